@@ -1,0 +1,115 @@
+//! `tipover check`.
+
+use serde_json::json;
+use tipover::check::{Equilibrium, Finding, Report, Threshold};
+
+use crate::{
+    diagnostic::BadInput,
+    input::ModelArgs,
+    output::{Block, Field, Output, Table, Value},
+};
+
+/// Find out whether a failure can outlive its cause, and at what load
+#[derive(clap::Args)]
+#[command(after_help = "\
+Examples:
+  tipover check models/checkout.ron
+  tipover check models/checkout.ron --set clients.web.call.retry.attempts=1")]
+pub struct Args {
+    #[command(flatten)]
+    model: ModelArgs,
+    /// Skip the simulated counterexample, and answer in milliseconds
+    #[arg(long)]
+    no_witness: bool,
+}
+
+impl Args {
+    pub fn run(self) -> Result<Output, BadInput> {
+        let model = self.model.read()?;
+        let report = tipover::check(&model);
+        let mut output = Output::new(report.headline());
+        output.passes = report.passes();
+        output.key("name", model.name());
+        output.key("verdict", report.verdict().to_string());
+        loads(&mut output, &report);
+        requirements(&mut output, &report);
+        output.list("Not established", report.caveats().iter().map(|caveat| vec![caveat.clone()]));
+        output.key("caveats", report.caveats());
+
+        output.show(Block::Heading("States that it can rest in at this load".to_owned()));
+        output.table("equilibria", Table::new(report.equilibria().iter().map(equilibrium)));
+        let steps = report.sustaining_loop();
+        output.list("What keeps it down", steps.iter().map(|step| vec![step.text().to_owned()]));
+        output.key(
+            "loop",
+            steps.iter().map(|step| json!({ "path": step.path(), "text": step.text() })).collect::<Vec<_>>(),
+        );
+        findings(&mut output, report.findings());
+        Ok(output)
+    }
+}
+
+fn loads(output: &mut Output, report: &Report) {
+    let load = |threshold: Option<Threshold>, meaning: &str| match threshold {
+        Some(at) if at.scale().get() == 0.0 => Value::from(at.load()).shown_as(""),
+        Some(at) => Value::from(at.load()).shown_as(format!("{} ({}× this load): {meaning}", at.load(), at.scale())),
+        None => Value::from(None::<u64>).shown_as("none: no load makes it unhealthy"),
+    };
+    output.fields([
+        ("load_per_s", "", report.load().into()),
+        ("exit_scale", "", report.exit().map(|exit| exit.scale()).into()),
+        ("tip_scale", "", report.tip().map(|tip| tip.scale()).into()),
+        ("exit_load_per_s", "Exit load", load(report.exit(), "below this it always recovers")),
+        ("tip_load_per_s", "Tip load", load(report.tip(), "above this it falls over unaided")),
+        ("bottleneck", "Bottleneck", report.bottleneck().into()),
+    ]);
+}
+
+fn requirements(output: &mut Output, report: &Report) {
+    let (mut lines, mut objects) = (Vec::new(), Vec::new());
+    for result in report.requirements() {
+        let (requirement, detail) = (result.requirement().to_string(), result.detail());
+        let outcome = result.holds().map_or("unknown", |holds| if holds { "pass" } else { "FAIL" });
+        lines.push(vec![format!("{outcome}: {requirement} ({detail})")]);
+        objects.push(json!({ "requirement": requirement, "holds": result.holds(), "detail": detail }));
+    }
+    output.list("Requirements", lines);
+    output.key("requirements", objects);
+}
+
+fn equilibrium(state: &Equilibrium) -> Vec<Field> {
+    let negligible = state.latency().is_none();
+    let goodput = Value::from(state.goodput());
+    vec![
+        ("kind", "state", state.kind().to_string().into()),
+        ("success", "success", Value::share(state.success())),
+        ("goodput_per_s", "goodput", if negligible { goodput.shown_as("0/s") } else { goodput }),
+        ("latency_s", "latency", Value::or(state.latency(), "-")),
+        ("utilization", "bottleneck load", Value::share(state.utilization())),
+        (
+            "amplification",
+            "amplification",
+            Value::from(state.amplification()).shown_as(format!("{}×", state.amplification())),
+        ),
+    ]
+}
+
+fn findings(output: &mut Output, findings: &[Finding]) {
+    const MOST_OF_A_KIND: usize = 3;
+    let mut items = Vec::new();
+    for alike in findings.chunk_by(|a, b| a.code() == b.code()) {
+        for finding in alike.iter().take(MOST_OF_A_KIND) {
+            let title = format!("{} at {}", finding.code(), finding.path());
+            items.push(vec![title, finding.message().to_owned(), finding.advice().to_owned()]);
+        }
+        if let [next, rest @ ..] = alike.get(MOST_OF_A_KIND..).unwrap_or_default() {
+            items.push(vec![format!("{} at {} more; --format json lists them all", next.code(), rest.len() + 1)]);
+        }
+    }
+    output.list("Findings", items);
+    let object = |finding: &Finding| {
+        let (code, path) = (finding.code().to_string(), finding.path());
+        json!({ "code": code, "path": path, "message": finding.message(), "advice": finding.advice() })
+    };
+    output.key("findings", findings.iter().map(object).collect::<Vec<_>>());
+}

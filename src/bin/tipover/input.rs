@@ -1,0 +1,42 @@
+//! What the user gives: the arguments, and the model that they name.
+
+use std::{ffi::OsString, io, path::PathBuf};
+
+use tipover::Model;
+
+use crate::diagnostic::BadInput;
+
+#[derive(clap::Args)]
+pub struct ModelArgs {
+    /// The model file, or - for standard input
+    model: PathBuf,
+    /// Change one value, such as services.db.workers=40; `none` unsets it
+    #[arg(long, value_name = "PATH=VALUE")]
+    set: Vec<String>,
+}
+
+impl ModelArgs {
+    pub fn read(&self) -> Result<Model, BadInput> {
+        if self.model.as_os_str() == "-" {
+            return Ok(Model::from_reader_with(io::stdin().lock(), &self.set)?);
+        }
+        Ok(Model::from_file_with(&self.model, &self.set)?)
+    }
+}
+
+/// The command line, with a negative number joined to its flag. It is then refused for being negative, and not for
+/// looking like another flag.
+pub fn arguments() -> Vec<OsString> {
+    let mut arguments: Vec<OsString> = Vec::new();
+    for argument in std::env::args_os() {
+        let is_negative = matches!(argument.as_encoded_bytes(), [b'-', b'0'..=b'9' | b'.', ..]);
+        let wants_value = |flag: &&mut OsString| {
+            flag.to_str().is_some_and(|flag| flag.starts_with("--") && flag.len() > 2 && !flag.contains('='))
+        };
+        match arguments.last_mut().filter(wants_value).filter(|_| is_negative) {
+            Some(flag) => flag.extend(["=".as_ref(), argument.as_os_str()]),
+            None => arguments.push(argument),
+        }
+    }
+    arguments
+}

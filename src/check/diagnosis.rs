@@ -1,0 +1,123 @@
+//! Where a bad state is, and what keeps it going.
+
+use super::headline::about;
+use crate::{
+    fixed_point::{Snapshot, Survey},
+    model::Model,
+    units::{Factor, Rate, Seconds},
+};
+
+/// One link in the loop that sustains a failure.
+#[derive(Clone, Debug, PartialEq)]
+pub struct LoopStep {
+    path: String,
+    text: String,
+}
+
+impl LoopStep {
+    /// The parameter path of the service or call that this is about.
+    pub fn path(&self) -> &str {
+        &self.path
+    }
+
+    /// What happens there, in words.
+    pub fn text(&self) -> &str {
+        &self.text
+    }
+}
+
+/// Workers that are busy for this share of the time have nothing to spare.
+const SATURATED: f64 = 0.9;
+
+/// The service that is furthest beyond its capacity, or the one that its workers are all waiting for.
+pub(super) fn bottleneck(model: &Model, survey: &Survey) -> Option<usize> {
+    let beyond_tip = survey.tip.as_ref().map(|tip| &tip.failing);
+    let state = survey.worst().or(beyond_tip).or(survey.equilibria.first().map(|(_, state)| state))?;
+    let mut service = most_loaded(state)?;
+    while let Some(callee) = awaited(model, state, service).filter(|&callee| state.services[callee].busy > SATURATED) {
+        service = callee;
+    }
+    Some(service)
+}
+
+fn most_loaded(state: &Snapshot) -> Option<usize> {
+    let used = (0..state.services.len()).filter(|&service| state.services[service].attempts > 0.0);
+    used.max_by(|&a, &b| state.services[a].offered().total_cmp(&state.services[b].offered()))
+}
+
+/// The callee that a blocking service's workers spend most of their time on, if any.
+fn awaited(model: &Model, state: &Snapshot, service: usize) -> Option<usize> {
+    let held = |site: usize| state.calls[site].rate * state.calls[site].mean_time;
+    let site = model.graph().outgoing[service].clone().max_by(|&a, &b| held(a).total_cmp(&held(b)))?;
+    let spec = model.service(service);
+    let dominates = held(site) > 0.3 * state.services[service].busy * spec.workers.as_f64();
+    (spec.blocking && dominates).then_some(model.graph().sites[site].to)
+}
+
+/// The overloaded queues from the bottleneck up, and then the calls whose retries feed them.
+pub(super) fn sustaining_loop(model: &Model, survey: &Survey) -> Vec<LoopStep> {
+    const MOST_OF_EACH: usize = 4;
+    let (Some(state), Some(bottleneck), true) = (survey.worst(), bottleneck(model, survey), survey.idle.healthy) else {
+        return Vec::new();
+    };
+    let (graph, above) = (model.graph(), model.graph().upstream_of(bottleneck));
+    let is_full =
+        |&service: &usize| service == bottleneck || (above[service] && state.services[service].busy > SATURATED);
+    let queues = graph.order.iter().copied().rev().filter(is_full).take(MOST_OF_EACH);
+    let queues = queues
+        .map(|service| LoopStep { path: model.service_path(service), text: queue(model, survey, state, service) });
+
+    let extra = |site: usize| state.calls[site].attempts_per_call;
+    let mut calls: Vec<usize> =
+        (0..graph.sites.len()).filter(|&site| above[graph.sites[site].to] && extra(site) > 1.02).collect();
+    calls.sort_by(|&a, &b| extra(b).total_cmp(&extra(a)));
+    let calls = calls.into_iter().take(MOST_OF_EACH);
+    queues
+        .chain(
+            calls.map(|site| LoopStep { path: model.call_path(&graph.sites[site]), text: retries(model, state, site) }),
+        )
+        .collect()
+}
+
+fn queue(model: &Model, survey: &Survey, state: &Snapshot, service: usize) -> String {
+    let (spec, seen, name) = (model.service(service), state.services[service], model.service_name(service));
+    let (gets, serves) = (Rate::computed(seen.attempts), Rate::computed(seen.capacity));
+    let mut text = format!("{name} gets {gets} and can serve {serves}");
+    let calm = survey.idle.services[service].hold;
+    if let Some(callee) = awaited(model, state, service).filter(|_| seen.hold > 1.2 * calm) {
+        let (held, calm, callee) = (Seconds::computed(seen.hold), Seconds::computed(calm), model.service_name(callee));
+        text += &format!(", because waiting for {callee} holds each worker for {held} instead of {calm}");
+    }
+    text += &match seen.wait {
+        wait if wait.is_infinite() => ". Its queue grows without end".to_owned(),
+        wait if wait > 0.1 * seen.hold => format!(". Attempts wait {} in its queue", Seconds::computed(wait)),
+        _ => ". Attempts hardly wait".to_owned(),
+    };
+    if seen.rejected > 0.01 {
+        text += &format!(", and {} are rejected", about(seen.rejected));
+        let lost = seen.attempts * seen.rejected * spec.reject_cost.as_secs() / spec.workers.as_f64();
+        if lost > 0.01 {
+            text += &format!(", which takes {} of the workers' time", about(lost.min(1.0)));
+        }
+    }
+    let patience =
+        model.graph().incoming[service].iter().map(|&site| model.call(&model.graph().sites[site]).patience());
+    let serves_the_departed = !spec.cancels && spec.queue.min_time_left.is_none();
+    if serves_the_departed && seen.wait + seen.hold > patience.fold(f64::INFINITY, f64::min) {
+        text += ". It goes on serving attempts whose caller has left";
+    }
+    text + "."
+}
+
+fn retries(model: &Model, state: &Snapshot, site: usize) -> String {
+    let (seen, site) = (state.calls[site], &model.graph().sites[site]);
+    let (caller, callee, patience) =
+        (model.caller_name(site), model.service_name(site.to), model.call(site).patience());
+    let queue = state.services[site.to];
+    let cause = if queue.wait + queue.hold > patience / 2.0 {
+        format!("gives up on {callee} after {}", Seconds::computed(patience))
+    } else {
+        format!("sees {callee} fail")
+    };
+    format!("{caller} {cause} and retries, so each call makes {} attempts.", Factor::computed(seen.attempts_per_call))
+}

@@ -1,0 +1,174 @@
+//! Settings that invite trouble. Each rule shows its arithmetic and says what to change.
+
+mod queues;
+mod retries;
+mod timeouts;
+
+use std::fmt;
+
+use crate::{
+    fixed_point::{Snapshot, Survey, most_attempts, spread},
+    model::{Call, CallSite, Model},
+};
+
+/// A setting that invites trouble, whatever the verdict.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Finding {
+    code: FindingCode,
+    path: String,
+    message: String,
+    advice: String,
+}
+
+/// The kind of a [`Finding`], the gravest first. Its text form, such as `unbounded-queue`, never changes.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[non_exhaustive]
+pub enum FindingCode {
+    /// The work alone often takes longer than a caller waits.
+    TimeoutTooShort,
+    /// A full queue holds more work than a caller waits for.
+    QueueOutlastsTimeout,
+    /// A queue has no limit.
+    UnboundedQueue,
+    /// Retries at more than one layer multiply.
+    LayeredRetries,
+    /// A callee that hangs would hold all of its caller's workers.
+    TimeoutExceedsPool,
+    /// Nothing caps retries across calls.
+    NoRetryBudget,
+    /// A rejection, which asks for less load, is answered with more.
+    RetriesRejections,
+    /// A call can go on after the caller's own caller has left.
+    InnerOutlastsOuter,
+    /// The deadline passes before the last attempts can be made.
+    ImpossibleAttempts,
+    /// Callers that fail together retry together.
+    NoJitter,
+    /// A little more load adds a lot of latency.
+    PastTheKnee,
+}
+
+impl Finding {
+    /// What kind of trouble it is.
+    pub fn code(&self) -> FindingCode {
+        self.code
+    }
+
+    /// The parameter path of the setting.
+    pub fn path(&self) -> &str {
+        &self.path
+    }
+
+    /// What is wrong, with the arithmetic.
+    pub fn message(&self) -> &str {
+        &self.message
+    }
+
+    /// What to change.
+    pub fn advice(&self) -> &str {
+        &self.advice
+    }
+}
+
+impl fmt::Display for FindingCode {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(match self {
+            Self::TimeoutTooShort => "timeout-too-short",
+            Self::QueueOutlastsTimeout => "queue-outlasts-timeout",
+            Self::UnboundedQueue => "unbounded-queue",
+            Self::LayeredRetries => "layered-retries",
+            Self::TimeoutExceedsPool => "timeout-exceeds-pool",
+            Self::NoRetryBudget => "no-retry-budget",
+            Self::RetriesRejections => "retries-rejections",
+            Self::InnerOutlastsOuter => "inner-outlasts-outer",
+            Self::ImpossibleAttempts => "impossible-attempts",
+            Self::NoJitter => "no-jitter",
+            Self::PastTheKnee => "past-the-knee",
+        })
+    }
+}
+
+/// What the rules look at. Lists are by service.
+struct Facts<'a> {
+    model: &'a Model,
+    idle: &'a Snapshot,
+    /// Attempts a second with no retries, and with all that are allowed.
+    plain: Vec<f64>,
+    worst: Vec<f64>,
+    /// The shortest time for which a caller waits, directly or through those above it.
+    patience: Vec<f64>,
+}
+
+/// One call, as the rules name it.
+struct Site<'a> {
+    site: &'a CallSite,
+    call: &'a Call,
+    caller: &'a str,
+    callee: &'a str,
+    path: String,
+}
+
+pub(super) fn all(model: &Model, survey: &Survey) -> Vec<Finding> {
+    let (graph, rates) = (model.graph(), survey.client_rates(model));
+    let mut facts = Facts {
+        model,
+        idle: &survey.idle,
+        plain: spread(model, &rates, |_| 1.0),
+        worst: spread(model, &rates, most_attempts),
+        patience: vec![f64::INFINITY; graph.order.len()],
+    };
+    for &service in &graph.order {
+        let waits = graph.incoming[service].iter().map(|&site| facts.patience_of(&graph.sites[site]));
+        facts.patience[service] = waits.fold(f64::INFINITY, f64::min);
+    }
+
+    let mut found = retries::layered(&facts);
+    for service in (0..graph.order.len()).filter(|&service| facts.is_busy(service)) {
+        found.extend([queues::too_deep, queues::past_the_knee].iter().filter_map(|rule| rule(&facts, service)));
+    }
+    for site in (0..graph.sites.len()).map(|index| facts.site(index)) {
+        // A timeout that the work cannot meet fails at any load, so even a quiet system hears of it.
+        found
+            .extend(timeouts::too_short(&facts, &site).filter(|_| facts.is_busy(site.site.to) || !survey.idle.healthy));
+        let rules = [
+            timeouts::exceeds_pool,
+            timeouts::outlasts_outer,
+            timeouts::impossible_attempts,
+            retries::no_budget,
+            retries::no_jitter,
+            retries::of_rejections,
+        ];
+        if facts.is_busy(site.site.to) {
+            found.extend(rules.iter().filter_map(|rule| rule(&facts, &site)));
+        }
+    }
+    found.sort_by_key(Finding::code);
+    found
+}
+
+impl<'a> Facts<'a> {
+    /// Whether a service has enough load for its settings to matter: a request a second, or the makings of overload.
+    fn is_busy(&self, service: usize) -> bool {
+        self.plain[service] >= 1.0 || self.worst[service] > 0.5 * self.idle.services[service].capacity
+    }
+
+    fn patience_of(&self, site: &CallSite) -> f64 {
+        self.model.call(site).patience().min(self.patience_above(site))
+    }
+
+    fn patience_above(&self, site: &CallSite) -> f64 {
+        site.caller.service().map_or(f64::INFINITY, |caller| self.patience[caller])
+    }
+
+    /// Whether a call stops when the calling service's own caller leaves.
+    fn ends_with_caller(&self, site: &Site<'_>) -> bool {
+        site.call.inherit_deadline
+            || site.site.caller.service().is_some_and(|caller| self.model.service(caller).cancels)
+    }
+
+    fn site(&self, index: usize) -> Site<'a> {
+        let (model, site) = (self.model, &self.model.graph().sites[index]);
+        let (caller, callee) = (model.caller_name(site), model.service_name(site.to));
+        Site { site, call: model.call(site), caller, callee, path: model.call_path(site) }
+    }
+}

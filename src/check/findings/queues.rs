@@ -1,0 +1,67 @@
+//! Rules about one service's queue and load.
+
+use super::{Facts, Finding, FindingCode};
+use crate::{
+    check::headline::about,
+    formula::Station,
+    model::Order,
+    units::{Rate, Seconds},
+};
+
+/// A queue with no limit, or one in which every attempt times out once it is full.
+pub(super) fn too_deep(facts: &Facts<'_>, service: usize) -> Option<Finding> {
+    let (spec, seen, name) =
+        (facts.model.service(service), facts.idle.services[service], facts.model.service_name(service));
+    let (patience, path) = (facts.patience[service], facts.model.service_path(service) + ".queue.limit");
+    // Half the slack, so that the slower attempts still finish in time behind a full queue.
+    let fitting = ((patience - seen.hold).max(0.0) * seen.capacity / 2.0).floor();
+    let (capacity, waits) = (Rate::computed(seen.capacity), Seconds::computed(patience));
+    if spec.cancels && patience.is_finite() || seen.hold < 1e-9 {
+        return None;
+    }
+    let Some(limit) = spec.queue.limit else {
+        let (harm, fitting) = if patience.is_finite() {
+            let most = (patience * seen.capacity).floor();
+            (format!("past {most} waiting ({waits} × {capacity}) the oldest are for callers who have left"), fitting)
+        } else {
+            (format!("each second at twice its {capacity} adds a second to every wait"), seen.capacity.ceil())
+        };
+        let message =
+            format!("The queue of {name} has no limit: {harm}, and its memory grows while the overload lasts.");
+        let advice = format!("Set a limit, about {fitting}.");
+        return Some(Finding { code: FindingCode::UnboundedQueue, path, message, advice });
+    };
+    let wait = limit.as_f64() / seen.capacity;
+    let serves_the_departed = spec.queue.order == Order::Fifo && spec.queue.min_time_left.is_none();
+    (serves_the_departed && seen.hold < patience && wait + seen.hold >= patience).then(|| Finding {
+        code: FindingCode::QueueOutlastsTimeout,
+        path,
+        message: format!(
+            "A full queue at {name} takes {} ({limit} ÷ {capacity}) and the work {}, but a caller waits {waits}. \
+             Once it is full, {name} works for callers who have left.",
+            Seconds::computed(wait),
+            Seconds::computed(seen.hold)
+        ),
+        advice: format!("Cut the limit to about {fitting}, or serve the newest first (order: Lifo)."),
+    })
+}
+
+pub(super) fn past_the_knee(facts: &Facts<'_>, service: usize) -> Option<Finding> {
+    let (workers, seen) = (facts.model.service(service).workers, facts.idle.services[service]);
+    let (rate, name) = (facts.plain[service], facts.model.service_name(service));
+    // No knee is below a half, and finding one is not free.
+    let used = Some(rate / seen.capacity).filter(|&used| used > 0.5)?;
+    let knee = Station::new(Seconds::computed(seen.hold), workers.get(), None).ok()?.knee().get();
+    (used > knee).then(|| Finding {
+        code: FindingCode::PastTheKnee,
+        path: facts.model.service_path(service) + ".workers",
+        message: format!(
+            "{name} runs at {} before any retry ({} × {} ÷ {workers}). Past {}, latency climbs faster than load.",
+            about(used),
+            Rate::computed(rate),
+            Seconds::computed(seen.hold),
+            about(knee)
+        ),
+        advice: format!("Raise the workers to {}, or cut the work.", (workers.as_f64() * used / knee).ceil()),
+    })
+}

@@ -1,0 +1,77 @@
+//! The answer in one sentence.
+
+use super::{Report, Threshold, Verdict};
+use crate::{
+    fixed_point::Survey,
+    model::{Load, Model},
+    units::{Rate, Ratio},
+};
+
+pub(super) fn sentence(model: &Model, survey: &Survey, report: &Report) -> String {
+    let level = |threshold: Threshold| load(model, threshold.scale().get(), threshold.load());
+    let now = load(model, 1.0, report.load);
+    let way_out = report.exit.map_or_else(
+        || "whatever load is shed".to_owned(),
+        |exit| format!("until load falls below {} (shed {})", level(exit), about(1.0 - exit.scale().get())),
+    );
+    match (report.verdict, report.exit, report.tip) {
+        (Verdict::Stable, Some(exit), _) => format!(
+            "Stable: healthy at {now}, and it comes back from any trigger. That holds up to {} ({}).",
+            level(exit),
+            room(exit)
+        ),
+        (Verdict::Stable, None, _) => format!("Stable: healthy at {now}, and it comes back from any trigger."),
+        (Verdict::Vulnerable, ..) => format!("Vulnerable: healthy at {now}, but once tipped it stays down {way_out}."),
+        (Verdict::Overloaded, _, tip) => {
+            let most = tip.map_or_else(|| "it can carry".to_owned(), |tip| format!("the {} it can carry", level(tip)));
+            format!("Overloaded: {now} is more than {most}, and it stays down {way_out}.")
+        }
+        (Verdict::Broken, ..) => broken(model, survey),
+        (Verdict::Unknown, ..) => unknown(report),
+    }
+}
+
+pub(super) fn unknown(report: &Report) -> String {
+    format!("Unknown: {}.", report.caveats.first().map_or("the analysis is incomplete", String::as_str))
+}
+
+fn broken(model: &Model, survey: &Survey) -> String {
+    let clients = model.parts().clients.iter().zip(&survey.idle.clients);
+    let shortfalls = clients.map(|((name, client), seen)| (client.healthy.get() - seen.success, name, client, seen));
+    let Some((_, name, client, seen)) = shortfalls.max_by(|a, b| a.0.total_cmp(&b.0)) else { return String::new() };
+    let succeed = match seen.success {
+        success if success < 1e-6 => "none".to_owned(),
+        success => format!("only {}", Ratio::computed(success)),
+    };
+    format!("Broken: even when idle, {succeed} of the requests from {name} succeed, and it needs {}.", client.healthy)
+}
+
+/// A load in the terms that the model gives it in.
+fn load(model: &Model, scale: f64, rate: Rate) -> String {
+    let users = model.parts().clients.values().map(|client| match client.load {
+        Load::Users { count, .. } => Some(count.as_f64()),
+        _ => None,
+    });
+    match users.sum::<Option<f64>>().map(|users| (users * scale).floor()) {
+        Some(1.0) => format!("{rate} from 1 user"),
+        Some(users) if users > 1.0 => format!("{rate} from {users} users"),
+        _ => rate.to_string(),
+    }
+}
+
+/// How far a threshold is above the present load.
+pub(super) fn room(threshold: Threshold) -> String {
+    match threshold.scale().get() {
+        scale if scale < 3.0 => format!("{} more load", about(scale - 1.0)),
+        _ => format!("{} times this load", threshold.scale()),
+    }
+}
+
+/// A share in whole percent, which is all that the solver's accuracy supports.
+pub(super) fn about(share: f64) -> String {
+    match share * 100.0 {
+        percent if percent < 1.0 => "under 1%".to_owned(),
+        percent if (99.0..100.0).contains(&percent) => Ratio::computed(share).to_string(),
+        percent => format!("{percent:.0}%"),
+    }
+}

@@ -1,0 +1,193 @@
+//! Everything that a check finds out.
+
+use super::{Finding, LoopStep, Verdict, diagnosis, findings, headline};
+use crate::{
+    fixed_point::{self, EquilibriumKind, Snapshot, Survey},
+    formula::answer,
+    model::{Model, Requirement},
+    units::{Factor, Probability, Rate, Ratio, Rounded, Seconds},
+};
+
+/// The result of a [`check`](crate::check()).
+#[derive(Clone, Debug, PartialEq)]
+pub struct Report {
+    pub(super) verdict: Verdict,
+    pub(super) headline: String,
+    pub(super) load: Rate,
+    pub(super) exit: Option<Threshold>,
+    pub(super) tip: Option<Threshold>,
+    pub(super) bottleneck: Option<String>,
+    pub(super) equilibria: Vec<Equilibrium>,
+    pub(super) sustaining_loop: Vec<LoopStep>,
+    pub(super) findings: Vec<Finding>,
+    pub(super) requirements: Vec<RequirementResult>,
+    pub(super) caveats: Vec<String>,
+}
+
+answer! {
+    /// A load at which the system's behaviour changes.
+    Threshold {
+        /// As a factor on every client's rate, or number of users.
+        scale: Factor,
+        /// In requests a second. For users, the healthy throughput there.
+        load: Rate,
+    }
+}
+
+answer! {
+    /// A state that the whole system can rest in, at the model's load.
+    Equilibrium {
+        /// Whether it attracts, and whether it is healthy.
+        kind: EquilibriumKind,
+        /// The share of all requests that succeed.
+        success: Probability,
+        /// The requests that succeed.
+        goodput: Rate,
+        /// The mean latency of those requests, or `None` if next to none succeed.
+        latency: Option<Seconds>,
+        /// The bottleneck's attempts over what it would get with no retries.
+        amplification: Factor,
+        /// The bottleneck's attempts over what it can serve.
+        utilization: Ratio,
+    }
+}
+
+/// How one entry of the model's `require` list fared.
+#[derive(Clone, Debug, PartialEq)]
+pub struct RequirementResult {
+    pub(super) requirement: Requirement,
+    pub(super) holds: Option<bool>,
+    pub(super) detail: String,
+}
+
+impl Report {
+    pub(super) fn new(model: &Model, survey: &Survey) -> Self {
+        let verdict = Verdict::of(survey);
+        let bottleneck = diagnosis::bottleneck(model, survey);
+        let threshold = |found: &Option<fixed_point::Threshold>| {
+            let found =
+                if survey.idle.healthy { found.as_ref().map(|at| (at.scale, at.load)) } else { Some((0.0, 0.0)) };
+            found.map(|(scale, load)| Threshold { scale: Factor::computed(scale), load: Rate::computed(load) })
+        };
+        let untried = survey.untried.iter().map(|&(services, safe_below)| {
+            let floor = Rounded::new(safe_below);
+            format!("{services} services were not tried one by one, so the exit load may be as low as {floor} times this load")
+        });
+        let mut report = Self {
+            verdict,
+            headline: String::new(),
+            load: Rate::computed(survey.client_rates(model).iter().sum()),
+            exit: threshold(&survey.exit),
+            tip: threshold(&survey.tip),
+            bottleneck: bottleneck.map(|service| model.service_name(service).to_owned()),
+            equilibria: survey
+                .equilibria
+                .iter()
+                .map(|(kind, state)| Equilibrium::new(*kind, state, bottleneck))
+                .collect(),
+            sustaining_loop: diagnosis::sustaining_loop(model, survey),
+            findings: findings::all(model, survey),
+            requirements: Vec::new(),
+            caveats: survey.doubts.iter().cloned().chain(untried).collect(),
+        };
+        report.headline = headline::sentence(model, survey, &report);
+        report
+    }
+
+    /// The one-word answer.
+    pub fn verdict(&self) -> Verdict {
+        self.verdict
+    }
+
+    /// The answer in one sentence.
+    pub fn headline(&self) -> &str {
+        &self.headline
+    }
+
+    /// Whether the model meets its `require` list or, with no list, is stable. `None` if that is not known.
+    pub fn passes(&self) -> Option<bool> {
+        match self.verdict {
+            Verdict::Unknown => None,
+            verdict if self.requirements.is_empty() => Some(verdict == Verdict::Stable),
+            _ if self.requirements.iter().any(|result| result.holds == Some(false)) => Some(false),
+            _ => self.requirements.iter().all(|result| result.holds.is_some()).then_some(true),
+        }
+    }
+
+    /// The requests a second of all clients together.
+    pub fn load(&self) -> Rate {
+        self.load
+    }
+
+    /// The highest load at and below which only healthy states exist. `None` if no load is too much; zero if broken.
+    pub fn exit(&self) -> Option<Threshold> {
+        self.exit
+    }
+
+    /// The highest load at which a healthy state exists. `None` if no load is too much; zero if broken.
+    pub fn tip(&self) -> Option<Threshold> {
+        self.tip
+    }
+
+    /// The service whose capacity runs out. `None` if no service gets any load.
+    pub fn bottleneck(&self) -> Option<&str> {
+        self.bottleneck.as_deref()
+    }
+
+    /// By falling success.
+    pub fn equilibria(&self) -> &[Equilibrium] {
+        &self.equilibria
+    }
+
+    /// What keeps the system down in its worst state. Empty if it has no bad state at this load.
+    pub fn sustaining_loop(&self) -> &[LoopStep] {
+        &self.sustaining_loop
+    }
+
+    /// Settings that invite trouble, the gravest first. They do not change the verdict.
+    pub fn findings(&self) -> &[Finding] {
+        &self.findings
+    }
+
+    /// One result for each entry of the model's `require` list.
+    pub fn requirements(&self) -> &[RequirementResult] {
+        &self.requirements
+    }
+
+    /// What the check could not establish, the reasons for an unknown verdict first.
+    pub fn caveats(&self) -> &[String] {
+        &self.caveats
+    }
+}
+
+impl Equilibrium {
+    fn new(kind: EquilibriumKind, state: &Snapshot, bottleneck: Option<usize>) -> Self {
+        let service = bottleneck.map(|service| state.services[service]);
+        let waited: f64 = state.clients.iter().map(|client| client.requests * client.success * client.latency).sum();
+        Self {
+            kind,
+            success: Probability::computed(state.success()),
+            goodput: Rate::computed(state.goodput),
+            latency: (state.goodput > 1e-4 * state.requests).then(|| Seconds::computed(waited / state.goodput)),
+            amplification: Factor::computed(service.map_or(1.0, |service| service.amplification)),
+            utilization: Ratio::computed(service.map_or(0.0, |service| service.offered())),
+        }
+    }
+}
+
+impl RequirementResult {
+    /// What was required.
+    pub fn requirement(&self) -> &Requirement {
+        &self.requirement
+    }
+
+    /// Whether it holds, or `None` if that is not known.
+    pub fn holds(&self) -> Option<bool> {
+        self.holds
+    }
+
+    /// The figures behind the result, in words.
+    pub fn detail(&self) -> &str {
+        &self.detail
+    }
+}

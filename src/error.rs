@@ -1,0 +1,183 @@
+//! The library's one error type.
+
+use std::fmt;
+
+/// What was wrong with the input, where, and what to try.
+///
+/// An overloaded or metastable system is an answer, not an error.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Error(Box<Details>);
+
+#[derive(Clone, Debug, PartialEq)]
+struct Details {
+    kind: ErrorKind,
+    message: String,
+    path: Option<String>,
+    file: Option<String>,
+    location: Option<Location>,
+}
+
+/// The broad cause of an [`Error`].
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum ErrorKind {
+    /// A file could not be read.
+    Io,
+    /// Text is not a well-formed model or value.
+    Syntax,
+    /// A quantity is malformed, ambiguous or out of range.
+    Quantity,
+    /// The parts of a model do not fit together.
+    Model,
+    /// A parameter path names nothing.
+    Path,
+    /// The input is beyond one of the documented limits.
+    Limit,
+}
+
+/// A place in a model's text.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Location {
+    pub(crate) line: usize,
+    pub(crate) column: usize,
+    pub(crate) width: usize,
+    pub(crate) text: String,
+}
+
+impl Location {
+    /// The line number, from 1.
+    pub fn line(&self) -> usize {
+        self.line
+    }
+
+    /// The column in characters, from 1.
+    pub fn column(&self) -> usize {
+        self.column
+    }
+
+    /// How many characters the offending text spans.
+    pub fn width(&self) -> usize {
+        self.width
+    }
+
+    /// The whole line.
+    pub fn line_text(&self) -> &str {
+        &self.text
+    }
+}
+
+impl Error {
+    pub(crate) fn new(kind: ErrorKind, message: impl Into<String>) -> Self {
+        Self(Box::new(Details { kind, message: message.into(), path: None, file: None, location: None }))
+    }
+
+    pub(crate) fn quantity(message: impl Into<String>) -> Self {
+        Self::new(ErrorKind::Quantity, message)
+    }
+
+    pub(crate) fn at_path(mut self, path: impl Into<String>) -> Self {
+        self.0.path = Some(path.into());
+        self
+    }
+
+    pub(crate) fn in_file(mut self, file: impl Into<String>) -> Self {
+        self.0.file = Some(file.into());
+        self
+    }
+
+    pub(crate) fn located(mut self, location: Option<Location>) -> Self {
+        self.0.location = location;
+        self
+    }
+
+    /// The broad cause.
+    pub fn kind(&self) -> ErrorKind {
+        self.0.kind
+    }
+
+    /// What is wrong and what to try, without the place.
+    pub fn message(&self) -> &str {
+        &self.0.message
+    }
+
+    /// The parameter path of the offending value, such as `services.db.workers`.
+    pub fn path(&self) -> Option<&str> {
+        self.0.path.as_deref()
+    }
+
+    /// The file that was being read.
+    pub fn file(&self) -> Option<&str> {
+        self.0.file.as_deref()
+    }
+
+    /// Where in the model's text the fault is.
+    pub fn location(&self) -> Option<&Location> {
+        self.0.location.as_ref()
+    }
+}
+
+impl fmt::Display for Error {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match (self.file(), self.location()) {
+            (Some(file), Some(at)) => write!(f, "{file}:{}:{}: ", at.line, at.column)?,
+            (None, Some(at)) => write!(f, "line {}, column {}: ", at.line, at.column)?,
+            (Some(file), None) => write!(f, "{file}: ")?,
+            (None, None) => {}
+        }
+        if let Some(path) = self.path() {
+            write!(f, "{path}: ")?;
+        }
+        f.write_str(self.message())
+    }
+}
+
+impl std::error::Error for Error {}
+
+/// Quotes a piece of the user's input for a message, cut short if it would drown the rest.
+pub(crate) fn quoted(text: &str) -> String {
+    const LONGEST: usize = 60;
+    match text.char_indices().nth(LONGEST) {
+        Some((cut, _)) => format!("\"{}…\"", &text[..cut]),
+        None => format!("\"{text}\""),
+    }
+}
+
+/// The known name that `typed` is most likely a slip for.
+pub(crate) fn nearest<'a>(typed: &str, known: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
+    let fold = |name: &str| name.chars().take(64).collect::<String>().to_lowercase();
+    let typed = fold(typed);
+    let distances = known.into_iter().map(|name| {
+        let folded = fold(name);
+        let shorter = typed.len().min(folded.len());
+        let abbreviates = shorter >= 3 && (folded.contains(&typed) || typed.contains(&folded));
+        let edits = strsim::damerau_levenshtein(&typed, &folded);
+        (if abbreviates { edits.min(2) } else { edits }, abbreviates, name)
+    });
+    let (edits, abbreviates, name) = distances.min_by_key(|&(edits, ..)| edits)?;
+    (abbreviates || edits <= typed.chars().count().div_ceil(3)).then_some(name)
+}
+
+/// The end of a message about an unknown name: the likely correction, or else the choices.
+pub(crate) fn suggestion<'a>(typed: &str, known: impl IntoIterator<Item = &'a str>) -> String {
+    const MOST_LISTED: usize = 14;
+    let known: Vec<&str> = known.into_iter().collect();
+    match (nearest(typed, known.iter().copied()), known.len()) {
+        (Some(name), _) => format!("did you mean {}?", quoted(name)),
+        (None, 0) => "there are none".to_owned(),
+        (None, count) if count <= MOST_LISTED => format!("the choices are {}", known.join(", ")),
+        (None, _) => format!("the choices include {}", known[..MOST_LISTED].join(", ")),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_slip_gets_a_correction_and_anything_else_the_choices() {
+        assert_eq!(suggestion("paymnets", ["db", "payments"]), "did you mean \"payments\"?");
+        assert_eq!(suggestion("max_attempts", ["attempts", "on"]), "did you mean \"attempts\"?");
+        assert_eq!(suggestion("LIFO", ["Fifo", "Lifo"]), "did you mean \"Lifo\"?");
+        assert_eq!(suggestion("zebra", ["db", "api"]), "the choices are db, api");
+    }
+}

@@ -1,0 +1,69 @@
+//! How one attempt ends, given the state of the service that it is sent to.
+
+use super::{lump::Lump, queue::Waiting, times::Times, work};
+use crate::model::Service;
+
+/// Stands in for a time that never comes, so that it can be added and averaged like any other.
+pub(super) const NEVER: f64 = 1e13;
+
+/// Times that are meant to be equal, such as 3 × 100 ms and 300 ms, may differ by this share in floating point.
+pub(super) const TIE: f64 = 1e-12;
+
+/// A service as its callers see it.
+#[derive(Clone, Debug)]
+pub(super) struct Response {
+    pub waiting: Waiting,
+    /// From the moment a worker takes an attempt until it succeeds, or fails, if nobody interrupts it.
+    pub succeeds: Times,
+    pub fails: Times,
+}
+
+/// The ends of a share of attempts, and when they come.
+pub(super) struct Attempt {
+    pub succeeded: Times,
+    pub errored: Times,
+    /// Rejected after waiting, for want of time left.
+    pub dropped: Times,
+    pub timed_out: f64,
+    /// The share of the timeouts that would not have happened without the wait.
+    pub for_waiting: f64,
+}
+
+impl Response {
+    /// The attempts in `sent` that the queue accepts, if their caller leaves at `leaves`. `blank` gives the cells.
+    pub fn attempt(&self, service: &Service, sent: Lump, leaves: f64, blank: &Times) -> Attempt {
+        let limit = leaves * (1.0 + TIE);
+        let (mut succeeded, mut errored, mut dropped) = (blank.blank(), blank.blank(), blank.blank());
+        let (mut timed_out, mut late_anyway) = (sent.share * self.waiting.stranded, 0.0);
+        for wait in self.waiting.all_waits() {
+            let mut end = |ends: &mut Times, (in_time, late): (Lump, Lump)| {
+                ends.add(in_time);
+                timed_out += late.share;
+                if wait.mean == 0.0 {
+                    late_anyway += late.share / wait.share * (1.0 - self.waiting.rejected);
+                }
+            };
+            let mut taken = sent.then(wait);
+            if let Some(needed) = service.queue.min_time_left {
+                let (served, refused) = taken.split(limit - needed.as_secs());
+                end(&mut dropped, refused.split(limit));
+                taken = served;
+            }
+            if !taken.matters() {
+                continue;
+            }
+            // The one case that a user can check by hand, and that decides `broken`, is worked out exactly.
+            if taken.variance == 0.0 && service.calls.is_empty() {
+                let in_time = work::between(service.work, f64::NEG_INFINITY, limit - taken.mean);
+                let (in_time, late) = (taken.then(in_time), taken.times(1.0 - in_time.share));
+                end(&mut succeeded, (in_time.times(1.0 - service.errors.get()), late));
+                end(&mut errored, (in_time.times(service.errors.get()), Lump::EMPTY));
+            } else {
+                self.succeeds.lumps().for_each(|rest| end(&mut succeeded, taken.then(rest).split(limit)));
+                self.fails.lumps().for_each(|rest| end(&mut errored, taken.then(rest).split(limit)));
+            }
+        }
+        let for_waiting = if timed_out > late_anyway { 1.0 - late_anyway / timed_out } else { 0.0 };
+        Attempt { succeeded, errored, dropped, timed_out, for_waiting }
+    }
+}

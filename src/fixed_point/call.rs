@@ -1,0 +1,281 @@
+//! One call from start to end: its attempts, backoff, deadline and budget. This is where amplification comes from.
+
+use smallvec::SmallVec;
+
+use super::{
+    attempt::{Attempt, NEVER, Response, TIE},
+    lump::Lump,
+    times::Times,
+};
+use crate::model::{Backoff, Budget, Call, Failure, Jitter, Service, or_never};
+
+/// What one call amounts to, on average.
+#[derive(Clone, Debug)]
+pub(super) struct Outcome {
+    pub succeeded: Times,
+    pub failed: Times,
+    /// Attempts that find the queue as any arrival would.
+    pub fresh: f64,
+    /// Retries that meet the same full queue that has just rejected them.
+    pub repeats: f64,
+    /// How long the caller would wait for the fresh attempts.
+    pub patience: SmallVec<[Lump; 2]>,
+    /// The share of calls that want a first retry, a second, and so on.
+    wanted: SmallVec<[f64; 4]>,
+}
+
+impl Outcome {
+    pub fn empty(horizon: f64) -> Self {
+        let (succeeded, failed) = (Times::new(horizon), Times::new(horizon));
+        Self { succeeded, failed, fresh: 0.0, repeats: 0.0, patience: SmallVec::new(), wanted: SmallVec::new() }
+    }
+
+    pub fn mean_time(&self) -> f64 {
+        (self.succeeded.total_time() + self.failed.total_time()).max(0.0)
+    }
+}
+
+/// The outcome of `call`. `time_left` is how long the calling service's own caller still waits when the call starts,
+/// if that ends the call too. `horizon` is the shortest limit that the call's duration will be compared with.
+pub(super) fn outcome(call: &Call, callee: (&Service, &Response), time_left: Option<&Times>, horizon: f64) -> Outcome {
+    let own = or_never(call.deadline).min(NEVER);
+    let mut deadlines = SmallVec::<[Lump; 4]>::new();
+    match time_left.filter(|left| left.share() > 0.0) {
+        None => deadlines.push(Lump::at(1.0, own)),
+        Some(left) => {
+            let (weight, mut longer) = (left.share().recip(), 0.0);
+            for lump in left.lumps() {
+                let (shorter, rest) = lump.times(weight).split(own);
+                deadlines.push(shorter);
+                longer += rest.share;
+            }
+            deadlines.push(Lump::at(longer, own));
+            deadlines.retain(|deadline| deadline.matters());
+        }
+    }
+    let horizon = horizon.min(or_never(call.deadline));
+    let timeout = or_never(call.timeout).min(NEVER);
+    let (service, response) = callee;
+    let whole = response.attempt(service, Lump::at(1.0, 0.0), timeout, &Times::new(horizon));
+    let follow = |allowed: f64| {
+        let out = Outcome::empty(horizon);
+        let mut chain = Chain { call, service, response, timeout, whole: &whole, allowed, out };
+        deadlines.iter().for_each(|&deadline| chain.follow(deadline));
+        chain.out
+    };
+    let unlimited = follow(1.0);
+    match call.retries().and_then(|retry| retry.budget).map(|budget| allowed_share(budget, &unlimited.wanted)) {
+        Some(allowed) if allowed < 1.0 - 1e-9 => follow(allowed),
+        _ => unlimited,
+    }
+}
+
+/// The chance that a retry finds a token, given the shares of calls that would want each retry with no budget.
+fn allowed_share(budget: Budget, wanted: &[f64]) -> f64 {
+    let Budget::Ratio { ratio, burst } = budget;
+    let asked = |allowed: f64| wanted.iter().rev().fold(0.0, |later, share| share + allowed * later);
+    // Tokens queue for retries as customers do for a server. They come steadily, which doubles the effective room.
+    let room = 2.0 * burst.as_f64() - 1.0;
+    let granted = |asked: f64| match (ratio.get() / asked).ln() {
+        supply if supply.is_nan() || supply * room > 40.0 => 1.0,
+        supply if supply.abs() < 1e-9 => room / (room + 1.0),
+        supply => 1.0 - supply.exp_m1() / (supply * (room + 1.0)).exp_m1(),
+    };
+    let (mut low, mut high) = (granted(asked(1.0)), granted(asked(0.0)));
+    while high - low > 1e-12 {
+        let middle = (low + high) / 2.0;
+        *(if granted(asked(middle)) > middle { &mut low } else { &mut high }) = middle;
+    }
+    high
+}
+
+/// The wait before each retry in turn.
+fn pauses(backoff: Option<Backoff>) -> impl Iterator<Item = Lump> {
+    let mut last = Lump::at(1.0, backoff.map_or(0.0, |backoff| backoff.base.as_secs()));
+    (1..).map(move |retry| {
+        let Some(backoff) = backoff else { return last };
+        let wait = backoff.before(retry);
+        last = match backoff.jitter {
+            Jitter::Off => Lump::at(1.0, wait),
+            Jitter::Full => Lump::uniform(0.0, wait),
+            Jitter::Equal => Lump::uniform(wait / 2.0, wait),
+            Jitter::Decorrelated => {
+                let mut drawn = Lump::uniform(backoff.base.as_secs(), 3.0 * last.mean);
+                drawn.variance += 3.0 * last.variance;
+                let (under, over) = drawn.split(backoff.longest());
+                under.merged(Lump::at(over.share, backoff.longest()))
+            }
+        };
+        last
+    })
+}
+
+/// Follows a call from attempt to attempt. Every time is measured from the call's start.
+struct Chain<'a> {
+    call: &'a Call,
+    service: &'a Service,
+    response: &'a Response,
+    timeout: f64,
+    /// An attempt that gets its whole timeout.
+    whole: &'a Attempt,
+    /// The chance that the budget allows a retry.
+    allowed: f64,
+    out: Outcome,
+}
+
+/// When the attempts of one round fail, by what happens next.
+struct Failures {
+    /// Calls whose every attempt has timed out. Kept apart because their time is exact, and often ties a deadline.
+    always_late: Lump,
+    late: Times,
+    errored: Times,
+    dropped: Times,
+    rejected: Times,
+}
+
+/// A share of calls that is about to send an attempt.
+#[derive(Clone, Copy)]
+struct Sending {
+    at: Lump,
+    always_late: bool,
+    /// The share that is sure to be rejected again.
+    repeat: f64,
+    /// Of the rest, the share that meets the long queue that the last attempt timed out in.
+    late_again: f64,
+}
+
+impl Chain<'_> {
+    fn follow(&mut self, deadline: Lump) {
+        // An uncertain deadline is the same as a certain one with an uncertain start.
+        let (start, expired) = Lump::at(1.0, deadline.mean).minus(deadline).split(deadline.mean);
+        let deadline = deadline.mean;
+        self.out.failed.add(Lump::at(expired.share, 0.0));
+        let mut round = SmallVec::<[Sending; 6]>::new();
+        round.push(Sending { at: start, always_late: true, repeat: 0.0, late_again: self.after_success() });
+        let retry = self.call.retries();
+        for (made, pause) in (1..=self.call.attempts()).zip(pauses(retry.and_then(|retry| retry.backoff))) {
+            let blank = self.out.failed.blank();
+            let [late, errored, dropped] = [(); 3].map(|()| blank.blank());
+            let mut failures = Failures { always_late: Lump::EMPTY, late, errored, dropped, rejected: blank.blank() };
+            round.drain(..).for_each(|sending| self.send(sending, deadline, &mut failures));
+
+            let policy = retry.filter(|_| made < self.call.attempts());
+            let waiting = &self.response.waiting;
+            let (repeat, late_again) = (
+                waiting.still_full(pause.mean),
+                self.whole.for_waiting * waiting.still_long(self.timeout + pause.mean),
+            );
+            let mut again = |at: Lump, failure: Failure| match policy {
+                Some(retry) if retry.covers(failure) && at.matters() => self.retry(at, pause, deadline, made),
+                _ => {
+                    self.out.failed.add(at);
+                    Lump::EMPTY
+                }
+            };
+            round.push(Sending {
+                at: again(failures.always_late, Failure::Timeout),
+                always_late: true,
+                repeat: 0.0,
+                late_again,
+            });
+            let kinds = [
+                (&failures.late, Failure::Timeout, 0.0, late_again),
+                (&failures.errored, Failure::Error, 0.0, 0.0),
+                (&failures.dropped, Failure::Rejected, 0.0, 0.0),
+                (&failures.rejected, Failure::Rejected, repeat, 0.0),
+            ];
+            for (times, failure, repeat, late_again) in kinds {
+                let sending = |at| Sending { at: again(at, failure), always_late: false, repeat, late_again };
+                round.extend(times.lumps().map(sending));
+            }
+            round.retain(|sending| sending.at.matters());
+            if round.is_empty() {
+                break;
+            }
+        }
+    }
+
+    /// A call that is repeated follows a success, and so meets a queue that was short a moment ago. That is the
+    /// reverse of a retry after a timeout: a negative share that is sure to be late, averaged over the repeats.
+    fn after_success(&self) -> f64 {
+        let waiting = &self.response.waiting;
+        let late = self.whole.timed_out * self.whole.for_waiting / (1.0 - waiting.rejected).max(1e-9);
+        let repeats = (self.call.count.get() - 1.0).max(0.0);
+        if repeats == 0.0 {
+            return 0.0;
+        }
+        let carried = waiting.still_long(self.whole.succeeded.whole().mean);
+        -carried * late * repeats / (1.0 + repeats * (1.0 - late).max(0.0))
+    }
+
+    fn send(&mut self, sending: Sending, deadline: f64, failures: &mut Failures) {
+        let fresh = sending.at.times(1.0 - sending.repeat);
+        self.out.fresh += fresh.share;
+        self.out.repeats += sending.at.share * sending.repeat;
+        failures
+            .rejected
+            .add(sending.at.times(sending.repeat + (1.0 - sending.repeat) * self.response.waiting.rejected));
+
+        let stuck = sending.late_again * (1.0 - self.response.waiting.rejected);
+        let has_no_limit = deadline >= NEVER;
+        let (early, cut_short) = if has_no_limit { (fresh, Lump::EMPTY) } else { fresh.split(deadline - self.timeout) };
+        if early.matters() {
+            self.note_patience(Lump::at(early.share, self.timeout));
+            let late = early.then(Lump::at(stuck + (1.0 - sending.late_again) * self.whole.timed_out, self.timeout));
+            let early = early.times(1.0 - sending.late_again);
+            self.whole.succeeded.lumps().for_each(|time| self.out.succeeded.add(early.then(time)));
+            self.whole.errored.lumps().for_each(|time| failures.errored.add(early.then(time)));
+            self.whole.dropped.lumps().for_each(|time| failures.dropped.add(early.then(time)));
+            if sending.always_late { failures.always_late = late } else { failures.late.add(late) }
+        }
+        if cut_short.matters() {
+            self.note_patience(Lump::at(1.0, deadline).minus(cut_short));
+            let last = self.response.attempt(
+                self.service,
+                cut_short.times(1.0 - sending.late_again),
+                deadline,
+                &self.out.failed,
+            );
+            last.succeeded.lumps().for_each(|time| self.out.succeeded.add(time));
+            last.errored.lumps().for_each(|time| failures.errored.add(time));
+            last.dropped.lumps().for_each(|time| failures.dropped.add(time));
+            self.out.failed.add(Lump::at(last.timed_out + stuck * cut_short.share, deadline));
+        }
+    }
+
+    /// When the calls that failed `at` send their next attempt. Those that the deadline or the budget stop end here.
+    fn retry(&mut self, at: Lump, pause: Lump, deadline: f64, made: u64) -> Lump {
+        let (wanted, too_late) = at.then(pause).split(deadline * (1.0 - TIE));
+        let index = made as usize - 1;
+        if self.out.wanted.len() <= index {
+            self.out.wanted.resize(index + 1, 0.0);
+        }
+        self.out.wanted[index] += wanted.share;
+        let stopped = too_late.share + wanted.share * (1.0 - self.allowed);
+        self.out.failed.add(Lump { share: stopped, ..at });
+        wanted.times(self.allowed)
+    }
+
+    fn note_patience(&mut self, patience: Lump) {
+        add_patience(&mut self.out.patience, patience);
+    }
+}
+
+/// Adds to a short list of callers' patience. Equal ones merge, and when the list is full, the two closest.
+pub(super) fn add_patience(list: &mut SmallVec<[Lump; 2]>, patience: Lump) {
+    const MOST: usize = 8;
+    let position = list.partition_point(|other| other.mean < patience.mean);
+    match list.get_mut(position) {
+        Some(same) if same.mean == patience.mean => *same = same.merged(patience),
+        _ => list.insert(position, patience),
+    }
+    if list.len() > MOST {
+        let blur = |&index: &usize| {
+            let (a, b) = (list[index], list[index + 1]);
+            ((b.mean - a.mean) / b.mean.abs().max(f64::MIN_POSITIVE)).powi(2) * a.share.min(b.share)
+        };
+        let closest = (0..MOST).min_by(|a, b| blur(a).total_cmp(&blur(b))).unwrap_or(0);
+        let next = list.remove(closest + 1);
+        list[closest] = list[closest].merged(next);
+    }
+}

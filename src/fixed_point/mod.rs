@@ -1,0 +1,33 @@
+//! The steady states of a system, found without simulating a single request.
+//!
+//! An equilibrium is a set of attempt rates that reproduces itself: rates give waiting times, those give failure
+//! chances, those give retries, and those give rates. [`Feedback`] solves that loop for one service and any
+//! amplification function. [`check`](crate::check()) solves it for a whole model, and derives the amplification from
+//! its queues, timeouts and policies.
+
+mod attempt;
+mod call;
+mod equilibria;
+mod feedback;
+mod lump;
+mod network;
+mod plan;
+mod queue;
+mod roots;
+mod settle;
+mod snapshot;
+mod stability;
+mod state;
+mod survey;
+mod suspects;
+mod thresholds;
+mod times;
+mod work;
+
+pub use feedback::{Feedback, FeedbackEquilibrium, FeedbackSolution};
+pub(crate) use plan::spread;
+pub use snapshot::EquilibriumKind;
+pub(crate) use snapshot::Snapshot;
+pub(crate) use survey::{Survey, Threshold, survey};
+pub(crate) use suspects::most_attempts;
+pub(crate) use work::share_slower_than;

@@ -1,0 +1,275 @@
+//! One evaluation of the whole system: pressures give response times, from the callees up; those give retries and so
+//! rates, from the clients down; and rates say which way each pressure drifts.
+
+use std::cell::Cell;
+
+use super::{
+    attempt::NEVER,
+    call::{self, Outcome, add_patience},
+    lump::Lump,
+    plan::{self, ServicePlan, nominal_rate},
+    queue::{Impatience, Setting},
+    state::{ClientState, State},
+    times::Times,
+};
+use crate::{
+    model::{Caller, Model, Order, or_never},
+    units::Count,
+};
+
+pub(super) struct Network<'a> {
+    pub model: &'a Model,
+    pub plans: Vec<ServicePlan>,
+    /// Waiting places, with a stand-in for an unbounded queue.
+    pub places: Vec<f64>,
+    /// Services and calls evaluated so far. Searches are budgeted in this, not in time, so results never vary.
+    pub effort: Cell<u64>,
+}
+
+impl<'a> Network<'a> {
+    pub fn new(model: &'a Model) -> Self {
+        let plans = plan::plans(model);
+        let mut network = Self { model, places: vec![1.0; plans.len()], plans, effort: Cell::new(0) };
+        let idle = network.idle();
+        for (index, plan) in network.plans.iter().enumerate() {
+            let service = model.service(index);
+            let patience = if plan.longest_patience.is_finite() { plan.longest_patience } else { plan.horizon };
+            let outlasted = patience * service.workers.as_f64() / idle.services[index].hold;
+            // Far beyond every caller's patience, and every number of users that the search for the tip tries.
+            let stand_in = if outlasted.is_finite() { 1e3 * outlasted } else { 0.0 };
+            let crowd =
+                1e2 * plan.pooled + if plan.users > 0.0 && !outlasted.is_finite() { 1e12 } else { 1e3 * plan.users };
+            network.places[index] = service.queue.limit.map_or(stand_in.max(crowd).clamp(1e5, 1e13), Count::as_f64);
+        }
+        network
+    }
+
+    /// The system with next to no load.
+    pub fn idle(&self) -> State {
+        let mut state = State::idle(self.model, &self.plans);
+        state.scale = 1e-30;
+        // The second evaluation sees the patience that the first has passed down.
+        for _ in 0..2 {
+            self.evaluate(&mut state, &self.model.graph().order);
+        }
+        state
+    }
+
+    /// Updates the services in `scope` (callers first) and the clients that call them. The rest stay as they are.
+    pub fn evaluate(&self, state: &mut State, scope: &[usize]) {
+        for &service in scope.iter().rev() {
+            self.respond(state, service);
+        }
+        for &service in scope {
+            for &site in
+                self.model.graph().incoming[service].iter().take_while(|&&site| site < self.model.parts().clients.len())
+            {
+                self.request(state, site);
+            }
+            self.flow(state, service);
+        }
+    }
+
+    fn spend(&self, effort: usize) {
+        self.effort.set(self.effort.get() + effort as u64);
+    }
+
+    fn outcome(&self, state: &State, site: usize, time_left: Option<&Times>) -> Outcome {
+        let site = &self.model.graph().sites[site];
+        let horizon = match site.caller {
+            Caller::Client(client) => or_never(self.model.parts().clients[client].within),
+            Caller::Service(service, _) => self.plans[service].horizon,
+        };
+        let callee = (self.model.service(site.to), &state.services[site.to].response);
+        call::outcome(self.model.call(site), callee, time_left, horizon)
+    }
+
+    /// Works out how a service answers, and so how each call to it goes.
+    fn respond(&self, state: &mut State, index: usize) {
+        let (graph, service, plan) = (self.model.graph(), self.model.service(index), &self.plans[index]);
+        let mut succeeds = plan.work.times(1.0 - service.errors.get());
+        let mut fails = plan.work.times(service.errors.get());
+        for (call, made) in service.calls.iter().zip(&mut state.calls[graph.outgoing[index].clone()]) {
+            if call.count.get() == 1.0 {
+                made.starts = succeeds;
+                succeeds = made.starts.then(&made.outcome.succeeded);
+            } else {
+                let (starts, done) = made.outcome.succeeded.repeated(call.count.get());
+                made.starts = succeeds.then(&starts);
+                succeeds = succeeds.then(&done);
+            }
+            fails.add_sums(&made.starts, &made.outcome.failed);
+        }
+        let hold = if service.blocking { succeeds.whole().merged(fails.whole()) } else { plan.work.whole() };
+        let setting = self.setting(state, index, hold);
+        let (waiting, full_pressure) = (setting.waiting(state.services[index].pressure), setting.full_pressure());
+        let this = &mut state.services[index];
+        (this.hold, this.full_pressure) = (hold.mean.max(1e-15), full_pressure);
+        this.response = super::attempt::Response { waiting, succeeds, fails };
+
+        for &site in &graph.incoming[index] {
+            // Until its own caller leaves, a call goes the same way whether or not it would stop then. The exception
+            // is a callee that looks at the time left.
+            let time_left = state.calls[site].time_left.as_ref().filter(|_| service.queue.min_time_left.is_some());
+            state.calls[site].outcome = self.outcome(state, site, time_left);
+        }
+        self.spend(1 + service.calls.len() + graph.incoming[index].len());
+    }
+
+    fn setting<'s>(&self, state: &'s State, index: usize, hold: Lump) -> Setting<'s> {
+        let (service, plan, this) = (self.model.service(index), &self.plans[index], &state.services[index]);
+        let (workers, mean) = (service.workers.as_f64(), hold.mean.max(1e-15));
+        let hold_variation = hold.variance / (mean * mean);
+        // Open arrivals queue behind the finite callers too, and add their own fluctuation.
+        let open = plan.open_rate * state.scale * mean / workers;
+        let finite = plan.pooled + plan.users * state.scale;
+        let crowd = (finite + 12.0 * (open * workers).sqrt() + 12.0 * open.sqrt()) / (1.0 - open) - workers;
+        let interruptible = match (service.cancels, service.blocking && plan.heeds_patience) {
+            (true, _) => 1.0,
+            (false, true) if service.calls.iter().any(|call| call.inherit_deadline) => {
+                1.0 - plan.work.total_time() / mean
+            }
+            _ => 0.0,
+        };
+        let needs = match service.queue.min_time_left {
+            Some(time) => time.as_secs(),
+            None if service.cancels => 0.0,
+            None => f64::NEG_INFINITY,
+        };
+        let is_impatient = !this.patience.is_empty() && (needs.is_finite() || interruptible > 0.0);
+        Setting {
+            workers,
+            places: self.places[index],
+            bounded: service.queue.limit.is_some(),
+            lifo: service.queue.order == Order::Lifo,
+            crowd: if finite > 0.0 && open < 1.0 { crowd.max(0.0) } else { f64::INFINITY },
+            crowd_variance: (plan.think * workers / mean * (1.0 + hold_variation) / 2.0).max(1.0),
+            hold: mean,
+            hold_variation,
+            arrival_variation: plan.arrival_variation,
+            reject_cost: service.reject_cost.as_secs() * this.rejection_burst,
+            longest_patience: plan.longest_patience,
+            impatience: is_impatient.then_some(Impatience {
+                patience: &this.patience,
+                needs,
+                interruptible,
+                cancels: service.cancels,
+            }),
+        }
+    }
+
+    /// Works out what a client sees, and what it sends.
+    fn request(&self, state: &mut State, index: usize) {
+        let client = &self.model.parts().clients[index];
+        let made = &mut state.calls[index];
+        let (starts, done) = made.outcome.succeeded.repeated(client.call.count.get());
+        let requests = state.scale * nominal_rate(client.load, starts.share() * made.outcome.mean_time());
+        let limit = or_never(client.within).min(NEVER / 2.0) * (1.0 + super::attempt::TIE);
+        let in_time = done.lumps().map(|time| time.split(limit).0).fold(Lump::EMPTY, Lump::merged);
+        state.clients[index] = ClientState { requests, success: in_time.share.min(1.0), latency: in_time.mean };
+        made.send(requests * starts.share(), None);
+    }
+
+    /// Works out what reaches a service, what that costs it, and what it sends on.
+    fn flow(&self, state: &mut State, index: usize) {
+        let (graph, service, plan) = (self.model.graph(), self.model.service(index), &self.plans[index]);
+        let incoming = || graph.incoming[index].iter().map(|&site| &state.calls[site]);
+        let (fresh, repeats) =
+            incoming().fold((0.0, 0.0), |(fresh, repeats), call| (fresh + call.fresh, repeats + call.repeats));
+        let mut patience = smallvec::SmallVec::new();
+        if plan.heeds_patience && fresh > 0.0 {
+            for call in incoming() {
+                call.patience.iter().for_each(|lump| add_patience(&mut patience, lump.times(call.rate / fresh)));
+            }
+        }
+        let waiting = &state.services[index].response.waiting;
+        let (rejected, busy) = (waiting.rejected, waiting.busy);
+
+        // Per fresh arrival: the share that a worker starts on, and the time left for those whose caller still waits.
+        let (mut started, mut left) = (waiting.all_waits().map(|wait| wait.share).sum::<f64>(), plan.work.blank());
+        let needs = service.queue.min_time_left.map(|time| time.as_secs()).or(service.cancels.then_some(0.0));
+        for (wait, patience) in
+            waiting.all_waits().flat_map(|wait| patience.iter().map(move |patience: &Lump| (wait, patience)))
+        {
+            left.add(patience.minus(wait).split(needs.unwrap_or(0.0) * (1.0 - 1e-9)).1);
+        }
+        if needs.is_some() {
+            started = left.share();
+        }
+        let mut held =
+            if service.cancels { interrupted_work(&left, &plan.work) } else { started * plan.work.total_time() };
+
+        let mut sent = Vec::with_capacity(service.calls.len());
+        let (mut going, mut after_inherited) = (started, false);
+        for (call, site) in service.calls.iter().zip(graph.outgoing[index].clone()) {
+            let starts = &state.calls[site].starts;
+            let ends_with_caller = service.cancels || call.inherit_deadline;
+            let time_left = (ends_with_caller || after_inherited).then(|| still_waiting(&left, starts));
+            if let Some(time_left) = &time_left {
+                going = if starts.share() > 0.0 { time_left.share() / starts.share() } else { 0.0 };
+            }
+            let calls = going * starts.share();
+            if call.inherit_deadline && call.count.get() < 1.0 {
+                // Attempts that skip this call go on whatever the time.
+                going = going.max(started * (1.0 - call.count.get()));
+            }
+            after_inherited = call.inherit_deadline && call.count.get() >= 1.0;
+            let time_left = time_left.filter(|_| ends_with_caller).map(|time_left| {
+                // A cancelled call carries no deadline, so its callee cannot drop it until the caller has really left.
+                let needed =
+                    self.model.service(graph.sites[site].to).queue.min_time_left.filter(|_| !call.inherit_deadline);
+                time_left
+                    .blank()
+                    .with(time_left.lumps().map(|lump| lump.later(needed.map_or(0.0, |time| time.as_secs()))))
+            });
+            let cut_short = time_left.as_ref().map(|time_left| self.outcome(state, site, Some(time_left)));
+            if service.blocking {
+                held += calls * cut_short.as_ref().unwrap_or(&state.calls[site].outcome).mean_time();
+            }
+            state.calls[site].time_left = time_left;
+            sent.push((calls, cut_short));
+        }
+
+        let workers = service.workers.as_f64();
+        let rejections = fresh * rejected + repeats;
+        let demand = (fresh * held + rejections * service.reject_cost.as_secs()) / workers;
+        // Away from rest, callees get what the workers could pass on, not what this pressure happens to admit.
+        // That changes no equilibrium, but keeps one queue's error out of the next one's search.
+        let admitted = started.max(1e-300);
+        let passed_on = fresh * (demand / admitted).recip().min(1.0) * (busy / admitted).max(1.0);
+        for (site, (calls, cut_short)) in graph.outgoing[index].clone().zip(sent) {
+            state.calls[site].send(passed_on * calls, cut_short.as_ref());
+        }
+        let this = &mut state.services[index];
+        this.drift = ((demand + 1e-30) / (busy + 1e-29)).ln();
+        (this.attempts, this.started, this.patience) = (fresh + repeats, fresh * started, patience);
+        if fresh * rejected > 1e-9 * fresh {
+            this.rejection_burst = rejections / (fresh * rejected);
+        }
+    }
+}
+
+impl super::state::CallState {
+    fn send(&mut self, rate: f64, cut_short: Option<&Outcome>) {
+        let outcome = cut_short.unwrap_or(&self.outcome);
+        (self.rate, self.fresh, self.repeats) = (rate, rate * outcome.fresh, rate * outcome.repeats);
+        self.patience.clone_from(&outcome.patience);
+    }
+}
+
+/// The time that callers have left after `spent`, for those that have any.
+fn still_waiting(left: &Times, spent: &Times) -> Times {
+    let pairs = left.lumps().flat_map(|left| spent.lumps().map(move |spent| left.minus(spent)));
+    left.blank().with(pairs.map(|rest| rest.split(0.0).1))
+}
+
+/// The worker time that `work` takes if it stops when the time left runs out.
+fn interrupted_work(left: &Times, work: &Times) -> f64 {
+    let done = |left: Lump, work: Lump| {
+        let (overrun, spare) = left.minus(work).split(0.0);
+        // Of the two ways to write the mean of the minimum, take the one that subtracts less.
+        let (whole, unused) = if left.mean < work.mean { (left, spare) } else { (work, overrun) };
+        (left.share * work.share * whole.mean - unused.share * unused.mean.abs()).max(0.0)
+    };
+    left.lumps().flat_map(|left| work.lumps().map(move |work| done(left, work))).sum()
+}

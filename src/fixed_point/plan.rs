@@ -1,0 +1,138 @@
+//! What the solver can work out about each service once, whatever the load.
+
+use super::{times::Times, work};
+use crate::model::{Caller, Load, Model, or_never};
+
+#[derive(Clone, Debug)]
+pub(super) struct ServicePlan {
+    /// The shortest and the longest limit that this service's response time is compared with.
+    pub horizon: f64,
+    pub longest_patience: f64,
+    pub work: Times,
+    /// Whether anything here depends on how long the callers wait.
+    pub heeds_patience: bool,
+    /// The most attempts that can have a caller waiting for them here: from pools, and per unit of scale from users.
+    pub pooled: f64,
+    pub users: f64,
+    /// The attempts a second, at scale 1 and with no retries, that no pool or number of users limits.
+    pub open_rate: f64,
+    /// The mean pause of the users that reach this service, per attempt here. Infinite if others reach it too.
+    pub think: f64,
+    pub arrival_variation: f64,
+}
+
+pub(super) fn plans(model: &Model) -> Vec<ServicePlan> {
+    let graph = model.graph();
+    let open_rates = client_rates(model, |load| nominal_rate(load, 0.0) * f64::from(!is_closed(load)));
+    let (open_visits, all_visits) =
+        (visits(model, &open_rates), visits(model, &client_rates(model, |load| nominal_rate(load, 1e-3))));
+    let mut plans: Vec<Option<ServicePlan>> = vec![None; graph.order.len()];
+    for &index in &graph.order {
+        let service = model.service(index);
+        let mut plan = ServicePlan {
+            horizon: f64::INFINITY,
+            longest_patience: 0.0,
+            work: Times::new(f64::INFINITY),
+            heeds_patience: service.cancels
+                || service.queue.min_time_left.is_some()
+                || service.calls.iter().any(|call| call.inherit_deadline),
+            pooled: 0.0,
+            users: 0.0,
+            open_rate: 0.0,
+            think: 0.0,
+            arrival_variation: 1.0,
+        };
+        for site in graph.incoming[index].iter().map(|&site| &graph.sites[site]) {
+            let (call, count) = (model.call(site), model.call(site).count.get());
+            let (mut above, mut longest_above) = (f64::INFINITY, f64::INFINITY);
+            match site.caller {
+                Caller::Client(client) => {
+                    let client = &model.parts().clients[client];
+                    (above, longest_above) = (or_never(client.within), or_never(client.within));
+                    plan.add_client(client.load, count, all_visits[index]);
+                }
+                Caller::Service(caller, _) => {
+                    let Some(upstream) = &plans[caller] else { continue };
+                    (above, longest_above) =
+                        (above.min(upstream.horizon), longest_above.min(upstream.longest_patience));
+                    let pool = model.service(caller).blocking.then(|| model.service(caller).workers.as_f64());
+                    plan.add_caller(upstream, pool, count, open_visits[caller]);
+                }
+            }
+            plan.horizon = plan.horizon.min(call.patience()).min(above);
+            let patience = if call.patience().is_finite() { call.patience() } else { longest_above };
+            plan.longest_patience = plan.longest_patience.max(patience);
+        }
+        plan.work = work::all(service.work, plan.horizon);
+        plans[index] = Some(plan);
+    }
+    plans.into_iter().flatten().collect()
+}
+
+impl ServicePlan {
+    fn add_client(&mut self, load: Load, count: f64, all_visits: f64) {
+        if let Load::Users { count: users, think } = load {
+            self.users += users.as_f64();
+            self.think = self.think.max(think.as_secs() / count.max(1e-9));
+            return;
+        }
+        let rate = nominal_rate(load, 0.0) * count;
+        self.open_rate += rate;
+        self.think = f64::INFINITY;
+        if matches!(load, Load::Paced(_)) && count == 1.0 && rate > 0.0 {
+            // Several even streams together are no longer even.
+            self.arrival_variation = (self.arrival_variation - (rate / all_visits).powi(2)).max(0.0);
+        }
+    }
+
+    fn add_caller(&mut self, upstream: &Self, pool: Option<f64>, count: f64, open_visits: f64) {
+        match pool {
+            Some(workers) if open_visits > 0.0 || workers < upstream.pooled + upstream.users => self.pooled += workers,
+            _ => {
+                self.pooled += upstream.pooled;
+                self.users += upstream.users;
+                self.open_rate += upstream.open_rate * count;
+            }
+        }
+        let think = if open_visits > 0.0 { f64::INFINITY } else { upstream.think + upstream.work.total_time() };
+        self.think = self.think.max(think / count.max(1e-9));
+    }
+}
+
+fn is_closed(load: Load) -> bool {
+    matches!(load, Load::Users { .. })
+}
+
+/// A client's requests a second if each takes `response_time`.
+pub(crate) fn nominal_rate(load: Load, response_time: f64) -> f64 {
+    match load {
+        Load::Poisson(rate) | Load::Paced(rate) => rate.as_per_second(),
+        Load::Users { count, think } => count.as_f64() / (think.as_secs() + response_time).max(1e-12),
+    }
+}
+
+fn client_rates(model: &Model, rate: impl Fn(Load) -> f64) -> Vec<f64> {
+    model.parts().clients.values().map(|client| rate(client.load)).collect()
+}
+
+/// The attempts a second that each service would get from these clients if nothing were retried or turned away.
+pub(crate) fn visits(model: &Model, client_rates: &[f64]) -> Vec<f64> {
+    spread(model, client_rates, |_| 1.0)
+}
+
+/// The same if every call made `attempts` of them.
+pub(crate) fn spread(model: &Model, client_rates: &[f64], attempts: impl Fn(&crate::model::Call) -> f64) -> Vec<f64> {
+    let graph = model.graph();
+    let mut rates = vec![0.0; graph.order.len()];
+    for &service in &graph.order {
+        for site in graph.incoming[service].iter().map(|&site| &graph.sites[site]) {
+            let calling = match site.caller {
+                Caller::Client(client) => client_rates[client],
+                Caller::Service(caller, _) => rates[caller] * (1.0 - model.service(caller).errors.get()),
+            };
+            let call = model.call(site);
+            rates[service] = (rates[service] + calling * call.count.get() * attempts(call)).min(1e200);
+        }
+    }
+    rates
+}

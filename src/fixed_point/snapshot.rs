@@ -1,0 +1,138 @@
+//! A steady state in an operator's terms, for the layers above the solver.
+
+use std::fmt;
+
+use super::{network::Network, plan::visits, state::State};
+
+/// What kind of resting state an equilibrium is.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum EquilibriumKind {
+    /// Attracting and healthy.
+    Stable,
+    /// Attracting and not healthy, while a stable one exists.
+    Metastable,
+    /// Attracting and not healthy, and no stable one exists.
+    Collapsed,
+    /// Repelling: the edge between two basins.
+    Tipping,
+}
+
+impl EquilibriumKind {
+    pub(super) fn of(attracting: bool, healthy: bool, stable_exists: bool) -> Self {
+        match (attracting, healthy, stable_exists) {
+            (false, ..) => Self::Tipping,
+            (true, true, _) => Self::Stable,
+            (true, false, true) => Self::Metastable,
+            (true, false, false) => Self::Collapsed,
+        }
+    }
+}
+
+impl fmt::Display for EquilibriumKind {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(match self {
+            Self::Stable => "stable",
+            Self::Metastable => "metastable",
+            Self::Collapsed => "collapsed",
+            Self::Tipping => "tipping",
+        })
+    }
+}
+
+/// Rates are per second and times in seconds.
+#[derive(Clone, Debug)]
+pub(crate) struct Snapshot {
+    pub healthy: bool,
+    pub requests: f64,
+    pub goodput: f64,
+    pub clients: Vec<ClientFigures>,
+    pub services: Vec<ServiceFigures>,
+    /// By call site.
+    pub calls: Vec<CallFigures>,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct ClientFigures {
+    pub requests: f64,
+    pub success: f64,
+    pub latency: f64,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct ServiceFigures {
+    pub attempts: f64,
+    /// The attempts over what there would be with no retries.
+    pub amplification: f64,
+    /// How long an attempt holds a worker, and the attempts a second that the workers can serve at that.
+    pub hold: f64,
+    pub capacity: f64,
+    pub busy: f64,
+    /// The mean time from a worker taking an attempt until its answer.
+    pub response: f64,
+    /// The mean wait of accepted attempts; infinite if the queue grows without end.
+    pub wait: f64,
+    /// The share of attempts that meet a full queue.
+    pub rejected: f64,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct CallFigures {
+    pub rate: f64,
+    pub attempts_per_call: f64,
+    pub mean_time: f64,
+}
+
+impl ServiceFigures {
+    /// The utilisation if every attempt were served in full.
+    pub fn offered(&self) -> f64 {
+        self.attempts / self.capacity
+    }
+}
+
+impl Snapshot {
+    pub fn success(&self) -> f64 {
+        if self.requests > 0.0 { self.goodput / self.requests } else { 1.0 }
+    }
+}
+
+impl Network<'_> {
+    pub(super) fn snapshot(&self, state: &State) -> Snapshot {
+        let requests: Vec<f64> = state.clients.iter().map(|client| client.requests).collect();
+        let unretried = visits(self.model, &requests);
+        let service = |index: usize| {
+            let (this, waiting) = (&state.services[index], &state.services[index].response.waiting);
+            let repeats: f64 = self.model.graph().incoming[index].iter().map(|&site| state.calls[site].repeats).sum();
+            let rejections = (this.attempts - repeats) * waiting.rejected + repeats;
+            ServiceFigures {
+                attempts: this.attempts,
+                amplification: if unretried[index] > 0.0 { this.attempts / unretried[index] } else { 1.0 },
+                hold: this.hold,
+                response: this.response.succeeds.total_time() + this.response.fails.total_time(),
+                capacity: self.model.service(index).workers.as_f64() / this.hold,
+                busy: if this.attempts > 0.0 { waiting.busy } else { 0.0 },
+                wait: if this.runs_away() { f64::INFINITY } else { waiting.mean_wait() },
+                rejected: if this.attempts > 0.0 { rejections / this.attempts } else { 0.0 },
+            }
+        };
+        let calls = state.calls.iter().map(|call| CallFigures {
+            rate: call.rate,
+            attempts_per_call: if call.rate > 0.0 { (call.fresh + call.repeats) / call.rate } else { 1.0 },
+
+            mean_time: call.outcome.mean_time(),
+        });
+        let clients = state.clients.iter().map(|client| ClientFigures {
+            requests: client.requests,
+            success: client.success,
+            latency: client.latency,
+        });
+        Snapshot {
+            healthy: state.is_healthy(self.model),
+            requests: state.requests(),
+            goodput: state.goodput(),
+            clients: clients.collect(),
+            services: (0..state.services.len()).map(service).collect(),
+            calls: calls.collect(),
+        }
+    }
+}

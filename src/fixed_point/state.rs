@@ -1,0 +1,128 @@
+//! A candidate steady state of the whole system, and what follows from it.
+
+use smallvec::SmallVec;
+
+use super::{attempt::Response, call::Outcome, lump::Lump, plan::ServicePlan, queue::Waiting, times::Times};
+use crate::model::Model;
+
+/// So low that the chance of waiting is nothing beside any other.
+pub(super) const IDLE: f64 = -25.0;
+
+#[derive(Clone, Debug)]
+pub(super) struct State {
+    /// The factor on every client's load.
+    pub scale: f64,
+    pub services: Vec<ServiceState>,
+    /// By call site.
+    pub calls: Vec<CallState>,
+    pub clients: Vec<ClientState>,
+}
+
+#[derive(Clone, Debug)]
+pub(super) struct ServiceState {
+    /// The one unknown; see [`super::queue`].
+    pub pressure: f64,
+    pub response: Response,
+    /// The mean time for which an attempt holds a worker if nobody interrupts it.
+    pub hold: f64,
+    /// The pressure at which the queue is just full.
+    pub full_pressure: f64,
+    /// The logarithm of the work that arrivals bring over the work that this pressure gets done. Zero at rest.
+    pub drift: f64,
+    /// Attempts a second, and those of them that a worker starts on.
+    pub attempts: f64,
+    pub started: f64,
+    /// How long callers wait, and the rejections per arrival at a full queue. Both come from the last evaluation.
+    pub patience: SmallVec<[Lump; 2]>,
+    pub rejection_burst: f64,
+}
+
+#[derive(Clone, Debug)]
+pub(super) struct CallState {
+    /// The call as it goes while the calling service's own caller is still waiting.
+    pub outcome: Outcome,
+    /// When the call starts, from the start of the calling attempt. The share is the mean number of calls.
+    pub starts: Times,
+    /// How long the calling service's own caller still waits then, if that ends the call.
+    pub time_left: Option<Times>,
+    /// Calls a second, and the attempts a second that they make.
+    pub rate: f64,
+    pub fresh: f64,
+    pub repeats: f64,
+    pub patience: SmallVec<[Lump; 2]>,
+}
+
+#[derive(Clone, Copy, Debug, Default)]
+pub(super) struct ClientState {
+    pub requests: f64,
+    pub success: f64,
+    /// The mean time that a successful request takes.
+    pub latency: f64,
+}
+
+impl State {
+    /// Every queue empty, and nothing evaluated yet.
+    pub fn idle(model: &Model, plans: &[ServicePlan]) -> Self {
+        let service = |plan: &ServicePlan| ServiceState {
+            pressure: IDLE,
+            response: Response { waiting: Waiting::none(), succeeds: plan.work.clone(), fails: plan.work.blank() },
+            hold: 0.0,
+            full_pressure: 0.0,
+            drift: 0.0,
+            attempts: 0.0,
+            started: 0.0,
+            patience: SmallVec::new(),
+            rejection_burst: 1.0,
+        };
+        let call = CallState {
+            outcome: Outcome::empty(f64::INFINITY),
+            starts: Times::new(f64::INFINITY),
+            time_left: None,
+            rate: 0.0,
+            fresh: 0.0,
+            repeats: 0.0,
+            patience: SmallVec::new(),
+        };
+        Self {
+            scale: 0.0,
+            services: plans.iter().map(service).collect(),
+            calls: vec![call; model.graph().sites.len()],
+            clients: vec![ClientState::default(); model.parts().clients.len()],
+        }
+    }
+
+    /// Whether every client sees the success that it needs, and no queue grows without end.
+    pub fn is_healthy(&self, model: &Model) -> bool {
+        /// Shares that were dropped as negligible must not fail a client that asks for 100%.
+        const ROUNDING: f64 = 1e-8;
+        let clients = self.clients.iter().zip(model.parts().clients.values());
+        clients
+            .into_iter()
+            .all(|(seen, client)| seen.requests == 0.0 || seen.success >= client.healthy.get() - ROUNDING)
+            && !self.services.iter().any(ServiceState::runs_away)
+    }
+
+    pub fn requests(&self) -> f64 {
+        self.clients.iter().map(|client| client.requests).sum()
+    }
+
+    pub fn goodput(&self) -> f64 {
+        self.clients.iter().map(|client| client.requests * client.success).sum()
+    }
+}
+
+impl ServiceState {
+    /// A ten-thousandfold overload, beyond which nothing changes any more.
+    pub fn highest_pressure(&self) -> f64 {
+        self.full_pressure + 9.0
+    }
+
+    pub fn runs_away(&self) -> bool {
+        self.response.waiting.growing || (self.pressure >= self.highest_pressure() * (1.0 - 1e-9) && self.drift > 0.0)
+    }
+
+    /// The utilisation if every attempt that arrives were served in full.
+    pub fn offered(&self, workers: f64) -> f64 {
+        self.attempts * self.hold / workers
+    }
+}

@@ -1,0 +1,244 @@
+//! The whole search: every equilibrium at the model's load, and the loads at which they appear and vanish.
+//!
+//! Retries do not always rise with pressure, since a full queue burns them on instant rejections. So no single worst
+//! case finds every bad state. The search starts from idle, from above the tip, from everything saturated and from
+//! each service saturated, both mildly and hard, and follows what it finds as the load falls.
+
+use super::{
+    EquilibriumKind, Snapshot,
+    equilibria::Equilibria,
+    network::Network,
+    plan::nominal_rate,
+    settle::Settling,
+    snapshot::ClientFigures,
+    state::State,
+    suspects::{SMALL, Suspect},
+    thresholds::Edge,
+};
+use crate::model::{Client, Model};
+
+/// Overloads to start from, as pressure beyond a full queue: about 20%, and a hundredfold.
+const MILD: f64 = 0.2;
+const HARD: f64 = 4.6;
+
+/// The effort for trying services one by one, per service and call, once the verdict no longer depends on it.
+const REFINING_EFFORT: u64 = 400;
+/// The effort in all, some tens of seconds, after which a verdict that still depends on it is given up.
+const DECIDING_EFFORT: u64 = 60_000_000;
+
+#[derive(Clone, Debug)]
+pub(crate) struct Survey {
+    /// The system with next to no load.
+    pub idle: Snapshot,
+    /// At the model's load, by falling success.
+    pub equilibria: Vec<(EquilibriumKind, Snapshot)>,
+    /// `None` if no load is too much.
+    pub tip: Option<Threshold>,
+    pub exit: Option<Threshold>,
+    /// Why the equilibria may be wrong or incomplete.
+    pub doubts: Vec<String>,
+    /// Services that were not tried one by one, and the scale below which none of them can stay saturated.
+    pub untried: Option<(usize, f64)>,
+}
+
+#[derive(Clone, Debug)]
+pub(crate) struct Threshold {
+    pub scale: f64,
+    /// Requests a second in the healthy state at this scale.
+    pub load: f64,
+    /// The unhealthy state just above.
+    pub failing: Snapshot,
+}
+
+struct Search<'a> {
+    network: &'a Network<'a>,
+    found: Equilibria<'a>,
+    /// The lowest load at which an unhealthy state is known.
+    exit: Option<Edge>,
+    /// A healthy state at the highest load that needs searching.
+    top: State,
+}
+
+pub(crate) fn survey(model: &Model) -> Survey {
+    let network = Network::new(model);
+    let idle = network.idle();
+    let mut found = Equilibria::new(&network);
+    let present = found.add(&idle);
+    let mut survey = Survey {
+        idle: network.snapshot(&idle),
+        equilibria: Vec::new(),
+        tip: None,
+        exit: None,
+        doubts: Vec::new(),
+        untried: None,
+    };
+    if survey.idle.healthy {
+        let calm = if present.is_healthy(model) { present } else { idle.clone() };
+        let tip = network.tip(calm.clone(), network.capacity_scale(&idle));
+        let top = tip.as_ref().map_or_else(State::clone, |edge| edge.inside.clone());
+        if calm.scale < 1.0 && top.scale > 0.99 {
+            found.add(&top);
+        }
+        let mut search = Search { network: &network, found, exit: None, top };
+        if let Ok(tip) = &tip {
+            survey.tip = Some(threshold(&network, &tip.inside, &tip.outside));
+            search.ease_down(&tip.outside);
+        }
+        survey.untried = search.saturate(&calm, &mut survey.doubts);
+        survey.exit = search.exit.as_ref().map(|edge| threshold(&network, &edge.outside, &edge.inside));
+        found = search.found;
+    }
+    survey.equilibria = found.labelled(&mut survey.doubts);
+    survey.reconcile();
+    survey
+}
+
+fn threshold(network: &Network<'_>, healthy: &State, failing: &State) -> Threshold {
+    Threshold { scale: healthy.scale, load: healthy.requests(), failing: network.snapshot(failing) }
+}
+
+impl Survey {
+    pub fn has(&self, kind: EquilibriumKind) -> bool {
+        self.equilibria.iter().any(|(found, _)| *found == kind)
+    }
+
+    /// The unhealthy resting state with the least success, if there is one at this load.
+    pub fn worst(&self) -> Option<&Snapshot> {
+        let bad = self.equilibria.iter().rfind(|(kind, state)| *kind != EquilibriumKind::Tipping && !state.healthy);
+        bad.map(|(_, state)| state)
+    }
+
+    /// Each client's requests a second while the system is healthy, or would be.
+    pub fn client_rates(&self, model: &Model) -> Vec<f64> {
+        let stable = self.equilibria.iter().find(|(kind, _)| *kind == EquilibriumKind::Stable);
+        let clients = model.parts().clients.values().zip(&self.idle.clients).enumerate();
+        let rate = |(index, (client, idle)): (usize, (&Client, &ClientFigures))| {
+            stable.map_or(nominal_rate(client.load, idle.latency), |(_, state)| state.clients[index].requests)
+        };
+        clients.map(rate).collect()
+    }
+
+    /// Thresholds are bracketed coarsely and the present load exactly. Within a bracket the exact answer wins.
+    fn reconcile(&mut self) {
+        let (stable, metastable) = (self.has(EquilibriumKind::Stable), self.has(EquilibriumKind::Metastable));
+        if let (Some(tip), Some(exit)) = (&self.tip, &mut self.exit)
+            && exit.scale > tip.scale
+        {
+            (exit.scale, exit.load) = (tip.scale, tip.load);
+        }
+        let sides = [(&mut self.tip, stable, "tip"), (&mut self.exit, stable && !metastable, "exit")];
+        for (threshold, is_above, name) in sides {
+            let Some(threshold) = threshold.as_mut().filter(|threshold| (threshold.scale >= 1.0) != is_above) else {
+                continue;
+            };
+            if (threshold.scale - 1.0).abs() < 0.01 {
+                let scale = if is_above { 1.0 } else { 0.9999 };
+                (threshold.scale, threshold.load) = (scale, threshold.load * scale / threshold.scale);
+            } else {
+                let scale = threshold.scale;
+                self.doubts
+                    .push(format!("the {name} load, {scale:.3} times this one, contradicts the equilibria here"));
+            }
+        }
+    }
+}
+
+impl Search<'_> {
+    /// Follows an unhealthy state down to where it ends, and through the present load if that is on the way.
+    fn follow(&mut self, unhealthy: State) {
+        let started_above = unhealthy.scale >= 1.0;
+        if let Some(edge) = self.network.exit(unhealthy) {
+            if started_above && edge.inside.scale <= 1.01 {
+                self.found.add(&edge.inside);
+            }
+            if self.exit.as_ref().is_none_or(|known| edge.inside.scale < known.inside.scale) {
+                self.exit = Some(edge);
+            }
+        }
+    }
+
+    /// The load just below the lowest at which a bad state is known. Only a state that lasts there is news.
+    fn frontier(&self) -> f64 {
+        let exit = self.exit.as_ref().map_or(f64::INFINITY, |edge| edge.outside.scale);
+        exit.min(self.top.scale) * (1.0 - self.network.resolution())
+    }
+
+    fn ease_down(&mut self, above_tip: &State) {
+        self.follow(above_tip.clone());
+        // Well above the tip more queues fill, and together they may hold on longer than the first alone.
+        let mut state = self.network.moved(above_tip, above_tip.scale * 2.0);
+        while state.scale > self.frontier() && !state.is_healthy(self.network.model) {
+            state = self.network.moved(&state, (state.scale / 1.5).max(self.frontier()));
+        }
+        if !state.is_healthy(self.network.model) {
+            self.follow(state);
+        }
+    }
+
+    /// Tries every service together and then each alone. Returns those left out for want of time.
+    fn saturate(&mut self, calm: &State, doubts: &mut Vec<String>) -> Option<(usize, f64)> {
+        let (network, graph) = (self.network, self.network.model.graph());
+        let suspects = network.suspects(calm);
+        let is_small = graph.order.len() <= SMALL;
+        let everything: Vec<usize> =
+            graph.order.iter().copied().filter(|&index| calm.services[index].attempts > 0.0).collect();
+        if everything.len() > 1 {
+            self.try_at_both_loads(calm, &everything, &graph.order, MILD);
+        }
+        let (start, size) = (network.effort.get(), (graph.order.len() + graph.sites.len()) as u64);
+        for (tried, &Suspect { service, safe_below }) in suspects.iter().enumerate() {
+            if safe_below > self.frontier().max(1.0_f64.min(self.top.scale) * f64::from(self.found.all_healthy())) {
+                break;
+            }
+            let decides = safe_below <= 1.0 && self.found.all_healthy();
+            let allowed = if decides { DECIDING_EFFORT } else { REFINING_EFFORT * size };
+            if !is_small && network.effort.get() - start > allowed {
+                let left = suspects[tried..].iter().filter(|suspect| suspect.safe_below <= self.frontier()).count();
+                if decides {
+                    doubts.push(format!("{left} services could not be tried in time; check parts of the model alone"));
+                }
+                return Some((left, safe_below));
+            }
+            let scope = network.surroundings(service);
+            self.try_at_both_loads(calm, &[service], &scope, MILD);
+            if is_small || network.model.service(service).reject_cost.as_secs() > 0.0 {
+                self.try_at_both_loads(calm, &[service], &scope, HARD);
+            }
+        }
+        None
+    }
+
+    fn try_at_both_loads(&mut self, calm: &State, services: &[usize], scope: &[usize], overload: f64) {
+        let model = self.network.model;
+        // A large model lists one bad state, not one for each of its services.
+        if model.graph().order.len() <= SMALL || self.found.all_healthy() {
+            let state = self.after_saturating(calm, 1.0, services, scope, overload);
+            if !state.is_healthy(model) || scope.len() == model.graph().order.len() {
+                let state = self.found.add(&state);
+                if !state.is_healthy(model) && self.frontier() > 1.0 {
+                    self.follow(state);
+                }
+            }
+        }
+        let below = self.exit.as_ref().map_or(&self.top, |edge| &edge.outside);
+        let state = self.after_saturating(below, self.frontier(), services, scope, overload);
+        if !state.is_healthy(model) {
+            self.follow(state);
+        }
+    }
+
+    /// Holds `services` overloaded until the rest of `scope` has adjusted, as a long trigger would, and lets go.
+    fn after_saturating(&self, from: &State, scale: f64, services: &[usize], scope: &[usize], overload: f64) -> State {
+        let mut state = from.clone();
+        state.scale = scale;
+        self.network.evaluate(&mut state, scope);
+        for &service in services {
+            state.services[service].pressure = state.services[service].full_pressure + overload;
+        }
+        let tolerance = 3.0 * self.network.resolution();
+        self.network.settle(&mut state, Settling { scope, pinned: services, tolerance: 0.05, most_rounds: 40 });
+        self.network.settle(&mut state, Settling { scope, pinned: &[], tolerance, most_rounds: 120 });
+        let is_partial = scope.len() < state.services.len();
+        if is_partial && !state.is_healthy(self.network.model) { self.network.moved(&state, scale) } else { state }
+    }
+}

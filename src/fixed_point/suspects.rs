@@ -1,0 +1,109 @@
+//! Which services to start from saturated. In a small model that is all of them. In a large one it would cost the
+//! square of its size, so those that cannot matter are ruled out, and the rest are put in order of likelihood.
+
+use std::{
+    collections::HashMap,
+    hash::{DefaultHasher, Hash, Hasher},
+};
+
+use super::{
+    network::Network,
+    plan::{nominal_rate, spread},
+    state::State,
+};
+use crate::model::{Budget, Call, Caller, Model, Service};
+
+/// Up to this many services, every search covers the whole model.
+pub(super) const SMALL: usize = 16;
+
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Suspect {
+    pub service: usize,
+    /// Below this scale the service could not stay busy even if every retry were made.
+    pub safe_below: f64,
+}
+
+/// The most attempts that one call makes in the long run.
+pub(crate) fn most_attempts(call: &Call) -> f64 {
+    match call.retries().and_then(|retry| retry.budget) {
+        Some(Budget::Ratio { ratio, .. }) => (1.0 + ratio.get()).min(call.attempts() as f64),
+        None => call.attempts() as f64,
+    }
+}
+
+impl Network<'_> {
+    /// The services that could keep themselves saturated, likeliest first. `calm` is a healthy state.
+    pub(super) fn suspects(&self, calm: &State) -> Vec<Suspect> {
+        let model = self.model;
+        let rates: Vec<f64> = model.parts().clients.values().map(|client| nominal_rate(client.load, 0.0)).collect();
+        let (worst, plain) = (spread(model, &rates, most_attempts), spread(model, &rates, |_| 1.0));
+        let is_small = worst.len() <= SMALL;
+        let suspect = |service: usize| {
+            let (spec, hold) = (model.service(service), calm.services[service].hold);
+            let cost = hold.max(spec.reject_cost.as_secs());
+            // With a short timeout, waits do harm well before the workers are all busy.
+            let slack = (8.0 * hold / spec.workers.as_f64() / self.plans[service].horizon).min(0.9);
+            let safe_below = (1.0 - slack) * spec.workers.as_f64() / (worst[service] * cost);
+            Suspect { service, safe_below: if is_small { 0.0 } else { safe_below } }
+        };
+        let feeds_itself = |&service: &usize| {
+            worst[service] > 0.0
+                && (is_small || worst[service] > plain[service] || model.service(service).reject_cost.as_secs() > 0.0)
+        };
+        let mut suspects: Vec<Suspect> = (0..worst.len()).filter(feeds_itself).map(suspect).collect();
+        if !is_small {
+            keep_two_of_a_kind(&mut suspects, &likeness(model));
+        }
+        suspects.sort_by(|a, b| a.safe_below.total_cmp(&b.safe_below));
+        suspects
+    }
+
+    /// The services that a service's saturation reaches directly, callers first.
+    pub(super) fn surroundings(&self, service: usize) -> Vec<usize> {
+        let graph = self.model.graph();
+        let (above, below) = (graph.upstream_of(service), graph.downstream_of(service));
+        let is_small = graph.order.len() <= SMALL;
+        graph.order.iter().copied().filter(|&other| is_small || above[other] || below[other]).collect()
+    }
+}
+
+/// Services that differ only in their names and their turn among a caller's calls: the first and last speak for all.
+fn keep_two_of_a_kind(suspects: &mut Vec<Suspect>, likeness: &[u64]) {
+    let mut ends = HashMap::new();
+    for suspect in suspects.iter() {
+        ends.entry(likeness[suspect.service]).or_insert([suspect.service; 2])[1] = suspect.service;
+    }
+    suspects.retain(|suspect| ends[&likeness[suspect.service]].contains(&suspect.service));
+}
+
+/// For each service, a digest of its own settings and of everything above and below it, without the names.
+fn likeness(model: &Model) -> Vec<u64> {
+    fn digest(value: impl Hash) -> u64 {
+        let mut hasher = DefaultHasher::new();
+        value.hash(&mut hasher);
+        hasher.finish()
+    }
+    let graph = model.graph();
+    let policy = |call: &Call| digest(format!("{:?}", Call { to: String::new(), name: None, ..call.clone() }));
+    let policies: Vec<u64> = graph.sites.iter().map(|site| policy(model.call(site))).collect();
+    let mut digests = vec![0; graph.order.len()];
+    for &index in graph.order.iter().rev() {
+        let own = format!("{:?}", Service { calls: Vec::new(), ..model.service(index).clone() });
+        let below: Vec<_> =
+            graph.outgoing[index].clone().map(|site| (policies[site], digests[graph.sites[site].to])).collect();
+        digests[index] = digest((own, below));
+    }
+    for &index in &graph.order {
+        let caller = |&site: &usize| match graph.sites[site].caller {
+            Caller::Service(caller, _) => digest((policies[site], digests[caller])),
+            Caller::Client(client) => {
+                let client = &model.parts().clients[client];
+                digest((policies[site], format!("{:?}", (client.load, client.healthy, client.within))))
+            }
+        };
+        let mut above: Vec<u64> = graph.incoming[index].iter().map(caller).collect();
+        above.sort_unstable();
+        digests[index] = digest((digests[index], above));
+    }
+    digests
+}

@@ -1,0 +1,115 @@
+//! Models as text: reading RON, writing it back, and changing one value by its path.
+
+mod decode;
+mod locate;
+mod node;
+mod syntax;
+
+use std::{fs::File, io::Read, path::Path};
+
+use crate::{
+    error::{Error, ErrorKind},
+    model::{Model, Parts, path},
+};
+pub(crate) use syntax::to_ron;
+
+impl Model {
+    /// Reads a model file, in UTF-8 or UTF-16.
+    pub fn from_file(file: impl AsRef<Path>) -> Result<Self, Error> {
+        Self::from_file_with(file, [""; 0])
+    }
+
+    /// Reads a model file, and applies each `PATH=VALUE` before checking that the parts fit together.
+    pub fn from_file_with(
+        file: impl AsRef<Path>,
+        settings: impl IntoIterator<Item = impl AsRef<str>>,
+    ) -> Result<Self, Error> {
+        let name = file.as_ref().display().to_string();
+        let opened = File::open(file).map_err(|error| decode::unreadable(&error).in_file(&name))?;
+        Self::from_reader_with(opened, settings).map_err(|error| error.in_file(name))
+    }
+
+    /// As [`Model::from_file_with`], from any source of bytes.
+    pub fn from_reader_with(
+        reader: impl Read,
+        settings: impl IntoIterator<Item = impl AsRef<str>>,
+    ) -> Result<Self, Error> {
+        let text = decode::text(reader)?;
+        let mut parts: Parts = syntax::model(&text)?;
+        let changed = apply(&mut parts, settings)?;
+        checked(parts).map_err(|error| {
+            let segments = error.path().and_then(|at| path::split(at).ok()).unwrap_or_default();
+            // Pointing into the file would mislead if the value at fault came from a setting.
+            let from_setting = changed.iter().any(|setting| segments.starts_with(setting));
+            error.located(if from_setting { None } else { locate::value(&text, &segments) })
+        })
+    }
+
+    /// Reads a model from RON text.
+    pub fn from_ron(text: &str) -> Result<Self, Error> {
+        Self::from_reader_with(text.as_bytes(), [""; 0])
+    }
+
+    /// The model as RON text that [`Model::from_ron`] reads back. Defaults are left out.
+    pub fn to_ron(&self) -> String {
+        syntax::to_pretty_ron(self.parts())
+    }
+
+    /// A copy with each `PATH=VALUE` applied in turn.
+    ///
+    /// A value is a bare quantity, which keeps the variant, or RON; `none` unsets.
+    ///
+    /// ```
+    /// # let model = tipover::Model::from_ron(include_str!("../../models/checkout.ron"))?;
+    /// let calmer = model.with(["clients.web.load=300/s", "clients.web.call.retry=none"])?;
+    /// assert_eq!(calmer.get("clients.web.load")?, "300/s");
+    /// # Ok::<(), tipover::Error>(())
+    /// ```
+    pub fn with(&self, settings: impl IntoIterator<Item = impl AsRef<str>>) -> Result<Self, Error> {
+        let mut parts = self.parts().clone();
+        apply(&mut parts, settings)?;
+        checked(parts)
+    }
+
+    /// The value at a path, as text that [`Model::with`] accepts.
+    pub fn get(&self, path: &str) -> Result<String, Error> {
+        node::find(&mut self.parts().clone(), &path::split(path)?, false).map(|node| match node {
+            Some(node) => node.text(),
+            None => "none".to_owned(),
+        })
+    }
+}
+
+/// Applies the settings, and returns the paths that they name.
+fn apply(parts: &mut Parts, settings: impl IntoIterator<Item = impl AsRef<str>>) -> Result<Vec<Vec<String>>, Error> {
+    let apply_one = |setting: &str, parts: &mut Parts| {
+        let (path, value) = path::split_setting(setting)?;
+        set(parts, path, value)
+    };
+    settings.into_iter().map(|setting| apply_one(setting.as_ref(), parts)).collect()
+}
+
+fn set(parts: &mut Parts, path: &str, value: &str) -> Result<Vec<String>, Error> {
+    let segments = path::split(path)?;
+    // Unsetting a field of something that is absent must not bring that thing into being.
+    if let Some(node) = node::find(parts, &segments, !node::means_none(value))? {
+        node.assign(value).map_err(|error| error.at_path(path))?;
+    }
+    Ok(segments)
+}
+
+/// Validates the parts, and that both ends of each range are values that its path takes.
+fn checked(parts: Parts) -> Result<Model, Error> {
+    let model = Model::new(parts)?;
+    if !model.parts().ranges.is_empty() {
+        let mut scratch = model.parts().clone();
+        for (path, span) in model.parts().ranges.iter() {
+            for end in [&span.low, &span.high] {
+                set(&mut scratch, path, end).map_err(|error| {
+                    Error::new(ErrorKind::Path, error.message()).at_path(path::join("ranges", path))
+                })?;
+            }
+        }
+    }
+    Ok(model)
+}

@@ -1,0 +1,310 @@
+//! The model as a tree that parameter paths walk. A new field joins `--set` by being listed here.
+
+use serde::{Serialize, de::DeserializeOwned};
+
+use super::syntax::{self, to_ron};
+use crate::{
+    error::{Error, ErrorKind, quoted, suggestion},
+    model::*,
+    units::{Count, Exact, Factor, Probability, Rate, Ratio, Seconds},
+};
+
+type Children<'a> = Vec<(String, &'a mut dyn Node)>;
+
+pub(super) trait Node {
+    /// Replaces the value with what `text` says.
+    fn assign(&mut self, text: &str) -> Result<(), Error>;
+
+    /// The value, as text that `assign` accepts.
+    fn text(&mut self) -> String;
+
+    fn children(&mut self) -> Children<'_> {
+        Vec::new()
+    }
+
+    /// Gives an absent value the contents that change least, and says whether it was absent.
+    fn fill(&mut self) -> bool {
+        false
+    }
+}
+
+/// Walks to the value at `path`. Through something absent, that gives `None` unless `create` is set.
+pub(super) fn find<'a>(parts: &'a mut Parts, path: &[String], create: bool) -> Result<Option<&'a mut dyn Node>, Error> {
+    if create || !passes_absent(&mut parts.clone(), path)?.1 {
+        return Ok(Some(passes_absent(parts, path)?.0));
+    }
+    Ok(None)
+}
+
+/// The value at `path`, and whether anything on the way had to be created.
+fn passes_absent<'a>(parts: &'a mut Parts, path: &[String]) -> Result<(&'a mut dyn Node, bool), Error> {
+    let (mut node, mut created): (&mut dyn Node, bool) = (parts, false);
+    for (depth, segment) in path.iter().enumerate() {
+        created |= node.fill();
+        let mut children = node.children();
+        match children.iter().position(|(name, _)| name == segment) {
+            Some(position) => node = children.swap_remove(position).1,
+            None => return Err(no_such(path, depth, &children)),
+        }
+    }
+    Ok((node, created))
+}
+
+fn no_such(path: &[String], depth: usize, children: &Children<'_>) -> Error {
+    let spell = |segments: &[String]| segments.iter().fold(String::new(), |so_far, name| path::join(&so_far, name));
+    let owner = if depth == 0 { "the model".to_owned() } else { spell(&path[..depth]) };
+    let names = || children.iter().map(|(name, _)| name.as_str());
+    let hint = match crate::error::nearest(&path[depth], names()) {
+        Some(name) => {
+            format!("did you mean {}?", spell(&[&path[..depth], &[name.to_owned()], &path[depth + 1..]].concat()))
+        }
+        None if children.is_empty() => format!("did you mean {owner}?"),
+        None => suggestion(&path[depth], names()),
+    };
+    Error::new(ErrorKind::Path, format!("{owner} has no {}; {hint}", quoted(&path[depth]))).at_path(spell(path))
+}
+
+pub(super) fn means_none(text: &str) -> bool {
+    text.eq_ignore_ascii_case("none")
+}
+
+fn from_ron<T: DeserializeOwned>(text: &str) -> Result<T, Error> {
+    if means_none(text) {
+        return Err(Error::new(ErrorKind::Path, "this cannot be unset; give a value"));
+    }
+    // A position inside one value would be mistaken for a position in the file.
+    syntax::value(text).map_err(|error| error.located(None))
+}
+
+/// `text` without the double quotes that RON would put around it.
+fn unquoted(text: &str) -> Result<String, Error> {
+    if text.starts_with('"') || means_none(text) { from_ron(text) } else { Ok(text.to_owned()) }
+}
+
+macro_rules! quantities {
+    ($($unit:ty),*) => {$(
+        impl Node for $unit {
+            fn assign(&mut self, text: &str) -> Result<(), Error> {
+                *self = unquoted(text)?.parse()?;
+                Ok(())
+            }
+
+            fn text(&mut self) -> String {
+                self.exact()
+            }
+        }
+    )*};
+}
+
+quantities!(Seconds, Rate, Ratio, Probability, Count, Factor);
+
+impl Node for String {
+    fn assign(&mut self, text: &str) -> Result<(), Error> {
+        *self = unquoted(text)?;
+        Ok(())
+    }
+
+    fn text(&mut self) -> String {
+        to_ron(self)
+    }
+}
+
+/// A value that is written in RON, and whose parts may have paths of their own.
+trait Composite: Serialize + DeserializeOwned {
+    fn parts(&mut self) -> Children<'_> {
+        Vec::new()
+    }
+
+    /// The one quantity in a variant such as `Poisson(rate)`, which a bare value replaces.
+    fn sole_quantity(&mut self) -> Option<&mut dyn Node> {
+        None
+    }
+
+    /// What `none` leaves, if this is not required.
+    fn unset() -> Option<Self> {
+        None
+    }
+}
+
+impl<T: Composite> Node for T {
+    fn assign(&mut self, text: &str) -> Result<(), Error> {
+        let is_bare = !text.contains('(') && !text.starts_with(char::is_alphabetic);
+        if let Some(unset) = T::unset().filter(|_| means_none(text)) {
+            *self = unset;
+        } else if let Some(quantity) = self.sole_quantity().filter(|_| is_bare) {
+            quantity.assign(text)?;
+        } else if is_bare && !text.starts_with(['[', '{']) && !self.parts().is_empty() {
+            let names: Vec<String> = self.parts().into_iter().map(|(name, _)| name).collect();
+            let message = format!("this has several parts; add one of them to the path: {}", names.join(", "));
+            return Err(Error::new(ErrorKind::Path, message));
+        } else {
+            *self = from_ron(text)?;
+        }
+        Ok(())
+    }
+
+    fn text(&mut self) -> String {
+        self.sole_quantity().map(Node::text).unwrap_or_else(|| to_ron(self))
+    }
+
+    fn children(&mut self) -> Children<'_> {
+        self.parts()
+    }
+}
+
+macro_rules! optional {
+    ($($type:ty = $blank:expr),* $(,)?) => {$(
+        impl Node for Option<$type> {
+            fn assign(&mut self, text: &str) -> Result<(), Error> {
+                if means_none(text) {
+                    *self = None;
+                    return Ok(());
+                }
+                self.get_or_insert_with(|| $blank).assign(text)
+            }
+
+            fn text(&mut self) -> String {
+                self.as_mut().map_or_else(|| "none".to_owned(), Node::text)
+            }
+
+            fn children(&mut self) -> Children<'_> {
+                self.as_mut().map(Node::children).unwrap_or_default()
+            }
+
+            fn fill(&mut self) -> bool {
+                let absent = self.is_none();
+                self.get_or_insert_with(|| $blank);
+                absent
+            }
+        }
+    )*};
+}
+
+optional! {
+    Seconds = Seconds::ZERO,
+    Count = Count::new(0),
+    String = String::new(),
+    Retry = Retry::attempts(1),
+    Backoff = Backoff::new(Seconds::ZERO),
+    Budget = Budget::ratio(Ratio::computed(0.1)),
+}
+
+macro_rules! named {
+    ($($field:ident),*) => { vec![$((stringify!($field).to_owned(), $field as &mut dyn Node)),*] };
+}
+
+/// The patterns are exhaustive, so a field that is added to the model but not here fails to compile.
+macro_rules! structs {
+    ($($type:ident { $($field:ident),* })*) => {$(
+        impl Composite for $type {
+            fn parts(&mut self) -> Children<'_> {
+                let Self { $($field),* } = self;
+                named!($($field),*)
+            }
+        }
+    )*};
+}
+
+structs! {
+    Parts { name, services, clients, scenarios, require, ranges }
+    Service { workers, work, queue, errors, reject_cost, calls, blocking, cancels }
+    Call { to, name, timeout, deadline, inherit_deadline, count, retry }
+    Retry { attempts, backoff, budget, on }
+    Backoff { base, factor, cap, jitter }
+    Client { load, call, healthy, within }
+    Scenario { run, events }
+}
+
+impl Composite for bool {}
+impl Composite for Order {}
+impl Composite for Jitter {}
+impl Composite for Span {}
+impl Composite for Vec<Failure> {}
+
+impl Composite for Vec<Requirement> {
+    fn unset() -> Option<Self> {
+        Some(Self::new())
+    }
+}
+
+impl Composite for Queue {
+    fn parts(&mut self) -> Children<'_> {
+        let Self { limit, order, min_time_left } = self;
+        named!(limit, order, min_time_left)
+    }
+
+    fn unset() -> Option<Self> {
+        Some(Self::new())
+    }
+}
+
+impl Composite for Work {
+    fn parts(&mut self) -> Children<'_> {
+        match self {
+            Self::Fixed(time) => named!(time),
+            Self::Exponential(mean) => named!(mean),
+            Self::LogNormal { p50, p99 } => named!(p50, p99),
+        }
+    }
+
+    fn sole_quantity(&mut self) -> Option<&mut dyn Node> {
+        if let Self::Fixed(time) | Self::Exponential(time) = self { Some(time) } else { None }
+    }
+}
+
+impl Composite for Load {
+    fn parts(&mut self) -> Children<'_> {
+        match self {
+            Self::Poisson(rate) | Self::Paced(rate) => named!(rate),
+            Self::Users { count, think } => named!(count, think),
+        }
+    }
+
+    fn sole_quantity(&mut self) -> Option<&mut dyn Node> {
+        if let Self::Poisson(rate) | Self::Paced(rate) = self { Some(rate) } else { None }
+    }
+}
+
+impl Composite for Budget {
+    fn parts(&mut self) -> Children<'_> {
+        let Self::Ratio { ratio, burst } = self;
+        named!(ratio, burst)
+    }
+}
+
+impl Composite for Event {
+    fn parts(&mut self) -> Children<'_> {
+        match self {
+            Self::Slow { service, by, at, lasts } => named!(service, by, at, lasts),
+            Self::Load { client, by, at, lasts } => named!(client, by, at, lasts),
+            Self::Errors { service, ratio, at, lasts } => named!(service, ratio, at, lasts),
+            Self::Pause { service, at, lasts } => named!(service, at, lasts),
+        }
+    }
+}
+
+impl<T: Composite> Composite for Named<T> {
+    fn parts(&mut self) -> Children<'_> {
+        self.iter_mut().map(|(name, value)| (name.clone(), value as &mut dyn Node)).collect()
+    }
+
+    fn unset() -> Option<Self> {
+        Some(Self::default())
+    }
+}
+
+impl Composite for Vec<Call> {
+    fn parts(&mut self) -> Children<'_> {
+        self.iter_mut().map(|call| (call.label().to_owned(), call as &mut dyn Node)).collect()
+    }
+
+    fn unset() -> Option<Self> {
+        Some(Self::new())
+    }
+}
+
+impl Composite for Vec<Event> {
+    fn parts(&mut self) -> Children<'_> {
+        self.iter_mut().enumerate().map(|(index, event)| (index.to_string(), event as &mut dyn Node)).collect()
+    }
+}

@@ -1,0 +1,118 @@
+//! RON in and out, with the parser's errors put in the user's terms.
+
+use ron::{Error as RonError, extensions::Extensions, ser::PrettyConfig};
+use serde::{Serialize, de::DeserializeOwned};
+
+use super::locate;
+use crate::{
+    error::{Error, ErrorKind, Location, quoted, suggestion},
+    model::Parts,
+};
+
+pub(super) fn options() -> ron::Options {
+    ron::Options::default().with_default_extension(Extensions::IMPLICIT_SOME)
+}
+
+pub(super) fn model(text: &str) -> Result<Parts, Error> {
+    if text.trim().is_empty() {
+        return Err(Error::new(ErrorKind::Syntax, "the file is empty; a model needs `services` and `clients`"));
+    }
+    value(text)
+}
+
+pub(super) fn value<T: DeserializeOwned>(text: &str) -> Result<T, Error> {
+    options().from_str(text).map_err(|error| {
+        let mut location = locate::span(text, &error.span);
+        let message = mistyped(&error.code, &mut location).unwrap_or_else(|| explained(&error.code));
+        Error::new(ErrorKind::Syntax, message).located(Some(location))
+    })
+}
+
+pub(crate) fn to_ron(value: &impl Serialize) -> String {
+    written(value, 0)
+}
+
+pub(super) fn to_pretty_ron(parts: &Parts) -> String {
+    written(parts, 2) + "\n"
+}
+
+fn written(value: &impl Serialize, lines_down_to_depth: usize) -> String {
+    let layout = PrettyConfig::new().new_line("\n").depth_limit(lines_down_to_depth);
+    // Writing fails only for nesting or identifiers that the model's types cannot have.
+    options().to_string_pretty(value, layout).unwrap_or_default()
+}
+
+/// Recognises the slips for which the parser's own account would mislead.
+fn mistyped(code: &RonError, location: &mut Location) -> Option<String> {
+    let line: Vec<char> = location.text.chars().collect();
+    let start = (location.column - 1).min(line.len());
+    let end = (start + location.width).min(line.len());
+    let near = start..line.len().min(end + 2);
+    for at in near {
+        let advice = match line[at] {
+            _ if matches!(code, RonError::Message(_)) => break,
+            '“' | '”' | '„' | '«' | '»' | '‘' | '’' | '\'' => {
+                "text needs plain double quotes (\"), not this kind"
+            }
+            '#' => "a comment starts with //, not #",
+            '=' => "a field is written `name: value`, with a colon",
+            c if c.is_whitespace() && !c.is_ascii() || c == '\u{feff}' || c == '\u{200b}' => {
+                "there is an invisible character here, probably from pasting; retype the space"
+            }
+            _ => continue,
+        };
+        (location.column, location.width) = (at + 1, 1);
+        return Some(advice.to_owned());
+    }
+    // An unquoted quantity is read as a number, and the parser stops at its unit.
+    let in_word = |c: &char| c.is_alphanumeric() || "./%_".contains(*c);
+    let word_start = start - line[..start].iter().rev().take_while(|c| in_word(c)).count();
+    let word: String = line[word_start..].iter().take_while(|c| in_word(c)).collect();
+    let inside_quotes = line[..word_start].iter().filter(|&&c| c == '"').count() % 2 == 1;
+    let has_unit = word.starts_with(|c: char| c.is_ascii_digit()) && word.replace('_', "").parse::<f64>().is_err();
+    (has_unit && !inside_quotes).then(|| {
+        (location.column, location.width) = (word_start + 1, word.chars().count());
+        format!("a quantity with a unit needs quotes; write {}", quoted(&word))
+    })
+}
+
+fn explained(code: &RonError) -> String {
+    match code {
+        RonError::NoSuchStructField { expected, found, .. } => {
+            let hint = match found.as_str() {
+                "retries" | "max_retries" if expected.contains(&"attempts") => {
+                    "write `attempts`, which counts the first try too".to_owned()
+                }
+                "retries" if expected.contains(&"retry") => "did you mean \"retry\"?".to_owned(),
+                _ => suggestion(found, expected.iter().copied()),
+            };
+            format!("there is no field {} here; {hint}", quoted(found))
+        }
+        RonError::NoSuchEnumVariant { expected, found, .. } => {
+            format!("{} is not known here; {}", quoted(found), suggestion(found, expected.iter().copied()))
+        }
+        RonError::MissingStructField { field, outer } => {
+            let owner = outer.as_deref().unwrap_or("part").to_lowercase();
+            format!("the {owner} that ends here has no `{field}`; add it")
+        }
+        RonError::DuplicateStructField { field, .. } => format!("`{field}` is given twice; remove one"),
+        RonError::ExpectedNamedStructLike(name) | RonError::ExpectedDifferentStructName { expected: name, .. } => {
+            format!("expected a {}, written as `(field: value, ...)`", name.to_lowercase())
+        }
+        RonError::ExpectedIdentifier => {
+            "expected a name without quotes here, such as `workers`, `Lifo` or `Fixed(\"5ms\")`".to_owned()
+        }
+        RonError::ExpectedString => "expected a name in double quotes here".to_owned(),
+        RonError::ExpectedStringEnd => "a quote is never closed; add the closing \"".to_owned(),
+        RonError::ExpectedComma => "expected a comma or a closing bracket before this".to_owned(),
+        RonError::ExpectedBoolean => "expected `true` or `false`".to_owned(),
+        RonError::Eof => "the text ends too early; a closing bracket is missing".to_owned(),
+        RonError::TrailingCharacters => "there is text after the end; is a bracket closed too early?".to_owned(),
+        RonError::Message(message) => message.clone(),
+        other => {
+            let message = other.to_string();
+            let mut chars = message.chars();
+            chars.next().into_iter().flat_map(char::to_lowercase).chain(chars).collect()
+        }
+    }
+}

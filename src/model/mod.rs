@@ -1,0 +1,168 @@
+//! A description of a system: its services, the calls between them, and the clients that load it.
+
+mod call;
+mod client;
+mod graph;
+mod names;
+pub(crate) mod path;
+mod requirement;
+mod scenario;
+mod service;
+mod validate;
+
+pub(crate) use call::or_never;
+pub use call::{Backoff, Budget, Call, Failure, Jitter, Retry};
+pub use client::{Client, Load};
+pub(crate) use graph::{CallSite, Caller, Graph};
+pub(crate) use names::{Named, Span};
+pub use requirement::Requirement;
+pub use scenario::{Event, Scenario};
+pub use service::{Order, Queue, Service, Work};
+
+use serde::{Deserialize, Serialize};
+
+use crate::error::Error;
+
+/// A system whose parts are known to fit together. Every engine starts from one.
+///
+/// Read it from RON with [`Model::from_file`] or [`Model::from_ron`], or build it:
+///
+/// ```
+/// use tipover::model::{Call, Client, Load, Model, Queue, Retry, Service, Work};
+///
+/// let db = Service::new(20, Work::exponential("20ms".parse()?)).queue(Queue::new().limit(1000));
+/// let call = Call::to("db").timeout("500ms".parse()?).retry(Retry::attempts(3));
+/// let model = Model::builder()
+///     .service("db", db)
+///     .client("web", Client::new(Load::poisson("700/s".parse()?), call))
+///     .build()?;
+/// assert_eq!(model.get("services.db.queue.limit")?, "1000");
+/// # Ok::<(), tipover::Error>(())
+/// ```
+#[derive(Clone, Debug, PartialEq)]
+pub struct Model {
+    parts: Parts,
+    graph: Graph,
+}
+
+/// Everything that a model file says, not yet checked.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename = "Model", deny_unknown_fields)]
+pub(crate) struct Parts {
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub name: Option<String>,
+    pub services: Named<Service>,
+    pub clients: Named<Client>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub scenarios: Named<Scenario>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub require: Vec<Requirement>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub ranges: Named<Span>,
+}
+
+/// Collects the parts of a [`Model`]. A part replaces an earlier one of the same name.
+#[derive(Clone, Debug, Default)]
+#[must_use]
+pub struct ModelBuilder(Parts);
+
+impl Model {
+    /// Starts an empty model.
+    pub fn builder() -> ModelBuilder {
+        ModelBuilder::default()
+    }
+
+    /// A builder that starts with everything in this model.
+    pub fn to_builder(&self) -> ModelBuilder {
+        ModelBuilder(self.parts.clone())
+    }
+
+    /// The model's name, if it has one.
+    pub fn name(&self) -> Option<&str> {
+        self.parts.name.as_deref()
+    }
+
+    pub(crate) fn new(parts: Parts) -> Result<Self, Error> {
+        validate::values(&parts)?;
+        let graph = Graph::new(&parts)?;
+        validate::time_passes(&parts, &graph)?;
+        Ok(Self { parts, graph })
+    }
+
+    pub(crate) fn parts(&self) -> &Parts {
+        &self.parts
+    }
+
+    pub(crate) fn graph(&self) -> &Graph {
+        &self.graph
+    }
+
+    pub(crate) fn service(&self, index: usize) -> &Service {
+        &self.parts.services[index]
+    }
+
+    pub(crate) fn service_name(&self, index: usize) -> &str {
+        self.parts.services.name(index)
+    }
+
+    pub(crate) fn call(&self, site: &CallSite) -> &Call {
+        site.caller.call(&self.parts)
+    }
+
+    /// The name of the client or service that makes a call.
+    pub(crate) fn caller_name(&self, site: &CallSite) -> &str {
+        match site.caller {
+            Caller::Client(client) => self.parts.clients.name(client),
+            Caller::Service(service, _) => self.service_name(service),
+        }
+    }
+
+    pub(crate) fn call_path(&self, site: &CallSite) -> String {
+        site.caller.path(&self.parts)
+    }
+
+    pub(crate) fn service_path(&self, index: usize) -> String {
+        path::join("services", self.service_name(index))
+    }
+}
+
+impl ModelBuilder {
+    /// Names the model.
+    pub fn name(mut self, name: impl Into<String>) -> Self {
+        self.0.name = Some(name.into());
+        self
+    }
+
+    /// Adds a service.
+    pub fn service(mut self, name: impl Into<String>, service: Service) -> Self {
+        self.0.services.insert(name.into(), service);
+        self
+    }
+
+    /// Adds a source of load.
+    pub fn client(mut self, name: impl Into<String>, client: Client) -> Self {
+        self.0.clients.insert(name.into(), client);
+        self
+    }
+
+    /// Adds a scenario to simulate.
+    pub fn scenario(mut self, name: impl Into<String>, scenario: Scenario) -> Self {
+        self.0.scenarios.insert(name.into(), scenario);
+        self
+    }
+
+    /// Adds something that must hold.
+    pub fn require(mut self, requirement: Requirement) -> Self {
+        self.0.require.push(requirement);
+        self
+    }
+
+    /// Checks that the parts fit together. The error names the parameter path at fault.
+    pub fn build(self) -> Result<Model, Error> {
+        Model::new(self.0)
+    }
+}
+
+fn is_default<T: Default + PartialEq>(value: &T) -> bool {
+    *value == T::default()
+}

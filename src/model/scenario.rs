@@ -1,0 +1,102 @@
+//! Scenarios: what happens to the system, and when.
+
+use serde::{Deserialize, Serialize};
+
+use super::is_default;
+use crate::units::{Factor, Probability, Seconds};
+
+/// A run that starts empty. Arrivals stop at its end, and work in flight then finishes.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+#[must_use]
+pub struct Scenario {
+    pub(crate) run: Seconds,
+    #[serde(default)]
+    pub(crate) events: Vec<Event>,
+}
+
+impl Scenario {
+    /// A run of this length in which nothing unusual happens.
+    pub fn new(run: Seconds) -> Self {
+        Self { run, events: Vec::new() }
+    }
+
+    /// Adds an event. The factors of overlapping events multiply.
+    pub fn event(mut self, event: Event) -> Self {
+        self.events.push(event);
+        self
+    }
+}
+
+/// Something that happens at `at` and `lasts` for a while.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+#[non_exhaustive]
+#[expect(missing_docs, reason = "the fields are described with their variants")]
+pub enum Event {
+    /// Work that starts at `service` in the window takes `by` times as long.
+    #[non_exhaustive]
+    Slow { service: String, by: Factor, at: Seconds, lasts: Seconds },
+    /// The rate of `client`, or of every client, is multiplied by `by`. Users think that much less.
+    #[non_exhaustive]
+    Load {
+        #[serde(default, skip_serializing_if = "is_default")]
+        client: Option<String>,
+        by: Factor,
+        at: Seconds,
+        lasts: Seconds,
+    },
+    /// A further `ratio` of the attempts that finish their own work at `service` fail.
+    #[non_exhaustive]
+    Errors { service: String, ratio: Probability, at: Seconds, lasts: Seconds },
+    /// No worker of `service` makes progress.
+    #[non_exhaustive]
+    Pause { service: String, at: Seconds, lasts: Seconds },
+}
+
+impl Event {
+    /// Work that starts in the window takes `by` times as long.
+    pub fn slow(service: impl Into<String>, by: Factor, at: Seconds, lasts: Seconds) -> Self {
+        Self::Slow { service: service.into(), by, at, lasts }
+    }
+
+    /// Every client's load is multiplied.
+    pub fn load(by: Factor, at: Seconds, lasts: Seconds) -> Self {
+        Self::Load { client: None, by, at, lasts }
+    }
+
+    /// One client's load is multiplied.
+    pub fn client_load(client: impl Into<String>, by: Factor, at: Seconds, lasts: Seconds) -> Self {
+        Self::Load { client: Some(client.into()), by, at, lasts }
+    }
+
+    /// A burst of errors.
+    pub fn errors(service: impl Into<String>, ratio: Probability, at: Seconds, lasts: Seconds) -> Self {
+        Self::Errors { service: service.into(), ratio, at, lasts }
+    }
+
+    /// A stop-the-world pause.
+    pub fn pause(service: impl Into<String>, at: Seconds, lasts: Seconds) -> Self {
+        Self::Pause { service: service.into(), at, lasts }
+    }
+
+    /// When the event starts and ends, in seconds.
+    pub(crate) fn window(&self) -> (f64, f64) {
+        let (Self::Slow { at, lasts, .. }
+        | Self::Load { at, lasts, .. }
+        | Self::Errors { at, lasts, .. }
+        | Self::Pause { at, lasts, .. }) = self;
+        (at.as_secs(), at.as_secs() + lasts.as_secs())
+    }
+
+    pub(crate) fn service(&self) -> Option<&str> {
+        match self {
+            Self::Slow { service, .. } | Self::Errors { service, .. } | Self::Pause { service, .. } => Some(service),
+            Self::Load { .. } => None,
+        }
+    }
+
+    pub(crate) fn client(&self) -> Option<&str> {
+        if let Self::Load { client, .. } = self { client.as_deref() } else { None }
+    }
+}

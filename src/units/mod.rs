@@ -1,0 +1,52 @@
+//! Quantities that keep their unit, read as people type them.
+//!
+//! Every type here is finite and not negative. `Display` rounds for reading; serialisation is exact.
+
+mod count;
+mod number;
+mod rate;
+mod ratio;
+mod rounding;
+mod seconds;
+mod serde_text;
+
+pub use count::{Count, Factor};
+pub use rate::Rate;
+pub use ratio::{Probability, Ratio};
+pub use rounding::Rounded;
+pub use seconds::Seconds;
+
+use crate::error::Error;
+
+/// A quantity whose text form reads back as the very same value.
+pub(crate) trait Exact: Sized {
+    /// What the quantity looks like, for messages.
+    const EXPECTED: &'static str;
+
+    fn exact(&self) -> String;
+
+    /// Reads the quantity from a model file, which is stricter than a flag for some types.
+    fn from_file_text(text: &str) -> Result<Self, Error>;
+}
+
+fn checked(value: f64, what: &str) -> Result<f64, Error> {
+    if value.is_nan() {
+        Err(Error::quantity(format!("{what} cannot be NaN; give a number")))
+    } else if value < 0.0 {
+        Err(Error::quantity(format!("{what} cannot be negative; give zero or more")))
+    } else if value.is_infinite() {
+        Err(Error::quantity(format!("{what} cannot be infinite; give a finite number")))
+    } else {
+        // Adding zero turns -0.0 into 0.0, which would otherwise print with its sign.
+        Ok(value + 0.0)
+    }
+}
+
+/// Brings a computed value into the range that the unit types promise.
+fn computed(value: f64) -> f64 {
+    debug_assert!(!value.is_nan(), "a formula produced NaN");
+    if value > 0.0 { value.min(f64::MAX) } else { 0.0 }
+}
+
+#[cfg(test)]
+mod tests;

@@ -1,0 +1,58 @@
+//! Quantities in files go through the same parser as quantities in flags.
+
+use std::{fmt, marker::PhantomData};
+
+use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
+
+use super::{Count, Exact, Factor, Probability, Rate, Ratio, Seconds};
+
+struct TextVisitor<T>(PhantomData<T>);
+
+impl<T: Exact> de::Visitor<'_> for TextVisitor<T> {
+    type Value = T;
+
+    fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(T::EXPECTED)
+    }
+
+    fn visit_str<E: de::Error>(self, text: &str) -> Result<T, E> {
+        T::from_file_text(text).map_err(E::custom)
+    }
+
+    fn visit_u64<E: de::Error>(self, number: u64) -> Result<T, E> {
+        self.visit_str(&number.to_string())
+    }
+
+    fn visit_i64<E: de::Error>(self, number: i64) -> Result<T, E> {
+        self.visit_str(&number.to_string())
+    }
+
+    fn visit_f64<E: de::Error>(self, number: f64) -> Result<T, E> {
+        self.visit_str(&number.to_string())
+    }
+}
+
+macro_rules! serde_as {
+    ($($unit:ty => $written:expr),* $(,)?) => {$(
+        impl<'de> Deserialize<'de> for $unit {
+            fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+                deserializer.deserialize_any(TextVisitor(PhantomData))
+            }
+        }
+
+        impl Serialize for $unit {
+            fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+                $written(self).serialize(serializer)
+            }
+        }
+    )*};
+}
+
+serde_as! {
+    Seconds => Exact::exact,
+    Rate => Exact::exact,
+    Ratio => Exact::exact,
+    Probability => Exact::exact,
+    Count => |count: &Count| count.get(),
+    Factor => |factor: &Factor| factor.get(),
+}
