@@ -1,11 +1,14 @@
 //! Finds out whether timeouts, retries, queues and pools can keep a service down after the cause is gone.
 
+#[macro_use]
+mod answer;
 pub mod check;
 mod error;
 pub mod fixed_point;
 pub mod formula;
 mod load;
 pub mod model;
+pub mod sim;
 mod units;
 
 pub use check::check;

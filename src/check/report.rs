@@ -3,7 +3,6 @@
 use super::{Finding, LoopStep, Verdict, diagnosis, findings, headline};
 use crate::{
     fixed_point::{self, EquilibriumKind, Snapshot, Survey},
-    formula::answer,
     model::{Model, Requirement},
     units::{Factor, Probability, Rate, Ratio, Rounded, Seconds},
 };

@@ -1,6 +1,6 @@
 //! How long a backlog takes to clear.
 
-use super::{answer, is_under, positive};
+use super::{is_under, positive};
 use crate::{Error, Rate, Seconds};
 
 answer! {

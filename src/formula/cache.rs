@@ -1,6 +1,6 @@
 //! What a cache hides from the service behind it.
 
-use super::{answer, positive};
+use super::positive;
 use crate::{Error, Probability, Rate, Seconds};
 
 answer! {

@@ -1,6 +1,6 @@
 //! Several instances behind a balancer: losing some, one going bad, and all sharing one dependency.
 
-use super::{answer, is_under, positive, retries::at_least_one};
+use super::{is_under, positive, retries::at_least_one};
 use crate::{Error, Factor, Probability, Ratio, Seconds};
 
 answer! {

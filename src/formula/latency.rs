@@ -3,7 +3,6 @@
 use statrs::function::gamma::ln_gamma;
 
 use super::{
-    answer,
     erlang::{Occupancy, queue_position},
     is_under, positive,
 };

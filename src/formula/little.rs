@@ -1,6 +1,6 @@
 //! Little's law, and what it says about a pool of threads or connections.
 
-use super::{answer, is_under, positive};
+use super::{is_under, positive};
 use crate::{Error, Factor, Rate, Ratio, Seconds};
 
 /// How many requests are in the system on average.

@@ -33,20 +33,3 @@ fn positive(value: f64, what: &str) -> Result<f64, Error> {
 pub(crate) fn is_under(used: f64, available: f64) -> bool {
     used < available * (1.0 - 1e-12)
 }
-
-/// Defines a result with private fields and a documented accessor for each.
-macro_rules! answer {
-    ($(#[$about:meta])* $name:ident { $($(#[$doc:meta])* $field:ident: $type:ty,)* }) => {
-        $(#[$about])*
-        #[derive(Clone, Copy, Debug, PartialEq)]
-        pub struct $name { $($field: $type,)* }
-
-        impl $name {$(
-            $(#[$doc])*
-            pub fn $field(&self) -> $type {
-                self.$field
-            }
-        )*}
-    };
-}
-pub(crate) use answer;

@@ -1,6 +1,6 @@
 //! Budgets of time: a request's deadline, and a service's objective.
 
-use super::{answer, is_under, positive};
+use super::{is_under, positive};
 use crate::{Error, Probability, Ratio, Seconds};
 
 answer! {

@@ -1,6 +1,6 @@
 //! How retries multiply load, and what that does to the way back from overload.
 
-use super::{answer, is_under, positive};
+use super::{is_under, positive};
 use crate::{Error, Factor, Probability, Rate, Ratio};
 
 answer! {

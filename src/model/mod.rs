@@ -13,7 +13,7 @@ mod validate;
 pub(crate) use call::or_never;
 pub use call::{Backoff, Budget, Call, Failure, Jitter, Retry};
 pub use client::{Client, Load};
-pub(crate) use graph::{CallSite, Caller, Graph};
+pub(crate) use graph::{CallSite, Caller, Graph, unknown};
 pub(crate) use names::{Named, Span};
 pub use requirement::Requirement;
 pub use scenario::{Event, Scenario};
@@ -87,6 +87,26 @@ impl Model {
         let graph = Graph::new(&parts)?;
         validate::time_passes(&parts, &graph)?;
         Ok(Self { parts, graph })
+    }
+
+    /// The names of the services, in the order written.
+    pub fn service_names(&self) -> impl Iterator<Item = &str> {
+        self.parts.services.names()
+    }
+
+    /// A service's place in that order. The error suggests the nearest name.
+    pub fn service_index(&self, name: &str) -> Result<usize, Error> {
+        graph::service_index(&self.parts, name)
+    }
+
+    /// The names of the clients, in the order written.
+    pub fn client_names(&self) -> impl Iterator<Item = &str> {
+        self.parts.clients.names()
+    }
+
+    /// Checks a scenario that is not one of the model's own.
+    pub(crate) fn admits(&self, scenario: &Scenario) -> Result<(), Error> {
+        validate::scenario("scenario", scenario, &self.parts)
     }
 
     pub(crate) fn parts(&self) -> &Parts {

@@ -1,5 +1,7 @@
 //! Scenarios: what happens to the system, and when.
 
+use std::fmt;
+
 use serde::{Deserialize, Serialize};
 
 use super::is_default;
@@ -25,6 +27,16 @@ impl Scenario {
     pub fn event(mut self, event: Event) -> Self {
         self.events.push(event);
         self
+    }
+
+    /// When arrivals stop.
+    pub fn run(&self) -> Seconds {
+        self.run
+    }
+
+    /// What happens.
+    pub fn events(&self) -> &[Event] {
+        &self.events
     }
 }
 
@@ -80,6 +92,16 @@ impl Event {
         Self::Pause { service: service.into(), at, lasts }
     }
 
+    /// When it starts.
+    pub fn at(&self) -> Seconds {
+        Seconds::computed(self.window().0)
+    }
+
+    /// When it ends.
+    pub fn until(&self) -> Seconds {
+        Seconds::computed(self.window().1)
+    }
+
     /// When the event starts and ends, in seconds.
     pub(crate) fn window(&self) -> (f64, f64) {
         let (Self::Slow { at, lasts, .. }
@@ -98,5 +120,21 @@ impl Event {
 
     pub(crate) fn client(&self) -> Option<&str> {
         if let Self::Load { client, .. } = self { client.as_deref() } else { None }
+    }
+}
+
+impl fmt::Display for Event {
+    /// What happens and for how long, such as "db 10× slower for 1.4 s".
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Slow { service, by, lasts, .. } if by.get() < 1.0 => {
+                write!(f, "{by}× the work at {service} for {lasts}")
+            }
+            Self::Slow { service, by, lasts, .. } => write!(f, "{service} {by}× slower for {lasts}"),
+            Self::Load { client: Some(client), by, lasts, .. } => write!(f, "{by}× the load from {client} for {lasts}"),
+            Self::Load { client: None, by, lasts, .. } => write!(f, "{by}× the load for {lasts}"),
+            Self::Errors { service, ratio, lasts, .. } => write!(f, "{ratio} errors at {service} for {lasts}"),
+            Self::Pause { service, lasts, .. } => write!(f, "{service} paused for {lasts}"),
+        }
     }
 }

@@ -5,6 +5,7 @@ mod check;
 mod diagnostic;
 mod input;
 mod output;
+mod simulate;
 
 use std::{
     io::{self, Write},
@@ -22,6 +23,7 @@ use output::{Format, Output};
     after_help = "\
 Examples:
   tipover check models/checkout.ron
+  tipover simulate models/checkout.ron --scenario slow-db
   tipover calc pool --slots 120 --rate 300/s
 
 Exit codes: 0 yes or stable, 1 no, 2 bad input, 3 unknown."
@@ -37,6 +39,7 @@ struct Cli {
 #[derive(Subcommand)]
 enum Command {
     Check(check::Args),
+    Simulate(simulate::Args),
     /// Answer a one-line question, with no model file
     #[command(subcommand)]
     Calc(calc::Question),
@@ -48,6 +51,7 @@ fn main() -> ExitCode {
     let cli = Cli::parse_from(input::arguments());
     let result = match cli.command {
         Command::Check(args) => args.run(),
+        Command::Simulate(args) => args.run(),
         Command::Calc(question) => question.answer(),
     };
     ExitCode::from(result.and_then(|output| print(&output, cli.format)).unwrap_or_else(|error| {
@@ -58,7 +62,8 @@ fn main() -> ExitCode {
 
 /// Prints a result, and returns its exit code.
 fn print(output: &Output, format: Format) -> Result<u8, BadInput> {
-    match io::stdout().lock().write_all(output.render(format).as_bytes()) {
+    let mut stdout = io::BufWriter::new(io::stdout().lock());
+    match output.write(format, &mut stdout).and_then(|()| stdout.flush()) {
         // A reader that has seen enough, such as `head`, does not change the answer.
         Err(error) if error.kind() != io::ErrorKind::BrokenPipe => {
             Err(BadInput::Plain(format!("cannot write the result: {error}")))

@@ -11,6 +11,8 @@ pub(super) fn render(blocks: &[Block]) -> String {
         Block::Fields(fields) => fields.iter().map(|(label, value)| bullet(&[format!("{label}: {value}")])).collect(),
         Block::List(items) => items.iter().map(|lines| bullet(lines)).collect(),
         Block::Table(table) => piped(table),
+        // Indented and not fenced, because no text can end an indented block.
+        Block::Plot(plot) => plot.render().lines().map(|line| format!("    {line}\n")).collect(),
     };
     blocks.iter().map(block).collect::<Vec<_>>().join("\n")
 }
@@ -29,6 +31,9 @@ fn escaped(text: &str) -> String {
 
 fn piped(table: &Table) -> String {
     let mut rows: Vec<Vec<String>> = table.text(escaped).collect();
-    rows.insert(1, table.numeric().map(|is_numeric| if is_numeric { "--:" } else { "---" }.to_owned()).collect());
+    rows.insert(
+        1.min(rows.len()),
+        table.numeric().map(|is_numeric| if is_numeric { "--:" } else { "---" }.to_owned()).collect(),
+    );
     rows.iter().map(|row| format!("| {} |\n", row.join(" | "))).collect()
 }

@@ -1,11 +1,17 @@
 //! One result type for every command, and a file for each format.
 
 mod csv;
+mod json;
 mod markdown;
+mod plot;
+mod table;
 mod terminal;
 mod value;
 
-use serde_json::Map;
+use std::io::{self, Write};
+
+pub use plot::Plot;
+pub use table::{Field, Table, object};
 pub use value::Value;
 
 #[derive(Clone, Copy, Default, clap::ValueEnum)]
@@ -22,9 +28,7 @@ pub struct Output {
     /// Yes, no or unknown. It decides the exit code.
     pub passes: Option<bool>,
     blocks: Vec<Block>,
-    json: Map<String, serde_json::Value>,
-    /// What CSV shows. Without it, the fields make one row.
-    rows: Option<Table>,
+    entries: Vec<(&'static str, Entry)>,
 }
 
 pub enum Block {
@@ -35,24 +39,20 @@ pub enum Block {
     /// Each item is one or more lines.
     List(Vec<Vec<String>>),
     Table(Table),
+    Plot(Plot),
 }
 
-#[derive(Clone)]
-pub struct Table {
-    /// The key for scripts, and the heading for people. A column with no heading is for scripts only.
-    columns: Vec<(&'static str, &'static str)>,
-    rows: Vec<Vec<Value>>,
+enum Entry {
+    Json(serde_json::Value),
+    Rows(Table),
 }
-
-/// A key for scripts, a label for people (or none), and the value.
-pub type Field = (&'static str, &'static str, Value);
 
 impl Output {
     /// Starts with the answer in a sentence.
     pub fn new(summary: impl Into<String>) -> Self {
         let summary = summary.into();
-        let json = Map::from_iter([("schema".to_owned(), 1.into()), ("summary".to_owned(), summary.as_str().into())]);
-        Self { passes: Some(true), blocks: vec![Block::Paragraph(summary)], json, rows: None }
+        let entries = vec![("schema", Entry::Json(1.into())), ("summary", Entry::Json(summary.as_str().into()))];
+        Self { passes: Some(true), blocks: vec![Block::Paragraph(summary)], entries }
     }
 
     /// Adds something that only people see.
@@ -69,8 +69,8 @@ impl Output {
     }
 
     /// Adds something that only scripts see.
-    pub fn key(&mut self, key: &str, value: impl Into<serde_json::Value>) {
-        self.json.insert(key.to_owned(), value.into());
+    pub fn key(&mut self, key: &'static str, value: impl Into<serde_json::Value>) {
+        self.entries.push((key, Entry::Json(value.into())));
     }
 
     pub fn fields(&mut self, fields: impl IntoIterator<Item = Field>) {
@@ -87,60 +87,23 @@ impl Output {
     }
 
     /// Adds a table for everyone. The first is the one that CSV shows.
-    pub fn table(&mut self, key: &str, table: Table) {
+    pub fn table(&mut self, key: &'static str, table: Table) {
         self.show(Block::Table(table.clone()));
         self.data(key, table);
     }
 
     /// As [`Self::table`], for scripts only.
-    pub fn data(&mut self, key: &str, table: Table) {
-        self.key(key, table.objects().collect::<Vec<_>>());
-        self.rows.get_or_insert(table);
+    pub fn data(&mut self, key: &'static str, table: Table) {
+        self.entries.push((key, Entry::Rows(table)));
     }
 
-    pub fn render(&self, format: Format) -> String {
+    pub fn write(&self, format: Format, to: &mut impl Write) -> io::Result<()> {
         match format {
-            Format::Table => terminal::render(&self.blocks),
-            Format::Json => format!("{:#}\n", serde_json::Value::Object(self.json.clone())),
-            Format::Csv => csv::render(self),
-            Format::Markdown => markdown::render(&self.blocks),
+            Format::Table => to.write_all(terminal::render(&self.blocks).as_bytes()),
+            Format::Json => json::write(&self.entries, to),
+            Format::Csv => csv::write(&self.entries, to),
+            Format::Markdown => to.write_all(markdown::render(&self.blocks).as_bytes()),
         }
-    }
-}
-
-impl Table {
-    /// From rows that all have the same keys.
-    pub fn new(rows: impl IntoIterator<Item = Vec<Field>>) -> Self {
-        let mut table = Self { columns: Vec::new(), rows: Vec::new() };
-        for row in rows {
-            if table.columns.is_empty() {
-                table.columns = row.iter().map(|&(key, heading, _)| (key, heading)).collect();
-            }
-            table.rows.push(row.into_iter().map(|(.., value)| value).collect());
-        }
-        table
-    }
-
-    pub fn objects(&self) -> impl Iterator<Item = serde_json::Value> {
-        let pairs = |row| self.columns.iter().zip(row).map(|(&(key, _), value): (_, &Value)| (key, value.json.clone()));
-        self.rows.iter().map(move |row| pairs(row).collect())
-    }
-
-    /// The headings and then each row, as people see them.
-    fn text(&self, escape: fn(&str) -> String) -> impl Iterator<Item = Vec<String>> {
-        let headings = self.shown().map(|column| self.columns[column].1.to_owned()).collect();
-        let rows = self.rows.iter().map(move |row| self.shown().map(|column| escape(&row[column].text)).collect());
-        std::iter::once(headings).chain(rows)
-    }
-
-    /// For each column that people see, whether it holds numbers.
-    fn numeric(&self) -> impl Iterator<Item = bool> {
-        self.shown()
-            .map(|column| self.rows.iter().all(|row| row[column].json.is_number() || row[column].json.is_null()))
-    }
-
-    fn shown(&self) -> impl Iterator<Item = usize> {
-        (0..self.columns.len()).filter(|&column| !self.columns[column].1.is_empty())
     }
 }
 

@@ -19,6 +19,7 @@ pub(super) fn render(blocks: &[Block]) -> String {
             Block::Fields(fields) => labelled(fields),
             Block::List(items) => items.iter().map(|lines| item(lines)).collect(),
             Block::Table(table) => aligned(table),
+            Block::Plot(plot) => plot.render(),
         };
     }
     text

@@ -1,0 +1,44 @@
+//! Bar charts over a shared time axis, in text.
+
+use tipover::Seconds;
+
+use super::printable;
+
+const LEVELS: [char; 9] = [' ', '▁', '▂', '▃', '▄', '▅', '▆', '▇', '█'];
+const LINES: usize = 2;
+const MARGIN: usize = 10;
+
+pub struct Plot {
+    /// A title, the label of the top of the scale, and each column's height from 0 to 1.
+    pub charts: Vec<(String, String, Vec<f64>)>,
+    /// For each column, whether an event is going on.
+    pub events: Vec<bool>,
+    pub end: Seconds,
+}
+
+impl Plot {
+    pub const COLUMNS: usize = 60;
+
+    pub(super) fn render(&self) -> String {
+        let mut lines = Vec::new();
+        for (title, top, heights) in &self.charts {
+            lines.push(format!("{:MARGIN$}  {}", "", printable(title)));
+            for line in (0..LINES).rev() {
+                let bar = |height: &f64| {
+                    LEVELS[((height * (8 * LINES) as f64).round() as usize).saturating_sub(8 * line).min(8)]
+                };
+                let label = if line == 0 { "0" } else { top };
+                lines.push(format!("{label:>MARGIN$} │{}", heights.iter().map(bar).collect::<String>()));
+            }
+        }
+        let axis: String = self.events.iter().map(|&is_event| if is_event { '━' } else { '─' }).collect();
+        lines.push(format!("{:MARGIN$} └{axis}{}", "", if self.events.contains(&true) { " ━ event" } else { "" }));
+        lines.push(format!(
+            "{:MARGIN$}  0 s{:>width$}",
+            "",
+            self.end,
+            width = self.events.len().saturating_sub(3).max(8)
+        ));
+        lines.iter().map(|line| line.trim_end().to_owned() + "\n").collect()
+    }
+}

@@ -1,0 +1,105 @@
+//! `tipover simulate`.
+
+mod figures;
+mod single;
+mod spread;
+
+use indicatif::{ProgressBar, ProgressStyle};
+use tipover::{
+    Count, Seconds,
+    model::Scenario,
+    sim::{Limit, Run, Simulation},
+};
+
+use crate::{
+    diagnostic::{BadInput, say},
+    input::ModelArgs,
+    output::{Output, printable},
+};
+
+/// Play a scenario request by request, and show what clients and servers see
+#[derive(clap::Args)]
+#[command(after_help = "\
+Examples:
+  tipover simulate models/checkout.ron --scenario slow-db
+  tipover simulate models/checkout.ron --runs 20 --set clients.web.load=400/s
+
+Exits 0 whether or not the system recovers, and 3 if a limit ends the run early.")]
+pub struct Args {
+    #[command(flatten)]
+    model: ModelArgs,
+    /// The scenario to play [default: the first, or a calm minute if there is none]
+    #[arg(long, value_name = "NAME")]
+    scenario: Option<String>,
+    /// Run for this long instead; with no --scenario, nothing happens
+    #[arg(long, value_name = "DURATION")]
+    run: Option<Seconds>,
+    /// The same seed gives the same result
+    #[arg(long, default_value_t = 0)]
+    seed: u64,
+    /// Run this many times on all cores, and give confidence intervals
+    #[arg(long, default_value = "1")]
+    runs: Count,
+    /// The length of a row of the timeline [default: 1s]
+    #[arg(long, value_name = "DURATION")]
+    interval: Option<Seconds>,
+    /// The service to show beside the clients [default: the one in most trouble]
+    #[arg(long, value_name = "NAME")]
+    service: Option<String>,
+    /// Stop a run after this many attempts
+    #[arg(long, default_value_t = Count::new(Simulation::DEFAULT_MAX_ATTEMPTS))]
+    max_attempts: Count,
+}
+
+/// Steps of the progress bar in one run.
+const STEPS: f64 = 1e9;
+
+impl Args {
+    pub fn run(self) -> Result<Output, BadInput> {
+        let model = self.model.read()?;
+        let shown = self.service.as_deref().map(|name| model.service_index(name)).transpose()?;
+        // The bar draws nothing unless standard error is a terminal.
+        let style = ProgressStyle::with_template("simulating {wide_bar} {percent}%, {eta} left");
+        let bar = ProgressBar::new(self.runs.get().saturating_mul(STEPS as u64))
+            .with_style(style.unwrap_or(ProgressStyle::default_bar()));
+        let advanced = |share: f64| bar.inc((share * STEPS) as u64);
+
+        let mut simulation =
+            Simulation::new(&model).seed(self.seed).max_attempts(self.max_attempts.get()).progress(&advanced);
+        if let Some(name) = &self.scenario {
+            simulation = simulation.scenario(name)?;
+        }
+        let name = simulation.scenario_name().filter(|_| self.scenario.is_some() || self.run.is_none());
+        if let Some(run) = self.run {
+            let events =
+                simulation.script().events().iter().filter(|event| name.is_some() && event.at() < run).cloned();
+            let scenario = events.fold(Scenario::new(run), Scenario::event);
+            simulation = simulation.play(scenario)?;
+        }
+        if let Some(interval) = self.interval {
+            simulation = simulation.interval(interval);
+        }
+        let runs = simulation.runs(self.runs.get());
+        bar.finish_and_clear();
+
+        let (runs, scenario) = (runs?, simulation.script());
+        let stop = runs.each().iter().find_map(|run| self.stop_message(run));
+        let view = single::View { model: &model, name, scenario, service: shown, every_row: self.interval.is_some() };
+        let mut output = if self.runs.get() > 1 { spread::output(&view, runs) } else { view.output(runs) };
+        if let Some(stop) = &stop {
+            say(&format!("warning: {}", printable(stop)));
+            output.passes = None;
+        }
+        output.key("stopped", stop);
+        Ok(output)
+    }
+
+    fn stop_message(&self, run: &Run) -> Option<String> {
+        let (limit, at) = (run.stopped()?, run.totals().length());
+        let advice = match limit {
+            Limit::Attempts => format!("{}; raise --max-attempts, or shorten the run", self.max_attempts),
+            _ => "if a queue grows without end, give it a limit".to_owned(),
+        };
+        Some(format!("the run stopped after {at} at {limit} ({advice}); the results are those up to then"))
+    }
+}

@@ -1,0 +1,186 @@
+//! One run: the outcome, a plot, the timeline and the totals.
+
+use tipover::{
+    Model, Rate, Seconds,
+    model::Scenario,
+    sim::{Period, Run, Runs},
+};
+
+use super::figures::{self, share};
+use crate::output::{Block, Field, Output, Plot, Table, Value, object};
+
+pub struct View<'a> {
+    pub model: &'a Model,
+    pub name: Option<&'a str>,
+    pub scenario: &'a Scenario,
+    pub service: Option<usize>,
+    /// Whether people see every row, or a screenful.
+    pub every_row: bool,
+}
+
+impl View<'_> {
+    pub fn output(&self, runs: Runs) -> Output {
+        let run = &runs.each()[0];
+        let mut output = Output::new(self.sentence(run));
+        output.show(Block::Paragraph(format!("{}, seed {}.", self.story(), run.seed())));
+        let service = self.service.unwrap_or_else(|| in_most_trouble(run.totals()));
+        let loaded = &run.timeline()[..run.timeline().partition_point(|row| row.start() < self.scenario.run())];
+        if loaded.len() > 2 {
+            output.show(Block::Plot(self.plot(loaded, service)));
+        }
+        self.timeline(&mut output, loaded, service);
+        self.totals(&mut output, run.totals());
+        self.first_run(&mut output, runs);
+        output
+    }
+
+    /// What scripts get of the first run.
+    pub fn first_run(&self, output: &mut Output, runs: Runs) {
+        let run = &runs.each()[0];
+        output.key("scenario", self.name);
+        output.fields([
+            ("seed", "", run.seed().into()),
+            ("recovered", "", run.recovered().into()),
+            ("recovery_s", "", run.recovery().into()),
+        ]);
+        output.key("totals", object(figures::clients_view(run.totals())));
+        output.key("clients", figures::by_client(self.model, run.totals()));
+        output.key("services", figures::by_service(self.model, run.totals()));
+        let (model, rows) = (self.model.clone(), run.timeline().len());
+        output
+            .data("timeline", Table::on_demand(rows, move |row| figures::row(&model, &runs.each()[0].timeline()[row])));
+    }
+
+    pub fn story(&self) -> String {
+        let events = self.scenario.events().iter().map(|event| format!("{event} from {}", event.at()));
+        let events = if self.scenario.events().is_empty() {
+            "no events".to_owned()
+        } else {
+            events.collect::<Vec<_>>().join("; ")
+        };
+        let title = self.name.map_or_else(|| "A run".to_owned(), |name| format!("Scenario {name}"));
+        format!("{title}: {} with {events}", self.scenario.run())
+    }
+
+    fn sentence(&self, run: &Run) -> String {
+        let seen = run.totals().requests();
+        let overall = match share(seen.succeeded(), seen.succeeded() + seen.failed()) {
+            Some(success) => {
+                format!("{} of {} requests succeeded", Value::share(success).text, seen.succeeded() + seen.failed())
+            }
+            None => "no request ended".to_owned(),
+        };
+        let calm = self.scenario.events().iter().map(|event| event.until().as_secs()).reduce(f64::max);
+        let left = calm
+            .and_then(|calm| Seconds::from_secs(self.scenario.run().as_secs() - calm).ok())
+            .filter(|left| left.as_secs() > 0.0);
+        match (run.recovered(), run.recovery(), left) {
+            (None, ..) => format!("Stopped early, after {}: {overall} until then.", run.totals().length()),
+            (_, Some(time), Some(_)) if time == Seconds::ZERO => {
+                format!("Recovered: healthy as soon as the last event ended; {overall}.")
+            }
+            (_, Some(time), Some(_)) => format!("Recovered: healthy {time} after the last event ended; {overall}."),
+            (_, Some(_), None) => format!("Healthy at the end: {overall}."),
+            (_, None, Some(left)) => format!("Not recovered: still down {left} after the last event ended; {overall}."),
+            (_, None, None) => format!("Not healthy at the end: {overall}."),
+        }
+    }
+
+    fn service_name(&self, service: usize) -> &str {
+        self.model.service_names().nth(service).unwrap_or_default()
+    }
+
+    fn plot(&self, rows: &[Period], service: usize) -> Plot {
+        // A few rows get several columns each, the same number for all.
+        let columns = Plot::COLUMNS - if rows.len() < Plot::COLUMNS { Plot::COLUMNS % rows.len() } else { 0 };
+        let group = |column: usize| {
+            let first = column * rows.len() / columns;
+            &rows[first..((column + 1) * rows.len() / columns).max(first + 1)]
+        };
+        let series = |figure: &dyn Fn(&Period) -> f64| -> Vec<f64> {
+            (0..columns).map(group).map(|rows| rows.iter().map(figure).sum::<f64>() / rows.len() as f64).collect()
+        };
+        let rate = |count: &dyn Fn(&Period) -> u64| series(&|row| count(row) as f64 / row.length().as_secs().max(1e-9));
+        let name = self.service_name(service);
+        let charts = [
+            ("clients: requests that succeed".to_owned(), rate(&|row| row.requests().succeeded()), true),
+            ("clients: attempts sent".to_owned(), rate(&|row| row.requests().attempts()), true),
+            (format!("{name}: attempts completed"), rate(&|row| row.services()[service].completed()), true),
+            (format!("{name}: attempts waiting"), series(&|row| row.services()[service].queued() as f64), false),
+        ];
+        let scaled = |(title, values, is_rate): (String, Vec<f64>, bool)| {
+            let top = values.iter().copied().fold(0.0, f64::max);
+            let label =
+                Rate::per_second(top).ok().filter(|_| is_rate).map_or(format!("{top:.0}"), |rate| rate.to_string());
+            (title, label, values.iter().map(|value| if top > 0.0 { value / top } else { 0.0 }).collect())
+        };
+        let end = |row: &Period| row.start().as_secs() + row.length().as_secs();
+        let is_event = |row: &Period| {
+            self.scenario.events().iter().any(|event| event.at().as_secs() < end(row) && row.start() < event.until())
+        };
+        Plot {
+            charts: charts.into_iter().map(scaled).collect(),
+            events: (0..columns).map(|column| group(column).iter().any(is_event)).collect(),
+            end: rows.last().and_then(|last| Seconds::from_secs(end(last)).ok()).unwrap_or_default(),
+        }
+    }
+
+    fn timeline(&self, output: &mut Output, rows: &[Period], service: usize) {
+        const SCREENFUL: usize = 24;
+        let Some(first) = rows.first() else { return };
+        let round_steps = (0..9).flat_map(|digits| [1, 2, 5].map(|step| step * 10usize.pow(digits)));
+        let step =
+            round_steps.into_iter().find(|step| self.every_row || rows.len().div_ceil(*step) <= SCREENFUL).unwrap_or(1);
+        let sampled = if step > 1 { format!("; one row in {step}, and --format csv has all") } else { String::new() };
+        output.show(Block::Heading(format!(
+            "Clients │ {} (counts per {}{sampled})",
+            self.service_name(service),
+            first.length()
+        )));
+        output.show(Block::Table(Table::new(rows.iter().step_by(step).map(|row| side_by_side(row, service)))));
+    }
+
+    fn totals(&self, output: &mut Output, whole: &Period) {
+        let named =
+            |label, name: &str, fields: Vec<Field>| [("", label, name.into())].into_iter().chain(fields).collect();
+        let all = whole.services().iter().copied().sum();
+        let clients = self.model.client_names().zip(whole.clients());
+        let services = self.model.service_names().zip(whole.services());
+        output.show(Block::Heading("Totals".to_owned()));
+        output.show(Block::Table(Table::new(
+            clients.map(|(name, &seen)| named("client", name, figures::requests(seen))),
+        )));
+        output.show(Block::Table(Table::new(
+            services.map(|(name, &seen)| named("service", name, figures::served(seen, all))),
+        )));
+    }
+}
+
+fn side_by_side(row: &Period, service: usize) -> Vec<Field> {
+    let (seen, served) = (row.requests(), row.services()[service]);
+    let retries = share(seen.retries(), seen.attempts());
+    vec![
+        ("", "time", Value::from(row.start()).shown_as(format!("{} s", (row.start().as_secs() * 1e6).round() / 1e6))),
+        ("", "ok", seen.succeeded().into()),
+        ("", "failed", seen.failed().into()),
+        (
+            "",
+            "retries",
+            Value::from(retries)
+                .shown_as(retries.map_or("-".to_owned(), |share| format!("{:.0}%", share.get() * 100.0))),
+        ),
+        ("", "p50", Value::or(row.latency().map(|latency| latency.p50()), "-")),
+        ("", "p99", Value::or(row.latency().map(|latency| latency.p99()), "-")),
+        ("", "│", "│".into()),
+        ("", "done", served.completed().into()),
+        ("", "wasted", served.wasted().into()),
+        ("", "refused", (served.rejected() + served.dropped()).into()),
+        ("", "queue", served.queued().into()),
+    ]
+}
+
+/// The service that loses most attempts or, if none loses any, the last that gets most.
+fn in_most_trouble(whole: &Period) -> usize {
+    let trouble = |(_, seen): &(usize, &tipover::sim::Served)| (seen.attempts() - seen.useful(), seen.attempts());
+    whole.services().iter().enumerate().max_by_key(trouble).map_or(0, |(service, _)| service)
+}

@@ -1,0 +1,95 @@
+//! What clients and services count.
+
+use std::iter::Sum;
+
+/// Defines counters that can be added up, and told apart between two moments. Gauges keep their later value.
+macro_rules! counts {
+    ($(#[$about:meta])* $name:ident {
+        $($(#[$doc:meta])* $counter:ident,)*
+    } gauges {
+        $($(#[$gauge_doc:meta])* $gauge:ident,)*
+    }) => {
+        $(#[$about])*
+        #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+        pub struct $name { $(pub(crate) $counter: u64,)* $(pub(crate) $gauge: u64,)* }
+
+        impl $name {
+            $($(#[$doc])* pub fn $counter(&self) -> u64 { self.$counter })*
+            $($(#[$gauge_doc])* pub fn $gauge(&self) -> u64 { self.$gauge })*
+
+            pub(crate) fn since(self, earlier: Self) -> Self {
+                Self { $($counter: self.$counter - earlier.$counter,)* $($gauge: self.$gauge,)* }
+            }
+        }
+
+        impl Sum for $name {
+            fn sum<I: Iterator<Item = Self>>(parts: I) -> Self {
+                let add = |a: Self, b: Self| Self { $($counter: a.$counter + b.$counter,)* $($gauge: a.$gauge + b.$gauge,)* };
+                parts.fold(Self::default(), add)
+            }
+        }
+    };
+}
+
+counts! {
+    /// What clients saw over some time. Each thing is counted when it happens.
+    Requests {
+        /// New requests.
+        requests,
+        /// Attempts sent, first tries and retries alike.
+        attempts,
+        /// The attempts that were retries.
+        retries,
+        /// Requests that got a good answer in time.
+        succeeded,
+        /// Requests that failed after any retries, or were answered later than `within`.
+        failed,
+    } gauges {}
+}
+
+counts! {
+    /// What a service did over some time. Each attempt is in the end completed, rejected, dropped or cancelled.
+    Served {
+        /// Attempts that arrived.
+        attempts,
+        /// Those of them that were retries by the direct caller.
+        retries,
+        /// Attempts that ran to their end: the throughput that the service's own dashboard shows.
+        completed,
+        /// Completed attempts whose caller had left.
+        wasted,
+        /// Completed attempts that gave a waiting caller an error.
+        errored,
+        /// Attempts that met a full queue.
+        rejected,
+        /// Attempts that were dropped for `min_time_left`.
+        dropped,
+        /// Attempts that stopped when their caller left.
+        cancelled,
+        /// Calls whose work was done more than once, which matters if it is not idempotent.
+        repeated,
+    } gauges {
+        /// Attempts waiting at the end of the time.
+        queued,
+        /// Workers in use at the end of the time.
+        busy,
+    }
+}
+
+impl Requests {
+    /// Of counts from the start, the requests that have not ended.
+    pub(crate) fn in_flight(&self) -> u64 {
+        self.requests - self.ended()
+    }
+
+    pub(crate) fn ended(&self) -> u64 {
+        self.succeeded + self.failed
+    }
+}
+
+impl Served {
+    /// Completed attempts that gave a waiting caller a good answer: the goodput.
+    pub fn useful(&self) -> u64 {
+        self.completed - self.wasted - self.errored
+    }
+}

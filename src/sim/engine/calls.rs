@@ -1,0 +1,284 @@
+//! The caller's side of a call: sending attempts, giving up on them, backing off and retrying.
+
+use super::{
+    Engine,
+    clock::{NEVER, Subject, Ticks, after},
+    rules::CallRules,
+    store::{Line, NONE},
+};
+use crate::model::Failure;
+
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Call {
+    site: u32,
+    origin: Origin,
+    deadline: Ticks,
+    /// When the caller gives up on the latest attempt.
+    leaves: Ticks,
+    /// The attempt that the caller is waiting for, if any.
+    pub awaited: u32,
+    timer: Timer,
+    made: u32,
+    last_backoff: f64,
+    /// The caller until it is done, and each attempt still at the service. The record lasts as long as any does.
+    pub holders: u16,
+    /// Attempts whose work the service has done.
+    pub executed: u16,
+}
+
+/// Who is waiting for a call.
+#[derive(Clone, Copy, Debug)]
+pub(super) enum Origin {
+    Client { began: Ticks, calls_left: u32 },
+    Attempt(u32),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+enum Timer {
+    Off,
+    /// In its site's line.
+    Usual,
+    /// On the agenda with this ticket, because a deadline cuts the attempt short.
+    Deadline(u32),
+    Backoff(u32),
+}
+
+/// What all calls from one place share.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Site {
+    pub attempts: u64,
+    pub retries: u64,
+    tokens: f64,
+    /// Attempts with the usual timeout expire in the order sent, so only the oldest needs to be on the agenda.
+    waiting: Line,
+    is_on_agenda: bool,
+}
+
+impl Site {
+    pub fn new(rules: &CallRules) -> Self {
+        let tokens = rules.budget.map_or(0.0, |(_, burst)| burst);
+        Self { attempts: 0, retries: 0, tokens, waiting: Line::EMPTY, is_on_agenda: false }
+    }
+}
+
+impl Call {
+    pub fn is_backing_off(&self, ticket: u32) -> bool {
+        self.timer == Timer::Backoff(ticket)
+    }
+}
+
+impl Engine<'_> {
+    #[inline]
+    pub(super) fn start_call(&mut self, site: u32, origin: Origin) {
+        let rules = &self.rules.calls[site as usize];
+        let deadline = self.now.saturating_add(rules.deadline);
+        let (awaited, timer) = (NONE, Timer::Off);
+        let call = Call {
+            site,
+            origin,
+            deadline,
+            leaves: NEVER,
+            awaited,
+            timer,
+            made: 0,
+            last_backoff: 0.0,
+            holders: 1,
+            executed: 0,
+        };
+        let id = self.calls.insert(call);
+        if let Origin::Attempt(attempt) = origin {
+            let caller_leaves = self.attempts[attempt].wait_for(id);
+            if rules.inherits {
+                self.calls[id].deadline = deadline.min(caller_leaves);
+                if caller_leaves <= self.now {
+                    return self.end_call(id, false);
+                }
+            }
+        }
+        if let Some((ratio, burst)) = rules.budget {
+            let tokens = &mut self.sites[site as usize].tokens;
+            *tokens = (*tokens + ratio).min(burst);
+        }
+        self.send(id);
+    }
+
+    /// Sends attempts until one is accepted, or the call has to wait or end.
+    fn send(&mut self, id: u32) {
+        loop {
+            let call = &mut self.calls[id];
+            let (index, is_retry) = (call.site, call.made > 0);
+            let (rules, site) = (&self.rules.calls[index as usize], &mut self.sites[index as usize]);
+            let leaves = self.now.saturating_add(rules.timeout).min(call.deadline);
+            (call.made, call.leaves) = (call.made + 1, leaves);
+            site.attempts += 1;
+            site.retries += u64::from(is_retry);
+            self.effort += 1;
+            if self.offer(rules.to, id, leaves, is_retry) {
+                return self.start_timer(id, index, leaves);
+            } else if !self.retries_at_once(id, Failure::Rejected) {
+                return;
+            }
+        }
+    }
+
+    #[inline]
+    fn start_timer(&mut self, id: u32, index: u32, leaves: Ticks) {
+        let (rules, site) = (&self.rules.calls[index as usize], &mut self.sites[index as usize]);
+        if leaves == NEVER {
+            return;
+        }
+        self.calls[id].timer = if leaves - self.now == rules.timeout.min(rules.deadline) {
+            self.calls.join(&mut site.waiting, id);
+            if !std::mem::replace(&mut site.is_on_agenda, true) {
+                self.timeouts.add(leaves, Subject::Shared(index));
+            }
+            Timer::Usual
+        } else {
+            Timer::Deadline(self.timeouts.add(leaves, Subject::One(id)))
+        };
+    }
+
+    #[inline]
+    fn stop_timer(&mut self, id: u32) {
+        let call = &mut self.calls[id];
+        match (std::mem::replace(&mut call.timer, Timer::Off), call.site) {
+            (Timer::Usual, site) => self.calls.leave(&mut self.sites[site as usize].waiting, id),
+            (Timer::Deadline(_), _) => self.deadline_called_off(),
+            (Timer::Backoff(_), _) => self.arrival_called_off(),
+            (Timer::Off, _) => {}
+        }
+    }
+
+    fn deadline_called_off(&mut self) {
+        self.timeouts.note_called_off();
+        if self.timeouts.is_cluttered() {
+            self.timeouts.revise(|due| match due.subject() {
+                Subject::One(call) if self.calls[call].timer != Timer::Deadline(due.ticket()) => None,
+                _ => Some(due),
+            });
+        }
+    }
+
+    pub(super) fn oldest_due(&mut self, index: u32) {
+        let oldest = self.sites[index as usize].waiting.first;
+        if oldest != NONE && self.calls[oldest].leaves <= self.now {
+            self.time_out(oldest);
+        }
+        let site = &mut self.sites[index as usize];
+        site.is_on_agenda = site.waiting.first != NONE;
+        if site.is_on_agenda {
+            self.timeouts.add(self.calls[site.waiting.first].leaves, Subject::Shared(index));
+        }
+    }
+
+    pub(super) fn deadline_due(&mut self, id: u32, ticket: u32) {
+        if self.calls[id].timer == Timer::Deadline(ticket) {
+            self.calls[id].timer = Timer::Off;
+            self.time_out(id);
+        }
+    }
+
+    pub(super) fn backoff_over(&mut self, id: u32, ticket: u32) {
+        if !self.calls[id].is_backing_off(ticket) {
+            return;
+        }
+        self.calls[id].timer = Timer::Off;
+        if self.now >= self.calls[id].deadline {
+            self.end_call(id, false);
+        } else if self.resumes(id) > self.now {
+            self.back_off(id, self.resumes(id));
+        } else {
+            self.send(id);
+        }
+    }
+
+    fn time_out(&mut self, id: u32) {
+        self.stop_waiting(id);
+        if self.retries_at_once(id, Failure::Timeout) {
+            self.send(id);
+        }
+    }
+
+    #[inline]
+    fn stop_waiting(&mut self, id: u32) {
+        self.stop_timer(id);
+        let attempt = std::mem::replace(&mut self.calls[id].awaited, NONE);
+        if attempt != NONE {
+            self.caller_left(attempt);
+        }
+    }
+
+    /// The attempt that made this call has been cancelled.
+    pub(super) fn abandon_call(&mut self, id: u32) {
+        self.stop_waiting(id);
+        self.let_go(id);
+    }
+
+    /// The attempt that the caller was waiting for has ended, and is gone.
+    #[inline]
+    pub(super) fn answer(&mut self, id: u32, result: Result<(), Failure>) {
+        self.stop_timer(id);
+        match result {
+            Ok(()) => self.end_call(id, true),
+            Err(failure) if self.retries_at_once(id, failure) => self.send(id),
+            Err(_) => {}
+        }
+    }
+
+    /// Decides what follows a failure. Unless that is an attempt right now, it has been seen to.
+    #[inline]
+    fn retries_at_once(&mut self, id: u32, failure: Failure) -> bool {
+        /// Ten tenths must make a whole token.
+        const ONE_TOKEN: f64 = 1.0 - 1e-9;
+        let call = &mut self.calls[id];
+        let (rules, site) = (&self.rules.calls[call.site as usize], &mut self.sites[call.site as usize]);
+        if call.made < rules.attempts && rules.retried[failure as usize] {
+            let backoff = rules
+                .backoff
+                .as_ref()
+                .map_or(0, |backoff| self.dice.backoff(backoff, call.made, &mut call.last_backoff));
+            let resend = after(self.now, backoff);
+            if resend < call.deadline && (rules.budget.is_none() || site.tokens >= ONE_TOKEN) {
+                site.tokens -= 1.0;
+                let resend = resend.max(self.resumes(id));
+                if resend > self.now {
+                    self.back_off(id, resend);
+                }
+                return resend == self.now;
+            }
+        }
+        self.end_call(id, false);
+        false
+    }
+
+    /// When the caller's latest pause ends.
+    #[inline]
+    fn resumes(&self, id: u32) -> Ticks {
+        match self.calls[id].origin {
+            Origin::Attempt(attempt) => self.paused_until(attempt),
+            Origin::Client { .. } => 0,
+        }
+    }
+
+    fn back_off(&mut self, id: u32, until: Ticks) {
+        self.calls[id].timer = Timer::Backoff(self.arrivals.add(until, Subject::One(id)));
+    }
+
+    fn end_call(&mut self, id: u32, succeeded: bool) {
+        let Call { site, origin, .. } = self.calls[id];
+        self.let_go(id);
+        match origin {
+            Origin::Client { began, calls_left } if succeeded => self.continue_request(site, began, calls_left),
+            Origin::Client { began, .. } => self.end_request(site, began, false),
+            Origin::Attempt(attempt) => self.call_ended(attempt, succeeded),
+        }
+    }
+
+    #[inline]
+    pub(super) fn let_go(&mut self, id: u32) {
+        self.calls[id].holders -= 1;
+        if self.calls[id].holders == 0 {
+            self.calls.remove(id);
+        }
+    }
+}

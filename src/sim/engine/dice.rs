@@ -1,0 +1,83 @@
+//! Every random draw. The generator's stream, and `libm`, are the same on every platform.
+
+use rand::{RngExt, SeedableRng};
+use rand_distr::{Exp1, StandardNormal};
+use rand_xoshiro::Xoshiro256PlusPlus;
+
+use super::clock::{TICKS_PER_SECOND, Ticks, ticks};
+use crate::model::{Backoff, Jitter, Work};
+
+#[derive(Clone, Debug)]
+pub(super) struct Dice(Xoshiro256PlusPlus);
+
+/// A distribution of work, in ticks.
+#[derive(Clone, Copy, Debug)]
+pub(super) enum Effort {
+    Fixed(f64),
+    Exponential(f64),
+    LogNormal { median: f64, log_deviation: f64 },
+}
+
+impl Effort {
+    pub fn new(work: Work) -> Self {
+        match work {
+            Work::Fixed(time) => Self::Fixed(time.as_secs() * TICKS_PER_SECOND),
+            Work::Exponential(mean) => Self::Exponential(mean.as_secs() * TICKS_PER_SECOND),
+            Work::LogNormal { p50, p99 } => Self::LogNormal {
+                median: p50.as_secs() * TICKS_PER_SECOND,
+                log_deviation: Work::log_deviation(p50, p99),
+            },
+        }
+    }
+}
+
+impl Dice {
+    /// Two independent streams, so that a trigger that changes the work leaves the arrivals as they were.
+    pub fn pair(seed: u64) -> (Self, Self) {
+        let first = Xoshiro256PlusPlus::seed_from_u64(seed);
+        let mut second = first.clone();
+        second.jump();
+        (Self(first), Self(second))
+    }
+
+    /// With mean 1.
+    #[inline]
+    pub fn exponential(&mut self) -> f64 {
+        self.0.sample(Exp1)
+    }
+
+    #[inline]
+    pub fn happens(&mut self, chance: f64) -> bool {
+        chance > 0.0 && self.0.random::<f64>() < chance
+    }
+
+    /// A whole number with this mean.
+    #[inline]
+    pub fn count(&mut self, (whole, one_more): (u32, f64)) -> u32 {
+        whole + u32::from(self.happens(one_more))
+    }
+
+    #[inline]
+    pub fn work(&mut self, effort: Effort) -> f64 {
+        match effort {
+            Effort::Fixed(time) => time,
+            Effort::Exponential(mean) => mean * self.exponential(),
+            Effort::LogNormal { median, log_deviation } => {
+                median * libm::exp(log_deviation * self.0.sample::<f64, _>(StandardNormal))
+            }
+        }
+    }
+
+    /// The wait before retry number `retry`. `last` is the wait before the previous one, in seconds, and is updated.
+    pub fn backoff(&mut self, backoff: &Backoff, retry: u32, last: &mut f64) -> Ticks {
+        let (wait, base) = (backoff.before(retry.into()), backoff.base.as_secs());
+        let mut between = |low: f64, high: f64| low + (high - low) * self.0.random::<f64>();
+        *last = match backoff.jitter {
+            Jitter::Off => wait,
+            Jitter::Full => between(0.0, wait),
+            Jitter::Equal => between(wait / 2.0, wait),
+            Jitter::Decorrelated => between(base, 3.0 * last.max(base)).min(backoff.longest()),
+        };
+        ticks(*last)
+    }
+}

@@ -1,0 +1,145 @@
+//! The event loop: every request, attempt and timeout, by the rules in `docs/model.md`.
+//!
+//! `clients` starts requests, `calls` is the caller's side of each, and `services` the callee's. They are three parts
+//! of one state machine, which is why they share one struct.
+
+mod calls;
+mod clients;
+pub(crate) mod clock;
+mod dice;
+mod rules;
+mod services;
+mod store;
+
+use calls::{Call, Site};
+use clients::Source;
+use clock::{Agenda, Subject, Ticks};
+use dice::Dice;
+pub(crate) use rules::Rules;
+use services::{Attempt, Station};
+use store::Store;
+
+use super::{Limit, Requests, Served};
+
+/// Attempts and calls that may be held at once: about 300 MB.
+pub(crate) const MOST_HELD: usize = 4_000_000;
+
+/// A running system. A clone is a few flat copies, and goes on exactly as the original would.
+#[derive(Clone, Debug)]
+pub(crate) struct Engine<'a> {
+    rules: &'a Rules,
+    now: Ticks,
+    /// At one instant these take their turns in this order.
+    completions: Agenda,
+    timeouts: Agenda,
+    arrivals: Agenda,
+    attempts: Store<Attempt>,
+    calls: Store<Call>,
+    stations: Vec<Station>,
+    sites: Vec<Site>,
+    sources: Vec<Source>,
+    dice: Dice,
+    arrival_dice: Dice,
+    /// Attempts at every service, and requests that needed none.
+    effort: u64,
+    /// How long requests took, since this was last emptied. `None` if nobody is asking.
+    latencies: Option<Vec<Ticks>>,
+}
+
+impl<'a> Engine<'a> {
+    /// An empty system at time zero, under the model's load.
+    pub fn new(rules: &'a Rules, seed: u64) -> Self {
+        let (arrival_dice, dice) = Dice::pair(seed);
+        let mut engine = Self {
+            rules,
+            now: 0,
+            completions: Agenda::default(),
+            timeouts: Agenda::default(),
+            arrivals: Agenda::default(),
+            attempts: Store::new(),
+            calls: Store::new(),
+            stations: rules.services.iter().map(Station::new).collect(),
+            sites: rules.calls.iter().map(Site::new).collect(),
+            sources: vec![Source::new(); rules.clients.len()],
+            dice,
+            arrival_dice,
+            effort: 0,
+            latencies: None,
+        };
+        (0..rules.clients.len()).for_each(|client| engine.set_load(client, 1.0));
+        engine
+    }
+
+    /// Handles everything that is due before `end`, unless a limit comes first. It can go on after [`Limit::Attempts`].
+    pub fn run_until(&mut self, end: Ticks, most_effort: u64) -> Result<(), Limit> {
+        loop {
+            let (completion, timeout, arrival) = (self.completions.next(), self.timeouts.next(), self.arrivals.next());
+            let time = completion.time().min(timeout.time()).min(arrival.time());
+            if time >= end {
+                self.now = end;
+                return Ok(());
+            } else if self.effort >= most_effort {
+                return Err(Limit::Attempts);
+            } else if self.held() > MOST_HELD {
+                return Err(Limit::Memory);
+            }
+            self.now = time;
+            if completion.time() == time {
+                self.completions.take();
+                match completion.subject() {
+                    Subject::One(attempt) => self.work_done(attempt, completion.ticket()),
+                    Subject::Shared(service) => self.release_worker(service),
+                }
+            } else if timeout.time() == time {
+                self.timeouts.take();
+                match timeout.subject() {
+                    Subject::One(call) => self.deadline_due(call, timeout.ticket()),
+                    Subject::Shared(site) => self.oldest_due(site),
+                }
+            } else {
+                self.arrivals.take();
+                match arrival.subject() {
+                    Subject::One(call) => self.backoff_over(call, arrival.ticket()),
+                    Subject::Shared(client) => self.arrival_due(client, arrival.ticket()),
+                }
+            }
+        }
+    }
+
+    /// When something is next due, if anything is still in flight.
+    pub fn next_due(&mut self) -> Option<Ticks> {
+        let time = [&mut self.completions, &mut self.timeouts, &mut self.arrivals].map(|agenda| agenda.next().time());
+        time.into_iter().min().filter(|&time| time < clock::NEVER && self.held() > 0)
+    }
+
+    pub fn now(&self) -> Ticks {
+        self.now
+    }
+
+    pub fn effort(&self) -> u64 {
+        self.effort
+    }
+
+    pub fn held(&self) -> usize {
+        self.attempts.len() + self.calls.len()
+    }
+
+    /// What each client has seen so far.
+    pub fn requests(&self) -> impl Iterator<Item = Requests> {
+        self.sources.iter().zip(&self.sites).map(|(source, site)| Requests {
+            attempts: site.attempts,
+            retries: site.retries,
+            ..source.seen
+        })
+    }
+
+    /// What each service has done so far.
+    pub fn served(&self) -> impl Iterator<Item = Served> {
+        self.stations.iter().map(|station| station.seen)
+    }
+
+    /// The latencies of the requests that have ended since the caller last emptied this. The first call starts the record.
+    pub fn latencies(&mut self) -> &mut Vec<Ticks> {
+        self.latencies.get_or_insert_default()
+    }
+}

@@ -1,0 +1,21 @@
+//! What happens second by second, found by following every request.
+//!
+//! A collapsed server looks healthy on its own dashboard: it is busy, and completes as much as ever. So a [`Run`] keeps
+//! what the clients see beside what each service sees. The simulator shares no mathematics with the solver, and that
+//! makes their agreement evidence.
+
+mod counts;
+mod engine;
+mod recorder;
+mod recovery;
+mod run;
+mod script;
+mod simulation;
+mod summary;
+
+pub use counts::{Requests, Served};
+pub(crate) use engine::{Engine, Rules, clock};
+pub use run::{Limit, Percentiles, Period, Run};
+pub(crate) use script::Script;
+pub use simulation::Simulation;
+pub use summary::{Estimate, Runs};

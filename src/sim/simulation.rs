@@ -1,0 +1,198 @@
+//! Setting up a simulation, and running it.
+
+use rayon::prelude::*;
+
+use super::{
+    Limit, Run, Runs,
+    engine::{
+        Engine, Rules,
+        clock::{NEVER, Ticks, seconds, ticks},
+    },
+    recorder::Recorder,
+    recovery,
+    script::Script,
+};
+use crate::{
+    error::{Error, ErrorKind},
+    model::{Model, Scenario, unknown},
+    units::Seconds,
+};
+
+/// The rows of a timeline, times the clients and services in each, that are kept: about 20 MB.
+const MOST_CELLS: u64 = 200_000;
+const MOST_RUNS: u64 = 10_000;
+/// Attempts between two looks at the engine.
+const STRIDE: u64 = 1 << 14;
+
+/// A scenario to play to a model, request by request. One seed gives one result, on any platform and thread count.
+///
+/// ```
+/// use tipover::{Model, sim::Simulation};
+///
+/// let model = Model::from_ron(include_str!("../../models/checkout.ron"))?;
+/// let run = Simulation::new(&model).scenario("slow-db")?.seed(7).run()?;
+/// assert_eq!(run.recovered(), Some(false));
+/// # Ok::<(), tipover::Error>(())
+/// ```
+#[derive(Clone)]
+#[must_use]
+pub struct Simulation<'a> {
+    model: &'a Model,
+    name: Option<&'a str>,
+    scenario: Scenario,
+    seed: u64,
+    interval: Option<Seconds>,
+    max_attempts: u64,
+    progress: &'a (dyn Fn(f64) + Sync),
+}
+
+impl<'a> Simulation<'a> {
+    /// The attempts, at all services together, after which a run stops unless told otherwise.
+    pub const DEFAULT_MAX_ATTEMPTS: u64 = 200_000_000;
+
+    /// The model's first scenario or, if it has none, a minute in which nothing happens. The seed is 0.
+    pub fn new(model: &'a Model) -> Self {
+        let first = model.parts().scenarios.first();
+        Self {
+            model,
+            name: first.map(|(name, _)| name.as_str()),
+            scenario: first.map_or_else(|| Scenario::new(Seconds::computed(60.0)), |(_, scenario)| scenario.clone()),
+            seed: 0,
+            interval: None,
+            max_attempts: Self::DEFAULT_MAX_ATTEMPTS,
+            progress: &|_| {},
+        }
+    }
+
+    /// Plays the model's scenario of this name.
+    pub fn scenario(self, name: &str) -> Result<Self, Error> {
+        let scenarios = &self.model.parts().scenarios;
+        let (name, scenario) =
+            scenarios.get_key_value(name).ok_or_else(|| unknown("scenario", name, scenarios.names()))?;
+        Ok(Self { name: Some(name), scenario: scenario.clone(), ..self })
+    }
+
+    /// Plays a scenario that is not in the model.
+    pub fn play(self, scenario: Scenario) -> Result<Self, Error> {
+        self.model.admits(&scenario)?;
+        Ok(Self { name: None, scenario, ..self })
+    }
+
+    /// Picks the random numbers.
+    pub fn seed(self, seed: u64) -> Self {
+        Self { seed, ..self }
+    }
+
+    /// The length of a row. By default a second, or a power of ten of seconds if that would be too many rows to keep.
+    pub fn interval(self, interval: Seconds) -> Self {
+        Self { interval: Some(interval), ..self }
+    }
+
+    /// Stops a run after this many attempts.
+    pub fn max_attempts(self, max_attempts: u64) -> Self {
+        Self { max_attempts, ..self }
+    }
+
+    /// Calls `advanced` now and then, from any thread, with the share of one run that has been done since last time.
+    pub fn progress(self, advanced: &'a (dyn Fn(f64) + Sync)) -> Self {
+        Self { progress: advanced, ..self }
+    }
+
+    /// The name of the scenario that will be played, if it is one of the model's.
+    pub fn scenario_name(&self) -> Option<&'a str> {
+        self.name
+    }
+
+    /// The scenario that will be played.
+    pub fn script(&self) -> &Scenario {
+        &self.scenario
+    }
+
+    /// Runs it once. A limit that is reached on the way is no error: see [`Run::stopped`].
+    pub fn run(&self) -> Result<Run, Error> {
+        Ok(self.run_with(&Rules::new(self.model), self.row_length()?, self.seed))
+    }
+
+    /// Runs it `count` times on all cores, with seeds that count up from this one's.
+    pub fn runs(&self, count: u64) -> Result<Runs, Error> {
+        if !(1..=MOST_RUNS).contains(&count) {
+            return Err(Error::new(ErrorKind::Limit, "the number of runs must be from 1 to 10,000"));
+        }
+        let (rules, interval) = (Rules::new(self.model), self.row_length()?);
+        let nth = |index: u64| {
+            let run = self.run_with(&rules, interval, self.seed.wrapping_add(index));
+            if index == 0 { run } else { Run { timeline: Vec::new(), ..run } }
+        };
+        Ok(Runs((0..count).into_par_iter().map(nth).collect()))
+    }
+
+    fn most_rows(&self) -> u64 {
+        (MOST_CELLS / (self.model.parts().clients.len() + self.model.parts().services.len()) as u64).max(1000)
+    }
+
+    fn row_length(&self) -> Result<Ticks, Error> {
+        let shortest = ticks(self.scenario.run.as_secs()).div_ceil(self.most_rows()).max(1);
+        match self.interval.map(|interval| ticks(interval.as_secs())) {
+            Some(interval) if interval >= shortest => Ok(interval),
+            Some(_) => {
+                let (rows, shortest) = (self.most_rows(), Seconds::computed(seconds(shortest) * 1.01));
+                Err(Error::new(
+                    ErrorKind::Limit,
+                    format!("that interval is beyond the limit of {rows} rows; try {shortest} or more"),
+                ))
+            }
+            None => {
+                Ok((9..19).map(|digits| 10u64.pow(digits)).find(|&interval| interval >= shortest).unwrap_or(shortest))
+            }
+        }
+    }
+
+    fn run_with(&self, rules: &Rules, interval: Ticks, seed: u64) -> Run {
+        let (mut engine, mut script) = (Engine::new(rules, seed), Script::new(self.model, &self.scenario));
+        let (mut recorder, mut timeline) = (Recorder::new(&mut engine), Vec::new());
+        let run = ticks(self.scenario.run.as_secs());
+        let (mut stopped, mut recovery) = (None, None);
+        while stopped.is_none() {
+            let end = if engine.now() < run {
+                (engine.now() + interval).min(run)
+            } else if let Some(due) = engine.next_due() {
+                recorder.row_start = engine.now().max(due - due % interval);
+                // A backlog can take any time to drain, so in the end each row is a tenth as long as all before it.
+                let is_overlong = timeline.len() as u64 > self.most_rows() * 3 / 2;
+                (due - due % interval)
+                    .saturating_add(if is_overlong { interval.max(due / 10) } else { interval })
+                    .min(NEVER)
+            } else {
+                break;
+            };
+            stopped = self.advance(&mut engine, &mut script, &mut recorder, end).err();
+            timeline.push(recorder.row(&engine));
+            if engine.now() == run && stopped.is_none() {
+                let since = |first: usize| ticks(timeline[first].start.as_secs()).saturating_sub(script.calm_from());
+                recovery =
+                    recovery::healthy_from(self.model, &timeline).map(|first| Seconds::computed(seconds(since(first))));
+            }
+        }
+        let judged = stopped.is_none() || engine.now() >= run;
+        Run { seed, whole: recorder.whole(), timeline, judged, recovery, stopped }
+    }
+
+    fn advance(
+        &self,
+        engine: &mut Engine<'_>,
+        script: &mut Script<'_>,
+        recorder: &mut Recorder,
+        end: Ticks,
+    ) -> Result<(), Limit> {
+        let run = ticks(self.scenario.run.as_secs());
+        loop {
+            let (from, pause_at) = (engine.now(), engine.effort().saturating_add(STRIDE).min(self.max_attempts));
+            let result = script.play(engine, end, pause_at);
+            recorder.collect(engine);
+            (self.progress)((engine.now().min(run) - from.min(run)) as f64 / run as f64);
+            if result != Err(Limit::Attempts) || pause_at == self.max_attempts {
+                return result;
+            }
+        }
+    }
+}

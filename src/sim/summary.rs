@@ -1,0 +1,52 @@
+//! Several runs of one scenario, and what they say together.
+
+use statrs::distribution::{Beta, ContinuousCDF, StudentsT};
+
+use super::Run;
+
+/// Runs that differ only in their seed. Only the first keeps its timeline.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Runs(pub(super) Vec<Run>);
+
+answer! {
+    /// A mean over runs with its 95% confidence interval, in the unit of the figure that it is about.
+    Estimate {
+        /// The mean.
+        mean: f64,
+        /// The lower and upper end of the interval. `None` if only one run had the figure.
+        interval: Option<(f64, f64)>,
+    }
+}
+
+impl Runs {
+    /// Every run, by rising seed.
+    pub fn each(&self) -> &[Run] {
+        &self.0
+    }
+
+    /// The mean of a figure over the runs that have it, with Student's interval.
+    pub fn estimate(&self, figure: impl Fn(&Run) -> Option<f64>) -> Option<Estimate> {
+        let values: Vec<f64> = self.0.iter().filter_map(figure).collect();
+        let count = values.len() as f64;
+        let mean = values.iter().sum::<f64>() / count;
+        let variance = values.iter().map(|value| (value - mean) * (value - mean)).sum::<f64>() / (count - 1.0);
+        let margin = StudentsT::new(0.0, 1.0, count - 1.0)
+            .ok()
+            .map(|law| tidy(law.inverse_cdf(0.975)) * (variance / count).sqrt());
+        (count > 0.0).then(|| Estimate { mean, interval: margin.map(|margin| (mean - margin, mean + margin)) })
+    }
+
+    /// The share that recovered of the runs in which that is known, with the exact (Clopper-Pearson) interval.
+    pub fn recovered(&self) -> Option<Estimate> {
+        let [yes, no] =
+            [true, false].map(|outcome| self.0.iter().filter(|run| run.recovered() == Some(outcome)).count() as f64);
+        let low = Beta::new(yes, no + 1.0).map_or(0.0, |law| tidy(law.inverse_cdf(0.025)));
+        let high = Beta::new(yes + 1.0, no).map_or(1.0, |law| tidy(law.inverse_cdf(0.975)));
+        (yes + no > 0.0).then(|| Estimate { mean: yes / (yes + no), interval: Some((low, high)) })
+    }
+}
+
+/// Drops the digits that may differ between the mathematics libraries of two platforms.
+fn tidy(quantile: f64) -> f64 {
+    (quantile * 1e6).round() / 1e6
+}
