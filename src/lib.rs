@@ -8,6 +8,8 @@ pub mod fixed_point;
 pub mod formula;
 mod load;
 pub mod model;
+#[cfg(test)]
+mod random_model;
 pub mod sim;
 mod units;
 

@@ -31,7 +31,7 @@ pub(super) fn sentence(model: &Model, survey: &Survey, report: &Report) -> Strin
     }
 }
 
-pub(super) fn unknown(report: &Report) -> String {
+fn unknown(report: &Report) -> String {
     format!("Unknown: {}.", report.caveats.first().map_or("the analysis is incomplete", String::as_str))
 }
 

@@ -4,16 +4,20 @@ mod diagnosis;
 mod findings;
 mod headline;
 mod report;
+mod requirements;
 mod verdict;
+mod witness;
 
 pub use diagnosis::LoopStep;
 pub use findings::{Finding, FindingCode};
-pub use report::{Equilibrium, Report, RequirementResult, Threshold};
+pub use report::{Equilibrium, Report, Threshold};
+pub use requirements::RequirementResult;
 pub use verdict::Verdict;
+pub use witness::{Shedding, Witness};
 
 use crate::{fixed_point, model::Model};
 
-/// Finds every equilibrium of a model, and says what they mean.
+/// Finds every equilibrium of a model, says what they mean, and puts that to the test in the simulator.
 ///
 /// ```
 /// use tipover::{Model, check::Verdict};
@@ -24,5 +28,47 @@ use crate::{fixed_point, model::Model};
 /// # Ok::<(), tipover::Error>(())
 /// ```
 pub fn check(model: &Model) -> Report {
-    Report::new(model, &fixed_point::survey(model))
+    Checker::new(model).run()
+}
+
+/// A [`check()`] with other settings.
+#[derive(Clone, Debug)]
+#[must_use]
+pub struct Checker<'a> {
+    model: &'a Model,
+    witness_attempts: Option<u64>,
+}
+
+impl<'a> Checker<'a> {
+    /// The attempts that the search for a witness may simulate unless told otherwise: a second or so of work.
+    pub const DEFAULT_WITNESS_ATTEMPTS: u64 = 10_000_000;
+
+    /// With the default settings.
+    pub fn new(model: &'a Model) -> Self {
+        Self { model, witness_attempts: Some(Self::DEFAULT_WITNESS_ATTEMPTS) }
+    }
+
+    /// Leaves out the search for a witness. The cost then does not depend on the load, unless the model requires a
+    /// scenario to be survived.
+    pub fn without_witness(self) -> Self {
+        Self { witness_attempts: None, ..self }
+    }
+
+    /// Lets the search for a witness simulate this many attempts.
+    pub fn witness_attempts(self, attempts: u64) -> Self {
+        Self { witness_attempts: Some(attempts), ..self }
+    }
+
+    /// Makes the check.
+    pub fn run(&self) -> Report {
+        let (model, survey) = (self.model, fixed_point::survey(self.model));
+        let mut report = Report::new(model, &survey);
+        if let Some(budget) = self.witness_attempts {
+            report.add_witness(witness::search(model, &survey, &report, budget));
+        }
+        let judged =
+            model.parts().require.iter().map(|requirement| RequirementResult::new(model, &report, requirement));
+        report.requirements = judged.collect();
+        report
+    }
 }

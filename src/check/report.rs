@@ -1,9 +1,9 @@
 //! Everything that a check finds out.
 
-use super::{Finding, LoopStep, Verdict, diagnosis, findings, headline};
+use super::{Finding, LoopStep, RequirementResult, Verdict, Witness, diagnosis, findings, headline};
 use crate::{
     fixed_point::{self, EquilibriumKind, Snapshot, Survey},
-    model::{Model, Requirement},
+    model::Model,
     units::{Factor, Probability, Rate, Ratio, Rounded, Seconds},
 };
 
@@ -21,6 +21,7 @@ pub struct Report {
     pub(super) findings: Vec<Finding>,
     pub(super) requirements: Vec<RequirementResult>,
     pub(super) caveats: Vec<String>,
+    pub(super) witness: Option<Witness>,
 }
 
 answer! {
@@ -51,14 +52,6 @@ answer! {
     }
 }
 
-/// How one entry of the model's `require` list fared.
-#[derive(Clone, Debug, PartialEq)]
-pub struct RequirementResult {
-    pub(super) requirement: Requirement,
-    pub(super) holds: Option<bool>,
-    pub(super) detail: String,
-}
-
 impl Report {
     pub(super) fn new(model: &Model, survey: &Survey) -> Self {
         let verdict = Verdict::of(survey);
@@ -87,10 +80,21 @@ impl Report {
             sustaining_loop: diagnosis::sustaining_loop(model, survey),
             findings: findings::all(model, survey),
             requirements: Vec::new(),
+            witness: None,
             caveats: survey.doubts.iter().cloned().chain(untried).collect(),
         };
         report.headline = headline::sentence(model, survey, &report);
         report
+    }
+
+    /// Adds what the simulator found. If the two engines cannot both be right, the verdict is unknown.
+    pub(super) fn add_witness(&mut self, witness: Witness) {
+        if let Some(seen) = &witness.contradiction {
+            self.caveats.insert(0, format!("the solver alone says: {}", self.headline));
+            self.headline = format!("Unknown: the solver says {}, but in simulation {seen}.", self.verdict);
+            self.verdict = Verdict::Unknown;
+        }
+        self.witness = Some(witness);
     }
 
     /// The one-word answer.
@@ -108,8 +112,8 @@ impl Report {
         match self.verdict {
             Verdict::Unknown => None,
             verdict if self.requirements.is_empty() => Some(verdict == Verdict::Stable),
-            _ if self.requirements.iter().any(|result| result.holds == Some(false)) => Some(false),
-            _ => self.requirements.iter().all(|result| result.holds.is_some()).then_some(true),
+            _ if self.requirements.iter().any(|result| result.holds() == Some(false)) => Some(false),
+            _ => self.requirements.iter().all(|result| result.holds().is_some()).then_some(true),
         }
     }
 
@@ -143,6 +147,11 @@ impl Report {
         &self.sustaining_loop
     }
 
+    /// What the simulator found, unless it was not asked.
+    pub fn witness(&self) -> Option<&Witness> {
+        self.witness.as_ref()
+    }
+
     /// Settings that invite trouble, the gravest first. They do not change the verdict.
     pub fn findings(&self) -> &[Finding] {
         &self.findings
@@ -171,22 +180,5 @@ impl Equilibrium {
             amplification: Factor::computed(service.map_or(1.0, |service| service.amplification)),
             utilization: Ratio::computed(service.map_or(0.0, |service| service.offered())),
         }
-    }
-}
-
-impl RequirementResult {
-    /// What was required.
-    pub fn requirement(&self) -> &Requirement {
-        &self.requirement
-    }
-
-    /// Whether it holds, or `None` if that is not known.
-    pub fn holds(&self) -> Option<bool> {
-        self.holds
-    }
-
-    /// The figures behind the result, in words.
-    pub fn detail(&self) -> &str {
-        &self.detail
     }
 }

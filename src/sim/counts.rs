@@ -82,6 +82,11 @@ impl Requests {
         self.requests - self.ended()
     }
 
+    /// The failures beyond those that a client may have if this share must succeed. Not above zero if it is healthy.
+    pub(crate) fn excess_failures(&self, healthy: f64) -> f64 {
+        healthy * self.ended() as f64 - self.succeeded as f64 - 1e-9
+    }
+
     pub(crate) fn ended(&self) -> u64 {
         self.succeeded + self.failed
     }

@@ -4,7 +4,7 @@
 //! it has more failures than chance explains.
 
 use super::{Period, Requests};
-use crate::model::Model;
+use crate::model::{Client, Model};
 
 /// Standard deviations beyond which something is not chance.
 const BEYOND_CHANCE: f64 = 3.0;
@@ -17,18 +17,13 @@ pub(super) fn healthy_from(model: &Model, rows: &[Period]) -> Option<usize> {
         first = first.max(after_last_trouble(seen, client.healthy.get()));
     }
     let calm = rows.get(first..).filter(|calm| !calm.is_empty())?;
-    let is_served = |(index, client): (usize, &crate::model::Client)| {
+    let is_served = |(index, client): (usize, &Client)| {
         let seen: Requests = calm.iter().map(|row| row.clients[index]).sum();
         // Requests that neither succeed nor fail are stuck, unless so few that they may just have been sent.
-        excess(seen, client.healthy.get()) <= 0.0 && (seen.ended() > 0 || (seen.requests < 10 && first == 0))
+        seen.excess_failures(client.healthy.get()) <= 0.0 && (seen.ended() > 0 || (seen.requests < 10 && first == 0))
     };
     let all_served = model.parts().clients.values().enumerate().all(is_served);
     (all_served && !(0..model.parts().services.len()).any(|service| is_growing(calm, service))).then_some(first)
-}
-
-/// The failures beyond those that a healthy client may have.
-fn excess(seen: Requests, healthy: f64) -> f64 {
-    healthy * seen.ended() as f64 - seen.succeeded as f64 - 1e-9
 }
 
 fn after_last_trouble(rows: impl DoubleEndedIterator<Item = Requests> + ExactSizeIterator, healthy: f64) -> usize {
@@ -36,9 +31,9 @@ fn after_last_trouble(rows: impl DoubleEndedIterator<Item = Requests> + ExactSiz
     for (index, row) in rows.enumerate().rev() {
         stretch = [stretch, row].into_iter().sum();
         let deviation = (stretch.ended() as f64 * healthy * (1.0 - healthy)).sqrt();
-        if excess(stretch, healthy) <= 0.0 {
+        if stretch.excess_failures(healthy) <= 0.0 {
             (stretch, end) = (Requests::default(), index);
-        } else if excess(stretch, healthy) > BEYOND_CHANCE * deviation + f64::from(healthy < 1.0) {
+        } else if stretch.excess_failures(healthy) > BEYOND_CHANCE * deviation + f64::from(healthy < 1.0) {
             return end;
         }
     }

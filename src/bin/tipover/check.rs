@@ -1,7 +1,10 @@
 //! `tipover check`.
 
 use serde_json::json;
-use tipover::check::{Equilibrium, Finding, Report, Threshold};
+use tipover::{
+    Count,
+    check::{Checker, Equilibrium, Finding, Report, Threshold, Witness},
+};
 
 use crate::{
     diagnostic::BadInput,
@@ -21,12 +24,16 @@ pub struct Args {
     /// Skip the simulated counterexample, and answer in milliseconds
     #[arg(long)]
     no_witness: bool,
+    /// The attempts that the search for a counterexample may simulate
+    #[arg(long, value_name = "COUNT", default_value_t = Count::new(Checker::DEFAULT_WITNESS_ATTEMPTS))]
+    witness_attempts: Count,
 }
 
 impl Args {
     pub fn run(self) -> Result<Output, BadInput> {
         let model = self.model.read()?;
-        let report = tipover::check(&model);
+        let checker = Checker::new(&model).witness_attempts(self.witness_attempts.get());
+        let report = if self.no_witness { checker.without_witness() } else { checker }.run();
         let mut output = Output::new(report.headline());
         output.passes = report.passes();
         output.key("name", model.name());
@@ -44,6 +51,8 @@ impl Args {
             "loop",
             steps.iter().map(|step| json!({ "path": step.path(), "text": step.text() })).collect::<Vec<_>>(),
         );
+        let witness = report.witness().map(|found| witness(&mut output, found));
+        output.key("witness", witness);
         findings(&mut output, report.findings());
         Ok(output)
     }
@@ -92,6 +101,34 @@ fn equilibrium(state: &Equilibrium) -> Vec<Field> {
             Value::from(state.amplification()).shown_as(format!("{}×", state.amplification())),
         ),
     ]
+}
+
+/// Shows people what the simulator found, and returns the same for scripts.
+fn witness(output: &mut Output, witness: &Witness) -> serde_json::Value {
+    output.show(Block::Heading(witness.summary().to_owned()));
+    let skipped =
+        witness.skipped().iter().map(|what| format!("Skipped: {what}. --witness-attempts raises the budget."));
+    let lines: Vec<_> = witness.story().iter().cloned().chain(skipped).map(|line| vec![line]).collect();
+    output.show(Block::List(lines));
+    if let Some(scenario) = witness.scenario_ron().filter(|_| witness.shortest_fatal_trigger().is_some()) {
+        output.show(Block::Heading(
+            "To replay it, add this to `scenarios` and simulate with --scenario witness".to_owned(),
+        ));
+        output.show(Block::Code(format!("\"witness\": {scenario},")));
+    }
+    let seconds = |time: Option<tipover::Seconds>| time.map(|time| time.as_secs());
+    json!({
+        "confirmed": witness.confirmed(),
+        "summary": witness.summary(),
+        "scenario": witness.scenario_ron(),
+        "trigger": witness.trigger(),
+        "shortest_fatal_trigger_s": seconds(witness.shortest_fatal_trigger()),
+        "slowest_recovery_s": seconds(witness.slowest_recovery()),
+        "shed_load_per_s": witness.shedding().map(|shed| shed.load().as_per_second()),
+        "shed_recovery_s": seconds(witness.shedding().map(|shed| shed.recovery())),
+        "story": witness.story(),
+        "skipped": witness.skipped(),
+    })
 }
 
 fn findings(output: &mut Output, findings: &[Finding]) {

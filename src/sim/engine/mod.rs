@@ -120,7 +120,12 @@ impl<'a> Engine<'a> {
         self.effort
     }
 
-    pub fn held(&self) -> usize {
+    /// The attempts that are waiting, being served or making calls, and the rejections that are still to be paid for.
+    pub fn backlog(&self) -> u64 {
+        self.attempts.len() as u64 + self.stations.iter().map(|station| station.owed).sum::<u64>()
+    }
+
+    fn held(&self) -> usize {
         self.attempts.len() + self.calls.len()
     }
 

@@ -41,7 +41,7 @@ pub(super) struct Station {
     pub seen: Served,
     queue: Line,
     /// Rejections that no worker has paid for yet.
-    owed: u64,
+    pub owed: u64,
     slowdown: f64,
     errors: f64,
     paused_until: Ticks,

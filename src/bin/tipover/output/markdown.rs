@@ -13,6 +13,7 @@ pub(super) fn render(blocks: &[Block]) -> String {
         Block::Table(table) => piped(table),
         // Indented and not fenced, because no text can end an indented block.
         Block::Plot(plot) => plot.render().lines().map(|line| format!("    {line}\n")).collect(),
+        Block::Code(line) => format!("    {}\n", printable(line)),
     };
     blocks.iter().map(block).collect::<Vec<_>>().join("\n")
 }

@@ -40,6 +40,8 @@ pub enum Block {
     List(Vec<Vec<String>>),
     Table(Table),
     Plot(Plot),
+    /// One line to copy, which is never wrapped.
+    Code(String),
 }
 
 enum Entry {

@@ -20,6 +20,7 @@ pub(super) fn render(blocks: &[Block]) -> String {
             Block::List(items) => items.iter().map(|lines| item(lines)).collect(),
             Block::Table(table) => aligned(table),
             Block::Plot(plot) => plot.render(),
+            Block::Code(line) => format!("  {}\n", printable(line)),
         };
     }
     text

@@ -1,0 +1,100 @@
+//! A model's thresholds as the simulator alone finds them, by bisecting the load.
+
+use crate::{
+    check::witness::{
+        trial::{Outcome, Rig},
+        trigger::repertoire,
+    },
+    fixed_point::spread,
+    model::{Load, Model},
+    sim::Rules,
+};
+
+/// The attempts for one trial. A backlog that is still draining after so many counts as recovering.
+const TRIAL_BUDGET: u64 = 4_000_000;
+
+/// Scales of the load. Both are 0 if no load is healthy, and infinite if none up to 50 times this one is too much.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Thresholds {
+    pub exit: f64,
+    pub tip: f64,
+}
+
+struct Bench<'a> {
+    model: &'a Model,
+    rules: &'a Rules,
+    rate: f64,
+    /// Each service with its utilisation by its own work, the busiest first.
+    services: Vec<(usize, f64)>,
+}
+
+pub(super) fn thresholds(model: &Model) -> Thresholds {
+    let rate = |load: Load| match load {
+        Load::Poisson(rate) | Load::Paced(rate) => rate.as_per_second(),
+        Load::Users { count, think } => count.as_f64() / think.as_secs(),
+    };
+    let rates: Vec<f64> = model.parts().clients.values().map(|client| rate(client.load)).collect();
+    let used = |(index, visits): (usize, f64)| {
+        (index, visits * model.service(index).work.mean() / model.service(index).workers.as_f64())
+    };
+    let mut services: Vec<_> = spread(model, &rates, |_| 1.0).into_iter().enumerate().map(used).collect();
+    services.sort_by(|a, b| b.1.total_cmp(&a.1));
+    let bench = Bench { model, rules: &Rules::new(model), rate: rates.iter().sum(), services };
+    let tip = edge(1.0, 50.0, |scale| bench.stays_healthy(scale));
+    let top = tip.min(50.0);
+    let exit = if tip > 0.0 { edge(top / 1.02, top, |scale| bench.always_recovers(scale, top)).min(tip) } else { 0.0 };
+    Thresholds { exit, tip }
+}
+
+/// The scale, to about 1%, above which `holds` no longer does.
+fn edge(start: f64, highest: f64, holds: impl Fn(f64) -> bool) -> f64 {
+    const STRIDE: f64 = 1.5;
+    let (mut low, mut high) = (start, start);
+    if holds(start) {
+        while holds_up_to(&mut high, STRIDE, highest, &holds) {
+            low = high;
+        }
+        if high >= highest {
+            return f64::INFINITY;
+        }
+    } else {
+        loop {
+            (high, low) = (low, low / STRIDE);
+            if low < start / 300.0 {
+                return 0.0;
+            } else if holds(low) {
+                break;
+            }
+        }
+    }
+    for _ in 0..4 {
+        let middle = (low * high).sqrt();
+        *(if holds(middle) { &mut low } else { &mut high }) = middle;
+    }
+    (low * high).sqrt()
+}
+
+fn holds_up_to(scale: &mut f64, stride: f64, highest: f64, holds: impl Fn(f64) -> bool) -> bool {
+    *scale *= stride;
+    *scale < highest && holds(*scale)
+}
+
+impl Bench<'_> {
+    fn rig(&self, scale: f64) -> Rig<'_> {
+        Rig::new(self.model, self.rules, self.rate * scale, TRIAL_BUDGET)
+    }
+
+    fn stays_healthy(&self, scale: f64) -> bool {
+        let mut rig = self.rig(scale);
+        rig.warmed(1, scale).and_then(|mut engine| rig.stays_healthy(&mut engine)).unwrap_or(false)
+    }
+
+    fn always_recovers(&self, scale: f64, tip: f64) -> bool {
+        let Ok(warm) = self.rig(scale).warmed(2, scale) else { return false };
+        let services: Vec<_> = self.services.iter().map(|&(service, used)| (service, used * scale)).collect();
+        repertoire(&services, tip / scale, self.rig(scale).memory).into_iter().all(|trigger| {
+            let mut rig = self.rig(scale);
+            !matches!(rig.trial(&mut warm.clone(), &trigger.events(self.model, rig.warm_up()), 1), Ok(Outcome::Down(_)))
+        })
+    }
+}

@@ -1,0 +1,267 @@
+//! Throws triggers at the system until one is fatal or all have failed, and weighs that against the solver's verdict.
+
+use super::{
+    Shedding, Witness, story,
+    tempo::tidy,
+    trial::{Outcome, Rig},
+    trigger::{Trigger, repertoire},
+};
+use crate::{
+    check::{Report, Threshold, Verdict, headline::about},
+    fixed_point::{Survey, most_attempts, spread},
+    model::{Event, Model, Scenario},
+    sim::{Engine, Limit, Rules, Simulation},
+    units::{Count, Rate, Rounded, Seconds},
+};
+
+/// Within this share of a threshold, chance decides what one run does.
+const NOISE: f64 = 0.15;
+/// How many times as long a system must stay down before that overrules a solver that says stable.
+const TO_OVERRULE: usize = 4;
+/// Services that get triggers of their own.
+const MOST_SUSPECTS: usize = 6;
+
+struct Search<'a> {
+    rig: Rig<'a>,
+    report: &'a Report,
+    triggers: Vec<Trigger>,
+    witness: Witness,
+}
+
+/// `budget` is in attempts, not in time, so that the result is the same on every machine.
+pub(in crate::check) fn search(model: &Model, survey: &Survey, report: &Report, budget: u64) -> Witness {
+    let (rules, rates) = (Rules::new(model), survey.client_rates(model));
+    let rig = Rig::new(model, &rules, report.load.as_per_second(), budget);
+    let (plain, worst) = (spread(model, &rates, |_| 1.0), spread(model, &rates, most_attempts));
+    let one_trial = plain.iter().sum::<f64>() * (rig.warm_up() + rig.watch_time());
+    if report.load.as_per_second() == 0.0 {
+        return Witness { summary: "Not simulated: there is no load.".to_owned(), ..Witness::default() };
+    } else if one_trial > budget as f64 {
+        let (needed, budget) = (Rounded::new(tidy(one_trial)), Count::new(budget));
+        let skipped = vec![format!(
+            "every trigger, because one trial takes {needed} attempts or more and the budget is {budget}"
+        )];
+        return Witness {
+            summary: "Not simulated: the verdict rests on the solver alone.".to_owned(),
+            skipped,
+            ..Witness::default()
+        };
+    }
+
+    let capacity = |service: usize| survey.idle.services[service].capacity;
+    let is_bottleneck = |service: usize| report.bottleneck() == Some(model.service_name(service));
+    let danger =
+        |&service: &usize| if is_bottleneck(service) { f64::INFINITY } else { worst[service] / capacity(service) };
+    let mut suspects: Vec<usize> = (0..plain.len()).filter(|&service| plain[service] > 0.0).collect();
+    suspects.sort_by(|a, b| danger(b).total_cmp(&danger(a)));
+    let suspects: Vec<_> =
+        suspects.into_iter().take(MOST_SUSPECTS).map(|service| (service, plain[service] / capacity(service))).collect();
+    let triggers = repertoire(&suspects, scale(report.tip).clamp(1.0, 1000.0), rig.memory);
+
+    let mut search = Search { rig, report, triggers, witness: Witness::default() };
+    if let Err(limit) = search.run() {
+        search.witness.summary =
+            "The simulation stopped at a limit, so the verdict rests on the solver alone.".to_owned();
+        search.skip("every trigger", limit);
+    }
+    search.witness
+}
+
+fn scale(threshold: Option<Threshold>) -> f64 {
+    threshold.map_or(f64::INFINITY, |threshold| threshold.scale().get())
+}
+
+impl<'a> Search<'a> {
+    fn run(&mut self) -> Result<(), Limit> {
+        let warm = self.rig.warmed(0, 1.0)?;
+        let expects_health = matches!(self.report.verdict, Verdict::Stable | Verdict::Vulnerable);
+        let patience = if self.report.verdict == Verdict::Stable { TO_OVERRULE } else { 1 };
+        let mut engine = warm.clone();
+        let down_for = match self.rig.stays_healthy(&mut engine)? {
+            true => None,
+            // One bad stretch may be chance, and pass.
+            false if expects_health => match self.rig.trial(&mut engine, &[], patience)? {
+                Outcome::Recovered(_) => None,
+                Outcome::Down(time) => Some(time + self.rig.watch_time()),
+            },
+            false => Some(self.rig.watch_time()),
+        };
+        match down_for {
+            Some(time) => self.down_unaided(time, engine),
+            None if matches!(self.report.verdict, Verdict::Overloaded | Verdict::Broken) => self.healthy_after_all(),
+            None => self.throw_triggers(&warm, patience),
+        }
+        Ok(())
+    }
+
+    fn down_unaided(&mut self, time: f64, collapsed: Engine<'a>) {
+        let seen = "it is unhealthy with no trigger at all";
+        self.witness.summary = format!("In simulation {seen}.");
+        self.witness.shortest_fatal_trigger = Some(Seconds::ZERO);
+        self.witness.confirmed = !matches!(self.report.verdict, Verdict::Stable | Verdict::Unknown);
+        self.record_collapse(None, time);
+        match self.report.verdict {
+            Verdict::Stable => self.witness.contradiction = Some(seen.to_owned()),
+            Verdict::Vulnerable | Verdict::Overloaded => self.shed(&collapsed),
+            Verdict::Broken | Verdict::Unknown => {}
+        }
+    }
+
+    fn healthy_after_all(&mut self) {
+        let seen = format!("it stays healthy for {}", Seconds::computed(self.rig.watch_time()));
+        self.doubt(&seen, scale(self.report.tip) > 1.0 - NOISE, "tip");
+    }
+
+    /// The solver expects a failure that the simulation does not show.
+    fn doubt(&mut self, seen: &str, is_near_threshold: bool, threshold: &str) {
+        self.witness.summary = format!("Not confirmed: in simulation {seen}.");
+        if is_near_threshold {
+            self.witness.summary += &format!(" So near the {threshold} load, chance decides.");
+        } else {
+            self.witness.contradiction = Some(seen.to_owned());
+        }
+    }
+
+    fn throw_triggers(&mut self, warm: &Engine<'a>, patience: usize) {
+        let (model, triggers) = (self.rig.model, std::mem::take(&mut self.triggers));
+        let mut survived: Vec<(f64, Trigger)> = Vec::new();
+        for (tried, &trigger) in triggers.iter().enumerate() {
+            let mut engine = warm.clone();
+            match self.rig.trial(&mut engine, &self.events(trigger), patience) {
+                Ok(Outcome::Recovered(time)) => survived.push((time, trigger)),
+                Ok(Outcome::Down(time)) => return self.fatal(warm, trigger, time, engine),
+                Err(limit) => {
+                    let left: Vec<String> = triggers[tried..].iter().map(|trigger| trigger.describe(model)).collect();
+                    self.skip(&left.join("; "), limit);
+                    break;
+                }
+            }
+        }
+        let Some(&(time, slowest)) = survived.iter().rev().max_by(|a, b| a.0.total_cmp(&b.0)) else {
+            self.witness.summary =
+                "No trigger could be followed to its end, so the verdict rests on the solver alone.".to_owned();
+            return;
+        };
+        let (count, recovery, trigger) = (survived.len(), Seconds::computed(time), slowest.describe(model));
+        let is_complete = count == triggers.len();
+        let which = if is_complete { format!("all {count}") } else { format!("{count} of {}", triggers.len()) };
+        let slowest_text =
+            if time > 0.0 { format!("; the slowest took {recovery}, after {trigger}") } else { " at once".to_owned() };
+        let seen = format!("it came back from {which} triggers{slowest_text}");
+        if self.report.verdict == Verdict::Vulnerable && is_complete {
+            self.doubt(&seen, scale(self.report.exit) > 1.0 - NOISE, "exit");
+        } else {
+            self.witness.summary = format!("In simulation {seen}.");
+            self.witness.confirmed = self.report.verdict == Verdict::Stable && is_complete;
+        }
+        self.witness.scenario = Some(self.scenario(Some(slowest), time + 4.0 * self.rig.memory));
+        (self.witness.trigger, self.witness.slowest_recovery) = (Some(trigger), Some(recovery));
+    }
+
+    fn fatal(&mut self, warm: &Engine<'a>, found: Trigger, down_for: f64, collapsed: Engine<'a>) {
+        // Half of what is left is kept for the replay and the shedding.
+        let kept = self.rig.budget / 2;
+        self.rig.budget -= kept;
+        let shortest = self.shrunk(warm, found);
+        self.rig.budget += kept;
+
+        let mut shown = (found, down_for, collapsed);
+        let (surer, mut engine) = (Trigger { lasts: tidy(1.4 * shortest.lasts), ..shortest }, warm.clone());
+        if surer.lasts < found.lasts
+            && self.report.verdict != Verdict::Stable
+            && let Ok(Outcome::Down(time)) = self.rig.trial(&mut engine, &self.events(surer), 1)
+        {
+            shown = (surer, time, engine);
+        }
+        let trigger = shortest.describe(self.rig.model);
+        self.witness.summary = format!("In simulation, {trigger} is enough to leave it down.");
+        self.witness.shortest_fatal_trigger = Some(Seconds::computed(shortest.lasts));
+        self.witness.confirmed = self.report.verdict == Verdict::Vulnerable;
+        self.record_collapse(Some(shown.0), shown.1);
+        match self.report.verdict {
+            Verdict::Stable => self.witness.contradiction = Some(format!("it stays down after {trigger}")),
+            Verdict::Vulnerable => self.shed(&shown.2),
+            _ => {}
+        }
+        self.witness.trigger = Some(trigger);
+    }
+
+    /// Bisects a fatal trigger's length, to about a tenth.
+    fn shrunk(&mut self, warm: &Engine<'a>, mut fatal: Trigger) -> Trigger {
+        let (mut survived, floor) = (0.0, fatal.lasts / 1e4);
+        loop {
+            let lasts = tidy(if survived > 0.0 { (survived * fatal.lasts).sqrt() } else { fatal.lasts / 5.0 });
+            if lasts >= fatal.lasts || fatal.lasts < 1.1 * survived || lasts < floor {
+                return fatal;
+            }
+            let shorter = Trigger { lasts, ..fatal };
+            match self.rig.trial(&mut warm.clone(), &self.events(shorter), 1) {
+                Ok(Outcome::Down(_)) => fatal = shorter,
+                Ok(Outcome::Recovered(_)) => survived = lasts,
+                Err(limit) => {
+                    self.skip("shrinking the trigger further, so a shorter one may be fatal too", limit);
+                    return fatal;
+                }
+            }
+        }
+    }
+
+    /// Cuts the load on the collapsed system to just under the exit load, and deeper if that is not enough.
+    fn shed(&mut self, collapsed: &Engine<'a>) {
+        let Some(exit) = self.report.exit.filter(|exit| exit.scale().get() > 0.0) else { return };
+        let mut load = Rate::default();
+        for share in [0.9, 0.75] {
+            let mut engine = collapsed.clone();
+            engine.set_scale(share * exit.scale().get());
+            load = Rate::computed(share * exit.load().as_per_second());
+            match self.rig.trial(&mut engine, &[], 1) {
+                Ok(Outcome::Recovered(time)) => {
+                    let (recovery, under) = (Seconds::computed(time), about(1.0 - share));
+                    self.witness.story.push(format!(
+                        "Shed to {load}, {under} under the exit load, it is healthy again in {recovery}."
+                    ));
+                    self.witness.shedding = Some(Shedding { load, recovery });
+                    return;
+                }
+                Ok(Outcome::Down(_)) => {}
+                Err(limit) => return self.skip("confirming that shedding load recovers", limit),
+            }
+        }
+        self.witness.confirmed = false;
+        self.witness.contradiction =
+            Some(format!("it is still down when shed to {load}, well under the exit load of {}", exit.load()));
+    }
+
+    /// Keeps the scenario, and replays it as a user would to tell its story.
+    fn record_collapse(&mut self, trigger: Option<Trigger>, down_for: f64) {
+        let (model, scenario) = (self.rig.model, self.scenario(trigger, down_for));
+        let interval = Seconds::computed((self.rig.memory / 10.0).max(scenario.run.as_secs() / 900.0));
+        let simulation = Simulation::new(model).interval(interval).max_attempts(self.rig.budget).play(scenario.clone());
+        match simulation.and_then(|simulation| simulation.run()).ok().filter(|run| run.recovered().is_some()) {
+            Some(run) => {
+                self.rig.budget =
+                    self.rig.budget.saturating_sub(run.totals().services().iter().map(|seen| seen.attempts()).sum());
+                let trigger = trigger.map(|trigger| trigger.describe(model));
+                self.witness.story = story::tell(model, &scenario, trigger.as_deref(), &run);
+            }
+            None => self.skip("telling the story of the collapse", Limit::Attempts),
+        }
+        self.witness.scenario = Some(scenario);
+    }
+
+    fn events(&self, trigger: Trigger) -> Vec<Event> {
+        trigger.events(self.rig.model, self.rig.warm_up())
+    }
+
+    fn scenario(&self, trigger: Option<Trigger>, watched: f64) -> Scenario {
+        let run = self.rig.warm_up() + trigger.map_or(0.0, |trigger| trigger.lasts) + watched;
+        Scenario {
+            run: Seconds::computed(tidy(run)),
+            events: trigger.map(|trigger| self.events(trigger)).unwrap_or_default(),
+        }
+    }
+
+    fn skip(&mut self, what: &str, limit: Limit) {
+        self.witness.skipped.push(format!("{what} (it reached {limit})"));
+    }
+}

@@ -1,0 +1,154 @@
+//! One experiment: disturb a running system, and watch until it is plain whether it comes back.
+//!
+//! No finite run proves "for good". A system counts as down if it is still unhealthy long after everything in it has
+//! been replaced, and its backlog is not shrinking. One that drains, however slowly, is watched on.
+
+use super::tempo::{self, tidy};
+use crate::{
+    model::{Event, Model},
+    sim::{
+        Engine, Limit, Requests, Rules, Script,
+        clock::{seconds, ticks},
+    },
+};
+
+/// How many of its memories a system must stay down for.
+const MEMORIES_DOWN: f64 = 16.0;
+/// Looks at the system in one memory.
+const LOOKS: usize = 4;
+/// The requests in one memory, at least, so that a ratio over it means something.
+const REQUESTS_PER_MEMORY: f64 = 150.0;
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(super) enum Outcome {
+    /// Healthy from this many seconds after the disturbance.
+    Recovered(f64),
+    /// Still down this many seconds after it.
+    Down(f64),
+}
+
+/// Runs trials on one model, out of one budget of attempts.
+pub(super) struct Rig<'a> {
+    pub model: &'a Model,
+    pub rules: &'a Rules,
+    /// In seconds.
+    pub memory: f64,
+    pub budget: u64,
+}
+
+/// The counts so far, and what was in flight.
+struct Look {
+    clients: Vec<Requests>,
+    backlog: f64,
+    effort: u64,
+}
+
+impl<'a> Rig<'a> {
+    /// `rate` is the clients' requests a second.
+    pub fn new(model: &'a Model, rules: &'a Rules, rate: f64, budget: u64) -> Self {
+        Self { model, rules, memory: tidy(tempo::memory(model).max(REQUESTS_PER_MEMORY / rate).min(1e7)), budget }
+    }
+
+    /// When triggers start.
+    pub fn warm_up(&self) -> f64 {
+        2.0 * self.memory
+    }
+
+    /// The shortest watch that can end in [`Outcome::Down`].
+    pub fn watch_time(&self) -> f64 {
+        MEMORIES_DOWN * self.memory
+    }
+
+    /// The system under `scale` times its load, when triggers start.
+    pub fn warmed(&mut self, seed: u64, scale: f64) -> Result<Engine<'a>, Limit> {
+        let mut engine = Engine::new(self.rules, seed);
+        if scale != 1.0 {
+            engine.set_scale(scale);
+        }
+        self.play(&mut engine, &mut Script::endless(self.model, &[]), ticks(self.warm_up()))?;
+        Ok(engine)
+    }
+
+    /// Plays `events` and watches what follows. `patience` multiplies how long it must stay down.
+    pub fn trial(&mut self, engine: &mut Engine<'a>, events: &[Event], patience: usize) -> Result<Outcome, Limit> {
+        let mut script = Script::endless(self.model, events);
+        let start = script.calm_from().max(engine.now());
+        self.play(engine, &mut script, start)?;
+        let mut looks = vec![Look::at(engine)];
+        let least_down = patience * LOOKS * MEMORIES_DOWN as usize;
+        loop {
+            let next = start.saturating_add(ticks(self.memory / LOOKS as f64 * looks.len() as f64));
+            // Even a look at an idle system costs something, or one that nothing ever reaches would be watched for ever.
+            self.budget = self.budget.checked_sub(20).ok_or(Limit::Attempts)?;
+            self.play(engine, &mut script, next)?;
+            looks.push(Look::at(engine));
+            let elapsed = |looks: usize| seconds(ticks(self.memory / LOOKS as f64 * looks as f64));
+            if let Some(from) = self.calm_from(&looks) {
+                return Ok(Outcome::Recovered(elapsed(from)));
+            } else if looks.len() > least_down && looks.len() % LOOKS == 1 && self.is_down(&looks) {
+                return Ok(Outcome::Down(seconds(next - start)));
+            }
+        }
+    }
+
+    /// Watches an undisturbed system for as long as a trial does, and says whether it ends up healthy.
+    pub fn stays_healthy(&mut self, engine: &mut Engine<'a>) -> Result<bool, Limit> {
+        let (mut script, start) = (Script::endless(self.model, &[]), engine.now());
+        let mut looks = vec![Look::at(engine)];
+        for half in [0.5, 1.0] {
+            self.play(engine, &mut script, start + ticks(half * self.watch_time()))?;
+            looks.push(Look::at(engine));
+        }
+        let grows = looks.windows(2).all(|pair| pair[0].grew_to(&pair[1]));
+        Ok(self.is_healthy(&looks[1], &looks[2]) && !grows)
+    }
+
+    fn play(&mut self, engine: &mut Engine<'a>, script: &mut Script<'_>, end: u64) -> Result<(), Limit> {
+        let before = engine.effort();
+        let result = script.play(engine, end, before.saturating_add(self.budget));
+        self.budget = self.budget.saturating_sub(engine.effort() - before);
+        result
+    }
+
+    fn is_healthy(&self, from: &Look, to: &Look) -> bool {
+        let seen = to.clients.iter().zip(&from.clients).map(|(now, then)| now.since(*then));
+        seen.zip(self.model.parts().clients.values())
+            .all(|(seen, client)| seen.excess_failures(client.healthy.get()) <= 0.0)
+    }
+
+    /// If the last three memories have been healthy with no backlog building up, the look since which it has been so.
+    fn calm_from(&self, looks: &[Look]) -> Option<usize> {
+        let recent = &looks[looks.len().checked_sub(3 * LOOKS + 1)?..];
+        let each_is_healthy =
+            (0..3).all(|memory| self.is_healthy(&recent[memory * LOOKS], &recent[(memory + 1) * LOOKS]));
+        let (first, last) = (&recent[0], &recent[3 * LOOKS]);
+        let lowest = recent.iter().map(|look| look.backlog).fold(f64::INFINITY, f64::min);
+        // A queue that nobody times out in can grow with every request succeeding.
+        let builds_up = first.grew_to(last) || (last.backlog > 1.5 * lowest + 20.0 && last.backlog > first.backlog);
+        let trouble = || {
+            (1..looks.len())
+                .rfind(|&look| !self.is_healthy(&looks[look - 1], &looks[look]) && look + 3 * LOOKS <= looks.len() + 1)
+        };
+        (each_is_healthy && !builds_up).then(|| trouble().unwrap_or(0))
+    }
+
+    fn is_down(&self, looks: &[Look]) -> bool {
+        let (half, three_quarters, end) = (looks.len() / 2, looks.len() * 3 / 4, looks.len() - 1);
+        let mean = |looks: &[Look]| looks.iter().map(|look| look.backlog).sum::<f64>() / looks.len() as f64;
+        let shrinks = mean(&looks[three_quarters..]) < 0.99 * mean(&looks[half..three_quarters]) - 1.0;
+        let quarters = [(half, three_quarters), (three_quarters, end)];
+        let fails = quarters.iter().all(|&(from, to)| !self.is_healthy(&looks[from], &looks[to]));
+        (fails && !shrinks) || [(0, half), (half, end)].iter().all(|&(from, to)| looks[from].grew_to(&looks[to]))
+    }
+}
+
+impl Look {
+    fn at(engine: &Engine<'_>) -> Self {
+        Self { clients: engine.requests().collect(), backlog: engine.backlog() as f64, effort: engine.effort() }
+    }
+
+    /// Whether the backlog has grown by more than a random walk of so many steps does.
+    fn grew_to(&self, later: &Self) -> bool {
+        later.backlog - self.backlog > 2.0 * ((later.effort - self.effort) as f64).sqrt() + 10.0
+    }
+}

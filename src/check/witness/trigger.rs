@@ -1,0 +1,91 @@
+//! The bad minutes that the search throws at a system.
+
+use super::tempo::tidy;
+use crate::{
+    model::{Event, Model},
+    units::{Factor, Seconds},
+};
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(super) struct Trigger {
+    pub kind: Kind,
+    pub lasts: f64,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(super) enum Kind {
+    Slow {
+        service: usize,
+        by: f64,
+    },
+    Pause {
+        service: usize,
+    },
+    Spike {
+        by: f64,
+    },
+    /// A spike that falls back in steps. A sudden end can burn the retries on instant rejections, and let a deep chain off.
+    EaseDown {
+        from: f64,
+    },
+}
+
+const STEPS: u32 = 6;
+
+/// Every kind of trigger, the likeliest and the easiest to picture first. `suspects` are services with their
+/// utilisation, and `tip` the factor on the load that is too much.
+pub(super) fn repertoire(suspects: &[(usize, f64)], tip: f64, memory: f64) -> Vec<Trigger> {
+    let lasts = tidy(3.0 * memory);
+    let hard = |&(service, used): &(usize, f64)| {
+        let by = [10.0, 30.0, 100.0, 300.0].into_iter().find(|by| by * used > 3.0).unwrap_or(1000.0);
+        [Kind::Slow { service, by }, Kind::Pause { service }].map(|kind| Trigger { kind, lasts })
+    };
+    let mild = |&(service, used): &(usize, f64)| Trigger {
+        kind: Kind::Slow { service, by: tidy(1.3 / used.clamp(1e-3, 0.9)) },
+        lasts: 2.0 * lasts,
+    };
+    let loads = [
+        Trigger { kind: Kind::Spike { by: tidy(2.0 * tip) }, lasts },
+        Trigger { kind: Kind::EaseDown { from: tidy(1.5 * tip) }, lasts: f64::from(STEPS) * tidy(2.0 * memory) },
+    ];
+    let (first, others) = suspects.split_at(suspects.len().min(1));
+    let first = first.iter().flat_map(hard).chain(loads).chain(first.iter().map(mild));
+    first.chain(others.iter().flat_map(hard)).collect()
+}
+
+impl Trigger {
+    pub fn events(self, model: &Model, at: f64) -> Vec<Event> {
+        // To the nanosecond, which is the simulator's tick, so that sums print without a tail of digits.
+        let time = |seconds: f64| Seconds::computed((seconds * 1e9).round() / 1e9);
+        let (start, lasts) = (time(at), time(self.lasts));
+        match self.kind {
+            Kind::Slow { service, by } => {
+                vec![Event::slow(model.service_name(service), Factor::computed(by), start, lasts)]
+            }
+            Kind::Pause { service } => vec![Event::pause(model.service_name(service), start, lasts)],
+            Kind::Spike { by } => vec![Event::load(Factor::computed(by), start, lasts)],
+            Kind::EaseDown { from } => {
+                let each = time(self.lasts / f64::from(STEPS));
+                let step = |index: u32| {
+                    let by = libm::pow(from, f64::from(STEPS - index) / f64::from(STEPS));
+                    Event::load(
+                        Factor::computed((by * 100.0).round() / 100.0),
+                        time(at + f64::from(index) * each.as_secs()),
+                        each,
+                    )
+                };
+                (0..STEPS).map(step).collect()
+            }
+        }
+    }
+
+    /// Such as "db 10× slower for 1.4 s".
+    pub fn describe(self, model: &Model) -> String {
+        match self.kind {
+            Kind::EaseDown { from } => {
+                format!("{}× the load, easing back over {}", Factor::computed(from), Seconds::computed(self.lasts))
+            }
+            _ => self.events(model, 0.0).iter().map(Event::to_string).collect(),
+        }
+    }
+}
