@@ -116,6 +116,11 @@ impl Agenda {
         self.top_is_spent = true;
     }
 
+    /// In no order, and with those that were called off.
+    pub fn entries(&self) -> impl Iterator<Item = Due> {
+        self.heap.iter().map(|due| due.0)
+    }
+
     pub fn note_called_off(&mut self) {
         self.called_off += 1;
     }

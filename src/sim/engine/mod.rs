@@ -122,7 +122,13 @@ impl<'a> Engine<'a> {
 
     /// The attempts that are waiting, being served or making calls, and the rejections that are still to be paid for.
     pub fn backlog(&self) -> u64 {
-        self.attempts.len() as u64 + self.stations.iter().map(|station| station.owed).sum::<u64>()
+        let being_paid = self.completions.entries().filter_map(|due| match due.subject() {
+            Subject::Shared(service) => {
+                due.time().saturating_sub(self.now).checked_div(self.rules.services[service as usize].reject_cost)
+            }
+            Subject::One(_) => None,
+        });
+        self.attempts.len() as u64 + self.stations.iter().map(|station| station.owed).chain(being_paid).sum::<u64>()
     }
 
     fn held(&self) -> usize {

@@ -40,7 +40,7 @@ enum Stage {
 pub(super) struct Station {
     pub seen: Served,
     queue: Line,
-    /// Rejections that no worker has paid for yet.
+    /// Rejections that no worker has started to pay for. The next free worker takes them all.
     pub owed: u64,
     slowdown: f64,
     errors: f64,
@@ -150,9 +150,8 @@ impl Engine<'_> {
         loop {
             let station = &mut self.stations[service as usize];
             if station.owed > 0 {
-                station.owed -= 1;
-                self.completions
-                    .add(after(self.now.max(station.paused_until), rules.reject_cost), Subject::Shared(service));
+                let cost = std::mem::take(&mut station.owed).saturating_mul(rules.reject_cost);
+                self.completions.add(after(self.now.max(station.paused_until), cost), Subject::Shared(service));
                 return;
             }
             let id = if rules.newest_first { station.queue.last } else { station.queue.first };
