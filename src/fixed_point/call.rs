@@ -4,6 +4,7 @@ use smallvec::SmallVec;
 
 use super::{
     attempt::{Attempt, NEVER, Response, TIE},
+    clumps::Clumps,
     lump::Lump,
     times::Times,
 };
@@ -18,6 +19,8 @@ pub(super) struct Outcome {
     pub fresh: f64,
     /// Retries that meet the same full queue that has just rejected them.
     pub repeats: f64,
+    /// The sum over the fresh attempts of how many came before each in its call.
+    earlier: f64,
     /// How long the caller would wait for the fresh attempts.
     pub patience: SmallVec<[Lump; 2]>,
     /// The share of calls that want a first retry, a second, and so on.
@@ -27,7 +30,20 @@ pub(super) struct Outcome {
 impl Outcome {
     pub fn empty(horizon: f64) -> Self {
         let (succeeded, failed) = (Times::new(horizon), Times::new(horizon));
-        Self { succeeded, failed, fresh: 0.0, repeats: 0.0, patience: SmallVec::new(), wanted: SmallVec::new() }
+        Self {
+            succeeded,
+            failed,
+            fresh: 0.0,
+            repeats: 0.0,
+            earlier: 0.0,
+            patience: SmallVec::new(),
+            wanted: SmallVec::new(),
+        }
+    }
+
+    /// How one call's attempts bunch up.
+    pub fn clumps(&self) -> Clumps {
+        Clumps { company: if self.fresh > 0.0 { 2.0 * self.earlier / self.fresh } else { 0.0 }, span: self.mean_time() }
     }
 
     pub fn mean_time(&self) -> f64 {
@@ -61,6 +77,7 @@ pub(super) fn outcome(call: &Call, callee: (&Service, &Response), time_left: Opt
         let out = Outcome::empty(horizon);
         let mut chain = Chain { call, service, response, timeout, whole: &whole, allowed, out };
         deadlines.iter().for_each(|&deadline| chain.follow(deadline));
+        debug_assert!((chain.out.succeeded.share() + chain.out.failed.share() - 1.0).abs() < 1e-4, "calls were lost");
         chain.out
     };
     let unlimited = follow(1.0);
@@ -102,8 +119,7 @@ fn pauses(backoff: Option<Backoff>) -> impl Iterator<Item = Lump> {
             Jitter::Decorrelated => {
                 let mut drawn = Lump::uniform(backoff.base.as_secs(), 3.0 * last.mean);
                 drawn.variance += 3.0 * last.variance;
-                let (under, over) = drawn.split(backoff.longest());
-                under.merged(Lump::at(over.share, backoff.longest()))
+                drawn.at_most(backoff.longest())
             }
         };
         last
@@ -157,7 +173,9 @@ impl Chain<'_> {
             let blank = self.out.failed.blank();
             let [late, errored, dropped] = [(); 3].map(|()| blank.blank());
             let mut failures = Failures { always_late: Lump::EMPTY, late, errored, dropped, rejected: blank.blank() };
+            let sent_before = self.out.fresh;
             round.drain(..).for_each(|sending| self.send(sending, deadline, &mut failures));
+            self.out.earlier += (self.out.fresh - sent_before) * (made - 1) as f64;
 
             let policy = retry.filter(|_| made < self.call.attempts());
             let waiting = &self.response.waiting;

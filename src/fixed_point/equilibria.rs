@@ -13,6 +13,9 @@ use crate::error::quoted;
 /// More than this many resting states are no longer a list that anyone reads.
 const MOST_LISTED: usize = 6;
 
+/// The approximations have small steps in them, around which a search can circle. That is within their own error.
+const CLOSE_ENOUGH: f64 = 0.02;
+
 pub(super) struct Equilibria<'a> {
     network: &'a Network<'a>,
     resting: Vec<State>,
@@ -41,7 +44,8 @@ impl<'a> Equilibria<'a> {
         if !settled {
             let drifts = state.services.iter().map(|service| service.drift.abs()).zip(0..);
             let moving = drifts.filter(|&(_, service)| state.services[service].attempts > 0.0);
-            self.unsettled = moving.max_by(|a, b| a.0.total_cmp(&b.0));
+            self.unsettled =
+                moving.max_by(|a, b| a.0.total_cmp(&b.0)).filter(|&(drift, _)| drift > CLOSE_ENOUGH).or(self.unsettled);
         }
         let is_new_kind = self.resting.iter().all(|other| other.is_healthy(model) != state.is_healthy(model));
         if is_new_kind

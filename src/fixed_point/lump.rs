@@ -84,6 +84,12 @@ impl Lump {
         Self::new(share, [self.mean + b * gap, variance, a * self.third + b * other.third + apart])
     }
 
+    /// With every longer time cut off at `limit`.
+    pub fn at_most(self, limit: f64) -> Self {
+        let (under, over) = self.split(limit);
+        under.merged(Self::at(over.share, limit))
+    }
+
     /// The part that takes at most `limit`, and the rest.
     pub fn split(self, limit: f64) -> (Self, Self) {
         let distance = limit - self.mean;

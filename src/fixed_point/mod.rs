@@ -7,6 +7,7 @@
 
 mod attempt;
 mod call;
+mod clumps;
 mod equilibria;
 mod feedback;
 mod lump;

@@ -3,9 +3,12 @@
 
 use std::cell::Cell;
 
+use smallvec::SmallVec;
+
 use super::{
     attempt::NEVER,
     call::{self, Outcome, add_patience},
+    clumps::Clumps,
     lump::Lump,
     plan::{self, ServicePlan, nominal_rate},
     queue::{Impatience, Setting},
@@ -100,7 +103,13 @@ impl<'a> Network<'a> {
             }
             fails.add_sums(&made.starts, &made.outcome.failed);
         }
-        let hold = if service.blocking { succeeds.whole().merged(fails.whole()) } else { plan.work.whole() };
+        let holds = if service.blocking {
+            succeeds.lumps().chain(fails.lumps()).collect()
+        } else {
+            plan.work.lumps().collect::<SmallVec<[Lump; 8]>>()
+        };
+        let longest = if service.cancels { plan.longest_patience } else { f64::INFINITY };
+        let hold = holds.into_iter().map(|hold| hold.at_most(longest)).fold(Lump::EMPTY, Lump::merged);
         let setting = self.setting(state, index, hold);
         let (waiting, full_pressure) = (setting.waiting(state.services[index].pressure), setting.full_pressure());
         let this = &mut state.services[index];
@@ -147,6 +156,8 @@ impl<'a> Network<'a> {
             hold: mean,
             hold_variation,
             arrival_variation: plan.arrival_variation,
+            clumps: this.clumps,
+            bunching: 0.0,
             reject_cost: service.reject_cost.as_secs() * this.rejection_burst,
             longest_patience: plan.longest_patience,
             impatience: is_impatient.then_some(Impatience {
@@ -167,7 +178,7 @@ impl<'a> Network<'a> {
         let limit = or_never(client.within).min(NEVER / 2.0) * (1.0 + super::attempt::TIE);
         let in_time = done.lumps().map(|time| time.split(limit).0).fold(Lump::EMPTY, Lump::merged);
         state.clients[index] = ClientState { requests, success: in_time.share.min(1.0), latency: in_time.mean };
-        made.send(requests * starts.share(), None);
+        made.send(requests, starts.share(), Clumps::default(), None);
     }
 
     /// Works out what reaches a service, what that costs it, and what it sends on.
@@ -176,7 +187,8 @@ impl<'a> Network<'a> {
         let incoming = || graph.incoming[index].iter().map(|&site| &state.calls[site]);
         let (fresh, repeats) =
             incoming().fold((0.0, 0.0), |(fresh, repeats), call| (fresh + call.fresh, repeats + call.repeats));
-        let mut patience = smallvec::SmallVec::new();
+        let clumps = Clumps::mixed(incoming().map(|call| (call.fresh, call.clumps)));
+        let mut patience = SmallVec::new();
         if plan.heeds_patience && fresh > 0.0 {
             for call in incoming() {
                 call.patience.iter().for_each(|lump| add_patience(&mut patience, lump.times(call.rate / fresh)));
@@ -236,11 +248,18 @@ impl<'a> Network<'a> {
         // Away from rest, callees get what the workers could pass on, not what this pressure happens to admit.
         // That changes no equilibrium, but keeps one queue's error out of the next one's search.
         let admitted = started.max(1e-300);
-        let passed_on = fresh * (demand / admitted).recip().min(1.0) * (busy / admitted).max(1.0);
+        let mut passed_on = fresh * (demand / admitted).recip().min(1.0) * (busy / admitted).max(1.0);
+        if state.services[index].pinned && service.blocking && demand > 0.0 {
+            // A pool that is held full keeps its callees as busy as its workers can, whatever arrives meanwhile.
+            passed_on = passed_on.max(fresh * busy / demand);
+        }
+        // Workers that are always busy pass attempts on at their own pace, however those came.
+        let passing = clumps.thinned(started * (1.0 - busy * busy));
         for (site, (calls, cut_short)) in graph.outgoing[index].clone().zip(sent) {
-            state.calls[site].send(passed_on * calls, cut_short.as_ref());
+            state.calls[site].send(passed_on * started, calls / admitted, passing, cut_short.as_ref());
         }
         let this = &mut state.services[index];
+        this.clumps = clumps;
         this.drift = ((demand + 1e-30) / (busy + 1e-29)).ln();
         (this.attempts, this.started, this.patience) = (fresh + repeats, fresh * started, patience);
         if fresh * rejected > 1e-9 * fresh {
@@ -250,9 +269,12 @@ impl<'a> Network<'a> {
 }
 
 impl super::state::CallState {
-    fn send(&mut self, rate: f64, cut_short: Option<&Outcome>) {
+    /// `callers` a second, bunched as `above`, each make `calls` calls.
+    fn send(&mut self, callers: f64, calls: f64, above: Clumps, cut_short: Option<&Outcome>) {
+        let rate = callers * calls;
         let outcome = cut_short.unwrap_or(&self.outcome);
         (self.rate, self.fresh, self.repeats) = (rate, rate * outcome.fresh, rate * outcome.repeats);
+        self.clumps = above.through(calls, outcome.fresh, outcome.clumps());
         self.patience.clone_from(&outcome.patience);
     }
 }

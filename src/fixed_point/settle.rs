@@ -57,6 +57,8 @@ struct Mover {
     last_drift: f64,
     /// The longest next step. It shrinks when the drift changes sign, and grows back while it does not.
     trust: f64,
+    /// Steps in a row in one direction.
+    streak: u32,
 }
 
 impl Mover {
@@ -71,10 +73,13 @@ impl Mover {
         let secant =
             if change * self.last_step < 0.0 { (drift * self.last_step / change).abs() } else { f64::INFINITY };
         let wanted = if drift * self.last_drift < 0.0 {
-            self.trust = self.trust.min(self.last_step.abs()) * 0.6;
+            (self.trust, self.streak) = (self.trust.min(self.last_step.abs()) * 0.6, 0);
             secant.min(plain.max(self.last_step.abs() / 4.0))
         } else {
-            self.trust = (self.trust * (1.0 + caution)).clamp(1e-12, 1e3);
+            self.streak += 1;
+            // A rest that another queue has since moved away must not keep this one creeping.
+            let least = if self.streak > 3 { (0.1 * drift.abs()).clamp(1e-12, 0.1) } else { 1e-12 };
+            self.trust = (self.trust * (1.0 + caution)).clamp(least, 1e3);
             secant.min(plain.max(2.0 * self.last_step.abs()))
         };
         let (lowest, top) = (self.axis.position(IDLE), self.axis.position(highest));
@@ -97,6 +102,7 @@ impl Network<'_> {
     /// Moves `state` to the rest that it drifts to. Returns false if it has not come to rest.
     pub(super) fn settle(&self, state: &mut State, settling: Settling<'_>) -> bool {
         let Settling { scope, pinned, tolerance, most_rounds } = settling;
+        pinned.iter().for_each(|&service| state.services[service].pinned = true);
         self.evaluate(state, scope);
         let mover = |&service: &usize| Mover {
             service,
@@ -104,8 +110,10 @@ impl Network<'_> {
             last_step: 0.0,
             last_drift: 0.0,
             trust: 1e3,
+            streak: 0,
         };
-        let mut movers: Vec<Mover> = scope.iter().filter(|service| !pinned.contains(service)).map(mover).collect();
+        let mut movers: Vec<Mover> =
+            scope.iter().filter(|&&service| !state.services[service].pinned).map(mover).collect();
         let mut quiet_rounds = 0;
         for round in 0..most_rounds {
             // Queues that chase one another come to rest only with smaller steps.
@@ -114,9 +122,10 @@ impl Network<'_> {
             self.evaluate(state, scope);
             quiet_rounds = if unrest < tolerance { quiet_rounds + 1 } else { 0 };
             if quiet_rounds == 2 {
-                return true;
+                break;
             }
         }
-        false
+        pinned.iter().for_each(|&service| state.services[service].pinned = false);
+        quiet_rounds == 2
     }
 }

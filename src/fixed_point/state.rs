@@ -2,7 +2,9 @@
 
 use smallvec::SmallVec;
 
-use super::{attempt::Response, call::Outcome, lump::Lump, plan::ServicePlan, queue::Waiting, times::Times};
+use super::{
+    attempt::Response, call::Outcome, clumps::Clumps, lump::Lump, plan::ServicePlan, queue::Waiting, times::Times,
+};
 use crate::model::Model;
 
 /// So low that the chance of waiting is nothing beside any other.
@@ -22,6 +24,8 @@ pub(super) struct State {
 pub(super) struct ServiceState {
     /// The one unknown; see [`super::queue`].
     pub pressure: f64,
+    /// Whether a search is holding the pressure where it is.
+    pub pinned: bool,
     pub response: Response,
     /// The mean time for which an attempt holds a worker if nobody interrupts it.
     pub hold: f64,
@@ -35,6 +39,7 @@ pub(super) struct ServiceState {
     /// How long callers wait, and the rejections per arrival at a full queue. Both come from the last evaluation.
     pub patience: SmallVec<[Lump; 2]>,
     pub rejection_burst: f64,
+    pub clumps: Clumps,
 }
 
 #[derive(Clone, Debug)]
@@ -49,6 +54,7 @@ pub(super) struct CallState {
     pub rate: f64,
     pub fresh: f64,
     pub repeats: f64,
+    pub clumps: Clumps,
     pub patience: SmallVec<[Lump; 2]>,
 }
 
@@ -65,6 +71,7 @@ impl State {
     pub fn idle(model: &Model, plans: &[ServicePlan]) -> Self {
         let service = |plan: &ServicePlan| ServiceState {
             pressure: IDLE,
+            pinned: false,
             response: Response { waiting: Waiting::none(), succeeds: plan.work.clone(), fails: plan.work.blank() },
             hold: 0.0,
             full_pressure: 0.0,
@@ -73,6 +80,7 @@ impl State {
             started: 0.0,
             patience: SmallVec::new(),
             rejection_burst: 1.0,
+            clumps: Clumps::default(),
         };
         let call = CallState {
             outcome: Outcome::empty(f64::INFINITY),
@@ -81,6 +89,7 @@ impl State {
             rate: 0.0,
             fresh: 0.0,
             repeats: 0.0,
+            clumps: Clumps::default(),
             patience: SmallVec::new(),
         };
         Self {

@@ -21,6 +21,9 @@ use crate::model::{Client, Model};
 const MILD: f64 = 0.2;
 const HARD: f64 = 4.6;
 
+/// The ratio between the loads at which a small model is tried.
+const RUNG: f64 = 1.35;
+
 /// The effort for trying services one by one, per service and call, once the verdict no longer depends on it.
 const REFINING_EFFORT: u64 = 400;
 /// The effort in all, some tens of seconds, after which a verdict that still depends on it is given up.
@@ -57,6 +60,8 @@ struct Search<'a> {
     exit: Option<Edge>,
     /// A healthy state at the highest load that needs searching.
     top: State,
+    /// Below this load no service could be kept busy, so nothing is tried there.
+    lowest_rung: f64,
 }
 
 pub(crate) fn survey(model: &Model) -> Survey {
@@ -79,7 +84,9 @@ pub(crate) fn survey(model: &Model) -> Survey {
         if calm.scale < 1.0 && top.scale > 0.99 {
             found.add(&top);
         }
-        let mut search = Search { network: &network, found, exit: None, top };
+        let lowest_rung =
+            if (2..=SMALL).contains(&idle.services.len()) { network.safe_below(&idle) } else { f64::INFINITY };
+        let mut search = Search { network: &network, found, exit: None, top, lowest_rung };
         if let Ok(tip) = &tip {
             survey.tip = Some(threshold(&network, &tip.inside, &tip.outside));
             search.ease_down(&tip.outside);
@@ -220,10 +227,18 @@ impl Search<'_> {
                 }
             }
         }
-        let below = self.exit.as_ref().map_or(&self.top, |edge| &edge.outside);
-        let state = self.after_saturating(below, self.frontier(), services, scope, overload);
-        if !state.is_healthy(model) {
-            self.follow(state);
+        // A bad state can exist at a lower load and not at a higher one, where some queue above it gives way first.
+        let mut scale = self.frontier();
+        loop {
+            let below = self.exit.as_ref().map_or(&self.top, |edge| &edge.outside);
+            let state = self.after_saturating(below, scale, services, scope, overload);
+            if !state.is_healthy(model) {
+                self.follow(state);
+            }
+            scale = scale.min(self.frontier()) / RUNG;
+            if scale < self.lowest_rung.max(self.frontier() / 8.0) || overload == HARD {
+                return;
+            }
         }
     }
 

@@ -32,19 +32,34 @@ pub(crate) fn most_attempts(call: &Call) -> f64 {
 }
 
 impl Network<'_> {
+    /// Attempts a second at each service if every call made `attempts`, and nobody ever had to wait.
+    fn nominal(&self, attempts: impl Fn(&Call) -> f64) -> Vec<f64> {
+        let rates: Vec<f64> =
+            self.model.parts().clients.values().map(|client| nominal_rate(client.load, 0.0)).collect();
+        spread(self.model, &rates, attempts)
+    }
+
+    /// The scale below which a service could not stay busy on `worst` attempts a second.
+    fn spare_below(&self, calm: &State, service: usize, worst: f64) -> f64 {
+        let (spec, hold) = (self.model.service(service), calm.services[service].hold);
+        // With a short timeout, waits do harm well before the workers are all busy.
+        let slack = (8.0 * hold / spec.workers.as_f64() / self.plans[service].horizon).min(0.9);
+        (1.0 - slack) * spec.workers.as_f64() / (worst * hold.max(spec.reject_cost.as_secs()))
+    }
+
+    /// The scale below which no service could stay busy even if every retry were made.
+    pub(super) fn safe_below(&self, calm: &State) -> f64 {
+        let worst = self.nominal(most_attempts).into_iter().enumerate();
+        worst.map(|(service, worst)| self.spare_below(calm, service, worst)).fold(f64::INFINITY, f64::min)
+    }
+
     /// The services that could keep themselves saturated, likeliest first. `calm` is a healthy state.
     pub(super) fn suspects(&self, calm: &State) -> Vec<Suspect> {
-        let model = self.model;
-        let rates: Vec<f64> = model.parts().clients.values().map(|client| nominal_rate(client.load, 0.0)).collect();
-        let (worst, plain) = (spread(model, &rates, most_attempts), spread(model, &rates, |_| 1.0));
+        let (model, worst, plain) = (self.model, self.nominal(most_attempts), self.nominal(|_| 1.0));
         let is_small = worst.len() <= SMALL;
-        let suspect = |service: usize| {
-            let (spec, hold) = (model.service(service), calm.services[service].hold);
-            let cost = hold.max(spec.reject_cost.as_secs());
-            // With a short timeout, waits do harm well before the workers are all busy.
-            let slack = (8.0 * hold / spec.workers.as_f64() / self.plans[service].horizon).min(0.9);
-            let safe_below = (1.0 - slack) * spec.workers.as_f64() / (worst[service] * cost);
-            Suspect { service, safe_below: if is_small { 0.0 } else { safe_below } }
+        let suspect = |service: usize| Suspect {
+            service,
+            safe_below: if is_small { 0.0 } else { self.spare_below(calm, service, worst[service]) },
         };
         let feeds_itself = |&service: &usize| {
             worst[service] > 0.0

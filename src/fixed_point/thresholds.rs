@@ -47,7 +47,7 @@ impl Network<'_> {
     /// Raises the load on a healthy state until health is lost. If it never is, gives the last state tried.
     pub(super) fn tip(&self, healthy: State, capacity_scale: f64) -> Result<Edge, State> {
         let highest = self.highest_scale();
-        let mut inside = healthy;
+        let (mut inside, mut false_ends) = (healthy, 0);
         loop {
             // Most tips lie just under capacity, so the first tries close in on that.
             let guesses = [0.6, 0.95, 1.02, 1.15].map(|share| share * capacity_scale);
@@ -62,7 +62,7 @@ impl Network<'_> {
                 continue;
             }
             let edge = self.narrowed(inside, state);
-            match self.confirmed(edge) {
+            match self.confirmed(edge, &mut false_ends) {
                 Ok(edge) => return Ok(edge),
                 Err(further) => inside = further,
             }
@@ -72,7 +72,7 @@ impl Network<'_> {
     /// Eases the load off an unhealthy state until it recovers. `None` if it never does.
     pub(super) fn exit(&self, unhealthy: State) -> Option<Edge> {
         let lowest = unhealthy.scale * 1e-15;
-        let (mut inside, mut step) = (unhealthy, 1.0 + self.resolution());
+        let (mut inside, mut step, mut false_ends) = (unhealthy, 1.0 + self.resolution(), 0);
         while inside.scale > lowest {
             let state = self.moved(&inside, inside.scale / step);
             step = (step * step).clamp(1.5, 10.0);
@@ -80,7 +80,7 @@ impl Network<'_> {
                 inside = state;
                 continue;
             }
-            match self.confirmed(self.narrowed(inside, state)) {
+            match self.confirmed(self.narrowed(inside, state), &mut false_ends) {
                 Ok(edge) => return Some(edge),
                 Err(further) => (inside, step) = (further, 1.02),
             }
@@ -99,8 +99,11 @@ impl Network<'_> {
     }
 
     /// A long stride can fall off a branch that goes on. If a short one does not, gives the state that it reaches.
-    fn confirmed(&self, edge: Edge) -> Result<Edge, State> {
-        let stride = (1.0 + 2.0 * self.resolution()).powf((edge.outside.scale - edge.inside.scale).signum());
+    /// The stride grows with each false end, or a branch that is hard to stay on would be crept along for ever.
+    fn confirmed(&self, edge: Edge, false_ends: &mut i32) -> Result<Edge, State> {
+        *false_ends += 1;
+        let stride = (1.0 + self.resolution() * 2f64.powi((*false_ends).min(8)))
+            .powf((edge.outside.scale - edge.inside.scale).signum());
         let beyond = self.moved(&edge.inside, edge.inside.scale * stride);
         if beyond.is_healthy(self.model) == edge.inside.is_healthy(self.model) { Err(beyond) } else { Ok(edge) }
     }

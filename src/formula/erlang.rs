@@ -22,6 +22,23 @@ pub(crate) fn free_odds(workers: f64, utilization: f64) -> f64 {
     sum
 }
 
+/// `1 − B` for `offered` Erlangs, to about 1e-5 and in a few dozen steps at most.
+pub(crate) fn rough_acceptance(places: f64, offered: f64) -> f64 {
+    let utilization = offered / places;
+    if places == 0.0 {
+        0.0
+    } else if places - offered > 8.0 * places.sqrt() {
+        1.0
+    } else {
+        let odds = if places > 40.0 && utilization < 2.0 {
+            asymptotic_odds(places, utilization)
+        } else {
+            free_odds(places, utilization)
+        };
+        1.0 - (1.0 + odds).recip()
+    }
+}
+
 /// Temme's uniform expansion of the incomplete gamma function, divided by the Poisson weight of `workers`.
 fn asymptotic_odds(workers: f64, utilization: f64) -> f64 {
     let excess = utilization - 1.0;
@@ -131,6 +148,14 @@ mod tests {
                 let got = (1.0 + free_odds(f64::from(workers), utilization)).recip();
                 assert!((got - want).abs() <= want * 1e-8 + 1e-300, "{workers} at {utilization}: {got}, not {want}");
             }
+        }
+    }
+
+    #[test]
+    fn the_rough_form_is_within_its_bound() {
+        for (places, offered) in [(1, 1.0), (5, 0.5), (41, 30.0), (41, 80.0), (300, 310.0), (300, 100.0), (300, 9000.0)]
+        {
+            assert!((rough_acceptance(f64::from(places), offered) - 1.0 + erlang_b(places, offered)).abs() < 1e-5);
         }
     }
 

@@ -80,7 +80,11 @@ impl<'a> Rig<'a> {
             let next = start.saturating_add(ticks(self.memory / LOOKS as f64 * looks.len() as f64));
             // Even a look at an idle system costs something, or one that nothing ever reaches would be watched for ever.
             self.budget = self.budget.checked_sub(20).ok_or(Limit::Attempts)?;
-            self.play(engine, &mut script, next)?;
+            if let Err(limit) = self.play(engine, &mut script, next) {
+                // A backlog that is still growing when the limit comes is not about to go.
+                let runs_away = looks.len() > least_down / 4 && Look::keeps_growing(&looks);
+                return if runs_away { Ok(Outcome::Down(seconds(engine.now() - start) / 2.0)) } else { Err(limit) };
+            }
             looks.push(Look::at(engine));
             let elapsed = |looks: usize| seconds(ticks(self.memory / LOOKS as f64 * looks as f64));
             if let Some(from) = self.calm_from(&looks) {
@@ -99,8 +103,7 @@ impl<'a> Rig<'a> {
             self.play(engine, &mut script, start + ticks(half * self.watch_time()))?;
             looks.push(Look::at(engine));
         }
-        let grows = looks.windows(2).all(|pair| pair[0].grew_to(&pair[1]));
-        Ok(self.is_healthy(&looks[1], &looks[2]) && !grows)
+        Ok(self.is_healthy(&looks[1], &looks[2]) && !Look::keeps_growing(&looks))
     }
 
     fn play(&mut self, engine: &mut Engine<'a>, script: &mut Script<'_>, end: u64) -> Result<(), Limit> {
@@ -135,10 +138,12 @@ impl<'a> Rig<'a> {
     fn is_down(&self, looks: &[Look]) -> bool {
         let (half, three_quarters, end) = (looks.len() / 2, looks.len() * 3 / 4, looks.len() - 1);
         let mean = |looks: &[Look]| looks.iter().map(|look| look.backlog).sum::<f64>() / looks.len() as f64;
-        let shrinks = mean(&looks[three_quarters..]) < 0.99 * mean(&looks[half..three_quarters]) - 1.0;
+        let (earlier, later) = (mean(&looks[half..three_quarters]), mean(&looks[three_quarters..]));
+        let shrinks =
+            earlier - later > (0.01 * earlier + 1.0).min(looks[three_quarters].chance_until(&looks[end]) / 2.0);
         let quarters = [(half, three_quarters), (three_quarters, end)];
         let fails = quarters.iter().all(|&(from, to)| !self.is_healthy(&looks[from], &looks[to]));
-        (fails && !shrinks) || [(0, half), (half, end)].iter().all(|&(from, to)| looks[from].grew_to(&looks[to]))
+        (fails && !shrinks) || Look::keeps_growing(looks)
     }
 }
 
@@ -147,8 +152,18 @@ impl Look {
         Self { clients: engine.requests().collect(), backlog: engine.backlog() as f64, effort: engine.effort() }
     }
 
-    /// Whether the backlog has grown by more than a random walk of so many steps does.
+    /// How far chance alone moves the backlog between two looks: a random walk with a step for each attempt.
+    fn chance_until(&self, later: &Self) -> f64 {
+        2.0 * ((later.effort - self.effort) as f64).sqrt() + 10.0
+    }
+
     fn grew_to(&self, later: &Self) -> bool {
-        later.backlog - self.backlog > 2.0 * ((later.effort - self.effort) as f64).sqrt() + 10.0
+        later.backlog - self.backlog > self.chance_until(later)
+    }
+
+    /// Whether the backlog has grown in both halves of the time.
+    fn keeps_growing(looks: &[Self]) -> bool {
+        let (half, end) = (looks.len() / 2, looks.len() - 1);
+        looks[0].grew_to(&looks[half]) && looks[half].grew_to(&looks[end])
     }
 }

@@ -6,7 +6,9 @@
 //! Hébuterne). Times here are in gaps between departures.
 
 use super::{Lump, Pressure, Setting, Waiting};
-use crate::formula::erlang::{exponential_ramp, free_odds};
+use crate::formula::erlang::{exponential_ramp, free_odds, rough_acceptance};
+
+const RARE: f64 = 1e-4;
 
 /// How waiting changes the work that an attempt brings.
 #[derive(Clone, Copy, Debug)]
@@ -48,9 +50,12 @@ impl Demand<'_> {
         self.callers.iter().map(brought).sum()
     }
 
-    /// The share of arrivals that find a place. Doomed attempts hold places too, so the length is rate × wait.
+    /// The share of arrivals that find a place. Those ahead are the arrivals of the last `wait` that are still there,
+    /// so the places fill as in Erlang's loss system. Doomed attempts hold theirs unless they are cancelled.
     fn accepted(&self, wait: f64) -> f64 {
-        (self.setting.places / (self.filling * wait)).min(1.0)
+        let stay = |&(share, patience): &(f64, f64)| share * wait.min(patience.max(0.0) / self.gap);
+        let stays = if self.impatience.cancels { self.callers.iter().map(stay).sum() } else { wait };
+        rough_acceptance(self.setting.places, self.filling * stays)
     }
 
     fn slope(&self, wait: f64) -> f64 {
@@ -123,7 +128,14 @@ pub(super) fn waiting(setting: &Setting<'_>, impatience: Impatience<'_>, pressur
     for (weight, accepted, wait) in stretches {
         let share = (weight - top).exp() / (free + occupied);
         waiting.rejected += share * (1.0 - accepted);
-        waiting.waits.extend(Some(wait.times(share * accepted)).filter(Lump::matters));
+        let wait = wait.times(share * accepted);
+        // Every lump multiplies the cost of every call here, and a rare one on the same side of the limit adds nothing.
+        match waiting.waits.last_mut() {
+            Some(last) if last.share.min(wait.share) < RARE && last.variance.min(wait.variance) > 0.0 => {
+                *last = last.merged(wait)
+            }
+            _ => waiting.waits.extend(Some(wait).filter(Lump::matters)),
+        }
     }
     waiting
 }

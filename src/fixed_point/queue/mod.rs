@@ -12,7 +12,7 @@ use std::f64::consts::PI;
 
 use smallvec::SmallVec;
 
-use super::lump::Lump;
+use super::{clumps::Clumps, lump::Lump};
 use crate::formula::erlang::{Occupancy, queue_position};
 pub(super) use impatient::Impatience;
 
@@ -38,6 +38,9 @@ pub(super) struct Setting<'a> {
     pub hold_variation: f64,
     /// The squared coefficient of variation of the time between arrivals.
     pub arrival_variation: f64,
+    pub clumps: Clumps,
+    /// What they add to that variation at the pressure in hand.
+    pub bunching: f64,
     /// Worker time lost for each arrival that finds the queue full, its instant retries included.
     pub reject_cost: f64,
     /// The longest that any caller waits.
@@ -84,12 +87,13 @@ impl Setting<'_> {
         if self.crowd < self.places { PACKED + ((self.places + 1.0) / (self.crowd + 1.0)).ln() / SPILL } else { 0.0 }
     }
 
-    pub fn waiting(&self, log_load: f64) -> Waiting {
+    pub fn waiting(mut self, log_load: f64) -> Waiting {
         let held = self.crowd < self.places;
         let spilled = (self.crowd + 1.0) * (SPILL * (log_load - PACKED).max(0.0)).exp() - 1.0;
         let overflow = if held { (log_load - self.full_pressure()).max(0.0) } else { 0.0 };
         let pressure = Pressure { log_load, reach: spilled.min(self.places), held, overflow };
         let gap = self.hold / self.workers;
+        self.bunching = self.clumps.felt(gap / self.forgetting(pressure));
         let mut waiting = self.discipline(pressure, gap);
         if self.reject_cost > 0.0 && self.bounded {
             // Rejections are paid for first, and the queue drains on what is left.
@@ -98,8 +102,7 @@ impl Setting<'_> {
             waiting.busy = waiting.busy * left + (1.0 - left);
         }
         if !self.lifo {
-            let pull = (waiting.load - 1.0).powi(2) / (2.0 * (1.0 + waiting.load)) * self.smoothness();
-            waiting.forgetting = Some(pull + (PI / (pressure.reach + 1.0)).powi(2) / self.smoothness());
+            waiting.forgetting = Some(self.forgetting(pressure));
         }
         if !self.bounded {
             // Turning attempts away at the stand-in limit is how a queue that grows for ever shows.
@@ -109,6 +112,12 @@ impl Setting<'_> {
             waiting.stranded += std::mem::take(&mut waiting.rejected);
         }
         waiting
+    }
+
+    /// The rate, per departure, at which the queue forgets its length: by its drift, or by wandering from end to end.
+    fn forgetting(&self, pressure: Pressure) -> f64 {
+        let pull = (pressure.load() - 1.0).powi(2) / (2.0 * (1.0 + pressure.load())) * self.smoothness();
+        pull + (PI / (pressure.reach + 1.0)).powi(2) / self.smoothness()
     }
 
     fn discipline(&self, pressure: Pressure, gap: f64) -> Waiting {
@@ -121,7 +130,7 @@ impl Setting<'_> {
 
     /// How much less the queue fluctuates than under Poisson arrivals and exponential work (Allen and Cunneen).
     fn smoothness(&self) -> f64 {
-        2.0 / (self.arrival_variation + self.hold_variation).max(2e-3)
+        2.0 / (self.arrival_variation + self.bunching + self.hold_variation).max(2e-3)
     }
 
     /// Hayward's approximation: smooth arrivals find a free worker as often as random ones do in a larger pool.
@@ -180,7 +189,7 @@ impl Waiting {
     /// How much of a long wait carries over to an attempt sent `lag` later: the chance that a random walk with this
     /// queue's drift is still on the same side of a level.
     pub fn still_long(&self, lag: f64) -> f64 {
-        self.forgetting.map_or(0.0, |rate| libm::erfc((rate * lag / self.gap).sqrt()))
+        self.forgetting.map_or(0.0, |rate| libm::erfc((rate * lag.max(0.0) / self.gap).sqrt()))
     }
 
     /// How much of a rejection carries over to a retry after `pause`: 1 with no pause, falling to 0.

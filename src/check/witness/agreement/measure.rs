@@ -11,7 +11,7 @@ use crate::{
 };
 
 /// The attempts for one trial. A backlog that is still draining after so many counts as recovering.
-const TRIAL_BUDGET: u64 = 4_000_000;
+const TRIAL_BUDGET: u64 = 2_500_000;
 
 /// Scales of the load. Both are 0 if no load is healthy, and infinite if none up to 50 times this one is too much.
 #[derive(Clone, Copy, Debug)]

@@ -1,0 +1,77 @@
+//! How long `tipover check` takes, beside a process that does nothing.
+
+mod support;
+
+use std::{fs, process::ExitCode};
+
+use support::{TIPOVER, Targets, seconds};
+use tipover::{
+    Error, Factor, Model, Rate, Seconds,
+    model::{Call, Client, Load, Queue, Retry, Service, Work},
+};
+
+/// One service at 70% of its capacity, with a queue that outlasts the timeout.
+fn one_service(rate: f64) -> Result<Model, Error> {
+    let work = if rate < 100.0 { 0.14 } else { 0.02 };
+    let service = Service::new((rate * work / 0.7).round() as u64, Work::exponential(Seconds::from_secs(work)?));
+    let call = Call::to("db").timeout(Seconds::from_secs(25.0 * work)?).retry(Retry::attempts(3));
+    let queue = Queue::new().limit((rate * work * 100.0) as u64);
+    Model::builder()
+        .service("db", service.queue(queue))
+        .client("web", Client::new(Load::poisson(Rate::per_second(rate)?), call))
+        .build()
+}
+
+/// A tree in which each service calls up to `width` others, no two alike. Every call retries, and half the callers block.
+fn tree(services: usize, width: usize, load: &str) -> Result<Model, Error> {
+    let mut builder = Model::builder();
+    let timeout =
+        |index: usize| Seconds::from_secs(4.0 / (1.0 + ((index * (width - 1) + 1).ilog(width) as f64)).powi(2));
+    for index in 0..services {
+        let work = Work::exponential(Seconds::from_millis(2.0 + (index * 7919 % 1009) as f64 / 200.0)?);
+        let callees = (index * width + 1..=index * width + width).filter(|&callee| callee < services);
+        let workers = if index * width + 1 < services { 150 } else { 4 } + index as u64 % 5;
+        let mut service = Service::new(workers, work).queue(Queue::new().limit(2000)).blocking(index % 2 == 0);
+        for callee in callees {
+            let call = Call::to(format!("s{callee}")).timeout(timeout(callee)?).retry(Retry::attempts(2));
+            service = service.call(call.count(Factor::new((2.0 / width as f64).min(1.0))?));
+        }
+        builder = builder.service(format!("s{index}"), service);
+    }
+    let call = Call::to("s0").timeout(timeout(0)?).retry(Retry::attempts(2));
+    builder.client("web", Client::new(Load::poisson(load.parse()?), call)).build()
+}
+
+fn main() -> Result<ExitCode, Box<dyn std::error::Error>> {
+    let (folder, mut targets) = (tempfile::tempdir()?, Targets::default());
+    let solve = |runs: usize, model: Model| {
+        let file = folder.path().join("model.ron");
+        fs::write(&file, model.to_ron())?;
+        std::io::Result::Ok(seconds(runs, TIPOVER, &["check", &file.to_string_lossy(), "--no-witness"]))
+    };
+    targets.report(
+        "baseline: tipover --version",
+        format!("{:.1} ms", seconds(21, TIPOVER, &["--version"]) * 1e3),
+        "",
+        true,
+    );
+    targets.under("one service at 10/s", solve(21, one_service(10.0)?)?, 0.02);
+    targets.under("one service at 10,000,000/s", solve(21, one_service(1e7)?)?, 0.02);
+    for (shape, width, load) in [("deep", 3, "500/s"), ("wide", 12, "500/s"), ("idle", 3, "5/s")] {
+        let (hundred, thousand) = (solve(5, tree(100, width, load)?)?, solve(3, tree(1000, width, load)?)?);
+        targets.under(&format!("100 services, {shape} tree"), hundred, 1.0);
+        targets.report(
+            "  1,000 over that",
+            format!("{:.1}×", thousand / hundred),
+            "at most 20×",
+            thousand <= 20.0 * hundred,
+        );
+    }
+    let mut shipped: Vec<_> =
+        fs::read_dir("models")?.flatten().map(|entry| entry.path().display().to_string()).collect();
+    shipped.sort();
+    for file in shipped {
+        targets.under(&format!("{file}, with witness"), seconds(3, TIPOVER, &["check", &file]), 2.0);
+    }
+    Ok(targets.exit_code())
+}
