@@ -46,7 +46,7 @@ fn most_loaded(state: &Snapshot) -> Option<usize> {
 }
 
 /// The callee that a blocking service's workers spend most of their time on, if any.
-fn awaited(model: &Model, state: &Snapshot, service: usize) -> Option<usize> {
+pub(super) fn awaited(model: &Model, state: &Snapshot, service: usize) -> Option<usize> {
     let held = |site: usize| state.calls[site].rate * state.calls[site].mean_time;
     let site = model.graph().outgoing[service].clone().max_by(|&a, &b| held(a).total_cmp(&held(b)))?;
     let spec = model.service(service);

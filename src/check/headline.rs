@@ -24,7 +24,12 @@ pub(super) fn sentence(model: &Model, survey: &Survey, report: &Report) -> Strin
         (Verdict::Vulnerable, ..) => format!("Vulnerable: healthy at {now}, but once tipped it stays down {way_out}."),
         (Verdict::Overloaded, _, tip) => {
             let most = tip.map_or_else(|| "it can carry".to_owned(), |tip| format!("the {} it can carry", level(tip)));
-            format!("Overloaded: {now} is more than {most}, and it stays down {way_out}.")
+            match report.exit.zip(tip).filter(|(exit, tip)| exit.scale().get() > 0.99 * tip.scale().get()) {
+                Some((exit, _)) => {
+                    format!("Overloaded: {now} is more than {most} (shed {}).", about(1.0 - exit.scale().get()))
+                }
+                None => format!("Overloaded: {now} is more than {most}, and it stays down {way_out}."),
+            }
         }
         (Verdict::Broken, ..) => broken(model, survey),
         (Verdict::Unknown, ..) => unknown(report),

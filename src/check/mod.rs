@@ -41,7 +41,7 @@ pub struct Checker<'a> {
 
 impl<'a> Checker<'a> {
     /// The attempts that the search for a witness may simulate unless told otherwise: a second or so of work.
-    pub const DEFAULT_WITNESS_ATTEMPTS: u64 = 10_000_000;
+    pub const DEFAULT_WITNESS_ATTEMPTS: u64 = 15_000_000;
 
     /// With the default settings.
     pub fn new(model: &'a Model) -> Self {

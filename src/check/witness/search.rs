@@ -3,23 +3,22 @@
 use super::{
     Shedding, Witness, story,
     tempo::tidy,
-    trial::{Outcome, Rig},
-    trigger::{Trigger, repertoire},
+    trial::{Outcome, Proof, Rig},
+    trigger::{Trigger, repertoire, suspects},
 };
 use crate::{
     check::{Report, Threshold, Verdict, headline::about},
-    fixed_point::{Survey, most_attempts, spread},
+    fixed_point::{Survey, spread},
     model::{Event, Model, Scenario},
-    sim::{Engine, Limit, Rules, Simulation},
+    sim::{
+        Engine, Limit, Rules,
+        clock::{seconds, ticks},
+    },
     units::{Count, Rate, Rounded, Seconds},
 };
 
 /// Within this share of a threshold, chance decides what one run does.
 const NOISE: f64 = 0.15;
-/// How many times as long a system must stay down before that overrules a solver that says stable.
-const TO_OVERRULE: usize = 4;
-/// Services that get triggers of their own.
-const MOST_SUSPECTS: usize = 6;
 
 struct Search<'a> {
     rig: Rig<'a>,
@@ -28,12 +27,25 @@ struct Search<'a> {
     witness: Witness,
 }
 
+enum Attack<'a> {
+    /// The system was healthy again after this many seconds.
+    Survived(f64),
+    Fatal(Box<Collapse<'a>>),
+}
+
+struct Collapse<'a> {
+    /// The trigger that `engine` was given, and has been down since for `down_for` seconds.
+    shown: Trigger,
+    shortest: Trigger,
+    down_for: f64,
+    engine: Engine<'a>,
+}
+
 /// `budget` is in attempts, not in time, so that the result is the same on every machine.
 pub(in crate::check) fn search(model: &Model, survey: &Survey, report: &Report, budget: u64) -> Witness {
     let (rules, rates) = (Rules::new(model), survey.client_rates(model));
     let rig = Rig::new(model, &rules, report.load.as_per_second(), budget);
-    let (plain, worst) = (spread(model, &rates, |_| 1.0), spread(model, &rates, most_attempts));
-    let one_trial = plain.iter().sum::<f64>() * (rig.warm_up() + rig.watch_time());
+    let one_trial = spread(model, &rates, |_| 1.0).iter().sum::<f64>() * (rig.warm_up() + rig.watch_time());
     if report.load.as_per_second() == 0.0 {
         return Witness { summary: "Not simulated: there is no load.".to_owned(), ..Witness::default() };
     } else if one_trial > budget as f64 {
@@ -48,15 +60,7 @@ pub(in crate::check) fn search(model: &Model, survey: &Survey, report: &Report, 
         };
     }
 
-    let capacity = |service: usize| survey.idle.services[service].capacity;
-    let is_bottleneck = |service: usize| report.bottleneck() == Some(model.service_name(service));
-    let danger =
-        |&service: &usize| if is_bottleneck(service) { f64::INFINITY } else { worst[service] / capacity(service) };
-    let mut suspects: Vec<usize> = (0..plain.len()).filter(|&service| plain[service] > 0.0).collect();
-    suspects.sort_by(|a, b| danger(b).total_cmp(&danger(a)));
-    let suspects: Vec<_> =
-        suspects.into_iter().take(MOST_SUSPECTS).map(|service| (service, plain[service] / capacity(service))).collect();
-    let triggers = repertoire(&suspects, scale(report.tip).clamp(1.0, 1000.0), rig.memory);
+    let triggers = repertoire(&suspects(model, survey), scale(report.tip).clamp(1.0, 1000.0), rig.memory);
 
     let mut search = Search { rig, report, triggers, witness: Witness::default() };
     if let Err(limit) = search.run() {
@@ -75,34 +79,33 @@ impl<'a> Search<'a> {
     fn run(&mut self) -> Result<(), Limit> {
         let warm = self.rig.warmed(0, 1.0)?;
         let expects_health = matches!(self.report.verdict, Verdict::Stable | Verdict::Vulnerable);
-        let patience = if self.report.verdict == Verdict::Stable { TO_OVERRULE } else { 1 };
         let mut engine = warm.clone();
         let down_for = match self.rig.stays_healthy(&mut engine)? {
             true => None,
             // One bad stretch may be chance, and pass.
-            false if expects_health => match self.rig.trial(&mut engine, &[], patience)? {
+            false if expects_health => match self.rig.trial(&mut engine, &[], self.proof())? {
                 Outcome::Recovered(_) => None,
                 Outcome::Down(time) => Some(time + self.rig.watch_time()),
             },
             false => Some(self.rig.watch_time()),
         };
         match down_for {
-            Some(time) => self.down_unaided(time, engine),
+            Some(time) => self.down_unaided(&warm, time, &engine),
             None if matches!(self.report.verdict, Verdict::Overloaded | Verdict::Broken) => self.healthy_after_all(),
-            None => self.throw_triggers(&warm, patience),
+            None => self.throw_triggers(&warm),
         }
         Ok(())
     }
 
-    fn down_unaided(&mut self, time: f64, collapsed: Engine<'a>) {
+    fn down_unaided(&mut self, warm: &Engine<'a>, time: f64, collapsed: &Engine<'a>) {
         let seen = "it is unhealthy with no trigger at all";
         self.witness.summary = format!("In simulation {seen}.");
         self.witness.shortest_fatal_trigger = Some(Seconds::ZERO);
         self.witness.confirmed = !matches!(self.report.verdict, Verdict::Stable | Verdict::Unknown);
-        self.record_collapse(None, time);
+        self.record_collapse(warm, None, time, collapsed);
         match self.report.verdict {
             Verdict::Stable => self.witness.contradiction = Some(seen.to_owned()),
-            Verdict::Vulnerable | Verdict::Overloaded => self.shed(&collapsed),
+            Verdict::Vulnerable | Verdict::Overloaded => self.shed(collapsed),
             Verdict::Broken | Verdict::Unknown => {}
         }
     }
@@ -122,14 +125,13 @@ impl<'a> Search<'a> {
         }
     }
 
-    fn throw_triggers(&mut self, warm: &Engine<'a>, patience: usize) {
+    fn throw_triggers(&mut self, warm: &Engine<'a>) {
         let (model, triggers) = (self.rig.model, std::mem::take(&mut self.triggers));
         let mut survived: Vec<(f64, Trigger)> = Vec::new();
         for (tried, &trigger) in triggers.iter().enumerate() {
-            let mut engine = warm.clone();
-            match self.rig.trial(&mut engine, &self.events(trigger), patience) {
-                Ok(Outcome::Recovered(time)) => survived.push((time, trigger)),
-                Ok(Outcome::Down(time)) => return self.fatal(warm, trigger, time, engine),
+            match self.attack(warm, trigger) {
+                Ok(Attack::Survived(time)) => survived.push((time, trigger)),
+                Ok(Attack::Fatal(collapse)) => return self.fatal(warm, &collapse),
                 Err(limit) => {
                     let left: Vec<String> = triggers[tried..].iter().map(|trigger| trigger.describe(model)).collect();
                     self.skip(&left.join("; "), limit);
@@ -158,52 +160,74 @@ impl<'a> Search<'a> {
         (self.witness.trigger, self.witness.slowest_recovery) = (Some(trigger), Some(recovery));
     }
 
-    fn fatal(&mut self, warm: &Engine<'a>, found: Trigger, down_for: f64, collapsed: Engine<'a>) {
-        // Half of what is left is kept for the replay and the shedding.
-        let kept = self.rig.budget / 2;
-        self.rig.budget -= kept;
-        let shortest = self.shrunk(warm, found);
-        self.rig.budget += kept;
-
-        let mut shown = (found, down_for, collapsed);
-        let (surer, mut engine) = (Trigger { lasts: tidy(1.4 * shortest.lasts), ..shortest }, warm.clone());
-        if surer.lasts < found.lasts
-            && self.report.verdict != Verdict::Stable
-            && let Ok(Outcome::Down(time)) = self.rig.trial(&mut engine, &self.events(surer), 1)
-        {
-            shown = (surer, time, engine);
+    /// Looks for a trigger of this kind that is fatal, and short.
+    fn attack(&mut self, warm: &Engine<'a>, trigger: Trigger) -> Result<Attack<'a>, Limit> {
+        if self.report.verdict != Verdict::Stable {
+            if let survived @ Attack::Survived(_) = self.throw(warm, trigger, Proof::Hint)? {
+                return Ok(survived);
+            }
+            // A trigger on the very edge is fatal for some seeds only, so the one to show is a little longer.
+            let shortest = self.shrunk(warm, trigger, Proof::Hint);
+            let surer = Trigger { lasts: tidy(1.4 * shortest.lasts).min(trigger.lasts), ..trigger };
+            if let Attack::Fatal(collapse) = self.throw(warm, surer, Proof::Usual)? {
+                return Ok(Attack::Fatal(Box::new(Collapse { shortest, ..*collapse })));
+            }
         }
-        let trigger = shortest.describe(self.rig.model);
-        self.witness.summary = format!("In simulation, {trigger} is enough to leave it down.");
-        self.witness.shortest_fatal_trigger = Some(Seconds::computed(shortest.lasts));
-        self.witness.confirmed = self.report.verdict == Verdict::Vulnerable;
-        self.record_collapse(Some(shown.0), shown.1);
-        match self.report.verdict {
-            Verdict::Stable => self.witness.contradiction = Some(format!("it stays down after {trigger}")),
-            Verdict::Vulnerable => self.shed(&shown.2),
-            _ => {}
+        let mut attack = self.throw(warm, trigger, self.proof())?;
+        if let Attack::Fatal(collapse) = &mut attack {
+            collapse.shortest = self.shrunk(warm, trigger, self.proof());
         }
-        self.witness.trigger = Some(trigger);
+        Ok(attack)
     }
 
-    /// Bisects a fatal trigger's length, to about a tenth.
-    fn shrunk(&mut self, warm: &Engine<'a>, mut fatal: Trigger) -> Trigger {
-        let (mut survived, floor) = (0.0, fatal.lasts / 1e4);
-        loop {
-            let lasts = tidy(if survived > 0.0 { (survived * fatal.lasts).sqrt() } else { fatal.lasts / 5.0 });
-            if lasts >= fatal.lasts || fatal.lasts < 1.1 * survived || lasts < floor {
-                return fatal;
+    fn throw(&mut self, warm: &Engine<'a>, trigger: Trigger, proof: Proof) -> Result<Attack<'a>, Limit> {
+        let mut engine = warm.clone();
+        Ok(match self.rig.trial(&mut engine, &self.events(trigger), proof)? {
+            Outcome::Recovered(time) => Attack::Survived(time),
+            Outcome::Down(down_for) => {
+                Attack::Fatal(Box::new(Collapse { shown: trigger, shortest: trigger, down_for, engine }))
             }
-            let shorter = Trigger { lasts, ..fatal };
-            match self.rig.trial(&mut warm.clone(), &self.events(shorter), 1) {
-                Ok(Outcome::Down(_)) => fatal = shorter,
-                Ok(Outcome::Recovered(_)) => survived = lasts,
+        })
+    }
+
+    fn proof(&self) -> Proof {
+        if self.report.verdict == Verdict::Stable { Proof::Strong } else { Proof::Usual }
+    }
+
+    /// Bisects a fatal trigger's length to about a tenth, on at most half of the budget that is left.
+    fn shrunk(&mut self, warm: &Engine<'a>, mut fatal: Trigger, proof: Proof) -> Trigger {
+        let (mut survived, floor, kept) = (0.0, fatal.lasts / 1e4, self.rig.budget / 2);
+        self.rig.budget -= kept;
+        loop {
+            let lasts = tidy(if survived > 0.0 { (survived * fatal.lasts).sqrt() } else { fatal.lasts / 10.0 });
+            if lasts >= fatal.lasts || fatal.lasts < 1.1 * survived || lasts < floor {
+                break;
+            }
+            match self.throw(warm, Trigger { lasts, ..fatal }, proof) {
+                Ok(Attack::Fatal(_)) => fatal.lasts = lasts,
+                Ok(Attack::Survived(_)) => survived = lasts,
                 Err(limit) => {
                     self.skip("shrinking the trigger further, so a shorter one may be fatal too", limit);
-                    return fatal;
+                    break;
                 }
             }
         }
+        self.rig.budget += kept;
+        fatal
+    }
+
+    fn fatal(&mut self, warm: &Engine<'a>, collapse: &Collapse<'a>) {
+        let trigger = collapse.shortest.describe(self.rig.model);
+        self.witness.summary = format!("In simulation, {trigger} is enough to leave it down.");
+        self.witness.shortest_fatal_trigger = Some(Seconds::computed(collapse.shortest.lasts));
+        self.witness.confirmed = self.report.verdict == Verdict::Vulnerable;
+        self.record_collapse(warm, Some(collapse.shown), collapse.down_for, &collapse.engine);
+        match self.report.verdict {
+            Verdict::Stable => self.witness.contradiction = Some(format!("it stays down after {trigger}")),
+            Verdict::Vulnerable => self.shed(&collapse.engine),
+            _ => {}
+        }
+        self.witness.trigger = Some(trigger);
     }
 
     /// Cuts the load on the collapsed system to just under the exit load, and deeper if that is not enough.
@@ -214,7 +238,7 @@ impl<'a> Search<'a> {
             let mut engine = collapsed.clone();
             engine.set_scale(share * exit.scale().get());
             load = Rate::computed(share * exit.load().as_per_second());
-            match self.rig.trial(&mut engine, &[], 1) {
+            match self.rig.trial(&mut engine, &[], Proof::Usual) {
                 Ok(Outcome::Recovered(time)) => {
                     let (recovery, under) = (Seconds::computed(time), about(1.0 - share));
                     self.witness.story.push(format!(
@@ -232,21 +256,12 @@ impl<'a> Search<'a> {
             Some(format!("it is still down when shed to {load}, well under the exit load of {}", exit.load()));
     }
 
-    /// Keeps the scenario, and replays it as a user would to tell its story.
-    fn record_collapse(&mut self, trigger: Option<Trigger>, down_for: f64) {
-        let (model, scenario) = (self.rig.model, self.scenario(trigger, down_for));
-        let interval = Seconds::computed((self.rig.memory / 10.0).max(scenario.run.as_secs() / 900.0));
-        let simulation = Simulation::new(model).interval(interval).max_attempts(self.rig.budget).play(scenario.clone());
-        match simulation.and_then(|simulation| simulation.run()).ok().filter(|run| run.recovered().is_some()) {
-            Some(run) => {
-                self.rig.budget =
-                    self.rig.budget.saturating_sub(run.totals().services().iter().map(|seen| seen.attempts()).sum());
-                let trigger = trigger.map(|trigger| trigger.describe(model));
-                self.witness.story = story::tell(model, &scenario, trigger.as_deref(), &run);
-            }
-            None => self.skip("telling the story of the collapse", Limit::Attempts),
+    fn record_collapse(&mut self, warm: &Engine<'a>, trigger: Option<Trigger>, down_for: f64, collapsed: &Engine<'a>) {
+        self.witness.scenario = Some(self.scenario(trigger, down_for));
+        match story::tell(&mut self.rig, warm, trigger, collapsed) {
+            Ok(story) => self.witness.story = story,
+            Err(limit) => self.skip("telling the story of the collapse", limit),
         }
-        self.witness.scenario = Some(scenario);
     }
 
     fn events(&self, trigger: Trigger) -> Vec<Event> {
@@ -256,7 +271,7 @@ impl<'a> Search<'a> {
     fn scenario(&self, trigger: Option<Trigger>, watched: f64) -> Scenario {
         let run = self.rig.warm_up() + trigger.map_or(0.0, |trigger| trigger.lasts) + watched;
         Scenario {
-            run: Seconds::computed(tidy(run)),
+            run: Seconds::computed(seconds(ticks(run))),
             events: trigger.map(|trigger| self.events(trigger)).unwrap_or_default(),
         }
     }

@@ -12,8 +12,16 @@ use crate::{
     },
 };
 
-/// How many of its memories a system must stay down for.
-const MEMORIES_DOWN: f64 = 16.0;
+/// For how many of its memories a system must stay down before it is believed.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Proof {
+    /// Enough to steer a search by.
+    Hint = 4,
+    Usual = 16,
+    /// Enough to overrule a solver that says stable.
+    Strong = 64,
+}
+
 /// Looks at the system in one memory.
 const LOOKS: usize = 4;
 /// The requests in one memory, at least, so that a ratio over it means something.
@@ -54,9 +62,9 @@ impl<'a> Rig<'a> {
         2.0 * self.memory
     }
 
-    /// The shortest watch that can end in [`Outcome::Down`].
+    /// How long a trial that ends in [`Outcome::Down`] usually watches.
     pub fn watch_time(&self) -> f64 {
-        MEMORIES_DOWN * self.memory
+        f64::from(Proof::Usual as u8) * self.memory
     }
 
     /// The system under `scale` times its load, when triggers start.
@@ -65,25 +73,29 @@ impl<'a> Rig<'a> {
         if scale != 1.0 {
             engine.set_scale(scale);
         }
-        self.play(&mut engine, &mut Script::endless(self.model, &[]), ticks(self.warm_up()))?;
+        self.advance(&mut engine, &[], self.warm_up())?;
         Ok(engine)
     }
 
-    /// Plays `events` and watches what follows. `patience` multiplies how long it must stay down.
-    pub fn trial(&mut self, engine: &mut Engine<'a>, events: &[Event], patience: usize) -> Result<Outcome, Limit> {
+    /// Plays `events` and watches what follows.
+    pub fn trial(&mut self, engine: &mut Engine<'a>, events: &[Event], proof: Proof) -> Result<Outcome, Limit> {
         let mut script = Script::endless(self.model, events);
         let start = script.calm_from().max(engine.now());
         self.play(engine, &mut script, start)?;
         let mut looks = vec![Look::at(engine)];
-        let least_down = patience * LOOKS * MEMORIES_DOWN as usize;
+        let least_down = proof as usize * LOOKS;
         loop {
             let next = start.saturating_add(ticks(self.memory / LOOKS as f64 * looks.len() as f64));
             // Even a look at an idle system costs something, or one that nothing ever reaches would be watched for ever.
             self.budget = self.budget.checked_sub(20).ok_or(Limit::Attempts)?;
             if let Err(limit) = self.play(engine, &mut script, next) {
                 // A backlog that is still growing when the limit comes is not about to go.
-                let runs_away = looks.len() > least_down / 4 && Look::keeps_growing(&looks);
-                return if runs_away { Ok(Outcome::Down(seconds(engine.now() - start) / 2.0)) } else { Err(limit) };
+                let runs_away = looks.len() > Proof::Hint as usize * LOOKS && Look::keeps_growing(&looks);
+                return if runs_away {
+                    Ok(Outcome::Down(self.memory * ((looks.len() - 1) / LOOKS) as f64))
+                } else {
+                    Err(limit)
+                };
             }
             looks.push(Look::at(engine));
             let elapsed = |looks: usize| seconds(ticks(self.memory / LOOKS as f64 * looks as f64));
@@ -97,13 +109,17 @@ impl<'a> Rig<'a> {
 
     /// Watches an undisturbed system for as long as a trial does, and says whether it ends up healthy.
     pub fn stays_healthy(&mut self, engine: &mut Engine<'a>) -> Result<bool, Limit> {
-        let (mut script, start) = (Script::endless(self.model, &[]), engine.now());
         let mut looks = vec![Look::at(engine)];
-        for half in [0.5, 1.0] {
-            self.play(engine, &mut script, start + ticks(half * self.watch_time()))?;
+        for _ in 0..2 {
+            self.advance(engine, &[], self.watch_time() / 2.0)?;
             looks.push(Look::at(engine));
         }
         Ok(self.is_healthy(&looks[1], &looks[2]) && !Look::keeps_growing(&looks))
+    }
+
+    /// Plays `events` for `time` seconds more.
+    pub fn advance(&mut self, engine: &mut Engine<'a>, events: &[Event], time: f64) -> Result<(), Limit> {
+        self.play(engine, &mut Script::endless(self.model, events), engine.now().saturating_add(ticks(time)))
     }
 
     fn play(&mut self, engine: &mut Engine<'a>, script: &mut Script<'_>, end: u64) -> Result<(), Limit> {

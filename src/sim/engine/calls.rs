@@ -2,7 +2,8 @@
 
 use super::{
     Engine,
-    clock::{NEVER, Subject, Ticks, after},
+    agenda::{Subject, Ticket},
+    clock::{NEVER, Ticks, after},
     rules::CallRules,
     store::{Line, NONE},
 };
@@ -38,9 +39,9 @@ enum Timer {
     Off,
     /// In its site's line.
     Usual,
-    /// On the agenda with this ticket, because a deadline cuts the attempt short.
-    Deadline(u32),
-    Backoff(u32),
+    /// On the agenda by itself, because a deadline cuts the attempt short.
+    Deadline(Ticket),
+    Backoff(Ticket),
 }
 
 /// What all calls from one place share.
@@ -58,12 +59,6 @@ impl Site {
     pub fn new(rules: &CallRules) -> Self {
         let tokens = rules.budget.map_or(0.0, |(_, burst)| burst);
         Self { attempts: 0, retries: 0, tokens, waiting: Line::EMPTY, is_on_agenda: false }
-    }
-}
-
-impl Call {
-    pub fn is_backing_off(&self, ticket: u32) -> bool {
-        self.timer == Timer::Backoff(ticket)
     }
 }
 
@@ -143,19 +138,9 @@ impl Engine<'_> {
         let call = &mut self.calls[id];
         match (std::mem::replace(&mut call.timer, Timer::Off), call.site) {
             (Timer::Usual, site) => self.calls.leave(&mut self.sites[site as usize].waiting, id),
-            (Timer::Deadline(_), _) => self.deadline_called_off(),
-            (Timer::Backoff(_), _) => self.arrival_called_off(),
+            (Timer::Deadline(ticket), _) => self.timeouts.call_off(ticket),
+            (Timer::Backoff(ticket), _) => self.arrivals.call_off(ticket),
             (Timer::Off, _) => {}
-        }
-    }
-
-    fn deadline_called_off(&mut self) {
-        self.timeouts.note_called_off();
-        if self.timeouts.is_cluttered() {
-            self.timeouts.revise(|due| match due.subject() {
-                Subject::One(call) if self.calls[call].timer != Timer::Deadline(due.ticket()) => None,
-                _ => Some(due),
-            });
         }
     }
 
@@ -171,17 +156,12 @@ impl Engine<'_> {
         }
     }
 
-    pub(super) fn deadline_due(&mut self, id: u32, ticket: u32) {
-        if self.calls[id].timer == Timer::Deadline(ticket) {
-            self.calls[id].timer = Timer::Off;
-            self.time_out(id);
-        }
+    pub(super) fn deadline_due(&mut self, id: u32) {
+        self.calls[id].timer = Timer::Off;
+        self.time_out(id);
     }
 
-    pub(super) fn backoff_over(&mut self, id: u32, ticket: u32) {
-        if !self.calls[id].is_backing_off(ticket) {
-            return;
-        }
+    pub(super) fn backoff_over(&mut self, id: u32) {
         self.calls[id].timer = Timer::Off;
         if self.now >= self.calls[id].deadline {
             self.end_call(id, false);

@@ -2,8 +2,9 @@
 
 use super::{
     Engine,
+    agenda::{Subject, Ticket},
     calls::Origin,
-    clock::{NO_TICKET, Subject, TICKS_PER_SECOND, Ticks, after, rounded},
+    clock::{TICKS_PER_SECOND, Ticks, after, rounded},
 };
 use crate::{model::Load, sim::Requests};
 
@@ -19,13 +20,13 @@ pub(super) struct Source {
     /// When the next request comes, and what rounding that to a tick left over.
     next: Ticks,
     remainder: f64,
-    ticket: u32,
+    ticket: Option<Ticket>,
 }
 
 impl Source {
     pub fn new() -> Self {
         let seen = Requests::default();
-        Self { seen, factor: 0.0, scale: 1.0, gap: f64::INFINITY, next: 0, remainder: 0.0, ticket: NO_TICKET }
+        Self { seen, factor: 0.0, scale: 1.0, gap: f64::INFINITY, next: 0, remainder: 0.0, ticket: None }
     }
 
     fn mean_gap(&self, load: Load) -> f64 {
@@ -58,17 +59,17 @@ impl Engine<'_> {
 
     fn pace_changed(&mut self, client: u32) {
         let (source, load) = (&mut self.sources[client as usize], self.rules.clients[client as usize].load);
-        let old_gap = std::mem::replace(&mut source.gap, 0.0);
+        let old_gap = source.gap;
         source.gap = source.mean_gap(load);
-        let pending = std::mem::replace(&mut source.ticket, NO_TICKET) != NO_TICKET;
+        let pending = source.ticket.take();
         let gaps = match load {
-            Load::Paced(_) if pending && old_gap > 0.0 => (source.next - self.now) as f64 / old_gap,
+            Load::Paced(_) if pending.is_some() && old_gap > 0.0 => (source.next - self.now) as f64 / old_gap,
             Load::Paced(_) => 0.0,
             _ => self.arrival_dice.exponential(),
         };
         source.remainder = 0.0;
-        if pending {
-            self.arrival_called_off();
+        if let Some(ticket) = pending {
+            self.arrivals.call_off(ticket);
         }
         self.schedule_request(client, gaps);
     }
@@ -80,30 +81,14 @@ impl Engine<'_> {
             let exact = gaps * source.gap + source.remainder;
             let wait = rounded(exact);
             (source.next, source.remainder) = (after(self.now, wait), exact - wait as i64 as f64);
-            source.ticket = self.arrivals.add(source.next, Subject::Shared(client));
-        }
-    }
-
-    pub(super) fn arrival_called_off(&mut self) {
-        self.arrivals.note_called_off();
-        if self.arrivals.is_cluttered() {
-            self.arrivals.revise(|due| {
-                let is_wanted = match due.subject() {
-                    Subject::One(call) => self.calls[call].is_backing_off(due.ticket()),
-                    Subject::Shared(client) => self.sources[client as usize].ticket == due.ticket(),
-                };
-                is_wanted.then_some(due)
-            });
+            source.ticket = Some(self.arrivals.add(source.next, Subject::Shared(client)));
         }
     }
 
     #[inline]
-    pub(super) fn arrival_due(&mut self, client: u32, ticket: u32) {
+    pub(super) fn arrival_due(&mut self, client: u32) {
         let (source, load) = (&mut self.sources[client as usize], self.rules.clients[client as usize].load);
-        if source.ticket != ticket {
-            return;
-        }
-        source.ticket = NO_TICKET;
+        source.ticket = None;
         source.seen.requests += 1;
         if matches!(load, Load::Users { .. }) {
             source.gap = source.mean_gap(load);

@@ -3,6 +3,7 @@
 //! `clients` starts requests, `calls` is the caller's side of each, and `services` the callee's. They are three parts
 //! of one state machine, which is why they share one struct.
 
+mod agenda;
 mod calls;
 mod clients;
 pub(crate) mod clock;
@@ -11,9 +12,10 @@ mod rules;
 mod services;
 mod store;
 
+use agenda::{Agenda, Subject};
 use calls::{Call, Site};
 use clients::Source;
-use clock::{Agenda, Subject, Ticks};
+use clock::Ticks;
 use dice::Dice;
 pub(crate) use rules::Rules;
 use services::{Attempt, Station};
@@ -53,9 +55,9 @@ impl<'a> Engine<'a> {
         let mut engine = Self {
             rules,
             now: 0,
-            completions: Agenda::default(),
-            timeouts: Agenda::default(),
-            arrivals: Agenda::default(),
+            completions: Agenda::new(),
+            timeouts: Agenda::new(),
+            arrivals: Agenda::new(),
             attempts: Store::new(),
             calls: Store::new(),
             stations: rules.services.iter().map(Station::new).collect(),
@@ -74,7 +76,7 @@ impl<'a> Engine<'a> {
     pub fn run_until(&mut self, end: Ticks, most_effort: u64) -> Result<(), Limit> {
         loop {
             let (completion, timeout, arrival) = (self.completions.next(), self.timeouts.next(), self.arrivals.next());
-            let time = completion.time().min(timeout.time()).min(arrival.time());
+            let time = completion.min(timeout).min(arrival);
             if time >= end {
                 self.now = end;
                 return Ok(());
@@ -84,23 +86,20 @@ impl<'a> Engine<'a> {
                 return Err(Limit::Memory);
             }
             self.now = time;
-            if completion.time() == time {
-                self.completions.take();
-                match completion.subject() {
-                    Subject::One(attempt) => self.work_done(attempt, completion.ticket()),
+            if completion == time {
+                match self.completions.take() {
+                    Subject::One(attempt) => self.work_done(attempt),
                     Subject::Shared(service) => self.release_worker(service),
                 }
-            } else if timeout.time() == time {
-                self.timeouts.take();
-                match timeout.subject() {
-                    Subject::One(call) => self.deadline_due(call, timeout.ticket()),
+            } else if timeout == time {
+                match self.timeouts.take() {
+                    Subject::One(call) => self.deadline_due(call),
                     Subject::Shared(site) => self.oldest_due(site),
                 }
             } else {
-                self.arrivals.take();
-                match arrival.subject() {
-                    Subject::One(call) => self.backoff_over(call, arrival.ticket()),
-                    Subject::Shared(client) => self.arrival_due(client, arrival.ticket()),
+                match self.arrivals.take() {
+                    Subject::One(call) => self.backoff_over(call),
+                    Subject::Shared(client) => self.arrival_due(client),
                 }
             }
         }
@@ -108,7 +107,7 @@ impl<'a> Engine<'a> {
 
     /// When something is next due, if anything is still in flight.
     pub fn next_due(&mut self) -> Option<Ticks> {
-        let time = [&mut self.completions, &mut self.timeouts, &mut self.arrivals].map(|agenda| agenda.next().time());
+        let time = [&mut self.completions, &mut self.timeouts, &mut self.arrivals].map(Agenda::next);
         time.into_iter().min().filter(|&time| time < clock::NEVER && self.held() > 0)
     }
 
@@ -122,9 +121,9 @@ impl<'a> Engine<'a> {
 
     /// The attempts that are waiting, being served or making calls, and the rejections that are still to be paid for.
     pub fn backlog(&self) -> u64 {
-        let being_paid = self.completions.entries().filter_map(|due| match due.subject() {
+        let being_paid = self.completions.entries().filter_map(|(due, subject)| match subject {
             Subject::Shared(service) => {
-                due.time().saturating_sub(self.now).checked_div(self.rules.services[service as usize].reject_cost)
+                due.saturating_sub(self.now).checked_div(self.rules.services[service as usize].reject_cost)
             }
             Subject::One(_) => None,
         });

@@ -2,8 +2,9 @@
 
 use super::{
     Engine,
+    agenda::{Subject, Ticket},
     calls::Origin,
-    clock::{Subject, Ticks, after, rounded},
+    clock::{Ticks, after, rounded},
     rules::ServiceRules,
     store::{Line, NONE},
 };
@@ -24,16 +25,14 @@ pub(super) struct Attempt {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 enum Stage {
     Queued,
-    /// On the agenda with this ticket.
-    Working(u32),
+    Working(Ticket),
     /// Waiting for this call.
     Calling(u32),
     /// Its call ended during a pause, and it is on the agenda for when that is over.
     Frozen {
-        ticket: u32,
+        ticket: Ticket,
         succeeded: bool,
     },
-    Gone,
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -66,10 +65,6 @@ impl Attempt {
         self.stage = Stage::Calling(call);
         self.leaves
     }
-
-    fn has_ticket(&self, wanted: u32) -> bool {
-        matches!(self.stage, Stage::Working(ticket) | Stage::Frozen { ticket, .. } if ticket == wanted)
-    }
 }
 
 impl Engine<'_> {
@@ -88,11 +83,9 @@ impl Engine<'_> {
         let station = &mut self.stations[service];
         let longer = end.saturating_sub(station.paused_until.max(self.now));
         station.paused_until = station.paused_until.max(end);
-        self.completions.revise(|due| match due.subject() {
-            Subject::One(id) if !self.attempts[id].has_ticket(due.ticket()) => None,
-            Subject::One(id) if self.attempts[id].service as usize == service => Some(due.delayed(longer)),
-            Subject::Shared(paying) if paying as usize == service => Some(due.delayed(longer)),
-            _ => Some(due),
+        self.completions.delay(longer, |subject| match subject {
+            Subject::One(id) => self.attempts[id].service as usize == service,
+            Subject::Shared(paying) => paying as usize == service,
         });
     }
 
@@ -175,12 +168,10 @@ impl Engine<'_> {
     }
 
     #[inline]
-    pub(super) fn work_done(&mut self, id: u32, ticket: u32) {
+    pub(super) fn work_done(&mut self, id: u32) {
         let Attempt { service, call, stage, .. } = self.attempts[id];
-        match stage {
-            _ if !self.attempts[id].has_ticket(ticket) => return,
-            Stage::Frozen { succeeded, .. } => return self.call_ended(id, succeeded),
-            _ => {}
+        if let Stage::Frozen { succeeded, .. } = stage {
+            return self.call_ended(id, succeeded);
         }
         let (rules, station) = (&self.rules.services[service as usize], &mut self.stations[service as usize]);
         self.calls[call].executed += 1;
@@ -261,22 +252,12 @@ impl Engine<'_> {
         }
         self.remove(id);
         match stage {
-            Stage::Queued | Stage::Gone => return,
+            Stage::Queued => return,
             Stage::Calling(call) => self.abandon_call(call),
-            Stage::Working(_) | Stage::Frozen { .. } => self.work_called_off(),
+            Stage::Working(ticket) | Stage::Frozen { ticket, .. } => self.completions.call_off(ticket),
         }
         if self.rules.services[service as usize].blocking || matches!(stage, Stage::Working(_)) {
             self.release_worker(service);
-        }
-    }
-
-    fn work_called_off(&mut self) {
-        self.completions.note_called_off();
-        if self.completions.is_cluttered() {
-            self.completions.revise(|due| match due.subject() {
-                Subject::One(id) if !self.attempts[id].has_ticket(due.ticket()) => None,
-                _ => Some(due),
-            });
         }
     }
 
@@ -284,7 +265,6 @@ impl Engine<'_> {
     #[inline]
     fn remove(&mut self, id: u32) -> bool {
         let call = self.attempts[id].call;
-        self.attempts[id].stage = Stage::Gone;
         self.attempts.remove(id);
         let is_awaited = self.calls[call].awaited == id;
         if is_awaited {

@@ -2,7 +2,7 @@
 
 use crate::{
     check::witness::{
-        trial::{Outcome, Rig},
+        trial::{Outcome, Proof, Rig},
         trigger::repertoire,
     },
     fixed_point::spread,
@@ -94,7 +94,10 @@ impl Bench<'_> {
         let services: Vec<_> = self.services.iter().map(|&(service, used)| (service, used * scale)).collect();
         repertoire(&services, tip / scale, self.rig(scale).memory).into_iter().all(|trigger| {
             let mut rig = self.rig(scale);
-            !matches!(rig.trial(&mut warm.clone(), &trigger.events(self.model, rig.warm_up()), 1), Ok(Outcome::Down(_)))
+            !matches!(
+                rig.trial(&mut warm.clone(), &trigger.events(self.model, rig.warm_up()), Proof::Usual),
+                Ok(Outcome::Down(_))
+            )
         })
     }
 }

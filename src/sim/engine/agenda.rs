@@ -1,0 +1,167 @@
+//! What is due when.
+//!
+//! This is a tournament tree and not a binary heap for two reasons. An entry can be called off at once, so memory
+//! follows what is in flight. And every update takes the same path whatever the times are, so the processor does not
+//! mispredict it, which is where a heap spent most of a run.
+
+use super::clock::{Ticks, after};
+
+#[derive(Clone, Copy, Debug)]
+pub(super) enum Subject {
+    /// One attempt or call.
+    One(u32),
+    /// A whole service, call site or client.
+    Shared(u32),
+}
+
+/// An entry's place, by which it can be called off until it is due.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) struct Ticket(u32);
+
+/// The time, then a serial number that breaks ties, then the place: one comparison orders them.
+type Key = u128;
+const VACANT: Key = Key::MAX;
+
+/// The events of one kind. Kinds are kept apart because they rank at one instant, and small trees are faster.
+#[derive(Clone, Debug)]
+pub(super) struct Agenda {
+    /// Node `n` holds the earlier of nodes `2n` and `2n + 1`. The second half are the entries, and node 0 is unused.
+    nodes: Vec<Key>,
+    subjects: Vec<Subject>,
+    vacant: Vec<u32>,
+    /// The earliest entry has been taken but not yet cleared. Most events schedule another, which then takes its place.
+    top_is_spent: bool,
+    serial: u32,
+}
+
+impl Agenda {
+    pub fn new() -> Self {
+        Self {
+            nodes: vec![VACANT; 2],
+            subjects: vec![Subject::One(0)],
+            vacant: vec![0],
+            top_is_spent: false,
+            serial: 0,
+        }
+    }
+
+    #[inline]
+    pub fn add(&mut self, time: Ticks, subject: Subject) -> Ticket {
+        let place = match std::mem::take(&mut self.top_is_spent) {
+            true => self.nodes[1] as u32,
+            false => self.vacant.pop().unwrap_or_else(|| self.grow()),
+        };
+        self.serial = self.serial.wrapping_add(1);
+        self.subjects[place as usize] = subject;
+        self.set(place, Key::from(time) << 64 | Key::from(self.serial) << 32 | Key::from(place));
+        Ticket(place)
+    }
+
+    #[inline]
+    pub fn call_off(&mut self, ticket: Ticket) {
+        self.clear_spent();
+        self.vacate(ticket.0);
+    }
+
+    /// When the earliest entry is due; never, if there is none.
+    #[inline]
+    pub fn next(&mut self) -> Ticks {
+        self.clear_spent();
+        (self.nodes[1] >> 64) as Ticks
+    }
+
+    /// Removes the entry that [`Self::next`] has just told of.
+    #[inline]
+    pub fn take(&mut self) -> Subject {
+        self.top_is_spent = true;
+        self.subjects[self.nodes[1] as u32 as usize]
+    }
+
+    /// In no order.
+    pub fn entries(&self) -> impl Iterator<Item = (Ticks, Subject)> {
+        let keys = self.nodes[self.subjects.len()..].iter().zip(&self.subjects);
+        keys.filter(|&(&key, _)| key != VACANT).map(|(&key, &subject)| ((key >> 64) as Ticks, subject))
+    }
+
+    /// Puts off the entries that `is_chosen`.
+    pub fn delay(&mut self, by: Ticks, is_chosen: impl Fn(Subject) -> bool) {
+        self.clear_spent();
+        for (key, &subject) in self.nodes[self.subjects.len()..].iter_mut().zip(&self.subjects) {
+            if *key != VACANT && is_chosen(subject) {
+                *key = Key::from(after((*key >> 64) as Ticks, by)) << 64 | Key::from(*key as u64);
+            }
+        }
+        self.rebuild();
+    }
+
+    #[inline]
+    fn clear_spent(&mut self) {
+        if std::mem::take(&mut self.top_is_spent) {
+            self.vacate(self.nodes[1] as u32);
+        }
+    }
+
+    #[inline]
+    fn vacate(&mut self, place: u32) {
+        self.vacant.push(place);
+        self.set(place, VACANT);
+    }
+
+    #[inline]
+    fn set(&mut self, place: u32, mut key: Key) {
+        let mut node = self.subjects.len() + place as usize;
+        while node > 1 {
+            self.nodes[node] = key;
+            let sibling = self.nodes[node ^ 1];
+            key = std::hint::select_unpredictable(sibling < key, sibling, key);
+            node /= 2;
+        }
+        self.nodes[1] = key;
+    }
+
+    /// Doubles the places, and returns the first new one.
+    #[cold]
+    fn grow(&mut self) -> u32 {
+        let places = self.subjects.len();
+        self.nodes.resize(4 * places, VACANT);
+        self.nodes.copy_within(places..2 * places, 2 * places);
+        self.subjects.resize(2 * places, Subject::One(0));
+        self.vacant.extend((places as u32 + 1..2 * places as u32).rev());
+        self.rebuild();
+        places as u32
+    }
+
+    fn rebuild(&mut self) {
+        for node in (1..self.subjects.len()).rev() {
+            self.nodes[node] = self.nodes[2 * node].min(self.nodes[2 * node + 1]);
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::*;
+
+    proptest! {
+        #![proptest_config(crate::seeded(128))]
+
+        #[test]
+        fn entries_come_as_from_a_stably_sorted_list(steps in prop::collection::vec((0..4u8, 0..20u64), 0..200)) {
+            let (mut agenda, mut list) = (Agenda::new(), Vec::<(Ticks, u32, Ticket)>::new());
+            for (id, (action, time)) in (0..).zip(steps) {
+                match action {
+                    0 if !list.is_empty() => agenda.call_off(list.remove(time as usize % list.len()).2),
+                    1 if !list.is_empty() => {
+                        let (time, id, _) = list.remove(0);
+                        prop_assert_eq!(agenda.next(), time);
+                        prop_assert!(matches!(agenda.take(), Subject::One(taken) if taken == id));
+                    }
+                    _ => list.push((time, id, agenda.add(time, Subject::One(id)))),
+                }
+                list.sort_by_key(|entry| entry.0);
+            }
+        }
+    }
+}
