@@ -21,8 +21,8 @@ use crate::{
 /// The rows of a timeline, times the clients and services in each, that are kept: about 20 MB.
 const MOST_CELLS: u64 = 200_000;
 const MOST_RUNS: u64 = 10_000;
-/// Attempts between two looks at the engine.
-const STRIDE: u64 = 1 << 14;
+/// Attempts between two reports of progress.
+const STRIDE: u64 = 1 << 16;
 
 /// A scenario to play to a model, request by request. One seed gives one result, on any platform and thread count.
 ///
@@ -149,7 +149,7 @@ impl<'a> Simulation<'a> {
 
     fn run_with(&self, rules: &Rules, interval: Ticks, seed: u64) -> Run {
         let (mut engine, mut script) = (Engine::new(rules, seed), Script::new(self.model, &self.scenario));
-        let (mut recorder, mut timeline) = (Recorder::new(&mut engine), Vec::new());
+        let (mut recorder, mut timeline) = (Recorder::new(&engine), Vec::new());
         let run = ticks(self.scenario.run.as_secs());
         let (mut stopped, mut recovery) = (None, None);
         while stopped.is_none() {
@@ -165,8 +165,8 @@ impl<'a> Simulation<'a> {
             } else {
                 break;
             };
-            stopped = self.advance(&mut engine, &mut script, &mut recorder, end).err();
-            timeline.push(recorder.row(&engine));
+            stopped = self.advance(&mut engine, &mut script, end).err();
+            timeline.push(recorder.row(&mut engine));
             if engine.now() == run && stopped.is_none() {
                 let since = |first: usize| ticks(timeline[first].start.as_secs()).saturating_sub(script.calm_from());
                 recovery =
@@ -177,18 +177,11 @@ impl<'a> Simulation<'a> {
         Run { seed, whole: recorder.whole(), timeline, judged, recovery, stopped }
     }
 
-    fn advance(
-        &self,
-        engine: &mut Engine<'_>,
-        script: &mut Script<'_>,
-        recorder: &mut Recorder,
-        end: Ticks,
-    ) -> Result<(), Limit> {
+    fn advance(&self, engine: &mut Engine<'_>, script: &mut Script<'_>, end: Ticks) -> Result<(), Limit> {
         let run = ticks(self.scenario.run.as_secs());
         loop {
             let (from, pause_at) = (engine.now(), engine.effort().saturating_add(STRIDE).min(self.max_attempts));
             let result = script.play(engine, end, pause_at);
-            recorder.collect(engine);
             (self.progress)((engine.now().min(run) - from.min(run)) as f64 / run as f64);
             if result != Err(Limit::Attempts) || pause_at == self.max_attempts {
                 return result;

@@ -19,8 +19,9 @@ pub(super) enum Subject {
 pub(super) struct Ticket(u32);
 
 /// The time, then a serial number that breaks ties, then the place: one comparison orders them.
-type Key = u128;
+type Key = i128;
 const VACANT: Key = Key::MAX;
+const TIME_SHIFT: u32 = 63;
 
 /// The events of one kind. Kinds are kept apart because they rank at one instant, and small trees are faster.
 #[derive(Clone, Debug)]
@@ -32,6 +33,8 @@ pub(super) struct Agenda {
     /// The earliest entry has been taken but not yet cleared. Most events schedule another, which then takes its place.
     top_is_spent: bool,
     serial: u32,
+    /// A copy of node 1, which the event loop asks for at every step.
+    top: Key,
 }
 
 impl Agenda {
@@ -42,45 +45,51 @@ impl Agenda {
             vacant: vec![0],
             top_is_spent: false,
             serial: 0,
+            top: VACANT,
         }
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn add(&mut self, time: Ticks, subject: Subject) -> Ticket {
         let place = match std::mem::take(&mut self.top_is_spent) {
-            true => self.nodes[1] as u32,
+            true => self.top_place(),
             false => self.vacant.pop().unwrap_or_else(|| self.grow()),
         };
         self.serial = self.serial.wrapping_add(1);
         self.subjects[place as usize] = subject;
-        self.set(place, Key::from(time) << 64 | Key::from(self.serial) << 32 | Key::from(place));
+        self.set(place, Key::from(time) << TIME_SHIFT | Key::from(self.serial) << 31 | Key::from(place));
         Ticket(place)
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn call_off(&mut self, ticket: Ticket) {
         self.clear_spent();
         self.vacate(ticket.0);
     }
 
     /// When the earliest entry is due; never, if there is none.
-    #[inline]
+    #[inline(always)]
     pub fn next(&mut self) -> Ticks {
         self.clear_spent();
-        (self.nodes[1] >> 64) as Ticks
+        (self.top >> TIME_SHIFT) as Ticks
     }
 
     /// Removes the entry that [`Self::next`] has just told of.
-    #[inline]
+    #[inline(always)]
     pub fn take(&mut self) -> Subject {
         self.top_is_spent = true;
-        self.subjects[self.nodes[1] as u32 as usize]
+        self.subjects[self.top_place() as usize]
     }
 
     /// In no order.
     pub fn entries(&self) -> impl Iterator<Item = (Ticks, Subject)> {
         let keys = self.nodes[self.subjects.len()..].iter().zip(&self.subjects);
-        keys.filter(|&(&key, _)| key != VACANT).map(|(&key, &subject)| ((key >> 64) as Ticks, subject))
+        keys.filter(|&(&key, _)| key != VACANT).map(|(&key, &subject)| ((key >> TIME_SHIFT) as Ticks, subject))
+    }
+
+    #[inline(always)]
+    fn top_place(&self) -> u32 {
+        self.top as u32 & (u32::MAX >> 1)
     }
 
     /// Puts off the entries that `is_chosen`.
@@ -88,35 +97,39 @@ impl Agenda {
         self.clear_spent();
         for (key, &subject) in self.nodes[self.subjects.len()..].iter_mut().zip(&self.subjects) {
             if *key != VACANT && is_chosen(subject) {
-                *key = Key::from(after((*key >> 64) as Ticks, by)) << 64 | Key::from(*key as u64);
+                *key =
+                    Key::from(after((*key >> TIME_SHIFT) as Ticks, by)) << TIME_SHIFT | *key & ((1 << TIME_SHIFT) - 1);
             }
         }
         self.rebuild();
     }
 
-    #[inline]
+    #[inline(always)]
     fn clear_spent(&mut self) {
         if std::mem::take(&mut self.top_is_spent) {
-            self.vacate(self.nodes[1] as u32);
+            self.vacate(self.top_place());
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn vacate(&mut self, place: u32) {
         self.vacant.push(place);
         self.set(place, VACANT);
     }
 
-    #[inline]
+    #[inline(always)]
     fn set(&mut self, place: u32, mut key: Key) {
         let mut node = self.subjects.len() + place as usize;
+        let nodes = &mut self.nodes[..];
+        nodes[node] = key;
         while node > 1 {
-            self.nodes[node] = key;
-            let sibling = self.nodes[node ^ 1];
-            key = std::hint::select_unpredictable(sibling < key, sibling, key);
+            // The smaller of the two. `min` is compiled to a branch, which is a coin toss here.
+            let lead = nodes[node ^ 1] - key;
+            key += lead & (lead >> 127);
             node /= 2;
+            nodes[node] = key;
         }
-        self.nodes[1] = key;
+        self.top = key;
     }
 
     /// Doubles the places, and returns the first new one.
@@ -135,6 +148,7 @@ impl Agenda {
         for node in (1..self.subjects.len()).rev() {
             self.nodes[node] = self.nodes[2 * node].min(self.nodes[2 * node + 1]);
         }
+        self.top = self.nodes[1];
     }
 }
 

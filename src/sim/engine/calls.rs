@@ -48,7 +48,8 @@ enum Timer {
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Site {
     pub attempts: u64,
-    pub retries: u64,
+    /// Those that sent any.
+    pub calls: u64,
     tokens: f64,
     /// Attempts with the usual timeout expire in the order sent, so only the oldest needs to be on the agenda.
     waiting: Line,
@@ -58,12 +59,12 @@ pub(super) struct Site {
 impl Site {
     pub fn new(rules: &CallRules) -> Self {
         let tokens = rules.budget.map_or(0.0, |(_, burst)| burst);
-        Self { attempts: 0, retries: 0, tokens, waiting: Line::EMPTY, is_on_agenda: false }
+        Self { attempts: 0, calls: 0, tokens, waiting: Line::EMPTY, is_on_agenda: false }
     }
 }
 
 impl Engine<'_> {
-    #[inline]
+    #[inline(always)]
     pub(super) fn start_call(&mut self, site: u32, origin: Origin) {
         let rules = &self.rules.calls[site as usize];
         let deadline = self.now.saturating_add(rules.deadline);
@@ -98,25 +99,33 @@ impl Engine<'_> {
     }
 
     /// Sends attempts until one is accepted, or the call has to wait or end.
+    #[inline(always)]
     fn send(&mut self, id: u32) {
         loop {
             let call = &mut self.calls[id];
-            let (index, is_retry) = (call.site, call.made > 0);
-            let (rules, site) = (&self.rules.calls[index as usize], &mut self.sites[index as usize]);
+            let (index, made) = (call.site, call.made);
+            let rules = &self.rules.calls[index as usize];
             let leaves = self.now.saturating_add(rules.timeout).min(call.deadline);
-            (call.made, call.leaves) = (call.made + 1, leaves);
-            site.attempts += 1;
-            site.retries += u64::from(is_retry);
-            self.effort += 1;
-            if self.offer(rules.to, id, leaves, is_retry) {
+            // Nothing changes within an instant, so if one attempt is refused, so are all that follow at once.
+            let if_refused = if rules.hammers { rules.attempts - made } else { 1 };
+            let accepted = self.offer(rules.to, id, leaves, if_refused.into());
+            let sent = if accepted { 1 } else { if_refused };
+            let (call, site) = (&mut self.calls[id], &mut self.sites[index as usize]);
+            (call.made, call.leaves) = (made + sent, leaves);
+            site.attempts += u64::from(sent);
+            site.calls += u64::from(made == 0);
+            self.effort += u64::from(sent);
+            if accepted {
                 return self.start_timer(id, index, leaves);
+            } else if rules.hammers {
+                return self.end_call(id, false);
             } else if !self.retries_at_once(id, Failure::Rejected) {
                 return;
             }
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn start_timer(&mut self, id: u32, index: u32, leaves: Ticks) {
         let (rules, site) = (&self.rules.calls[index as usize], &mut self.sites[index as usize]);
         if leaves == NEVER {
@@ -133,7 +142,7 @@ impl Engine<'_> {
         };
     }
 
-    #[inline]
+    #[inline(always)]
     fn stop_timer(&mut self, id: u32) {
         let call = &mut self.calls[id];
         match (std::mem::replace(&mut call.timer, Timer::Off), call.site) {
@@ -172,6 +181,7 @@ impl Engine<'_> {
         }
     }
 
+    #[inline(always)]
     fn time_out(&mut self, id: u32) {
         self.stop_waiting(id);
         if self.retries_at_once(id, Failure::Timeout) {
@@ -179,7 +189,7 @@ impl Engine<'_> {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn stop_waiting(&mut self, id: u32) {
         self.stop_timer(id);
         let attempt = std::mem::replace(&mut self.calls[id].awaited, NONE);
@@ -195,7 +205,7 @@ impl Engine<'_> {
     }
 
     /// The attempt that the caller was waiting for has ended, and is gone.
-    #[inline]
+    #[inline(always)]
     pub(super) fn answer(&mut self, id: u32, result: Result<(), Failure>) {
         self.stop_timer(id);
         match result {
@@ -206,7 +216,7 @@ impl Engine<'_> {
     }
 
     /// Decides what follows a failure. Unless that is an attempt right now, it has been seen to.
-    #[inline]
+    #[inline(always)]
     fn retries_at_once(&mut self, id: u32, failure: Failure) -> bool {
         /// Ten tenths must make a whole token.
         const ONE_TOKEN: f64 = 1.0 - 1e-9;
@@ -232,7 +242,7 @@ impl Engine<'_> {
     }
 
     /// When the caller's latest pause ends.
-    #[inline]
+    #[inline(always)]
     fn resumes(&self, id: u32) -> Ticks {
         match self.calls[id].origin {
             Origin::Attempt(attempt) => self.paused_until(attempt),
@@ -244,6 +254,7 @@ impl Engine<'_> {
         self.calls[id].timer = Timer::Backoff(self.arrivals.add(until, Subject::One(id)));
     }
 
+    #[inline(always)]
     fn end_call(&mut self, id: u32, succeeded: bool) {
         let Call { site, origin, .. } = self.calls[id];
         self.let_go(id);
@@ -254,7 +265,7 @@ impl Engine<'_> {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn let_go(&mut self, id: u32) {
         self.calls[id].holders -= 1;
         if self.calls[id].holders == 0 {

@@ -74,7 +74,7 @@ impl Engine<'_> {
         self.schedule_request(client, gaps);
     }
 
-    #[inline]
+    #[inline(always)]
     fn schedule_request(&mut self, client: u32, gaps: f64) {
         let source = &mut self.sources[client as usize];
         if source.gap.is_finite() {
@@ -85,7 +85,7 @@ impl Engine<'_> {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn arrival_due(&mut self, client: u32) {
         let (source, load) = (&mut self.sources[client as usize], self.rules.clients[client as usize].load);
         source.ticket = None;
@@ -101,7 +101,7 @@ impl Engine<'_> {
     }
 
     /// Makes the next of a request's calls, or ends it well if there are none left.
-    #[inline]
+    #[inline(always)]
     pub(super) fn continue_request(&mut self, client: u32, began: Ticks, calls_left: u32) {
         match calls_left.checked_sub(1) {
             Some(calls_left) => self.start_call(client, Origin::Client { began, calls_left }),
@@ -109,16 +109,14 @@ impl Engine<'_> {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn end_request(&mut self, client: u32, began: Ticks, answered: bool) {
         let (seen, rules) = (&mut self.sources[client as usize].seen, &self.rules.clients[client as usize]);
         let latency = self.now - began;
         let succeeded = answered && latency <= rules.within;
         seen.succeeded += u64::from(succeeded);
         seen.failed += u64::from(!succeeded);
-        if let Some(latencies) = &mut self.latencies {
-            latencies.push(latency);
-        }
+        self.latencies.record(latency);
         if matches!(rules.load, Load::Users { .. }) {
             self.pace_changed(client);
         }

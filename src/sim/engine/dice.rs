@@ -1,14 +1,19 @@
 //! Every random draw. The generator's stream, and `libm`, are the same on every platform.
 
 use rand::{RngExt, SeedableRng};
-use rand_distr::{Exp1, StandardNormal};
+use rand_distr::{Distribution, Exp1, StandardNormal};
 use rand_xoshiro::Xoshiro256PlusPlus;
 
 use super::clock::{TICKS_PER_SECOND, Ticks, ticks};
 use crate::model::{Backoff, Jitter, Work};
 
 #[derive(Clone, Debug)]
-pub(super) struct Dice(Xoshiro256PlusPlus);
+pub(super) struct Dice {
+    stream: Xoshiro256PlusPlus,
+    /// Drawn many at a time, which is faster, and used from the end.
+    exponentials: [f64; 32],
+    unused: usize,
+}
 
 /// A distribution of work, in ticks.
 #[derive(Clone, Copy, Debug)]
@@ -37,33 +42,43 @@ impl Dice {
         let first = Xoshiro256PlusPlus::seed_from_u64(seed);
         let mut second = first.clone();
         second.jump();
-        (Self(first), Self(second))
+        [first, second].map(|stream| Self { stream, exponentials: [0.0; 32], unused: 0 }).into()
     }
 
     /// With mean 1.
-    #[inline]
+    #[inline(always)]
     pub fn exponential(&mut self) -> f64 {
-        self.0.sample(Exp1)
+        if self.unused == 0 {
+            self.refill();
+        }
+        self.unused -= 1;
+        self.exponentials[self.unused % self.exponentials.len()]
     }
 
-    #[inline]
+    #[inline(never)]
+    fn refill(&mut self) {
+        self.exponentials.fill_with(|| Exp1.sample(&mut self.stream));
+        self.unused = self.exponentials.len();
+    }
+
+    #[inline(always)]
     pub fn happens(&mut self, chance: f64) -> bool {
-        chance > 0.0 && self.0.random::<f64>() < chance
+        chance > 0.0 && self.stream.random::<f64>() < chance
     }
 
     /// A whole number with this mean.
-    #[inline]
+    #[inline(always)]
     pub fn count(&mut self, (whole, one_more): (u32, f64)) -> u32 {
         whole + u32::from(self.happens(one_more))
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn work(&mut self, effort: Effort) -> f64 {
         match effort {
             Effort::Fixed(time) => time,
             Effort::Exponential(mean) => mean * self.exponential(),
             Effort::LogNormal { median, log_deviation } => {
-                median * libm::exp(log_deviation * self.0.sample::<f64, _>(StandardNormal))
+                median * libm::exp(log_deviation * self.stream.sample::<f64, _>(StandardNormal))
             }
         }
     }
@@ -71,7 +86,7 @@ impl Dice {
     /// The wait before retry number `retry`. `last` is the wait before the previous one, in seconds, and is updated.
     pub fn backoff(&mut self, backoff: &Backoff, retry: u32, last: &mut f64) -> Ticks {
         let (wait, base) = (backoff.before(retry.into()), backoff.base.as_secs());
-        let mut between = |low: f64, high: f64| low + (high - low) * self.0.random::<f64>();
+        let mut between = |low: f64, high: f64| low + (high - low) * self.stream.random::<f64>();
         *last = match backoff.jitter {
             Jitter::Off => wait,
             Jitter::Full => between(0.0, wait),

@@ -8,6 +8,7 @@ mod calls;
 mod clients;
 pub(crate) mod clock;
 mod dice;
+mod latencies;
 mod rules;
 mod services;
 mod store;
@@ -17,6 +18,7 @@ use calls::{Call, Site};
 use clients::Source;
 use clock::Ticks;
 use dice::Dice;
+pub(crate) use latencies::Latencies;
 pub(crate) use rules::Rules;
 use services::{Attempt, Station};
 use store::Store;
@@ -44,8 +46,7 @@ pub(crate) struct Engine<'a> {
     arrival_dice: Dice,
     /// Attempts at every service, and requests that needed none.
     effort: u64,
-    /// How long requests took, since this was last emptied. `None` if nobody is asking.
-    latencies: Option<Vec<Ticks>>,
+    latencies: Latencies,
 }
 
 impl<'a> Engine<'a> {
@@ -66,7 +67,7 @@ impl<'a> Engine<'a> {
             dice,
             arrival_dice,
             effort: 0,
-            latencies: None,
+            latencies: Latencies::default(),
         };
         (0..rules.clients.len()).for_each(|client| engine.set_load(client, 1.0));
         engine
@@ -74,16 +75,28 @@ impl<'a> Engine<'a> {
 
     /// Handles everything that is due before `end`, unless a limit comes first. It can go on after [`Limit::Attempts`].
     pub fn run_until(&mut self, end: Ticks, most_effort: u64) -> Result<(), Limit> {
+        /// Attempts between two looks at the memory.
+        const STRIDE: u64 = 4096;
+        while self.held() <= MOST_HELD {
+            if self.run_stride(end, self.effort.saturating_add(STRIDE).min(most_effort)) {
+                return Ok(());
+            } else if self.effort >= most_effort {
+                return Err(Limit::Attempts);
+            }
+        }
+        Err(Limit::Memory)
+    }
+
+    /// Returns whether it got to `end`.
+    fn run_stride(&mut self, end: Ticks, most_effort: u64) -> bool {
         loop {
             let (completion, timeout, arrival) = (self.completions.next(), self.timeouts.next(), self.arrivals.next());
             let time = completion.min(timeout).min(arrival);
             if time >= end {
                 self.now = end;
-                return Ok(());
+                return true;
             } else if self.effort >= most_effort {
-                return Err(Limit::Attempts);
-            } else if self.held() > MOST_HELD {
-                return Err(Limit::Memory);
+                return false;
             }
             self.now = time;
             if completion == time {
@@ -138,18 +151,22 @@ impl<'a> Engine<'a> {
     pub fn requests(&self) -> impl Iterator<Item = Requests> {
         self.sources.iter().zip(&self.sites).map(|(source, site)| Requests {
             attempts: site.attempts,
-            retries: site.retries,
+            retries: site.attempts - site.calls,
             ..source.seen
         })
     }
 
     /// What each service has done so far.
     pub fn served(&self) -> impl Iterator<Item = Served> {
-        self.stations.iter().map(|station| station.seen)
+        self.stations.iter().zip(&self.rules.services).map(|(station, rules)| {
+            let callers = || rules.called_from.iter().map(|&site| &self.sites[site]);
+            let attempts = callers().map(|site| site.attempts).sum();
+            Served { attempts, retries: attempts - callers().map(|site| site.calls).sum::<u64>(), ..station.seen }
+        })
     }
 
-    /// The latencies of the requests that have ended since the caller last emptied this. The first call starts the record.
-    pub fn latencies(&mut self) -> &mut Vec<Ticks> {
-        self.latencies.get_or_insert_default()
+    /// The latencies of the requests that have ended since the caller last emptied this.
+    pub fn latencies(&mut self) -> &mut Latencies {
+        &mut self.latencies
     }
 }

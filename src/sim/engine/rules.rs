@@ -24,6 +24,7 @@ pub(super) struct ServiceRules {
     pub errors: f64,
     pub reject_cost: Ticks,
     pub sites: std::ops::Range<u32>,
+    pub called_from: Vec<usize>,
     pub blocking: bool,
     pub cancels: bool,
 }
@@ -39,6 +40,8 @@ pub(super) struct CallRules {
     pub attempts: u32,
     /// By [`Failure`].
     pub retried: [bool; 3],
+    /// Whether a rejection is retried with nothing to delay or stop it.
+    pub hammers: bool,
     pub backoff: Option<Backoff>,
     /// The tokens that a call adds, and the size of the bucket.
     pub budget: Option<(f64, f64)>,
@@ -54,7 +57,8 @@ pub(super) struct ClientRules {
 impl Rules {
     pub fn new(model: &Model) -> Self {
         let graph = model.graph();
-        let service = |(service, sites): (&Service, &std::ops::Range<usize>)| {
+        let service = |(index, service): (usize, &Service)| {
+            let sites = &graph.outgoing[index];
             let Service { workers, work, queue, errors, reject_cost, calls: _, blocking, cancels } = *service;
             let Queue { limit, order, min_time_left } = queue;
             ServiceRules {
@@ -66,13 +70,14 @@ impl Rules {
                 errors: errors.get(),
                 reject_cost: clock::ticks(reject_cost.as_secs()),
                 sites: sites.start as u32..sites.end as u32,
+                called_from: graph.incoming[index].clone(),
                 blocking,
                 cancels,
             }
         };
         let client = |&Client { load, call: _, healthy: _, within }| ClientRules { load, within: clock::limit(within) };
         Self {
-            services: model.parts().services.values().zip(&graph.outgoing).map(service).collect(),
+            services: model.parts().services.values().enumerate().map(service).collect(),
             calls: graph.sites.iter().map(|site| CallRules::new(model.call(site), site.to)).collect(),
             clients: model.parts().clients.values().map(client).collect(),
         }
@@ -92,6 +97,9 @@ impl CallRules {
             attempts: call.attempts() as u32,
             retried: [Failure::Timeout, Failure::Rejected, Failure::Error]
                 .map(|kind| retry.is_some_and(|retry| retry.covers(kind))),
+            hammers: retry.is_some_and(|retry| {
+                retry.covers(Failure::Rejected) && retry.backoff.is_none() && retry.budget.is_none()
+            }),
             backoff: retry.and_then(|retry| retry.backoff),
             budget: retry
                 .and_then(|retry| retry.budget)

@@ -52,6 +52,7 @@ impl Station {
             seen: Served::default(),
             queue: Line::EMPTY,
             owed: 0,
+
             slowdown: 1.0,
             errors: rules.errors,
             paused_until: 0,
@@ -93,19 +94,17 @@ impl Engine<'_> {
         self.stations[self.attempts[attempt].service as usize].paused_until
     }
 
-    /// An attempt arrives. Returns false if it is rejected at once.
-    #[inline]
-    pub(super) fn offer(&mut self, service: u32, call: u32, leaves: Ticks, is_retry: bool) -> bool {
+    /// An attempt arrives. Returns false if it is refused at once, which counts for `if_refused` attempts.
+    #[inline(always)]
+    pub(super) fn offer(&mut self, service: u32, call: u32, leaves: Ticks, if_refused: u64) -> bool {
         let (rules, station) = (&self.rules.services[service as usize], &mut self.stations[service as usize]);
-        station.seen.attempts += 1;
-        station.seen.retries += u64::from(is_retry);
         let starts = station.seen.busy < rules.workers;
         if !starts && station.seen.queued >= rules.places {
-            station.seen.rejected += 1;
-            station.owed += u64::from(rules.reject_cost > 0);
+            station.seen.rejected += if_refused;
+            station.owed += if rules.reject_cost > 0 { if_refused } else { 0 };
             return false;
         } else if starts && rules.min_time_left.is_some_and(|needed| leaves - self.now < needed) {
-            station.seen.dropped += 1;
+            station.seen.dropped += if_refused;
             return false;
         }
         let id = self.attempts.insert(Attempt {
@@ -128,7 +127,7 @@ impl Engine<'_> {
         true
     }
 
-    #[inline]
+    #[inline(always)]
     fn start_work(&mut self, service: u32, id: u32) {
         let station = &self.stations[service as usize];
         let work = rounded(self.dice.work(self.rules.services[service as usize].work) * station.slowdown);
@@ -137,7 +136,7 @@ impl Engine<'_> {
     }
 
     /// A worker has finished something, and takes the next thing.
-    #[inline]
+    #[inline(always)]
     pub(super) fn release_worker(&mut self, service: u32) {
         let rules = &self.rules.services[service as usize];
         loop {
@@ -167,7 +166,7 @@ impl Engine<'_> {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn work_done(&mut self, id: u32) {
         let Attempt { service, call, stage, .. } = self.attempts[id];
         if let Stage::Frozen { succeeded, .. } = stage {
@@ -218,7 +217,7 @@ impl Engine<'_> {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn complete(&mut self, id: u32, succeeded: bool, holds_worker: bool) {
         let Attempt { service, call, .. } = self.attempts[id];
         let is_awaited = self.remove(id);
@@ -235,7 +234,7 @@ impl Engine<'_> {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn caller_left(&mut self, id: u32) {
         if self.rules.services[self.attempts[id].service as usize].cancels {
             self.cancel(id);
@@ -262,7 +261,7 @@ impl Engine<'_> {
     }
 
     /// Forgets an attempt, and says whether its caller was still waiting for it.
-    #[inline]
+    #[inline(always)]
     fn remove(&mut self, id: u32) -> bool {
         let call = self.attempts[id].call;
         self.attempts.remove(id);

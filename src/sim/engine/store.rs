@@ -39,7 +39,7 @@ impl<T> Store<T> {
         self.held
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn insert(&mut self, record: T) -> u32 {
         self.held += 1;
         let id = self.first_free;
@@ -52,13 +52,13 @@ impl<T> Store<T> {
     }
 
     /// The record must not be in a line.
-    #[inline]
+    #[inline(always)]
     pub fn remove(&mut self, id: u32) {
         self.held -= 1;
         self.slots[id as usize].behind = std::mem::replace(&mut self.first_free, id);
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn join(&mut self, line: &mut Line, id: u32) {
         let slot = &mut self.slots[id as usize];
         (slot.before, slot.behind) = (line.last, NONE);
@@ -66,7 +66,7 @@ impl<T> Store<T> {
         line.last = id;
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn leave(&mut self, line: &mut Line, id: u32) {
         let Slot { before, behind, .. } = self.slots[id as usize];
         *self.slots.get_mut(before as usize).map_or(&mut line.first, |slot| &mut slot.behind) = behind;
@@ -77,14 +77,14 @@ impl<T> Store<T> {
 impl<T> Index<u32> for Store<T> {
     type Output = T;
 
-    #[inline]
+    #[inline(always)]
     fn index(&self, id: u32) -> &T {
         &self.slots[id as usize].record
     }
 }
 
 impl<T> IndexMut<u32> for Store<T> {
-    #[inline]
+    #[inline(always)]
     fn index_mut(&mut self, id: u32) -> &mut T {
         &mut self.slots[id as usize].record
     }
