@@ -9,6 +9,8 @@ pub mod formula;
 mod load;
 pub mod model;
 #[cfg(test)]
+mod properties;
+#[cfg(test)]
 mod random_model;
 pub mod sim;
 mod units;

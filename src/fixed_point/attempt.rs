@@ -1,6 +1,6 @@
 //! How one attempt ends, given the state of the service that it is sent to.
 
-use super::{lump::Lump, queue::Waiting, times::Times, work};
+use super::{lump::Lump, persistence::Persistence, queue::Waiting, times::Times, work};
 use crate::model::Service;
 
 /// Stands in for a time that never comes, so that it can be added and averaged like any other.
@@ -16,6 +16,7 @@ pub(super) struct Response {
     /// From the moment a worker takes an attempt until it succeeds, or fails, if nobody interrupts it.
     pub succeeds: Times,
     pub fails: Times,
+    pub persistence: Persistence,
 }
 
 /// The ends of a share of attempts, and when they come.

@@ -6,6 +6,7 @@ use super::{
     attempt::{Attempt, NEVER, Response, TIE},
     clumps::Clumps,
     lump::Lump,
+    persistence::Persistence,
     times::Times,
 };
 use crate::model::{Backoff, Budget, Call, Failure, Jitter, Service, or_never};
@@ -23,6 +24,8 @@ pub(super) struct Outcome {
     earlier: f64,
     /// How long the caller would wait for the fresh attempts.
     pub patience: SmallVec<[Lump; 2]>,
+    /// Of the calls that fail, how many would again.
+    pub persistence: Persistence,
     /// The share of calls that want a first retry, a second, and so on.
     wanted: SmallVec<[f64; 4]>,
 }
@@ -36,6 +39,7 @@ impl Outcome {
             fresh: 0.0,
             repeats: 0.0,
             earlier: 0.0,
+            persistence: Persistence::default(),
             patience: SmallVec::new(),
             wanted: SmallVec::new(),
         }
@@ -78,13 +82,23 @@ pub(super) fn outcome(call: &Call, callee: (&Service, &Response), time_left: Opt
         let mut chain = Chain { call, service, response, timeout, whole: &whole, allowed, out };
         deadlines.iter().for_each(|&deadline| chain.follow(deadline));
         debug_assert!((chain.out.succeeded.share() + chain.out.failed.share() - 1.0).abs() < 1e-4, "calls were lost");
-        chain.out
+        Outcome { persistence: persistence(response, &whole, chain.out.failed.share()), ..chain.out }
     };
     let unlimited = follow(1.0);
     match call.retries().and_then(|retry| retry.budget).map(|budget| allowed_share(budget, &unlimited.wanted)) {
         Some(allowed) if allowed < 1.0 - 1e-9 => follow(allowed),
         _ => unlimited,
     }
+}
+
+/// Only a call's first attempt meets what the last call met, and the call fails again only if the others fail too.
+fn persistence(response: &Response, first: &Attempt, calls_failing: f64) -> Persistence {
+    let firsts_failing = (1.0 - first.succeeded.share()).max(calls_failing);
+    let causes = [
+        (response.waiting.rejected, response.waiting.persistence_when_full()),
+        (first.errored.share(), response.persistence),
+    ];
+    Persistence::mixed(causes, firsts_failing * firsts_failing / calls_failing)
 }
 
 /// The chance that a retry finds a token, given the shares of calls that would want each retry with no budget.
@@ -158,6 +172,8 @@ struct Sending {
     repeat: f64,
     /// Of the rest, the share that meets the long queue that the last attempt timed out in.
     late_again: f64,
+    /// Or the share that meets the trouble further down that made the last attempt an error.
+    error_again: f64,
 }
 
 impl Chain<'_> {
@@ -167,7 +183,13 @@ impl Chain<'_> {
         let deadline = deadline.mean;
         self.out.failed.add(Lump::at(expired.share, 0.0));
         let mut round = SmallVec::<[Sending; 6]>::new();
-        round.push(Sending { at: start, always_late: true, repeat: 0.0, late_again: self.after_success() });
+        round.push(Sending {
+            at: start,
+            always_late: true,
+            repeat: 0.0,
+            late_again: self.after_success(),
+            error_again: 0.0,
+        });
         let retry = self.call.retries();
         for (made, pause) in (1..=self.call.attempts()).zip(pauses(retry.and_then(|retry| retry.backoff))) {
             let blank = self.out.failed.blank();
@@ -183,6 +205,7 @@ impl Chain<'_> {
                 waiting.still_full(pause.mean),
                 self.whole.for_waiting * waiting.still_long(self.timeout + pause.mean),
             );
+            let error_again = self.response.persistence.after(pause.mean).share;
             let mut again = |at: Lump, failure: Failure| match policy {
                 Some(retry) if retry.covers(failure) && at.matters() => self.retry(at, pause, deadline, made),
                 _ => {
@@ -195,6 +218,7 @@ impl Chain<'_> {
                 always_late: true,
                 repeat: 0.0,
                 late_again,
+                error_again: 0.0,
             });
             let kinds = [
                 (&failures.late, Failure::Timeout, 0.0, late_again),
@@ -203,7 +227,9 @@ impl Chain<'_> {
                 (&failures.rejected, Failure::Rejected, repeat, 0.0),
             ];
             for (times, failure, repeat, late_again) in kinds {
-                let sending = |at| Sending { at: again(at, failure), always_late: false, repeat, late_again };
+                let error_again = if failure == Failure::Error { error_again } else { 0.0 };
+                let sending =
+                    |at| Sending { at: again(at, failure), always_late: false, repeat, late_again, error_again };
                 round.extend(times.lumps().map(sending));
             }
             round.retain(|sending| sending.at.matters());
@@ -234,6 +260,14 @@ impl Chain<'_> {
             .rejected
             .add(sending.at.times(sending.repeat + (1.0 - sending.repeat) * self.response.waiting.rejected));
 
+        let errs = fresh.times(sending.error_again * (1.0 - self.response.waiting.rejected));
+        if errs.matters() {
+            let (in_time, late) = errs.then(Lump { share: 1.0, ..self.whole.errored.whole() }).split(deadline);
+            failures.errored.add(in_time);
+            self.out.failed.add(Lump::at(late.share, deadline));
+            self.note_patience(Lump::at(fresh.share * sending.error_again, self.timeout.min(deadline - errs.mean)));
+        }
+        let fresh = fresh.times(1.0 - sending.error_again);
         let stuck = sending.late_again * (1.0 - self.response.waiting.rejected);
         let has_no_limit = deadline >= NEVER;
         let (early, cut_short) = if has_no_limit { (fresh, Lump::EMPTY) } else { fresh.split(deadline - self.timeout) };

@@ -33,6 +33,11 @@ impl Clumps {
         if company > 0.0 { Self { company, span: span / company } } else { Self::default() }
     }
 
+    /// The same if the requests, of `attempts` each, come evenly. Only the differences between them are then left.
+    pub fn paced(self, attempts: f64) -> Self {
+        Self { company: (self.company - (attempts - 1.0).max(0.0)).max(0.0), ..self }
+    }
+
     /// The company that counts for a queue that forgets its length in `memory` seconds.
     pub fn felt(self, memory: f64) -> f64 {
         self.company / (1.0 + self.span / memory)

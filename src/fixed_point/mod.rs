@@ -12,6 +12,7 @@ mod equilibria;
 mod feedback;
 mod lump;
 mod network;
+mod persistence;
 mod plan;
 mod queue;
 mod roots;

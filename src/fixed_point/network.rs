@@ -10,13 +10,14 @@ use super::{
     call::{self, Outcome, add_patience},
     clumps::Clumps,
     lump::Lump,
+    persistence::Persistence,
     plan::{self, ServicePlan, nominal_rate},
     queue::{Impatience, Setting},
     state::{ClientState, State},
     times::Times,
 };
 use crate::{
-    model::{Caller, Model, Order, or_never},
+    model::{Caller, Load, Model, Order, or_never},
     units::Count,
 };
 
@@ -103,6 +104,14 @@ impl<'a> Network<'a> {
             }
             fails.add_sums(&made.starts, &made.outcome.failed);
         }
+        let calls = state.calls[graph.outgoing[index].clone()].iter();
+        let causes = calls.map(|call| {
+            (
+                call.starts.share() * call.outcome.failed.share(),
+                call.outcome.persistence.after(call.starts.whole().mean),
+            )
+        });
+        let persistence = Persistence::mixed(causes, fails.share());
         let holds = if service.blocking {
             succeeds.lumps().chain(fails.lumps()).collect()
         } else {
@@ -114,7 +123,7 @@ impl<'a> Network<'a> {
         let (waiting, full_pressure) = (setting.waiting(state.services[index].pressure), setting.full_pressure());
         let this = &mut state.services[index];
         (this.hold, this.full_pressure) = (hold.mean.max(1e-15), full_pressure);
-        this.response = super::attempt::Response { waiting, succeeds, fails };
+        this.response = super::attempt::Response { waiting, succeeds, fails, persistence };
 
         for &site in &graph.incoming[index] {
             // Until its own caller leaves, a call goes the same way whether or not it would stop then. The exception
@@ -179,6 +188,9 @@ impl<'a> Network<'a> {
         let in_time = done.lumps().map(|time| time.split(limit).0).fold(Lump::EMPTY, Lump::merged);
         state.clients[index] = ClientState { requests, success: in_time.share.min(1.0), latency: in_time.mean };
         made.send(requests, starts.share(), Clumps::default(), None);
+        if matches!(client.load, Load::Paced(_)) {
+            made.clumps = made.clumps.paced(starts.share() * made.outcome.fresh);
+        }
     }
 
     /// Works out what reaches a service, what that costs it, and what it sends on.

@@ -3,7 +3,8 @@
 use smallvec::SmallVec;
 
 use super::{
-    attempt::Response, call::Outcome, clumps::Clumps, lump::Lump, plan::ServicePlan, queue::Waiting, times::Times,
+    attempt::Response, call::Outcome, clumps::Clumps, lump::Lump, persistence::Persistence, plan::ServicePlan,
+    queue::Waiting, times::Times,
 };
 use crate::model::Model;
 
@@ -72,7 +73,12 @@ impl State {
         let service = |plan: &ServicePlan| ServiceState {
             pressure: IDLE,
             pinned: false,
-            response: Response { waiting: Waiting::none(), succeeds: plan.work.clone(), fails: plan.work.blank() },
+            response: Response {
+                waiting: Waiting::none(),
+                succeeds: plan.work.clone(),
+                fails: plan.work.blank(),
+                persistence: Persistence::default(),
+            },
             hold: 0.0,
             full_pressure: 0.0,
             drift: 0.0,

@@ -6,7 +6,7 @@ use super::{
     Limit, Run, Runs,
     engine::{
         Engine, Rules,
-        clock::{NEVER, Ticks, seconds, ticks},
+        clock::{Ticks, seconds, ticks},
     },
     recorder::Recorder,
     recovery,
@@ -159,9 +159,7 @@ impl<'a> Simulation<'a> {
                 recorder.row_start = engine.now().max(due - due % interval);
                 // A backlog can take any time to drain, so in the end each row is a tenth as long as all before it.
                 let is_overlong = timeline.len() as u64 > self.most_rows() * 3 / 2;
-                (due - due % interval)
-                    .saturating_add(if is_overlong { interval.max(due / 10) } else { interval })
-                    .min(NEVER)
+                (due - due % interval).saturating_add(if is_overlong { interval.max(due / 10) } else { interval })
             } else {
                 break;
             };

@@ -80,19 +80,17 @@ impl<'a> Search<'a> {
         let warm = self.rig.warmed(0, 1.0)?;
         let expects_health = matches!(self.report.verdict, Verdict::Stable | Verdict::Vulnerable);
         let mut engine = warm.clone();
-        let down_for = match self.rig.stays_healthy(&mut engine)? {
-            true => None,
+        let mut is_down = !self.rig.stays_healthy(&mut engine)?;
+        if is_down && expects_health {
             // One bad stretch may be chance, and pass.
-            false if expects_health => match self.rig.trial(&mut engine, &[], self.proof())? {
-                Outcome::Recovered(_) => None,
-                Outcome::Down(time) => Some(time + self.rig.watch_time()),
-            },
-            false => Some(self.rig.watch_time()),
-        };
-        match down_for {
-            Some(time) => self.down_unaided(&warm, time, &engine),
-            None if matches!(self.report.verdict, Verdict::Overloaded | Verdict::Broken) => self.healthy_after_all(),
-            None => self.throw_triggers(&warm),
+            is_down = !self.rig.stays_healthy(&mut engine)?;
+        }
+        if is_down {
+            self.down_unaided(&warm, seconds(engine.now() - warm.now()), &engine);
+        } else if matches!(self.report.verdict, Verdict::Overloaded | Verdict::Broken) {
+            self.healthy_after_all();
+        } else {
+            self.throw_triggers(&warm);
         }
         Ok(())
     }

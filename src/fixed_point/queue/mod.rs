@@ -12,7 +12,7 @@ use std::f64::consts::PI;
 
 use smallvec::SmallVec;
 
-use super::{clumps::Clumps, lump::Lump};
+use super::{clumps::Clumps, lump::Lump, persistence::Persistence};
 use crate::formula::erlang::{Occupancy, queue_position};
 pub(super) use impatient::Impatience;
 
@@ -84,11 +84,11 @@ struct Pressure {
 impl Setting<'_> {
     /// The pressure at which the queue is just full.
     pub fn full_pressure(&self) -> f64 {
-        if self.crowd < self.places { PACKED + ((self.places + 1.0) / (self.crowd + 1.0)).ln() / SPILL } else { 0.0 }
+        if self.crowd <= self.places { PACKED + ((self.places + 1.0) / (self.crowd + 1.0)).ln() / SPILL } else { 0.0 }
     }
 
     pub fn waiting(mut self, log_load: f64) -> Waiting {
-        let held = self.crowd < self.places;
+        let held = self.crowd <= self.places;
         let spilled = (self.crowd + 1.0) * (SPILL * (log_load - PACKED).max(0.0)).exp() - 1.0;
         let overflow = if held { (log_load - self.full_pressure()).max(0.0) } else { 0.0 };
         let pressure = Pressure { log_load, reach: spilled.min(self.places), held, overflow };
@@ -184,6 +184,11 @@ impl Waiting {
 
     pub fn mean_wait(&self) -> f64 {
         self.all_waits().fold(Lump::EMPTY, Lump::merged).mean
+    }
+
+    /// How long a full queue stays so: until a worker comes free, roughly.
+    pub fn persistence_when_full(&self) -> Persistence {
+        Persistence { share: 1.0, half_life: self.gap }
     }
 
     /// How much of a long wait carries over to an attempt sent `lag` later: the chance that a random walk with this

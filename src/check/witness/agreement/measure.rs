@@ -7,11 +7,11 @@ use crate::{
     },
     fixed_point::spread,
     model::{Load, Model},
-    sim::Rules,
+    sim::{Limit, Rules},
 };
 
-/// The attempts for one trial. A backlog that is still draining after so many counts as recovering.
-const TRIAL_BUDGET: u64 = 2_500_000;
+/// The attempts for one trial.
+const TRIAL_BUDGET: u64 = 20_000_000;
 
 /// Scales of the load. Both are 0 if no load is healthy, and infinite if none up to 50 times this one is too much.
 #[derive(Clone, Copy, Debug)]
@@ -28,7 +28,8 @@ struct Bench<'a> {
     services: Vec<(usize, f64)>,
 }
 
-pub(super) fn thresholds(model: &Model) -> Thresholds {
+/// Fails if the model is too large to measure.
+pub(super) fn thresholds(model: &Model) -> Result<Thresholds, Limit> {
     let rate = |load: Load| match load {
         Load::Poisson(rate) | Load::Paced(rate) => rate.as_per_second(),
         Load::Users { count, think } => count.as_f64() / think.as_secs(),
@@ -40,43 +41,32 @@ pub(super) fn thresholds(model: &Model) -> Thresholds {
     let mut services: Vec<_> = spread(model, &rates, |_| 1.0).into_iter().enumerate().map(used).collect();
     services.sort_by(|a, b| b.1.total_cmp(&a.1));
     let bench = Bench { model, rules: &Rules::new(model), rate: rates.iter().sum(), services };
-    let tip = edge(1.0, 50.0, |scale| bench.stays_healthy(scale));
+    let tip = edge(1.0, 50.0, |scale| bench.stays_healthy(scale))?;
     let top = tip.min(50.0);
-    let exit = if tip > 0.0 { edge(top / 1.02, top, |scale| bench.always_recovers(scale, top)).min(tip) } else { 0.0 };
-    Thresholds { exit, tip }
+    let exit = if tip > 0.0 { edge(top / 1.02, top, |scale| bench.always_recovers(scale, top))?.min(tip) } else { 0.0 };
+    Ok(Thresholds { exit, tip })
 }
 
 /// The scale, to about 1%, above which `holds` no longer does.
-fn edge(start: f64, highest: f64, holds: impl Fn(f64) -> bool) -> f64 {
-    const STRIDE: f64 = 1.5;
-    let (mut low, mut high) = (start, start);
-    if holds(start) {
-        while holds_up_to(&mut high, STRIDE, highest, &holds) {
-            low = high;
+fn edge(start: f64, highest: f64, holds: impl Fn(f64) -> Result<bool, Limit>) -> Result<f64, Limit> {
+    let holds_at_first = holds(start)?;
+    let stride = if holds_at_first { 1.5 } else { 1.0 / 1.5 };
+    let (mut near, mut far) = (start, start * stride);
+    loop {
+        if far >= highest {
+            return Ok(f64::INFINITY);
+        } else if far < start / 300.0 {
+            return Ok(0.0);
+        } else if holds(far)? != holds_at_first {
+            break;
         }
-        if high >= highest {
-            return f64::INFINITY;
-        }
-    } else {
-        loop {
-            (high, low) = (low, low / STRIDE);
-            if low < start / 300.0 {
-                return 0.0;
-            } else if holds(low) {
-                break;
-            }
-        }
+        (near, far) = (far, far * stride);
     }
     for _ in 0..4 {
-        let middle = (low * high).sqrt();
-        *(if holds(middle) { &mut low } else { &mut high }) = middle;
+        let middle = (near * far).sqrt();
+        *(if holds(middle)? == holds_at_first { &mut near } else { &mut far }) = middle;
     }
-    (low * high).sqrt()
-}
-
-fn holds_up_to(scale: &mut f64, stride: f64, highest: f64, holds: impl Fn(f64) -> bool) -> bool {
-    *scale *= stride;
-    *scale < highest && holds(*scale)
+    Ok((near * far).sqrt())
 }
 
 impl Bench<'_> {
@@ -84,20 +74,26 @@ impl Bench<'_> {
         Rig::new(self.model, self.rules, self.rate * scale, TRIAL_BUDGET)
     }
 
-    fn stays_healthy(&self, scale: f64) -> bool {
+    fn stays_healthy(&self, scale: f64) -> Result<bool, Limit> {
         let mut rig = self.rig(scale);
-        rig.warmed(1, scale).and_then(|mut engine| rig.stays_healthy(&mut engine)).unwrap_or(false)
+        match rig.warmed(1, scale).and_then(|mut engine| rig.stays_healthy(&mut engine)) {
+            Err(Limit::Memory) => Ok(false),
+            result => result,
+        }
     }
 
-    fn always_recovers(&self, scale: f64, tip: f64) -> bool {
-        let Ok(warm) = self.rig(scale).warmed(2, scale) else { return false };
+    fn always_recovers(&self, scale: f64, tip: f64) -> Result<bool, Limit> {
+        let warm = self.rig(scale).warmed(2, scale)?;
         let services: Vec<_> = self.services.iter().map(|&(service, used)| (service, used * scale)).collect();
-        repertoire(&services, tip / scale, self.rig(scale).memory).into_iter().all(|trigger| {
+        for trigger in repertoire(&services, tip / scale, self.rig(scale).memory) {
             let mut rig = self.rig(scale);
-            !matches!(
-                rig.trial(&mut warm.clone(), &trigger.events(self.model, rig.warm_up()), Proof::Usual),
-                Ok(Outcome::Down(_))
-            )
-        })
+            match rig.trial(&mut warm.clone(), &trigger.events(self.model, rig.warm_up()), Proof::Usual) {
+                Ok(Outcome::Down(_)) => return Ok(false),
+                // Only a backlog that is draining keeps a trial going for so long.
+                Ok(Outcome::Recovered(_)) | Err(Limit::Attempts) => {}
+                Err(limit) => return Err(limit),
+            }
+        }
+        Ok(true)
     }
 }

@@ -20,10 +20,11 @@ struct Comparison {
 }
 
 impl Comparison {
-    fn new(seed: u64) -> Self {
+    /// `None` if the model is too large for the simulator to measure.
+    fn new(seed: u64) -> Option<Self> {
         let model = random_model(seed);
         let (solver, witnessed) = (Checker::new(&model).without_witness().run(), crate::check(&model).verdict());
-        Self { seed, solver, witnessed, measured: measure::thresholds(&model), is_roomy: is_roomy(&model) }
+        Some(Self { seed, solver, witnessed, measured: measure::thresholds(&model).ok()?, is_roomy: is_roomy(&model) })
     }
 
     /// The solver's exit and tip scale over the simulator's, less 1.
@@ -60,7 +61,7 @@ fn is_roomy(model: &Model) -> bool {
 }
 
 fn compare(models: u64) -> Vec<Comparison> {
-    (0..models).into_par_iter().map(Comparison::new).collect()
+    (0..models).into_par_iter().filter_map(Comparison::new).collect()
 }
 
 fn quantile(of: &[&Comparison], threshold: usize, share: f64) -> f64 {
@@ -90,7 +91,7 @@ fn the_engines_agree_on_random_models() {
 #[test]
 #[ignore = "takes ten minutes in a release build"]
 fn the_engines_agree_on_a_thousand_random_models() {
-    let comparisons = compare(1000);
+    let comparisons = compare(1020);
     let all: Vec<&Comparison> = comparisons.iter().collect();
     let (roomy, cramped): (Vec<_>, Vec<_>) = all.iter().partition(|one| one.is_roomy);
     for (name, group) in [("all", &all), ("roomy", &roomy), ("cramped", &cramped)] {

@@ -1,0 +1,199 @@
+//! Verdicts, thresholds, findings and witnesses, against hand arithmetic and the simulator.
+
+mod common;
+
+use common::{assert_near, one_service};
+use tipover::{
+    Error, Model,
+    check::{Checker, Report, Verdict},
+    fixed_point::EquilibriumKind::{Metastable, Stable, Tipping},
+    sim::Simulation,
+};
+
+/// 1,000/s of capacity behind two seconds of queue, under 700/s with a timeout of half a second and three attempts.
+fn base(settings: &str) -> Result<Model, Error> {
+    let service = r#"workers: 20, work: Exponential("20ms"), queue: (limit: 2000)"#;
+    let text = one_service(service, r#"Poisson("700/s")"#, r#"timeout: "500ms", retry: (attempts: 3)"#);
+    let in_full = |setting: &str| setting.replacen("db.", "services.db.", 1).replacen("web.", "clients.web.", 1);
+    Model::from_ron(&text)?.with(settings.split_whitespace().map(in_full))
+}
+
+fn solve(model: &Model) -> Report {
+    Checker::new(model).without_witness().run()
+}
+
+fn loads(report: &Report) -> [f64; 2] {
+    [report.exit(), report.tip()].map(|at| at.map_or(f64::INFINITY, |at| at.load().as_per_second()))
+}
+
+fn codes(model: &Model) -> Vec<String> {
+    solve(model).findings().iter().map(|finding| finding.code().to_string()).collect()
+}
+
+#[test]
+fn the_exit_load_is_capacity_over_the_attempts_that_a_policy_really_makes() -> Result<(), Error> {
+    let attempts_made = [
+        ("", 3.0),
+        ("web.call.retry.attempts=2", 2.0),
+        ("web.call.retry.attempts=1", 1.0),
+        ("web.call.retry.backoff.base=200ms", 3.0),
+        ("web.call.retry.budget.ratio=20%", 1.2),
+        ("web.call.retry.on=[Error]", 1.0),
+        ("web.call.deadline=900ms", 2.0),
+        ("db.queue.limit=none", 3.0),
+    ];
+    for (settings, attempts) in attempts_made {
+        let [exit, tip] = loads(&solve(&base(settings)?));
+        assert_near(exit, 1000.0 / attempts, 0.03);
+        assert_near(tip, 1000.0, 0.03);
+    }
+    Ok(())
+}
+
+#[test]
+fn each_verdict_has_its_model() -> Result<(), Error> {
+    let verdicts = [
+        ("", Verdict::Vulnerable),
+        ("web.load=300/s", Verdict::Stable),
+        ("web.load=0/s", Verdict::Stable),
+        ("web.load=1100/s", Verdict::Overloaded),
+        ("web.call.timeout=5ms", Verdict::Broken),
+        ("db.errors=60%", Verdict::Broken),
+        ("db.queue.limit=100", Verdict::Stable),
+        ("db.queue.limit=100 db.reject_cost=15ms web.call.retry.attempts=6", Verdict::Vulnerable),
+        ("db.queue.order=Lifo", Verdict::Stable),
+        ("db.queue.min_time_left=100ms", Verdict::Stable),
+        ("db.queue.min_time_left=0s db.work=Fixed(\"20ms\")", Verdict::Vulnerable),
+        ("db.work=0s", Verdict::Stable),
+        ("db.queue.limit=none web.call.timeout=none web.load=1001/s", Verdict::Overloaded),
+    ];
+    for (settings, verdict) in verdicts {
+        assert_eq!(solve(&base(settings)?).verdict(), verdict, "{settings}");
+    }
+    Ok(())
+}
+
+#[test]
+fn a_broken_model_has_thresholds_of_zero() -> Result<(), Error> {
+    let report = solve(&base("web.call.timeout=5ms web.call.retry=none")?);
+    // 1 − exp(−5/20) of the work fits.
+    assert_eq!(
+        report.headline(),
+        "Broken: even when idle, only 22.1% of the requests from web succeed, and it needs 90%."
+    );
+    assert_eq!(loads(&report), [0.0, 0.0]);
+    Ok(())
+}
+
+#[test]
+fn a_pool_caps_its_callee_and_collapses_itself() -> Result<(), Error> {
+    let report = solve(&Model::from_file("models/checkout.ron")?);
+    assert_eq!(report.equilibria().iter().map(|state| state.kind()).collect::<Vec<_>>(), [Stable, Tipping, Metastable]);
+    // 120 callers never make db time out, so only the client's three attempts count, and not all nine.
+    assert_near(loads(&report)[0], 20.0 / 0.01943 / 3.0, 0.02);
+    Ok(())
+}
+
+#[test]
+fn every_shipped_model_has_a_witness_that_replays() -> Result<(), Box<dyn std::error::Error>> {
+    for file in std::fs::read_dir("models")? {
+        let model = Model::from_file(file?.path())?;
+        let report = tipover::check(&model);
+        let witness = report.witness().ok_or("no witness")?;
+        assert!(witness.confirmed() && witness.skipped().is_empty() && witness.shedding().is_some(), "{witness:?}");
+        let pasted =
+            model.with([format!(r#"scenarios={{"witness": {}}}"#, witness.scenario_ron().ok_or("no scenario")?)])?;
+        let replays = Simulation::new(&pasted).runs(2)?;
+        assert!(replays.each().iter().all(|run| run.recovered() == Some(false)), "{:?}", model.name());
+        assert_eq!(Simulation::new(&model).run()?.recovered(), Some(false), "the scenario of {:?}", model.name());
+    }
+    Ok(())
+}
+
+#[test]
+fn the_shortest_fatal_trigger_is_about_what_fills_the_queue_past_the_timeout() -> Result<(), Error> {
+    // Ten times slower, 600/s pile up, and 500 waiting outlast the timeout. Retries start at 0.5 s and hasten it.
+    let report = tipover::check(&base("")?);
+    let shortest =
+        report.witness().and_then(|witness| witness.shortest_fatal_trigger()).map_or(0.0, |time| time.as_secs());
+    assert!((0.3..0.9).contains(&shortest), "{shortest}");
+    Ok(())
+}
+
+#[test]
+fn a_stable_model_reports_its_slowest_recovery() -> Result<(), Error> {
+    let report = tipover::check(&base("web.call.retry=none")?);
+    let witness = report.witness().expect("a witness");
+    assert!(witness.confirmed() && witness.shortest_fatal_trigger().is_none());
+    // From 2,000 waiting to 500, at 300 a second.
+    assert_near(witness.slowest_recovery().map_or(0.0, |time| time.as_secs()), 5.0, 0.25);
+    Ok(())
+}
+
+#[test]
+fn a_stable_that_the_simulator_refutes_is_unknown() -> Result<(), Error> {
+    // A single worker behind a pool of one, with a heavy tail: the solver misses how abandoned work holds up the next call.
+    let model = Model::from_ron(
+        r#"(services: {
+            "api": (workers: 1, work: Fixed("0.1ms"), queue: (limit: 7), calls: [(to: "db", timeout: "6ms")]),
+            "db": (workers: 1, work: LogNormal(p50: "0.36ms", p99: "10ms"), queue: (limit: 25)),
+        }, clients: {"web": (load: Poisson("900/s"), call: (to: "api", timeout: "25ms", retry: (attempts: 2)))})"#,
+    )?;
+    let report = tipover::check(&model);
+    assert_eq!((solve(&model).verdict(), report.verdict(), report.passes()), (Verdict::Stable, Verdict::Unknown, None));
+    assert!(report.headline().starts_with("Unknown: the solver says stable, but in simulation"));
+    Ok(())
+}
+
+#[test]
+fn at_a_very_high_rate_the_verdict_stands_and_the_witness_says_what_it_skipped() -> Result<(), Error> {
+    let report = tipover::check(&base("db.workers=200000 db.queue.limit=20M web.load=7M/s")?);
+    let witness = report.witness().expect("a witness");
+    assert_eq!((report.verdict(), witness.confirmed(), witness.skipped().len()), (Verdict::Vulnerable, false, 1));
+    assert_near(loads(&report)[0], 1e7 / 3.0, 0.002);
+    Ok(())
+}
+
+#[test]
+fn a_require_list_decides_in_place_of_the_verdict() -> Result<(), Error> {
+    let passes = |lasts: &str, require: &str| {
+        let scenario =
+            format!(r#"scenarios={{"blip":(run:"30s",events:[Pause(service:"db",at:"5s",lasts:"{lasts}")])}}"#);
+        base(&format!("{scenario} require={require}")).map(|model| solve(&model).passes())
+    };
+    assert_eq!(passes("100ms", r#"[Survives("blip")]"#)?, Some(true));
+    assert_eq!(passes("3s", r#"[Survives("blip")]"#)?, Some(false));
+    assert_eq!(passes("100ms", r#"[Survives("blip"),Stable]"#)?, Some(false));
+    Ok(())
+}
+
+#[test]
+fn each_finding_comes_with_its_cause_and_goes_with_its_remedy() -> Result<(), Error> {
+    let checkout = Model::from_file("models/checkout.ron")?;
+    let inner = |field: &str| format!("services.api.calls.db.{field}");
+    let cases = [
+        ("timeout-too-short", inner("timeout=30ms"), inner("timeout=90ms")),
+        ("queue-outlasts-timeout", "services.db.queue.limit=500".into(), "services.db.queue.limit=490".into()),
+        ("unbounded-queue", "services.db.queue.limit=none".into(), "services.db.queue.limit=9".into()),
+        ("layered-retries", inner("retry.attempts=2"), inner("retry.attempts=1")),
+        ("timeout-exceeds-pool", inner("deadline=172ms"), inner("deadline=171ms")),
+        ("inner-outlasts-outer", inner("timeout=620ms"), inner("timeout=610ms")),
+        ("impossible-attempts", inner("deadline=1s"), inner("deadline=1.01s")),
+        ("past-the-knee", "clients.web.load=860/s".into(), "clients.web.load=845/s".into()),
+        ("no-jitter", "clients.web.call.retry.backoff.base=1s".into(), "clients.web.call.retry=none".into()),
+    ];
+    for (code, cause, remedy) in cases {
+        assert!(codes(&checkout.with([&cause])?).iter().any(|found| found == code), "{code} with {cause}");
+        assert!(codes(&checkout.with([&remedy])?).iter().all(|found| found != code), "{code} with {remedy}");
+    }
+    assert_eq!(codes(&base("db.queue.limit=99")?), ["no-retry-budget", "retries-rejections", "no-jitter"]);
+    assert_eq!(codes(&base("db.queue.limit=99 web.call.retry.on=[Timeout]")?), ["no-retry-budget", "no-jitter"]);
+    assert_eq!(codes(&base("db.queue.limit=99 web.call.retry.budget.ratio=10%")?), ["no-jitter"]);
+    Ok(())
+}
+
+#[test]
+fn a_handful_of_requests_a_minute_is_not_nagged() -> Result<(), Error> {
+    assert_eq!(codes(&Model::from_file_with("models/retry-chain.ron", ["clients.app.load=5/min"])?), [""; 0]);
+    Ok(())
+}

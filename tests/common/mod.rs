@@ -1,0 +1,50 @@
+//! Running the binary as a user does.
+#![allow(dead_code, reason = "each test file uses some of these")]
+
+use std::{
+    io::Write,
+    process::{Command, Stdio},
+};
+
+pub struct Ran {
+    pub code: i32,
+    pub out: String,
+    pub err: String,
+}
+
+pub fn command(arguments: &str) -> Command {
+    let mut command = Command::new(env!("CARGO_BIN_EXE_tipover"));
+    command.args(shlex::split(arguments).expect("balanced quotes"));
+    command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
+    command
+}
+
+pub fn tipover(arguments: &str) -> Ran {
+    piped(arguments, "")
+}
+
+/// With `input` on standard input, which a model named `-` is read from.
+pub fn piped(arguments: &str, input: impl AsRef<[u8]>) -> Ran {
+    let mut child = command(arguments).spawn().expect("the binary starts");
+    // It may refuse the input before it has read all of it.
+    let _ = child.stdin.take().expect("a pipe").write_all(input.as_ref());
+    let output = child.wait_with_output().expect("the binary ends");
+    let [out, err] = [output.stdout, output.stderr].map(|bytes| String::from_utf8(bytes).expect("UTF-8"));
+    Ran { code: output.status.code().expect("no signal"), out, err }
+}
+
+impl Ran {
+    pub fn json(&self) -> serde_json::Value {
+        serde_json::from_str(&self.out).unwrap_or_else(|_| panic!("not JSON: {}\n{}", self.out, self.err))
+    }
+}
+
+/// One service and one client, from the insides of their brackets.
+pub fn one_service(service: &str, load: &str, call: &str) -> String {
+    format!(r#"(services: {{"db": ({service})}}, clients: {{"web": (load: {load}, call: (to: "db", {call}))}})"#)
+}
+
+#[track_caller]
+pub fn assert_near(got: f64, want: f64, tolerance: f64) {
+    assert!((got - want).abs() <= tolerance * want.abs(), "{got} is not within {tolerance} of {want}");
+}
