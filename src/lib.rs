@@ -1,22 +1,58 @@
 //! Finds out whether timeouts, retries, queues and pools can keep a service down after the cause is gone.
+//!
+//! A slow minute makes callers time out and retry, the retries keep the service overloaded, and it stays down. Describe
+//! the system as a [`Model`], in RON or in Rust, and ask:
+//!
+//! | Question | Where |
+//! |---|---|
+//! | Can that happen, and at what load? | [`check()`] |
+//! | What does it look like, second by second? | [`sim`] |
+//! | Does it hold for every value that I am unsure of? | [`verify`], [`sweep`], and `testing` with the `proptest` feature |
+//! | What do I change? | [`fix`] |
+//! | It is down now; how do I get out? | [`recover`] |
+//! | One-line questions with no model | [`formula`], [`fixed_point`] |
+//!
+//! ```
+//! use tipover::{Model, check::Verdict};
+//!
+//! let model = Model::from_ron(
+//!     r#"(
+//!         services: { "db": (workers: 20, work: Exponential("20ms"), queue: (limit: 2000)) },
+//!         clients: { "web": (load: Poisson("700/s"), call: (to: "db", timeout: "500ms", retry: (attempts: 3))) },
+//!     )"#,
+//! )?;
+//! assert_eq!(tipover::check(&model).verdict(), Verdict::Vulnerable);
+//! assert_eq!(tipover::check(&model.with(["services.db.queue.limit=200"])?).verdict(), Verdict::Stable);
+//! # Ok::<(), tipover::Error>(())
+//! ```
+//!
+//! The library never prints, exits or panics on input. An overloaded system is an answer, and not an [`Error`].
 
 #[macro_use]
 mod answer;
 pub mod check;
 mod error;
+pub mod fix;
 pub mod fixed_point;
 pub mod formula;
+mod lab;
 mod load;
 pub mod model;
 #[cfg(test)]
 mod properties;
 #[cfg(test)]
 mod random_model;
+pub mod recover;
 pub mod sim;
+pub mod sweep;
+#[cfg(feature = "proptest")]
+pub mod testing;
 mod units;
+pub mod verify;
 
 pub use check::check;
 pub use error::{Error, ErrorKind, Location};
+pub use load::Setting;
 pub use model::Model;
 pub use units::{Count, Factor, Probability, Rate, Ratio, Rounded, Seconds};
 

@@ -2,7 +2,7 @@
 
 use super::headline::about;
 use crate::{
-    fixed_point::{Snapshot, Survey},
+    fixed_point::{Snapshot, Survey, most_attempts, spread},
     model::Model,
     units::{Factor, Rate, Seconds},
 };
@@ -30,7 +30,7 @@ impl LoopStep {
 const SATURATED: f64 = 0.9;
 
 /// The service that is furthest beyond its capacity, or the one that its workers are all waiting for.
-pub(super) fn bottleneck(model: &Model, survey: &Survey) -> Option<usize> {
+pub(crate) fn bottleneck(model: &Model, survey: &Survey) -> Option<usize> {
     let beyond_tip = survey.tip.as_ref().map(|tip| &tip.failing);
     let state = survey.worst().or(beyond_tip).or(survey.equilibria.first().map(|(_, state)| state))?;
     let mut service = most_loaded(state)?;
@@ -40,13 +40,30 @@ pub(super) fn bottleneck(model: &Model, survey: &Survey) -> Option<usize> {
     Some(service)
 }
 
+/// The services that get triggers of their own, the likeliest first, with the utilisation that a slowdown multiplies.
+pub(crate) fn suspects(model: &Model, survey: &Survey) -> Vec<(usize, f64)> {
+    const MOST: usize = 6;
+    let (rates, bottleneck) = (survey.client_rates(model), bottleneck(model, survey));
+    let (plain, worst) = (spread(model, &rates, |_| 1.0), spread(model, &rates, most_attempts));
+    let share = |rates: &[f64], service: usize| rates[service] / survey.idle.services[service].capacity;
+    let danger = |&service: &usize| if bottleneck == Some(service) { f64::INFINITY } else { share(&worst, service) };
+    let mut services: Vec<usize> = (0..plain.len()).filter(|&service| plain[service] > 0.0).collect();
+    services.sort_by(|a, b| danger(b).total_cmp(&danger(a)));
+    // What usually fills a pool is the dependency that its workers wait for.
+    let calm = survey.equilibria.first().map(|(_, state)| state);
+    let awaited =
+        bottleneck.zip(calm).and_then(|(pool, calm)| Some((awaited(model, calm, pool)?, share(&plain, pool))));
+    let own = services.into_iter().map(|service| (service, share(&plain, service)));
+    awaited.into_iter().chain(own).take(MOST).collect()
+}
+
 fn most_loaded(state: &Snapshot) -> Option<usize> {
     let used = (0..state.services.len()).filter(|&service| state.services[service].attempts > 0.0);
     used.max_by(|&a, &b| state.services[a].offered().total_cmp(&state.services[b].offered()))
 }
 
 /// The callee that a blocking service's workers spend most of their time on, if any.
-pub(super) fn awaited(model: &Model, state: &Snapshot, service: usize) -> Option<usize> {
+fn awaited(model: &Model, state: &Snapshot, service: usize) -> Option<usize> {
     let held = |site: usize| state.calls[site].rate * state.calls[site].mean_time;
     let site = model.graph().outgoing[service].clone().max_by(|&a, &b| held(a).total_cmp(&held(b)))?;
     let spec = model.service(service);

@@ -9,9 +9,11 @@ mod verdict;
 mod witness;
 
 pub use diagnosis::LoopStep;
-pub use findings::{Finding, FindingCode};
+pub(crate) use diagnosis::{bottleneck, suspects};
+pub use findings::Finding;
 pub use report::{Equilibrium, Report, Threshold};
 pub use requirements::RequirementResult;
+pub(crate) use requirements::{bar, meets_bar};
 pub use verdict::Verdict;
 pub use witness::{Shedding, Witness};
 
@@ -66,8 +68,11 @@ impl<'a> Checker<'a> {
         if let Some(budget) = self.witness_attempts {
             report.add_witness(witness::search(model, &survey, &report, budget));
         }
-        let judged =
-            model.parts().require.iter().map(|requirement| RequirementResult::new(model, &report, requirement));
+        let judged = model
+            .parts()
+            .require
+            .iter()
+            .map(|requirement| RequirementResult::new(model, &survey, report.verdict, requirement));
         report.requirements = judged.collect();
         report
     }

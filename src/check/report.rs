@@ -1,6 +1,8 @@
 //! Everything that a check finds out.
 
-use super::{Finding, LoopStep, RequirementResult, Verdict, Witness, diagnosis, findings, headline};
+use super::{
+    Finding, LoopStep, RequirementResult, Verdict, Witness, diagnosis, findings, headline, requirements::all_hold,
+};
 use crate::{
     fixed_point::{self, EquilibriumKind, Snapshot, Survey},
     model::Model,
@@ -53,7 +55,7 @@ answer! {
 }
 
 impl Report {
-    pub(super) fn new(model: &Model, survey: &Survey) -> Self {
+    pub(crate) fn new(model: &Model, survey: &Survey) -> Self {
         let verdict = Verdict::of(survey);
         let bottleneck = diagnosis::bottleneck(model, survey);
         let threshold = |found: &Option<fixed_point::Threshold>| {
@@ -112,8 +114,7 @@ impl Report {
         match self.verdict {
             Verdict::Unknown => None,
             verdict if self.requirements.is_empty() => Some(verdict == Verdict::Stable),
-            _ if self.requirements.iter().any(|result| result.holds() == Some(false)) => Some(false),
-            _ => self.requirements.iter().all(|result| result.holds().is_some()).then_some(true),
+            _ => all_hold(self.requirements.iter().map(RequirementResult::holds)),
         }
     }
 
@@ -171,12 +172,12 @@ impl Report {
 impl Equilibrium {
     fn new(kind: EquilibriumKind, state: &Snapshot, bottleneck: Option<usize>) -> Self {
         let service = bottleneck.map(|service| state.services[service]);
-        let waited: f64 = state.clients.iter().map(|client| client.requests * client.success * client.latency).sum();
+
         Self {
             kind,
             success: Probability::computed(state.success()),
             goodput: Rate::computed(state.goodput),
-            latency: (state.goodput > 1e-4 * state.requests).then(|| Seconds::computed(waited / state.goodput)),
+            latency: state.latency().map(Seconds::computed),
             amplification: Factor::computed(service.map_or(1.0, |service| service.amplification)),
             utilization: Ratio::computed(service.map_or(0.0, |service| service.offered())),
         }

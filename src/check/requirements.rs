@@ -1,9 +1,11 @@
 //! The model's `require` list.
 
-use super::{Report, Verdict, headline};
+use super::{Report, Verdict, findings, headline};
 use crate::{
+    fixed_point::{self, Survey, most_attempts, spread},
     model::{Model, Requirement},
     sim::{Run, Simulation},
+    units::{Factor, Ratio, Seconds},
 };
 
 /// How one entry of the model's `require` list fared.
@@ -11,21 +13,17 @@ use crate::{
 pub struct RequirementResult {
     requirement: Requirement,
     holds: Option<bool>,
+    margin: Option<f64>,
     detail: String,
 }
 
+/// Whether it holds, the margin, and the detail.
+type Judgement = (Option<bool>, Option<f64>, String);
+
 impl RequirementResult {
-    pub(super) fn new(model: &Model, report: &Report, requirement: &Requirement) -> Self {
-        let (holds, detail) = match requirement {
-            Requirement::Stable => stable(report),
-            Requirement::Survives(name) => {
-                match Simulation::new(model).scenario(name).and_then(|simulation| simulation.run()) {
-                    Ok(run) => survives(&run),
-                    Err(error) => (None, error.to_string()),
-                }
-            }
-        };
-        Self { requirement: requirement.clone(), holds, detail }
+    pub(super) fn new(model: &Model, survey: &Survey, verdict: Verdict, requirement: &Requirement) -> Self {
+        let (holds, margin, detail) = judge(model, survey, verdict, requirement);
+        Self { requirement: requirement.clone(), holds, margin, detail }
     }
 
     /// What was required.
@@ -38,26 +36,142 @@ impl RequirementResult {
         self.holds
     }
 
+    /// The room to spare as a share of the limit, negative if it fails. `None` if there is no figure, or no limit.
+    pub fn margin(&self) -> Option<f64> {
+        self.margin
+    }
+
     /// The figures behind the result, in words.
     pub fn detail(&self) -> &str {
         &self.detail
     }
 }
 
-fn stable(report: &Report) -> (Option<bool>, String) {
-    match (report.verdict, report.exit) {
-        (Verdict::Stable, Some(exit)) => (Some(true), format!("with room for {}", headline::room(exit))),
-        (Verdict::Stable, None) => (Some(true), "at any load".to_owned()),
-        (Verdict::Unknown, _) => (None, "the verdict is unknown".to_owned()),
-        (verdict, _) => (Some(false), format!("it is {verdict}")),
+/// What a model is held to: its `require` list or, with none, to be stable.
+pub(crate) fn bar(model: &Model) -> &[Requirement] {
+    if model.parts().require.is_empty() { &[Requirement::Stable] } else { &model.parts().require }
+}
+
+/// Whether the model meets its bar, by the cheapest analysis that can tell. `None` if that is not known.
+pub(crate) fn meets_bar(model: &Model) -> Option<bool> {
+    let needs_thresholds = bar(model).iter().any(|requirement| matches!(requirement, Requirement::ExitLoadAtLeast(_)));
+    let survey = if needs_thresholds { fixed_point::survey(model) } else { fixed_point::glance(model) };
+    let verdict = Some(Verdict::of(&survey)).filter(|&verdict| verdict != Verdict::Unknown)?;
+    let (simulated, solved): (Vec<_>, Vec<_>) =
+        bar(model).iter().partition(|requirement| requirement.scenario().is_some());
+    all_hold(solved.into_iter().chain(simulated).map(|requirement| judge(model, &survey, verdict, requirement).0))
+}
+
+/// False at the first that fails; otherwise unknown if any is.
+pub(super) fn all_hold(results: impl Iterator<Item = Option<bool>>) -> Option<bool> {
+    let mut all = Some(true);
+    for holds in results {
+        match holds {
+            Some(false) => return holds,
+            None => all = None,
+            Some(true) => {}
+        }
+    }
+    all
+}
+
+impl Report {
+    /// The first requirement that fails, with its figures. For a model with no list, the verdict if it is not stable.
+    pub(crate) fn shortfall(&self) -> String {
+        let failed = self.requirements.iter().find(|result| result.holds == Some(false));
+        failed.map_or_else(
+            || self.headline.clone(),
+            |result| format!("It fails \"{}\": {}.", result.requirement, result.detail),
+        )
     }
 }
 
-fn survives(run: &Run) -> (Option<bool>, String) {
-    let detail = match (run.recovery(), run.stopped().filter(|_| run.recovered().is_none())) {
-        (Some(time), _) => format!("healthy {time} after the last event"),
-        (None, Some(limit)) => format!("the run reached {limit} after {}", run.totals().length()),
-        (None, None) => "not healthy at the end of the run".to_owned(),
+fn judge(model: &Model, survey: &Survey, verdict: Verdict, requirement: &Requirement) -> Judgement {
+    let exit = if survey.idle.healthy { survey.exit.as_ref().map_or(f64::INFINITY, |exit| exit.scale) } else { 0.0 };
+    let normal = survey.equilibria.first().map_or(&survey.idle, |(_, state)| state);
+    let highest = |figure: &dyn Fn(usize) -> f64| {
+        let figures = (0..normal.services.len()).map(|service| (figure(service), model.service_name(service)));
+        figures
+            .filter(|(figure, _)| !figure.is_nan())
+            .max_by(|a, b| a.0.total_cmp(&b.0))
+            .unwrap_or((0.0, "any service"))
     };
-    (run.recovered(), detail)
+    match requirement {
+        Requirement::Survives(name) => simulated(model, name, None),
+        Requirement::Recovers { scenario, within } => simulated(model, scenario, Some(*within)),
+        Requirement::Stable | Requirement::ExitLoadAtLeast(_) if verdict == Verdict::Unknown => {
+            (None, None, "the verdict is unknown".to_owned())
+        }
+        Requirement::Stable => {
+            (Some(verdict == Verdict::Stable), finite(exit - 1.0), format!("it is {verdict}, and {}", exit_load(exit)))
+        }
+        Requirement::ExitLoadAtLeast(share) => {
+            (Some(exit >= share.get()), finite(exit / share.get() - 1.0), exit_load(exit))
+        }
+        Requirement::AmplificationAtMost(limit) => {
+            let rates = survey.client_rates(model);
+            let (plain, worst) = (spread(model, &rates, |_| 1.0), spread(model, &rates, most_attempts));
+            let (most, service) = highest(&|service| worst[service] / plain[service]);
+            at_most(most, limit.get(), format!("{service} can get {} times its usual attempts", Factor::computed(most)))
+        }
+        Requirement::UtilizationAtMost(limit) => {
+            let (most, service) = highest(&|service| normal.services[service].offered());
+            at_most(most, limit.get(), format!("{service} is at {}", Ratio::computed(most)))
+        }
+        Requirement::NoFinding(code) => {
+            let found: Vec<_> =
+                findings::all(model, survey).into_iter().filter(|finding| finding.code() == *code).collect();
+            let detail = found.first().map_or("there is none".to_owned(), |first| {
+                format!("{} found, first at {}", found.len(), first.path())
+            });
+            (Some(found.is_empty()), None, detail)
+        }
+        Requirement::SuccessAtLeast { client, ratio } => {
+            let success =
+                model.parts().clients.get_index_of(client).map_or(0.0, |client| normal.clients[client].success);
+            // The solver drops shares this small, which must not fail a bar of 100%.
+            let failing = if success > 1.0 - 1e-8 { 0.0 } else { 1.0 - success };
+            at_most(failing, 1.0 - ratio.get(), format!("{} succeed", Ratio::computed(1.0 - failing)))
+        }
+    }
+}
+
+fn exit_load(scale: f64) -> String {
+    if scale.is_finite() {
+        format!("the exit load is {} of the load", headline::about(scale))
+    } else {
+        "no load is too much".to_owned()
+    }
+}
+
+fn finite(margin: f64) -> Option<f64> {
+    Some(margin).filter(|margin| margin.is_finite())
+}
+
+fn at_most(figure: f64, limit: f64, detail: String) -> Judgement {
+    (Some(figure <= limit * (1.0 + 1e-9)), finite(1.0 - figure / limit), detail)
+}
+
+fn simulated(model: &Model, scenario: &str, within: Option<Seconds>) -> Judgement {
+    let run: Run = match Simulation::new(model).scenario(scenario).and_then(|simulation| simulation.run()) {
+        Ok(run) => run,
+        Err(error) => return (None, None, error.to_string()),
+    };
+    match (run.recovery(), run.stopped().filter(|_| run.recovered().is_none())) {
+        (Some(time), _) => {
+            let left = model
+                .parts()
+                .scenarios
+                .get(scenario)
+                .map_or(0.0, |scenario| scenario.run.as_secs() - scenario.calm_from());
+            let (holds, margin, detail) = at_most(
+                time.as_secs(),
+                within.map_or(left, Seconds::as_secs),
+                format!("healthy {time} after the last event"),
+            );
+            (holds.map(|holds| holds || within.is_none()), margin, detail)
+        }
+        (None, Some(limit)) => (None, None, format!("the run reached {limit} after {}", run.totals().length())),
+        (None, None) => (Some(false), None, "not healthy at the end of the run".to_owned()),
+    }
 }

@@ -21,7 +21,7 @@ pub enum Verdict {
 }
 
 impl Verdict {
-    pub(super) fn of(survey: &Survey) -> Self {
+    pub(crate) fn of(survey: &Survey) -> Self {
         if !survey.doubts.is_empty() {
             Self::Unknown
         } else if !survey.idle.healthy {

@@ -91,6 +91,12 @@ impl ServiceFigures {
 }
 
 impl Snapshot {
+    /// The mean time of the requests that succeed, unless next to none do.
+    pub fn latency(&self) -> Option<f64> {
+        let waited: f64 = self.clients.iter().map(|client| client.requests * client.success * client.latency).sum();
+        (self.goodput > 1e-4 * self.requests).then(|| waited / self.goodput)
+    }
+
     pub fn success(&self) -> f64 {
         if self.requests > 0.0 { self.goodput / self.requests } else { 1.0 }
     }

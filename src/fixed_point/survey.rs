@@ -18,8 +18,8 @@ use super::{
 use crate::model::{Client, Model};
 
 /// Overloads to start from, as pressure beyond a full queue: about 20%, and a hundredfold.
-const MILD: f64 = 0.2;
-const HARD: f64 = 4.6;
+pub(super) const MILD: f64 = 0.2;
+pub(super) const HARD: f64 = 4.6;
 
 /// The ratio between the loads at which a small model is tried.
 const RUNG: f64 = 1.35;
@@ -219,7 +219,7 @@ impl Search<'_> {
         let model = self.network.model;
         // A large model lists one bad state, not one for each of its services.
         if model.graph().order.len() <= SMALL || self.found.all_healthy() {
-            let state = self.after_saturating(calm, 1.0, services, scope, overload);
+            let state = self.network.after_saturating(calm, 1.0, services, scope, overload);
             if !state.is_healthy(model) || scope.len() == model.graph().order.len() {
                 let state = self.found.add(&state);
                 if !state.is_healthy(model) && self.frontier() > 1.0 {
@@ -231,7 +231,7 @@ impl Search<'_> {
         let mut scale = self.frontier();
         loop {
             let below = self.exit.as_ref().map_or(&self.top, |edge| &edge.outside);
-            let state = self.after_saturating(below, scale, services, scope, overload);
+            let state = self.network.after_saturating(below, scale, services, scope, overload);
             if !state.is_healthy(model) {
                 self.follow(state);
             }
@@ -241,19 +241,28 @@ impl Search<'_> {
             }
         }
     }
+}
 
+impl Network<'_> {
     /// Holds `services` overloaded until the rest of `scope` has adjusted, as a long trigger would, and lets go.
-    fn after_saturating(&self, from: &State, scale: f64, services: &[usize], scope: &[usize], overload: f64) -> State {
+    pub(super) fn after_saturating(
+        &self,
+        from: &State,
+        scale: f64,
+        services: &[usize],
+        scope: &[usize],
+        overload: f64,
+    ) -> State {
         let mut state = from.clone();
         state.scale = scale;
-        self.network.evaluate(&mut state, scope);
+        self.evaluate(&mut state, scope);
         for &service in services {
             state.services[service].pressure = state.services[service].full_pressure + overload;
         }
-        let tolerance = 3.0 * self.network.resolution();
-        self.network.settle(&mut state, Settling { scope, pinned: services, tolerance: 0.05, most_rounds: 40 });
-        self.network.settle(&mut state, Settling { scope, pinned: &[], tolerance, most_rounds: 120 });
+        let tolerance = 3.0 * self.resolution();
+        self.settle(&mut state, Settling { scope, pinned: services, tolerance: 0.05, most_rounds: 40 });
+        self.settle(&mut state, Settling { scope, pinned: &[], tolerance, most_rounds: 120 });
         let is_partial = scope.len() < state.services.len();
-        if is_partial && !state.is_healthy(self.network.model) { self.network.moved(&state, scale) } else { state }
+        if is_partial && !state.is_healthy(self.model) { self.moved(&state, scale) } else { state }
     }
 }

@@ -18,13 +18,15 @@ impl Network<'_> {
     /// Where `from` goes when the load changes to `scale`.
     pub(super) fn moved(&self, from: &State, scale: f64) -> State {
         let mut state = from.clone();
+        self.move_to(&mut state, scale);
+        state
+    }
+
+    /// The same in place. Returns false if it has not come to rest.
+    pub(super) fn move_to(&self, state: &mut State, scale: f64) -> bool {
         state.scale = scale;
         let tolerance = 3.0 * self.resolution();
-        self.settle(
-            &mut state,
-            Settling { scope: &self.model.graph().order, pinned: &[], tolerance, most_rounds: 120 },
-        );
-        state
+        self.settle(state, Settling { scope: &self.model.graph().order, pinned: &[], tolerance, most_rounds: 120 })
     }
 
     /// The scale at which the busiest service would be fully used with no retries.

@@ -3,14 +3,17 @@
 mod decode;
 mod locate;
 mod node;
+mod range;
 mod syntax;
 
 use std::{fs::File, io::Read, path::Path};
 
 use crate::{
-    error::{Error, ErrorKind},
+    error::Error,
     model::{Model, Parts, path},
 };
+pub use range::Setting;
+pub(crate) use range::{Range, settings};
 pub(crate) use syntax::to_ron;
 
 impl Model {
@@ -101,15 +104,6 @@ fn set(parts: &mut Parts, path: &str, value: &str) -> Result<Vec<String>, Error>
 /// Validates the parts, and that both ends of each range are values that its path takes.
 fn checked(parts: Parts) -> Result<Model, Error> {
     let model = Model::new(parts)?;
-    if !model.parts().ranges.is_empty() {
-        let mut scratch = model.parts().clone();
-        for (path, span) in model.parts().ranges.iter() {
-            for end in [&span.low, &span.high] {
-                set(&mut scratch, path, end).map_err(|error| {
-                    Error::new(ErrorKind::Path, error.message()).at_path(path::join("ranges", path))
-                })?;
-            }
-        }
-    }
+    model.ranges()?;
     Ok(model)
 }

@@ -2,7 +2,10 @@
 
 use serde::{Serialize, de::DeserializeOwned};
 
-use super::syntax::{self, to_ron};
+use super::{
+    range::Unit,
+    syntax::{self, to_ron},
+};
 use crate::{
     error::{Error, ErrorKind, quoted, suggestion},
     model::*,
@@ -20,6 +23,11 @@ pub(super) trait Node {
 
     fn children(&mut self) -> Children<'_> {
         Vec::new()
+    }
+
+    /// The value, if it is one number.
+    fn quantity(&mut self) -> Option<(Unit, f64)> {
+        None
     }
 
     /// Gives an absent value the contents that change least, and says whether it was absent.
@@ -82,7 +90,7 @@ fn unquoted(text: &str) -> Result<String, Error> {
 }
 
 macro_rules! quantities {
-    ($($unit:ty),*) => {$(
+    ($($unit:ty => $kind:ident, $number:ident;)*) => {$(
         impl Node for $unit {
             fn assign(&mut self, text: &str) -> Result<(), Error> {
                 *self = unquoted(text)?.parse()?;
@@ -92,11 +100,22 @@ macro_rules! quantities {
             fn text(&mut self) -> String {
                 self.exact()
             }
+
+            fn quantity(&mut self) -> Option<(Unit, f64)> {
+                Some((Unit::$kind, self.$number()))
+            }
         }
     )*};
 }
 
-quantities!(Seconds, Rate, Ratio, Probability, Count, Factor);
+quantities! {
+    Seconds => Seconds, as_secs;
+    Rate => Rate, as_per_second;
+    Ratio => Ratio, get;
+    Probability => Ratio, get;
+    Count => Count, as_f64;
+    Factor => Factor, get;
+}
 
 impl Node for String {
     fn assign(&mut self, text: &str) -> Result<(), Error> {
@@ -150,6 +169,10 @@ impl<T: Composite> Node for T {
     fn children(&mut self) -> Children<'_> {
         self.parts()
     }
+
+    fn quantity(&mut self) -> Option<(Unit, f64)> {
+        self.sole_quantity()?.quantity()
+    }
 }
 
 macro_rules! optional {
@@ -169,6 +192,10 @@ macro_rules! optional {
 
             fn children(&mut self) -> Children<'_> {
                 self.as_mut().map(Node::children).unwrap_or_default()
+            }
+
+            fn quantity(&mut self) -> Option<(Unit, f64)> {
+                self.as_mut()?.quantity()
             }
 
             fn fill(&mut self) -> bool {
@@ -279,6 +306,10 @@ impl Composite for Event {
             Self::Load { client, by, at, lasts } => named!(client, by, at, lasts),
             Self::Errors { service, ratio, at, lasts } => named!(service, ratio, at, lasts),
             Self::Pause { service, at, lasts } => named!(service, at, lasts),
+            Self::Admit { share, at, lasts } => named!(share, at, lasts),
+            Self::RetriesOff { at, lasts } => named!(at, lasts),
+            Self::Purge { service, at } => named!(service, at),
+            Self::AddWorkers { service, count, at, lasts } => named!(service, count, at, lasts),
         }
     }
 }

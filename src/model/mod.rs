@@ -2,6 +2,7 @@
 
 mod call;
 mod client;
+mod finding_code;
 mod graph;
 mod names;
 pub(crate) mod path;
@@ -9,10 +10,12 @@ mod requirement;
 mod scenario;
 mod service;
 mod validate;
+mod variations;
 
 pub(crate) use call::or_never;
 pub use call::{Backoff, Budget, Call, Failure, Jitter, Retry};
 pub use client::{Client, Load};
+pub use finding_code::FindingCode;
 pub(crate) use graph::{CallSite, Caller, Graph, unknown};
 pub(crate) use names::{Named, Span};
 pub use requirement::Requirement;

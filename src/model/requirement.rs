@@ -4,22 +4,80 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
+use super::FindingCode;
+use crate::units::{Factor, Probability, Ratio, Seconds};
+
 /// One entry of a model's `require` list.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 #[non_exhaustive]
+#[expect(missing_docs, reason = "the fields are described with their variants")]
 pub enum Requirement {
     /// The verdict is `stable`.
     Stable,
     /// The system is healthy again by the end of the named scenario.
     #[non_exhaustive]
     Survives(String),
+    /// It is healthy again `within` this time of the last event of `scenario`.
+    #[non_exhaustive]
+    Recovers { scenario: String, within: Seconds },
+    /// The exit load is at least this share of the model's load. Over 100% asks for room to grow.
+    #[non_exhaustive]
+    ExitLoadAtLeast(Ratio),
+    /// When everything fails, no service gets more than this many times its usual attempts.
+    #[non_exhaustive]
+    AmplificationAtMost(Factor),
+    /// On a normal day no service is busier than this.
+    #[non_exhaustive]
+    #[serde(alias = "UtilisationAtMost")]
+    UtilizationAtMost(Ratio),
+    /// There is no finding with this code.
+    #[non_exhaustive]
+    NoFinding(FindingCode),
+    /// On a normal day at least `ratio` of the requests from `client` succeed.
+    #[non_exhaustive]
+    SuccessAtLeast { client: String, ratio: Probability },
 }
 
 impl Requirement {
     /// The system is healthy again by the end of the named scenario.
     pub fn survives(scenario: impl Into<String>) -> Self {
         Self::Survives(scenario.into())
+    }
+
+    /// The system is healthy again within this time of the named scenario's last event.
+    pub fn recovers(scenario: impl Into<String>, within: Seconds) -> Self {
+        Self::Recovers { scenario: scenario.into(), within }
+    }
+
+    /// The exit load is at least this share of the model's load.
+    pub fn exit_load_at_least(share: Ratio) -> Self {
+        Self::ExitLoadAtLeast(share)
+    }
+
+    /// When everything fails, no service gets more than this many times its usual attempts.
+    pub fn amplification_at_most(factor: Factor) -> Self {
+        Self::AmplificationAtMost(factor)
+    }
+
+    /// On a normal day no service is busier than this.
+    pub fn utilization_at_most(share: Ratio) -> Self {
+        Self::UtilizationAtMost(share)
+    }
+
+    /// There is no finding with this code.
+    pub fn no_finding(code: FindingCode) -> Self {
+        Self::NoFinding(code)
+    }
+
+    /// On a normal day at least this share of the named client's requests succeed.
+    pub fn success_at_least(client: impl Into<String>, ratio: Probability) -> Self {
+        Self::SuccessAtLeast { client: client.into(), ratio }
+    }
+
+    /// The scenario that has to be simulated to judge this.
+    pub(crate) fn scenario(&self) -> Option<&str> {
+        if let Self::Survives(scenario) | Self::Recovers { scenario, .. } = self { Some(scenario) } else { None }
     }
 }
 
@@ -28,6 +86,12 @@ impl fmt::Display for Requirement {
         match self {
             Self::Stable => f.write_str("stable"),
             Self::Survives(scenario) => write!(f, "survives {scenario}"),
+            Self::Recovers { scenario, within } => write!(f, "recovers from {scenario} within {within}"),
+            Self::ExitLoadAtLeast(share) => write!(f, "exit load at least {share} of the load"),
+            Self::AmplificationAtMost(factor) => write!(f, "amplification at most {factor}"),
+            Self::UtilizationAtMost(share) => write!(f, "utilisation at most {share}"),
+            Self::NoFinding(code) => write!(f, "no {code} finding"),
+            Self::SuccessAtLeast { client, ratio } => write!(f, "success of {client} at least {ratio}"),
         }
     }
 }

@@ -5,7 +5,7 @@ use std::fmt;
 use serde::{Deserialize, Serialize};
 
 use super::is_default;
-use crate::units::{Factor, Probability, Seconds};
+use crate::units::{Count, Factor, Probability, Seconds};
 
 /// A run that starts empty. Arrivals stop at its end, and work in flight then finishes.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -32,6 +32,11 @@ impl Scenario {
     /// When arrivals stop.
     pub fn run(&self) -> Seconds {
         self.run
+    }
+
+    /// When the last event is over, in seconds.
+    pub(crate) fn calm_from(&self) -> f64 {
+        self.events.iter().map(|event| event.window().1).fold(0.0, f64::max)
     }
 
     /// What happens.
@@ -64,6 +69,18 @@ pub enum Event {
     /// No worker of `service` makes progress.
     #[non_exhaustive]
     Pause { service: String, at: Seconds, lasts: Seconds },
+    /// Only `share` of every client's requests, or users, are let in. The rest are not counted at all.
+    #[non_exhaustive]
+    Admit { share: Probability, at: Seconds, lasts: Seconds },
+    /// No call retries.
+    #[non_exhaustive]
+    RetriesOff { at: Seconds, lasts: Seconds },
+    /// Every attempt that is waiting at `service` is dropped.
+    #[non_exhaustive]
+    Purge { service: String, at: Seconds },
+    /// `service` has `count` more workers.
+    #[non_exhaustive]
+    AddWorkers { service: String, count: Count, at: Seconds, lasts: Seconds },
 }
 
 impl Event {
@@ -92,6 +109,26 @@ impl Event {
         Self::Pause { service: service.into(), at, lasts }
     }
 
+    /// Only this share of the load is let in.
+    pub fn admit(share: Probability, at: Seconds, lasts: Seconds) -> Self {
+        Self::Admit { share, at, lasts }
+    }
+
+    /// No call retries.
+    pub fn retries_off(at: Seconds, lasts: Seconds) -> Self {
+        Self::RetriesOff { at, lasts }
+    }
+
+    /// A queue is emptied.
+    pub fn purge(service: impl Into<String>, at: Seconds) -> Self {
+        Self::Purge { service: service.into(), at }
+    }
+
+    /// A service has more workers.
+    pub fn add_workers(service: impl Into<String>, count: u64, at: Seconds, lasts: Seconds) -> Self {
+        Self::AddWorkers { service: service.into(), count: Count::new(count), at, lasts }
+    }
+
     /// When it starts.
     pub fn at(&self) -> Seconds {
         Seconds::computed(self.window().0)
@@ -104,17 +141,26 @@ impl Event {
 
     /// When the event starts and ends, in seconds.
     pub(crate) fn window(&self) -> (f64, f64) {
-        let (Self::Slow { at, lasts, .. }
-        | Self::Load { at, lasts, .. }
-        | Self::Errors { at, lasts, .. }
-        | Self::Pause { at, lasts, .. }) = self;
-        (at.as_secs(), at.as_secs() + lasts.as_secs())
+        match self {
+            Self::Slow { at, lasts, .. }
+            | Self::Load { at, lasts, .. }
+            | Self::Errors { at, lasts, .. }
+            | Self::Pause { at, lasts, .. }
+            | Self::Admit { at, lasts, .. }
+            | Self::RetriesOff { at, lasts }
+            | Self::AddWorkers { at, lasts, .. } => (at.as_secs(), at.as_secs() + lasts.as_secs()),
+            Self::Purge { at, .. } => (at.as_secs(), at.as_secs()),
+        }
     }
 
     pub(crate) fn service(&self) -> Option<&str> {
         match self {
-            Self::Slow { service, .. } | Self::Errors { service, .. } | Self::Pause { service, .. } => Some(service),
-            Self::Load { .. } => None,
+            Self::Slow { service, .. }
+            | Self::Errors { service, .. }
+            | Self::Pause { service, .. }
+            | Self::Purge { service, .. }
+            | Self::AddWorkers { service, .. } => Some(service),
+            Self::Load { .. } | Self::Admit { .. } | Self::RetriesOff { .. } => None,
         }
     }
 
@@ -135,6 +181,12 @@ impl fmt::Display for Event {
             Self::Load { client: None, by, lasts, .. } => write!(f, "{by}× the load for {lasts}"),
             Self::Errors { service, ratio, lasts, .. } => write!(f, "{ratio} errors at {service} for {lasts}"),
             Self::Pause { service, lasts, .. } => write!(f, "{service} paused for {lasts}"),
+            Self::Admit { share, lasts, .. } => write!(f, "{share} admitted for {lasts}"),
+            Self::RetriesOff { lasts, .. } => write!(f, "retries off for {lasts}"),
+            Self::Purge { service, .. } => write!(f, "the queue of {service} purged"),
+            Self::AddWorkers { service, count, lasts, .. } => {
+                write!(f, "{count} more workers at {service} for {lasts}")
+            }
         }
     }
 }

@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 
 use super::{
-    Budget, Call, Caller, Client, Graph, Load, Parts, Requirement, Scenario, Service, Work,
+    Budget, Call, Caller, Client, Event, Graph, Load, Parts, Requirement, Scenario, Service, Work,
     graph::{service_index, unknown},
     path,
 };
@@ -152,6 +152,9 @@ pub(super) fn scenario(path: &str, scenario: &Scenario, parts: &Parts) -> Result
         if let Some(name) = event.client().filter(|&name| !parts.clients.contains_key(name)) {
             return Err(at.place(unknown("client", name, parts.clients.names()), "client"));
         }
+        if let Event::AddWorkers { count, .. } = event {
+            at.within(count.get() <= MOST_WORKERS_OR_USERS, "count", "10,000,000 workers")?;
+        }
         let message = format!("the event starts after the run of {} has ended; lengthen `run`", scenario.run);
         at.ensure(event.window().0 < scenario.run.as_secs(), "at", &message)?;
     }
@@ -159,9 +162,12 @@ pub(super) fn scenario(path: &str, scenario: &Scenario, parts: &Parts) -> Result
 }
 
 fn requirement(requirement: &Requirement, parts: &Parts) -> Result<(), Error> {
-    match requirement {
-        Requirement::Survives(name) if !parts.scenarios.contains_key(name) => {
+    match (requirement, requirement.scenario()) {
+        (_, Some(name)) if !parts.scenarios.contains_key(name) => {
             Err(unknown("scenario", name, parts.scenarios.names()))
+        }
+        (Requirement::SuccessAtLeast { client, .. }, _) if !parts.clients.contains_key(client) => {
+            Err(unknown("client", client, parts.clients.names()))
         }
         _ => Ok(()),
     }

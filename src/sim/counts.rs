@@ -62,7 +62,7 @@ counts! {
         errored,
         /// Attempts that met a full queue.
         rejected,
-        /// Attempts that were dropped for `min_time_left`.
+        /// Attempts that were dropped for `min_time_left`, or purged.
         dropped,
         /// Attempts that stopped when their caller left.
         cancelled,

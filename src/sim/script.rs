@@ -58,14 +58,21 @@ impl<'a> Script<'a> {
         const LARGEST: f64 = 1e100;
         let parts = self.model.parts();
         let mut loads = vec![if now < self.arrivals_stop { 1.0 } else { 0.0 }; parts.clients.len()];
-        let mut services = vec![(1.0, 1.0); parts.services.len()];
-        for (start, end, event) in self.events.iter().filter(|&&(start, end, _)| (start..end).contains(&now)) {
-            let service = event.service().and_then(|name| parts.services.get_index_of(name)).unwrap_or(0);
+        let mut services = vec![Conditions { slowdown: 1.0, spared: 1.0, added_workers: 0 }; parts.services.len()];
+        let (mut admitted, mut retries_are_off, mut purged) = (1.0, false, Vec::new());
+        for (start, end, event) in &self.events {
+            let index = event.service().and_then(|name| parts.services.get_index_of(name)).unwrap_or(0);
+            let service = &mut services[index];
             match event {
-                Event::Slow { by, .. } => services[service].0 = (services[service].0 * by.get()).min(LARGEST),
-                Event::Errors { ratio, .. } => services[service].1 *= 1.0 - ratio.get(),
-                Event::Pause { .. } if *start == now => engine.pause(service, *end),
-                Event::Pause { .. } => {}
+                Event::Purge { .. } if *start == now => purged.push(index),
+                Event::Pause { .. } if *start == now => engine.pause(index, *end),
+                Event::Purge { .. } | Event::Pause { .. } => {}
+                _ if !(*start..*end).contains(&now) => {}
+                Event::Slow { by, .. } => service.slowdown = (service.slowdown * by.get()).min(LARGEST),
+                Event::Errors { ratio, .. } => service.spared *= 1.0 - ratio.get(),
+                Event::AddWorkers { count, .. } => service.added_workers += count.get(),
+                Event::Admit { share, .. } => admitted *= share.get(),
+                Event::RetriesOff { .. } => retries_are_off = true,
                 Event::Load { client, by, .. } => {
                     let chosen = parts
                         .clients
@@ -76,10 +83,24 @@ impl<'a> Script<'a> {
                 }
             }
         }
-        for (service, (slowdown, spared)) in services.into_iter().enumerate() {
-            engine.set_slowdown(service, slowdown);
-            engine.set_spared(service, spared);
+        engine.set_retries_off(retries_are_off);
+        for (client, load) in loads.into_iter().enumerate() {
+            engine.set_load(client, load);
+            engine.set_admitted(client, admitted);
         }
-        loads.into_iter().enumerate().for_each(|(client, load)| engine.set_load(client, load));
+        for (index, service) in services.into_iter().enumerate() {
+            engine.set_slowdown(index, service.slowdown);
+            engine.set_spared(index, service.spared);
+            engine.set_added_workers(index, service.added_workers);
+        }
+        purged.into_iter().for_each(|service| engine.purge(service));
     }
+}
+
+/// What the events in force do to one service.
+#[derive(Clone, Copy)]
+struct Conditions {
+    slowdown: f64,
+    spared: f64,
+    added_workers: u64,
 }

@@ -1,6 +1,9 @@
 //! Messages on standard error.
 
-use std::io::{self, IsTerminal, Write};
+use std::{
+    fmt,
+    io::{self, IsTerminal, Write},
+};
 
 use annotate_snippets::{AnnotationKind, Level, Renderer, Snippet};
 
@@ -15,6 +18,15 @@ pub enum BadInput {
 impl From<tipover::Error> for BadInput {
     fn from(error: tipover::Error) -> Self {
         Self::Library(error)
+    }
+}
+
+impl fmt::Display for BadInput {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Library(error) => error.fmt(f),
+            Self::Plain(message) => f.write_str(message),
+        }
     }
 }
 

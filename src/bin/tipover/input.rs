@@ -1,6 +1,10 @@
 //! What the user gives: the arguments, and the model that they name.
 
-use std::{ffi::OsString, io, path::PathBuf};
+use std::{
+    ffi::OsString,
+    io,
+    path::{Path, PathBuf},
+};
 
 use tipover::Model;
 
@@ -10,6 +14,12 @@ use crate::diagnostic::BadInput;
 pub struct ModelArgs {
     /// The model file, or - for standard input
     model: PathBuf,
+    #[command(flatten)]
+    changes: Changes,
+}
+
+#[derive(clap::Args)]
+pub struct Changes {
     /// Change one value, such as services.db.workers=40; `none` unsets it
     #[arg(long, value_name = "PATH=VALUE")]
     set: Vec<String>,
@@ -17,10 +27,16 @@ pub struct ModelArgs {
 
 impl ModelArgs {
     pub fn read(&self) -> Result<Model, BadInput> {
-        if self.model.as_os_str() == "-" {
+        self.changes.read(&self.model)
+    }
+}
+
+impl Changes {
+    pub fn read(&self, file: &Path) -> Result<Model, BadInput> {
+        if file.as_os_str() == "-" {
             return Ok(Model::from_reader_with(io::stdin().lock(), &self.set)?);
         }
-        Ok(Model::from_file_with(&self.model, &self.set)?)
+        Ok(Model::from_file_with(file, &self.set)?)
     }
 }
 

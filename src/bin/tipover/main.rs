@@ -3,9 +3,13 @@
 mod calc;
 mod check;
 mod diagnostic;
+mod fix;
 mod input;
 mod output;
+mod recover;
 mod simulate;
+mod sweep;
+mod verify;
 
 use std::{
     io::{self, Write},
@@ -14,7 +18,7 @@ use std::{
 
 use clap::{Parser, Subcommand};
 use diagnostic::BadInput;
-use output::{Format, Output};
+use output::{Format, Outcome};
 
 /// Finds out whether timeouts, retries, queues and pools can keep a service down after the cause is gone.
 #[derive(Parser)]
@@ -24,6 +28,8 @@ use output::{Format, Output};
 Examples:
   tipover check models/checkout.ron
   tipover simulate models/checkout.ron --scenario slow-db
+  tipover fix models/checkout.ron
+  tipover recover models/checkout.ron
   tipover calc pool --slots 120 --rate 300/s
 
 Exit codes: 0 yes or stable, 1 no, 2 bad input, 3 unknown."
@@ -40,38 +46,40 @@ struct Cli {
 enum Command {
     Check(check::Args),
     Simulate(simulate::Args),
+    Verify(verify::Args),
+    Fix(fix::Args),
+    Recover(recover::Args),
+    Sweep(sweep::Args),
     /// Answer a one-line question, with no model file
     #[command(subcommand)]
     Calc(calc::Question),
 }
 
-const BAD_INPUT: u8 = 2;
-
 fn main() -> ExitCode {
-    let cli = Cli::parse_from(input::arguments());
-    let result = match cli.command {
-        Command::Check(args) => args.run(),
-        Command::Simulate(args) => args.run(),
-        Command::Calc(question) => question.answer(),
-    };
-    ExitCode::from(result.and_then(|output| print(&output, cli.format)).unwrap_or_else(|error| {
+    let outcome = run(Cli::parse_from(input::arguments())).unwrap_or_else(|error| {
         error.print();
-        BAD_INPUT
-    }))
+        Outcome::BadInput
+    });
+    ExitCode::from(outcome.exit_code())
 }
 
-/// Prints a result, and returns its exit code.
-fn print(output: &Output, format: Format) -> Result<u8, BadInput> {
+fn run(Cli { command, format }: Cli) -> Result<Outcome, BadInput> {
+    let output = match command {
+        Command::Check(args) => args.run(),
+        _ if format == Format::Junit => Err(BadInput::Plain("only check writes JUnit; try --format json".to_owned())),
+        Command::Simulate(args) => args.run(),
+        Command::Verify(args) => args.run(),
+        Command::Fix(args) => args.run(),
+        Command::Recover(args) => args.run(),
+        Command::Sweep(args) => args.run(),
+        Command::Calc(question) => question.answer(),
+    }?;
     let mut stdout = io::BufWriter::new(io::stdout().lock());
     match output.write(format, &mut stdout).and_then(|()| stdout.flush()) {
         // A reader that has seen enough, such as `head`, does not change the answer.
         Err(error) if error.kind() != io::ErrorKind::BrokenPipe => {
             Err(BadInput::Plain(format!("cannot write the result: {error}")))
         }
-        _ => Ok(match output.passes {
-            Some(true) => 0,
-            Some(false) => 1,
-            None => 3,
-        }),
+        _ => Ok(output.outcome),
     }
 }

@@ -4,11 +4,9 @@ mod queues;
 mod retries;
 mod timeouts;
 
-use std::fmt;
-
 use crate::{
     fixed_point::{Snapshot, Survey, most_attempts, spread},
-    model::{Call, CallSite, Model},
+    model::{Call, CallSite, FindingCode, Model},
 };
 
 /// A setting that invites trouble, whatever the verdict.
@@ -18,34 +16,6 @@ pub struct Finding {
     path: String,
     message: String,
     advice: String,
-}
-
-/// The kind of a [`Finding`], the gravest first. Its text form, such as `unbounded-queue`, never changes.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-#[non_exhaustive]
-pub enum FindingCode {
-    /// The work alone often takes longer than a caller waits.
-    TimeoutTooShort,
-    /// A full queue holds more work than a caller waits for.
-    QueueOutlastsTimeout,
-    /// A queue has no limit.
-    UnboundedQueue,
-    /// Retries at more than one layer multiply.
-    LayeredRetries,
-    /// A callee that hangs would hold all of its caller's workers.
-    TimeoutExceedsPool,
-    /// Nothing caps retries across calls.
-    NoRetryBudget,
-    /// A rejection, which asks for less load, is answered with more.
-    RetriesRejections,
-    /// A call can go on after the caller's own caller has left.
-    InnerOutlastsOuter,
-    /// The deadline passes before the last attempts can be made.
-    ImpossibleAttempts,
-    /// Callers that fail together retry together.
-    NoJitter,
-    /// A little more load adds a lot of latency.
-    PastTheKnee,
 }
 
 impl Finding {
@@ -67,24 +37,6 @@ impl Finding {
     /// What to change.
     pub fn advice(&self) -> &str {
         &self.advice
-    }
-}
-
-impl fmt::Display for FindingCode {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.pad(match self {
-            Self::TimeoutTooShort => "timeout-too-short",
-            Self::QueueOutlastsTimeout => "queue-outlasts-timeout",
-            Self::UnboundedQueue => "unbounded-queue",
-            Self::LayeredRetries => "layered-retries",
-            Self::TimeoutExceedsPool => "timeout-exceeds-pool",
-            Self::NoRetryBudget => "no-retry-budget",
-            Self::RetriesRejections => "retries-rejections",
-            Self::InnerOutlastsOuter => "inner-outlasts-outer",
-            Self::ImpossibleAttempts => "impossible-attempts",
-            Self::NoJitter => "no-jitter",
-            Self::PastTheKnee => "past-the-knee",
-        })
     }
 }
 

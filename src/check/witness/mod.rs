@@ -4,9 +4,6 @@
 mod agreement;
 mod search;
 mod story;
-mod tempo;
-mod trial;
-mod trigger;
 
 pub(super) use search::search;
 

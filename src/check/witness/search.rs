@@ -1,14 +1,10 @@
 //! Throws triggers at the system until one is fatal or all have failed, and weighs that against the solver's verdict.
 
-use super::{
-    Shedding, Witness, story,
-    tempo::tidy,
-    trial::{Outcome, Proof, Rig},
-    trigger::{Trigger, repertoire, suspects},
-};
+use super::{Shedding, Witness, story};
 use crate::{
-    check::{Report, Threshold, Verdict, headline::about},
-    fixed_point::{Survey, spread},
+    check::{Report, Threshold, Verdict, headline::about, suspects},
+    fixed_point::Survey,
+    lab::{Outcome, Proof, Rig, Trigger, repertoire, tidy},
     model::{Event, Model, Scenario},
     sim::{
         Engine, Limit, Rules,
@@ -45,7 +41,7 @@ struct Collapse<'a> {
 pub(in crate::check) fn search(model: &Model, survey: &Survey, report: &Report, budget: u64) -> Witness {
     let (rules, rates) = (Rules::new(model), survey.client_rates(model));
     let rig = Rig::new(model, &rules, report.load.as_per_second(), budget);
-    let one_trial = spread(model, &rates, |_| 1.0).iter().sum::<f64>() * (rig.warm_up() + rig.watch_time());
+    let one_trial = rig.least_cost(&rates);
     if report.load.as_per_second() == 0.0 {
         return Witness { summary: "Not simulated: there is no load.".to_owned(), ..Witness::default() };
     } else if one_trial > budget as f64 {

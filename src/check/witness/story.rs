@@ -1,8 +1,8 @@
 //! A collapse in a few sentences.
 
-use super::{trial::Rig, trigger::Trigger};
 use crate::{
     check::headline::about,
+    lab::{Rig, Trigger},
     sim::{Engine, Limit, Requests, Served, clock::seconds},
     units::{Factor, Rate, Seconds},
 };

@@ -64,6 +64,11 @@ impl Site {
 }
 
 impl Engine<'_> {
+    /// While retries are off, those that were already backing off are not sent either.
+    pub fn set_retries_off(&mut self, are_off: bool) {
+        self.retries_are_off = are_off;
+    }
+
     #[inline(always)]
     pub(super) fn start_call(&mut self, site: u32, origin: Origin) {
         let rules = &self.rules.calls[site as usize];
@@ -107,7 +112,8 @@ impl Engine<'_> {
             let rules = &self.rules.calls[index as usize];
             let leaves = self.now.saturating_add(rules.timeout).min(call.deadline);
             // Nothing changes within an instant, so if one attempt is refused, so are all that follow at once.
-            let if_refused = if rules.hammers { rules.attempts - made } else { 1 };
+            let hammers = rules.hammers && !self.retries_are_off;
+            let if_refused = if hammers { rules.attempts - made } else { 1 };
             let accepted = self.offer(rules.to, id, leaves, if_refused.into());
             let sent = if accepted { 1 } else { if_refused };
             let (call, site) = (&mut self.calls[id], &mut self.sites[index as usize]);
@@ -117,7 +123,7 @@ impl Engine<'_> {
             self.effort += u64::from(sent);
             if accepted {
                 return self.start_timer(id, index, leaves);
-            } else if rules.hammers {
+            } else if hammers {
                 return self.end_call(id, false);
             } else if !self.retries_at_once(id, Failure::Rejected) {
                 return;
@@ -172,7 +178,7 @@ impl Engine<'_> {
 
     pub(super) fn backoff_over(&mut self, id: u32) {
         self.calls[id].timer = Timer::Off;
-        if self.now >= self.calls[id].deadline {
+        if self.now >= self.calls[id].deadline || self.retries_are_off {
             self.end_call(id, false);
         } else if self.resumes(id) > self.now {
             self.back_off(id, self.resumes(id));
@@ -222,7 +228,7 @@ impl Engine<'_> {
         const ONE_TOKEN: f64 = 1.0 - 1e-9;
         let call = &mut self.calls[id];
         let (rules, site) = (&self.rules.calls[call.site as usize], &mut self.sites[call.site as usize]);
-        if call.made < rules.attempts && rules.retried[failure as usize] {
+        if call.made < rules.attempts && !self.retries_are_off && rules.retried[failure as usize] {
             let backoff = rules
                 .backoff
                 .as_ref()

@@ -15,6 +15,8 @@ pub(super) struct Source {
     factor: f64,
     /// The factor on the rate, or on the number of users.
     scale: f64,
+    /// A further such factor, from shedding.
+    admitted: f64,
     /// The mean time between requests in ticks, as things stand. Infinite if none can come.
     gap: f64,
     /// When the next request comes, and what rounding that to a tick left over.
@@ -26,15 +28,15 @@ pub(super) struct Source {
 impl Source {
     pub fn new() -> Self {
         let seen = Requests::default();
-        Self { seen, factor: 0.0, scale: 1.0, gap: f64::INFINITY, next: 0, remainder: 0.0, ticket: None }
+        Self { seen, factor: 0.0, scale: 1.0, admitted: 1.0, gap: f64::INFINITY, next: 0, remainder: 0.0, ticket: None }
     }
 
     fn mean_gap(&self, load: Load) -> f64 {
         let (period, requests) = match load {
-            Load::Poisson(rate) | Load::Paced(rate) => (1.0, rate.as_per_second() * self.scale),
+            Load::Poisson(rate) | Load::Paced(rate) => (1.0, rate.as_per_second() * self.scale * self.admitted),
             // Exponential pauses have no memory, so the users who are thinking are one stream, however many they are.
             Load::Users { count, think } => {
-                (think.as_secs(), (count.as_f64() * self.scale).round() - self.seen.in_flight() as f64)
+                (think.as_secs(), (count.as_f64() * self.scale * self.admitted).round() - self.seen.in_flight() as f64)
             }
         };
         if requests * self.factor > 0.0 { period * TICKS_PER_SECOND / (requests * self.factor) } else { f64::INFINITY }
@@ -45,6 +47,13 @@ impl Engine<'_> {
     /// Multiplies a client's rate, or divides its users' pauses, in place of any earlier factor.
     pub fn set_load(&mut self, client: usize, factor: f64) {
         if std::mem::replace(&mut self.sources[client].factor, factor) != factor {
+            self.pace_changed(client as u32);
+        }
+    }
+
+    /// Lets in only this share of a client's requests or users.
+    pub fn set_admitted(&mut self, client: usize, share: f64) {
+        if std::mem::replace(&mut self.sources[client].admitted, share) != share {
             self.pace_changed(client as u32);
         }
     }

@@ -47,6 +47,7 @@ pub(crate) struct Engine<'a> {
     /// Attempts at every service, and requests that needed none.
     effort: u64,
     latencies: Latencies,
+    retries_are_off: bool,
 }
 
 impl<'a> Engine<'a> {
@@ -68,6 +69,7 @@ impl<'a> Engine<'a> {
             arrival_dice,
             effort: 0,
             latencies: Latencies::default(),
+            retries_are_off: false,
         };
         (0..rules.clients.len()).for_each(|client| engine.set_load(client, 1.0));
         engine
@@ -93,7 +95,7 @@ impl<'a> Engine<'a> {
             let (completion, timeout, arrival) = (self.completions.next(), self.timeouts.next(), self.arrivals.next());
             let time = completion.min(timeout).min(arrival);
             if time >= end {
-                self.now = end;
+                self.now = self.now.max(end);
                 return true;
             } else if self.effort >= most_effort {
                 return false;

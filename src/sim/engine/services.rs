@@ -38,6 +38,7 @@ enum Stage {
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Station {
     pub seen: Served,
+    workers: u64,
     queue: Line,
     /// Rejections that no worker has started to pay for. The next free worker takes them all.
     pub owed: u64,
@@ -50,6 +51,7 @@ impl Station {
     pub fn new(rules: &ServiceRules) -> Self {
         Self {
             seen: Served::default(),
+            workers: rules.workers,
             queue: Line::EMPTY,
             owed: 0,
 
@@ -79,6 +81,32 @@ impl Engine<'_> {
         self.stations[service].errors = 1.0 - share * (1.0 - self.rules.services[service].errors);
     }
 
+    /// Gives a service this many workers more than the model does. One that is taken away finishes its attempt first.
+    pub fn set_added_workers(&mut self, service: usize, added: u64) {
+        self.stations[service].workers = self.rules.services[service].workers.saturating_add(added);
+        while let station = &mut self.stations[service]
+            && station.seen.busy < station.workers
+            && station.seen.queued + station.owed > 0
+        {
+            station.seen.busy += 1;
+            self.release_worker(service as u32);
+        }
+    }
+
+    /// Drops every attempt that is waiting at a service.
+    pub fn purge(&mut self, service: usize) {
+        let station = &mut self.stations[service];
+        station.seen.dropped += std::mem::take(&mut station.seen.queued);
+        // All are gone before any caller hears of it, or its retry would be purged too.
+        let (mut queue, mut waiting) = (std::mem::replace(&mut station.queue, Line::EMPTY), Vec::new());
+        while queue.first != NONE {
+            let (id, call) = (queue.first, self.attempts[queue.first].call);
+            self.attempts.leave(&mut queue, id);
+            waiting.extend(self.remove(id).then_some(call));
+        }
+        waiting.into_iter().for_each(|call| self.answer(call, Err(Failure::Rejected)));
+    }
+
     /// Stops a service until `end`.
     pub fn pause(&mut self, service: usize, end: Ticks) {
         let station = &mut self.stations[service];
@@ -98,7 +126,7 @@ impl Engine<'_> {
     #[inline(always)]
     pub(super) fn offer(&mut self, service: u32, call: u32, leaves: Ticks, if_refused: u64) -> bool {
         let (rules, station) = (&self.rules.services[service as usize], &mut self.stations[service as usize]);
-        let starts = station.seen.busy < rules.workers;
+        let starts = station.seen.busy < station.workers;
         if !starts && station.seen.queued >= rules.places {
             station.seen.rejected += if_refused;
             station.owed += if rules.reject_cost > 0 { if_refused } else { 0 };
@@ -141,7 +169,10 @@ impl Engine<'_> {
         let rules = &self.rules.services[service as usize];
         loop {
             let station = &mut self.stations[service as usize];
-            if station.owed > 0 {
+            if station.seen.busy > station.workers {
+                station.seen.busy -= 1;
+                return;
+            } else if station.owed > 0 {
                 let cost = std::mem::take(&mut station.owed).saturating_mul(rules.reject_cost);
                 self.completions.add(after(self.now.max(station.paused_until), cost), Subject::Shared(service));
                 return;

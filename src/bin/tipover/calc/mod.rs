@@ -62,7 +62,7 @@ impl Question {
 fn answer(ok: Option<bool>, sentence: impl Into<String>, fields: impl IntoIterator<Item = Field>) -> Output {
     let opening = ok.map_or("", |ok| if ok { "Yes: " } else { "No: " });
     let mut output = Output::new(format!("{opening}{}", sentence.into()));
-    output.passes = Some(ok != Some(false));
+    output.outcome = Some(ok != Some(false)).into();
     output.key("ok", ok);
     output.fields(fields);
     output

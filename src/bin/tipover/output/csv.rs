@@ -1,6 +1,9 @@
 //! CSV with the keys and the full precision of the JSON: the first table or, with no table, the figures as one row.
 
-use std::io::{self, Write};
+use std::{
+    collections::HashMap,
+    io::{self, Write},
+};
 
 use serde_json::Value as Json;
 
@@ -10,31 +13,41 @@ pub(super) fn write(entries: &[(&str, Entry)], to: &mut impl Write) -> io::Resul
     let mut figures = serde_json::Map::new();
     for (key, entry) in entries.iter().filter(|(key, _)| !["schema", "summary"].contains(key)) {
         match entry {
-            Entry::Rows(table) => return records(table.objects(), to),
+            Entry::Rows(table) => return records(|| table.objects(), to),
             Entry::Json(value) => figures.insert((*key).to_owned(), value.clone()),
+            Entry::Parts(_) => None,
         };
     }
-    records([Json::Object(figures)].into_iter(), to)
+    records(|| std::iter::once(Json::Object(figures.clone())), to)
 }
 
-fn records(rows: impl Iterator<Item = Json>, to: &mut impl Write) -> io::Result<()> {
+/// Goes through the rows twice, because a later one may have a key that the first has not.
+fn records<I: Iterator<Item = Json>>(rows: impl Fn() -> I, to: &mut impl Write) -> io::Result<()> {
     // The writer's own error would hide that a pipe was closed.
     let unwrapped = |error: csv::Error| match error.into_kind() {
         csv::ErrorKind::Io(error) => error,
         other => io::Error::other(format!("{other:?}")),
     };
     let mut writer = csv::Writer::from_writer(to);
-    for (index, row) in rows.enumerate() {
-        let (keys, cells): (Vec<_>, Vec<_>) = flattened("", &row).into_iter().unzip();
-        if index == 0 {
-            writer.write_record(keys).map_err(unwrapped)?;
+    let mut keys: Vec<String> = Vec::new();
+    for cells in rows().map(|row| flattened("", &row)) {
+        // Nearly always the same as the last row's, and then there is nothing to look up.
+        if !cells.iter().map(|(key, _)| key).eq(&keys) {
+            let new: Vec<String> = cells.into_iter().map(|(key, _)| key).filter(|key| !keys.contains(key)).collect();
+            keys.extend(new);
         }
-        writer.write_record(cells).map_err(unwrapped)?;
+    }
+    if !keys.is_empty() {
+        writer.write_record(&keys).map_err(unwrapped)?;
+    }
+    for row in rows() {
+        let cells: HashMap<String, String> = flattened("", &row).into_iter().collect();
+        writer.write_record(keys.iter().map(|key| cells.get(key).map_or("", String::as_str))).map_err(unwrapped)?;
     }
     writer.flush()
 }
 
-/// Each value with its keys joined by dots, such as `services.db.completed`.
+/// Each value with its keys joined by dots, such as `services.db.completed`. Lists are left to JSON.
 fn flattened(path: &str, value: &Json) -> Vec<(String, String)> {
     let cell = match value {
         Json::Object(parts) => {
@@ -44,6 +57,7 @@ fn flattened(path: &str, value: &Json) -> Vec<(String, String)> {
                 .flat_map(|(key, part)| flattened(&format!("{path}{dot}{}", printable(key)), part))
                 .collect();
         }
+        Json::Array(_) => return Vec::new(),
         Json::Null => String::new(),
         // A spreadsheet would run this as a formula.
         Json::String(text) if text.trim_start().starts_with(['=', '+', '-', '@']) => format!("'{}", printable(text)),

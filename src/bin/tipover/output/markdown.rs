@@ -1,19 +1,20 @@
 //! GitHub-flavoured Markdown, for a pull request or a design document.
 
-use super::{Block, Table, printable};
+use super::{Block, Table, indented, printable};
 
 pub(super) fn render(blocks: &[Block]) -> String {
     let bullet =
         |lines: &[String]| format!("- {}\n", lines.iter().map(|line| escaped(line)).collect::<Vec<_>>().join("  \n  "));
     let block = |block: &Block| match block {
         Block::Paragraph(words) => escaped(words) + "\n",
+        Block::Title(words) => format!("## {}\n", escaped(words)),
+        Block::Heading(words) if words.ends_with('.') => escaped(words) + "\n",
         Block::Heading(words) => format!("### {}\n", escaped(words)),
         Block::Fields(fields) => fields.iter().map(|(label, value)| bullet(&[format!("{label}: {value}")])).collect(),
         Block::List(items) => items.iter().map(|lines| bullet(lines)).collect(),
         Block::Table(table) => piped(table),
         // Indented and not fenced, because no text can end an indented block.
-        Block::Plot(plot) => plot.render().lines().map(|line| format!("    {line}\n")).collect(),
-        Block::Code(line) => format!("    {}\n", printable(line)),
+        Block::Code(lines) => indented(lines, "    "),
     };
     blocks.iter().map(block).collect::<Vec<_>>().join("\n")
 }

@@ -2,51 +2,85 @@
 
 mod csv;
 mod json;
+mod junit;
 mod markdown;
 mod plot;
+mod settings;
 mod table;
 mod terminal;
 mod value;
 
 use std::io::{self, Write};
 
+pub use junit::Case;
 pub use plot::Plot;
 pub use table::{Field, Table, object};
 pub use value::Value;
 
-#[derive(Clone, Copy, Default, clap::ValueEnum)]
+#[derive(Clone, Copy, Default, PartialEq, clap::ValueEnum)]
 pub enum Format {
     #[default]
     Table,
     Json,
     Csv,
     Markdown,
+    /// JUnit XML, for check
+    Junit,
+}
+
+/// How a command ends, the worst last.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Outcome {
+    Pass,
+    Fail,
+    Unknown,
+    BadInput,
+}
+
+impl From<Option<bool>> for Outcome {
+    fn from(passes: Option<bool>) -> Self {
+        passes.map_or(Self::Unknown, |passes| if passes { Self::Pass } else { Self::Fail })
+    }
+}
+
+impl Outcome {
+    pub fn exit_code(self) -> u8 {
+        [0, 1, 3, 2][self as usize]
+    }
+
+    pub fn word(self) -> &'static str {
+        ["pass", "FAIL", "unknown", "bad input"][self as usize]
+    }
 }
 
 /// An answer, for people and for scripts.
 pub struct Output {
-    /// Yes, no or unknown. It decides the exit code.
-    pub passes: Option<bool>,
+    pub outcome: Outcome,
+    /// What JUnit shows.
+    pub cases: Vec<Case>,
     blocks: Vec<Block>,
     entries: Vec<(&'static str, Entry)>,
 }
 
 pub enum Block {
     Paragraph(String),
+    /// Starts one of several whole results.
+    Title(String),
     Heading(String),
     /// Labelled values, one to a line.
     Fields(Vec<(String, String)>),
     /// Each item is one or more lines.
     List(Vec<Vec<String>>),
     Table(Table),
-    Plot(Plot),
-    /// One line to copy, which is never wrapped.
+    /// Lines to copy or to look at, which are never wrapped.
     Code(String),
 }
 
 enum Entry {
     Json(serde_json::Value),
     Rows(Table),
+    /// Whole results.
+    Parts(Vec<Vec<(&'static str, Entry)>>),
 }
 
 impl Output {
@@ -54,7 +88,7 @@ impl Output {
     pub fn new(summary: impl Into<String>) -> Self {
         let summary = summary.into();
         let entries = vec![("schema", Entry::Json(1.into())), ("summary", Entry::Json(summary.as_str().into()))];
-        Self { passes: Some(true), blocks: vec![Block::Paragraph(summary)], entries }
+        Self { outcome: Outcome::Pass, cases: Vec::new(), blocks: vec![Block::Paragraph(summary)], entries }
     }
 
     /// Adds something that only people see.
@@ -90,7 +124,9 @@ impl Output {
 
     /// Adds a table for everyone. The first is the one that CSV shows.
     pub fn table(&mut self, key: &'static str, table: Table) {
-        self.show(Block::Table(table.clone()));
+        if !table.is_empty() {
+            self.show(Block::Table(table.clone()));
+        }
         self.data(key, table);
     }
 
@@ -99,14 +135,30 @@ impl Output {
         self.entries.push((key, Entry::Rows(table)));
     }
 
+    /// Adds whole results, each under its title.
+    pub fn parts(&mut self, key: &'static str, parts: Vec<(String, Self)>) {
+        let mut entries = Vec::new();
+        for (title, part) in parts {
+            self.blocks.extend([Block::Title(title)].into_iter().chain(part.blocks));
+            self.cases.extend(part.cases);
+            entries.push(part.entries);
+        }
+        self.entries.push((key, Entry::Parts(entries)));
+    }
+
     pub fn write(&self, format: Format, to: &mut impl Write) -> io::Result<()> {
         match format {
             Format::Table => to.write_all(terminal::render(&self.blocks).as_bytes()),
             Format::Json => json::write(&self.entries, to),
+            Format::Junit => junit::write(&self.cases, to),
             Format::Csv => csv::write(&self.entries, to),
             Format::Markdown => to.write_all(markdown::render(&self.blocks).as_bytes()),
         }
     }
+}
+
+fn indented(lines: &str, by: &str) -> String {
+    lines.lines().map(|line| format!("{by}{}", printable(line)).trim_end().to_owned() + "\n").collect()
 }
 
 /// Text that cannot move the cursor, change colours or reorder the line.

@@ -6,7 +6,7 @@ use super::printable;
 
 const LEVELS: [char; 9] = [' ', '▁', '▂', '▃', '▄', '▅', '▆', '▇', '█'];
 const LINES: usize = 2;
-const MARGIN: usize = 10;
+const MARGIN: usize = 8;
 
 pub struct Plot {
     /// A title, the label of the top of the scale, and each column's height from 0 to 1.
@@ -19,7 +19,7 @@ pub struct Plot {
 impl Plot {
     pub const COLUMNS: usize = 60;
 
-    pub(super) fn render(&self) -> String {
+    pub fn render(&self) -> String {
         let mut lines = Vec::new();
         for (title, top, heights) in &self.charts {
             lines.push(format!("{:MARGIN$}  {}", "", printable(title)));

@@ -28,6 +28,10 @@ impl Table {
         Self { length, row: Rc::new(row) }
     }
 
+    pub(super) fn is_empty(&self) -> bool {
+        self.length == 0
+    }
+
     pub(super) fn objects(&self) -> impl Iterator<Item = serde_json::Value> {
         (0..self.length).map(|index| object((self.row)(index)))
     }

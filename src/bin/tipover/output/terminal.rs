@@ -2,7 +2,7 @@
 
 use comfy_table::{CellAlignment, presets};
 
-use super::{Block, Table, printable};
+use super::{Block, Table, indented, printable};
 
 const WIDTH: usize = 80;
 
@@ -19,8 +19,8 @@ pub(super) fn render(blocks: &[Block]) -> String {
             Block::Fields(fields) => labelled(fields),
             Block::List(items) => items.iter().map(|lines| item(lines)).collect(),
             Block::Table(table) => aligned(table),
-            Block::Plot(plot) => plot.render(),
-            Block::Code(line) => format!("  {}\n", printable(line)),
+            Block::Title(title) => format!("━━ {} ━━\n", printable(title)),
+            Block::Code(lines) => indented(lines, "  "),
         };
     }
     text

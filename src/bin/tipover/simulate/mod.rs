@@ -14,7 +14,7 @@ use tipover::{
 use crate::{
     diagnostic::{BadInput, say},
     input::ModelArgs,
-    output::{Output, printable},
+    output::{Outcome, Output, printable},
 };
 
 /// Play a scenario request by request, and show what clients and servers see
@@ -88,7 +88,7 @@ impl Args {
         let mut output = if self.runs.get() > 1 { spread::output(&view, runs) } else { view.output(runs) };
         if let Some(stop) = &stop {
             say(&format!("warning: {}", printable(stop)));
-            output.passes = None;
+            output.outcome = Outcome::Unknown;
         }
         output.key("stopped", stop);
         Ok(output)

@@ -26,7 +26,7 @@ impl View<'_> {
         let service = self.service.unwrap_or_else(|| in_most_trouble(run.totals()));
         let loaded = &run.timeline()[..run.timeline().partition_point(|row| row.start() < self.scenario.run())];
         if loaded.len() > 2 {
-            output.show(Block::Plot(self.plot(loaded, service)));
+            output.show(Block::Code(self.plot(loaded, service).render()));
         }
         self.timeline(&mut output, loaded, service);
         self.totals(&mut output, run.totals());

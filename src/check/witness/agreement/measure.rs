@@ -1,11 +1,8 @@
 //! A model's thresholds as the simulator alone finds them, by bisecting the load.
 
 use crate::{
-    check::witness::{
-        trial::{Outcome, Proof, Rig},
-        trigger::repertoire,
-    },
     fixed_point::spread,
+    lab::{Outcome, Proof, Rig, repertoire},
     model::{Load, Model},
     sim::{Limit, Rules},
 };

@@ -2,20 +2,18 @@
 
 use super::tempo::tidy;
 use crate::{
-    check::diagnosis,
-    fixed_point::{Survey, most_attempts, spread},
     model::{Event, Model},
     units::{Factor, Seconds},
 };
 
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub(super) struct Trigger {
+pub(crate) struct Trigger {
     pub kind: Kind,
     pub lasts: f64,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub(super) enum Kind {
+pub(crate) enum Kind {
     Slow {
         service: usize,
         by: f64,
@@ -34,27 +32,9 @@ pub(super) enum Kind {
 
 const STEPS: u32 = 6;
 
-/// The services that get triggers of their own, the likeliest first, with the utilisation that a slowdown multiplies.
-pub(super) fn suspects(model: &Model, survey: &Survey) -> Vec<(usize, f64)> {
-    const MOST: usize = 6;
-    let (rates, bottleneck) = (survey.client_rates(model), diagnosis::bottleneck(model, survey));
-    let (plain, worst) = (spread(model, &rates, |_| 1.0), spread(model, &rates, most_attempts));
-    let share = |rates: &[f64], service: usize| rates[service] / survey.idle.services[service].capacity;
-    let danger = |&service: &usize| if bottleneck == Some(service) { f64::INFINITY } else { share(&worst, service) };
-    let mut services: Vec<usize> = (0..plain.len()).filter(|&service| plain[service] > 0.0).collect();
-    services.sort_by(|a, b| danger(b).total_cmp(&danger(a)));
-    // What usually fills a pool is the dependency that its workers wait for.
-    let calm = survey.equilibria.first().map(|(_, state)| state);
-    let awaited = bottleneck
-        .zip(calm)
-        .and_then(|(pool, calm)| Some((diagnosis::awaited(model, calm, pool)?, share(&plain, pool))));
-    let own = services.into_iter().map(|service| (service, share(&plain, service)));
-    awaited.into_iter().chain(own).take(MOST).collect()
-}
-
 /// Every kind of trigger, the likeliest and the easiest to picture first. `suspects` are services with their
 /// utilisation, and `tip` the factor on the load that is too much.
-pub(super) fn repertoire(suspects: &[(usize, f64)], tip: f64, memory: f64) -> Vec<Trigger> {
+pub(crate) fn repertoire(suspects: &[(usize, f64)], tip: f64, memory: f64) -> Vec<Trigger> {
     let lasts = tidy(3.0 * memory);
     let hard = |&(service, used): &(usize, f64)| {
         let by = [10.0, 30.0, 100.0, 300.0].into_iter().find(|by| by * used > 3.0).unwrap_or(1000.0);

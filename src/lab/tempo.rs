@@ -4,7 +4,7 @@ use crate::model::{Call, Load, Model, or_never};
 
 /// The time in seconds for a request to run its course when queues are full: through its timeouts, retries and
 /// backoff, and through the queues that it leaves work in.
-pub(super) fn memory(model: &Model) -> f64 {
+pub(crate) fn memory(model: &Model) -> f64 {
     let graph = model.graph();
     // For each service, how long an attempt takes with empty queues, and with full ones.
     let (mut quick, mut slow) = (vec![0.0; graph.order.len()], vec![0.0; graph.order.len()]);
@@ -37,7 +37,7 @@ fn duration(call: &Call, response: f64) -> f64 {
 }
 
 /// Rounded up to two significant digits, so that a scenario reads as a person would write it.
-pub(super) fn tidy(value: f64) -> f64 {
+pub(crate) fn tidy(value: f64) -> f64 {
     let text = format!("{value:.1e}");
     let nearest: f64 = text.parse().unwrap_or(value);
     let exponent = text.split_once('e').map_or("0", |(_, exponent)| exponent);

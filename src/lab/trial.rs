@@ -5,6 +5,7 @@
 
 use super::tempo::{self, tidy};
 use crate::{
+    fixed_point::spread,
     model::{Event, Model},
     sim::{
         Engine, Limit, Requests, Rules, Script,
@@ -14,7 +15,7 @@ use crate::{
 
 /// For how many of its memories a system must stay down before it is believed.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Proof {
+pub(crate) enum Proof {
     /// Enough to steer a search by.
     Hint = 4,
     Usual = 16,
@@ -28,7 +29,7 @@ const LOOKS: usize = 4;
 const REQUESTS_PER_MEMORY: f64 = 150.0;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub(super) enum Outcome {
+pub(crate) enum Outcome {
     /// Healthy from this many seconds after the disturbance.
     Recovered(f64),
     /// Still down this many seconds after it.
@@ -36,7 +37,8 @@ pub(super) enum Outcome {
 }
 
 /// Runs trials on one model, out of one budget of attempts.
-pub(super) struct Rig<'a> {
+#[derive(Clone)]
+pub(crate) struct Rig<'a> {
     pub model: &'a Model,
     pub rules: &'a Rules,
     /// In seconds.
@@ -67,6 +69,11 @@ impl<'a> Rig<'a> {
         f64::from(Proof::Usual as u8) * self.memory
     }
 
+    /// The attempts of a trial with no retries, for clients at these rates.
+    pub fn least_cost(&self, rates: &[f64]) -> f64 {
+        spread(self.model, rates, |_| 1.0).iter().sum::<f64>() * (self.warm_up() + self.watch_time())
+    }
+
     /// The system under `scale` times its load, when triggers start.
     pub fn warmed(&mut self, seed: u64, scale: f64) -> Result<Engine<'a>, Limit> {
         let mut engine = Engine::new(self.rules, seed);
@@ -79,8 +86,19 @@ impl<'a> Rig<'a> {
 
     /// Plays `events` and watches what follows.
     pub fn trial(&mut self, engine: &mut Engine<'a>, events: &[Event], proof: Proof) -> Result<Outcome, Limit> {
-        let mut script = Script::endless(self.model, events);
-        let start = script.calm_from().max(engine.now());
+        let calm_from = Script::endless(self.model, events).calm_from();
+        self.trial_during(engine, events, seconds(calm_from.saturating_sub(engine.now())), proof)
+    }
+
+    /// The same, but the watch begins `after` so many seconds, whether or not the events are over.
+    pub fn trial_during(
+        &mut self,
+        engine: &mut Engine<'a>,
+        events: &[Event],
+        after: f64,
+        proof: Proof,
+    ) -> Result<Outcome, Limit> {
+        let (mut script, start) = (Script::endless(self.model, events), engine.now().saturating_add(ticks(after)));
         self.play(engine, &mut script, start)?;
         let mut looks = vec![Look::at(engine)];
         let least_down = proof as usize * LOOKS;

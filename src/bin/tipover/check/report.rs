@@ -1,61 +1,34 @@
-//! `tipover check`.
+//! One check, for people and for scripts.
 
 use serde_json::json;
 use tipover::{
-    Count,
-    check::{Checker, Equilibrium, Finding, Report, Threshold, Witness},
+    Model,
+    check::{Equilibrium, Finding, Report, Threshold, Witness},
 };
 
-use crate::{
-    diagnostic::BadInput,
-    input::ModelArgs,
-    output::{Block, Field, Output, Table, Value},
-};
+use crate::output::{Block, Field, Outcome, Output, Table, Value, object};
 
-/// Find out whether a failure can outlive its cause, and at what load
-#[derive(clap::Args)]
-#[command(after_help = "\
-Examples:
-  tipover check models/checkout.ron
-  tipover check models/checkout.ron --set clients.web.call.retry.attempts=1")]
-pub struct Args {
-    #[command(flatten)]
-    model: ModelArgs,
-    /// Skip the simulated counterexample, and answer in milliseconds
-    #[arg(long)]
-    no_witness: bool,
-    /// The attempts that the search for a counterexample may simulate
-    #[arg(long, value_name = "COUNT", default_value_t = Count::new(Checker::DEFAULT_WITNESS_ATTEMPTS))]
-    witness_attempts: Count,
-}
+pub fn output(model: &Model, report: &Report) -> Output {
+    let mut output = Output::new(report.headline());
+    output.outcome = report.passes().into();
+    output.key("name", model.name());
+    output.key("verdict", report.verdict().to_string());
+    loads(&mut output, report);
+    requirements(&mut output, report);
+    output.list("Not established", report.caveats().iter().map(|caveat| vec![caveat.clone()]));
+    output.key("caveats", report.caveats());
 
-impl Args {
-    pub fn run(self) -> Result<Output, BadInput> {
-        let model = self.model.read()?;
-        let checker = Checker::new(&model).witness_attempts(self.witness_attempts.get());
-        let report = if self.no_witness { checker.without_witness() } else { checker }.run();
-        let mut output = Output::new(report.headline());
-        output.passes = report.passes();
-        output.key("name", model.name());
-        output.key("verdict", report.verdict().to_string());
-        loads(&mut output, &report);
-        requirements(&mut output, &report);
-        output.list("Not established", report.caveats().iter().map(|caveat| vec![caveat.clone()]));
-        output.key("caveats", report.caveats());
-
-        output.show(Block::Heading("States that it can rest in at this load".to_owned()));
-        output.table("equilibria", Table::new(report.equilibria().iter().map(equilibrium)));
-        let steps = report.sustaining_loop();
-        output.list("What keeps it down", steps.iter().map(|step| vec![step.text().to_owned()]));
-        output.key(
-            "loop",
-            steps.iter().map(|step| json!({ "path": step.path(), "text": step.text() })).collect::<Vec<_>>(),
-        );
-        let witness = report.witness().map(|found| witness(&mut output, found));
-        output.key("witness", witness);
-        findings(&mut output, report.findings());
-        Ok(output)
-    }
+    output.show(Block::Heading("States that it can rest in at this load".to_owned()));
+    output.show(Block::Table(Table::new(report.equilibria().iter().map(equilibrium))));
+    output.key("equilibria", report.equilibria().iter().map(equilibrium).map(object).collect::<Vec<_>>());
+    let steps = report.sustaining_loop();
+    output.list("What keeps it down", steps.iter().map(|step| vec![step.text().to_owned()]));
+    output
+        .key("loop", steps.iter().map(|step| json!({ "path": step.path(), "text": step.text() })).collect::<Vec<_>>());
+    let witness = report.witness().map(|found| witness(&mut output, found));
+    output.key("witness", witness);
+    findings(&mut output, report.findings());
+    output
 }
 
 fn loads(output: &mut Output, report: &Report) {
@@ -78,9 +51,14 @@ fn requirements(output: &mut Output, report: &Report) {
     let (mut lines, mut objects) = (Vec::new(), Vec::new());
     for result in report.requirements() {
         let (requirement, detail) = (result.requirement().to_string(), result.detail());
-        let outcome = result.holds().map_or("unknown", |holds| if holds { "pass" } else { "FAIL" });
-        lines.push(vec![format!("{outcome}: {requirement} ({detail})")]);
-        objects.push(json!({ "requirement": requirement, "holds": result.holds(), "detail": detail }));
+        let outcome = Outcome::from(result.holds()).word();
+        let margin = result
+            .margin()
+            .map_or(String::new(), |margin| format!("; margin {:+.0}%", (margin * 100.0).clamp(-999.0, 999.0)));
+        lines.push(vec![format!("{outcome}: {requirement} ({detail}{margin})")]);
+        objects.push(
+            json!({ "requirement": requirement, "holds": result.holds(), "margin": result.margin(), "detail": detail }),
+        );
     }
     output.list("Requirements", lines);
     output.key("requirements", objects);
@@ -144,9 +122,9 @@ fn findings(output: &mut Output, findings: &[Finding]) {
         }
     }
     output.list("Findings", items);
-    let object = |finding: &Finding| {
+    let entry = |finding: &Finding| {
         let (code, path) = (finding.code().to_string(), finding.path());
         json!({ "code": code, "path": path, "message": finding.message(), "advice": finding.advice() })
     };
-    output.key("findings", findings.iter().map(object).collect::<Vec<_>>());
+    output.key("findings", findings.iter().map(entry).collect::<Vec<_>>());
 }

@@ -1,0 +1,118 @@
+//! `tipover check`, on one model or several.
+
+mod report;
+
+use std::path::{Path, PathBuf};
+
+use tipover::{
+    Count,
+    check::{Checker, Report},
+};
+
+use crate::{
+    diagnostic::BadInput,
+    input::Changes,
+    output::{Block, Case, Outcome, Output, Table, Value},
+};
+
+/// Find out whether a failure can outlive its cause, and at what load
+#[derive(clap::Args)]
+#[command(after_help = "\
+Examples:
+  tipover check models/checkout.ron
+  tipover check models/checkout.ron --set clients.web.call.retry.attempts=1
+  tipover check models/*.ron --format junit > tipover.xml")]
+pub struct Args {
+    /// The model files, or - for standard input
+    #[arg(required = true, value_name = "MODEL")]
+    models: Vec<PathBuf>,
+    #[command(flatten)]
+    changes: Changes,
+    /// Skip the simulation. Quick, but a wrong "stable" is then not caught
+    #[arg(long)]
+    no_witness: bool,
+    /// The attempts that the search for a counterexample may simulate
+    #[arg(long, value_name = "COUNT", default_value_t = Count::new(Checker::DEFAULT_WITNESS_ATTEMPTS))]
+    witness_attempts: Count,
+}
+
+impl Args {
+    pub fn run(self) -> Result<Output, BadInput> {
+        match &self.models[..] {
+            [file] => self.one(file).map(|(output, _)| output),
+            files => Ok(self.several(files)),
+        }
+    }
+
+    fn one(&self, file: &Path) -> Result<(Output, Report), BadInput> {
+        let model = self.changes.read(file)?;
+        let checker = Checker::new(&model).witness_attempts(self.witness_attempts.get());
+        let report = if self.no_witness { checker.without_witness() } else { checker }.run();
+        let mut output = report::output(&model, &report);
+        output.key("file", file.display().to_string());
+        output.cases = cases(&file.display().to_string(), &report);
+        Ok((output, report))
+    }
+
+    /// A file that cannot be read does not keep the others from being checked.
+    fn several(&self, files: &[PathBuf]) -> Output {
+        let (mut rows, mut parts) = (Vec::new(), Vec::new());
+        for file in files {
+            let name = file.display().to_string();
+            let (part, report) = self
+                .one(file)
+                .map_or_else(|error| (unreadable(&name, &error), None), |(part, report)| (part, Some(report)));
+            let (report, result) = (report.as_ref(), part.outcome.word());
+            let [exit, tip] = [Report::exit, Report::tip]
+                .map(|threshold| Value::or(report.and_then(threshold).map(|at| at.load()), "-"));
+            rows.push(vec![
+                ("file", "model", name.as_str().into()),
+                ("result", "result", result.into()),
+                ("verdict", "verdict", report.map(|report| report.verdict().to_string()).into()),
+                ("load_per_s", "load", report.map(Report::load).into()),
+                ("exit_load_per_s", "exit load", exit),
+                ("tip_load_per_s", "tip load", tip),
+            ]);
+            parts.push((name, part));
+        }
+        let passing = parts.iter().filter(|(_, part)| part.outcome == Outcome::Pass).count();
+        let mut output = Output::new(format!("{passing} of {} models pass.", files.len()));
+        output.outcome = parts.iter().map(|(_, part)| part.outcome).max().unwrap_or(Outcome::Pass);
+        output.table("results", Table::new(rows));
+        output.parts("models", parts);
+        output
+    }
+}
+
+fn unreadable(file: &str, error: &BadInput) -> Output {
+    error.print();
+    let mut output = Output::new("It could not be read.");
+    output.show(Block::Paragraph(error.to_string()));
+    output.key("file", file);
+    output.key("error", error.to_string());
+    output.outcome = Outcome::BadInput;
+    output.cases = vec![Case {
+        suite: file.to_owned(),
+        name: "is a valid model".to_owned(),
+        outcome: output.outcome,
+        message: error.to_string(),
+    }];
+    output
+}
+
+/// A test for each requirement, and one for the verdict wherever that decides the exit code.
+fn cases(file: &str, report: &Report) -> Vec<Case> {
+    let case = |name: String, holds: Option<bool>, message: &str| Case {
+        suite: file.to_owned(),
+        name,
+        outcome: holds.into(),
+        message: message.to_owned(),
+    };
+    let verdict = (report.requirements().is_empty() || report.passes().is_none())
+        .then(|| case("verdict".to_owned(), report.passes(), report.headline()));
+    let required = report
+        .requirements()
+        .iter()
+        .map(|result| case(result.requirement().to_string(), result.holds(), result.detail()));
+    verdict.into_iter().chain(required).collect()
+}

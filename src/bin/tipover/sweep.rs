@@ -1,0 +1,115 @@
+//! `tipover sweep`.
+
+use std::rc::Rc;
+
+use tipover::{
+    Count,
+    check::Verdict,
+    sweep::{Point, Sweep},
+};
+
+use crate::{
+    diagnostic::BadInput,
+    input::ModelArgs,
+    output::{Block, Field, Output, Table, Value},
+};
+
+/// The verdict along one parameter, or a map of it over two
+#[derive(clap::Args)]
+#[command(after_help = "\
+Examples:
+  tipover sweep models/checkout.ron --vary clients.web.load=100/s..1200/s
+  tipover sweep models/checkout.ron --vary clients.web.load=100/s..1200/s \\
+      --vary services.api.queue.limit=0..5000")]
+pub struct Args {
+    #[command(flatten)]
+    model: ModelArgs,
+    /// A parameter and its range; give one or two
+    #[arg(long, required = true, value_name = "PATH=FROM..TO")]
+    vary: Vec<String>,
+    /// Values for each parameter, as one number or two [default: 12, or 56,11 for a map]
+    #[arg(long, value_delimiter = ',', value_name = "N[,N]")]
+    steps: Vec<Count>,
+    /// Space the values by equal factors
+    #[arg(long)]
+    log: bool,
+}
+
+const GLYPHS: [(Verdict, char); 5] = [
+    (Verdict::Stable, '·'),
+    (Verdict::Vulnerable, '▒'),
+    (Verdict::Overloaded, '█'),
+    (Verdict::Broken, 'x'),
+    (Verdict::Unknown, '?'),
+];
+
+impl Args {
+    pub fn run(self) -> Result<Output, BadInput> {
+        if self.steps.len() > self.vary.len() {
+            return Err(BadInput::Plain("--steps has more numbers than there are --vary flags".to_owned()));
+        }
+        let model = self.model.read()?;
+        let mut sweep = Sweep::new(&model).logarithmic(self.log);
+        for (index, range) in self.vary.iter().enumerate() {
+            let usual = if self.vary.len() == 1 { 12 } else { [56, 11][index.min(1)] };
+            sweep = sweep.vary(
+                range,
+                self.steps.get(index).or(self.steps.first()).map_or(usual, |steps| steps.get() as usize),
+            )?;
+        }
+        let points = Rc::new(sweep.run()?);
+        let tally = GLYPHS
+            .map(|(verdict, glyph)| (verdict, glyph, points.iter().filter(|point| point.verdict() == verdict).count()));
+        let seen = || tally.iter().filter(|&&(.., count)| count > 0);
+        let counts = seen().map(|(verdict, _, count)| format!("{count} {verdict}")).collect::<Vec<_>>();
+        let mut output = Output::new(format!("Of {} points, {}.", points.len(), counts.join(", ")));
+        let table = Table::on_demand(points.len(), {
+            let points = Rc::clone(&points);
+            move |index| row(&points[index])
+        });
+        if self.vary.len() == 1 {
+            output.show(Block::Heading(points[0].settings()[0].path().to_owned()));
+            output.table("points", table);
+        } else {
+            let legend = seen().map(|(verdict, glyph, _)| format!("{glyph} {verdict}")).collect::<Vec<_>>();
+            output.show(Block::Code([map(&points), legend.join("   ")].join("\n\n")));
+            output.data("points", table);
+        }
+        Ok(output)
+    }
+}
+
+fn row(point: &Point) -> Vec<Field> {
+    let set = Value::from(point.settings()).shown_as(point.settings()[0].value());
+    let mut fields = vec![("set", "value", set), ("verdict", "verdict", point.verdict().to_string().into())];
+    if point.settings().len() == 1 {
+        fields.push(("exit_load_per_s", "exit load", Value::or(point.exit().map(|at| at.load()), "none")));
+        fields.push(("tip_load_per_s", "tip load", Value::or(point.tip().map(|at| at.load()), "none")));
+    }
+    fields
+}
+
+/// The first parameter from left to right, and the second from the bottom up.
+fn map(points: &[Point]) -> String {
+    let value = |point: &Point, side: usize| point.settings()[side].value().to_owned();
+    let rows: Vec<&[Point]> = points.chunk_by(|a, b| a.settings()[1] == b.settings()[1]).collect();
+    let margin = rows.iter().map(|row| value(&row[0], 1).chars().count()).max().unwrap_or(0);
+    // A few values get several columns each, so that the labels fit under them.
+    let (across, wide) = (rows[0], (40 / rows[0].len()).max(1));
+    let glyph =
+        |point: &Point| GLYPHS.iter().find(|(verdict, _)| *verdict == point.verdict()).map_or('?', |&(_, glyph)| glyph);
+    let mut lines = vec![points[0].settings()[1].path().to_owned()];
+    for row in rows.iter().rev() {
+        let cells: String = row.iter().flat_map(|point| std::iter::repeat_n(glyph(point), wide)).collect();
+        lines.push(format!("{:>margin$} │{cells}", value(&row[0], 1)));
+    }
+    let (width, first, last) = (across.len() * wide, value(&across[0], 0), value(&across[across.len() - 1], 0));
+    lines.push(format!("{:margin$} └{}", "", "─".repeat(width)));
+    lines.push(format!(
+        "{:margin$}  {first} {last:>rest$}",
+        "",
+        rest = width.saturating_sub(first.chars().count() + 1)
+    ));
+    lines.push(format!("{:margin$}  {:^width$}", "", points[0].settings()[0].path()));
+    lines.join("\n")
+}

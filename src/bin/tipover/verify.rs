@@ -1,0 +1,51 @@
+//! `tipover verify`.
+
+use tipover::verify::{Conclusion, verify};
+
+use crate::{
+    diagnostic::BadInput,
+    input::ModelArgs,
+    output::{Block, Outcome, Output, Value},
+};
+
+/// Test the requirements over every value in the model's ranges
+#[derive(clap::Args)]
+#[command(after_help = "\
+Examples:
+  tipover verify models/checkout-fixed.ron
+  tipover verify models/checkout-fixed.ron --range clients.web.load=100/s..1000/s
+
+Exits 0 if proved, 1 if refuted, and 3 if neither.")]
+pub struct Args {
+    #[command(flatten)]
+    model: ModelArgs,
+    /// A further range, or one in place of the model's for that path
+    #[arg(long, value_name = "PATH=FROM..TO")]
+    range: Vec<String>,
+}
+
+impl Args {
+    pub fn run(self) -> Result<Output, BadInput> {
+        let found = verify(&self.model.read()?, &self.range)?;
+        let mut output = Output::new(found.headline());
+        output.outcome = match found.conclusion() {
+            Conclusion::Proved => Outcome::Pass,
+            Conclusion::Refuted => Outcome::Fail,
+            _ => Outcome::Unknown,
+        };
+        output.show(Block::Paragraph(found.detail().to_owned()));
+        let counterexample = (output.outcome == Outcome::Fail).then(|| Value::from(found.counterexample()));
+        if let Some(flags) = &counterexample {
+            output.show(Block::Heading("To see it, give check these flags".to_owned()));
+            output.show(Block::Code(flags.text.clone()));
+        }
+        output.fields([
+            ("result", "", found.conclusion().to_string().into()),
+            ("detail", "", found.detail().into()),
+            ("samples", "", (found.samples() as u64).into()),
+            ("undecided", "", (found.undecided() as u64).into()),
+            ("counterexample", "", counterexample.into()),
+        ]);
+        Ok(output)
+    }
+}

@@ -1,0 +1,42 @@
+//! What a change costs on an ordinary day.
+
+use crate::{
+    Model,
+    fixed_point::{Snapshot, resting},
+};
+
+/// The share of attempts that fail at each service on an ordinary day, on top of the model's own errors.
+const TRANSIENT_ERRORS: f64 = 0.01;
+
+answer! {
+    /// What a change costs while 1% of attempts fail at every service for no reason. A gain is negative.
+    Cost {
+        /// The further share of requests that fail.
+        success_lost: f64,
+        /// The rise in mean latency, as a share of it.
+        latency_added: f64,
+        /// The rise in workers, as a share of each service's, summed over the services.
+        workers_added: f64,
+    }
+}
+
+impl Cost {
+    pub(super) fn of(before: &Model, after: &Model) -> Self {
+        let [was, is] = [before, after].map(|model| resting(&model.with_more_errors(TRANSIENT_ERRORS)));
+        // A system that is down has no latency worth comparing with.
+        let latency = |state: &Snapshot| state.latency().filter(|_| was.healthy);
+        let services = before.parts().services.values().zip(after.parts().services.values());
+        Self {
+            success_lost: was.success() - is.success(),
+            latency_added: latency(&was)
+                .zip(latency(&is))
+                .map_or(0.0, |(was, is)| if was > 0.0 { is / was - 1.0 } else { 0.0 }),
+            workers_added: services.map(|(was, is)| is.workers.as_f64() / was.workers.as_f64() - 1.0).sum(),
+        }
+    }
+
+    /// One figure to rank by: a point for each 0.1% of requests lost, 10% of latency, and 10% of a service's workers.
+    pub fn points(&self) -> f64 {
+        1000.0 * self.success_lost.max(0.0) + 10.0 * self.latency_added.max(0.0) + 10.0 * self.workers_added
+    }
+}

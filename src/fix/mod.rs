@@ -1,0 +1,223 @@
+//! The smallest changes that make a model meet its requirements.
+//!
+//! The solver finds the candidates, and the whole check, witness included, has to pass each before it is offered.
+
+mod cost;
+mod remedies;
+mod search;
+
+pub use cost::Cost;
+use rayon::prelude::*;
+use remedies::{Lever, Rung};
+use search::Search;
+
+use crate::{
+    Model, Rate, Setting,
+    check::{Checker, Report, Threshold, check},
+    fixed_point::survey,
+    units::Ratio,
+};
+
+/// A fix should still hold when the load is this much higher.
+const MARGIN: f64 = 1.1;
+const MOST_FIXES: usize = 6;
+/// Candidates that may be put to the simulator.
+const MOST_TESTED: usize = 12;
+
+/// The result of [`fix`].
+#[derive(Clone, Debug, PartialEq)]
+pub struct Advice {
+    headline: String,
+    already_passes: bool,
+    margin: Ratio,
+    fixes: Vec<Fix>,
+    dead_ends: Vec<DeadEnd>,
+}
+
+/// One change, or two together, with which the model passes.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Fix {
+    action: String,
+    settings: Vec<Setting>,
+    cost: Cost,
+    exit: Option<Threshold>,
+    confirmed: bool,
+}
+
+/// A popular remedy that would not help this model.
+#[derive(Clone, Debug, PartialEq)]
+pub struct DeadEnd {
+    name: &'static str,
+    reason: String,
+    settings: Vec<Setting>,
+}
+
+/// Searches changes, singly and in pairs, with which the model meets its requirements or, with none, is stable.
+///
+/// ```
+/// use tipover::Model;
+///
+/// let model = Model::from_ron(include_str!("../../models/exhausted-pool.ron"))?;
+/// let advice = tipover::fix::fix(&model);
+/// let mended = model.with_settings(advice.fixes()[0].settings())?;
+/// assert_eq!(tipover::check(&mended).passes(), Some(true));
+/// # Ok::<(), tipover::Error>(())
+/// ```
+pub fn fix(model: &Model) -> Advice {
+    let model = &model.without_ranges();
+    let solved = Checker::new(model).without_witness().run();
+    // A failure needs no witness to be worth fixing, but a pass does to be believed.
+    let report = if solved.passes() == Some(true) { check(model) } else { solved };
+    let mut advice = Advice {
+        headline: format!("Nothing to fix. {}", report.headline()),
+        already_passes: report.passes() == Some(true),
+        margin: Ratio::default(),
+        fixes: Vec::new(),
+        dead_ends: Vec::new(),
+    };
+    if advice.already_passes {
+        return advice;
+    }
+    let levers = remedies::levers(model, &survey(model));
+    for margin in [MARGIN, 1.0] {
+        (advice.fixes, advice.margin) = (
+            tested(model, Search { model, margin }.changes(&levers)),
+            Ratio::computed(((margin - 1.0) * 1e9).round() / 1e9),
+        );
+        if !advice.fixes.is_empty() {
+            break;
+        }
+    }
+    advice.dead_ends = levers.iter().filter_map(|lever| dead_end(model, &report, lever)).collect();
+    advice.headline = match advice.fixes.first() {
+        Some(best) => format!("The cheapest fix is to {}.", best.action),
+        None => format!("No one or two changes that were tried make it pass. {}", report.shortfall()),
+    };
+    advice
+}
+
+/// The cheapest changes that pass the whole check.
+fn tested(model: &Model, changes: Vec<Vec<&Rung>>) -> Vec<Fix> {
+    let priced = |rungs: &Vec<&Rung>| {
+        let settings: Vec<Setting> = rungs.iter().flat_map(|rung| rung.settings.clone()).collect();
+        let action = rungs.iter().map(|rung| rung.action.as_str()).collect::<Vec<_>>().join(", and ");
+        let changed = model.with_settings(&settings).ok()?;
+        Some((Fix { action, settings, cost: Cost::of(model, &changed), exit: None, confirmed: false }, changed))
+    };
+    let mut candidates: Vec<_> = changes.par_iter().filter_map(priced).collect();
+    // Differences under a tenth of a point are the solver's rounding, and then the fewer settings the better.
+    candidates.sort_by_key(|(fix, _)| ((fix.cost.points() * 10.0).round() as u64, fix.settings.len()));
+    let mut fixes: Vec<Fix> = Vec::new();
+    let mut offered: Vec<&[Setting]> = Vec::new();
+    let mut distinct = candidates
+        .iter()
+        .filter(|(fix, _)| {
+            // A change with something added to it is no news.
+            let is_new = !offered.iter().any(|earlier| {
+                earlier.iter().all(|setting| fix.settings.iter().any(|other| other.path() == setting.path()))
+            });
+            offered.extend(is_new.then_some(&fix.settings[..]));
+            is_new
+        })
+        .take(MOST_TESTED);
+    while fixes.len() < MOST_FIXES {
+        let batch: Vec<_> = distinct.by_ref().take(MOST_FIXES - fixes.len()).collect();
+        if batch.is_empty() {
+            break;
+        }
+        fixes.par_extend(batch.into_par_iter().filter_map(|(fix, changed)| {
+            let report = check(changed);
+            let confirmed = report.witness().is_some_and(|witness| witness.confirmed());
+            (report.passes() == Some(true)).then(|| Fix { exit: report.exit(), confirmed, ..fix.clone() })
+        }));
+    }
+    fixes
+}
+
+fn dead_end(model: &Model, before: &Report, lever: &Lever) -> Option<DeadEnd> {
+    let ((name, why), rung) = (lever.if_useless?, lever.rungs.first()?);
+    let after = Checker::new(&model.with_settings(&rung.settings).ok()?).without_witness().run();
+    let [was, is] =
+        [before, &after].map(|report| report.exit().map_or(f64::INFINITY, |exit| exit.load().as_per_second()));
+    let moved = match is / was {
+        ratio if !ratio.is_finite() => String::new(),
+        ratio if (ratio - 1.0).abs() < 0.03 => format!(" The exit load stays at about {}.", Rate::computed(was)),
+        _ => format!(" The exit load goes from {} to {}.", Rate::computed(was), Rate::computed(is)),
+    };
+    (after.passes() == Some(false)).then(|| DeadEnd {
+        name,
+        reason: format!("{why}{moved}"),
+        settings: rung.settings.clone(),
+    })
+}
+
+impl Advice {
+    /// The answer in a sentence.
+    pub fn headline(&self) -> &str {
+        &self.headline
+    }
+
+    /// Whether the model passes as it is, so that there was nothing to search for.
+    pub fn already_passes(&self) -> bool {
+        self.already_passes
+    }
+
+    /// How much more load every fix also passes at: 10%, or nothing if no change could do that.
+    pub fn margin(&self) -> Ratio {
+        self.margin
+    }
+
+    /// The cheapest first.
+    pub fn fixes(&self) -> &[Fix] {
+        &self.fixes
+    }
+
+    /// Popular remedies that were tried and do not help here.
+    pub fn dead_ends(&self) -> &[DeadEnd] {
+        &self.dead_ends
+    }
+}
+
+impl Fix {
+    /// What to do, in the imperative.
+    pub fn action(&self) -> &str {
+        &self.action
+    }
+
+    /// The same, as values for the model.
+    pub fn settings(&self) -> &[Setting] {
+        &self.settings
+    }
+
+    /// What it costs on an ordinary day.
+    pub fn cost(&self) -> Cost {
+        self.cost
+    }
+
+    /// The exit load with the change. `None` if no load is too much.
+    pub fn exit(&self) -> Option<Threshold> {
+        self.exit
+    }
+
+    /// Whether the simulator bore it out. False if the model is too large for that; one that it refutes is not offered.
+    pub fn confirmed(&self) -> bool {
+        self.confirmed
+    }
+}
+
+impl DeadEnd {
+    /// The remedy, such as "Backoff alone".
+    pub fn name(&self) -> &str {
+        self.name
+    }
+
+    /// Why it does not help, and what it does to the exit load.
+    pub fn reason(&self) -> &str {
+        &self.reason
+    }
+
+    /// The values that were tried.
+    pub fn settings(&self) -> &[Setting] {
+        &self.settings
+    }
+}

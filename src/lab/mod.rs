@@ -1,0 +1,9 @@
+//! Experiments in the simulator: triggers to throw at a system, and a judge of whether it came back.
+
+mod tempo;
+mod trial;
+mod trigger;
+
+pub(crate) use tempo::tidy;
+pub(crate) use trial::{Outcome, Proof, Rig};
+pub(crate) use trigger::{Trigger, repertoire};

@@ -1,0 +1,163 @@
+//! One number in a model, and the values that it may take.
+
+use super::{node, set};
+use crate::{
+    error::{Error, ErrorKind, quoted},
+    model::{Model, Parts, path},
+    units::{Count, Exact, Factor, Rate, Ratio, Seconds},
+};
+
+/// What kind of number a path names.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Unit {
+    Seconds,
+    Rate,
+    Ratio,
+    Count,
+    Factor,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) struct Range {
+    pub path: String,
+    pub low: f64,
+    pub high: f64,
+    /// The model's own value, if it has one.
+    pub own: Option<f64>,
+    unit: Unit,
+}
+
+/// A value for a path, as `--set` takes it.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Setting {
+    pub(crate) path: String,
+    pub(crate) value: String,
+}
+
+impl Setting {
+    pub(crate) fn new(path: impl Into<String>, value: impl ToString) -> Self {
+        Self { path: path.into(), value: value.to_string() }
+    }
+
+    /// The parameter path.
+    pub fn path(&self) -> &str {
+        &self.path
+    }
+
+    /// The value, as text.
+    pub fn value(&self) -> &str {
+        &self.value
+    }
+}
+
+impl std::fmt::Display for Setting {
+    /// `PATH=VALUE`, which [`Model::with`] accepts.
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(f, "{}={}", self.path, self.value)
+    }
+}
+
+impl Model {
+    /// A copy with each setting applied in turn.
+    pub fn with_settings<'a>(&self, settings: impl IntoIterator<Item = &'a Setting>) -> Result<Self, Error> {
+        self.with(settings.into_iter().map(Setting::to_string))
+    }
+
+    /// The model's `ranges`.
+    pub(crate) fn ranges(&self) -> Result<Vec<Range>, Error> {
+        let range = |(at, span): (&String, &crate::model::Span)| {
+            Range::new(self.parts(), at, &span.low, &span.high)
+                .map_err(|error| Error::new(error.kind(), error.message()).at_path(path::join("ranges", at)))
+        };
+        self.parts().ranges.iter().map(range).collect()
+    }
+}
+
+impl Range {
+    /// From `PATH=FROM..TO`.
+    pub fn parse(model: &Model, text: &str) -> Result<Self, Error> {
+        let malformed = || {
+            let message = format!("{} is not PATH=FROM..TO; write it like clients.web.load=100/s..900/s", quoted(text));
+            Error::new(ErrorKind::Path, message)
+        };
+        let (path, span) = path::split_setting(text).map_err(|_| malformed())?;
+        let (low, high) = span.split_once("..").ok_or_else(malformed)?;
+        Self::new(model.parts(), path, low.trim(), high.trim())
+    }
+
+    fn new(parts: &Parts, at: &str, low: &str, high: &str) -> Result<Self, Error> {
+        let refusal = |message: String| Error::new(ErrorKind::Path, message).at_path(at);
+        let (segments, mut scratch) = (path::split(at)?, parts.clone());
+        let own = node::find(&mut scratch, &segments, false)?.and_then(|node| node.quantity());
+        let mut end = |text: &str| {
+            if text.is_empty() {
+                return Err(refusal("the range is missing an end; give both, the low one first".to_owned()));
+            }
+            set(&mut scratch, at, text)?;
+            let quantity = node::find(&mut scratch, &segments, false)?.and_then(|node| node.quantity());
+            quantity
+                .ok_or_else(|| refusal(format!("{} is not a number, so it cannot be the end of a range", quoted(text))))
+        };
+        let ((unit, from), (_, to)) = (end(low)?, end(high)?);
+        if from > to {
+            Err(refusal(format!("the range is reversed; write {high} before {low}")))
+        } else if from == to {
+            Err(refusal(format!("the range is empty, since both ends are {low}; widen it, or set that value instead")))
+        } else {
+            Ok(Self { path: at.to_owned(), low: from, high: to, own: own.map(|(_, value)| value), unit })
+        }
+    }
+
+    /// The value in the range that is nearest to the model's own. An absent limit is no limit, so that is the high end.
+    pub fn home(&self) -> f64 {
+        self.own.map_or(self.high, |own| own.clamp(self.low, self.high))
+    }
+
+    /// A part of the range.
+    pub fn between(&self, low: f64, high: f64) -> Self {
+        Self { low, high, ..self.clone() }
+    }
+
+    pub fn is_whole(&self) -> bool {
+        self.unit == Unit::Count
+    }
+
+    /// The value `share` of the way from the low end to the high end: in equal steps, or else in equal factors.
+    pub fn along(&self, share: f64, by_factors: bool) -> f64 {
+        let exact = if by_factors && self.low > 0.0 {
+            self.low * (self.high / self.low).powf(share)
+        } else {
+            self.low + (self.high - self.low) * share
+        };
+        match share {
+            0.0 => self.low,
+            1.0 => self.high,
+            _ => self.rounded(exact),
+        }
+    }
+
+    /// The nearest value in the range that is short to write.
+    pub fn rounded(&self, value: f64) -> f64 {
+        // Enough digits for a thousand steps.
+        let decimals = (self.high / (self.high - self.low)).log10().ceil() as usize + 2;
+        let short =
+            if self.is_whole() { value.round() } else { format!("{value:.decimals$e}").parse().unwrap_or(value) };
+        short.clamp(self.low, self.high)
+    }
+
+    pub fn setting(&self, value: f64) -> Setting {
+        let text = match self.unit {
+            Unit::Seconds => Seconds::computed(value).exact(),
+            Unit::Rate => Rate::computed(value).exact(),
+            Unit::Ratio => Ratio::computed(value).exact(),
+            Unit::Count => Count::new(value as u64).exact(),
+            Unit::Factor => Factor::computed(value).exact(),
+        };
+        Setting::new(&self.path, text)
+    }
+}
+
+/// A setting for each range.
+pub(crate) fn settings(ranges: &[Range], values: &[f64]) -> Vec<Setting> {
+    ranges.iter().zip(values).map(|(range, &value)| range.setting(value)).collect()
+}

@@ -1,0 +1,251 @@
+//! The way out of a collapse, for the engineer on call.
+//!
+//! Shedding to exactly the exit load takes for ever, because only the capacity left over works off the backlog. So
+//! several depths are tried, beside the other things that an operator can do.
+
+mod drill;
+mod plan;
+
+use drill::{Drill, Measure, ramp, round_share};
+pub use plan::{Action, Plan, Step};
+use rayon::prelude::*;
+
+use crate::{
+    Factor, Model, Probability, Rate, Ratio, Seconds,
+    check::{Report, Verdict, bottleneck, suspects},
+    fixed_point::{ServiceFigures, Survey, survey},
+    lab::{Rig, repertoire, tidy},
+    sim::Rules,
+};
+
+/// The depths to try, as shares of the exit load.
+const DEPTHS: [f64; 5] = [0.9, 0.75, 0.5, 0.25, 0.1];
+/// The attempts that may be simulated for the collapse, and again for each plan.
+const BUDGET: u64 = 20_000_000;
+/// A shallower cut is preferred unless it takes this many times as long as the quickest.
+const WORTH_WAITING: f64 = 1.3;
+
+/// Finds the way out of a model's collapsed state.
+///
+/// ```
+/// use tipover::{Model, recover::Recover};
+///
+/// let model = Model::from_ron(include_str!("../../models/exhausted-pool.ron"))?;
+/// let recovery = Recover::new(&model).run();
+/// assert_eq!(recovery.best().and_then(|plan| plan.confirmed()), Some(true));
+/// # Ok::<(), tipover::Error>(())
+/// ```
+#[derive(Clone, Debug)]
+#[must_use]
+pub struct Recover<'a> {
+    model: &'a Model,
+    admit: Option<Probability>,
+    down_for: Option<Seconds>,
+    capacity: (Ratio, Seconds),
+}
+
+/// The result of [`Recover::run`].
+#[derive(Clone, Debug, PartialEq)]
+pub struct Recovery {
+    verdict: Verdict,
+    headline: String,
+    best: Option<usize>,
+    plans: Vec<Plan>,
+    spike: Option<Factor>,
+    caveats: Vec<String>,
+}
+
+impl<'a> Recover<'a> {
+    /// With added capacity that doubles the bottleneck and takes two minutes to arrive.
+    pub fn new(model: &'a Model) -> Self {
+        Self { model, admit: None, down_for: None, capacity: (Ratio::computed(1.0), Seconds::computed(120.0)) }
+    }
+
+    /// Plans for admitting this share, and not for the best one.
+    pub fn admit(self, share: Probability) -> Self {
+        Self { admit: Some(share), ..self }
+    }
+
+    /// How long the system has been down. It matters if a queue has no limit. By default, long enough for queues to fill.
+    pub fn down_for(self, time: Seconds) -> Self {
+        Self { down_for: Some(time), ..self }
+    }
+
+    /// The workers that can be added, as a share of the bottleneck's, and how long they take to arrive.
+    pub fn added_capacity(self, share: Ratio, delay: Seconds) -> Self {
+        Self { capacity: (share, delay), ..self }
+    }
+
+    /// Makes the plans, and rehearses each in the simulator on all cores.
+    pub fn run(&self) -> Recovery {
+        let (model, survey) = (self.model, survey(self.model));
+        let report = Report::new(model, &survey);
+        let (verdict, caveats) = (report.verdict(), report.caveats().to_vec());
+        let mut recovery =
+            Recovery { verdict, headline: String::new(), best: None, plans: Vec::new(), spike: None, caveats };
+        let [exit, tip] = [report.exit(), report.tip()].map(|at| at.map(|at| at.scale().get()));
+        let (Some(exit), Verdict::Vulnerable | Verdict::Overloaded) = (exit.filter(|&exit| exit > 0.0), verdict) else {
+            let opening = if verdict == Verdict::Stable {
+                "No action is needed once the cause is gone."
+            } else {
+                "There is no plan."
+            };
+            return Recovery { headline: format!("{opening} {}", report.headline()), ..recovery };
+        };
+        let tip = tip.unwrap_or(f64::INFINITY);
+        let ceiling = if verdict == Verdict::Overloaded { round_share(0.9 * tip) } else { 1.0 };
+        // Large enough to tip a system that has not really recovered, but not a healthy one.
+        let spike = ((1.0 + 0.6 * (tip / ceiling - 1.0)).min(1.5) * 100.0).floor() / 100.0;
+
+        let rules = Rules::new(model);
+        let rig = Rig::new(model, &rules, report.load().as_per_second(), BUDGET);
+        let down_for = self.down_for.map_or(4.0 * rig.memory, Seconds::as_secs);
+        let estimate = |measure: &Measure| self.estimate(&survey, measure, [exit, ceiling, rig.memory, down_for]);
+        let measures = self.measures(&survey, exit, ceiling);
+        let triggers = repertoire(&suspects(model, &survey), tip.clamp(1.0, 1000.0), rig.memory);
+        let drill = (rig.least_cost(&survey.client_rates(model)) < BUDGET as f64)
+            .then(|| Drill::new(rig.clone(), &triggers, down_for, ceiling, spike));
+        recovery.plans = match &drill {
+            Some(Ok(Some(drill))) => {
+                recovery.spike = Some(Factor::computed(spike));
+                let rehearse = |measure| {
+                    let mut drill = drill.clone();
+                    drill.rig.budget = BUDGET;
+                    drill.rehearse(measure, estimate(measure))
+                };
+                measures.par_iter().map(rehearse).collect()
+            }
+            failed => {
+                let why = if matches!(failed, Some(Ok(None))) {
+                    "no trigger leaves it down in simulation"
+                } else {
+                    "it is too large to simulate"
+                };
+                recovery.caveats.push(format!("the times are the solver's estimates, because {why}"));
+                measures.iter().map(estimate).filter(|plan| plan.action == Action::Shed).collect()
+            }
+        };
+        recovery.best = self.best(&recovery.plans);
+        recovery.headline = headline(&recovery, report.load());
+        recovery
+    }
+
+    fn measures(&self, survey: &Survey, exit: f64, ceiling: f64) -> Vec<Measure> {
+        let chosen = self.admit.map(|share| share.get().max(1e-6));
+        let mut shares: Vec<f64> =
+            DEPTHS.iter().map(|depth| round_share(depth * exit.min(ceiling))).chain(chosen).collect();
+        shares.sort_by(|a, b| b.total_cmp(a));
+        shares.dedup();
+        let (added, delay) = self.capacity;
+        let capacity = bottleneck(self.model, survey).map(|service| {
+            let workers = (self.model.service(service).workers.as_f64() * added.get()).ceil().min(1e7);
+            Measure::AddCapacity(service, workers as u64, delay.as_secs().min(1e8))
+        });
+        shares.into_iter().map(Measure::Shed).chain([Measure::RetriesOff, Measure::Purge]).chain(capacity).collect()
+    }
+
+    /// The plan as far as the solver can tell, which is only for shedding.
+    fn estimate(&self, survey: &Survey, measure: &Measure, [exit, ceiling, memory, down_for]: [f64; 4]) -> Plan {
+        let (action, description) = match *measure {
+            Measure::Shed(share) => (Action::Shed, format!("admit {}", Ratio::computed(share))),
+            Measure::RetriesOff => (Action::RetriesOff, "turn retries off".to_owned()),
+            Measure::Purge => (Action::Purge, "purge the queues".to_owned()),
+            Measure::AddCapacity(service, workers, delay) => (
+                Action::AddCapacity,
+                format!(
+                    "{workers} more workers at {} in {}",
+                    self.model.service_name(service),
+                    Seconds::computed(delay)
+                ),
+            ),
+        };
+        let mut plan = Plan {
+            action,
+            description,
+            steps: Vec::new(),
+            healthy_after: None,
+            total: None,
+            confirmed: None,
+            scenario: None,
+        };
+        if let (&Measure::Shed(share), Some(down)) = (measure, survey.worst())
+            && share < exit
+        {
+            // The seconds of work that are waiting drain by the capacity that the admitted load leaves over.
+            let waiting = |service: &ServiceFigures| {
+                if service.wait.is_finite() {
+                    service.wait
+                } else {
+                    (service.offered() - 1.0).max(0.0) * (down_for + 3.0 * memory)
+                }
+            };
+            let drains = down.services.iter().map(waiting).sum::<f64>() / (1.0 - share / exit) + memory;
+            plan.steps = ramp(share, ceiling, tidy(drains + memory), memory);
+            plan.healthy_after = Some(Seconds::computed(drains));
+            plan.total = Some(Seconds::computed(plan.steps.iter().map(|step| step.hold().as_secs()).sum()));
+        }
+        plan
+    }
+
+    fn best(&self, plans: &[Plan]) -> Option<usize> {
+        let is_chosen = |plan: &Plan| {
+            self.admit
+                .is_none_or(|share| plan.steps.first().is_some_and(|step| step.admit().get() == share.get().max(1e-6)))
+        };
+        let among = |confirmed: Option<bool>| {
+            let time = |plan: &Plan| {
+                plan.total.filter(|_| plan.action == Action::Shed && plan.confirmed == confirmed && is_chosen(plan))
+            };
+            let quickest = plans.iter().filter_map(time).map(Seconds::as_secs).reduce(f64::min)?;
+            plans.iter().position(|plan| time(plan).is_some_and(|time| time.as_secs() <= WORTH_WAITING * quickest))
+        };
+        among(Some(true)).or_else(|| among(None))
+    }
+}
+
+fn headline(recovery: &Recovery, load: Rate) -> String {
+    let Some((plan, [first, .., last])) = recovery.best().map(|plan| (plan, plan.steps())) else {
+        return "Shedding that much does not get it out, or could not be shown to.".to_owned();
+    };
+    let rate = Rate::computed(load.as_per_second() * first.admit().get());
+    let end = if last.admit().get() < 1.0 {
+        format!("{}, which is all that it can carry", last.admit())
+    } else {
+        "full load".to_owned()
+    };
+    let total = plan.total.unwrap_or_default();
+    let doubt = if plan.confirmed == Some(true) { "" } else { " (an estimate)" };
+    format!("Admit {} ({rate}) for {}, then step up to {end}: {total} in all{doubt}.", first.admit(), first.hold())
+}
+
+impl Recovery {
+    /// The solver's verdict. Only a vulnerable or an overloaded system gets plans.
+    pub fn verdict(&self) -> Verdict {
+        self.verdict
+    }
+
+    /// The answer in a sentence.
+    pub fn headline(&self) -> &str {
+        &self.headline
+    }
+
+    /// The plan to follow: the shallowest shedding that is nearly as quick as any.
+    pub fn best(&self) -> Option<&Plan> {
+        self.plans.get(self.best?)
+    }
+
+    /// Shedding by rising depth, and then the other actions.
+    pub fn plans(&self) -> &[Plan] {
+        &self.plans
+    }
+
+    /// The factor on the load of the second spike, which each confirmed plan was followed by.
+    pub fn spike(&self) -> Option<Factor> {
+        self.spike
+    }
+
+    /// What could not be established.
+    pub fn caveats(&self) -> &[String] {
+        &self.caveats
+    }
+}

@@ -1,0 +1,196 @@
+//! The requirements over every value that the model's `ranges` allow.
+//!
+//! Nobody knows their service time to the millisecond, so a verdict for one exact set of numbers is not enough.
+
+mod envelope;
+mod proof;
+mod samples;
+
+use std::fmt;
+
+use rayon::prelude::*;
+
+use crate::{
+    Error, ErrorKind, Model, Setting,
+    check::{Checker, bar, meets_bar},
+    load::{Range, settings},
+    model::Requirement,
+};
+
+/// What is known about a whole box of values.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Conclusion {
+    /// Bounds on the analytic model show that every point meets the requirements.
+    Proved,
+    /// A point fails.
+    Refuted,
+    /// No point that was tried fails, but there is no proof. Never treat this as a pass.
+    Unrefuted,
+}
+
+/// The result of [`verify`].
+#[derive(Clone, Debug, PartialEq)]
+pub struct Verification {
+    conclusion: Conclusion,
+    headline: String,
+    detail: String,
+    counterexample: Vec<Setting>,
+    samples: usize,
+    undecided: usize,
+}
+
+/// Tests the model's requirements, or with none that it is stable, over the box that its `ranges` span.
+/// `more` are further ranges, as `PATH=FROM..TO`; each replaces one with the same path.
+///
+/// ```
+/// use tipover::{Model, verify::{Conclusion, verify}};
+///
+/// let model = Model::from_ron(include_str!("../../models/checkout.ron"))?.with(["clients.web.load=300/s", "ranges=none"])?;
+/// let found = verify(&model, ["services.db.workers=10..30"])?;
+/// assert_eq!(found.conclusion(), Conclusion::Refuted);
+/// assert_eq!(found.counterexample()[0].to_string(), "services.db.workers=17");
+/// # Ok::<(), tipover::Error>(())
+/// ```
+pub fn verify(model: &Model, more: impl IntoIterator<Item = impl AsRef<str>>) -> Result<Verification, Error> {
+    let mut ranges = model.ranges()?;
+    for text in more {
+        let range = Range::parse(model, text.as_ref())?;
+        ranges.retain(|other| other.path != range.path);
+        ranges.push(range);
+    }
+    if ranges.is_empty() {
+        let example = r#"ranges: { "services.db.workers": (15, 25) }"#;
+        return Err(Error::new(
+            ErrorKind::Model,
+            format!("the model has no ranges to verify; add some, such as {example}"),
+        ));
+    }
+    let model = &model.without_ranges();
+    let at = |point: &[f64]| {
+        let settings = settings(&ranges, point);
+        model.with_settings(&settings).map_err(|error| {
+            let values = settings.iter().map(Setting::to_string).collect::<Vec<_>>().join(", ");
+            Error::new(error.kind(), format!("the ranges allow {values}, which is not a valid model: {error}"))
+        })
+    };
+    let points = samples::points(&ranges, sample_count(model));
+    points.iter().try_for_each(|point| at(point).map(drop))?;
+
+    // A counterexample must fail for the user too, so it gets the whole analysis and not only the quick one.
+    let report = |point: &[f64]| at(point).ok().map(|model| Checker::new(&model).without_witness().run());
+    let meets = |point: &[f64]| at(point).ok().and_then(|model| meets_bar(&model));
+    let fails = |point: &[f64]| {
+        meets(point) == Some(false) && report(point).is_some_and(|report| report.passes() == Some(false))
+    };
+    let (mut samples, mut undecided) = (0, 0);
+    for batch in points.chunks(32) {
+        let results: Vec<Option<bool>> = batch.par_iter().map(|point| meets(point)).collect();
+        samples += batch.len();
+        if let Some((point, _)) =
+            batch.iter().zip(&results).find(|&(point, &result)| result == Some(false) && fails(point))
+        {
+            let point = samples::shrunk(&ranges, point.clone(), fails);
+            let detail = report(&point).map(|report| report.shortfall()).unwrap_or_default();
+            return Ok(refuted(&ranges, &point, detail, samples));
+        }
+        undecided += results.iter().filter(|&&result| result != Some(true)).count();
+    }
+
+    let (what, span) = (bar(model).iter().map(Requirement::to_string).collect::<Vec<_>>().join(", "), span(&ranges));
+    let (conclusion, headline, detail) = match proof::prove(model, &ranges).filter(|_| undecided == 0) {
+        Some(argument) => (
+            Conclusion::Proved,
+            format!("Proved: {what}, for every value in {span}."),
+            format!("The argument is {argument}."),
+        ),
+        None => {
+            let doubts = if undecided > 0 { format!(" ({undecided} could not be decided)") } else { String::new() };
+            let headline =
+                format!("Unrefuted: none of {samples} points in {span} fails{doubts}, but there is no proof.");
+            (Conclusion::Unrefuted, headline, no_proof(model).to_owned())
+        }
+    };
+    Ok(Verification { conclusion, headline, detail, counterexample: Vec::new(), samples, undecided })
+}
+
+/// As many as take a few seconds.
+fn sample_count(model: &Model) -> usize {
+    let is_costly = |requirement: &Requirement| {
+        requirement.scenario().is_some() || matches!(requirement, Requirement::ExitLoadAtLeast(_))
+    };
+    let for_two_services = if bar(model).iter().any(is_costly) { 200 } else { 1000 };
+    (for_two_services * 2 / model.graph().order.len().max(2)).max(24)
+}
+
+fn span(ranges: &[Range]) -> String {
+    if ranges.len() == 1 { "the range".to_owned() } else { format!("the {} ranges", ranges.len()) }
+}
+
+fn no_proof(model: &Model) -> &'static str {
+    if bar(model)
+        .iter()
+        .any(|requirement| requirement.scenario().is_some() || matches!(requirement, Requirement::NoFinding(_)))
+    {
+        "Requirements about scenarios and findings can only be sampled."
+    } else {
+        "The bounds are too loose here. They are tightest with retry budgets, short FIFO queues and room to spare."
+    }
+}
+
+fn refuted(ranges: &[Range], point: &[f64], detail: String, samples: usize) -> Verification {
+    let changed = ranges.iter().zip(point).filter(|&(range, &value)| range.own != Some(value));
+    let mut counterexample: Vec<Setting> = changed.map(|(range, &value)| range.setting(value)).collect();
+    let headline = if counterexample.is_empty() {
+        counterexample = settings(ranges, point);
+        "Refuted: the model fails as it is written.".to_owned()
+    } else {
+        format!(
+            "Refuted: it fails with {}.",
+            counterexample.iter().map(Setting::to_string).collect::<Vec<_>>().join(" and ")
+        )
+    };
+    Verification { conclusion: Conclusion::Refuted, headline, detail, counterexample, samples, undecided: 0 }
+}
+
+impl Verification {
+    /// The one-word answer.
+    pub fn conclusion(&self) -> Conclusion {
+        self.conclusion
+    }
+
+    /// The answer in one sentence.
+    pub fn headline(&self) -> &str {
+        &self.headline
+    }
+
+    /// The argument of a proof, how a counterexample fails, or why there is neither.
+    pub fn detail(&self) -> &str {
+        &self.detail
+    }
+
+    /// Values that fail, as near to the model's own as could be found. Empty unless refuted.
+    pub fn counterexample(&self) -> &[Setting] {
+        &self.counterexample
+    }
+
+    /// How many points were tried.
+    pub fn samples(&self) -> usize {
+        self.samples
+    }
+
+    /// How many of them could not be decided.
+    pub fn undecided(&self) -> usize {
+        self.undecided
+    }
+}
+
+impl fmt::Display for Conclusion {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(match self {
+            Self::Proved => "proved",
+            Self::Refuted => "refuted",
+            Self::Unrefuted => "unrefuted",
+        })
+    }
+}
