@@ -1,4 +1,4 @@
-//! How long `tipover check` takes, beside a process that does nothing.
+//! How long `check` and the searches built on it take, beside a process that does nothing.
 
 mod support;
 
@@ -73,5 +73,12 @@ fn main() -> Result<ExitCode, Box<dyn std::error::Error>> {
     for file in shipped {
         targets.under(&format!("{file}, with witness"), seconds(3, TIPOVER, &["check", &file]), 2.0);
     }
+    let checkout = |command: &str| seconds(3, TIPOVER, &command.split(' ').collect::<Vec<_>>());
+    targets.under("fix", checkout("fix models/checkout.ron"), 10.0);
+    targets.under("recover", checkout("recover models/checkout.ron"), 10.0);
+    targets.under("verify, six ranges, refuted", checkout("verify models/checkout.ron"), 5.0);
+    targets.under("verify, six ranges, proved", checkout("verify models/checkout-fixed.ron"), 5.0);
+    let grid = "--vary clients.web.load=100/s..1200/s --vary services.api.queue.limit=0..5000 --steps 100";
+    targets.under("sweep, 100 × 100", checkout(&format!("sweep models/checkout.ron {grid}")), 10.0);
     Ok(targets.exit_code())
 }

@@ -5,9 +5,12 @@ use proptest::prelude::*;
 use crate::{
     Factor, Model, Probability, Seconds,
     check::{Checker, Verdict},
+    fixed_point::{glance, survey},
+    load::{Range, settings},
     model::{Event, Load, Scenario},
     random_model::random_model,
     sim::{Period, Requests, Served, Simulation},
+    verify::prove,
 };
 
 /// About `requests` requests, with every kind of event.
@@ -20,6 +23,9 @@ fn stormy(model: &Model, requests: f64) -> Scenario {
         .event(Event::pause(last, at(0.2), at(0.1)))
         .event(Event::errors(last, Probability::computed(0.5), at(0.4), at(0.1)))
         .event(Event::load(Factor::computed(3.0), at(0.45), at(0.2)))
+        .event(Event::purge("s0", at(0.28)))
+        .event(Event::retries_off(at(0.5), at(0.1)))
+        .event(Event::admit(Probability::computed(0.3), at(0.7), at(0.1)))
 }
 
 proptest! {
@@ -29,7 +35,7 @@ proptest! {
     fn every_request_and_attempt_is_accounted_for(seed in 0..1u64 << 32) {
         let model = random_model(seed);
         let simulation = Simulation::new(&model).play(stormy(&model, 3000.0))?;
-        let run = simulation.clone().interval(Seconds::computed(simulation.script().run().as_secs() / 20.0)).run()?;
+        let run = simulation.clone().interval(Seconds::computed(simulation.to_play().run().as_secs() / 20.0)).run()?;
         let seen = run.totals().requests();
         prop_assert_eq!(seen.requests(), seen.succeeded() + seen.failed());
         prop_assert_eq!(seen, run.timeline().iter().map(Period::requests).sum::<Requests>());
@@ -76,8 +82,60 @@ proptest! {
     }
 
     #[test]
+    fn a_glance_finds_the_verdict_of_a_survey(seed in 0..1u64 << 32) {
+        let model = random_model(seed);
+        let surveyed = Verdict::of(&survey(&model));
+        // Doubts about a threshold are beyond a glance, which looks for none.
+        prop_assume!(surveyed != Verdict::Unknown);
+        prop_assert_eq!(Verdict::of(&glance(&model)), surveyed);
+    }
+
+    #[test]
+    fn no_point_fails_in_a_box_that_was_proved(seed in 0..1u64 << 32, shares in prop::array::uniform4(0.0..=1.0)) {
+        prop_assert_ne!(point_in_proved_box(seed, shares)?, Some(false));
+    }
+
+    #[test]
     fn a_model_reads_back_from_its_own_text(seed in 0..1u64 << 32) {
         let model = random_model(seed);
         prop_assert_eq!(Model::from_ron(&model.to_ron())?.to_ron(), model.to_ron());
     }
+}
+
+/// Whether a point is stable, in the box around a random model at the highest load at which that box can be proved.
+fn point_in_proved_box(seed: u64, shares: [f64; 4]) -> Result<Option<bool>, crate::Error> {
+    for scale in [1.0, 0.7, 0.5, 0.3, 0.1] {
+        let model = random_model(seed).scaled(scale);
+        let (workers, timeout) = (model.service(0).workers.get(), model.parts().clients["web"].call.patience());
+        let ranges = [
+            format!("services.s0.workers={workers}..{}", 2 * workers),
+            format!("services.s0.queue.limit={}..{}", 10 * workers, 200 * workers),
+            format!("clients.web.call.timeout={timeout}s..{}s", 3.0 * timeout),
+            "clients.web.call.retry.attempts=1..3".to_owned(),
+        ];
+        let ranges = ranges.iter().map(|text| Range::parse(&model, text)).collect::<Result<Vec<_>, _>>()?;
+        if prove(&model, &ranges).is_some() {
+            let point: Vec<f64> = ranges.iter().zip(shares).map(|(range, share)| range.along(share, false)).collect();
+            let model = model.with_settings(&settings(&ranges, &point))?;
+            return Ok(Checker::new(&model).without_witness().run().passes());
+        }
+    }
+    Ok(None)
+}
+
+#[test]
+#[ignore = "takes a minute in a release build"]
+fn no_point_fails_in_a_thousand_boxes() -> Result<(), crate::Error> {
+    let mut proved = 0;
+    for seed in 0..1000u64 {
+        for corner in [seed, seed / 3 + 7, 12] {
+            let shares = [0, 1, 2, 3].map(|side| (corner >> side & 1) as f64);
+            let passes = point_in_proved_box(seed, shares)?;
+            assert_ne!(passes, Some(false), "seed {seed} at {shares:?}");
+            proved += u32::from(passes.is_some());
+        }
+    }
+    println!("{proved} points in proved boxes");
+    assert!(proved > 300);
+    Ok(())
 }

@@ -107,7 +107,7 @@ pub fn models() -> impl Strategy<Value = Model> {
 
 /// The model with each of its `ranges` at some value. They shrink towards the model's own values.
 pub fn within_ranges(model: &Model) -> Result<impl Strategy<Value = Model> + use<>, Error> {
-    let (ranges, model) = (model.ranges()?, model.without_ranges());
+    let (ranges, model) = (model.ranges()?, model.clone());
     Ok(prop::collection::vec(-1000..=1000, ranges.len()).prop_filter_map("an invalid model", move |steps| {
         let value = |(range, step): (&crate::load::Range, i32)| {
             let end = if step < 0 { range.low } else { range.high };

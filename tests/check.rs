@@ -2,25 +2,13 @@
 
 mod common;
 
-use common::{assert_near, one_service};
+use common::{assert_near, base, solve};
 use tipover::{
     Error, Model,
-    check::{Checker, Report, Verdict},
+    check::{Report, Verdict},
     fixed_point::EquilibriumKind::{Metastable, Stable, Tipping},
     sim::Simulation,
 };
-
-/// 1,000/s of capacity behind two seconds of queue, under 700/s with a timeout of half a second and three attempts.
-fn base(settings: &str) -> Result<Model, Error> {
-    let service = r#"workers: 20, work: Exponential("20ms"), queue: (limit: 2000)"#;
-    let text = one_service(service, r#"Poisson("700/s")"#, r#"timeout: "500ms", retry: (attempts: 3)"#);
-    let in_full = |setting: &str| setting.replacen("db.", "services.db.", 1).replacen("web.", "clients.web.", 1);
-    Model::from_ron(&text)?.with(settings.split_whitespace().map(in_full))
-}
-
-fn solve(model: &Model) -> Report {
-    Checker::new(model).without_witness().run()
-}
 
 fn loads(report: &Report) -> [f64; 2] {
     [report.exit(), report.tip()].map(|at| at.map_or(f64::INFINITY, |at| at.load().as_per_second()))
@@ -100,7 +88,12 @@ fn every_shipped_model_has_a_witness_that_replays() -> Result<(), Box<dyn std::e
         let model = Model::from_file(file?.path())?;
         let report = tipover::check(&model);
         let witness = report.witness().ok_or("no witness")?;
-        assert!(witness.confirmed() && witness.skipped().is_empty() && witness.shedding().is_some(), "{witness:?}");
+        assert!(witness.confirmed() && witness.skipped().is_empty(), "{witness:?}");
+        if report.verdict() == Verdict::Stable {
+            assert_eq!(Simulation::new(&model).run()?.recovered(), Some(true), "the scenario of {:?}", model.name());
+            continue;
+        }
+        assert!(witness.shedding().is_some(), "{witness:?}");
         let pasted =
             model.with([format!(r#"scenarios={{"witness": {}}}"#, witness.scenario_ron().ok_or("no scenario")?)])?;
         let replays = Simulation::new(&pasted).runs(2)?;
@@ -155,25 +148,13 @@ fn at_a_very_high_rate_the_verdict_stands_and_the_witness_says_what_it_skipped()
 }
 
 #[test]
-fn a_require_list_decides_in_place_of_the_verdict() -> Result<(), Error> {
-    let passes = |lasts: &str, require: &str| {
-        let scenario =
-            format!(r#"scenarios={{"blip":(run:"30s",events:[Pause(service:"db",at:"5s",lasts:"{lasts}")])}}"#);
-        base(&format!("{scenario} require={require}")).map(|model| solve(&model).passes())
-    };
-    assert_eq!(passes("100ms", r#"[Survives("blip")]"#)?, Some(true));
-    assert_eq!(passes("3s", r#"[Survives("blip")]"#)?, Some(false));
-    assert_eq!(passes("100ms", r#"[Survives("blip"),Stable]"#)?, Some(false));
-    Ok(())
-}
-
-#[test]
 fn each_finding_comes_with_its_cause_and_goes_with_its_remedy() -> Result<(), Error> {
-    let checkout = Model::from_file("models/checkout.ron")?;
+    let checkout = Model::from_file_with("models/checkout.ron", ["services.db.queue.limit=490"])?;
     let inner = |field: &str| format!("services.api.calls.db.{field}");
     let cases = [
         ("timeout-too-short", inner("timeout=30ms"), inner("timeout=90ms")),
-        ("queue-outlasts-timeout", "services.db.queue.limit=500".into(), "services.db.queue.limit=490".into()),
+        // The pool passes on only the 1,029/s that db serves, and has 1.975 s to do it in.
+        ("queue-outlasts-timeout", "services.api.queue.limit=2040".into(), "services.api.queue.limit=2025".into()),
         ("unbounded-queue", "services.db.queue.limit=none".into(), "services.db.queue.limit=9".into()),
         ("layered-retries", inner("retry.attempts=2"), inner("retry.attempts=1")),
         ("timeout-exceeds-pool", inner("deadline=172ms"), inner("deadline=171ms")),
@@ -195,5 +176,17 @@ fn each_finding_comes_with_its_cause_and_goes_with_its_remedy() -> Result<(), Er
 #[test]
 fn a_handful_of_requests_a_minute_is_not_nagged() -> Result<(), Error> {
     assert_eq!(codes(&Model::from_file_with("models/retry-chain.ron", ["clients.app.load=5/min"])?), [""; 0]);
+    Ok(())
+}
+
+#[test]
+fn a_very_patient_client_does_not_keep_the_witness_from_testing_a_stable() -> Result<(), Error> {
+    let patient =
+        tipover::model::Client::new(tipover::model::Load::poisson("1/h".parse()?), tipover::model::Call::to("db"));
+    let model = base("web.load=300/s")?.to_builder().client("nightly", patient.within("20h".parse()?)).build()?;
+    let report = tipover::check(&model);
+    let witness = report.witness().expect("a witness");
+    assert!(witness.slowest_recovery().is_some() && !witness.confirmed());
+    assert!(report.headline().ends_with("The simulator could not test all of that."));
     Ok(())
 }

@@ -95,6 +95,8 @@ impl Report {
             self.caveats.insert(0, format!("the solver alone says: {}", self.headline));
             self.headline = format!("Unknown: the solver says {}, but in simulation {seen}.", self.verdict);
             self.verdict = Verdict::Unknown;
+        } else if self.verdict == Verdict::Stable && !witness.skipped().is_empty() {
+            self.headline += " The simulator could not test all of that.";
         }
         self.witness = Some(witness);
     }

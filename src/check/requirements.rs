@@ -157,13 +157,15 @@ fn simulated(model: &Model, scenario: &str, within: Option<Seconds>) -> Judgemen
         Ok(run) => run,
         Err(error) => return (None, None, error.to_string()),
     };
+    let Some(scenario) = model.parts().scenarios.get(scenario) else { return (None, None, String::new()) };
+    let left = scenario.run.as_secs() - scenario.calm_from();
+    let starts_late = scenario.events.iter().any(|event| event.at().as_secs() > 0.9 * scenario.run.as_secs());
     match (run.recovery(), run.stopped().filter(|_| run.recovered().is_none())) {
+        (Some(_), _) if starts_late || run.totals().requests().ended() == 0 || (left < 0.0 && within.is_some()) => {
+            (None, None, "the run ends too soon after the last event to tell; lengthen it".to_owned())
+        }
+        (Some(_), _) if left <= 0.0 => (Some(true), None, "healthy while the last event goes on".to_owned()),
         (Some(time), _) => {
-            let left = model
-                .parts()
-                .scenarios
-                .get(scenario)
-                .map_or(0.0, |scenario| scenario.run.as_secs() - scenario.calm_from());
             let (holds, margin, detail) = at_most(
                 time.as_secs(),
                 within.map_or(left, Seconds::as_secs),
@@ -172,6 +174,10 @@ fn simulated(model: &Model, scenario: &str, within: Option<Seconds>) -> Judgemen
             (holds.map(|holds| holds || within.is_none()), margin, detail)
         }
         (None, Some(limit)) => (None, None, format!("the run reached {limit} after {}", run.totals().length())),
-        (None, None) => (Some(false), None, "not healthy at the end of the run".to_owned()),
+        (None, None) => {
+            let growing = run.growing_queue().map(|service| model.service_name(service));
+            let what = growing.map_or("not healthy".to_owned(), |name| format!("the queue of {name} is still growing"));
+            (Some(false), None, format!("{what} at the end of the run"))
+        }
     }
 }

@@ -64,7 +64,6 @@ pub struct DeadEnd {
 /// # Ok::<(), tipover::Error>(())
 /// ```
 pub fn fix(model: &Model) -> Advice {
-    let model = &model.without_ranges();
     let solved = Checker::new(model).without_witness().run();
     // A failure needs no witness to be worth fixing, but a pass does to be believed.
     let report = if solved.passes() == Some(true) { check(model) } else { solved };

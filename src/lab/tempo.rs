@@ -3,8 +3,8 @@
 use crate::model::{Call, Load, Model, or_never};
 
 /// The time in seconds for a request to run its course when queues are full: through its timeouts, retries and
-/// backoff, and through the queues that it leaves work in.
-pub(crate) fn memory(model: &Model) -> f64 {
+/// backoff, and through the queues that it leaves work in. Waits beyond `longest_heeded` are left out.
+pub(crate) fn memory(model: &Model, longest_heeded: f64) -> f64 {
     let graph = model.graph();
     // For each service, how long an attempt takes with empty queues, and with full ones.
     let (mut quick, mut slow) = (vec![0.0; graph.order.len()], vec![0.0; graph.order.len()]);
@@ -23,7 +23,8 @@ pub(crate) fn memory(model: &Model) -> f64 {
         Load::Users { think, .. } => [or_never(client.within), think.as_secs() / 2.0],
         _ => [or_never(client.within), 0.0],
     });
-    let longest = |times: &mut dyn Iterator<Item = f64>| times.filter(|time| time.is_finite()).fold(0.0, f64::max);
+    let longest =
+        |times: &mut dyn Iterator<Item = f64>| times.filter(|&time| time < longest_heeded).fold(0.0, f64::max);
     let waited = longest(&mut calls.chain(clients)).max(10.0 * longest(&mut quick.into_iter()));
     // A queue far longer than anyone waits is judged by whether it drains, not by waiting for that.
     waited.max(longest(&mut slow.into_iter()).min(2.0 * waited)).max(1e-6)

@@ -56,7 +56,21 @@ struct Look {
 impl<'a> Rig<'a> {
     /// `rate` is the clients' requests a second.
     pub fn new(model: &'a Model, rules: &'a Rules, rate: f64, budget: u64) -> Self {
-        Self { model, rules, memory: tidy(tempo::memory(model).max(REQUESTS_PER_MEMORY / rate).min(1e7)), budget }
+        Self {
+            model,
+            rules,
+            memory: tidy(tempo::memory(model, f64::INFINITY).max(REQUESTS_PER_MEMORY / rate).min(1e7)),
+            budget,
+        }
+    }
+
+    /// For a system that is too slow to follow within the budget: the same rig at the pace of its quicker parts, which
+    /// can collapse by themselves. `None` if even those are too slow.
+    pub fn hurried(&self, rates: &[f64]) -> Option<Self> {
+        const TRIALS: f64 = 16.0;
+        let affordable = self.memory * self.budget as f64 / (TRIALS * self.least_cost(rates));
+        let memory = tempo::memory(self.model, affordable).max(REQUESTS_PER_MEMORY / rates.iter().sum::<f64>());
+        (memory > 1e-6 && memory <= 2.0 * affordable).then(|| Self { memory: tidy(memory), ..self.clone() })
     }
 
     /// When triggers start.
@@ -149,8 +163,12 @@ impl<'a> Rig<'a> {
 
     fn is_healthy(&self, from: &Look, to: &Look) -> bool {
         let seen = to.clients.iter().zip(&from.clients).map(|(now, then)| now.since(*then));
-        seen.zip(self.model.parts().clients.values())
-            .all(|(seen, client)| seen.excess_failures(client.healthy.get()) <= 0.0)
+        let (then, now): (Requests, Requests) = (from.clients.iter().copied().sum(), to.clients.iter().copied().sum());
+        let is_stuck = then.in_flight() > 0 && now.ended() == then.ended();
+        !is_stuck
+            && seen
+                .zip(self.model.parts().clients.values())
+                .all(|(seen, client)| seen.excess_failures(client.healthy.get()) <= 0.0)
     }
 
     /// If the last three memories have been healthy with no backlog building up, the look since which it has been so.

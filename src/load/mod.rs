@@ -10,7 +10,8 @@ use std::{fs::File, io::Read, path::Path};
 
 use crate::{
     error::Error,
-    model::{Model, Parts, path},
+    model::{Model, Parts, Scenario, path},
+    units::Seconds,
 };
 pub use range::Setting;
 pub(crate) use range::{Range, settings};
@@ -40,7 +41,7 @@ impl Model {
         let text = decode::text(reader)?;
         let mut parts: Parts = syntax::model(&text)?;
         let changed = apply(&mut parts, settings)?;
-        checked(parts).map_err(|error| {
+        checked(parts, &changed).map_err(|error| {
             let segments = error.path().and_then(|at| path::split(at).ok()).unwrap_or_default();
             // Pointing into the file would mislead if the value at fault came from a setting.
             let from_setting = changed.iter().any(|setting| segments.starts_with(setting));
@@ -70,8 +71,8 @@ impl Model {
     /// ```
     pub fn with(&self, settings: impl IntoIterator<Item = impl AsRef<str>>) -> Result<Self, Error> {
         let mut parts = self.parts().clone();
-        apply(&mut parts, settings)?;
-        checked(parts)
+        let changed = apply(&mut parts, settings)?;
+        checked(parts, &changed)
     }
 
     /// The value at a path, as text that [`Model::with`] accepts.
@@ -94,6 +95,12 @@ fn apply(parts: &mut Parts, settings: impl IntoIterator<Item = impl AsRef<str>>)
 
 fn set(parts: &mut Parts, path: &str, value: &str) -> Result<Vec<String>, Error> {
     let segments = path::split(path)?;
+    match &segments[..] {
+        [map, name] if map == "scenarios" && !parts.scenarios.contains_key(name) && value.starts_with('(') => {
+            parts.scenarios.insert(name.clone(), Scenario::new(Seconds::ZERO));
+        }
+        _ => {}
+    }
     // Unsetting a field of something that is absent must not bring that thing into being.
     if let Some(node) = node::find(parts, &segments, !node::means_none(value))? {
         node.assign(value).map_err(|error| error.at_path(path))?;
@@ -102,8 +109,12 @@ fn set(parts: &mut Parts, path: &str, value: &str) -> Result<Vec<String>, Error>
 }
 
 /// Validates the parts, and that both ends of each range are values that its path takes.
-fn checked(parts: Parts) -> Result<Model, Error> {
+///
+/// A setting may take away what a range is about, which is no fault until the ranges are used.
+fn checked(parts: Parts, changed: &[Vec<String>]) -> Result<Model, Error> {
     let model = Model::new(parts)?;
-    model.ranges()?;
+    if changed.is_empty() || changed.iter().any(|path| path[0] == "ranges") {
+        model.ranges()?;
+    }
     Ok(model)
 }

@@ -138,8 +138,8 @@ impl Range {
 
     /// The nearest value in the range that is short to write.
     pub fn rounded(&self, value: f64) -> f64 {
-        // Enough digits for a thousand steps.
-        let decimals = (self.high / (self.high - self.low)).log10().ceil() as usize + 2;
+        // Enough digits for some hundreds of steps.
+        let decimals = (self.high / (self.high - self.low)).log10().round() as usize + 2;
         let short =
             if self.is_whole() { value.round() } else { format!("{value:.decimals$e}").parse().unwrap_or(value) };
         short.clamp(self.low, self.high)

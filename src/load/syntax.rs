@@ -64,6 +64,27 @@ fn mistyped(code: &RonError, location: &mut Location) -> Option<String> {
         (location.column, location.width) = (at + 1, 1);
         return Some(advice.to_owned());
     }
+    let before: String = line[..start].iter().collect();
+    let mut fields = before.split(|c: char| !c.is_alphanumeric() && c != '_').filter(|word| !word.is_empty());
+    let rest: String = line[start..].iter().collect();
+    let (field, value) = (fields.next_back().unwrap_or_default(), rest.trim_start_matches([':', ' ']));
+    let text = value.strip_prefix('"').and_then(|inside| inside.split_once('"')).map(|(text, _)| quoted(text));
+    match (code, field, text) {
+        (RonError::Message(_), ..) => {}
+        (_, "load", Some(rate)) => {
+            return Some(format!("say how requests arrive; write Poisson({rate}) or Paced({rate})"));
+        }
+        (_, "work", Some(time)) => {
+            return Some(format!("say how the work varies; write Exponential({time}) or Fixed({time})"));
+        }
+        _ if field.parse::<u64>().is_ok()
+            && before.ends_with(',')
+            && value.starts_with(|c: char| c.is_ascii_digit()) =>
+        {
+            return Some("a comma ends the number; write 2000 or 2_000, and 0.5 with a point".to_owned());
+        }
+        _ => {}
+    }
     // An unquoted quantity is read as a number, and the parser stops at its unit.
     let in_word = |c: &char| c.is_alphanumeric() || "./%_".contains(*c);
     let word_start = start - line[..start].iter().rev().take_while(|c| in_word(c)).count();

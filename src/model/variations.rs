@@ -1,6 +1,6 @@
 //! Copies of a model with one thing changed throughout. None can make it invalid, so none is checked again.
 
-use super::{Load, Model, Named};
+use super::{Load, Model};
 use crate::units::{Count, Probability, Rate};
 
 impl Model {
@@ -22,13 +22,6 @@ impl Model {
         for service in model.parts.services.values_mut() {
             service.errors = Probability::computed(1.0 - (1.0 - service.errors.get()) * (1.0 - share));
         }
-        model
-    }
-
-    /// Ranges are checked again after every change, which a search that makes thousands has no need of.
-    pub(crate) fn without_ranges(&self) -> Self {
-        let mut model = self.clone();
-        model.parts.ranges = Named::default();
         model
     }
 }

@@ -31,13 +31,18 @@ impl Recorder {
     pub fn row(&mut self, engine: &mut Engine<'_>) -> Period {
         let latency = percentiles(engine.latencies());
         engine.latencies().drain_into(&mut self.latencies);
+        Period { latency, ..self.counts(engine) }
+    }
+
+    /// The same without latencies, which only one recorder can have.
+    pub fn counts(&mut self, engine: &Engine<'_>) -> Period {
         let clients =
             engine.requests().zip(&mut self.clients).map(|(now, then)| now.since(std::mem::replace(then, now)));
         let services =
             engine.served().zip(&mut self.services).map(|(now, then)| now.since(std::mem::replace(then, now)));
         let start = std::mem::replace(&mut self.row_start, engine.now());
         let [start, length] = [start, engine.now() - start].map(duration);
-        Period { start, length, clients: clients.collect(), services: services.collect(), latency }
+        Period { start, length, clients: clients.collect(), services: services.collect(), latency: None }
     }
 
     pub fn whole(self) -> Period {

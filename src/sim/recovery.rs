@@ -3,18 +3,63 @@
 //! A healthy client still has a bad second now and then, by chance. So a stretch of rows counts as unhealthy only if
 //! it has more failures than chance explains.
 
-use super::{Period, Requests};
+use super::{
+    Period, Requests,
+    engine::{
+        Engine,
+        clock::{Ticks, ticks},
+    },
+    recorder::Recorder,
+};
 use crate::model::{Client, Model};
 
 /// Standard deviations beyond which something is not chance.
 const BEYOND_CHANCE: f64 = 3.0;
 
-/// The first row from which the system is healthy to the last of `rows`.
-pub(super) fn healthy_from(model: &Model, rows: &[Period]) -> Option<usize> {
+/// How a run stood when arrivals stopped.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(super) enum Ending {
+    HealthyFrom(Ticks),
+    Failing,
+    /// Requests succeed, but this service's queue is still growing.
+    Growing(usize),
+}
+
+/// Keeps rows of its own, so that the length of the rows that are shown does not change the outcome.
+pub(super) struct Judge {
+    recorder: Recorder,
+    rows: Vec<Period>,
+    step: Ticks,
+}
+
+impl Judge {
+    /// Its rows are `usual` long or, in a short run, the power of ten that gives twenty or more.
+    pub fn new(engine: &Engine<'_>, run: Ticks, usual: Ticks) -> Self {
+        let step = usual.min(10u64.pow((run / 20).max(1).ilog10()));
+        Self { recorder: Recorder::new(engine), rows: Vec::new(), step }
+    }
+
+    pub fn next_look(&self) -> Ticks {
+        self.recorder.row_start + self.step
+    }
+
+    pub fn look(&mut self, engine: &Engine<'_>) {
+        self.rows.push(self.recorder.counts(engine));
+    }
+
+    pub fn ending(&self, model: &Model) -> Ending {
+        let Some(first) = healthy_from(model, &self.rows) else { return Ending::Failing };
+        let growing = (0..model.parts().services.len()).find(|&service| is_growing(&self.rows[first..], service));
+        growing.map_or(Ending::HealthyFrom(ticks(self.rows[first].start.as_secs())), Ending::Growing)
+    }
+}
+
+/// The first row from which every client is healthy to the last of `rows`.
+fn healthy_from(model: &Model, rows: &[Period]) -> Option<usize> {
     let mut first = 0;
     for (index, client) in model.parts().clients.values().enumerate() {
         let seen = rows.iter().map(|row| row.clients[index]);
-        first = first.max(after_last_trouble(seen, client.healthy.get()));
+        first = first.max(after_last_stall(seen.clone())).max(after_last_trouble(seen, client.healthy.get()));
     }
     let calm = rows.get(first..).filter(|calm| !calm.is_empty())?;
     let is_served = |(index, client): (usize, &Client)| {
@@ -22,8 +67,26 @@ pub(super) fn healthy_from(model: &Model, rows: &[Period]) -> Option<usize> {
         // Requests that neither succeed nor fail are stuck, unless so few that they may just have been sent.
         seen.excess_failures(client.healthy.get()) <= 0.0 && (seen.ended() > 0 || (seen.requests < 10 && first == 0))
     };
-    let all_served = model.parts().clients.values().enumerate().all(is_served);
-    (all_served && !(0..model.parts().services.len()).any(|service| is_growing(calm, service))).then_some(first)
+    model.parts().clients.values().enumerate().all(is_served).then_some(first)
+}
+
+/// A frozen service fails nobody who has no timeout. It shows as a long silence while requests are waiting.
+fn after_last_stall(rows: impl Iterator<Item = Requests>) -> usize {
+    /// Usual gaps between outcomes, beyond which a silence is not chance.
+    const GAPS: f64 = 20.0;
+    let (mut so_far, mut silent, mut after, mut usual) = (Requests::default(), 0.0, 0, 0.0);
+    for (index, row) in rows.enumerate() {
+        let was_waiting = so_far.in_flight() > 0 && so_far.ended() > 0;
+        so_far = [so_far, row].into_iter().sum();
+        if row.ended() > 0 {
+            usual = (index + 1) as f64 / so_far.ended() as f64;
+        }
+        silent = if was_waiting && row.ended() == 0 { silent + 1.0 } else { 0.0 };
+        if silent > GAPS * usual {
+            after = index + 1;
+        }
+    }
+    after
 }
 
 fn after_last_trouble(rows: impl DoubleEndedIterator<Item = Requests> + ExactSizeIterator, healthy: f64) -> usize {

@@ -2,7 +2,11 @@
 
 use std::fmt;
 
-use super::{Requests, Served, engine::MOST_HELD};
+use super::{
+    Requests, Served,
+    engine::{MOST_HELD, clock::seconds},
+    recovery::Ending,
+};
 use crate::units::Seconds;
 
 /// One run of a scenario. Clients and services are in the order of the model.
@@ -11,9 +15,8 @@ pub struct Run {
     pub(super) seed: u64,
     pub(super) whole: Period,
     pub(super) timeline: Vec<Period>,
-    /// Whether it got as far as the end of arrivals.
-    pub(super) judged: bool,
-    pub(super) recovery: Option<Seconds>,
+    /// With its time from the end of the last event. `None` if it did not get as far as the end of arrivals.
+    pub(super) ending: Option<Ending>,
     pub(super) stopped: Option<Limit>,
 }
 
@@ -83,12 +86,17 @@ impl Run {
     /// Whether every client was healthy from some row until arrivals stopped, with no queue still growing. Failures
     /// that chance alone explains in a healthy system do not count against it. `None` if a limit came first.
     pub fn recovered(&self) -> Option<bool> {
-        self.judged.then_some(self.recovery.is_some())
+        self.ending.map(|_| self.recovery().is_some())
     }
 
     /// The time from the end of the last event until it had recovered, if it did.
     pub fn recovery(&self) -> Option<Seconds> {
-        self.recovery
+        if let Ending::HealthyFrom(time) = self.ending? { Some(Seconds::computed(seconds(time))) } else { None }
+    }
+
+    /// If requests succeed and it has still not recovered, the service whose queue is growing.
+    pub fn growing_queue(&self) -> Option<usize> {
+        if let Ending::Growing(service) = self.ending? { Some(service) } else { None }
     }
 
     /// The limit that ended the run early, if one did.

@@ -9,7 +9,7 @@ use super::{
         clock::{Ticks, seconds, ticks},
     },
     recorder::Recorder,
-    recovery,
+    recovery::{Ending, Judge},
     script::Script,
 };
 use crate::{
@@ -104,7 +104,7 @@ impl<'a> Simulation<'a> {
     }
 
     /// The scenario that will be played.
-    pub fn script(&self) -> &Scenario {
+    pub fn to_play(&self) -> &Scenario {
         &self.scenario
     }
 
@@ -131,7 +131,7 @@ impl<'a> Simulation<'a> {
     }
 
     fn row_length(&self) -> Result<Ticks, Error> {
-        let shortest = ticks(self.scenario.run.as_secs()).div_ceil(self.most_rows()).max(1);
+        let shortest = self.shortest_row();
         match self.interval.map(|interval| ticks(interval.as_secs())) {
             Some(interval) if interval >= shortest => Ok(interval),
             Some(_) => {
@@ -141,17 +141,24 @@ impl<'a> Simulation<'a> {
                     format!("that interval is beyond the limit of {rows} rows; try {shortest} or more"),
                 ))
             }
-            None => {
-                Ok((9..19).map(|digits| 10u64.pow(digits)).find(|&interval| interval >= shortest).unwrap_or(shortest))
-            }
+            None => Ok(self.usual_row_length()),
         }
+    }
+
+    fn shortest_row(&self) -> Ticks {
+        ticks(self.scenario.run.as_secs()).div_ceil(self.most_rows()).max(1)
+    }
+
+    fn usual_row_length(&self) -> Ticks {
+        let shortest = self.shortest_row();
+        (9..19).map(|digits| 10u64.pow(digits)).find(|&interval| interval >= shortest).unwrap_or(shortest)
     }
 
     fn run_with(&self, rules: &Rules, interval: Ticks, seed: u64) -> Run {
         let (mut engine, mut script) = (Engine::new(rules, seed), Script::new(self.model, &self.scenario));
         let (mut recorder, mut timeline) = (Recorder::new(&engine), Vec::new());
         let run = ticks(self.scenario.run.as_secs());
-        let (mut stopped, mut recovery) = (None, None);
+        let (mut stopped, mut judge) = (None, Judge::new(&engine, run, self.usual_row_length()));
         while stopped.is_none() {
             let end = if engine.now() < run {
                 (engine.now() + interval).min(run)
@@ -163,16 +170,18 @@ impl<'a> Simulation<'a> {
             } else {
                 break;
             };
-            stopped = self.advance(&mut engine, &mut script, end).err();
-            timeline.push(recorder.row(&mut engine));
-            if engine.now() == run && stopped.is_none() {
-                let since = |first: usize| ticks(timeline[first].start.as_secs()).saturating_sub(script.calm_from());
-                recovery =
-                    recovery::healthy_from(self.model, &timeline).map(|first| Seconds::computed(seconds(since(first))));
+            while stopped.is_none() && engine.now() < run && judge.next_look().min(run) <= end {
+                stopped = self.advance(&mut engine, &mut script, judge.next_look().min(run)).err();
+                judge.look(&engine);
             }
+            stopped = stopped.or_else(|| self.advance(&mut engine, &mut script, end).err());
+            timeline.push(recorder.row(&mut engine));
         }
-        let judged = stopped.is_none() || engine.now() >= run;
-        Run { seed, whole: recorder.whole(), timeline, judged, recovery, stopped }
+        let ending = (engine.now() >= run).then(|| match judge.ending(self.model) {
+            Ending::HealthyFrom(time) => Ending::HealthyFrom(time.saturating_sub(script.calm_from())),
+            other => other,
+        });
+        Run { seed, whole: recorder.whole(), timeline, ending, stopped }
     }
 
     fn advance(&self, engine: &mut Engine<'_>, script: &mut Script<'_>, end: Ticks) -> Result<(), Limit> {

@@ -19,6 +19,11 @@ impl<T: Exact> de::Visitor<'_> for TextVisitor<T> {
         T::from_file_text(text).map_err(E::custom)
     }
 
+    /// What RON makes of a bare word, such as `none`.
+    fn visit_unit<E: de::Error>(self) -> Result<T, E> {
+        Err(E::custom(format!("expected {}; for none, leave the field out", T::EXPECTED)))
+    }
+
     fn visit_u64<E: de::Error>(self, number: u64) -> Result<T, E> {
         self.visit_str(&number.to_string())
     }

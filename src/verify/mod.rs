@@ -8,6 +8,7 @@ mod samples;
 
 use std::fmt;
 
+pub(crate) use proof::prove;
 use rayon::prelude::*;
 
 use crate::{
@@ -66,7 +67,6 @@ pub fn verify(model: &Model, more: impl IntoIterator<Item = impl AsRef<str>>) ->
             format!("the model has no ranges to verify; add some, such as {example}"),
         ));
     }
-    let model = &model.without_ranges();
     let at = |point: &[f64]| {
         let settings = settings(&ranges, point);
         model.with_settings(&settings).map_err(|error| {
@@ -98,7 +98,7 @@ pub fn verify(model: &Model, more: impl IntoIterator<Item = impl AsRef<str>>) ->
     }
 
     let (what, span) = (bar(model).iter().map(Requirement::to_string).collect::<Vec<_>>().join(", "), span(&ranges));
-    let (conclusion, headline, detail) = match proof::prove(model, &ranges).filter(|_| undecided == 0) {
+    let (conclusion, headline, detail) = match prove(model, &ranges).filter(|_| undecided == 0) {
         Some(argument) => (
             Conclusion::Proved,
             format!("Proved: {what}, for every value in {span}."),

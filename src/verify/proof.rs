@@ -12,7 +12,7 @@ use crate::{
 const MOST_PIECES: usize = 4000;
 
 /// The argument in words, if there is one.
-pub(super) fn prove(model: &Model, ranges: &[Range]) -> Option<String> {
+pub(crate) fn prove(model: &Model, ranges: &[Range]) -> Option<String> {
     let mut pending = vec![ranges.to_vec()];
     let (mut pieces, mut all_fit) = (0, true);
     for _ in 0..MOST_PIECES.div_ceil(model.graph().order.len()) {

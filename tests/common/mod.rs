@@ -6,6 +6,11 @@ use std::{
     process::{Command, Stdio},
 };
 
+use tipover::{
+    Error, Model,
+    check::{Checker, Report},
+};
+
 pub struct Ran {
     pub code: i32,
     pub out: String,
@@ -47,4 +52,16 @@ pub fn one_service(service: &str, load: &str, call: &str) -> String {
 #[track_caller]
 pub fn assert_near(got: f64, want: f64, tolerance: f64) {
     assert!((got - want).abs() <= tolerance * want.abs(), "{got} is not within {tolerance} of {want}");
+}
+
+/// 1,000/s of capacity behind two seconds of queue, under 700/s with a timeout of half a second and three attempts.
+pub fn base(settings: &str) -> Result<Model, Error> {
+    let service = r#"workers: 20, work: Exponential("20ms"), queue: (limit: 2000)"#;
+    let text = one_service(service, r#"Poisson("700/s")"#, r#"timeout: "500ms", retry: (attempts: 3)"#);
+    let in_full = |setting: &str| setting.replacen("db.", "services.db.", 1).replacen("web.", "clients.web.", 1);
+    Model::from_ron(&text)?.with(settings.split_whitespace().map(in_full))
+}
+
+pub fn solve(model: &Model) -> Report {
+    Checker::new(model).without_witness().run()
 }

@@ -49,6 +49,8 @@ struct Facts<'a> {
     worst: Vec<f64>,
     /// The shortest time for which a caller waits, directly or through those above it.
     patience: Vec<f64>,
+    /// The attempts a second that leave a full queue. A blocking pool is no faster than what it waits for.
+    capacity: Vec<f64>,
 }
 
 /// One call, as the rules name it.
@@ -68,7 +70,13 @@ pub(super) fn all(model: &Model, survey: &Survey) -> Vec<Finding> {
         plain: spread(model, &rates, |_| 1.0),
         worst: spread(model, &rates, most_attempts),
         patience: vec![f64::INFINITY; graph.order.len()],
+        capacity: survey.idle.services.iter().map(|service| service.capacity).collect(),
     };
+    for &service in graph.order.iter().rev().filter(|&&service| model.service(service).blocking) {
+        let sites = graph.sites[graph.outgoing[service].clone()].iter();
+        let passed_on = sites.map(|site| facts.capacity[site.to] / model.call(site).count.get());
+        facts.capacity[service] = passed_on.fold(facts.capacity[service], f64::min);
+    }
     for &service in &graph.order {
         let waits = graph.incoming[service].iter().map(|&site| facts.patience_of(&graph.sites[site]));
         facts.patience[service] = waits.fold(f64::INFINITY, f64::min);

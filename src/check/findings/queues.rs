@@ -13,25 +13,28 @@ pub(super) fn too_deep(facts: &Facts<'_>, service: usize) -> Option<Finding> {
     let (spec, seen, name) =
         (facts.model.service(service), facts.idle.services[service], facts.model.service_name(service));
     let (patience, path) = (facts.patience[service], facts.model.service_path(service) + ".queue.limit");
+    let serves = facts.capacity[service];
     // Half the slack, so that the slower attempts still finish in time behind a full queue.
-    let fitting = ((patience - seen.hold).max(0.0) * seen.capacity / 2.0).floor();
-    let (capacity, waits) = (Rate::computed(seen.capacity), Seconds::computed(patience));
+    let fitting = two_digits((patience - seen.hold).max(0.0) * serves / 2.0);
+    let (capacity, waits) = (Rate::computed(serves), Seconds::computed(patience));
     if spec.cancels && patience.is_finite() || seen.hold < 1e-9 {
         return None;
     }
     let Some(limit) = spec.queue.limit else {
-        let (harm, fitting) = if patience.is_finite() {
-            let most = (patience * seen.capacity).floor();
+        let (harm, fitting) = if patience.is_finite() && spec.queue.order == Order::Lifo {
+            ("those at the back are for callers who have left".to_owned(), fitting)
+        } else if patience.is_finite() {
+            let most = (patience * serves).floor();
             (format!("past {most} waiting ({waits} × {capacity}) the oldest are for callers who have left"), fitting)
         } else {
-            (format!("each second at twice its {capacity} adds a second to every wait"), seen.capacity.ceil())
+            (format!("each second at twice its {capacity} adds a second to every wait"), two_digits(serves))
         };
         let message =
             format!("The queue of {name} has no limit: {harm}, and its memory grows while the overload lasts.");
         let advice = format!("Set a limit, about {fitting}.");
         return Some(Finding { code: FindingCode::UnboundedQueue, path, message, advice });
     };
-    let wait = limit.as_f64() / seen.capacity;
+    let wait = limit.as_f64() / serves;
     let serves_the_departed = spec.queue.order == Order::Fifo && spec.queue.min_time_left.is_none();
     (serves_the_departed && seen.hold < patience && wait + seen.hold >= patience).then(|| Finding {
         code: FindingCode::QueueOutlastsTimeout,
@@ -44,6 +47,12 @@ pub(super) fn too_deep(facts: &Facts<'_>, service: usize) -> Option<Finding> {
         ),
         advice: format!("Cut the limit to about {fitting}, or serve the newest first (order: Lifo)."),
     })
+}
+
+/// Rounded down, but to no less than one, since advice to have no queue at all would surprise.
+fn two_digits(places: f64) -> f64 {
+    let step = 10f64.powf((places.log10().floor() - 1.0).max(0.0));
+    ((places / step).floor() * step).max(1.0)
 }
 
 pub(super) fn past_the_knee(facts: &Facts<'_>, service: usize) -> Option<Finding> {

@@ -51,8 +51,7 @@ fn unbudgeted<'a>(site: &Site<'a>) -> Option<&'a Retry> {
 
 pub(super) fn no_budget(facts: &Facts<'_>, site: &Site<'_>) -> Option<Finding> {
     let (attempts, to) = (unbudgeted(site)?.attempts, site.site.to);
-    let [plain, worst, capacity] =
-        [facts.plain[to], facts.worst[to], facts.idle.services[to].capacity].map(Rate::computed);
+    let [plain, worst, capacity] = [facts.plain[to], facts.worst[to], facts.capacity[to]].map(Rate::computed);
     let Site { caller, callee, .. } = site;
     Some(Finding {
         code: FindingCode::NoRetryBudget,

@@ -15,6 +15,7 @@ use crate::{
 
 /// Within this share of a threshold, chance decides what one run does.
 const NOISE: f64 = 0.15;
+const RAISE: &str = "; --witness-attempts raises it";
 
 struct Search<'a> {
     rig: Rig<'a>,
@@ -40,25 +41,25 @@ struct Collapse<'a> {
 /// `budget` is in attempts, not in time, so that the result is the same on every machine.
 pub(in crate::check) fn search(model: &Model, survey: &Survey, report: &Report, budget: u64) -> Witness {
     let (rules, rates) = (Rules::new(model), survey.client_rates(model));
-    let rig = Rig::new(model, &rules, report.load.as_per_second(), budget);
-    let one_trial = rig.least_cost(&rates);
+    let mut rig = Rig::new(model, &rules, report.load.as_per_second(), budget);
+    let (one_trial, mut skipped) = (rig.least_cost(&rates), Vec::new());
     if report.load.as_per_second() == 0.0 {
         return Witness { summary: "Not simulated: there is no load.".to_owned(), ..Witness::default() };
     } else if one_trial > budget as f64 {
         let (needed, budget) = (Rounded::new(tidy(one_trial)), Count::new(budget));
-        let skipped = vec![format!(
-            "every trigger, because one trial takes {needed} attempts or more and the budget is {budget}"
-        )];
-        return Witness {
-            summary: "Not simulated: the verdict rests on the solver alone.".to_owned(),
-            skipped,
-            ..Witness::default()
+        let why = format!("because one trial takes {needed} attempts or more and the budget is {budget}");
+        // Short trials cannot bear a verdict out, but they can still catch a wrong "stable".
+        let Some(hurried) = rig.hurried(&rates).filter(|_| report.verdict == Verdict::Stable) else {
+            let summary = "Not simulated: the verdict rests on the solver alone.".to_owned();
+            return Witness { summary, skipped: vec![format!("every trigger, {why}{RAISE}")], ..Witness::default() };
         };
+        skipped.push(format!("triggers as long as its slowest requests, {why}{RAISE}"));
+        rig = hurried;
     }
 
     let triggers = repertoire(&suspects(model, survey), scale(report.tip).clamp(1.0, 1000.0), rig.memory);
 
-    let mut search = Search { rig, report, triggers, witness: Witness::default() };
+    let mut search = Search { rig, report, triggers, witness: Witness { skipped, ..Witness::default() } };
     if let Err(limit) = search.run() {
         search.witness.summary =
             "The simulation stopped at a limit, so the verdict rests on the solver alone.".to_owned();
@@ -140,15 +141,22 @@ impl<'a> Search<'a> {
         };
         let (count, recovery, trigger) = (survived.len(), Seconds::computed(time), slowest.describe(model));
         let is_complete = count == triggers.len();
-        let which = if is_complete { format!("all {count}") } else { format!("{count} of {}", triggers.len()) };
-        let slowest_text =
-            if time > 0.0 { format!("; the slowest took {recovery}, after {trigger}") } else { " at once".to_owned() };
-        let seen = format!("it came back from {which} triggers{slowest_text}");
+        let which = if is_complete {
+            format!("all {count} triggers")
+        } else {
+            format!("the {count} of {} triggers that were tried", triggers.len())
+        };
+        let slowest_text = if time > 0.0 {
+            format!("; the slowest took {recovery}, after {trigger}")
+        } else {
+            ", each as soon as it ended".to_owned()
+        };
+        let seen = format!("it came back from {which}{slowest_text}");
         if self.report.verdict == Verdict::Vulnerable && is_complete {
             self.doubt(&seen, scale(self.report.exit) > 1.0 - NOISE, "exit");
         } else {
             self.witness.summary = format!("In simulation {seen}.");
-            self.witness.confirmed = self.report.verdict == Verdict::Stable && is_complete;
+            self.witness.confirmed = self.report.verdict == Verdict::Stable && self.witness.skipped.is_empty();
         }
         self.witness.scenario = Some(self.scenario(Some(slowest), time + 4.0 * self.rig.memory));
         (self.witness.trigger, self.witness.slowest_recovery) = (Some(trigger), Some(recovery));
@@ -271,6 +279,7 @@ impl<'a> Search<'a> {
     }
 
     fn skip(&mut self, what: &str, limit: Limit) {
-        self.witness.skipped.push(format!("{what} (it reached {limit})"));
+        let advice = if limit == Limit::Attempts { RAISE } else { "" };
+        self.witness.skipped.push(format!("{what}, because it reached {limit}{advice}"));
     }
 }

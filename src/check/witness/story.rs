@@ -50,7 +50,12 @@ pub(super) fn tell<'a>(
         wasted => format!(", {} of it for callers who have left", about(wasted as f64 / served.completed() as f64)),
     };
     let (done, waiting) = (Rate::computed(served.completed() as f64 / rig.memory), served.queued());
-    story.push(format!("{when}, {success} succeed{tries}. {name} has {waiting} waiting and completes {done}{waste}."));
+    let before = collapsed.served().nth(service).map_or(0, |seen| seen.queued());
+    let grows = model.service(service).queue.limit.is_none() && waiting > before;
+    let growth = if grows { ", more all the time," } else { "" };
+    story.push(format!(
+        "{when}, {success} succeed{tries}. {name} has {waiting} waiting{growth} and completes {done}{waste}."
+    ));
     Ok(story)
 }
 

@@ -3,7 +3,7 @@
 use serde_json::json;
 use tipover::{
     Model,
-    check::{Equilibrium, Finding, Report, Threshold, Witness},
+    check::{Equilibrium, Finding, Report, Threshold, Verdict, Witness},
 };
 
 use crate::output::{Block, Field, Outcome, Output, Table, Value, object};
@@ -33,7 +33,12 @@ pub fn output(model: &Model, report: &Report) -> Output {
 
 fn loads(output: &mut Output, report: &Report) {
     let load = |threshold: Option<Threshold>, meaning: &str| match threshold {
+        _ if report.load().as_per_second() == 0.0 => Value::from(threshold.map(|at| at.load())).shown_as(""),
         Some(at) if at.scale().get() == 0.0 => Value::from(at.load()).shown_as(""),
+        _ if report.verdict() == Verdict::Unknown => {
+            let found = Value::or(threshold.map(|at| at.load()), "none");
+            Value { text: format!("{} by the solver alone; do not rely on it", found.text), ..found }
+        }
         Some(at) => Value::from(at.load()).shown_as(format!("{} ({}× this load): {meaning}", at.load(), at.scale())),
         None => Value::from(None::<u64>).shown_as("none: no load makes it unhealthy"),
     };
@@ -84,8 +89,7 @@ fn equilibrium(state: &Equilibrium) -> Vec<Field> {
 /// Shows people what the simulator found, and returns the same for scripts.
 fn witness(output: &mut Output, witness: &Witness) -> serde_json::Value {
     output.show(Block::Heading(witness.summary().to_owned()));
-    let skipped =
-        witness.skipped().iter().map(|what| format!("Skipped: {what}. --witness-attempts raises the budget."));
+    let skipped = witness.skipped().iter().map(|what| format!("Skipped: {what}."));
     let lines: Vec<_> = witness.story().iter().cloned().chain(skipped).map(|line| vec![line]).collect();
     output.show(Block::List(lines));
     if let Some(scenario) = witness.scenario_ron().filter(|_| witness.shortest_fatal_trigger().is_some()) {

@@ -71,9 +71,12 @@ impl Args {
         }
         let name = simulation.scenario_name().filter(|_| self.scenario.is_some() || self.run.is_none());
         if let Some(run) = self.run {
-            let events =
-                simulation.script().events().iter().filter(|event| name.is_some() && event.at() < run).cloned();
-            let scenario = events.fold(Scenario::new(run), Scenario::event);
+            let events = simulation.to_play().events().iter().filter(|_| name.is_some()).cloned();
+            let (events, too_late): (Vec<_>, Vec<_>) = events.partition(|event| event.at() < run);
+            for event in too_late {
+                say(&format!("warning: the run ends before this starts: {}", printable(&event.to_string())));
+            }
+            let scenario = events.into_iter().fold(Scenario::new(run), Scenario::event);
             simulation = simulation.play(scenario)?;
         }
         if let Some(interval) = self.interval {
@@ -82,7 +85,7 @@ impl Args {
         let runs = simulation.runs(self.runs.get());
         bar.finish_and_clear();
 
-        let (runs, scenario) = (runs?, simulation.script());
+        let (runs, scenario) = (runs?, simulation.to_play());
         let stop = runs.each().iter().find_map(|run| self.stop_message(run));
         let view = single::View { model: &model, name, scenario, service: shown, every_row: self.interval.is_some() };
         let mut output = if self.runs.get() > 1 { spread::output(&view, runs) } else { view.output(runs) };

@@ -74,6 +74,9 @@ impl View<'_> {
         let left = calm
             .and_then(|calm| Seconds::from_secs(self.scenario.run().as_secs() - calm).ok())
             .filter(|left| left.as_secs() > 0.0);
+        if let Some(name) = run.growing_queue().map(|service| self.service_name(service)) {
+            return format!("Not healthy at the end: the queue of {name} is still growing; {overall}.");
+        }
         match (run.recovered(), run.recovery(), left) {
             (None, ..) => format!("Stopped early, after {}: {overall} until then.", run.totals().length()),
             (_, Some(time), Some(_)) if time == Seconds::ZERO => {
