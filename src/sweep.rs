@@ -86,7 +86,7 @@ impl<'a> Sweep<'a> {
     }
 
     fn point(&self, settings: Vec<Setting>) -> Result<Point, Error> {
-        let model = self.model.with_settings(&settings)?;
+        let model = self.model.at_point(&settings)?;
         if settings.len() > 1 {
             return Ok(Point { settings, verdict: Verdict::of(&glance(&model)), exit: None, tip: None });
         }

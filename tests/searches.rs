@@ -188,3 +188,27 @@ fn generated_models_are_valid_and_stay_in_their_ranges() -> Result<(), Box<dyn s
     })?;
     Ok(())
 }
+
+#[test]
+fn a_costly_fix_is_paired_so_that_less_of_it_will_do() -> Result<(), Error> {
+    // 1,650/s needs 99 workers for three attempts each, but 40 if the queue or a budget holds the retries down.
+    let advice = fix(&base("web.load=1500/s")?);
+    assert!(advice.fixes()[0].cost().workers_added() <= 1.0, "{advice:?}");
+    Ok(())
+}
+
+#[test]
+fn a_value_outside_its_range_is_warned_of() {
+    let ran = tipover("verify models/checkout-fixed.ron --set clients.web.load=5000/s");
+    assert!(ran.err.contains("clients.web.load=5000/s is outside its range"), "{}", ran.err);
+}
+
+#[test]
+fn a_long_outage_behind_an_unbounded_queue_is_ended_by_purging_and_shedding() -> Result<(), Error> {
+    let recovery = Recover::new(&base("db.queue.limit=none")?).down_for("5min".parse()?).run();
+    let total = |plan: Option<&Plan>| plan.and_then(Plan::total).map_or(f64::NAN, |time| time.as_secs());
+    // 1,100/s have piled up for 300 s, and at most 1,000/s drain.
+    assert!(total(recovery.best()) > 330.0);
+    assert!(total(recovery.plans().iter().find(|plan| plan.action() == Action::PurgeAndShed)) < 30.0);
+    Ok(())
+}

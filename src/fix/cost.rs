@@ -15,6 +15,8 @@ answer! {
         success_lost: f64,
         /// The rise in mean latency, as a share of it.
         latency_added: f64,
+        /// The rise in the longest that a caller waits for one attempt, as a share of it.
+        timeout_added: f64,
         /// The rise in workers, as a share of each service's, summed over the services.
         workers_added: f64,
     }
@@ -26,8 +28,11 @@ impl Cost {
         // A system that is down has no latency worth comparing with.
         let latency = |state: &Snapshot| state.latency().filter(|_| was.healthy);
         let services = before.parts().services.values().zip(after.parts().services.values());
+        let longer = before.graph().sites.iter().map(|site| after.call(site).patience() / before.call(site).patience());
         Self {
-            success_lost: was.success() - is.success(),
+            // Against a system that is down, any loss would look like a gain.
+            success_lost: if was.healthy { was.success() } else { 1.0 } - is.success(),
+            timeout_added: longer.filter(|ratio| ratio.is_finite()).fold(1.0, f64::max) - 1.0,
             latency_added: latency(&was)
                 .zip(latency(&is))
                 .map_or(0.0, |(was, is)| if was > 0.0 { is / was - 1.0 } else { 0.0 }),
@@ -35,8 +40,12 @@ impl Cost {
         }
     }
 
-    /// One figure to rank by: a point for each 0.1% of requests lost, 10% of latency, and 10% of a service's workers.
+    /// One figure to rank by: a point for each 0.1% of requests lost, 10% of latency, 10% of a service's workers,
+    /// and doubling of a timeout.
     pub fn points(&self) -> f64 {
-        1000.0 * self.success_lost.max(0.0) + 10.0 * self.latency_added.max(0.0) + 10.0 * self.workers_added
+        1000.0 * self.success_lost.max(0.0)
+            + 10.0 * self.latency_added.max(0.0)
+            + 10.0 * self.workers_added
+            + (1.0 + self.timeout_added).log2()
     }
 }

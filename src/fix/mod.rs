@@ -13,8 +13,9 @@ use search::Search;
 
 use crate::{
     Model, Rate, Setting,
-    check::{Checker, Report, Threshold, check},
+    check::{Checker, Report, Threshold, Verdict, check},
     fixed_point::survey,
+    model::FindingCode,
     units::Ratio,
 };
 
@@ -42,6 +43,7 @@ pub struct Fix {
     cost: Cost,
     exit: Option<Threshold>,
     confirmed: bool,
+    remaining: Option<String>,
 }
 
 /// A popular remedy that would not help this model.
@@ -101,7 +103,10 @@ fn tested(model: &Model, changes: Vec<Vec<&Rung>>) -> Vec<Fix> {
         let settings: Vec<Setting> = rungs.iter().flat_map(|rung| rung.settings.clone()).collect();
         let action = rungs.iter().map(|rung| rung.action.as_str()).collect::<Vec<_>>().join(", and ");
         let changed = model.with_settings(&settings).ok()?;
-        Some((Fix { action, settings, cost: Cost::of(model, &changed), exit: None, confirmed: false }, changed))
+        Some((
+            Fix { action, settings, cost: Cost::of(model, &changed), exit: None, confirmed: false, remaining: None },
+            changed,
+        ))
     };
     let mut candidates: Vec<_> = changes.par_iter().filter_map(priced).collect();
     // Differences under a tenth of a point are the solver's rounding, and then the fewer settings the better.
@@ -127,10 +132,26 @@ fn tested(model: &Model, changes: Vec<Vec<&Rung>>) -> Vec<Fix> {
         fixes.par_extend(batch.into_par_iter().filter_map(|(fix, changed)| {
             let report = check(changed);
             let confirmed = report.witness().is_some_and(|witness| witness.confirmed());
-            (report.passes() == Some(true)).then(|| Fix { exit: report.exit(), confirmed, ..fix.clone() })
+            (report.passes() == Some(true)).then(|| Fix {
+                exit: report.exit(),
+                confirmed,
+                remaining: remaining(&report),
+                ..fix.clone()
+            })
         }));
     }
     fixes
+}
+
+/// What a model that passes still has wrong with it.
+fn remaining(report: &Report) -> Option<String> {
+    let unbounded = report.findings().iter().any(|finding| finding.code() == FindingCode::UnboundedQueue);
+    match report.verdict() {
+        Verdict::Stable => {
+            unbounded.then(|| "A queue still has no limit, so a long outage takes long to work off.".to_owned())
+        }
+        verdict => Some(format!("It then meets the requirements, but is still {verdict}.")),
+    }
 }
 
 fn dead_end(model: &Model, before: &Report, lever: &Lever) -> Option<DeadEnd> {
@@ -196,6 +217,11 @@ impl Fix {
     /// The exit load with the change. `None` if no load is too much.
     pub fn exit(&self) -> Option<Threshold> {
         self.exit
+    }
+
+    /// What it leaves wrong, in a sentence.
+    pub fn remaining(&self) -> Option<&str> {
+        self.remaining.as_deref()
     }
 
     /// Whether the simulator bore it out. False if the model is too large for that; one that it refutes is not offered.

@@ -1,12 +1,16 @@
-//! The mildest rung of each lever that passes, and of each pair of levers that do not pass alone.
+//! The mildest rung of each lever that passes, and of each pair of levers that do not pass cheaply alone.
 
 use rayon::prelude::*;
 
-use super::remedies::{Lever, Rung};
+use super::{
+    Cost,
+    remedies::{Lever, Rung},
+};
 use crate::{Model, check::meets_bar};
 
 /// Pairs that may be tried, for a model of one service.
 const MOST_PAIRS: usize = 1200;
+const COSTLY: f64 = 2.0;
 
 pub(super) struct Search<'a> {
     pub model: &'a Model,
@@ -24,8 +28,16 @@ impl Search<'_> {
     /// Each change as its one or two rungs.
     pub fn changes<'l>(&self, levers: &'l [Lever]) -> Vec<Vec<&'l Rung>> {
         let alone: Vec<_> = levers.par_iter().map(|lever| self.mildest(lever, None)).collect();
-        let weak: Vec<&Lever> =
-            levers.iter().zip(&alone).filter(|(_, found)| found.is_none()).map(|(lever, _)| lever).collect();
+        // A costly change may get by with less beside another. It goes first, because the first is the one that is spared.
+        let is_costly = |rung: &Rung| {
+            self.model
+                .with_settings(&rung.settings)
+                .is_ok_and(|changed| Cost::of(self.model, &changed).points() > COSTLY)
+        };
+        let among = |is_wanted: &dyn Fn(Option<&Rung>) -> bool| -> Vec<&Lever> {
+            levers.iter().zip(&alone).filter(|(_, found)| is_wanted(**found)).map(|(lever, _)| lever).collect()
+        };
+        let weak = [among(&|found| found.is_some_and(is_costly)), among(&|found| found.is_none())].concat();
         let pairs = weak
             .iter()
             .enumerate()
@@ -43,11 +55,14 @@ impl Search<'_> {
     }
 
     fn mildest_pair<'l>(&self, first: &'l Lever, second: &'l Lever) -> Option<Vec<&'l Rung>> {
-        let [strongest, middling] =
-            [1, 2].map(|part| [first, second].map(|lever| &lever.rungs[(lever.rungs.len() - 1) / part]));
-        let has_middle = first.rungs.len() + second.rungs.len() > 2;
-        let [_, strong] =
-            [middling].into_iter().filter(|_| has_middle).chain([strongest]).find(|rungs| self.passes(rungs))?;
+        let rung = |lever: &'l Lever, part: usize| &lever.rungs[(lever.rungs.len() - 1) / part];
+        let mut tries = vec![
+            [rung(first, 2), rung(second, 2)],
+            [rung(first, 1), rung(second, 2)],
+            [rung(first, 1), rung(second, 1)],
+        ];
+        tries.dedup_by(|a, b| a.iter().zip(b).all(|(a, b)| a.settings == b.settings));
+        let [_, strong] = tries.into_iter().find(|rungs| self.passes(rungs))?;
         let first = self.mildest(first, Some(strong))?;
         Some(vec![first, self.mildest(second, Some(first))?])
     }

@@ -63,6 +63,14 @@ impl Model {
         self.with(settings.into_iter().map(Setting::to_string))
     }
 
+    /// The same for values that were taken from ranges, which the user may not know to be at fault.
+    pub(crate) fn at_point(&self, settings: &[Setting]) -> Result<Self, Error> {
+        self.with_settings(settings).map_err(|error| {
+            let values = settings.iter().map(Setting::to_string).collect::<Vec<_>>().join(", ");
+            Error::new(error.kind(), format!("the range reaches {values}, which is not a valid model: {error}"))
+        })
+    }
+
     /// The model's `ranges`.
     pub(crate) fn ranges(&self) -> Result<Vec<Range>, Error> {
         let range = |(at, span): (&String, &crate::model::Span)| {

@@ -16,6 +16,7 @@ pub(super) enum Measure {
     Shed(f64),
     RetriesOff,
     Purge,
+    PurgeAndShed(f64),
     /// A service, the workers to add, and the seconds until they come.
     AddCapacity(usize, u64, f64),
 }
@@ -115,11 +116,14 @@ impl<'a> Drill<'a> {
 
     fn events(&self, measure: &Measure, start: f64, hold: f64) -> (Vec<Event>, Vec<Step>) {
         let (model, at, lasts) = (self.rig.model, time(start), time(hold));
+        let purges = || model.graph().order.iter().map(|&service| Event::purge(model.service_name(service), at));
         let events = match *measure {
             Measure::Shed(share) => return self.shedding(share, start, hold),
             Measure::RetriesOff => vec![Event::retries_off(at, lasts)],
-            Measure::Purge => {
-                model.graph().order.iter().map(|&service| Event::purge(model.service_name(service), at)).collect()
+            Measure::Purge => purges().collect(),
+            Measure::PurgeAndShed(share) => {
+                let (events, steps) = self.shedding(share, start, hold);
+                return (purges().chain(events).collect(), steps);
             }
             Measure::AddCapacity(service, workers, delay) => {
                 // An overloaded system cannot give the capacity back.

@@ -15,6 +15,7 @@ use crate::{
     check::{Report, Verdict, bottleneck, suspects},
     fixed_point::{ServiceFigures, Survey, survey},
     lab::{Rig, repertoire, tidy},
+    model::FindingCode,
     sim::Rules,
 };
 
@@ -22,6 +23,8 @@ use crate::{
 const DEPTHS: [f64; 5] = [0.9, 0.75, 0.5, 0.25, 0.1];
 /// The attempts that may be simulated for the collapse, and again for each plan.
 const BUDGET: u64 = 20_000_000;
+/// The seconds that it takes a person to act.
+const USUAL_OUTAGE: f64 = 120.0;
 /// A shallower cut is preferred unless it takes this many times as long as the quickest.
 const WORTH_WAITING: f64 = 1.3;
 
@@ -66,7 +69,8 @@ impl<'a> Recover<'a> {
         Self { admit: Some(share), ..self }
     }
 
-    /// How long the system has been down. It matters if a queue has no limit. By default, long enough for queues to fill.
+    /// How long the system has been down. It matters if a queue has no limit. By default, long enough for
+    /// queues to fill, and then at least two minutes.
     pub fn down_for(self, time: Seconds) -> Self {
         Self { down_for: Some(time), ..self }
     }
@@ -84,11 +88,19 @@ impl<'a> Recover<'a> {
         let mut recovery =
             Recovery { verdict, headline: String::new(), best: None, plans: Vec::new(), spike: None, caveats };
         let [exit, tip] = [report.exit(), report.tip()].map(|at| at.map(|at| at.scale().get()));
+        let unbounded = report.findings().iter().any(|finding| finding.code() == FindingCode::UnboundedQueue);
         let (Some(exit), Verdict::Vulnerable | Verdict::Overloaded) = (exit.filter(|&exit| exit > 0.0), verdict) else {
-            let opening = if verdict == Verdict::Stable {
-                "No action is needed once the cause is gone."
-            } else {
-                "There is no plan."
+            let opening = match (verdict, exit.filter(|_| unbounded)) {
+                (Verdict::Stable, Some(exit)) => {
+                    // The backlog grows by the whole load while it is down, and drains by what that leaves over.
+                    let down_for = self.down_for.unwrap_or(Seconds::computed(USUAL_OUTAGE));
+                    let drains = Seconds::computed(down_for.as_secs() / (exit - 1.0).max(1e-3));
+                    format!(
+                        "It recovers by itself, but a queue has no limit: after {down_for} down that takes up to {drains}, unless you purge it."
+                    )
+                }
+                (Verdict::Stable, None) => "No action is needed once the cause is gone.".to_owned(),
+                _ => "There is no plan.".to_owned(),
             };
             return Recovery { headline: format!("{opening} {}", report.headline()), ..recovery };
         };
@@ -99,7 +111,15 @@ impl<'a> Recover<'a> {
 
         let rules = Rules::new(model);
         let rig = Rig::new(model, &rules, report.load().as_per_second(), BUDGET);
-        let down_for = self.down_for.map_or(4.0 * rig.memory, Seconds::as_secs);
+        // No longer than leaves the backlog small enough to simulate.
+        let outage = if unbounded { USUAL_OUTAGE.min(tidy(2e5 / report.load().as_per_second())) } else { 0.0 };
+        let down_for = self.down_for.map_or(outage.max(4.0 * rig.memory), Seconds::as_secs);
+        if unbounded {
+            let assumed = Seconds::computed(down_for);
+            recovery
+                .caveats
+                .push(format!("the times hold after {assumed} down, and grow with that, because a queue has no limit"));
+        }
         let estimate = |measure: &Measure| self.estimate(&survey, measure, [exit, ceiling, rig.memory, down_for]);
         let measures = self.measures(&survey, exit, ceiling);
         let triggers = repertoire(&suspects(model, &survey), tip.clamp(1.0, 1000.0), rig.memory);
@@ -141,7 +161,12 @@ impl<'a> Recover<'a> {
             let workers = (self.model.service(service).workers.as_f64() * added.get()).ceil().min(1e7);
             Measure::AddCapacity(service, workers as u64, delay.as_secs().min(1e8))
         });
-        shares.into_iter().map(Measure::Shed).chain([Measure::RetriesOff, Measure::Purge]).chain(capacity).collect()
+        shares
+            .into_iter()
+            .map(Measure::Shed)
+            .chain([Measure::RetriesOff, Measure::Purge, Measure::PurgeAndShed(round_share(0.75 * exit.min(ceiling)))])
+            .chain(capacity)
+            .collect()
     }
 
     /// The plan as far as the solver can tell, which is only for shedding.
@@ -150,6 +175,9 @@ impl<'a> Recover<'a> {
             Measure::Shed(share) => (Action::Shed, format!("admit {}", Ratio::computed(share))),
             Measure::RetriesOff => (Action::RetriesOff, "turn retries off".to_owned()),
             Measure::Purge => (Action::Purge, "purge the queues".to_owned()),
+            Measure::PurgeAndShed(share) => {
+                (Action::PurgeAndShed, format!("purge, and admit {}", Ratio::computed(share)))
+            }
             Measure::AddCapacity(service, workers, delay) => (
                 Action::AddCapacity,
                 format!(
@@ -215,7 +243,15 @@ fn headline(recovery: &Recovery, load: Rate) -> String {
     };
     let total = plan.total.unwrap_or_default();
     let doubt = if plan.confirmed == Some(true) { "" } else { " (an estimate)" };
-    format!("Admit {} ({rate}) for {}, then step up to {end}: {total} in all{doubt}.", first.admit(), first.hold())
+    let purging =
+        recovery.plans.iter().find(|other| other.action == Action::PurgeAndShed && other.confirmed == Some(true));
+    let quicker = purging.and_then(Plan::total).filter(|time| time.as_secs() < total.as_secs() / 5.0);
+    let quicker = quicker.map_or(String::new(), |time| format!(" Purging the queues too cuts that to {time}."));
+    format!(
+        "Admit {} ({rate}) for {}, then step up to {end}: {total} in all{doubt}.{quicker}",
+        first.admit(),
+        first.hold()
+    )
 }
 
 impl Recovery {

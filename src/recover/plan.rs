@@ -28,6 +28,8 @@ pub enum Action {
     RetriesOff,
     /// Throw away everything that is waiting in a queue.
     Purge,
+    /// Both: throw away what is waiting, and turn requests away.
+    PurgeAndShed,
     /// Add workers to the bottleneck, which arrive after a delay.
     AddCapacity,
 }

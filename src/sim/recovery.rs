@@ -30,17 +30,20 @@ pub(super) struct Judge {
     recorder: Recorder,
     rows: Vec<Period>,
     step: Ticks,
+    calm_from: Ticks,
 }
 
 impl Judge {
     /// Its rows are `usual` long or, in a short run, the power of ten that gives twenty or more.
-    pub fn new(engine: &Engine<'_>, run: Ticks, usual: Ticks) -> Self {
+    pub fn new(engine: &Engine<'_>, run: Ticks, usual: Ticks, calm_from: Ticks) -> Self {
         let step = usual.min(10u64.pow((run / 20).max(1).ilog10()));
-        Self { recorder: Recorder::new(engine), rows: Vec::new(), step }
+        Self { recorder: Recorder::new(engine), rows: Vec::new(), step, calm_from: calm_from.min(run) }
     }
 
+    /// Far from the end of the last event rows grow, to 1% of that distance, so that memory does not follow the run.
     pub fn next_look(&self) -> Ticks {
-        self.recorder.row_start + self.step
+        let now = self.recorder.row_start;
+        now + self.step * (now.abs_diff(self.calm_from) / self.step / 100).max(1)
     }
 
     pub fn look(&mut self, engine: &Engine<'_>) {
@@ -59,7 +62,7 @@ fn healthy_from(model: &Model, rows: &[Period]) -> Option<usize> {
     let mut first = 0;
     for (index, client) in model.parts().clients.values().enumerate() {
         let seen = rows.iter().map(|row| row.clients[index]);
-        first = first.max(after_last_stall(seen.clone())).max(after_last_trouble(seen, client.healthy.get()));
+        first = first.max(after_last_stall(rows, index)).max(after_last_trouble(seen, client.healthy.get()));
     }
     let calm = rows.get(first..).filter(|calm| !calm.is_empty())?;
     let is_served = |(index, client): (usize, &Client)| {
@@ -71,17 +74,18 @@ fn healthy_from(model: &Model, rows: &[Period]) -> Option<usize> {
 }
 
 /// A frozen service fails nobody who has no timeout. It shows as a long silence while requests are waiting.
-fn after_last_stall(rows: impl Iterator<Item = Requests>) -> usize {
+fn after_last_stall(rows: &[Period], client: usize) -> usize {
     /// Usual gaps between outcomes, beyond which a silence is not chance.
     const GAPS: f64 = 20.0;
     let (mut so_far, mut silent, mut after, mut usual) = (Requests::default(), 0.0, 0, 0.0);
-    for (index, row) in rows.enumerate() {
+    for (index, period) in rows.iter().enumerate() {
+        let (row, length) = (period.clients[client], period.length.as_secs());
         let was_waiting = so_far.in_flight() > 0 && so_far.ended() > 0;
         so_far = [so_far, row].into_iter().sum();
         if row.ended() > 0 {
-            usual = (index + 1) as f64 / so_far.ended() as f64;
+            usual = (period.start.as_secs() + length) / so_far.ended() as f64;
         }
-        silent = if was_waiting && row.ended() == 0 { silent + 1.0 } else { 0.0 };
+        silent = if was_waiting && row.ended() == 0 { silent + length } else { 0.0 };
         if silent > GAPS * usual {
             after = index + 1;
         }
@@ -106,7 +110,8 @@ fn after_last_trouble(rows: impl DoubleEndedIterator<Item = Requests> + ExactSiz
 /// Whether a queue grows over the later half of `rows`: by more than a random walk does, or in every single row.
 fn is_growing(rows: &[Period], service: usize) -> bool {
     const STEADY_ROWS: usize = 8;
-    let later = &rows[(rows.len() - 1) / 2..];
+    let middle = (rows[0].start.as_secs() + rows[rows.len() - 1].start.as_secs()) / 2.0;
+    let later = &rows[rows.partition_point(|row| row.start.as_secs() <= middle) - 1..];
     let queued = |row: &Period| row.services[service].queued as f64;
     let arrived: u64 = later[1..].iter().map(|row| row.services[service].attempts).sum();
     let growth = queued(&later[later.len() - 1]) - queued(&later[0]);

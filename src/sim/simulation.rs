@@ -158,7 +158,7 @@ impl<'a> Simulation<'a> {
         let (mut engine, mut script) = (Engine::new(rules, seed), Script::new(self.model, &self.scenario));
         let (mut recorder, mut timeline) = (Recorder::new(&engine), Vec::new());
         let run = ticks(self.scenario.run.as_secs());
-        let (mut stopped, mut judge) = (None, Judge::new(&engine, run, self.usual_row_length()));
+        let (mut stopped, mut judge) = (None, Judge::new(&engine, run, self.usual_row_length(), script.calm_from()));
         while stopped.is_none() {
             let end = if engine.now() < run {
                 (engine.now() + interval).min(run)

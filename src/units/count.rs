@@ -12,11 +12,11 @@ use crate::error::{Error, quoted};
 /// assert_eq!("4 000 000".parse::<Count>()?, "4M".parse()?);
 /// # Ok::<(), tipover::Error>(())
 /// ```
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Count(u64);
 
 /// A multiplier, or a mean number of things, which need not be whole.
-#[derive(Clone, Copy, Debug, Default, PartialEq, PartialOrd)]
+#[derive(Clone, Copy, Default, PartialEq, PartialOrd)]
 pub struct Factor(f64);
 
 impl Count {

@@ -12,7 +12,7 @@ use crate::error::{Error, quoted};
 /// assert_eq!("18000/min".parse::<Rate>()?, Rate::per_second(300.0)?);
 /// # Ok::<(), tipover::Error>(())
 /// ```
-#[derive(Clone, Copy, Debug, Default, PartialEq, PartialOrd)]
+#[derive(Clone, Copy, Default, PartialEq, PartialOrd)]
 pub struct Rate(f64);
 
 impl Rate {

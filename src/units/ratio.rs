@@ -16,11 +16,11 @@ use crate::error::{Error, quoted};
 /// assert!("70".parse::<Ratio>().is_err()); // 70% or 70 times?
 /// # Ok::<(), tipover::Error>(())
 /// ```
-#[derive(Clone, Copy, Debug, Default, PartialEq, PartialOrd)]
+#[derive(Clone, Copy, Default, PartialEq, PartialOrd)]
 pub struct Ratio(f64);
 
 /// A chance or a share of a whole, from 0 to 1.
-#[derive(Clone, Copy, Debug, Default, PartialEq, PartialOrd)]
+#[derive(Clone, Copy, Default, PartialEq, PartialOrd)]
 pub struct Probability(f64);
 
 impl Ratio {

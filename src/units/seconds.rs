@@ -13,7 +13,7 @@ use crate::error::{Error, nearest, quoted};
 /// assert!("300".parse::<Seconds>().is_err()); // 300 ms or 300 s?
 /// # Ok::<(), tipover::Error>(())
 /// ```
-#[derive(Clone, Copy, Debug, Default, PartialEq, PartialOrd)]
+#[derive(Clone, Copy, Default, PartialEq, PartialOrd)]
 pub struct Seconds(f64);
 
 /// Each unit as a fraction of a second: dividing by 1000 rounds `300ms` to 0.3, and multiplying by 0.001 need not.

@@ -45,6 +45,12 @@ macro_rules! serde_as {
             }
         }
 
+        impl fmt::Debug for $unit {
+            fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+                f.write_str(&self.exact())
+            }
+        }
+
         impl Serialize for $unit {
             fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
                 $written(self).serialize(serializer)

@@ -6,7 +6,8 @@
 //!
 //! Each setting is taken at whichever end is worse where it is used. Failures are added as if they never overlapped,
 //! and retries as if a failure always repeated. Tails come from two moments, by Markov's and Cantelli's inequalities,
-//! which hold for any shape. Nothing is credited to a pool capping its callee, or to work that is dropped or cancelled.
+//! which hold for any shape. The moments of a wait come from the solver's own queue formulas, with the most variable
+//! arrivals and work that the box allows, so these are bounds on the analytic model and not on a real queue. Nothing is credited to a pool capping its callee, or to work that is dropped or cancelled.
 
 use crate::{
     fixed_point::{most_attempts, nominal_rate, share_slower_than},

@@ -39,6 +39,8 @@ pub struct Verification {
     counterexample: Vec<Setting>,
     samples: usize,
     undecided: usize,
+    ranges: Vec<String>,
+    warnings: Vec<String>,
 }
 
 /// Tests the model's requirements, or with none that it is stable, over the box that its `ranges` span.
@@ -67,13 +69,7 @@ pub fn verify(model: &Model, more: impl IntoIterator<Item = impl AsRef<str>>) ->
             format!("the model has no ranges to verify; add some, such as {example}"),
         ));
     }
-    let at = |point: &[f64]| {
-        let settings = settings(&ranges, point);
-        model.with_settings(&settings).map_err(|error| {
-            let values = settings.iter().map(Setting::to_string).collect::<Vec<_>>().join(", ");
-            Error::new(error.kind(), format!("the ranges allow {values}, which is not a valid model: {error}"))
-        })
-    };
+    let at = |point: &[f64]| model.at_point(&settings(&ranges, point));
     let points = samples::points(&ranges, sample_count(model));
     points.iter().try_for_each(|point| at(point).map(drop))?;
 
@@ -111,7 +107,7 @@ pub fn verify(model: &Model, more: impl IntoIterator<Item = impl AsRef<str>>) ->
             (Conclusion::Unrefuted, headline, no_proof(model).to_owned())
         }
     };
-    Ok(Verification { conclusion, headline, detail, counterexample: Vec::new(), samples, undecided })
+    Ok(Verification { undecided, ..Verification::new(&ranges, conclusion, [headline, detail], samples) })
 }
 
 /// As many as take a few seconds.
@@ -150,10 +146,30 @@ fn refuted(ranges: &[Range], point: &[f64], detail: String, samples: usize) -> V
             counterexample.iter().map(Setting::to_string).collect::<Vec<_>>().join(" and ")
         )
     };
-    Verification { conclusion: Conclusion::Refuted, headline, detail, counterexample, samples, undecided: 0 }
+    Verification { counterexample, ..Verification::new(ranges, Conclusion::Refuted, [headline, detail], samples) }
 }
 
 impl Verification {
+    fn new(ranges: &[Range], conclusion: Conclusion, [headline, detail]: [String; 2], samples: usize) -> Self {
+        let outside =
+            ranges.iter().filter_map(|range| Some(range.setting(range.own.filter(|&own| own != range.home())?)));
+        let warnings =
+            outside.map(|own| format!("the model's own {own} is outside its range, and was not tested")).collect();
+        let span = |range: &Range| format!("{}..{}", range.setting(range.low), range.setting(range.high).value());
+        let ranges = ranges.iter().map(span).collect();
+        Self { conclusion, headline, detail, counterexample: Vec::new(), samples, undecided: 0, ranges, warnings }
+    }
+
+    /// The box, as `PATH=FROM..TO`.
+    pub fn ranges(&self) -> &[String] {
+        &self.ranges
+    }
+
+    /// The model's own values that the box leaves out.
+    pub fn warnings(&self) -> &[String] {
+        &self.warnings
+    }
+
     /// The one-word answer.
     pub fn conclusion(&self) -> Conclusion {
         self.conclusion

@@ -34,7 +34,10 @@ impl Args {
                 .exit()
                 .map_or("No load is too much.".to_owned(), |exit| format!("The exit load becomes {}.", exit.load()));
             let tested = if fix.confirmed() { "Confirmed in simulation." } else { "Not simulated to the end." };
-            output.show(Block::Heading(format!("Fix {rank}: {}. {} {exit} {tested}", fix.action(), price(fix.cost()))));
+            let (price, left) = (price(fix.cost()), fix.remaining().unwrap_or_default());
+            output.show(Block::Heading(
+                format!("Fix {rank}: {}. {price} {exit} {tested} {left}", fix.action()).trim_end().to_owned(),
+            ));
             output.show(Block::Code(Value::from(fix.settings()).text));
         }
         if !advice.fixes().is_empty() {
@@ -68,11 +71,16 @@ fn price(cost: Cost) -> String {
         (cost.success_lost(), 1e-5, "of requests lost"),
         (cost.latency_added(), 0.005, "more latency"),
         (cost.workers_added(), 0.0, "more workers"),
+        (cost.timeout_added(), 0.0, "more waiting when a call hangs"),
     ];
     let noticeable = parts.into_iter().filter(|&(share, least, _)| share > least);
     let parts: Vec<String> =
         noticeable.filter_map(|(share, _, what)| Some(format!("{} {what}", Ratio::new(share).ok()?))).collect();
-    if parts.is_empty() { "It costs nothing.".to_owned() } else { format!("It costs {}.", parts.join(" and ")) }
+    if parts.is_empty() {
+        "It costs nothing on an ordinary day.".to_owned()
+    } else {
+        format!("It costs {}.", parts.join(" and "))
+    }
 }
 
 fn row(fix: &Fix) -> Vec<Field> {
@@ -86,6 +94,8 @@ fn row(fix: &Fix) -> Vec<Field> {
         number("latency_added", cost.latency_added()),
         number("workers_added", cost.workers_added()),
         ("exit_load_per_s", "", fix.exit().map(|exit| exit.load()).into()),
+        number("timeout_added", cost.timeout_added()),
+        ("remaining", "", fix.remaining().into()),
         ("confirmed", "", fix.confirmed().into()),
         ("set", "", set),
     ]

@@ -1,7 +1,7 @@
 //! `tipover recover`.
 
 use tipover::{
-    Probability, Ratio, Seconds,
+    Probability, Ratio, Rounded, Seconds,
     check::Verdict,
     recover::{Action, Plan, Recover, Recovery, Step},
 };
@@ -26,7 +26,7 @@ pub struct Args {
     /// Plan for admitting this share [default: the best]
     #[arg(long, value_name = "SHARE")]
     admit: Option<Probability>,
-    /// How long it has been down, which matters if a queue has no limit
+    /// How long it has been down, which matters if a queue has no limit [default: 2min]
     #[arg(long, value_name = "DURATION")]
     down_for: Option<Seconds>,
     /// The workers that could be added, as a share of the bottleneck's
@@ -39,6 +39,11 @@ pub struct Args {
 
 impl Args {
     pub fn run(self) -> Result<Output, BadInput> {
+        if self.admit.is_some_and(|share| share.get() < 0.001) {
+            return Err(BadInput::Plain(
+                "--admit lets in too little to tell when it has recovered; try 1% or more".to_owned(),
+            ));
+        }
         let model = self.model.read()?;
         let recover = Recover::new(&model).added_capacity(self.add_capacity, self.capacity_delay);
         let recover = self.admit.into_iter().fold(recover, Recover::admit);
@@ -58,6 +63,11 @@ impl Args {
             ("scenario", "", best.and_then(Plan::scenario_ron).into()),
         ]);
         output.table("steps", Table::new(steps(best.map_or(&[], Plan::steps))));
+        if best.is_some() {
+            output.show(Block::Paragraph(
+                "Step up only when the queues are empty, and step back if they grow.".to_owned(),
+            ));
+        }
         if !recovery.plans().is_empty() {
             output.show(Block::Heading("Other depths, and other things to do".to_owned()));
             output.show(Block::Table(Table::new(recovery.plans().iter().map(|plan| row(plan, best)))));
@@ -73,11 +83,12 @@ impl Args {
 fn steps(steps: &[Step]) -> Vec<Vec<Field>> {
     let mut elapsed = 0.0;
     let row = |step: &Step| {
-        let from = Seconds::from_secs(elapsed).ok();
+        // In seconds, or steps that are close together would all read as the same minute.
+        let from = Value::from(Seconds::from_secs(elapsed).ok()).shown_as(format!("{} s", Rounded::new(elapsed)));
         elapsed += step.hold().as_secs();
         let hold = Value::from(step.hold());
         let hold = if step.hold() == Seconds::ZERO { hold.shown_as("from then on") } else { hold };
-        vec![("from_s", "at", from.into()), ("admit", "admit", step.admit().into()), ("hold_s", "for", hold)]
+        vec![("from_s", "at", from), ("admit", "admit", step.admit().into()), ("hold_s", "for", hold)]
     };
     steps.iter().map(row).collect()
 }
@@ -87,6 +98,7 @@ fn row(plan: &Plan, best: Option<&Plan>) -> Vec<Field> {
         Action::Shed => "shed",
         Action::RetriesOff => "retries_off",
         Action::Purge => "purge",
+        Action::PurgeAndShed => "purge_and_shed",
         Action::AddCapacity => "add_capacity",
         _ => "other",
     };

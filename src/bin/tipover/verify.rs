@@ -3,9 +3,9 @@
 use tipover::verify::{Conclusion, verify};
 
 use crate::{
-    diagnostic::BadInput,
+    diagnostic::{BadInput, say},
     input::ModelArgs,
-    output::{Block, Outcome, Output, Value},
+    output::{Block, Outcome, Output, Value, printable},
 };
 
 /// Test the requirements over every value in the model's ranges
@@ -34,6 +34,10 @@ impl Args {
             _ => Outcome::Unknown,
         };
         output.show(Block::Paragraph(found.detail().to_owned()));
+        output.list("The ranges", found.ranges().iter().map(|range| vec![range.clone()]));
+        output.key("ranges", found.ranges());
+        output.key("warnings", found.warnings());
+        found.warnings().iter().for_each(|warning| say(&format!("warning: {}", printable(warning))));
         let counterexample = (output.outcome == Outcome::Fail).then(|| Value::from(found.counterexample()));
         if let Some(flags) = &counterexample {
             output.show(Block::Heading("To see it, give check these flags".to_owned()));
