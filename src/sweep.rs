@@ -4,8 +4,7 @@ use rayon::prelude::*;
 
 use crate::{
     Error, ErrorKind, Model, Setting,
-    check::{Checker, Threshold, Verdict},
-    fixed_point::glance,
+    check::{Checker, Threshold, Verdict, glance},
     load::{Range, settings},
 };
 
@@ -90,7 +89,7 @@ impl<'a> Sweep<'a> {
         if settings.len() > 1 {
             return Ok(Point { settings, verdict: Verdict::of(&glance(&model)), exit: None, tip: None });
         }
-        let report = Checker::new(&model.with(["require=none"])?).without_witness().run();
+        let report = Checker::new(&model.with(["require=none"])?).unconfirmed().run();
         Ok(Point { settings, verdict: report.verdict(), exit: report.exit(), tip: report.tip() })
     }
 }

@@ -28,14 +28,14 @@ use crate::{
 
 /// Fails unless the solver finds the model stable. The message explains the collapse. An unknown verdict fails too.
 ///
-/// It takes milliseconds, because nothing is simulated. [`check`](crate::check()) also tests the verdict in the simulator.
+/// It takes milliseconds, unless only the simulator can decide the model. [`check`](crate::check()) also tests the verdict in the simulator.
 pub fn assert_stable(model: &Model) -> Result<(), TestCaseError> {
     assert_requirements(&model.with(["require=none"])?)
 }
 
 /// Fails unless the model meets its `require` list or, with no list, is stable.
 pub fn assert_requirements(model: &Model) -> Result<(), TestCaseError> {
-    let report = Checker::new(model).without_witness().run();
+    let report = Checker::new(model).unconfirmed().run();
     if report.passes() == Some(true) { Ok(()) } else { Err(TestCaseError::fail(explanation(&report))) }
 }
 

@@ -2,7 +2,7 @@
 
 use super::headline::about;
 use crate::{
-    fixed_point::{Snapshot, Survey, most_attempts, spread},
+    fixed_point::{Snapshot, Survey, most_attempts, spread, visits},
     model::Model,
     units::{Factor, Rate, Seconds},
 };
@@ -44,7 +44,7 @@ pub(crate) fn bottleneck(model: &Model, survey: &Survey) -> Option<usize> {
 pub(crate) fn suspects(model: &Model, survey: &Survey) -> Vec<(usize, f64)> {
     const MOST: usize = 6;
     let (rates, bottleneck) = (survey.client_rates(model), bottleneck(model, survey));
-    let (plain, worst) = (spread(model, &rates, |_| 1.0), spread(model, &rates, most_attempts));
+    let (plain, worst) = (visits(model, &rates), spread(model, &rates, most_attempts));
     let share = |rates: &[f64], service: usize| rates[service] / survey.idle.services[service].capacity;
     let danger = |&service: &usize| if bottleneck == Some(service) { f64::INFINITY } else { share(&worst, service) };
     let mut services: Vec<usize> = (0..plain.len()).filter(|&service| plain[service] > 0.0).collect();
@@ -89,7 +89,12 @@ pub(super) fn sustaining_loop(model: &Model, survey: &Survey) -> Vec<LoopStep> {
         (0..graph.sites.len()).filter(|&site| above[graph.sites[site].to] && extra(site) > 1.02).collect();
     calls.sort_by(|&a, &b| extra(b).total_cmp(&extra(a)));
     let calls = calls.into_iter().take(MOST_OF_EACH);
+    let tripping =
+        (0..state.services.len()).filter(|&service| state.services[service].tripped > 0.01).take(MOST_OF_EACH);
+    let defences =
+        tripping.map(|service| LoopStep { path: model.service_path(service), text: tripped(model, state, service) });
     queues
+        .chain(defences)
         .chain(
             calls.map(|site| LoopStep { path: model.call_path(&graph.sites[site]), text: retries(model, state, site) }),
         )
@@ -104,6 +109,9 @@ fn queue(model: &Model, survey: &Survey, state: &Snapshot, service: usize) -> St
     if let Some(callee) = awaited(model, state, service).filter(|_| seen.hold > 1.2 * calm) {
         let (held, calm, callee) = (Seconds::computed(seen.hold), Seconds::computed(calm), model.service_name(callee));
         text += &format!(", because waiting for {callee} holds each worker for {held} instead of {calm}");
+    }
+    if seen.slowdown > 1.2 {
+        text += &format!(". Its work takes {} times as long as when idle", Factor::computed(seen.slowdown));
     }
     text += &match seen.wait {
         wait if wait.is_infinite() => ". Its queue grows without end".to_owned(),
@@ -124,6 +132,18 @@ fn queue(model: &Model, survey: &Survey, state: &Snapshot, service: usize) -> St
         text += ". It goes on serving attempts whose caller has left";
     }
     text + "."
+}
+
+fn tripped(model: &Model, state: &Snapshot, service: usize) -> String {
+    let (name, share) = (model.service_name(service), about(state.services[service].tripped));
+    let mut sites = model.graph().incoming[service].iter().map(|&site| &model.graph().sites[site]);
+    match sites.find(|site| model.call(site).breaker.is_some()) {
+        Some(site) => format!(
+            "The breaker from {} to {name} keeps opening, and refuses {share} of the attempts.",
+            model.caller_name(site)
+        ),
+        None => format!("The controller of {name} keeps protecting it, and refuses {share} of the attempts."),
+    }
 }
 
 fn retries(model: &Model, state: &Snapshot, site: usize) -> String {

@@ -8,6 +8,13 @@ use crate::{
 };
 
 pub(super) fn sentence(model: &Model, survey: &Survey, report: &Report) -> String {
+    let trips = survey.worst().is_some_and(|state| state.services.iter().any(|service| service.tripped > 0.01));
+    let cause =
+        if trips && report.verdict != Verdict::Unknown { " A breaker or a controller keeps tripping." } else { "" };
+    verdict(model, survey, report) + cause
+}
+
+fn verdict(model: &Model, survey: &Survey, report: &Report) -> String {
     let level = |threshold: Threshold| load(model, threshold.scale().get(), threshold.load());
     let now = load(model, 1.0, report.load);
     let way_out = report.exit.map_or_else(

@@ -1,8 +1,10 @@
 //! The verdict on a model: whether a failure can outlive its cause, at what load, and why.
 
 mod diagnosis;
+mod explore;
 mod findings;
 mod headline;
+mod method;
 mod report;
 mod requirements;
 mod verdict;
@@ -11,13 +13,15 @@ mod witness;
 pub use diagnosis::LoopStep;
 pub(crate) use diagnosis::{bottleneck, suspects};
 pub use findings::Finding;
+pub use method::Method;
+pub(crate) use method::{glance, simulated_day, survey};
 pub use report::{Equilibrium, Report, Threshold};
 pub use requirements::RequirementResult;
 pub(crate) use requirements::{bar, meets_bar};
 pub use verdict::Verdict;
 pub use witness::{Shedding, Witness};
 
-use crate::{fixed_point, model::Model};
+use crate::model::Model;
 
 /// Finds every equilibrium of a model, says what they mean, and puts that to the test in the simulator.
 ///
@@ -38,7 +42,9 @@ pub fn check(model: &Model) -> Report {
 #[must_use]
 pub struct Checker<'a> {
     model: &'a Model,
+    /// The attempts that each search may simulate, if it may.
     witness_attempts: Option<u64>,
+    deciding_attempts: Option<u64>,
 }
 
 impl<'a> Checker<'a> {
@@ -47,25 +53,33 @@ impl<'a> Checker<'a> {
 
     /// With the default settings.
     pub fn new(model: &'a Model) -> Self {
-        Self { model, witness_attempts: Some(Self::DEFAULT_WITNESS_ATTEMPTS) }
+        let attempts = Some(Self::DEFAULT_WITNESS_ATTEMPTS);
+        Self { model, witness_attempts: attempts, deciding_attempts: attempts }
     }
 
     /// Leaves out the search for a witness. The cost then does not depend on the load, unless the model requires a
-    /// scenario to be survived.
+    /// scenario to be survived. A model that only the simulator can decide is unknown.
     pub fn without_witness(self) -> Self {
+        Self { witness_attempts: None, deciding_attempts: None, ..self }
+    }
+
+    /// Leaves out the witness, but still simulates a model that the solver cannot decide.
+    pub(crate) fn unconfirmed(self) -> Self {
         Self { witness_attempts: None, ..self }
     }
 
     /// Lets the search for a witness simulate this many attempts.
     pub fn witness_attempts(self, attempts: u64) -> Self {
-        Self { witness_attempts: Some(attempts), ..self }
+        Self { witness_attempts: Some(attempts), deciding_attempts: Some(attempts), ..self }
     }
 
     /// Makes the check.
     pub fn run(&self) -> Report {
-        let (model, survey) = (self.model, fixed_point::survey(self.model));
+        let (model, survey) = (self.model, method::survey_within(self.model, self.deciding_attempts));
         let mut report = Report::new(model, &survey);
-        if let Some(budget) = self.witness_attempts {
+        // A search that could not decide would get no further a second time.
+        let is_stuck = report.method == Method::Simulation && report.verdict == Verdict::Unknown;
+        if let Some(budget) = self.witness_attempts.filter(|_| !is_stuck) {
             report.add_witness(witness::search(model, &survey, &report, budget));
         }
         let judged = model

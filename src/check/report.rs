@@ -1,18 +1,20 @@
 //! Everything that a check finds out.
 
 use super::{
-    Finding, LoopStep, RequirementResult, Verdict, Witness, diagnosis, findings, headline, requirements::all_hold,
+    Finding, LoopStep, Method, RequirementResult, Verdict, Witness, diagnosis, findings, headline,
+    requirements::all_hold,
 };
 use crate::{
     fixed_point::{self, EquilibriumKind, Snapshot, Survey},
     model::Model,
-    units::{Factor, Probability, Rate, Ratio, Rounded, Seconds},
+    units::{Factor, Probability, Rate, Ratio, Seconds},
 };
 
 /// The result of a [`check`](crate::check()).
 #[derive(Clone, Debug, PartialEq)]
 pub struct Report {
     pub(super) verdict: Verdict,
+    pub(super) method: Method,
     pub(super) headline: String,
     pub(super) load: Rate,
     pub(super) exit: Option<Threshold>,
@@ -63,12 +65,9 @@ impl Report {
                 if survey.idle.healthy { found.as_ref().map(|at| (at.scale, at.load)) } else { Some((0.0, 0.0)) };
             found.map(|(scale, load)| Threshold { scale: Factor::computed(scale), load: Rate::computed(load) })
         };
-        let untried = survey.untried.iter().map(|&(services, safe_below)| {
-            let floor = Rounded::new(safe_below);
-            format!("{services} services were not tried one by one, so the exit load may be as low as {floor} times this load")
-        });
         let mut report = Self {
             verdict,
+            method: Method::of(model),
             headline: String::new(),
             load: Rate::computed(survey.client_rates(model).iter().sum()),
             exit: threshold(&survey.exit),
@@ -83,7 +82,7 @@ impl Report {
             findings: findings::all(model, survey),
             requirements: Vec::new(),
             witness: None,
-            caveats: survey.doubts.iter().cloned().chain(untried).collect(),
+            caveats: survey.doubts.iter().chain(&survey.remarks).cloned().collect(),
         };
         report.headline = headline::sentence(model, survey, &report);
         report
@@ -92,10 +91,14 @@ impl Report {
     /// Adds what the simulator found. If the two engines cannot both be right, the verdict is unknown.
     pub(super) fn add_witness(&mut self, witness: Witness) {
         if let Some(seen) = &witness.contradiction {
-            self.caveats.insert(0, format!("the solver alone says: {}", self.headline));
-            self.headline = format!("Unknown: the solver says {}, but in simulation {seen}.", self.verdict);
+            let (first, second) = match self.method {
+                Method::Solver => ("the solver", "in simulation"),
+                Method::Simulation => ("one simulated search", "in another"),
+            };
+            self.caveats.insert(0, format!("{first} alone says: {}", self.headline));
+            self.headline = format!("Unknown: {first} says {}, but {second} {seen}.", self.verdict);
             self.verdict = Verdict::Unknown;
-        } else if self.verdict == Verdict::Stable && !witness.skipped().is_empty() {
+        } else if self.verdict == Verdict::Stable && !witness.skipped().is_empty() && self.method == Method::Solver {
             self.headline += " The simulator could not test all of that.";
         }
         self.witness = Some(witness);
@@ -104,6 +107,11 @@ impl Report {
     /// The one-word answer.
     pub fn verdict(&self) -> Verdict {
         self.verdict
+    }
+
+    /// How the verdict and the thresholds were found.
+    pub fn method(&self) -> Method {
+        self.method
     }
 
     /// The answer in one sentence.

@@ -2,7 +2,7 @@
 
 use super::{Report, Verdict, findings, headline};
 use crate::{
-    fixed_point::{self, Survey, most_attempts, spread},
+    fixed_point::{Survey, most_attempts, spread, visits},
     model::{Model, Requirement},
     sim::{Run, Simulation},
     units::{Factor, Ratio, Seconds},
@@ -55,7 +55,7 @@ pub(crate) fn bar(model: &Model) -> &[Requirement] {
 /// Whether the model meets its bar, by the cheapest analysis that can tell. `None` if that is not known.
 pub(crate) fn meets_bar(model: &Model) -> Option<bool> {
     let needs_thresholds = bar(model).iter().any(|requirement| matches!(requirement, Requirement::ExitLoadAtLeast(_)));
-    let survey = if needs_thresholds { fixed_point::survey(model) } else { fixed_point::glance(model) };
+    let survey = if needs_thresholds { super::survey(model) } else { super::glance(model) };
     let verdict = Some(Verdict::of(&survey)).filter(|&verdict| verdict != Verdict::Unknown)?;
     let (simulated, solved): (Vec<_>, Vec<_>) =
         bar(model).iter().partition(|requirement| requirement.scenario().is_some());
@@ -99,7 +99,12 @@ fn judge(model: &Model, survey: &Survey, verdict: Verdict, requirement: &Require
     match requirement {
         Requirement::Survives(name) => simulated(model, name, None),
         Requirement::Recovers { scenario, within } => simulated(model, scenario, Some(*within)),
-        Requirement::Stable | Requirement::ExitLoadAtLeast(_) if verdict == Verdict::Unknown => {
+        Requirement::Stable
+        | Requirement::ExitLoadAtLeast(_)
+        | Requirement::UtilizationAtMost(_)
+        | Requirement::SuccessAtLeast { .. }
+            if verdict == Verdict::Unknown =>
+        {
             (None, None, "the verdict is unknown".to_owned())
         }
         Requirement::Stable => {
@@ -110,7 +115,7 @@ fn judge(model: &Model, survey: &Survey, verdict: Verdict, requirement: &Require
         }
         Requirement::AmplificationAtMost(limit) => {
             let rates = survey.client_rates(model);
-            let (plain, worst) = (spread(model, &rates, |_| 1.0), spread(model, &rates, most_attempts));
+            let (plain, worst) = (visits(model, &rates), spread(model, &rates, most_attempts));
             let (most, service) = highest(&|service| worst[service] / plain[service]);
             at_most(most, limit.get(), format!("{service} can get {} times its usual attempts", Factor::computed(most)))
         }

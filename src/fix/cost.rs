@@ -2,6 +2,7 @@
 
 use crate::{
     Model,
+    check::{Method, simulated_day},
     fixed_point::{Snapshot, resting},
 };
 
@@ -24,7 +25,11 @@ answer! {
 
 impl Cost {
     pub(super) fn of(before: &Model, after: &Model) -> Self {
-        let [was, is] = [before, after].map(|model| resting(&model.with_more_errors(TRANSIENT_ERRORS)));
+        let [was, is] = [before, after].map(|model| {
+            let model = model.with_more_errors(TRANSIENT_ERRORS);
+            // Both by one engine, or the difference between the engines would pass for a cost.
+            if [before, after].map(Method::of) == [Method::Solver; 2] { resting(&model) } else { simulated_day(&model) }
+        });
         // A system that is down has no latency worth comparing with.
         let latency = |state: &Snapshot| state.latency().filter(|_| was.healthy);
         let services = before.parts().services.values().zip(after.parts().services.values());

@@ -13,8 +13,7 @@ use search::Search;
 
 use crate::{
     Model, Rate, Setting,
-    check::{Checker, Report, Threshold, Verdict, check},
-    fixed_point::survey,
+    check::{Checker, Report, Threshold, Verdict, check, survey},
     model::FindingCode,
     units::Ratio,
 };
@@ -66,7 +65,7 @@ pub struct DeadEnd {
 /// # Ok::<(), tipover::Error>(())
 /// ```
 pub fn fix(model: &Model) -> Advice {
-    let solved = Checker::new(model).without_witness().run();
+    let solved = Checker::new(model).unconfirmed().run();
     // A failure needs no witness to be worth fixing, but a pass does to be believed.
     let report = if solved.passes() == Some(true) { check(model) } else { solved };
     let mut advice = Advice {
@@ -156,7 +155,7 @@ fn remaining(report: &Report) -> Option<String> {
 
 fn dead_end(model: &Model, before: &Report, lever: &Lever) -> Option<DeadEnd> {
     let ((name, why), rung) = (lever.if_useless?, lever.rungs.first()?);
-    let after = Checker::new(&model.with_settings(&rung.settings).ok()?).without_witness().run();
+    let after = Checker::new(&model.with_settings(&rung.settings).ok()?).unconfirmed().run();
     let [was, is] =
         [before, &after].map(|report| report.exit().map_or(f64::INFINITY, |exit| exit.load().as_per_second()));
     let moved = match is / was {

@@ -6,10 +6,14 @@ use super::{
     Cost,
     remedies::{Lever, Rung},
 };
-use crate::{Model, check::meets_bar};
+use crate::{
+    Model,
+    check::{Method, meets_bar},
+};
 
 /// Pairs that may be tried, for a model of one service.
 const MOST_PAIRS: usize = 1200;
+const MOST_SIMULATED_PAIRS: usize = 40;
 const COSTLY: f64 = 2.0;
 
 pub(super) struct Search<'a> {
@@ -37,13 +41,23 @@ impl Search<'_> {
         let among = |is_wanted: &dyn Fn(Option<&Rung>) -> bool| -> Vec<&Lever> {
             levers.iter().zip(&alone).filter(|(_, found)| is_wanted(**found)).map(|(lever, _)| lever).collect()
         };
-        let weak = [among(&|found| found.is_some_and(is_costly)), among(&|found| found.is_none())].concat();
+        let mut weak = [among(&|found| found.is_some_and(is_costly)), among(&|found| found.is_none())].concat();
+        // A change that takes a model away from the solver is too slow to try beside every other.
+        weak.retain(|lever| {
+            self.model
+                .with_settings(&lever.rungs[0].settings)
+                .is_ok_and(|changed| Method::of(&changed) == Method::of(self.model))
+        });
         let pairs = weak
             .iter()
             .enumerate()
             .flat_map(|(index, &first)| weak[index + 1..].iter().map(move |&second| (first, second)));
-        let pairs: Vec<_> =
-            pairs.filter(|(a, b)| !overlap(a, b)).take(MOST_PAIRS / self.model.graph().order.len()).collect();
+        let most = match Method::of(self.model) {
+            Method::Solver => MOST_PAIRS / self.model.graph().order.len(),
+            _ if alone.iter().any(Option::is_some) => 0,
+            _ => MOST_SIMULATED_PAIRS,
+        };
+        let pairs: Vec<_> = pairs.filter(|(a, b)| !overlap(a, b)).take(most).collect();
         let together: Vec<_> =
             pairs.into_par_iter().filter_map(|(first, second)| self.mildest_pair(first, second)).collect();
         alone.into_iter().flatten().map(|rung| vec![rung]).chain(together).collect()

@@ -1,7 +1,7 @@
 //! How one attempt ends, given the state of the service that it is sent to.
 
 use super::{lump::Lump, persistence::Persistence, queue::Waiting, times::Times, work};
-use crate::model::Service;
+use crate::model::{Service, Work};
 
 /// Stands in for a time that never comes, so that it can be added and averaged like any other.
 pub(super) const NEVER: f64 = 1e13;
@@ -17,6 +17,11 @@ pub(super) struct Response {
     pub succeeds: Times,
     pub fails: Times,
     pub persistence: Persistence,
+    /// Its own work, as things stand.
+    pub work: Work,
+    /// The shares of its failures that nobody retries, and that it passes on as rejections.
+    pub finals: f64,
+    pub refusals: f64,
 }
 
 /// The ends of a share of attempts, and when they come.
@@ -36,6 +41,11 @@ impl Response {
         let limit = leaves * (1.0 + TIE);
         let (mut succeeded, mut errored, mut dropped) = (blank.blank(), blank.blank(), blank.blank());
         let (mut timed_out, mut late_anyway) = (sent.share * self.waiting.stranded, 0.0);
+        if let Some(max_wait) = service.queue.max_wait {
+            let (in_time, late) = sent.then(Lump::at(self.waiting.expired, max_wait.as_secs())).split(limit);
+            dropped.add(in_time);
+            timed_out += late.share;
+        }
         for wait in self.waiting.all_waits() {
             let mut end = |ends: &mut Times, (in_time, late): (Lump, Lump)| {
                 ends.add(in_time);
@@ -55,10 +65,10 @@ impl Response {
             }
             // The one case that a user can check by hand, and that decides `broken`, is worked out exactly.
             if taken.variance == 0.0 && service.calls.is_empty() {
-                let in_time = work::between(service.work, f64::NEG_INFINITY, limit - taken.mean);
+                let in_time = work::between(self.work, f64::NEG_INFINITY, limit - taken.mean);
                 let (in_time, late) = (taken.then(in_time), taken.times(1.0 - in_time.share));
-                end(&mut succeeded, (in_time.times(1.0 - service.errors.get()), late));
-                end(&mut errored, (in_time.times(service.errors.get()), Lump::EMPTY));
+                end(&mut succeeded, (in_time.times(service.spared()), late));
+                end(&mut errored, (in_time.times(1.0 - service.spared()), Lump::EMPTY));
             } else {
                 self.succeeds.lumps().for_each(|rest| end(&mut succeeded, taken.then(rest).split(limit)));
                 self.fails.lumps().for_each(|rest| end(&mut errored, taken.then(rest).split(limit)));

@@ -4,12 +4,13 @@ use smallvec::SmallVec;
 
 use super::{
     attempt::{Attempt, NEVER, Response, TIE},
+    budget::{Traffic, allowed_share},
     clumps::Clumps,
     lump::Lump,
     persistence::Persistence,
     times::Times,
 };
-use crate::model::{Backoff, Budget, Call, Failure, Jitter, Service, or_never};
+use crate::model::{Backoff, Call, Failure, Jitter, Service, or_never};
 
 /// What one call amounts to, on average.
 #[derive(Clone, Debug)]
@@ -26,6 +27,11 @@ pub(super) struct Outcome {
     pub patience: SmallVec<[Lump; 2]>,
     /// Of the calls that fail, how many would again.
     pub persistence: Persistence,
+    /// The shares of calls that end in an error that nobody retries, and in a rejection.
+    pub finals: f64,
+    pub refusals: f64,
+    /// Of the attempts that a worker starts on, the share that fails or is too late.
+    pub served_in_vain: f64,
     /// The share of calls that want a first retry, a second, and so on.
     wanted: SmallVec<[f64; 4]>,
 }
@@ -39,6 +45,9 @@ impl Outcome {
             fresh: 0.0,
             repeats: 0.0,
             earlier: 0.0,
+            finals: 0.0,
+            refusals: 0.0,
+            served_in_vain: 0.0,
             persistence: Persistence::default(),
             patience: SmallVec::new(),
             wanted: SmallVec::new(),
@@ -57,7 +66,14 @@ impl Outcome {
 
 /// The outcome of `call`. `time_left` is how long the calling service's own caller still waits when the call starts,
 /// if that ends the call too. `horizon` is the shortest limit that the call's duration will be compared with.
-pub(super) fn outcome(call: &Call, callee: (&Service, &Response), time_left: Option<&Times>, horizon: f64) -> Outcome {
+/// `rate` is the calls a second from each process.
+pub(super) fn outcome(
+    call: &Call,
+    callee: (&Service, &Response),
+    time_left: Option<&Times>,
+    horizon: f64,
+    rate: f64,
+) -> Outcome {
     let own = or_never(call.deadline).min(NEVER);
     let mut deadlines = SmallVec::<[Lump; 4]>::new();
     match time_left.filter(|left| left.share() > 0.0) {
@@ -76,18 +92,40 @@ pub(super) fn outcome(call: &Call, callee: (&Service, &Response), time_left: Opt
     let horizon = horizon.min(or_never(call.deadline));
     let timeout = or_never(call.timeout).min(NEVER);
     let (service, response) = callee;
-    let whole = response.attempt(service, Lump::at(1.0, 0.0), timeout, &Times::new(horizon));
+    let whole = response.attempt(service, Lump::at(1.0, call.round_trip.as_secs()), timeout, &Times::new(horizon));
     let follow = |allowed: f64| {
-        let out = Outcome::empty(horizon);
+        let served = 1.0 - response.waiting.rejected - response.waiting.stranded - whole.dropped.share();
+        let served_in_vain = (1.0 - whole.succeeded.share() / served.max(1e-12)).clamp(0.0, 1.0);
+        let out = Outcome { served_in_vain, ..Outcome::empty(horizon) };
         let mut chain = Chain { call, service, response, timeout, whole: &whole, allowed, out };
         deadlines.iter().for_each(|&deadline| chain.follow(deadline));
         debug_assert!((chain.out.succeeded.share() + chain.out.failed.share() - 1.0).abs() < 1e-4, "calls were lost");
         Outcome { persistence: persistence(response, &whole, chain.out.failed.share()), ..chain.out }
     };
     let unlimited = follow(1.0);
-    match call.retries().and_then(|retry| retry.budget).map(|budget| allowed_share(budget, &unlimited.wanted)) {
+    let allowed = |budget| allowed_share(budget, &unlimited.wanted, traffic(call, response, &whole, rate));
+    match call.budget().map(allowed) {
         Some(allowed) if allowed < 1.0 - 1e-9 => follow(allowed),
         _ => unlimited,
+    }
+}
+
+fn traffic(call: &Call, response: &Response, first: &Attempt, rate: f64) -> Traffic {
+    let errors = first.errored.share();
+    let kinds = [
+        (Failure::Timeout, first.timed_out),
+        (Failure::Rejected, response.waiting.rejected + first.dropped.share() + errors * response.refusals),
+        (Failure::Error, errors * (1.0 - response.finals - response.refusals)),
+    ];
+    let retried = kinds.into_iter().filter(|&(kind, _)| call.retries().is_some_and(|retry| retry.covers(kind)));
+    let answered = first.succeeded.total_time() + first.errored.total_time() + first.dropped.total_time();
+    Traffic {
+        rate,
+        succeeding: first.succeeded.share().min(1.0),
+        failing: retried.map(|(_, share)| share).sum::<f64>().max(1e-300),
+        timing_out: first.timed_out,
+        attempt_time: answered + first.timed_out * call.patience().min(NEVER),
+        pause: pauses(call.retries().and_then(|retry| retry.backoff)).next().map_or(0.0, |pause| pause.mean),
     }
 }
 
@@ -101,25 +139,6 @@ fn persistence(response: &Response, first: &Attempt, calls_failing: f64) -> Pers
     Persistence::mixed(causes, firsts_failing * firsts_failing / calls_failing)
 }
 
-/// The chance that a retry finds a token, given the shares of calls that would want each retry with no budget.
-fn allowed_share(budget: Budget, wanted: &[f64]) -> f64 {
-    let Budget::Ratio { ratio, burst } = budget;
-    let asked = |allowed: f64| wanted.iter().rev().fold(0.0, |later, share| share + allowed * later);
-    // Tokens queue for retries as customers do for a server. They come steadily, which doubles the effective room.
-    let room = 2.0 * burst.as_f64() - 1.0;
-    let granted = |asked: f64| match (ratio.get() / asked).ln() {
-        supply if supply.is_nan() || supply * room > 40.0 => 1.0,
-        supply if supply.abs() < 1e-9 => room / (room + 1.0),
-        supply => 1.0 - supply.exp_m1() / (supply * (room + 1.0)).exp_m1(),
-    };
-    let (mut low, mut high) = (granted(asked(1.0)), granted(asked(0.0)));
-    while high - low > 1e-12 {
-        let middle = (low + high) / 2.0;
-        *(if granted(asked(middle)) > middle { &mut low } else { &mut high }) = middle;
-    }
-    high
-}
-
 /// The wait before each retry in turn.
 fn pauses(backoff: Option<Backoff>) -> impl Iterator<Item = Lump> {
     let mut last = Lump::at(1.0, backoff.map_or(0.0, |backoff| backoff.base.as_secs()));
@@ -130,6 +149,7 @@ fn pauses(backoff: Option<Backoff>) -> impl Iterator<Item = Lump> {
             Jitter::Off => Lump::at(1.0, wait),
             Jitter::Full => Lump::uniform(0.0, wait),
             Jitter::Equal => Lump::uniform(wait / 2.0, wait),
+            Jitter::Around(share) => Lump::uniform(wait * (1.0 - share.get()), wait * (1.0 + share.get())),
             Jitter::Decorrelated => {
                 let mut drawn = Lump::uniform(backoff.base.as_secs(), 3.0 * last.mean);
                 drawn.variance += 3.0 * last.variance;
@@ -201,17 +221,27 @@ impl Chain<'_> {
 
             let policy = retry.filter(|_| made < self.call.attempts());
             let waiting = &self.response.waiting;
+            let away = self.service.retry_after.filter(|_| retry.is_some_and(|retry| retry.obey_retry_after));
+            let pause_if_rejected = away.map_or(pause, |away| {
+                let (shorter, longer) = pause.split(away.as_secs());
+                Lump::at(shorter.share, away.as_secs()).merged(longer)
+            });
             let (repeat, late_again) = (
-                waiting.still_full(pause.mean),
+                waiting.still_full(pause_if_rejected.mean + self.call.round_trip.as_secs()),
                 self.whole.for_waiting * waiting.still_long(self.timeout + pause.mean),
             );
             let error_again = self.response.persistence.after(pause.mean).share;
-            let mut again = |at: Lump, failure: Failure| match policy {
-                Some(retry) if retry.covers(failure) && at.matters() => self.retry(at, pause, deadline, made),
-                _ => {
+            self.sort_errors(&mut failures);
+            let mut again = |at: Lump, failure: Failure| {
+                let is_rejection = failure == Failure::Rejected;
+                let next = if policy.is_some_and(|retry| retry.covers(failure)) && at.matters() {
+                    self.retry(at, if is_rejection { pause_if_rejected } else { pause }, deadline, made)
+                } else {
                     self.out.failed.add(at);
                     Lump::EMPTY
-                }
+                };
+                self.out.refusals += if is_rejection { at.share - next.share } else { 0.0 };
+                next
             };
             round.push(Sending {
                 at: again(failures.always_late, Failure::Timeout),
@@ -239,6 +269,19 @@ impl Chain<'_> {
         }
     }
 
+    /// Some of a service's errors end the call, and some reach the caller as rejections.
+    fn sort_errors(&mut self, failures: &mut Failures) {
+        let Response { finals, refusals, .. } = *self.response;
+        if finals + refusals > 0.0 {
+            for errors in failures.errored.lumps() {
+                self.out.failed.add(errors.times(finals));
+                self.out.finals += errors.share * finals;
+                failures.dropped.add(errors.times(refusals));
+            }
+            failures.errored = failures.errored.times((1.0 - finals - refusals).max(0.0));
+        }
+    }
+
     /// A call that is repeated follows a success, and so meets a queue that was short a moment ago. That is the
     /// reverse of a retry after a timeout: a negative share that is sure to be late, averaged over the repeats.
     fn after_success(&self) -> f64 {
@@ -256,9 +299,8 @@ impl Chain<'_> {
         let fresh = sending.at.times(1.0 - sending.repeat);
         self.out.fresh += fresh.share;
         self.out.repeats += sending.at.share * sending.repeat;
-        failures
-            .rejected
-            .add(sending.at.times(sending.repeat + (1.0 - sending.repeat) * self.response.waiting.rejected));
+        let rejected = sending.at.times(sending.repeat + (1.0 - sending.repeat) * self.response.waiting.rejected);
+        failures.rejected.add(rejected.later(self.call.round_trip.as_secs()));
 
         let errs = fresh.times(sending.error_again * (1.0 - self.response.waiting.rejected));
         if errs.matters() {
@@ -284,7 +326,7 @@ impl Chain<'_> {
             self.note_patience(Lump::at(1.0, deadline).minus(cut_short));
             let last = self.response.attempt(
                 self.service,
-                cut_short.times(1.0 - sending.late_again),
+                cut_short.times(1.0 - sending.late_again).later(self.call.round_trip.as_secs()),
                 deadline,
                 &self.out.failed,
             );
@@ -297,7 +339,8 @@ impl Chain<'_> {
 
     /// When the calls that failed `at` send their next attempt. Those that the deadline or the budget stop end here.
     fn retry(&mut self, at: Lump, pause: Lump, deadline: f64, made: u64) -> Lump {
-        let (wanted, too_late) = at.then(pause).split(deadline * (1.0 - TIE));
+        let window = or_never(self.call.retries().and_then(|retry| retry.window));
+        let (wanted, too_late) = at.then(pause).split(deadline.min(window) * (1.0 - TIE));
         let index = made as usize - 1;
         if self.out.wanted.len() <= index {
             self.out.wanted.resize(index + 1, 0.0);
@@ -309,7 +352,7 @@ impl Chain<'_> {
     }
 
     fn note_patience(&mut self, patience: Lump) {
-        add_patience(&mut self.out.patience, patience);
+        add_patience(&mut self.out.patience, patience.later(-self.call.round_trip.as_secs()));
     }
 }
 

@@ -16,6 +16,7 @@ pub(crate) fn glance(model: &Model) -> Survey {
     if model.graph().order.len() > SMALL {
         return survey(model);
     }
+    let model = &*model.with_limits_as_pools();
     let network = Network::new(model);
     let idle = network.idle();
     let mut present = idle.clone();
@@ -34,11 +35,12 @@ pub(crate) fn glance(model: &Model) -> Survey {
         }
         vec![(EquilibriumKind::Collapsed, network.snapshot(&present))]
     };
-    Survey { idle: network.snapshot(&idle), equilibria, tip: None, exit: None, doubts: Vec::new(), untried: None }
+    Survey { idle: network.snapshot(&idle), equilibria, tip: None, exit: None, doubts: Vec::new(), remarks: Vec::new() }
 }
 
 /// The state that the system comes to from idle.
 pub(crate) fn resting(model: &Model) -> Snapshot {
+    let model = &*model.with_limits_as_pools();
     let network = Network::new(model);
     network.snapshot(&network.moved(&network.idle(), 1.0))
 }

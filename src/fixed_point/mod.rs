@@ -6,6 +6,7 @@
 //! its queues, timeouts and policies.
 
 mod attempt;
+mod budget;
 mod call;
 mod clumps;
 mod equilibria;
@@ -18,20 +19,22 @@ mod plan;
 mod queue;
 mod roots;
 mod settle;
+mod sketch;
 mod snapshot;
 mod stability;
 mod state;
+mod stretch;
 mod survey;
 mod suspects;
 mod thresholds;
 mod times;
 mod work;
 
+pub(crate) use budget::most_attempts;
 pub use feedback::{Feedback, FeedbackEquilibrium, FeedbackSolution};
 pub(crate) use glance::{glance, resting};
-pub(crate) use plan::{nominal_rate, spread};
+pub(crate) use sketch::{site_rates, sketch, spread, visits};
 pub use snapshot::EquilibriumKind;
-pub(crate) use snapshot::{ServiceFigures, Snapshot};
+pub(crate) use snapshot::{CallFigures, ClientFigures, ServiceFigures, Snapshot};
 pub(crate) use survey::{Survey, Threshold, survey};
-pub(crate) use suspects::most_attempts;
 pub(crate) use work::share_slower_than;

@@ -1,23 +1,25 @@
 //! One evaluation of the whole system: pressures give response times, from the callees up; those give retries and so
 //! rates, from the clients down; and rates say which way each pressure drifts.
 
-use std::cell::Cell;
+use std::{borrow::Cow, cell::Cell};
 
 use smallvec::SmallVec;
 
 use super::{
-    attempt::NEVER,
+    attempt::{NEVER, Response},
+    budget::bucket,
     call::{self, Outcome, add_patience},
     clumps::Clumps,
     lump::Lump,
     persistence::Persistence,
-    plan::{self, ServicePlan, nominal_rate},
+    plan::{self, ServicePlan},
     queue::{Impatience, Setting},
     state::{ClientState, State},
     times::Times,
+    work,
 };
 use crate::{
-    model::{Caller, Load, Model, Order, or_never},
+    model::{Caller, Load, Model, OnFailure, Order, or_never},
     units::Count,
 };
 
@@ -79,33 +81,70 @@ impl<'a> Network<'a> {
     }
 
     fn outcome(&self, state: &State, site: usize, time_left: Option<&Times>) -> Outcome {
-        let site = &self.model.graph().sites[site];
+        let (rate, site) = (state.calls[site].rate, &self.model.graph().sites[site]);
         let horizon = match site.caller {
             Caller::Client(client) => or_never(self.model.parts().clients[client].within),
             Caller::Service(service, _) => self.plans[service].horizon,
         };
         let callee = (self.model.service(site.to), &state.services[site.to].response);
-        call::outcome(self.model.call(site), callee, time_left, horizon)
+        call::outcome(self.model.call(site), callee, time_left, horizon, rate / self.model.processes(site))
     }
 
     /// Works out how a service answers, and so how each call to it goes.
     fn respond(&self, state: &mut State, index: usize) {
+        let (graph, service) = (self.model.graph(), self.model.service(index));
+        self.answer(state, index);
+        // How busy it is follows mostly from the pressure, so a second pass is as good as many.
+        for _ in 0..2 * usize::from(self.plans[index].stretches) {
+            state.services[index].stretch = self.stretch(state, index);
+            self.answer(state, index);
+        }
+        for &site in &graph.incoming[index] {
+            // Until its own caller leaves, a call goes the same way whether or not it would stop then. The exception
+            // is a callee that looks at the time left.
+            let time_left = state.calls[site].time_left.as_ref().filter(|_| service.queue.min_time_left.is_some());
+            state.calls[site].outcome = self.outcome(state, site, time_left);
+        }
+        self.spend(1 + service.calls.len() + graph.incoming[index].len());
+    }
+
+    fn work(&self, state: &State, index: usize) -> Cow<'_, Times> {
+        let (plan, stretched) = (&self.plans[index], state.services[index].stretch);
+        match plan.stretches {
+            true => Cow::Owned(work::all(self.model.service(index).work.times(stretched), plan.horizon)),
+            false => Cow::Borrowed(&plan.work),
+        }
+    }
+
+    fn answer(&self, state: &mut State, index: usize) {
         let (graph, service, plan) = (self.model.graph(), self.model.service(index), &self.plans[index]);
-        let mut succeeds = plan.work.times(1.0 - service.errors.get());
-        let mut fails = plan.work.times(service.errors.get());
+        let work = self.work(state, index);
+        let (mut succeeds, mut fails) = (work.times(service.spared()), work.times(1.0 - service.spared()));
+        let (mut finals, mut refusals) = ((1.0 - service.errors.get()) * service.permanent_errors.get(), 0.0);
         for (call, made) in service.calls.iter().zip(&mut state.calls[graph.outgoing[index].clone()]) {
+            let forgiven = call.optional.then(|| made.outcome.succeeded.clone().with(made.outcome.failed.lumps()));
+            let goes_on = forgiven.as_ref().unwrap_or(&made.outcome.succeeded);
             if call.count.get() == 1.0 {
                 made.starts = succeeds;
-                succeeds = made.starts.then(&made.outcome.succeeded);
+                succeeds = made.starts.then(goes_on);
             } else {
-                let (starts, done) = made.outcome.succeeded.repeated(call.count.get());
+                let (starts, done) = goes_on.repeated(call.count.get());
                 made.starts = succeeds.then(&starts);
                 succeeds = succeeds.then(&done);
             }
-            fails.add_sums(&made.starts, &made.outcome.failed);
+            if !call.optional {
+                fails.add_sums(&made.starts, &made.outcome.failed);
+                let is_final = service.on_failure == OnFailure::DoNotRetry;
+                finals +=
+                    made.starts.share() * if is_final { made.outcome.failed.share() } else { made.outcome.finals };
+                refusals += made.starts.share()
+                    * made.outcome.refusals
+                    * f64::from(service.on_failure == OnFailure::PassRejection);
+            }
         }
-        let calls = state.calls[graph.outgoing[index].clone()].iter();
-        let causes = calls.map(|call| {
+        let calls =
+            state.calls[graph.outgoing[index].clone()].iter().zip(&service.calls).filter(|(_, call)| !call.optional);
+        let causes = calls.map(|(call, _)| {
             (
                 call.starts.share() * call.outcome.failed.share(),
                 call.outcome.persistence.after(call.starts.whole().mean),
@@ -115,23 +154,21 @@ impl<'a> Network<'a> {
         let holds = if service.blocking {
             succeeds.lumps().chain(fails.lumps()).collect()
         } else {
-            plan.work.lumps().collect::<SmallVec<[Lump; 8]>>()
+            work.lumps().collect::<SmallVec<[Lump; 8]>>()
         };
         let longest = if service.cancels { plan.longest_patience } else { f64::INFINITY };
         let hold = holds.into_iter().map(|hold| hold.at_most(longest)).fold(Lump::EMPTY, Lump::merged);
+        let hold = hold.later(self.error_time(state, index));
         let setting = self.setting(state, index, hold);
-        let (waiting, full_pressure) = (setting.waiting(state.services[index].pressure), setting.full_pressure());
+        let (mut waiting, full_pressure) = (setting.waiting(state.services[index].pressure), setting.full_pressure());
         let this = &mut state.services[index];
-        (this.hold, this.full_pressure) = (hold.mean.max(1e-15), full_pressure);
-        this.response = super::attempt::Response { waiting, succeeds, fails, persistence };
-
-        for &site in &graph.incoming[index] {
-            // Until its own caller leaves, a call goes the same way whether or not it would stop then. The exception
-            // is a callee that looks at the time left.
-            let time_left = state.calls[site].time_left.as_ref().filter(|_| service.queue.min_time_left.is_some());
-            state.calls[site].outcome = self.outcome(state, site, time_left);
+        if let Some(rate) = service.admission.rate {
+            waiting = waiting.admitting(bucket(rate.as_per_second() / this.fresh, service.admission.burst.as_f64()));
         }
-        self.spend(1 + service.calls.len() + graph.incoming[index].len());
+        (this.hold, this.full_pressure) = (hold.mean.max(1e-15), full_pressure);
+        let [finals, refusals] = [finals, refusals].map(|share| (share / fails.share().max(1e-300)).clamp(0.0, 1.0));
+        let work = service.work.times(this.stretch);
+        this.response = Response { waiting, succeeds, fails, persistence, work, finals, refusals };
     }
 
     fn setting<'s>(&self, state: &'s State, index: usize, hold: Lump) -> Setting<'s> {
@@ -145,7 +182,7 @@ impl<'a> Network<'a> {
         let interruptible = match (service.cancels, service.blocking && plan.heeds_patience) {
             (true, _) => 1.0,
             (false, true) if service.calls.iter().any(|call| call.inherit_deadline) => {
-                1.0 - plan.work.total_time() / mean
+                1.0 - plan.work.total_time() * this.stretch / mean
             }
             _ => 0.0,
         };
@@ -154,7 +191,8 @@ impl<'a> Network<'a> {
             None if service.cancels => 0.0,
             None => f64::NEG_INFINITY,
         };
-        let is_impatient = !this.patience.is_empty() && (needs.is_finite() || interruptible > 0.0);
+        let is_impatient =
+            !this.patience.is_empty() && (needs.is_finite() || interruptible > 0.0 || service.queue.max_wait.is_some());
         Setting {
             workers,
             places: self.places[index],
@@ -174,6 +212,7 @@ impl<'a> Network<'a> {
                 needs,
                 interruptible,
                 cancels: service.cancels,
+                max_wait: or_never(service.queue.max_wait),
             }),
         }
     }
@@ -183,7 +222,7 @@ impl<'a> Network<'a> {
         let client = &self.model.parts().clients[index];
         let made = &mut state.calls[index];
         let (starts, done) = made.outcome.succeeded.repeated(client.call.count.get());
-        let requests = state.scale * nominal_rate(client.load, starts.share() * made.outcome.mean_time());
+        let requests = state.scale * client.load.rate(starts.share() * made.outcome.mean_time());
         let limit = or_never(client.within).min(NEVER / 2.0) * (1.0 + super::attempt::TIE);
         let in_time = done.lumps().map(|time| time.split(limit).0).fold(Lump::EMPTY, Lump::merged);
         state.clients[index] = ClientState { requests, success: in_time.share.min(1.0), latency: in_time.mean };
@@ -220,8 +259,9 @@ impl<'a> Network<'a> {
         if needs.is_some() {
             started = left.share();
         }
-        let mut held =
-            if service.cancels { interrupted_work(&left, &plan.work) } else { started * plan.work.total_time() };
+        let work = self.work(state, index);
+        let mut held = if service.cancels { interrupted_work(&left, &work) } else { started * work.total_time() };
+        held += started * self.error_time(state, index);
 
         let mut sent = Vec::with_capacity(service.calls.len());
         let (mut going, mut after_inherited) = (started, false);
@@ -237,7 +277,7 @@ impl<'a> Network<'a> {
                 // Attempts that skip this call go on whatever the time.
                 going = going.max(started * (1.0 - call.count.get()));
             }
-            after_inherited = call.inherit_deadline && call.count.get() >= 1.0;
+            after_inherited = call.inherit_deadline && call.count.get() >= 1.0 && !call.optional;
             let time_left = time_left.filter(|_| ends_with_caller).map(|time_left| {
                 // A cancelled call carries no deadline, so its callee cannot drop it until the caller has really left.
                 let needed =
@@ -272,6 +312,8 @@ impl<'a> Network<'a> {
         }
         let this = &mut state.services[index];
         this.clumps = clumps;
+        this.unrest = if plan.lags { ((fresh + 1e-30) / (this.fresh + 1e-30)).ln().abs() } else { 0.0 };
+        this.fresh = fresh;
         this.drift = ((demand + 1e-30) / (busy + 1e-29)).ln();
         (this.attempts, this.started, this.patience) = (fresh + repeats, fresh * started, patience);
         if fresh * rejected > 1e-9 * fresh {

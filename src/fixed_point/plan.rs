@@ -1,7 +1,7 @@
 //! What the solver can work out about each service once, whatever the load.
 
-use super::{times::Times, work};
-use crate::model::{Caller, Load, Model, or_never};
+use super::{times::Times, visits, work};
+use crate::model::{Budget, Caller, Load, Model, Slowdown, or_never};
 
 #[derive(Clone, Debug)]
 pub(super) struct ServicePlan {
@@ -9,6 +9,9 @@ pub(super) struct ServicePlan {
     pub horizon: f64,
     pub longest_patience: f64,
     pub work: Times,
+    /// Whether the work changes with the state, and whether anything here follows the last evaluation's rates.
+    pub stretches: bool,
+    pub lags: bool,
     /// Whether anything here depends on how long the callers wait.
     pub heeds_patience: bool,
     /// The most attempts that can have a caller waiting for them here: from pools, and per unit of scale from users.
@@ -23,9 +26,9 @@ pub(super) struct ServicePlan {
 
 pub(super) fn plans(model: &Model) -> Vec<ServicePlan> {
     let graph = model.graph();
-    let open_rates = client_rates(model, |load| nominal_rate(load, 0.0) * f64::from(!is_closed(load)));
+    let open_rates = client_rates(model, |load| load.rate(0.0) * f64::from(!is_closed(load)));
     let (open_visits, all_visits) =
-        (visits(model, &open_rates), visits(model, &client_rates(model, |load| nominal_rate(load, 1e-3))));
+        (visits(model, &open_rates), visits(model, &client_rates(model, |load| load.rate(1e-3))));
     let mut plans: Vec<Option<ServicePlan>> = vec![None; graph.order.len()];
     for &index in &graph.order {
         let service = model.service(index);
@@ -33,7 +36,10 @@ pub(super) fn plans(model: &Model) -> Vec<ServicePlan> {
             horizon: f64::INFINITY,
             longest_patience: 0.0,
             work: Times::new(f64::INFINITY),
+            stretches: service.slowdown != Slowdown::new(),
+            lags: service.admission.rate.is_some() || service.error_cost.as_secs() > 0.0,
             heeds_patience: service.cancels
+                || service.queue.max_wait.is_some()
                 || service.queue.min_time_left.is_some()
                 || service.calls.iter().any(|call| call.inherit_deadline),
             pooled: 0.0,
@@ -59,6 +65,9 @@ pub(super) fn plans(model: &Model) -> Vec<ServicePlan> {
                     plan.add_caller(upstream, pool, count, open_visits[caller]);
                 }
             }
+            plan.stretches |= call.retries().is_some_and(|retry| retry.cost.get() != 1.0);
+            plan.lags |=
+                plan.stretches || matches!(call.budget(), Some(Budget::Window { .. } | Budget::InFlight { .. }));
             plan.horizon = plan.horizon.min(call.patience()).min(above);
             let patience = if call.patience().is_finite() { call.patience() } else { longest_above };
             plan.longest_patience = plan.longest_patience.max(patience);
@@ -76,7 +85,7 @@ impl ServicePlan {
             self.think = self.think.max(think.as_secs() / count.max(1e-9));
             return;
         }
-        let rate = nominal_rate(load, 0.0) * count;
+        let rate = load.rate(0.0) * count;
         self.open_rate += rate;
         self.think = f64::INFINITY;
         if matches!(load, Load::Paced(_)) && count == 1.0 && rate > 0.0 {
@@ -103,36 +112,6 @@ fn is_closed(load: Load) -> bool {
     matches!(load, Load::Users { .. })
 }
 
-/// A client's requests a second if each takes `response_time`.
-pub(crate) fn nominal_rate(load: Load, response_time: f64) -> f64 {
-    match load {
-        Load::Poisson(rate) | Load::Paced(rate) => rate.as_per_second(),
-        Load::Users { count, think } => count.as_f64() / (think.as_secs() + response_time).max(1e-12),
-    }
-}
-
 fn client_rates(model: &Model, rate: impl Fn(Load) -> f64) -> Vec<f64> {
     model.parts().clients.values().map(|client| rate(client.load)).collect()
-}
-
-/// The attempts a second that each service would get from these clients if nothing were retried or turned away.
-pub(crate) fn visits(model: &Model, client_rates: &[f64]) -> Vec<f64> {
-    spread(model, client_rates, |_| 1.0)
-}
-
-/// The same if every call made `attempts` of them.
-pub(crate) fn spread(model: &Model, client_rates: &[f64], attempts: impl Fn(&crate::model::Call) -> f64) -> Vec<f64> {
-    let graph = model.graph();
-    let mut rates = vec![0.0; graph.order.len()];
-    for &service in &graph.order {
-        for site in graph.incoming[service].iter().map(|&site| &graph.sites[site]) {
-            let calling = match site.caller {
-                Caller::Client(client) => client_rates[client],
-                Caller::Service(caller, _) => rates[caller] * (1.0 - model.service(caller).errors.get()),
-            };
-            let call = model.call(site);
-            rates[service] = (rates[service] + calling * call.count.get() * attempts(call)).min(1e200);
-        }
-    }
-    rates
 }

@@ -120,6 +120,7 @@ impl Network<'_> {
             let caution = if round < 80 { 0.6 } else { 0.15 };
             let unrest = movers.iter_mut().map(|mover| mover.advance(state, caution)).fold(0.0, f64::max);
             self.evaluate(state, scope);
+            let unrest = scope.iter().map(|&service| state.services[service].unrest).fold(unrest, f64::max);
             quiet_rounds = if unrest < tolerance { quiet_rounds + 1 } else { 0 };
             if quiet_rounds == 2 {
                 break;

@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use super::{network::Network, plan::visits, state::State};
+use super::{network::Network, state::State, visits};
 
 /// What kind of resting state an equilibrium is.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -59,7 +59,7 @@ pub(crate) struct ClientFigures {
     pub latency: f64,
 }
 
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, Default)]
 pub(crate) struct ServiceFigures {
     pub attempts: f64,
     /// The attempts over what there would be with no retries.
@@ -74,6 +74,10 @@ pub(crate) struct ServiceFigures {
     pub wait: f64,
     /// The share of attempts that meet a full queue.
     pub rejected: f64,
+    /// The factor on its work, from load and costly retries.
+    pub slowdown: f64,
+    /// The share of what is meant for it that breakers or its controller refuse.
+    pub tripped: f64,
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -114,6 +118,8 @@ impl Network<'_> {
                 attempts: this.attempts,
                 amplification: if unretried[index] > 0.0 { this.attempts / unretried[index] } else { 1.0 },
                 hold: this.hold,
+                slowdown: this.stretch,
+                tripped: 0.0,
                 response: this.response.succeeds.total_time() + this.response.fails.total_time(),
                 capacity: self.model.service(index).workers.as_f64() / this.hold,
                 busy: if this.attempts > 0.0 { waiting.busy } else { 0.0 },

@@ -6,7 +6,7 @@ use super::{
     attempt::Response, call::Outcome, clumps::Clumps, lump::Lump, persistence::Persistence, plan::ServicePlan,
     queue::Waiting, times::Times,
 };
-use crate::model::Model;
+use crate::model::{Model, Service};
 
 /// So low that the chance of waiting is nothing beside any other.
 pub(super) const IDLE: f64 = -25.0;
@@ -41,6 +41,11 @@ pub(super) struct ServiceState {
     pub patience: SmallVec<[Lump; 2]>,
     pub rejection_burst: f64,
     pub clumps: Clumps,
+    /// The factor on its work.
+    pub stretch: f64,
+    /// The arrivals a second that are no repeats, and how far they moved in the last evaluation if that matters.
+    pub fresh: f64,
+    pub unrest: f64,
 }
 
 #[derive(Clone, Debug)]
@@ -70,7 +75,7 @@ pub(super) struct ClientState {
 impl State {
     /// Every queue empty, and nothing evaluated yet.
     pub fn idle(model: &Model, plans: &[ServicePlan]) -> Self {
-        let service = |plan: &ServicePlan| ServiceState {
+        let service = |(plan, spec): (&ServicePlan, &Service)| ServiceState {
             pressure: IDLE,
             pinned: false,
             response: Response {
@@ -78,6 +83,9 @@ impl State {
                 succeeds: plan.work.clone(),
                 fails: plan.work.blank(),
                 persistence: Persistence::default(),
+                work: spec.work,
+                finals: 0.0,
+                refusals: 0.0,
             },
             hold: 0.0,
             full_pressure: 0.0,
@@ -86,6 +94,9 @@ impl State {
             started: 0.0,
             patience: SmallVec::new(),
             rejection_burst: 1.0,
+            stretch: 1.0,
+            fresh: 0.0,
+            unrest: 0.0,
             clumps: Clumps::default(),
         };
         let call = CallState {
@@ -100,7 +111,7 @@ impl State {
         };
         Self {
             scale: 0.0,
-            services: plans.iter().map(service).collect(),
+            services: plans.iter().zip(model.parts().services.values()).map(service).collect(),
             calls: vec![call; model.graph().sites.len()],
             clients: vec![ClientState::default(); model.parts().clients.len()],
         }

@@ -8,14 +8,16 @@ use super::{
     EquilibriumKind, Snapshot,
     equilibria::Equilibria,
     network::Network,
-    plan::nominal_rate,
     settle::Settling,
     snapshot::ClientFigures,
     state::State,
     suspects::{SMALL, Suspect},
     thresholds::Edge,
 };
-use crate::model::{Client, Model};
+use crate::{
+    Rounded,
+    model::{Client, Model},
+};
 
 /// Overloads to start from, as pressure beyond a full queue: about 20%, and a hundredfold.
 pub(super) const MILD: f64 = 0.2;
@@ -40,8 +42,8 @@ pub(crate) struct Survey {
     pub exit: Option<Threshold>,
     /// Why the equilibria may be wrong or incomplete.
     pub doubts: Vec<String>,
-    /// Services that were not tried one by one, and the scale below which none of them can stay saturated.
-    pub untried: Option<(usize, f64)>,
+    /// Why the thresholds may be rough.
+    pub remarks: Vec<String>,
 }
 
 #[derive(Clone, Debug)]
@@ -65,6 +67,7 @@ struct Search<'a> {
 }
 
 pub(crate) fn survey(model: &Model) -> Survey {
+    let model = &*model.with_limits_as_pools();
     let network = Network::new(model);
     let idle = network.idle();
     let mut found = Equilibria::new(&network);
@@ -75,7 +78,7 @@ pub(crate) fn survey(model: &Model) -> Survey {
         tip: None,
         exit: None,
         doubts: Vec::new(),
-        untried: None,
+        remarks: Vec::new(),
     };
     if survey.idle.healthy {
         let calm = if present.is_healthy(model) { present } else { idle.clone() };
@@ -91,7 +94,10 @@ pub(crate) fn survey(model: &Model) -> Survey {
             survey.tip = Some(threshold(&network, &tip.inside, &tip.outside));
             search.ease_down(&tip.outside);
         }
-        survey.untried = search.saturate(&calm, &mut survey.doubts);
+        survey.remarks.extend(search.saturate(&calm, &mut survey.doubts).map(|(services, safe_below)| {
+            let floor = Rounded::new(safe_below);
+            format!("{services} services were not tried one by one, so the exit load may be as low as {floor} times this load")
+        }));
         survey.exit = search.exit.as_ref().map(|edge| threshold(&network, &edge.outside, &edge.inside));
         found = search.found;
     }
@@ -120,7 +126,7 @@ impl Survey {
         let stable = self.equilibria.iter().find(|(kind, _)| *kind == EquilibriumKind::Stable);
         let clients = model.parts().clients.values().zip(&self.idle.clients).enumerate();
         let rate = |(index, (client, idle)): (usize, (&Client, &ClientFigures))| {
-            stable.map_or(nominal_rate(client.load, idle.latency), |(_, state)| state.clients[index].requests)
+            stable.map_or(client.load.rate(idle.latency), |(_, state)| state.clients[index].requests)
         };
         clients.map(rate).collect()
     }
@@ -182,7 +188,8 @@ impl Search<'_> {
         }
     }
 
-    /// Tries every service together and then each alone. Returns those left out for want of time.
+    /// Tries every service together and then each alone. Returns how many were left out for want of time, and the
+    /// scale below which none of those can stay saturated.
     fn saturate(&mut self, calm: &State, doubts: &mut Vec<String>) -> Option<(usize, f64)> {
         let (network, graph) = (self.network, self.network.model.graph());
         let suspects = network.suspects(calm);

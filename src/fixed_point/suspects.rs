@@ -6,12 +6,8 @@ use std::{
     hash::{DefaultHasher, Hash, Hasher},
 };
 
-use super::{
-    network::Network,
-    plan::{nominal_rate, spread},
-    state::State,
-};
-use crate::model::{Budget, Call, Caller, Model, Service};
+use super::{most_attempts, network::Network, spread, state::State, stretch::worst_stretch};
+use crate::model::{Call, Caller, Model, Service};
 
 /// Up to this many services, every search covers the whole model.
 pub(super) const SMALL: usize = 16;
@@ -23,25 +19,17 @@ pub(super) struct Suspect {
     pub safe_below: f64,
 }
 
-/// The most attempts that one call makes in the long run.
-pub(crate) fn most_attempts(call: &Call) -> f64 {
-    match call.retries().and_then(|retry| retry.budget) {
-        Some(Budget::Ratio { ratio, .. }) => (1.0 + ratio.get()).min(call.attempts() as f64),
-        None => call.attempts() as f64,
-    }
-}
-
 impl Network<'_> {
     /// Attempts a second at each service if every call made `attempts`, and nobody ever had to wait.
-    fn nominal(&self, attempts: impl Fn(&Call) -> f64) -> Vec<f64> {
-        let rates: Vec<f64> =
-            self.model.parts().clients.values().map(|client| nominal_rate(client.load, 0.0)).collect();
+    fn nominal(&self, attempts: impl Fn(&Call, f64) -> f64) -> Vec<f64> {
+        let rates: Vec<f64> = self.model.parts().clients.values().map(|client| client.load.rate(0.0)).collect();
         spread(self.model, &rates, attempts)
     }
 
     /// The scale below which a service could not stay busy on `worst` attempts a second.
     fn spare_below(&self, calm: &State, service: usize, worst: f64) -> f64 {
         let (spec, hold) = (self.model.service(service), calm.services[service].hold);
+        let hold = hold * worst_stretch(self.model, service) + spec.error_cost.as_secs();
         // With a short timeout, waits do harm well before the workers are all busy.
         let slack = (8.0 * hold / spec.workers.as_f64() / self.plans[service].horizon).min(0.9);
         (1.0 - slack) * spec.workers.as_f64() / (worst * hold.max(spec.reject_cost.as_secs()))
@@ -49,13 +37,14 @@ impl Network<'_> {
 
     /// The scale below which no service could stay busy even if every retry were made.
     pub(super) fn safe_below(&self, calm: &State) -> f64 {
-        let worst = self.nominal(most_attempts).into_iter().enumerate();
+        let worst = self.nominal(|call, _| most_attempts(call, 0.0)).into_iter().enumerate();
         worst.map(|(service, worst)| self.spare_below(calm, service, worst)).fold(f64::INFINITY, f64::min)
     }
 
     /// The services that could keep themselves saturated, likeliest first. `calm` is a healthy state.
     pub(super) fn suspects(&self, calm: &State) -> Vec<Suspect> {
-        let (model, worst, plain) = (self.model, self.nominal(most_attempts), self.nominal(|_| 1.0));
+        let (model, worst, plain) =
+            (self.model, self.nominal(|call, _| most_attempts(call, 0.0)), self.nominal(|_, _| 1.0));
         let is_small = worst.len() <= SMALL;
         let suspect = |service: usize| Suspect {
             service,
@@ -63,7 +52,10 @@ impl Network<'_> {
         };
         let feeds_itself = |&service: &usize| {
             worst[service] > 0.0
-                && (is_small || worst[service] > plain[service] || model.service(service).reject_cost.as_secs() > 0.0)
+                && (is_small
+                    || worst[service] > plain[service]
+                    || self.plans[service].lags
+                    || model.service(service).reject_cost.as_secs() > 0.0)
         };
         let mut suspects: Vec<Suspect> = (0..worst.len()).filter(feeds_itself).map(suspect).collect();
         if !is_small {
@@ -113,7 +105,10 @@ fn likeness(model: &Model) -> Vec<u64> {
             Caller::Service(caller, _) => digest((policies[site], digests[caller])),
             Caller::Client(client) => {
                 let client = &model.parts().clients[client];
-                digest((policies[site], format!("{:?}", (client.load, client.healthy, client.within))))
+                digest((
+                    policies[site],
+                    format!("{:?}", (client.load, client.healthy, client.within, client.processes)),
+                ))
             }
         };
         let mut above: Vec<u64> = graph.incoming[index].iter().map(caller).collect();

@@ -1,6 +1,6 @@
 //! Following a branch of equilibria as the load changes, to where it ends.
 
-use super::{network::Network, plan::nominal_rate, settle::Settling, state::State, suspects::SMALL};
+use super::{network::Network, settle::Settling, state::State, suspects::SMALL};
 use crate::model::Load;
 
 /// The last state on a branch, and what it turns into just beyond.
@@ -40,7 +40,7 @@ impl Network<'_> {
     fn highest_scale(&self) -> f64 {
         let room = |load: Load| match load {
             Load::Users { count, .. } => 1e9 / count.as_f64(),
-            _ => 1e14 / nominal_rate(load, 0.0),
+            _ => 1e14 / load.rate(0.0),
         };
         let highest = self.model.parts().clients.values().map(|client| room(client.load)).fold(f64::INFINITY, f64::min);
         if highest.is_finite() { highest.max(1.0) } else { 1.0 }

@@ -1,16 +1,22 @@
 //! How long a system remembers, which sets the length of every trigger and every wait for an outcome.
 
-use crate::model::{Call, Load, Model, or_never};
+use crate::model::{Attempts, Budget, Call, CallSite, Load, Model, Trip, or_never};
 
 /// The time in seconds for a request to run its course when queues are full: through its timeouts, retries and
-/// backoff, and through the queues that it leaves work in. Waits beyond `longest_heeded` are left out.
-pub(crate) fn memory(model: &Model, longest_heeded: f64) -> f64 {
+/// backoff, and through the queues that it leaves work in. Defences that switch add their own cycles.
+/// `rate` is the clients' requests a second. Waits beyond `longest_heeded` are left out.
+pub(crate) fn memory(model: &Model, rate: f64, longest_heeded: f64) -> f64 {
     let graph = model.graph();
     // For each service, how long an attempt takes with empty queues, and with full ones.
     let (mut quick, mut slow) = (vec![0.0; graph.order.len()], vec![0.0; graph.order.len()]);
     for &index in graph.order.iter().rev() {
         let (service, calls) = (model.service(index), || graph.sites[graph.outgoing[index].clone()].iter());
-        let own = service.work.mean();
+        let own = service
+            .endpoints
+            .values()
+            .filter_map(|endpoint| endpoint.work)
+            .map(|work| work.mean())
+            .fold(service.work.mean(), f64::max);
         quick[index] = own + calls().map(|site| model.call(site).count.get() * quick[site.to]).sum::<f64>();
         let waits = calls().map(|site| (model.call(site).count.get(), duration(model.call(site), slow[site.to])));
         let calling: f64 = waits.filter(|&(count, _)| count > 0.0).map(|(count, time)| count.min(2.0) * time).sum();
@@ -18,23 +24,57 @@ pub(crate) fn memory(model: &Model, longest_heeded: f64) -> f64 {
         let turns = service.queue.limit.map_or(f64::INFINITY, |limit| limit.as_f64() / service.workers.as_f64());
         slow[index] = 4.0 * own + calling + if turns * hold > 0.0 { turns * hold } else { 0.0 };
     }
-    let calls = graph.sites.iter().map(|site| duration(model.call(site), slow[site.to]));
+    let calls =
+        graph.sites.iter().flat_map(|site| [duration(model.call(site), slow[site.to]), cycle(model, site, rate)]);
+    let controllers = model.parts().services.values().filter_map(|service| service.admission.controller);
+    let ramps = controllers.map(|controller| controller.every.as_secs() * (3.0 + controller.step.get().recip()));
+    let contended = model
+        .parts()
+        .services
+        .values()
+        .map(|service| service.work.mean() * service.slowdown.factor(service.workers.as_f64(), 0.0));
     let clients = model.parts().clients.values().flat_map(|client| match client.load {
         Load::Users { think, .. } => [or_never(client.within), think.as_secs() / 2.0],
+        Load::Periodic { every, .. } => [or_never(client.within), every.as_secs()],
         _ => [or_never(client.within), 0.0],
     });
     let longest =
         |times: &mut dyn Iterator<Item = f64>| times.filter(|&time| time < longest_heeded).fold(0.0, f64::max);
-    let waited = longest(&mut calls.chain(clients)).max(10.0 * longest(&mut quick.into_iter()));
+    let waited =
+        longest(&mut calls.chain(clients).chain(ramps).chain(contended)).max(10.0 * longest(&mut quick.into_iter()));
     // A queue far longer than anyone waits is judged by whether it drains, not by waiting for that.
     waited.max(longest(&mut slow.into_iter()).min(2.0 * waited)).max(1e-6)
 }
 
 /// How long a call takes if every attempt fails, after `response` or its timeout.
 fn duration(call: &Call, response: f64) -> f64 {
-    let backoff = call.retries().and_then(|retry| retry.backoff);
-    let pauses: f64 = backoff.map_or(0.0, |backoff| (1..call.attempts()).map(|retry| backoff.before(retry)).sum());
-    (call.attempts() as f64 * response.min(or_never(call.timeout)) + pauses).min(or_never(call.deadline))
+    /// Where there is no limit, what happens later is more of the same.
+    const OF_UNLIMITED: u64 = 6;
+    let each = (response + call.round_trip.as_secs()).min(or_never(call.timeout));
+    let Some(retry) = call.retries() else { return each.min(or_never(call.deadline)) };
+    let attempts = if retry.attempts == Attempts::UNLIMITED { OF_UNLIMITED } else { call.attempts() };
+    let pauses: f64 = retry.backoff.map_or(0.0, |backoff| (1..attempts).map(|retry| backoff.before(retry)).sum());
+    (attempts as f64 * each + pauses).min(or_never(call.deadline)).min(or_never(retry.window) + each)
+}
+
+/// How long a call's defences take to come round.
+fn cycle(model: &Model, site: &CallSite, rate: f64) -> f64 {
+    let call = model.call(site);
+    let breaker = call.breaker.map_or(0.0, |breaker| {
+        breaker.open_for.as_secs()
+            + if let Trip::OverTime { window, .. } = breaker.trip { window.as_secs() / 2.0 } else { 0.0 }
+    });
+    // A budget's savings keep retries going for a while, which a trial of some memories must outlast.
+    let retries_saved = match call.budget() {
+        Some(Budget::Ratio { burst, .. }) => burst.as_f64(),
+        Some(Budget::Grpc { max_tokens, .. }) => max_tokens.as_f64() / 2.0,
+        Some(Budget::Aws { tokens, cost, .. }) => tokens.as_f64() / cost.as_f64(),
+        Some(Budget::Window { .. } | Budget::InFlight { .. }) | None => 0.0,
+    };
+    let away =
+        model.service(site.to).retry_after.filter(|_| call.retries().is_some_and(|retry| retry.obey_retry_after));
+    let away = away.map_or(0.0, |away| away.as_secs() * call.attempts().min(6) as f64);
+    breaker.max(away).max(retries_saved * model.processes(site) / rate / 4.0)
 }
 
 /// Rounded up to two significant digits, so that a scenario reads as a person would write it.

@@ -5,10 +5,10 @@
 
 use super::tempo::{self, tidy};
 use crate::{
-    fixed_point::spread,
+    fixed_point::visits,
     model::{Event, Model},
     sim::{
-        Engine, Limit, Requests, Rules, Script,
+        Engine, Limit, Requests, Rules, Script, Served,
         clock::{seconds, ticks},
     },
 };
@@ -49,6 +49,7 @@ pub(crate) struct Rig<'a> {
 /// The counts so far, and what was in flight.
 struct Look {
     clients: Vec<Requests>,
+    services: Vec<Served>,
     backlog: f64,
     effort: u64,
 }
@@ -59,7 +60,7 @@ impl<'a> Rig<'a> {
         Self {
             model,
             rules,
-            memory: tidy(tempo::memory(model, f64::INFINITY).max(REQUESTS_PER_MEMORY / rate).min(1e7)),
+            memory: tidy(tempo::memory(model, rate, f64::INFINITY).max(REQUESTS_PER_MEMORY / rate).min(1e7)),
             budget,
         }
     }
@@ -69,7 +70,8 @@ impl<'a> Rig<'a> {
     pub fn hurried(&self, rates: &[f64]) -> Option<Self> {
         const TRIALS: f64 = 16.0;
         let affordable = self.memory * self.budget as f64 / (TRIALS * self.least_cost(rates));
-        let memory = tempo::memory(self.model, affordable).max(REQUESTS_PER_MEMORY / rates.iter().sum::<f64>());
+        let memory = tempo::memory(self.model, rates.iter().sum(), affordable)
+            .max(REQUESTS_PER_MEMORY / rates.iter().sum::<f64>());
         (memory > 1e-6 && memory <= 2.0 * affordable).then(|| Self { memory: tidy(memory), ..self.clone() })
     }
 
@@ -85,7 +87,7 @@ impl<'a> Rig<'a> {
 
     /// The attempts of a trial with no retries, for clients at these rates.
     pub fn least_cost(&self, rates: &[f64]) -> f64 {
-        spread(self.model, rates, |_| 1.0).iter().sum::<f64>() * (self.warm_up() + self.watch_time())
+        visits(self.model, rates).iter().sum::<f64>() * (self.warm_up() + self.watch_time())
     }
 
     /// The system under `scale` times its load, when triggers start.
@@ -166,6 +168,7 @@ impl<'a> Rig<'a> {
         let (then, now): (Requests, Requests) = (from.clients.iter().copied().sum(), to.clients.iter().copied().sum());
         let is_stuck = then.in_flight() > 0 && now.ended() == then.ended();
         !is_stuck
+            && !to.services.iter().zip(&from.services).any(|(now, then)| now.since(*then).is_tripping())
             && seen
                 .zip(self.model.parts().clients.values())
                 .all(|(seen, client)| seen.excess_failures(client.healthy.get()) <= 0.0)
@@ -201,7 +204,12 @@ impl<'a> Rig<'a> {
 
 impl Look {
     fn at(engine: &Engine<'_>) -> Self {
-        Self { clients: engine.requests().collect(), backlog: engine.backlog() as f64, effort: engine.effort() }
+        Self {
+            clients: engine.requests().collect(),
+            services: engine.served().collect(),
+            backlog: engine.backlog() as f64,
+            effort: engine.effort(),
+        }
     }
 
     /// How far chance alone moves the backlog between two looks: a random walk with a step for each attempt.

@@ -2,8 +2,8 @@
 
 use super::tempo::tidy;
 use crate::{
-    model::{Event, Model},
-    units::{Factor, Seconds},
+    model::{CallSite, Event, Model},
+    units::{Factor, Probability, Seconds},
 };
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -21,6 +21,9 @@ pub(crate) enum Kind {
     Pause {
         service: usize,
     },
+    Errors {
+        service: usize,
+    },
     Spike {
         by: f64,
     },
@@ -34,7 +37,7 @@ const STEPS: u32 = 6;
 
 /// Every kind of trigger, the likeliest and the easiest to picture first. `suspects` are services with their
 /// utilisation, and `tip` the factor on the load that is too much.
-pub(crate) fn repertoire(suspects: &[(usize, f64)], tip: f64, memory: f64) -> Vec<Trigger> {
+pub(crate) fn repertoire(model: &Model, suspects: &[(usize, f64)], tip: f64, memory: f64) -> Vec<Trigger> {
     let lasts = tidy(3.0 * memory);
     let hard = |&(service, used): &(usize, f64)| {
         let by = [10.0, 30.0, 100.0, 300.0].into_iter().find(|by| by * used > 3.0).unwrap_or(1000.0);
@@ -50,8 +53,21 @@ pub(crate) fn repertoire(suspects: &[(usize, f64)], tip: f64, memory: f64) -> Ve
     ];
     let (first, others) = suspects.split_at(suspects.len().min(1));
     let first = first.iter().flat_map(hard).chain(loads).chain(first.iter().map(mild));
+    // Slowness trips a breaker only through a timeout, and makes no error that has a cost.
+    let heeds_errors = |site: &&CallSite| {
+        model.call(site).breaker.is_some()
+            || model.call(site).fallback.is_some()
+            || model.service(site.to).error_cost > Seconds::ZERO
+    };
+    let errors = model
+        .graph()
+        .sites
+        .iter()
+        .filter(heeds_errors)
+        .take(4)
+        .map(|site| Trigger { kind: Kind::Errors { service: site.to }, lasts });
     let mut triggers: Vec<Trigger> = Vec::new();
-    for trigger in first.chain(others.iter().flat_map(hard)) {
+    for trigger in first.chain(errors).chain(others.iter().flat_map(hard)) {
         if !triggers.contains(&trigger) {
             triggers.push(trigger);
         }
@@ -69,6 +85,9 @@ impl Trigger {
                 vec![Event::slow(model.service_name(service), Factor::computed(by), start, lasts)]
             }
             Kind::Pause { service } => vec![Event::pause(model.service_name(service), start, lasts)],
+            Kind::Errors { service } => {
+                vec![Event::errors(model.service_name(service), Probability::computed(1.0), start, lasts)]
+            }
             Kind::Spike { by } => vec![Event::load(Factor::computed(by), start, lasts)],
             Kind::EaseDown { from } => {
                 let each = time(self.lasts / f64::from(STEPS));

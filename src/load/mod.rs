@@ -1,6 +1,7 @@
 //! Models as text: reading RON, writing it back, and changing one value by its path.
 
 mod decode;
+mod fields;
 mod locate;
 mod node;
 mod range;
@@ -95,9 +96,14 @@ fn apply(parts: &mut Parts, settings: impl IntoIterator<Item = impl AsRef<str>>)
 
 fn set(parts: &mut Parts, path: &str, value: &str) -> Result<Vec<String>, Error> {
     let segments = path::split(path)?;
+    // These maps can gain an entry. In the others an unknown name is a slip.
     match &segments[..] {
         [map, name] if map == "scenarios" && !parts.scenarios.contains_key(name) && value.starts_with('(') => {
             parts.scenarios.insert(name.clone(), Scenario::new(Seconds::ZERO));
+        }
+        [map, service, admission, caps, name] if [map, admission, caps] == ["services", "admission", "clients"] => {
+            let service = parts.services.get_mut(service);
+            service.map(|service| service.admission.clients.entry(name.clone()).or_default());
         }
         _ => {}
     }

@@ -1,4 +1,4 @@
-//! The model as a tree that parameter paths walk. A new field joins `--set` by being listed here.
+//! The model as a tree that parameter paths walk. `fields` lists what is in it.
 
 use serde::{Serialize, de::DeserializeOwned};
 
@@ -8,11 +8,11 @@ use super::{
 };
 use crate::{
     error::{Error, ErrorKind, quoted, suggestion},
-    model::*,
+    model::{Attempts, Parts, path},
     units::{Count, Exact, Factor, Probability, Rate, Ratio, Seconds},
 };
 
-type Children<'a> = Vec<(String, &'a mut dyn Node)>;
+pub(super) type Children<'a> = Vec<(String, &'a mut dyn Node)>;
 
 pub(super) trait Node {
     /// Replaces the value with what `text` says.
@@ -114,6 +114,7 @@ quantities! {
     Ratio => Ratio, get;
     Probability => Ratio, get;
     Count => Count, as_f64;
+    Attempts => Count, as_f64;
     Factor => Factor, get;
 }
 
@@ -129,7 +130,7 @@ impl Node for String {
 }
 
 /// A value that is written in RON, and whose parts may have paths of their own.
-trait Composite: Serialize + DeserializeOwned {
+pub(super) trait Composite: Serialize + DeserializeOwned {
     fn parts(&mut self) -> Children<'_> {
         Vec::new()
     }
@@ -172,170 +173,5 @@ impl<T: Composite> Node for T {
 
     fn quantity(&mut self) -> Option<(Unit, f64)> {
         self.sole_quantity()?.quantity()
-    }
-}
-
-macro_rules! optional {
-    ($($type:ty = $blank:expr),* $(,)?) => {$(
-        impl Node for Option<$type> {
-            fn assign(&mut self, text: &str) -> Result<(), Error> {
-                if means_none(text) {
-                    *self = None;
-                    return Ok(());
-                }
-                self.get_or_insert_with(|| $blank).assign(text)
-            }
-
-            fn text(&mut self) -> String {
-                self.as_mut().map_or_else(|| "none".to_owned(), Node::text)
-            }
-
-            fn children(&mut self) -> Children<'_> {
-                self.as_mut().map(Node::children).unwrap_or_default()
-            }
-
-            fn quantity(&mut self) -> Option<(Unit, f64)> {
-                self.as_mut()?.quantity()
-            }
-
-            fn fill(&mut self) -> bool {
-                let absent = self.is_none();
-                self.get_or_insert_with(|| $blank);
-                absent
-            }
-        }
-    )*};
-}
-
-optional! {
-    Seconds = Seconds::ZERO,
-    Count = Count::new(0),
-    String = String::new(),
-    Retry = Retry::attempts(1),
-    Backoff = Backoff::new(Seconds::ZERO),
-    Budget = Budget::ratio(Ratio::computed(0.1)),
-}
-
-macro_rules! named {
-    ($($field:ident),*) => { vec![$((stringify!($field).to_owned(), $field as &mut dyn Node)),*] };
-}
-
-/// The patterns are exhaustive, so a field that is added to the model but not here fails to compile.
-macro_rules! structs {
-    ($($type:ident { $($field:ident),* })*) => {$(
-        impl Composite for $type {
-            fn parts(&mut self) -> Children<'_> {
-                let Self { $($field),* } = self;
-                named!($($field),*)
-            }
-        }
-    )*};
-}
-
-structs! {
-    Parts { name, services, clients, scenarios, require, ranges }
-    Service { workers, work, queue, errors, reject_cost, calls, blocking, cancels }
-    Call { to, name, timeout, deadline, inherit_deadline, count, retry }
-    Retry { attempts, backoff, budget, on }
-    Backoff { base, factor, cap, jitter }
-    Client { load, call, healthy, within }
-    Scenario { run, events }
-}
-
-impl Composite for bool {}
-impl Composite for Order {}
-impl Composite for Jitter {}
-impl Composite for Span {}
-impl Composite for Vec<Failure> {}
-
-impl Composite for Vec<Requirement> {
-    fn unset() -> Option<Self> {
-        Some(Self::new())
-    }
-}
-
-impl Composite for Queue {
-    fn parts(&mut self) -> Children<'_> {
-        let Self { limit, order, min_time_left } = self;
-        named!(limit, order, min_time_left)
-    }
-
-    fn unset() -> Option<Self> {
-        Some(Self::new())
-    }
-}
-
-impl Composite for Work {
-    fn parts(&mut self) -> Children<'_> {
-        match self {
-            Self::Fixed(time) => named!(time),
-            Self::Exponential(mean) => named!(mean),
-            Self::LogNormal { p50, p99 } => named!(p50, p99),
-        }
-    }
-
-    fn sole_quantity(&mut self) -> Option<&mut dyn Node> {
-        if let Self::Fixed(time) | Self::Exponential(time) = self { Some(time) } else { None }
-    }
-}
-
-impl Composite for Load {
-    fn parts(&mut self) -> Children<'_> {
-        match self {
-            Self::Poisson(rate) | Self::Paced(rate) => named!(rate),
-            Self::Users { count, think } => named!(count, think),
-        }
-    }
-
-    fn sole_quantity(&mut self) -> Option<&mut dyn Node> {
-        if let Self::Poisson(rate) | Self::Paced(rate) = self { Some(rate) } else { None }
-    }
-}
-
-impl Composite for Budget {
-    fn parts(&mut self) -> Children<'_> {
-        let Self::Ratio { ratio, burst } = self;
-        named!(ratio, burst)
-    }
-}
-
-impl Composite for Event {
-    fn parts(&mut self) -> Children<'_> {
-        match self {
-            Self::Slow { service, by, at, lasts } => named!(service, by, at, lasts),
-            Self::Load { client, by, at, lasts } => named!(client, by, at, lasts),
-            Self::Errors { service, ratio, at, lasts } => named!(service, ratio, at, lasts),
-            Self::Pause { service, at, lasts } => named!(service, at, lasts),
-            Self::Admit { share, at, lasts } => named!(share, at, lasts),
-            Self::RetriesOff { at, lasts } => named!(at, lasts),
-            Self::Purge { service, at } => named!(service, at),
-            Self::AddWorkers { service, count, at, lasts } => named!(service, count, at, lasts),
-        }
-    }
-}
-
-impl<T: Composite> Composite for Named<T> {
-    fn parts(&mut self) -> Children<'_> {
-        self.iter_mut().map(|(name, value)| (name.clone(), value as &mut dyn Node)).collect()
-    }
-
-    fn unset() -> Option<Self> {
-        Some(Self::default())
-    }
-}
-
-impl Composite for Vec<Call> {
-    fn parts(&mut self) -> Children<'_> {
-        self.iter_mut().map(|call| (call.label().to_owned(), call as &mut dyn Node)).collect()
-    }
-
-    fn unset() -> Option<Self> {
-        Some(Self::new())
-    }
-}
-
-impl Composite for Vec<Event> {
-    fn parts(&mut self) -> Children<'_> {
-        self.iter_mut().enumerate().map(|(index, event)| (index.to_string(), event as &mut dyn Node)).collect()
     }
 }

@@ -2,44 +2,27 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{Call, is_default};
-use crate::units::{Count, Probability, Rate, Seconds};
+use super::Call;
+use crate::units::{Count, Factor, Probability, Rate, Seconds};
 
-/// A source of requests.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(deny_unknown_fields)]
-#[must_use]
-pub struct Client {
-    pub(crate) load: Load,
-    pub(crate) call: Call,
-    #[serde(default = "nine_in_ten", skip_serializing_if = "is_nine_in_ten")]
-    pub(crate) healthy: Probability,
-    #[serde(default, skip_serializing_if = "is_default")]
-    pub(crate) within: Option<Seconds>,
-}
-
-fn nine_in_ten() -> Probability {
-    Probability::computed(0.9)
-}
-
-fn is_nine_in_ten(healthy: &Probability) -> bool {
-    *healthy == nine_in_ten()
+part! {
+    /// A source of requests.
+    Client { load: Load, call: Call } {
+        /// The success ratio that this client must see.
+        healthy(Probability): Probability = Probability::computed(0.9),
+        /// Counts a later answer as failed, though the client waited for it.
+        within(Seconds): Option<Seconds> = None,
+        /// The processes that share its load at random, each with a budget, breaker and bulkhead of its own.
+        processes(u64): Count = Count::new(1),
+        /// Its rank in a queue that is `by_priority`: the highest goes first. Zero by default.
+        priority(u64): Count = Count::new(0),
+    }
 }
 
 impl Client {
     /// A client that makes `call` for each request, and is healthy while 90% succeed.
     pub fn new(load: Load, call: Call) -> Self {
-        Self { load, call, healthy: nine_in_ten(), within: None }
-    }
-
-    /// The success ratio that this client must see.
-    pub fn healthy(self, healthy: Probability) -> Self {
-        Self { healthy, ..self }
-    }
-
-    /// Counts a later answer as failed, though the client waited for it.
-    pub fn within(self, time: Seconds) -> Self {
-        Self { within: Some(time), ..self }
+        Self::with_defaults(load, call)
     }
 }
 
@@ -62,6 +45,25 @@ pub enum Load {
         /// The mean of the exponentially distributed pause between requests.
         think: Seconds,
     },
+    /// In bursts that come at random, each at one instant.
+    #[non_exhaustive]
+    Bursty {
+        /// The mean rate of requests.
+        rate: Rate,
+        /// The mean of the geometrically distributed number in a burst.
+        size: Factor,
+    },
+    /// On a schedule, as from cron.
+    #[non_exhaustive]
+    Periodic {
+        /// The requests each time.
+        count: Count,
+        /// The period.
+        every: Seconds,
+        /// The time over which they start, at random.
+        #[serde(default)]
+        spread: Seconds,
+    },
 }
 
 impl Load {
@@ -78,5 +80,24 @@ impl Load {
     /// A closed loop of `count` users with this mean pause between an outcome and the next request.
     pub fn users(count: u64, think: Seconds) -> Self {
         Self::Users { count: Count::new(count), think }
+    }
+
+    /// Bursts of `size` requests on average, at this mean rate of requests.
+    pub fn bursty(rate: Rate, size: Factor) -> Self {
+        Self::Bursty { rate, size }
+    }
+
+    /// `count` requests in each period, all within `spread` of its start.
+    pub fn periodic(count: u64, every: Seconds, spread: Seconds) -> Self {
+        Self::Periodic { count: Count::new(count), every, spread }
+    }
+
+    /// The requests a second if each takes `response_time`.
+    pub(crate) fn rate(self, response_time: f64) -> f64 {
+        match self {
+            Self::Poisson(rate) | Self::Paced(rate) | Self::Bursty { rate, .. } => rate.as_per_second(),
+            Self::Users { count, think } => count.as_f64() / (think.as_secs() + response_time).max(1e-12),
+            Self::Periodic { count, every, .. } => count.as_f64() / every.as_secs(),
+        }
     }
 }

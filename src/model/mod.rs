@@ -1,26 +1,43 @@
 //! A description of a system: its services, the calls between them, and the clients that load it.
 
+#[macro_use]
+mod part;
+mod admission;
+mod breaker;
+mod budget;
 mod call;
 mod client;
 mod finding_code;
 mod graph;
+mod mechanism;
 mod names;
 pub(crate) mod path;
+mod queue;
 mod requirement;
+mod retry;
 mod scenario;
 mod service;
 mod validate;
 mod variations;
+mod work;
 
-pub(crate) use call::or_never;
-pub use call::{Backoff, Budget, Call, Failure, Jitter, Retry};
+pub use admission::{Admission, Controller};
+pub use breaker::{Breaker, Trip};
+pub use budget::Budget;
+pub use call::{Call, Fallback, Hedge};
+pub(crate) use call::{MOST_ATTEMPTS, or_never};
 pub use client::{Client, Load};
 pub use finding_code::FindingCode;
 pub(crate) use graph::{CallSite, Caller, Graph, unknown};
+pub(crate) use mechanism::Analysis;
 pub(crate) use names::{Named, Span};
+pub use queue::{Order, Queue};
 pub use requirement::Requirement;
+pub(crate) use retry::Attempts;
+pub use retry::{Backoff, Failure, Jitter, Retry};
 pub use scenario::{Event, Scenario};
-pub use service::{Order, Queue, Service, Work};
+pub use service::{Endpoint, OnFailure, Service};
+pub use work::{Slowdown, Work};
 
 use serde::{Deserialize, Serialize};
 
@@ -88,7 +105,7 @@ impl Model {
     pub(crate) fn new(parts: Parts) -> Result<Self, Error> {
         validate::values(&parts)?;
         let graph = Graph::new(&parts)?;
-        validate::time_passes(&parts, &graph)?;
+        validate::links(&parts, &graph)?;
         Ok(Self { parts, graph })
     }
 
@@ -137,6 +154,14 @@ impl Model {
         match site.caller {
             Caller::Client(client) => self.parts.clients.name(client),
             Caller::Service(service, _) => self.service_name(service),
+        }
+    }
+
+    /// How many processes make a call, each with its own budget, breaker and bulkhead.
+    pub(crate) fn processes(&self, site: &CallSite) -> f64 {
+        match site.caller {
+            Caller::Client(client) => self.parts.clients[client].processes.as_f64(),
+            Caller::Service(..) => 1.0,
         }
     }
 

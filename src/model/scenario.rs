@@ -63,6 +63,14 @@ pub enum Event {
         at: Seconds,
         lasts: Seconds,
     },
+    /// `client`, or every client, starts `count` further requests at one instant.
+    #[non_exhaustive]
+    Burst {
+        #[serde(default, skip_serializing_if = "is_default")]
+        client: Option<String>,
+        count: Count,
+        at: Seconds,
+    },
     /// A further `ratio` of the attempts that finish their own work at `service` fail.
     #[non_exhaustive]
     Errors { service: String, ratio: Probability, at: Seconds, lasts: Seconds },
@@ -97,6 +105,11 @@ impl Event {
     /// One client's load is multiplied.
     pub fn client_load(client: impl Into<String>, by: Factor, at: Seconds, lasts: Seconds) -> Self {
         Self::Load { client: Some(client.into()), by, at, lasts }
+    }
+
+    /// Every client starts this many further requests at once.
+    pub fn burst(count: u64, at: Seconds) -> Self {
+        Self::Burst { client: None, count: Count::new(count), at }
     }
 
     /// A burst of errors.
@@ -149,7 +162,7 @@ impl Event {
             | Self::Admit { at, lasts, .. }
             | Self::RetriesOff { at, lasts }
             | Self::AddWorkers { at, lasts, .. } => (at.as_secs(), at.as_secs() + lasts.as_secs()),
-            Self::Purge { at, .. } => (at.as_secs(), at.as_secs()),
+            Self::Purge { at, .. } | Self::Burst { at, .. } => (at.as_secs(), at.as_secs()),
         }
     }
 
@@ -160,12 +173,12 @@ impl Event {
             | Self::Pause { service, .. }
             | Self::Purge { service, .. }
             | Self::AddWorkers { service, .. } => Some(service),
-            Self::Load { .. } | Self::Admit { .. } | Self::RetriesOff { .. } => None,
+            Self::Load { .. } | Self::Burst { .. } | Self::Admit { .. } | Self::RetriesOff { .. } => None,
         }
     }
 
     pub(crate) fn client(&self) -> Option<&str> {
-        if let Self::Load { client, .. } = self { client.as_deref() } else { None }
+        if let Self::Load { client, .. } | Self::Burst { client, .. } = self { client.as_deref() } else { None }
     }
 }
 
@@ -179,6 +192,8 @@ impl fmt::Display for Event {
             Self::Slow { service, by, lasts, .. } => write!(f, "{service} {by}× slower for {lasts}"),
             Self::Load { client: Some(client), by, lasts, .. } => write!(f, "{by}× the load from {client} for {lasts}"),
             Self::Load { client: None, by, lasts, .. } => write!(f, "{by}× the load for {lasts}"),
+            Self::Burst { client: Some(client), count, .. } => write!(f, "{count} requests at once from {client}"),
+            Self::Burst { client: None, count, .. } => write!(f, "{count} requests at once"),
             Self::Errors { service, ratio, lasts, .. } => write!(f, "{ratio} errors at {service} for {lasts}"),
             Self::Pause { service, lasts, .. } => write!(f, "{service} paused for {lasts}"),
             Self::Admit { share, lasts, .. } => write!(f, "{share} admitted for {lasts}"),

@@ -1,63 +1,44 @@
-//! Services: workers, their work, and the queue in front of them.
+//! Services: workers, their work, and how they answer.
 
 use serde::{Deserialize, Serialize};
 
-use super::{Call, is_default};
+use super::{Admission, Call, Named, Queue, Slowdown, Work};
 use crate::units::{Count, Probability, Seconds};
 
-/// A pool of workers behind one queue.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(deny_unknown_fields)]
-#[must_use]
-pub struct Service {
-    pub(crate) workers: Count,
-    pub(crate) work: Work,
-    #[serde(default, skip_serializing_if = "is_default")]
-    pub(crate) queue: Queue,
-    #[serde(default, skip_serializing_if = "is_default")]
-    pub(crate) errors: Probability,
-    #[serde(default, skip_serializing_if = "is_default")]
-    pub(crate) reject_cost: Seconds,
-    #[serde(default, skip_serializing_if = "is_default")]
-    pub(crate) calls: Vec<Call>,
-    #[serde(default = "blocks", skip_serializing_if = "Clone::clone")]
-    pub(crate) blocking: bool,
-    #[serde(default, skip_serializing_if = "is_default")]
-    pub(crate) cancels: bool,
-}
-
-fn blocks() -> bool {
-    true
+part! {
+    /// A pool of workers behind one queue.
+    Service { workers: Count, work: Work } {
+        /// How the work slows under load.
+        slowdown(Slowdown): Slowdown = Slowdown::new(),
+        /// What is turned away before the queue.
+        admission(Admission): Admission = Admission::new(),
+        /// Where attempts wait for a worker.
+        queue(Queue): Queue = Queue::new(),
+        /// The chance that an attempt fails after its own work, whatever the load.
+        errors(Probability): Probability = Probability::default(),
+        /// The further chance of an error that no caller retries, at any layer, such as a bad request.
+        permanent_errors(Probability): Probability = Probability::default(),
+        /// The worker time that each rejection at a full queue, or by `admission`, costs.
+        reject_cost(Seconds): Seconds = Seconds::ZERO,
+        /// The worker time, as for logging, that an attempt costs on top if it fails or its caller has left.
+        error_cost(Seconds): Seconds = Seconds::ZERO,
+        /// How long its rejections ask callers to stay away.
+        retry_after(Seconds): Option<Seconds> = None,
+        calls: Vec<Call> = Vec::new(),
+        /// What it answers when one of its calls has failed.
+        on_failure(OnFailure): OnFailure = OnFailure::Error,
+        endpoints: Named<Endpoint> = Named::default(),
+        /// Whether a worker is held during the calls, their retries and backoff included. True by default.
+        blocking(bool): bool = true,
+        /// Whether an attempt stops as soon as its caller leaves. False by default.
+        cancels(bool): bool = false,
+    }
 }
 
 impl Service {
     /// A service that works on `workers` attempts at once, behind an unbounded first-in, first-out queue.
     pub fn new(workers: u64, work: Work) -> Self {
-        Self {
-            workers: Count::new(workers),
-            work,
-            queue: Queue::new(),
-            errors: Probability::default(),
-            reject_cost: Seconds::ZERO,
-            calls: Vec::new(),
-            blocking: blocks(),
-            cancels: false,
-        }
-    }
-
-    /// Where attempts wait for a worker.
-    pub fn queue(self, queue: Queue) -> Self {
-        Self { queue, ..self }
-    }
-
-    /// The chance that an attempt fails after its own work, whatever the load.
-    pub fn errors(self, errors: Probability) -> Self {
-        Self { errors, ..self }
-    }
-
-    /// The worker time that each rejection at a full queue costs.
-    pub fn reject_cost(self, reject_cost: Seconds) -> Self {
-        Self { reject_cost, ..self }
+        Self::with_defaults(Count::new(workers), work)
     }
 
     /// Adds a call, made after the own work and any earlier calls.
@@ -66,111 +47,69 @@ impl Service {
         self
     }
 
-    /// Whether a worker is held during the calls, their retries and backoff included. True by default.
-    pub fn blocking(self, blocking: bool) -> Self {
-        Self { blocking, ..self }
+    /// Adds a kind of request that shares the workers.
+    pub fn endpoint(mut self, name: impl Into<String>, endpoint: Endpoint) -> Self {
+        self.endpoints.insert(name.into(), endpoint);
+        self
     }
 
-    /// Whether an attempt stops as soon as its caller leaves. False by default.
-    pub fn cancels(self, cancels: bool) -> Self {
-        Self { cancels, ..self }
-    }
-}
-
-/// A service's own time per attempt, queueing and calls left out.
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(deny_unknown_fields)]
-#[non_exhaustive]
-pub enum Work {
-    /// Always this long.
-    #[non_exhaustive]
-    Fixed(Seconds),
-    /// Exponentially distributed with this mean.
-    #[non_exhaustive]
-    Exponential(Seconds),
-    /// Log-normally distributed, the usual shape of measured latency.
-    #[non_exhaustive]
-    LogNormal {
-        /// The median.
-        p50: Seconds,
-        /// The 99th percentile.
-        p99: Seconds,
-    },
-}
-
-impl Work {
-    /// Always `time`.
-    pub fn fixed(time: Seconds) -> Self {
-        Self::Fixed(time)
+    /// The work for an attempt of this call.
+    pub(crate) fn work_for(&self, call: &Call) -> Work {
+        self.endpoint_for(call).and_then(|endpoint| endpoint.work).unwrap_or(self.work)
     }
 
-    /// Exponentially distributed with this mean.
-    pub fn exponential(mean: Seconds) -> Self {
-        Self::Exponential(mean)
+    /// Whether an attempt of `incoming` makes the call `own`.
+    pub(crate) fn makes(&self, incoming: &Call, own: &Call) -> bool {
+        let names = self.endpoint_for(incoming).and_then(|endpoint| endpoint.calls.as_ref());
+        names.is_none_or(|names| names.iter().any(|name| name == own.label()))
     }
 
-    /// Log-normally distributed with this median and 99th percentile.
-    pub fn log_normal(p50: Seconds, p99: Seconds) -> Self {
-        Self::LogNormal { p50, p99 }
+    fn endpoint_for(&self, call: &Call) -> Option<&Endpoint> {
+        self.endpoints.get(call.endpoint.as_ref()?)
     }
 
-    /// The standard deviation of the logarithm that these percentiles mean.
-    pub(crate) fn log_deviation(p50: Seconds, p99: Seconds) -> f64 {
-        /// The 99th percentile of the standard normal distribution.
-        const Z99: f64 = 2.326_347_874_040_841;
-        if p99 > p50 { libm::log(p99.as_secs() / p50.as_secs()) / Z99 } else { 0.0 }
+    /// The share of attempts that come through their own work with no error.
+    pub(crate) fn spared(&self) -> f64 {
+        (1.0 - self.errors.get()) * (1.0 - self.permanent_errors.get())
     }
 
-    pub(crate) fn mean(self) -> f64 {
-        match self {
-            Self::Fixed(time) | Self::Exponential(time) => time.as_secs(),
-            Self::LogNormal { p50, p99 } => p50.as_secs() * (Self::log_deviation(p50, p99).powi(2) / 2.0).exp(),
-        }
+    /// Whether it can refuse an attempt.
+    pub(crate) fn rejects(&self) -> bool {
+        let Queue { limit, min_time_left, max_wait, .. } = self.queue;
+        limit.is_some() || min_time_left.is_some() || max_wait.is_some() || self.admission != Admission::new()
     }
 }
 
-/// Where attempts wait for a worker.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
-#[serde(default, deny_unknown_fields)]
-#[must_use]
-pub struct Queue {
-    #[serde(skip_serializing_if = "is_default")]
-    pub(crate) limit: Option<Count>,
-    #[serde(skip_serializing_if = "is_default")]
-    pub(crate) order: Order,
-    #[serde(skip_serializing_if = "is_default")]
-    pub(crate) min_time_left: Option<Seconds>,
+part! {
+    /// A kind of request with its own work and calls, which shares a service's workers with the others.
+    #[derive(Default)]
+    Endpoint {} {
+        /// In place of the service's.
+        work(Work): Option<Work> = None,
+        calls: Option<Vec<String>> = None,
+    }
 }
 
-impl Queue {
-    /// Unbounded, and first in, first out.
+impl Endpoint {
+    /// With the service's work, and all of its calls.
     pub fn new() -> Self {
         Self::default()
     }
 
-    /// How many attempts may wait, not counting those in service. Zero means no waiting.
-    pub fn limit(self, limit: u64) -> Self {
-        Self { limit: Some(Count::new(limit)), ..self }
-    }
-
-    /// Which waiting attempt a free worker takes.
-    pub fn order(self, order: Order) -> Self {
-        Self { order, ..self }
-    }
-
-    /// Drops, for free, an attempt whose caller has less than this left when a worker takes it.
-    pub fn min_time_left(self, time: Seconds) -> Self {
-        Self { min_time_left: Some(time), ..self }
+    /// Makes only the service's calls with these names.
+    pub fn calls(self, names: impl IntoIterator<Item = impl Into<String>>) -> Self {
+        Self { calls: Some(names.into_iter().map(Into::into).collect()), ..self }
     }
 }
 
-/// Which waiting attempt a free worker takes.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+/// What a service answers when one of its calls has failed.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[non_exhaustive]
-pub enum Order {
-    /// The oldest.
-    #[default]
-    Fifo,
-    /// The newest.
-    Lifo,
+pub enum OnFailure {
+    /// An error.
+    Error,
+    /// A rejection if that is how the call ended, and otherwise an error.
+    PassRejection,
+    /// An error that no caller retries, so that retries stay at this layer.
+    DoNotRetry,
 }

@@ -1,5 +1,7 @@
 //! Copies of a model with one thing changed throughout. None can make it invalid, so none is checked again.
 
+use std::borrow::Cow;
+
 use super::{Load, Model};
 use crate::units::{Count, Probability, Rate};
 
@@ -9,9 +11,26 @@ impl Model {
         let mut model = self.clone();
         for client in model.parts.clients.values_mut() {
             match &mut client.load {
-                Load::Poisson(rate) | Load::Paced(rate) => *rate = Rate::computed(rate.as_per_second() * scale),
-                Load::Users { count, .. } => *count = Count::new((count.as_f64() * scale).ceil() as u64),
+                Load::Poisson(rate) | Load::Paced(rate) | Load::Bursty { rate, .. } => {
+                    *rate = Rate::computed(rate.as_per_second() * scale)
+                }
+                Load::Users { count, .. } | Load::Periodic { count, .. } => {
+                    *count = Count::new((count.as_f64() * scale).ceil() as u64)
+                }
             }
+        }
+        model
+    }
+
+    /// With each limit on concurrency written as the workers and the queue that it leaves usable.
+    pub(crate) fn with_limits_as_pools(&self) -> Cow<'_, Self> {
+        let mut model = Cow::Borrowed(self);
+        for (index, limit) in self.parts.services.values().map(|service| service.admission.concurrency).enumerate() {
+            let Some(limit) = limit else { continue };
+            let service = &mut model.to_mut().parts.services[index];
+            service.workers = service.workers.min(limit);
+            let places = Count::new(limit.get() - service.workers.get());
+            service.queue.limit = Some(service.queue.limit.map_or(places, |own| own.min(places)));
         }
         model
     }

@@ -42,6 +42,8 @@ counts! {
         retries,
         /// Requests that got a good answer in time.
         succeeded,
+        /// Those of them that a fallback answered. They do not count towards health.
+        degraded,
         /// Requests that failed after any retries, or were answered later than `within`.
         failed,
     } gauges {}
@@ -60,14 +62,20 @@ counts! {
         wasted,
         /// Completed attempts that gave a waiting caller an error.
         errored,
-        /// Attempts that met a full queue.
+        /// Attempts that met a full queue, or that `admission` refused.
         rejected,
-        /// Attempts that were dropped for `min_time_left`, or purged.
+        /// Attempts that were dropped from the queue: for `min_time_left` or `max_wait`, for a higher priority, or purged.
         dropped,
         /// Attempts that stopped when their caller left.
         cancelled,
         /// Calls whose work was done more than once, which matters if it is not idempotent.
         repeated,
+        /// Attempts that were never sent, because the caller's breaker or bulkhead refused them.
+        blocked,
+        /// Attempts that an open breaker or the admission controller refused.
+        tripped,
+        /// The times that a caller's breaker opened, or the controller began to protect.
+        trips,
     } gauges {
         /// Attempts waiting at the end of the time.
         queued,
@@ -84,7 +92,7 @@ impl Requests {
 
     /// The failures beyond those that a client may have if this share must succeed. Not above zero if it is healthy.
     pub(crate) fn excess_failures(&self, healthy: f64) -> f64 {
-        healthy * self.ended() as f64 - self.succeeded as f64 - 1e-9
+        healthy * self.ended() as f64 - (self.succeeded - self.degraded) as f64 - 1e-9
     }
 
     pub(crate) fn ended(&self) -> u64 {
@@ -93,6 +101,12 @@ impl Requests {
 }
 
 impl Served {
+    /// Whether breakers or the controller refuse more than the odd attempt. One that keeps doing so has not settled,
+    /// even if retries and fallbacks hide that from the clients.
+    pub(crate) fn is_tripping(&self) -> bool {
+        self.tripped * 100 > self.attempts + self.blocked
+    }
+
     /// Completed attempts that gave a waiting caller a good answer: the goodput.
     pub fn useful(&self) -> u64 {
         self.completed - self.wasted - self.errored

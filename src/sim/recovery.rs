@@ -64,6 +64,7 @@ fn healthy_from(model: &Model, rows: &[Period]) -> Option<usize> {
         let seen = rows.iter().map(|row| row.clients[index]);
         first = first.max(after_last_stall(rows, index)).max(after_last_trouble(seen, client.healthy.get()));
     }
+    first = first.max(after_last_tripping(rows));
     let calm = rows.get(first..).filter(|calm| !calm.is_empty())?;
     let is_served = |(index, client): (usize, &Client)| {
         let seen: Requests = calm.iter().map(|row| row.clients[index]).sum();
@@ -71,6 +72,18 @@ fn healthy_from(model: &Model, rows: &[Period]) -> Option<usize> {
         seen.excess_failures(client.healthy.get()) <= 0.0 && (seen.ended() > 0 || (seen.requests < 10 && first == 0))
     };
     model.parts().clients.values().enumerate().all(is_served).then_some(first)
+}
+
+/// A breaker that flaps is closed for some rows at a time, so the calm must also outlast the gaps between its trips.
+fn after_last_tripping(rows: &[Period]) -> usize {
+    let tripping: Vec<usize> =
+        (0..rows.len()).filter(|&row| rows[row].services.iter().any(|seen| seen.is_tripping())).collect();
+    let (Some(&last), start) = (tripping.last(), |row: usize| rows[row].start.as_secs()) else { return 0 };
+    let mut gaps =
+        tripping.windows(2).rev().filter(|pair| pair[1] > pair[0] + 1).map(|pair| start(pair[1]) - start(pair[0]));
+    let is_over =
+        gaps.next().zip(gaps.next()).is_none_or(|(a, b)| start(rows.len() - 1) - start(last) > 1.5 * a.min(b));
+    if is_over { last + 1 } else { rows.len() }
 }
 
 /// A frozen service fails nobody who has no timeout. It shows as a long silence while requests are waiting.

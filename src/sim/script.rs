@@ -59,27 +59,29 @@ impl<'a> Script<'a> {
         let parts = self.model.parts();
         let mut loads = vec![if now < self.arrivals_stop { 1.0 } else { 0.0 }; parts.clients.len()];
         let mut services = vec![Conditions { slowdown: 1.0, spared: 1.0, added_workers: 0 }; parts.services.len()];
-        let (mut admitted, mut retries_are_off, mut purged) = (1.0, false, Vec::new());
+        let (mut admitted, mut retries_are_off, mut purged, mut bursts) = (1.0, false, Vec::new(), Vec::new());
         for (start, end, event) in &self.events {
             let index = event.service().and_then(|name| parts.services.get_index_of(name)).unwrap_or(0);
             let service = &mut services[index];
+            let chosen = || {
+                (0..parts.clients.len())
+                    .filter(|&client| event.client().is_none_or(|only| only == parts.clients.name(client)))
+            };
             match event {
                 Event::Purge { .. } if *start == now => purged.push(index),
                 Event::Pause { .. } if *start == now => engine.pause(index, *end),
-                Event::Purge { .. } | Event::Pause { .. } => {}
+                Event::Burst { count, .. } if *start == now => {
+                    bursts.extend(chosen().map(|client| (client, count.get())))
+                }
+                Event::Purge { .. } | Event::Pause { .. } | Event::Burst { .. } => {}
                 _ if !(*start..*end).contains(&now) => {}
                 Event::Slow { by, .. } => service.slowdown = (service.slowdown * by.get()).min(LARGEST),
                 Event::Errors { ratio, .. } => service.spared *= 1.0 - ratio.get(),
                 Event::AddWorkers { count, .. } => service.added_workers += count.get(),
                 Event::Admit { share, .. } => admitted *= share.get(),
                 Event::RetriesOff { .. } => retries_are_off = true,
-                Event::Load { client, by, .. } => {
-                    let chosen = parts
-                        .clients
-                        .keys()
-                        .zip(&mut loads)
-                        .filter(|(name, _)| client.as_ref().is_none_or(|only| only == *name));
-                    chosen.for_each(|(_, load)| *load = (*load * by.get()).min(LARGEST));
+                Event::Load { by, .. } => {
+                    chosen().for_each(|client| loads[client] = (loads[client] * by.get()).min(LARGEST))
                 }
             }
         }
@@ -94,6 +96,7 @@ impl<'a> Script<'a> {
             engine.set_added_workers(index, service.added_workers);
         }
         purged.into_iter().for_each(|service| engine.purge(service));
+        bursts.into_iter().for_each(|(client, count)| engine.burst(client, count));
     }
 }
 

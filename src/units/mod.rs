@@ -15,6 +15,7 @@ pub use rate::Rate;
 pub use ratio::{Probability, Ratio};
 pub use rounding::Rounded;
 pub use seconds::Seconds;
+pub(crate) use serde_text::from_text;
 
 use crate::error::Error;
 

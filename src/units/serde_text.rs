@@ -37,11 +37,15 @@ impl<T: Exact> de::Visitor<'_> for TextVisitor<T> {
     }
 }
 
+pub(crate) fn from_text<'de, T: Exact, D: Deserializer<'de>>(deserializer: D) -> Result<T, D::Error> {
+    deserializer.deserialize_any(TextVisitor(PhantomData))
+}
+
 macro_rules! serde_as {
     ($($unit:ty => $written:expr),* $(,)?) => {$(
         impl<'de> Deserialize<'de> for $unit {
             fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-                deserializer.deserialize_any(TextVisitor(PhantomData))
+                from_text(deserializer)
             }
         }
 

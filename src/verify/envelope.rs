@@ -10,9 +10,9 @@
 //! arrivals and work that the box allows, so these are bounds on the analytic model and not on a real queue. Nothing is credited to a pool capping its callee, or to work that is dropped or cancelled.
 
 use crate::{
-    fixed_point::{most_attempts, nominal_rate, share_slower_than},
+    fixed_point::{most_attempts, share_slower_than},
     formula::erlang::Occupancy,
-    model::{Caller, Jitter, Load, Model, Order, Work, or_never},
+    model::{Caller, Load, Model, Order, Work, or_never},
     units::{Count, Seconds},
 };
 
@@ -168,7 +168,7 @@ impl Corners {
         for &service in &graph.order {
             let sites = graph.incoming[service].iter().map(|&site| &graph.sites[site]);
             let through = sites.map(|site| {
-                site.caller.service().map_or(1.0, |caller| most[caller]) * most_attempts(self.high.call(site))
+                site.caller.service().map_or(1.0, |caller| most[caller]) * most_attempts(self.high.call(site), 0.0)
             });
             most[service] = through.fold(0.0, f64::max);
         }
@@ -187,7 +187,7 @@ impl Corners {
 
     fn attempts(&self, site: usize, failing: f64) -> f64 {
         let call = self.high.call(&self.high.graph().sites[site]);
-        (1.0 + (call.attempts() - 1) as f64 * failing).min(most_attempts(call))
+        (1.0 + (call.attempts() - 1) as f64 * failing).min(most_attempts(call, 0.0))
     }
 
     fn rates(&self, scale: f64, failing: &[f64]) -> Vec<f64> {
@@ -201,9 +201,9 @@ impl Corners {
                     Caller::Client(client) => {
                         match (self.low.parts().clients[client].load, self.high.parts().clients[client].load) {
                             (Load::Users { think, .. }, Load::Users { count, .. }) => {
-                                scale * nominal_rate(Load::Users { count, think }, 0.0)
+                                scale * Load::Users { count, think }.rate(0.0)
                             }
-                            (_, load) => scale * nominal_rate(load, 0.0),
+                            (_, load) => scale * load.rate(0.0),
                         }
                     }
                 };
@@ -217,10 +217,10 @@ impl Corners {
     fn calling(&self, site: usize, callee: &Station, failing: f64) -> Time {
         let call = self.high.call(&self.high.graph().sites[site]);
         let (response, timeout, retries) = (callee.response(), call.patience(), (call.attempts() - 1) as f64);
-        let pause = call.retries().and_then(|retry| retry.backoff).map_or(0.0, |backoff| match backoff.jitter {
-            Jitter::Decorrelated => (backoff.base.as_secs() * 3f64.powf(retries)).min(backoff.longest()),
-            _ => backoff.before(call.attempts() - 1),
-        });
+        let pause = call
+            .retries()
+            .and_then(|retry| retry.backoff)
+            .map_or(0.0, |backoff| backoff.extremes(call.attempts() - 1).1);
         let bound = |one: f64, chance: f64| {
             let further = product(chance * retries, timeout).min(product(retries, one));
             (one.min(timeout) + further + chance * retries * pause).min(or_never(call.deadline))

@@ -15,7 +15,7 @@ use crate::{
     Error, ErrorKind, Model, Setting,
     check::{Checker, bar, meets_bar},
     load::{Range, settings},
-    model::Requirement,
+    model::{Analysis, Requirement},
 };
 
 /// What is known about a whole box of values.
@@ -74,7 +74,7 @@ pub fn verify(model: &Model, more: impl IntoIterator<Item = impl AsRef<str>>) ->
     points.iter().try_for_each(|point| at(point).map(drop))?;
 
     // A counterexample must fail for the user too, so it gets the whole analysis and not only the quick one.
-    let report = |point: &[f64]| at(point).ok().map(|model| Checker::new(&model).without_witness().run());
+    let report = |point: &[f64]| at(point).ok().map(|model| Checker::new(&model).unconfirmed().run());
     let meets = |point: &[f64]| at(point).ok().and_then(|model| meets_bar(&model));
     let fails = |point: &[f64]| {
         meets(point) == Some(false) && report(point).is_some_and(|report| report.passes() == Some(false))
@@ -94,7 +94,7 @@ pub fn verify(model: &Model, more: impl IntoIterator<Item = impl AsRef<str>>) ->
     }
 
     let (what, span) = (bar(model).iter().map(Requirement::to_string).collect::<Vec<_>>().join(", "), span(&ranges));
-    let (conclusion, headline, detail) = match prove(model, &ranges).filter(|_| undecided == 0) {
+    let (conclusion, headline, detail) = match (undecided == 0).then(|| prove(model, &ranges)).flatten() {
         Some(argument) => (
             Conclusion::Proved,
             format!("Proved: {what}, for every value in {span}."),
@@ -115,7 +115,13 @@ fn sample_count(model: &Model) -> usize {
     let is_costly = |requirement: &Requirement| {
         requirement.scenario().is_some() || matches!(requirement, Requirement::ExitLoadAtLeast(_))
     };
-    let for_two_services = if bar(model).iter().any(is_costly) { 200 } else { 1000 };
+    let for_two_services = if model.analysis() == Analysis::Simulation {
+        48
+    } else if bar(model).iter().any(is_costly) {
+        200
+    } else {
+        1000
+    };
     (for_two_services * 2 / model.graph().order.len().max(2)).max(24)
 }
 
@@ -129,6 +135,8 @@ fn no_proof(model: &Model) -> &'static str {
         .any(|requirement| requirement.scenario().is_some() || matches!(requirement, Requirement::NoFinding(_)))
     {
         "Requirements about scenarios and findings can only be sampled."
+    } else if model.analysis() != Analysis::Bounds {
+        "The bounds know only timeouts, queues, backoff and ratio budgets, so this model can only be sampled."
     } else {
         "The bounds are too loose here. They are tightest with retry budgets, short FIFO queues and room to spare."
     }

@@ -5,7 +5,7 @@ use crate::{
     Model,
     check::bar,
     load::{Range, settings},
-    model::Requirement,
+    model::{Analysis, Requirement},
 };
 
 /// Pieces of the box that may be tried, for a model of one service.
@@ -39,6 +39,9 @@ fn holds_on(model: &Model, piece: &[Range]) -> Option<bool> {
     let corner =
         |end: fn(&Range) -> f64| model.with_settings(&settings(piece, &piece.iter().map(end).collect::<Vec<_>>())).ok();
     let corners = Corners { low: corner(|range| range.low)?, high: corner(|range| range.high)? };
+    if corners.low.analysis().max(corners.high.analysis()) != Analysis::Bounds {
+        return None;
+    }
     let clients = &corners.high.parts().clients;
     let is_healthy = |bounds: &Envelope| {
         let mut failures = bounds.failure.iter().zip(clients.values());

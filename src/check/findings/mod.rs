@@ -1,11 +1,13 @@
 //! Settings that invite trouble. Each rule shows its arithmetic and says what to change.
 
+mod callers;
 mod queues;
 mod retries;
+mod servers;
 mod timeouts;
 
 use crate::{
-    fixed_point::{Snapshot, Survey, most_attempts, spread},
+    fixed_point::{Snapshot, Survey, most_attempts, site_rates, spread, visits},
     model::{Call, CallSite, FindingCode, Model},
 };
 
@@ -47,6 +49,8 @@ struct Facts<'a> {
     /// Attempts a second with no retries, and with all that are allowed.
     plain: Vec<f64>,
     worst: Vec<f64>,
+    /// Calls a second by site, with no retries.
+    calls: Vec<f64>,
     /// The shortest time for which a caller waits, directly or through those above it.
     patience: Vec<f64>,
     /// The attempts a second that leave a full queue. A blocking pool is no faster than what it waits for.
@@ -56,6 +60,8 @@ struct Facts<'a> {
 /// One call, as the rules name it.
 struct Site<'a> {
     site: &'a CallSite,
+    /// Calls a second, with no retries.
+    rate: f64,
     call: &'a Call,
     caller: &'a str,
     callee: &'a str,
@@ -67,7 +73,8 @@ pub(super) fn all(model: &Model, survey: &Survey) -> Vec<Finding> {
     let mut facts = Facts {
         model,
         idle: &survey.idle,
-        plain: spread(model, &rates, |_| 1.0),
+        calls: site_rates(model, &rates, |_, _| 1.0),
+        plain: visits(model, &rates),
         worst: spread(model, &rates, most_attempts),
         patience: vec![f64::INFINITY; graph.order.len()],
         capacity: survey.idle.services.iter().map(|service| service.capacity).collect(),
@@ -84,7 +91,12 @@ pub(super) fn all(model: &Model, survey: &Survey) -> Vec<Finding> {
 
     let mut found = retries::layered(&facts);
     for service in (0..graph.order.len()).filter(|&service| facts.is_busy(service)) {
-        found.extend([queues::too_deep, queues::past_the_knee].iter().filter_map(|rule| rule(&facts, service)));
+        found.extend(
+            [queues::too_deep, queues::past_the_knee]
+                .iter()
+                .chain(&servers::RULES)
+                .filter_map(|rule| rule(&facts, service)),
+        );
     }
     for site in (0..graph.sites.len()).map(|index| facts.site(index)) {
         // A timeout that the work cannot meet fails at any load, so even a quiet system hears of it.
@@ -99,7 +111,7 @@ pub(super) fn all(model: &Model, survey: &Survey) -> Vec<Finding> {
             retries::of_rejections,
         ];
         if facts.is_busy(site.site.to) {
-            found.extend(rules.iter().filter_map(|rule| rule(&facts, &site)));
+            found.extend(rules.iter().chain(&callers::RULES).filter_map(|rule| rule(&facts, &site)));
         }
     }
     found.sort_by_key(Finding::code);
@@ -110,6 +122,11 @@ impl<'a> Facts<'a> {
     /// Whether a service has enough load for its settings to matter: a request a second, or the makings of overload.
     fn is_busy(&self, service: usize) -> bool {
         self.plain[service] >= 1.0 || self.worst[service] > 0.5 * self.idle.services[service].capacity
+    }
+
+    fn most_attempts(&self, index: usize) -> f64 {
+        let site = &self.model.graph().sites[index];
+        most_attempts(self.model.call(site), self.calls[index] / self.model.processes(site))
     }
 
     fn patience_of(&self, site: &CallSite) -> f64 {
@@ -129,6 +146,6 @@ impl<'a> Facts<'a> {
     fn site(&self, index: usize) -> Site<'a> {
         let (model, site) = (self.model, &self.model.graph().sites[index]);
         let (caller, callee) = (model.caller_name(site), model.service_name(site.to));
-        Site { site, call: model.call(site), caller, callee, path: model.call_path(site) }
+        Site { site, rate: self.calls[index], call: model.call(site), caller, callee, path: model.call_path(site) }
     }
 }

@@ -5,7 +5,7 @@ use crate::{
     check::headline::about,
     formula::Station,
     model::Order,
-    units::{Rate, Seconds},
+    units::{Count, Rate, Seconds},
 };
 
 /// A queue with no limit, or one in which every attempt times out once it is full.
@@ -17,10 +17,12 @@ pub(super) fn too_deep(facts: &Facts<'_>, service: usize) -> Option<Finding> {
     // Half the slack, so that the slower attempts still finish in time behind a full queue.
     let fitting = two_digits((patience - seen.hold).max(0.0) * serves / 2.0);
     let (capacity, waits) = (Rate::computed(serves), Seconds::computed(patience));
-    if spec.cancels && patience.is_finite() || seen.hold < 1e-9 {
+    let waits_briefly = spec.queue.max_wait.is_some_and(|most| most.as_secs() + seen.hold < patience);
+    if spec.cancels && patience.is_finite() || seen.hold < 1e-9 || waits_briefly {
         return None;
     }
-    let Some(limit) = spec.queue.limit else {
+    let permitted = spec.admission.concurrency.map(|most| Count::new(most.get().saturating_sub(spec.workers.get())));
+    let Some(limit) = spec.queue.limit.into_iter().chain(permitted).min() else {
         let (harm, fitting) = if patience.is_finite() && spec.queue.order == Order::Lifo {
             ("those at the back are for callers who have left".to_owned(), fitting)
         } else if patience.is_finite() {

@@ -2,20 +2,24 @@
 
 use super::{Facts, Finding, FindingCode, Site};
 use crate::{
-    fixed_point::most_attempts,
-    model::{Failure, Jitter, Retry},
+    model::{Failure, Jitter, OnFailure, Retry},
     units::{Factor, Rate},
 };
 
 /// The chain of retrying calls that multiplies most, wherever such a chain ends.
 pub(super) fn layered(facts: &Facts<'_>) -> Vec<Finding> {
     let graph = facts.model.graph();
-    let attempts = |site: usize| most_attempts(facts.model.call(&graph.sites[site]));
+    let attempts = |site: usize| facts.most_attempts(site);
     let product = |chain: &Vec<usize>| chain.iter().map(|&site| attempts(site)).product::<f64>();
     let mut chains: Vec<Vec<usize>> = vec![Vec::new(); graph.order.len()];
     for &service in &graph.order {
         let through = |&site: &usize| {
-            let above = graph.sites[site].caller.service().map_or(&[][..], |caller| &chains[caller]);
+            let hides = |&caller: &usize| facts.model.service(caller).on_failure == OnFailure::DoNotRetry;
+            let above = graph.sites[site]
+                .caller
+                .service()
+                .filter(|caller| !hides(caller))
+                .map_or(&[][..], |caller| &chains[caller]);
             above.iter().copied().chain((attempts(site) > 1.0).then_some(site)).collect::<Vec<_>>()
         };
         let worst = graph.incoming[service].iter().map(through).max_by(|a, b| product(a).total_cmp(&product(b)));
@@ -80,9 +84,10 @@ pub(super) fn no_jitter(_: &Facts<'_>, site: &Site<'_>) -> Option<Finding> {
 }
 
 pub(super) fn of_rejections(facts: &Facts<'_>, site: &Site<'_>) -> Option<Finding> {
-    let (retry, queue) = (unbudgeted(site)?, facts.model.service(site.site.to).queue);
+    let (retry, service) = (unbudgeted(site)?, facts.model.service(site.site.to));
+    let stays_away = retry.obey_retry_after && service.retry_after.is_some();
     let Site { caller, callee, .. } = site;
-    (retry.covers(Failure::Rejected) && (queue.limit.is_some() || queue.min_time_left.is_some())).then(|| Finding {
+    (retry.covers(Failure::Rejected) && service.rejects() && !stays_away).then(|| Finding {
         code: FindingCode::RetriesRejections,
         path: site.path.clone() + ".retry.on",
         message: format!(

@@ -5,28 +5,27 @@ use crate::{
     check::headline::about,
     fixed_point::share_slower_than,
     formula::is_under,
-    model::{Backoff, Call, Failure, Jitter, or_never},
+    model::{Attempts, Backoff, Call, Failure, or_never},
     units::{Factor, Rate, Seconds},
 };
 
 /// The shortest and the longest wait before retry number `retry`.
 fn pause(backoff: Option<Backoff>, retry: u64) -> (f64, f64) {
-    let Some(backoff) = backoff else { return (0.0, 0.0) };
-    let (wait, base) = (backoff.before(retry), backoff.base.as_secs().min(backoff.longest()));
-    match backoff.jitter {
-        Jitter::Off => (wait, wait),
-        Jitter::Full => (0.0, wait),
-        Jitter::Equal => (wait / 2.0, wait),
-        Jitter::Decorrelated => (base, (base * 3f64.powi(retry.min(99) as i32)).min(backoff.longest())),
-    }
+    backoff.map_or((0.0, 0.0), |backoff| backoff.extremes(retry))
 }
 
 /// How long a call takes if its callee never answers, and the arithmetic. `None` if that is for ever.
 fn hanging(call: &Call) -> Option<(f64, String)> {
     let retry = call.retries().filter(|retry| retry.covers(Failure::Timeout));
-    let attempts = retry.map_or(1, |retry| retry.attempts.get());
+    let attempts = retry.map_or(1, |_| call.attempts());
     let backoff: f64 = (1..attempts).map(|made| pause(retry.and_then(|retry| retry.backoff), made).1).sum();
     let total = attempts as f64 * or_never(call.timeout) + backoff;
+    let last_ends = or_never(retry.and_then(|retry| retry.window)) + or_never(call.timeout);
+    if last_ends < total.min(or_never(call.deadline)) {
+        return Some((last_ends, format!("{} (its retry window and a timeout)", Seconds::computed(last_ends))));
+    } else if call.deadline.is_none() && retry.is_some_and(|retry| retry.attempts == Attempts::UNLIMITED) {
+        return None;
+    }
     let sum = match (call.deadline.filter(|deadline| deadline.as_secs() < total), attempts) {
         (Some(deadline), _) => return Some((deadline.as_secs(), format!("{deadline} (its deadline)"))),
         (None, 1) => "its timeout".to_owned(),
@@ -42,10 +41,10 @@ pub(super) fn too_short(facts: &Facts<'_>, site: &Site<'_>) -> Option<Finding> {
     let (patience, service) = (site.call.patience(), facts.model.service(site.site.to));
     let Site { caller, callee, .. } = site;
     let (waits, usual) = (Seconds::computed(patience), facts.idle.services[site.site.to].response);
-    let late = share_slower_than(service.work, patience);
+    let late = share_slower_than(service.work_for(site.call), patience - site.call.round_trip.as_secs());
     let evidence = if late > 0.05 {
         format!("the work alone takes longer for {} of attempts", about(late))
-    } else if usual > patience {
+    } else if usual > patience && service.endpoints.is_empty() {
         format!("with its own calls it takes {} on average when idle", Seconds::computed(usual))
     } else {
         return None;
@@ -62,6 +61,9 @@ pub(super) fn too_short(facts: &Facts<'_>, site: &Site<'_>) -> Option<Finding> {
 pub(super) fn exceeds_pool(facts: &Facts<'_>, site: &Site<'_>) -> Option<Finding> {
     let pool = site.site.caller.service().filter(|&caller| facts.model.service(caller).blocking)?;
     let workers = facts.model.service(pool).workers;
+    if site.call.concurrency.is_some_and(|most| most < workers) {
+        return None;
+    }
     // The first call that hangs ends the attempt, so further ones do not add to the time.
     let rate = facts.plain[pool] * site.call.count.get().min(1.0);
     let mut hangs = hanging(site.call);
@@ -74,7 +76,7 @@ pub(super) fn exceeds_pool(facts: &Facts<'_>, site: &Site<'_>) -> Option<Finding
     let held = match hangs {
         Some((time, _)) if is_under(rate * time, workers.as_f64()) => return None,
         Some((time, sum)) => format!("for {sum}. At {shown} that needs {} workers", Factor::computed(rate * time)),
-        None => format!("for ever, since it has no timeout. At {shown} no number of workers is enough"),
+        None => format!("for ever, since nothing ends it. At {shown} no number of workers is enough"),
     };
     Some(Finding {
         code: FindingCode::TimeoutExceedsPool,
@@ -106,7 +108,7 @@ pub(super) fn outlasts_outer(facts: &Facts<'_>, site: &Site<'_>) -> Option<Findi
 }
 
 pub(super) fn impossible_attempts(facts: &Facts<'_>, site: &Site<'_>) -> Option<Finding> {
-    let (retry, call) = (site.call.retries()?, site.call);
+    let (retry, call) = (site.call.retries().filter(|retry| retry.attempts != Attempts::UNLIMITED)?, site.call);
     let inherited = if facts.ends_with_caller(site) { facts.patience_above(site.site) } else { f64::INFINITY };
     let deadline = Some(or_never(call.deadline).min(inherited)).filter(|deadline| deadline.is_finite())?;
     let fitting = |each: f64| {

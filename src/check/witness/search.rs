@@ -57,7 +57,7 @@ pub(in crate::check) fn search(model: &Model, survey: &Survey, report: &Report, 
         rig = hurried;
     }
 
-    let triggers = repertoire(&suspects(model, survey), scale(report.tip).clamp(1.0, 1000.0), rig.memory);
+    let triggers = repertoire(model, &suspects(model, survey), scale(report.tip).clamp(1.0, 1000.0), rig.memory);
 
     let mut search = Search { rig, report, triggers, witness: Witness { skipped, ..Witness::default() } };
     if let Err(limit) = search.run() {

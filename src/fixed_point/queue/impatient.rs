@@ -20,6 +20,8 @@ pub(in crate::fixed_point) struct Impatience<'a> {
     /// The share of the holding time that ends early when the caller leaves.
     pub interruptible: f64,
     pub cancels: bool,
+    /// An attempt leaves the queue when it has waited this long.
+    pub max_wait: f64,
 }
 
 struct Demand<'a> {
@@ -39,7 +41,7 @@ impl Demand<'_> {
         let Impatience { needs, interruptible, .. } = self.impatience;
         let randomness = self.setting.hold_variation.min(1.0);
         let brought = |&(share, patience): &(f64, f64)| match patience - wait * self.gap {
-            left if left < needs => 0.0,
+            left if left < needs || wait * self.gap > self.impatience.max_wait => 0.0,
             _ if interruptible == 0.0 => share,
             left => {
                 let holds = left.max(0.0) / self.setting.hold;
@@ -53,6 +55,7 @@ impl Demand<'_> {
     /// The share of arrivals that find a place. Those ahead are the arrivals of the last `wait` that are still there,
     /// so the places fill as in Erlang's loss system. Doomed attempts hold theirs unless they are cancelled.
     fn accepted(&self, wait: f64) -> f64 {
+        let wait = wait.min(self.impatience.max_wait / self.gap);
         let stay = |&(share, patience): &(f64, f64)| share * wait.min(patience.max(0.0) / self.gap);
         let stays = if self.impatience.cancels { self.callers.iter().map(stay).sum() } else { wait };
         rough_acceptance(self.setting.places, self.filling * stays)
@@ -82,6 +85,7 @@ impl Demand<'_> {
             step *= 4.0;
         }
         let lasts = self.callers.iter().map(|(_, patience)| (patience - self.impatience.needs.max(0.0)) / self.gap);
+        let lasts = lasts.chain([self.impatience.max_wait / self.gap]);
         edges.extend(lasts.filter(|&last| last < 16.0 * (centre + 1.0) + self.setting.places));
         edges.retain(|edge| (0.0..=longest).contains(edge));
         edges.sort_by(f64::total_cmp);

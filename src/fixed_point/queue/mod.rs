@@ -48,12 +48,14 @@ pub(super) struct Setting<'a> {
     pub impatience: Option<Impatience<'a>>,
 }
 
-/// What an arrival finds. `rejected`, `stranded`, `immediate` and the shares of `waits` sum to 1.
+/// What an arrival finds. `rejected`, `stranded`, `expired`, `immediate` and the shares of `waits` sum to 1.
 #[derive(Clone, Debug, Default)]
 pub(super) struct Waiting {
     pub rejected: f64,
     /// Accepted, but never reached by a worker.
     pub stranded: f64,
+    /// Dropped for having waited as long as is allowed.
+    pub expired: f64,
     pub immediate: f64,
     /// The time until a worker takes the attempt, if it is still there.
     pub waits: SmallVec<[Lump; 2]>,
@@ -104,11 +106,18 @@ impl Setting<'_> {
         if !self.lifo {
             waiting.forgetting = Some(self.forgetting(pressure));
         }
+        let max_wait = self.impatience.map_or(f64::INFINITY, |impatience| impatience.max_wait);
+        if max_wait.is_finite() {
+            for wait in &mut waiting.waits {
+                let (in_time, late) = wait.split(max_wait);
+                (*wait, waiting.expired) = (in_time, waiting.expired + late.share);
+            }
+        }
         if !self.bounded {
             // Turning attempts away at the stand-in limit is how a queue that grows for ever shows.
             let reaped =
                 self.impatience.is_some_and(|impatience| impatience.cancels) && self.longest_patience.is_finite();
-            waiting.growing = waiting.rejected * self.places > 0.1 && !reaped;
+            waiting.growing = waiting.rejected * self.places > 0.1 && !reaped && max_wait.is_infinite();
             waiting.stranded += std::mem::take(&mut waiting.rejected);
         }
         waiting
@@ -175,6 +184,13 @@ impl Waiting {
     /// A queue in which nobody ever waits.
     pub fn none() -> Self {
         Self { immediate: 1.0, ..Self::default() }
+    }
+
+    /// The same queue behind a door that rejects all but this share.
+    pub fn admitting(mut self, share: f64) -> Self {
+        self.waits.iter_mut().for_each(|wait| wait.share *= share);
+        let [stranded, expired, immediate] = [self.stranded, self.expired, self.immediate].map(|part| part * share);
+        Self { rejected: 1.0 - share * (1.0 - self.rejected), stranded, expired, immediate, ..self }
     }
 
     /// Every wait, that of zero included.

@@ -6,12 +6,28 @@
 
 use super::clock::{Ticks, after};
 
+/// What is due, with the index of the thing that it is due for.
 #[derive(Clone, Copy, Debug)]
 pub(super) enum Subject {
-    /// One attempt or call.
-    One(u32),
-    /// A whole service, call site or client.
-    Shared(u32),
+    /// An attempt's work is done, or it has crossed the network, has waited too long, or has been put out of its queue.
+    Done(u32),
+    Lands(u32),
+    Waited(u32),
+    Expelled(u32),
+    /// A station's worker has paid what was owed, or its controller looks at the queue.
+    Paid(u32),
+    Control(u32),
+    /// A call's deadline has come, or its backoff is over.
+    Deadline(u32),
+    Backoff(u32),
+    /// The oldest attempt from a call site may have timed out.
+    Oldest(u32),
+    /// A join is decided, or sends its next copy.
+    Joined(u32),
+    Hedge(u32),
+    /// A client's next arrival, or one request that it has put off.
+    Arrival(u32),
+    Request(u32),
 }
 
 /// An entry's place, by which it can be called off until it is due.
@@ -41,7 +57,7 @@ impl Agenda {
     pub fn new() -> Self {
         Self {
             nodes: vec![VACANT; 2],
-            subjects: vec![Subject::One(0)],
+            subjects: vec![Subject::Done(0)],
             vacant: vec![0],
             top_is_spent: false,
             serial: 0,
@@ -138,7 +154,7 @@ impl Agenda {
         let places = self.subjects.len();
         self.nodes.resize(4 * places, VACANT);
         self.nodes.copy_within(places..2 * places, 2 * places);
-        self.subjects.resize(2 * places, Subject::One(0));
+        self.subjects.resize(2 * places, Subject::Done(0));
         self.vacant.extend((places as u32 + 1..2 * places as u32).rev());
         self.rebuild();
         places as u32
@@ -170,9 +186,9 @@ mod tests {
                     1 if !list.is_empty() => {
                         let (time, id, _) = list.remove(0);
                         prop_assert_eq!(agenda.next(), time);
-                        prop_assert!(matches!(agenda.take(), Subject::One(taken) if taken == id));
+                        prop_assert!(matches!(agenda.take(), Subject::Done(taken) if taken == id));
                     }
-                    _ => list.push((time, id, agenda.add(time, Subject::One(id)))),
+                    _ => list.push((time, id, agenda.add(time, Subject::Done(id)))),
                 }
                 list.sort_by_key(|entry| entry.0);
             }

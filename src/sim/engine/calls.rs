@@ -1,37 +1,69 @@
 //! The caller's side of a call: sending attempts, giving up on them, backing off and retrying.
 
 use super::{
-    Engine,
+    Answer, Engine,
     agenda::{Subject, Ticket},
+    attempts::Stage,
     clock::{NEVER, Ticks, after},
+    guards::Pass,
     rules::CallRules,
     store::{Line, NONE},
 };
-use crate::model::Failure;
 
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Call {
-    site: u32,
+    pub site: u32,
     origin: Origin,
+    /// The client that it is on behalf of, and the station that makes it, if one does.
+    pub client: u32,
+    caller: u32,
+    pub guard: u32,
+    pub pass: Pass,
+    began: Ticks,
     deadline: Ticks,
     /// When the caller gives up on the latest attempt.
     leaves: Ticks,
     /// The attempt that the caller is waiting for, if any.
     pub awaited: u32,
     timer: Timer,
-    made: u32,
+    pub made: u32,
     last_backoff: f64,
     /// The caller until it is done, and each attempt still at the service. The record lasts as long as any does.
-    pub holders: u16,
+    pub holders: u32,
     /// Attempts whose work the service has done.
-    pub executed: u16,
+    pub executed: u8,
 }
 
 /// Who is waiting for a call.
 #[derive(Clone, Copy, Debug)]
 pub(super) enum Origin {
-    Client { began: Ticks, calls_left: u32 },
+    Client {
+        client: u32,
+        began: Ticks,
+        calls_left: u32,
+        is_degraded: bool,
+    },
     Attempt(u32),
+    /// A join, and the call's place in it.
+    Join(u32, u32),
+}
+
+/// What an origin is waiting for.
+#[derive(Clone, Copy, Debug)]
+pub(super) enum Awaited {
+    Call(u32),
+    Join(u32),
+}
+
+/// Who makes a call.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Sender {
+    pub client: u32,
+    /// Which of the caller's processes, and its station if it is a service.
+    pub process: u32,
+    pub station: u32,
+    /// When its own caller leaves.
+    pub leaves: Ticks,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -50,17 +82,13 @@ pub(super) struct Site {
     pub attempts: u64,
     /// Those that sent any.
     pub calls: u64,
-    tokens: f64,
     /// Attempts with the usual timeout expire in the order sent, so only the oldest needs to be on the agenda.
     waiting: Line,
     is_on_agenda: bool,
 }
 
 impl Site {
-    pub fn new(rules: &CallRules) -> Self {
-        let tokens = rules.budget.map_or(0.0, |(_, burst)| burst);
-        Self { attempts: 0, calls: 0, tokens, waiting: Line::EMPTY, is_on_agenda: false }
-    }
+    pub const NEW: Self = Self { attempts: 0, calls: 0, waiting: Line::EMPTY, is_on_agenda: false };
 }
 
 impl Engine<'_> {
@@ -70,51 +98,79 @@ impl Engine<'_> {
     }
 
     #[inline(always)]
-    pub(super) fn start_call(&mut self, site: u32, origin: Origin) {
+    pub(super) fn start_call(&mut self, site: u32, origin: Origin, sender: Sender) {
         let rules = &self.rules.calls[site as usize];
-        let deadline = self.now.saturating_add(rules.deadline);
-        let (awaited, timer) = (NONE, Timer::Off);
-        let call = Call {
+        let deadline = self.now.saturating_add(rules.deadline).min(if rules.inherits { sender.leaves } else { NEVER });
+        match rules.hedge {
+            Some(hedge) if !self.retries_are_off => self.start_hedged(site, origin, sender, deadline, hedge),
+            _ => self.start_copy(site, origin, sender, deadline, 0),
+        }
+    }
+
+    /// Starts a call, or the copy of a hedged one that comes after `made` others.
+    #[inline(always)]
+    pub(super) fn start_copy(&mut self, site: u32, origin: Origin, sender: Sender, deadline: Ticks, made: u32) {
+        let rules = &self.rules.calls[site as usize];
+        let id = self.calls.insert(Call {
             site,
             origin,
+            client: sender.client,
+            caller: sender.station,
+            guard: rules.first_guard + sender.process,
+            pass: Pass::default(),
+            began: self.now,
             deadline,
             leaves: NEVER,
-            awaited,
-            timer,
-            made: 0,
+            awaited: NONE,
+            timer: Timer::Off,
+            made,
             last_backoff: 0.0,
             holders: 1,
             executed: 0,
-        };
-        let id = self.calls.insert(call);
-        if let Origin::Attempt(attempt) = origin {
-            let caller_leaves = self.attempts[attempt].wait_for(id);
-            if rules.inherits {
-                self.calls[id].deadline = deadline.min(caller_leaves);
-                if caller_leaves <= self.now {
-                    return self.end_call(id, false);
-                }
-            }
+        });
+        self.wait_for(origin, Awaited::Call(id));
+        if deadline <= self.now {
+            self.end_call(id, Answer::Timeout);
+        } else if rules.guard.as_ref().is_some_and(|guard| !self.may_call(id, guard)) {
+            self.effort += 1;
+            self.end_call(id, Answer::Blocked);
+        } else {
+            self.send(id);
         }
-        if let Some((ratio, burst)) = rules.budget {
-            let tokens = &mut self.sites[site as usize].tokens;
-            *tokens = (*tokens + ratio).min(burst);
+    }
+
+    #[inline(always)]
+    pub(super) fn wait_for(&mut self, origin: Origin, awaited: Awaited) {
+        match origin {
+            Origin::Client { .. } => {}
+            Origin::Attempt(attempt) => self.attempts[attempt].stage = Stage::Calling(awaited),
+            Origin::Join(join, _) => self.joins[join].parts.push(Some(awaited)),
         }
-        self.send(id);
     }
 
     /// Sends attempts until one is accepted, or the call has to wait or end.
     #[inline(always)]
     fn send(&mut self, id: u32) {
         loop {
-            let call = &mut self.calls[id];
-            let (index, made) = (call.site, call.made);
+            let Call { site: index, made, deadline, .. } = self.calls[id];
             let rules = &self.rules.calls[index as usize];
-            let leaves = self.now.saturating_add(rules.timeout).min(call.deadline);
+            if rules.guard.as_ref().is_some_and(|guard| !self.may_send(id, guard)) {
+                (self.calls[id].made, self.effort) = (made + 1, self.effort + 1);
+                if self.retries_at_once(id, Answer::Blocked) {
+                    continue;
+                }
+                return;
+            }
+            let leaves = self.now.saturating_add(rules.timeout).min(deadline);
             // Nothing changes within an instant, so if one attempt is refused, so are all that follow at once.
             let hammers = rules.hammers && !self.retries_are_off;
             let if_refused = if hammers { rules.attempts - made } else { 1 };
-            let accepted = self.offer(rules.to, id, leaves, if_refused.into());
+            let accepted = if rules.round_trip > 0 {
+                self.dispatch(rules.to, id, leaves, rules.round_trip);
+                true
+            } else {
+                self.offer(rules.to, id, leaves, if_refused.into())
+            };
             let sent = if accepted { 1 } else { if_refused };
             let (call, site) = (&mut self.calls[id], &mut self.sites[index as usize]);
             (call.made, call.leaves) = (made + sent, leaves);
@@ -124,8 +180,8 @@ impl Engine<'_> {
             if accepted {
                 return self.start_timer(id, index, leaves);
             } else if hammers {
-                return self.end_call(id, false);
-            } else if !self.retries_at_once(id, Failure::Rejected) {
+                return self.end_call(id, Answer::Rejected);
+            } else if !self.retries_at_once(id, Answer::Rejected) {
                 return;
             }
         }
@@ -140,11 +196,11 @@ impl Engine<'_> {
         self.calls[id].timer = if leaves - self.now == rules.timeout.min(rules.deadline) {
             self.calls.join(&mut site.waiting, id);
             if !std::mem::replace(&mut site.is_on_agenda, true) {
-                self.timeouts.add(leaves, Subject::Shared(index));
+                self.timeouts.add(leaves, Subject::Oldest(index));
             }
             Timer::Usual
         } else {
-            Timer::Deadline(self.timeouts.add(leaves, Subject::One(id)))
+            Timer::Deadline(self.timeouts.add(leaves, Subject::Deadline(id)))
         };
     }
 
@@ -167,7 +223,7 @@ impl Engine<'_> {
         let site = &mut self.sites[index as usize];
         site.is_on_agenda = site.waiting.first != NONE;
         if site.is_on_agenda {
-            self.timeouts.add(self.calls[site.waiting.first].leaves, Subject::Shared(index));
+            self.timeouts.add(self.calls[site.waiting.first].leaves, Subject::Oldest(index));
         }
     }
 
@@ -179,7 +235,7 @@ impl Engine<'_> {
     pub(super) fn backoff_over(&mut self, id: u32) {
         self.calls[id].timer = Timer::Off;
         if self.now >= self.calls[id].deadline || self.retries_are_off {
-            self.end_call(id, false);
+            self.end_call(id, Answer::Timeout);
         } else if self.resumes(id) > self.now {
             self.back_off(id, self.resumes(id));
         } else {
@@ -190,7 +246,7 @@ impl Engine<'_> {
     #[inline(always)]
     fn time_out(&mut self, id: u32) {
         self.stop_waiting(id);
-        if self.retries_at_once(id, Failure::Timeout) {
+        if self.retries_at_once(id, Answer::Timeout) {
             self.send(id);
         }
     }
@@ -204,70 +260,93 @@ impl Engine<'_> {
         }
     }
 
-    /// The attempt that made this call has been cancelled.
-    pub(super) fn abandon_call(&mut self, id: u32) {
+    /// Whoever was waiting for this has been cancelled, or has all that it needs.
+    pub(super) fn abandon(&mut self, awaited: Awaited) {
+        let id = match awaited {
+            Awaited::Join(id) => return self.abandon_join(id),
+            Awaited::Call(id) => id,
+        };
         self.stop_waiting(id);
+        if let Some(guard) = &self.rules.calls[self.calls[id].site as usize].guard {
+            self.call_over(id, guard, None);
+        }
         self.let_go(id);
     }
 
     /// The attempt that the caller was waiting for has ended, and is gone.
     #[inline(always)]
-    pub(super) fn answer(&mut self, id: u32, result: Result<(), Failure>) {
+    pub(super) fn answer(&mut self, id: u32, answer: Answer) {
         self.stop_timer(id);
-        match result {
-            Ok(()) => self.end_call(id, true),
-            Err(failure) if self.retries_at_once(id, failure) => self.send(id),
-            Err(_) => {}
+        if self.retries_at_once(id, answer) {
+            self.send(id);
         }
     }
 
-    /// Decides what follows a failure. Unless that is an attempt right now, it has been seen to.
+    /// Decides what follows an attempt. Unless that is another right now, it has been seen to.
     #[inline(always)]
-    fn retries_at_once(&mut self, id: u32, failure: Failure) -> bool {
-        /// Ten tenths must make a whole token.
-        const ONE_TOKEN: f64 = 1.0 - 1e-9;
-        let call = &mut self.calls[id];
-        let (rules, site) = (&self.rules.calls[call.site as usize], &mut self.sites[call.site as usize]);
-        if call.made < rules.attempts && !self.retries_are_off && rules.retried[failure as usize] {
-            let backoff = rules
-                .backoff
-                .as_ref()
-                .map_or(0, |backoff| self.dice.backoff(backoff, call.made, &mut call.last_backoff));
-            let resend = after(self.now, backoff);
-            if resend < call.deadline && (rules.budget.is_none() || site.tokens >= ONE_TOKEN) {
-                site.tokens -= 1.0;
-                let resend = resend.max(self.resumes(id));
-                if resend > self.now {
-                    self.back_off(id, resend);
-                }
-                return resend == self.now;
-            }
+    fn retries_at_once(&mut self, id: u32, answer: Answer) -> bool {
+        let rules = &self.rules.calls[self.calls[id].site as usize];
+        if let Some(guard) = &rules.guard {
+            self.attempt_over(id, guard, Some(answer));
         }
-        self.end_call(id, false);
+        if rules.retried[answer as usize]
+            && self.calls[id].made < rules.attempts
+            && !self.retries_are_off
+            && let Some(resend) = self.next_try(id, rules, answer)
+        {
+            if resend > self.now {
+                self.back_off(id, resend);
+            }
+            return resend == self.now;
+        }
+        self.end_call(id, answer);
         false
+    }
+
+    /// When to retry, if the time and the budget allow.
+    #[inline(always)]
+    fn next_try(&mut self, id: u32, rules: &CallRules, failure: Answer) -> Option<Ticks> {
+        let call = &mut self.calls[id];
+        let backoff =
+            rules.backoff.as_ref().map_or(0, |backoff| self.dice.backoff(backoff, call.made, &mut call.last_backoff));
+        let resend = after(self.now, backoff.max(if failure == Answer::Rejected { rules.stays_away } else { 0 }));
+        let is_in_time = resend < call.deadline && resend - call.began < rules.window;
+        (is_in_time && (rules.guard.is_none() || self.may_retry(id, failure))).then(|| resend.max(self.resumes(id)))
     }
 
     /// When the caller's latest pause ends.
     #[inline(always)]
     fn resumes(&self, id: u32) -> Ticks {
-        match self.calls[id].origin {
-            Origin::Attempt(attempt) => self.paused_until(attempt),
-            Origin::Client { .. } => 0,
-        }
+        self.stations.get(self.calls[id].caller as usize).map_or(0, |station| station.paused_until)
     }
 
     fn back_off(&mut self, id: u32, until: Ticks) {
-        self.calls[id].timer = Timer::Backoff(self.arrivals.add(until, Subject::One(id)));
+        self.calls[id].timer = Timer::Backoff(self.arrivals.add(until, Subject::Backoff(id)));
     }
 
     #[inline(always)]
-    fn end_call(&mut self, id: u32, succeeded: bool) {
+    fn end_call(&mut self, id: u32, answer: Answer) {
         let Call { site, origin, .. } = self.calls[id];
+        if let Some(guard) = &self.rules.calls[site as usize].guard {
+            self.call_over(id, guard, Some(answer));
+        }
         self.let_go(id);
+        self.deliver(origin, answer);
+    }
+
+    #[inline(always)]
+    pub(super) fn deliver(&mut self, origin: Origin, answer: Answer) {
         match origin {
-            Origin::Client { began, calls_left } if succeeded => self.continue_request(site, began, calls_left),
-            Origin::Client { began, .. } => self.end_request(site, began, false),
-            Origin::Attempt(attempt) => self.call_ended(attempt, succeeded),
+            Origin::Client { client, began, calls_left, is_degraded } => {
+                let answer = if is_degraded && answer.is_good() { Answer::Degraded } else { answer };
+                if answer.is_good() && calls_left > 0 {
+                    self.continue_request(client, began, calls_left, answer == Answer::Degraded);
+                } else {
+                    self.end_request(client, began, answer);
+                }
+            }
+            Origin::Attempt(attempt) => self.call_ended(attempt, answer),
+            Origin::Join(join, slot) => self.part_ended(join, slot, answer),
         }
     }
 

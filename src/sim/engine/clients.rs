@@ -1,10 +1,11 @@
 //! Where requests come from, and where they end.
 
 use super::{
-    Engine,
+    Answer, Engine,
     agenda::{Subject, Ticket},
-    calls::Origin,
-    clock::{TICKS_PER_SECOND, Ticks, after, rounded},
+    calls::{Origin, Sender},
+    clock::{NEVER, TICKS_PER_SECOND, Ticks, after, rounded, ticks},
+    store::NONE,
 };
 use crate::{model::Load, sim::Requests};
 
@@ -34,6 +35,11 @@ impl Source {
     fn mean_gap(&self, load: Load) -> f64 {
         let (period, requests) = match load {
             Load::Poisson(rate) | Load::Paced(rate) => (1.0, rate.as_per_second() * self.scale * self.admitted),
+            Load::Bursty { rate, size } => (size.get(), rate.as_per_second() * self.scale * self.admitted),
+            // The schedule stays, and it is the number each time that follows the load.
+            Load::Periodic { every, .. } => {
+                return if self.factor > 0.0 { every.as_secs() * TICKS_PER_SECOND } else { f64::INFINITY };
+            }
             // Exponential pauses have no memory, so the users who are thinking are one stream, however many they are.
             Load::Users { count, think } => {
                 (think.as_secs(), (count.as_f64() * self.scale * self.admitted).round() - self.seen.in_flight() as f64)
@@ -72,8 +78,10 @@ impl Engine<'_> {
         source.gap = source.mean_gap(load);
         let pending = source.ticket.take();
         let gaps = match load {
-            Load::Paced(_) if pending.is_some() && old_gap > 0.0 => (source.next - self.now) as f64 / old_gap,
-            Load::Paced(_) => 0.0,
+            Load::Paced(_) | Load::Periodic { .. } if pending.is_some() && old_gap > 0.0 => {
+                (source.next - self.now) as f64 / old_gap
+            }
+            Load::Paced(_) | Load::Periodic { .. } => 0.0,
             _ => self.arrival_dice.exponential(),
         };
         source.remainder = 0.0;
@@ -90,7 +98,7 @@ impl Engine<'_> {
             let exact = gaps * source.gap + source.remainder;
             let wait = rounded(exact);
             (source.next, source.remainder) = (after(self.now, wait), exact - wait as i64 as f64);
-            source.ticket = Some(self.arrivals.add(source.next, Subject::Shared(client)));
+            source.ticket = Some(self.arrivals.add(source.next, Subject::Arrival(client)));
         }
     }
 
@@ -98,32 +106,100 @@ impl Engine<'_> {
     pub(super) fn arrival_due(&mut self, client: u32) {
         let (source, load) = (&mut self.sources[client as usize], self.rules.clients[client as usize].load);
         source.ticket = None;
+        if matches!(load, Load::Bursty { .. } | Load::Periodic { .. }) {
+            return self.batch_due(client, load);
+        }
         source.seen.requests += 1;
         if matches!(load, Load::Users { .. }) {
             source.gap = source.mean_gap(load);
         }
         let gaps = if matches!(load, Load::Paced(_)) { 1.0 } else { self.arrival_dice.exponential() };
         self.schedule_request(client, gaps);
-        let calls = self.dice.count(self.rules.calls[client as usize].count);
-        self.effort += u64::from(calls == 0);
-        self.continue_request(client, self.now, calls);
+        self.start_request(client);
     }
 
-    /// Makes the next of a request's calls, or ends it well if there are none left.
-    #[inline(always)]
-    pub(super) fn continue_request(&mut self, client: u32, began: Ticks, calls_left: u32) {
-        match calls_left.checked_sub(1) {
-            Some(calls_left) => self.start_call(client, Origin::Client { began, calls_left }),
-            None => self.end_request(client, began, true),
+    fn batch_due(&mut self, client: u32, load: Load) {
+        let Source { factor, scale, admitted, .. } = self.sources[client as usize];
+        let (gaps, count, spread) = match load {
+            Load::Periodic { count, spread, .. } => {
+                (1.0, count.as_f64() * factor * scale * admitted, ticks(spread.as_secs()))
+            }
+            Load::Bursty { size, .. } => {
+                (self.arrival_dice.exponential(), self.arrival_dice.geometric(size.get()) as f64, 0)
+            }
+            _ => return,
+        };
+        self.schedule_request(client, gaps);
+        self.put_off(client, count, spread);
+    }
+
+    /// A client starts this many further requests now, as far as they are let in.
+    pub fn burst(&mut self, client: usize, count: u64) {
+        self.put_off(client as u32, count as f64 * self.sources[client].admitted, 0);
+    }
+
+    /// Each request goes on the agenda, so that a run can stop at a limit among them.
+    fn put_off(&mut self, client: u32, count: f64, spread: Ticks) {
+        let count = count.min(2.0 * super::MOST_HELD as f64);
+        self.effort += 1;
+        for _ in 0..self.arrival_dice.count((count as u32, count.fract())) {
+            self.arrivals.add(after(self.now, self.arrival_dice.below(spread)), Subject::Request(client));
+            self.put_off += 1;
+        }
+    }
+
+    pub(super) fn request_due(&mut self, client: u32) {
+        self.put_off -= 1;
+        if self.sources[client as usize].factor > 0.0 {
+            self.sources[client as usize].seen.requests += 1;
+            if matches!(self.rules.clients[client as usize].load, Load::Users { .. }) {
+                self.pace_changed(client);
+            }
+            self.start_request(client);
         }
     }
 
     #[inline(always)]
-    pub(super) fn end_request(&mut self, client: u32, began: Ticks, answered: bool) {
+    fn start_request(&mut self, client: u32) {
+        let rules = &self.rules.calls[client as usize];
+        if rules.together.is_some() {
+            let (origin, sender) = self.request(client, self.now, 0, false);
+            self.effort += 1;
+            return self.start_together(client..client + 1, origin, sender);
+        }
+        match self.dice.count(rules.count) {
+            0 => {
+                self.effort += 1;
+                self.end_request(client, self.now, Answer::Good);
+            }
+            calls => self.continue_request(client, self.now, calls, false),
+        }
+    }
+
+    /// Makes the next of a request's calls.
+    #[inline(always)]
+    pub(super) fn continue_request(&mut self, client: u32, began: Ticks, calls_left: u32, is_degraded: bool) {
+        let (origin, sender) = self.request(client, began, calls_left - 1, is_degraded);
+        self.start_call(client, origin, sender);
+    }
+
+    #[inline(always)]
+    fn request(&mut self, client: u32, began: Ticks, calls_left: u32, is_degraded: bool) -> (Origin, Sender) {
+        let processes = self.rules.clients[client as usize].processes;
+        let process = if processes > 1 { self.arrival_dice.below(processes) as u32 } else { 0 };
+        (
+            Origin::Client { client, began, calls_left, is_degraded },
+            Sender { client, process, station: NONE, leaves: NEVER },
+        )
+    }
+
+    #[inline(always)]
+    pub(super) fn end_request(&mut self, client: u32, began: Ticks, answer: Answer) {
         let (seen, rules) = (&mut self.sources[client as usize].seen, &self.rules.clients[client as usize]);
         let latency = self.now - began;
-        let succeeded = answered && latency <= rules.within;
+        let succeeded = answer.is_good() && latency <= rules.within;
         seen.succeeded += u64::from(succeeded);
+        seen.degraded += u64::from(succeeded && answer == Answer::Degraded);
         seen.failed += u64::from(!succeeded);
         self.latencies.record(latency);
         if matches!(rules.load, Load::Users { .. }) {

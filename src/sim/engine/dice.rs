@@ -66,6 +66,16 @@ impl Dice {
         chance > 0.0 && self.stream.random::<f64>() < chance
     }
 
+    /// From 0 up to, but not including, `count`.
+    pub fn below(&mut self, count: u64) -> u64 {
+        self.stream.random_range(0..count.max(1))
+    }
+
+    /// One or more, with this mean and no memory.
+    pub fn geometric(&mut self, mean: f64) -> u64 {
+        1 + (self.exponential() / -libm::log1p(-1.0 / mean)) as u64
+    }
+
     /// A whole number with this mean.
     #[inline(always)]
     pub fn count(&mut self, (whole, one_more): (u32, f64)) -> u32 {
@@ -91,6 +101,7 @@ impl Dice {
             Jitter::Off => wait,
             Jitter::Full => between(0.0, wait),
             Jitter::Equal => between(wait / 2.0, wait),
+            Jitter::Around(share) => between(wait * (1.0 - share.get()), wait * (1.0 + share.get())),
             Jitter::Decorrelated => between(base, 3.0 * last.max(base)).min(backoff.longest()),
         };
         ticks(*last)

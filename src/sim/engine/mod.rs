@@ -1,32 +1,65 @@
 //! The event loop: every request, attempt and timeout, by the rules in `docs/model.md`.
 //!
-//! `clients` starts requests, `calls` is the caller's side of each, and `services` the callee's. They are three parts
-//! of one state machine, which is why they share one struct.
+//! `clients` starts requests. `calls`, `joins` and `guards` are the caller's side of each, and `door`, `queues`,
+//! `workers` and `attempts` the callee's. They are parts of one state machine, which is why they share one struct.
 
 mod agenda;
+mod attempts;
 mod calls;
+mod circuit;
 mod clients;
 pub(crate) mod clock;
 mod dice;
+mod door;
+mod guards;
+mod joins;
 mod latencies;
+mod purse;
+mod queues;
 mod rules;
-mod services;
 mod store;
+mod tally;
+mod workers;
 
 use agenda::{Agenda, Subject};
+use attempts::Attempt;
 use calls::{Call, Site};
 use clients::Source;
 use clock::Ticks;
 use dice::Dice;
+use door::Door;
+use guards::Guard;
+use joins::Join;
 pub(crate) use latencies::Latencies;
 pub(crate) use rules::Rules;
-use services::{Attempt, Station};
-use store::Store;
+use store::{Line, Store};
+use workers::Station;
 
 use super::{Limit, Requests, Served};
 
-/// Attempts and calls that may be held at once: about 300 MB.
+/// Attempts and calls that may be held at once: about 400 MB.
 pub(crate) const MOST_HELD: usize = 4_000_000;
+
+/// How an attempt or a call ends, as its caller sees it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+enum Answer {
+    Good,
+    /// Good, but made with a fallback somewhere.
+    Degraded,
+    Timeout,
+    Rejected,
+    /// Refused by the caller's own breaker or bulkhead.
+    Blocked,
+    Error,
+    /// An error that nobody retries.
+    Final,
+}
+
+impl Answer {
+    fn is_good(self) -> bool {
+        matches!(self, Self::Good | Self::Degraded)
+    }
+}
 
 /// A running system. A clone is a few flat copies, and goes on exactly as the original would.
 #[derive(Clone, Debug)]
@@ -39,7 +72,13 @@ pub(crate) struct Engine<'a> {
     arrivals: Agenda,
     attempts: Store<Attempt>,
     calls: Store<Call>,
+    joins: Store<Join>,
     stations: Vec<Station>,
+    doors: Vec<Door>,
+    lanes: Vec<Line>,
+    guards: Vec<Guard>,
+    /// Requests that are on the agenda.
+    put_off: usize,
     sites: Vec<Site>,
     sources: Vec<Source>,
     dice: Dice,
@@ -54,6 +93,7 @@ impl<'a> Engine<'a> {
     /// An empty system at time zero, under the model's load.
     pub fn new(rules: &'a Rules, seed: u64) -> Self {
         let (arrival_dice, dice) = Dice::pair(seed);
+        let guards = rules.calls.iter().filter_map(|call| call.guard.as_ref());
         let mut engine = Self {
             rules,
             now: 0,
@@ -62,8 +102,13 @@ impl<'a> Engine<'a> {
             arrivals: Agenda::new(),
             attempts: Store::new(),
             calls: Store::new(),
-            stations: rules.services.iter().map(Station::new).collect(),
-            sites: rules.calls.iter().map(Site::new).collect(),
+            joins: Store::new(),
+            stations: (0..).zip(&rules.services).map(|(index, service)| Station::new(index, service)).collect(),
+            doors: rules.services.iter().map(|service| Door::new(service.door.as_ref())).collect(),
+            lanes: vec![Line::EMPTY; rules.services.iter().map(|service| service.lanes as usize).sum()],
+            guards: guards.flat_map(|guard| std::iter::repeat_n(Guard::new(guard), guard.processes)).collect(),
+            put_off: 0,
+            sites: vec![Site::NEW; rules.calls.len()],
             sources: vec![Source::new(); rules.clients.len()],
             dice,
             arrival_dice,
@@ -72,6 +117,7 @@ impl<'a> Engine<'a> {
             retries_are_off: false,
         };
         (0..rules.clients.len()).for_each(|client| engine.set_load(client, 1.0));
+        (0..engine.stations.len() as u32).for_each(|station| engine.control(station));
         engine
     }
 
@@ -101,22 +147,36 @@ impl<'a> Engine<'a> {
                 return false;
             }
             self.now = time;
-            if completion == time {
-                match self.completions.take() {
-                    Subject::One(attempt) => self.work_done(attempt),
-                    Subject::Shared(service) => self.release_worker(service),
-                }
+            let agenda = if completion == time {
+                &mut self.completions
             } else if timeout == time {
-                match self.timeouts.take() {
-                    Subject::One(call) => self.deadline_due(call),
-                    Subject::Shared(site) => self.oldest_due(site),
-                }
+                &mut self.timeouts
             } else {
-                match self.arrivals.take() {
-                    Subject::One(call) => self.backoff_over(call),
-                    Subject::Shared(client) => self.arrival_due(client),
-                }
+                &mut self.arrivals
+            };
+            match agenda.take() {
+                Subject::Done(attempt) => self.work_done(attempt),
+                Subject::Oldest(site) => self.oldest_due(site),
+                Subject::Arrival(client) => self.arrival_due(client),
+                rarer => self.handle(rarer),
             }
+        }
+    }
+
+    #[inline(never)]
+    fn handle(&mut self, subject: Subject) {
+        match subject {
+            Subject::Done(_) | Subject::Oldest(_) | Subject::Arrival(_) => {}
+            Subject::Lands(attempt) => self.land(attempt),
+            Subject::Waited(attempt) => self.waited_too_long(attempt),
+            Subject::Expelled(attempt) => self.drop_attempt(attempt),
+            Subject::Paid(station) => self.release_worker(self.rules_at(station), station),
+            Subject::Control(station) => self.control(station),
+            Subject::Deadline(call) => self.deadline_due(call),
+            Subject::Backoff(call) => self.backoff_over(call),
+            Subject::Joined(join) => self.join_ended(join),
+            Subject::Hedge(join) => self.send_copy(join),
+            Subject::Request(client) => self.request_due(client),
         }
     }
 
@@ -134,19 +194,23 @@ impl<'a> Engine<'a> {
         self.effort
     }
 
-    /// The attempts that are waiting, being served or making calls, and the rejections that are still to be paid for.
+    /// The attempts that are waiting, being served or making calls, the rejections and errors that are still to be paid
+    /// for, and the calls that are backing off.
     pub fn backlog(&self) -> u64 {
         let being_paid = self.completions.entries().filter_map(|(due, subject)| match subject {
-            Subject::Shared(service) => {
-                due.saturating_sub(self.now).checked_div(self.rules.services[service as usize].reject_cost)
-            }
-            Subject::One(_) => None,
+            Subject::Paid(station) => Some((station, due.saturating_sub(self.now))),
+            _ => None,
         });
-        self.attempts.len() as u64 + self.stations.iter().map(|station| station.owed).chain(being_paid).sum::<u64>()
+        let debts = (0..).zip(&self.stations).map(|(index, station)| (index, station.owed)).chain(being_paid);
+        let owed = debts.filter_map(|(station, debt)| {
+            debt.checked_div(self.rules_at(station).reject_cost.max(self.rules_at(station).error_cost))
+        });
+        let backing_off = self.arrivals.entries().filter(|(_, subject)| matches!(subject, Subject::Backoff(_)));
+        (self.attempts.len() + backing_off.count()) as u64 + owed.sum::<u64>()
     }
 
     fn held(&self) -> usize {
-        self.attempts.len() + self.calls.len()
+        self.attempts.len() + self.calls.len() + self.put_off
     }
 
     /// What each client has seen so far.
@@ -165,6 +229,17 @@ impl<'a> Engine<'a> {
             let attempts = callers().map(|site| site.attempts).sum();
             Served { attempts, retries: attempts - callers().map(|site| site.calls).sum::<u64>(), ..station.seen }
         })
+    }
+
+    /// For each service, the factor that its load would put on work that started now.
+    pub fn slowdowns(&self) -> impl Iterator<Item = f64> {
+        let stations = self.stations.iter().zip(&self.rules.services);
+        stations.map(|(station, rules)| rules.slowdown.factor(station.working as f64, station.seen.queued as f64))
+    }
+
+    /// For each call site, the calls that have sent anything so far, and their attempts.
+    pub fn sent(&self) -> impl Iterator<Item = (u64, u64)> {
+        self.sites.iter().map(|site| (site.calls, site.attempts))
     }
 
     /// The latencies of the requests that have ended since the caller last emptied this.

@@ -1,10 +1,15 @@
 //! The model in the form that the event loop reads: ticks and indices. Runs share it and never change it.
+//!
+//! The patterns are exhaustive, so a field that is added to the model cannot be ignored here in silence.
 
 use super::{
-    clock::{self, Ticks},
+    clock::{self, NEVER, Ticks},
     dice::Effort,
 };
-use crate::model::{Backoff, Budget, Call, Client, Failure, Load, Model, Order, Queue, Service};
+use crate::{
+    model::*,
+    units::{Count, Seconds},
+};
 
 #[derive(Debug)]
 pub(crate) struct Rules {
@@ -18,15 +23,39 @@ pub(crate) struct Rules {
 pub(super) struct ServiceRules {
     pub workers: u64,
     pub work: Effort,
+    /// Whether the work depends on the load, the endpoint, or being a retry.
+    pub work_varies: bool,
+    pub slowdown: Slowdown,
+    pub door: Option<DoorRules>,
     pub places: u64,
-    pub newest_first: bool,
+    /// The newest goes first once the oldest has waited this long.
+    pub lifo_from: Ticks,
     pub min_time_left: Option<Ticks>,
+    pub max_wait: Ticks,
+    /// The lines of its queue, and which of them each client's attempts join. The first is served first.
+    pub first_lane: u32,
+    pub lanes: u32,
+    pub ranks: Vec<u32>,
     pub errors: f64,
+    pub permanent_errors: f64,
     pub reject_cost: Ticks,
+    pub error_cost: Ticks,
     pub sites: std::ops::Range<u32>,
     pub called_from: Vec<usize>,
+    pub on_failure: OnFailure,
     pub blocking: bool,
     pub cancels: bool,
+}
+
+#[derive(Debug)]
+pub(super) struct DoorRules {
+    /// Tokens a second, and the size of the bucket.
+    pub rate: Option<(f64, f64)>,
+    /// Permits in all, and by client.
+    pub concurrency: u64,
+    pub caps: Vec<u64>,
+    pub releases_early: bool,
+    pub controller: Option<Controller>,
 }
 
 #[derive(Debug)]
@@ -35,75 +64,245 @@ pub(super) struct CallRules {
     pub timeout: Ticks,
     pub deadline: Ticks,
     pub inherits: bool,
+    pub round_trip: Ticks,
     /// Calls that are always made, and the chance of one more.
     pub count: (u32, f64),
+    /// For a parallel call, the site after the last that it goes together with.
+    pub together: Option<u32>,
+    pub need: u32,
+    /// The sites whose attempts, at the calling service, do without this call.
+    pub skipped_for: Vec<u32>,
+    /// Whether it is made only in place of the call before it.
+    pub is_standby: bool,
+    pub recourse: Recourse,
+    /// The callee's work for it.
+    pub work: Effort,
+    pub retry_cost: f64,
     pub attempts: u32,
-    /// By [`Failure`].
-    pub retried: [bool; 3],
+    /// By [`super::Answer`].
+    pub retried: [bool; 7],
     /// Whether a rejection is retried with nothing to delay or stop it.
     pub hammers: bool,
     pub backoff: Option<Backoff>,
-    /// The tokens that a call adds, and the size of the bucket.
-    pub budget: Option<(f64, f64)>,
+    /// The least wait after a rejection.
+    pub stays_away: Ticks,
+    pub window: Ticks,
+    /// The time between copies, and their number.
+    pub hedge: Option<(Ticks, u32)>,
+    pub guard: Option<GuardRules>,
+    pub first_guard: u32,
+}
+
+/// What an attempt does when one of its calls has failed.
+#[derive(Clone, Copy, Debug)]
+pub(super) enum Recourse {
+    Fail,
+    GoOn,
+    Work(Effort),
+    NextCall,
+}
+
+#[derive(Debug)]
+pub(super) struct GuardRules {
+    pub processes: usize,
+    /// The station that counts what it refuses.
+    pub callee: usize,
+    pub budget: Option<Budget>,
+    pub breaker: Option<Breaker>,
+    /// Whether the breaker is outside the retries.
+    pub judges_calls: bool,
+    pub concurrency: u64,
 }
 
 #[derive(Debug)]
 pub(super) struct ClientRules {
     pub load: Load,
     pub within: Ticks,
+    pub processes: u64,
 }
 
-// The patterns are exhaustive, so a field that is added to the model cannot be ignored here in silence.
+fn ticks(time: Seconds) -> Ticks {
+    clock::ticks(time.as_secs())
+}
+
+fn or_unlimited(count: Option<Count>) -> u64 {
+    count.map_or(u64::MAX, Count::get)
+}
+
 impl Rules {
     pub fn new(model: &Model) -> Self {
-        let graph = model.graph();
-        let service = |(index, service): (usize, &Service)| {
-            let sites = &graph.outgoing[index];
-            let Service { workers, work, queue, errors, reject_cost, calls: _, blocking, cancels } = *service;
-            let Queue { limit, order, min_time_left } = queue;
-            ServiceRules {
-                workers: workers.get(),
-                work: Effort::new(work),
-                places: limit.map_or(u64::MAX, |limit| limit.get()),
-                newest_first: order == Order::Lifo,
-                min_time_left: min_time_left.map(|time| clock::ticks(time.as_secs())),
-                errors: errors.get(),
-                reject_cost: clock::ticks(reject_cost.as_secs()),
-                sites: sites.start as u32..sites.end as u32,
-                called_from: graph.incoming[index].clone(),
-                blocking,
-                cancels,
-            }
+        let client = |&Client { load, call: _, healthy: _, within, processes, priority: _ }| ClientRules {
+            load,
+            within: clock::limit(within),
+            processes: processes.get(),
         };
-        let client = |&Client { load, call: _, healthy: _, within }| ClientRules { load, within: clock::limit(within) };
-        Self {
-            services: model.parts().services.values().enumerate().map(service).collect(),
-            calls: graph.sites.iter().map(|site| CallRules::new(model.call(site), site.to)).collect(),
+        let mut rules = Self {
+            services: (0..model.parts().services.len()).map(|index| ServiceRules::new(model, index)).collect(),
+            calls: (0..model.graph().sites.len()).map(|index| CallRules::new(model, index)).collect(),
             clients: model.parts().clients.values().map(client).collect(),
+        };
+        let (mut lanes, mut guards) = (0, 0);
+        for service in &mut rules.services {
+            service.first_lane = lanes;
+            lanes += service.lanes;
+        }
+        for call in &mut rules.calls {
+            call.first_guard = guards;
+            guards += call.guard.as_ref().map_or(0, |guard| guard.processes as u32);
+        }
+        rules
+    }
+}
+
+impl ServiceRules {
+    fn new(model: &Model, index: usize) -> Self {
+        let (graph, clients) = (model.graph(), &model.parts().clients);
+        let Service {
+            workers,
+            work,
+            slowdown,
+            ref admission,
+            queue,
+            errors,
+            permanent_errors,
+            reject_cost,
+            error_cost,
+            retry_after: _,
+            calls: _,
+            on_failure,
+            ref endpoints,
+            blocking,
+            cancels,
+        } = *model.service(index);
+        let Queue { limit, order, min_time_left, max_wait, by_priority } = queue;
+        let mut priorities: Vec<_> = clients.values().filter(|_| by_priority).map(|client| client.priority).collect();
+        priorities.sort_unstable_by(|a, b| b.cmp(a));
+        priorities.dedup();
+        let rank = |client: &Client| priorities.iter().position(|&priority| priority == client.priority);
+        let mut policies = graph.incoming[index].iter().filter_map(|&site| model.call(&graph.sites[site]).retries());
+        Self {
+            workers: workers.get(),
+            work: Effort::new(work),
+            work_varies: slowdown != Slowdown::new()
+                || !endpoints.is_empty()
+                || policies.any(|retry| retry.cost.get() != 1.0),
+            slowdown,
+            door: (*admission != Admission::new()).then(|| DoorRules::new(admission, clients.names())),
+            places: or_unlimited(limit),
+            lifo_from: match order {
+                Order::Fifo => NEVER,
+                Order::Lifo => 0,
+                Order::LifoAfter(wait) => ticks(wait),
+            },
+            min_time_left: min_time_left.map(ticks),
+            max_wait: clock::limit(max_wait),
+            first_lane: 0,
+            lanes: priorities.len().max(1) as u32,
+            ranks: clients.values().filter_map(rank).map(|rank| rank as u32).collect(),
+            errors: errors.get(),
+            permanent_errors: permanent_errors.get(),
+            reject_cost: ticks(reject_cost),
+            error_cost: ticks(error_cost),
+            sites: graph.outgoing[index].start as u32..graph.outgoing[index].end as u32,
+            called_from: graph.incoming[index].clone(),
+            on_failure,
+            blocking,
+            cancels,
+        }
+    }
+}
+
+impl DoorRules {
+    fn new<'a>(admission: &Admission, names: impl Iterator<Item = &'a str>) -> Self {
+        let Admission { rate, burst, concurrency, per_client, ref clients, release_when_caller_leaves, controller } =
+            *admission;
+        Self {
+            rate: rate.map(|rate| (rate.as_per_second(), burst.as_f64())),
+            concurrency: or_unlimited(concurrency),
+            caps: names.map(|name| or_unlimited(clients.get(name).copied().or(per_client))).collect(),
+            releases_early: release_when_caller_leaves,
+            controller,
         }
     }
 }
 
 impl CallRules {
-    fn new(call: &Call, to: usize) -> Self {
-        let Call { to: _, name: _, timeout, deadline, inherit_deadline, count, retry: _ } = *call;
-        let retry = call.retries();
+    fn new(model: &Model, index: usize) -> Self {
+        let (graph, site) = (model.graph(), &model.graph().sites[index]);
+        let (call, callee, call_at) =
+            (model.call(site), model.service(site.to), |site: usize| model.call(&graph.sites[site]));
+        let Call {
+            to: _,
+            name: _,
+            endpoint: _,
+            timeout,
+            deadline,
+            inherit_deadline,
+            round_trip,
+            count,
+            parallel,
+            need,
+            optional,
+            retry: _,
+            hedge,
+            breaker,
+            concurrency,
+            fallback,
+        } = *call;
+        let once = Retry::attempts(1);
+        let retry = call.retries().unwrap_or(&once);
+        let Retry { attempts, backoff, budget: _, on: _, window, obey_retry_after, cost } = *retry;
+        let (neighbours, skipped_for, processes) = match site.caller {
+            Caller::Client(client) => (index..index + 1, Vec::new(), model.parts().clients[client].processes.get()),
+            Caller::Service(caller, _) => {
+                let skips =
+                    graph.incoming[caller].iter().filter(|&&site| !model.service(caller).makes(call_at(site), call));
+                (graph.outgoing[caller].clone(), skips.map(|&site| site as u32).collect(), 1)
+            }
+        };
+        let guard = (call.budget().is_some() || breaker.is_some() || concurrency.is_some()).then(|| GuardRules {
+            processes: processes as usize,
+            callee: site.to,
+            budget: call.budget(),
+            breaker,
+            judges_calls: breaker.is_some_and(|breaker| breaker.outside_retry),
+            concurrency: or_unlimited(concurrency),
+        });
+        let [timeouts, rejections, errors] =
+            [Failure::Timeout, Failure::Rejected, Failure::Error].map(|kind| retry.covers(kind));
+        let stays_away = callee.retry_after.filter(|_| obey_retry_after).map_or(0, ticks);
+        let meets_the_same =
+            backoff.is_none() && guard.is_none() && stays_away == 0 && callee.admission == Admission::new();
         Self {
-            to: to as u32,
+            to: site.to as u32,
             timeout: clock::limit(timeout),
             deadline: clock::limit(deadline),
             inherits: inherit_deadline,
+            round_trip: ticks(round_trip),
             count: (count.get() as u32, count.get().fract()),
-            attempts: call.attempts() as u32,
-            retried: [Failure::Timeout, Failure::Rejected, Failure::Error]
-                .map(|kind| retry.is_some_and(|retry| retry.covers(kind))),
-            hammers: retry.is_some_and(|retry| {
-                retry.covers(Failure::Rejected) && retry.backoff.is_none() && retry.budget.is_none()
+            together: parallel.then(|| {
+                (index..neighbours.end).find(|&site| !call_at(site).parallel).unwrap_or(neighbours.end) as u32
             }),
-            backoff: retry.and_then(|retry| retry.backoff),
-            budget: retry
-                .and_then(|retry| retry.budget)
-                .map(|Budget::Ratio { ratio, burst }| (ratio.get(), burst.as_f64())),
+            need: or_unlimited(need).min(u32::MAX.into()) as u32,
+            skipped_for,
+            is_standby: index > neighbours.start && call_at(index - 1).fallback == Some(Fallback::NextCall),
+            recourse: match fallback {
+                Some(Fallback::Local(work)) => Recourse::Work(Effort::new(work)),
+                Some(Fallback::NextCall) => Recourse::NextCall,
+                None if optional => Recourse::GoOn,
+                None => Recourse::Fail,
+            },
+            work: Effort::new(callee.work_for(call)),
+            retry_cost: cost.get(),
+            attempts: attempts.get().min(u32::MAX.into()) as u32,
+            retried: [false, false, timeouts, rejections, rejections, errors, false],
+            hammers: attempts.get() > 1 && rejections && meets_the_same && round_trip == Seconds::ZERO,
+            backoff,
+            stays_away,
+            window: clock::limit(window),
+            hedge: hedge.map(|hedge| (ticks(hedge.after), hedge.attempts.get() as u32)),
+            guard,
+            first_guard: 0,
         }
     }
 }

@@ -3,7 +3,7 @@
 use serde_json::json;
 use tipover::{
     Model,
-    check::{Equilibrium, Finding, Report, Threshold, Verdict, Witness},
+    check::{Equilibrium, Finding, Method, Report, Threshold, Verdict, Witness},
 };
 
 use crate::output::{Block, Field, Outcome, Output, Table, Value, object};
@@ -13,13 +13,16 @@ pub fn output(model: &Model, report: &Report) -> Output {
     output.outcome = report.passes().into();
     output.key("name", model.name());
     output.key("verdict", report.verdict().to_string());
+    output.key("method", report.method().to_string());
     loads(&mut output, report);
     requirements(&mut output, report);
     output.list("Not established", report.caveats().iter().map(|caveat| vec![caveat.clone()]));
     output.key("caveats", report.caveats());
 
-    output.show(Block::Heading("States that it can rest in at this load".to_owned()));
-    output.show(Block::Table(Table::new(report.equilibria().iter().map(equilibrium))));
+    if !report.equilibria().is_empty() {
+        output.show(Block::Heading("States that it can rest in at this load".to_owned()));
+        output.show(Block::Table(Table::new(report.equilibria().iter().map(equilibrium))));
+    }
     output.key("equilibria", report.equilibria().iter().map(equilibrium).map(object).collect::<Vec<_>>());
     let steps = report.sustaining_loop();
     output.list("What keeps it down", steps.iter().map(|step| vec![step.text().to_owned()]));
@@ -33,11 +36,13 @@ pub fn output(model: &Model, report: &Report) -> Output {
 
 fn loads(output: &mut Output, report: &Report) {
     let load = |threshold: Option<Threshold>, meaning: &str| match threshold {
-        _ if report.load().as_per_second() == 0.0 => Value::from(threshold.map(|at| at.load())).shown_as(""),
+        _ if report.load().as_per_second() == 0.0 || report.equilibria().is_empty() => {
+            Value::from(threshold.map(|at| at.load())).shown_as("")
+        }
         Some(at) if at.scale().get() == 0.0 => Value::from(at.load()).shown_as(""),
         _ if report.verdict() == Verdict::Unknown => {
             let found = Value::or(threshold.map(|at| at.load()), "none");
-            Value { text: format!("{} by the solver alone; do not rely on it", found.text), ..found }
+            Value { text: format!("{} in doubt; do not rely on it", found.text), ..found }
         }
         Some(at) => Value::from(at.load()).shown_as(format!("{} ({}× this load): {meaning}", at.load(), at.scale())),
         None => Value::from(None::<u64>).shown_as("none: no load makes it unhealthy"),
@@ -49,6 +54,11 @@ fn loads(output: &mut Output, report: &Report) {
         ("exit_load_per_s", "Exit load", load(report.exit(), "below this it always recovers")),
         ("tip_load_per_s", "Tip load", load(report.tip(), "above this it falls over unaided")),
         ("bottleneck", "Bottleneck", report.bottleneck().into()),
+        (
+            "",
+            "Method",
+            (report.method() == Method::Simulation).then_some("simulated search, with thresholds to about 3%").into(),
+        ),
     ]);
 }
 

@@ -112,7 +112,9 @@ impl Output {
     pub fn fields(&mut self, fields: impl IntoIterator<Item = Field>) {
         let mut shown = Vec::new();
         for (key, label, value) in fields {
-            self.key(key, value.json);
+            if !key.is_empty() {
+                self.key(key, value.json);
+            }
             if !label.is_empty() && !value.text.is_empty() {
                 shown.push((label.to_owned(), value.text));
             }

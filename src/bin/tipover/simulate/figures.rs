@@ -14,6 +14,7 @@ pub fn requests(seen: Requests) -> Vec<Field> {
         ("attempts", "attempts", seen.attempts().into()),
         ("retries", "", seen.retries().into()),
         ("succeeded", "succeeded", seen.succeeded().into()),
+        ("degraded", "", seen.degraded().into()),
         ("failed", "failed", seen.failed().into()),
     ]
 }
@@ -32,6 +33,9 @@ pub fn served(seen: Served, total: Served) -> Vec<Field> {
         ("dropped", if_any("dropped", total.dropped()), seen.dropped().into()),
         ("cancelled", if_any("cancelled", total.cancelled()), seen.cancelled().into()),
         ("repeated", "done twice", seen.repeated().into()),
+        ("blocked", if_any("not sent", total.blocked()), seen.blocked().into()),
+        ("tripped", "", seen.tripped().into()),
+        ("trips", if_any("trips", total.trips()), seen.trips().into()),
         ("queued", "", seen.queued().into()),
         ("busy", "", seen.busy().into()),
     ]

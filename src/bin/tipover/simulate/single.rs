@@ -66,7 +66,14 @@ impl View<'_> {
         let seen = run.totals().requests();
         let overall = match share(seen.succeeded(), seen.succeeded() + seen.failed()) {
             Some(success) => {
-                format!("{} of {} requests succeeded", Value::share(success).text, seen.succeeded() + seen.failed())
+                let degraded = share(seen.degraded(), seen.succeeded()).filter(|_| seen.degraded() > 0);
+                let degraded =
+                    degraded.map_or(String::new(), |share| format!(", {} of those degraded", Value::share(share).text));
+                format!(
+                    "{} of {} requests succeeded{degraded}",
+                    Value::share(success).text,
+                    seen.succeeded() + seen.failed()
+                )
             }
             None => "no request ended".to_owned(),
         };

@@ -1,9 +1,9 @@
 //! A model's thresholds as the simulator alone finds them, by bisecting the load.
 
 use crate::{
-    fixed_point::spread,
+    fixed_point::visits,
     lab::{Outcome, Proof, Rig, repertoire},
-    model::{Load, Model},
+    model::Model,
     sim::{Limit, Rules},
 };
 
@@ -27,15 +27,11 @@ struct Bench<'a> {
 
 /// Fails if the model is too large to measure.
 pub(super) fn thresholds(model: &Model) -> Result<Thresholds, Limit> {
-    let rate = |load: Load| match load {
-        Load::Poisson(rate) | Load::Paced(rate) => rate.as_per_second(),
-        Load::Users { count, think } => count.as_f64() / think.as_secs(),
-    };
-    let rates: Vec<f64> = model.parts().clients.values().map(|client| rate(client.load)).collect();
+    let rates: Vec<f64> = model.parts().clients.values().map(|client| client.load.rate(0.0)).collect();
     let used = |(index, visits): (usize, f64)| {
         (index, visits * model.service(index).work.mean() / model.service(index).workers.as_f64())
     };
-    let mut services: Vec<_> = spread(model, &rates, |_| 1.0).into_iter().enumerate().map(used).collect();
+    let mut services: Vec<_> = visits(model, &rates).into_iter().enumerate().map(used).collect();
     services.sort_by(|a, b| b.1.total_cmp(&a.1));
     let bench = Bench { model, rules: &Rules::new(model), rate: rates.iter().sum(), services };
     let tip = edge(1.0, 50.0, |scale| bench.stays_healthy(scale))?;
@@ -82,7 +78,7 @@ impl Bench<'_> {
     fn always_recovers(&self, scale: f64, tip: f64) -> Result<bool, Limit> {
         let warm = self.rig(scale).warmed(2, scale)?;
         let services: Vec<_> = self.services.iter().map(|&(service, used)| (service, used * scale)).collect();
-        for trigger in repertoire(&services, tip / scale, self.rig(scale).memory) {
+        for trigger in repertoire(self.model, &services, tip / scale, self.rig(scale).memory) {
             let mut rig = self.rig(scale);
             match rig.trial(&mut warm.clone(), &trigger.events(self.model, rig.warm_up()), Proof::Usual) {
                 Ok(Outcome::Down(_)) => return Ok(false),

@@ -1,23 +1,25 @@
 //! The checks that types alone cannot make. Each error carries the path of the value at fault.
 
-use std::collections::HashSet;
+mod calls;
+mod links;
+mod services;
+
+pub(super) use links::links;
 
 use super::{
-    Budget, Call, Caller, Client, Event, Graph, Load, Parts, Requirement, Scenario, Service, Work,
+    Caller, Client, Event, Load, Parts, Requirement, Scenario,
     graph::{service_index, unknown},
     path,
 };
 use crate::{
-    error::{Error, ErrorKind, quoted},
+    error::{Error, ErrorKind},
     units::{Count, Seconds},
 };
 
 const MOST_SERVICES: usize = 2000;
 const MOST_WORKERS_OR_USERS: u64 = 10_000_000;
-const MOST_ATTEMPTS: u64 = 1000;
-const MOST_CALLS_PER_ATTEMPT: f64 = 1e6;
+const MOST_AT_ONCE: u64 = 1_000_000;
 const HIGHEST_RATE: f64 = 1e12;
-const WIDEST_WORK: f64 = 1e6;
 
 /// Checks the values under one path.
 struct At(String);
@@ -47,6 +49,22 @@ impl At {
         self.time(time, field)
     }
 
+    fn period(&self, time: impl Into<Option<Seconds>> + Copy, field: &str) -> Result<(), Error> {
+        self.ensure(time.into() != Some(Seconds::ZERO), field, "this needs some time; try \"1s\"")?;
+        self.time(time, field)
+    }
+
+    /// From one to `most`.
+    fn count(&self, count: impl Into<Option<Count>>, field: &str, most: u64) -> Result<(), Error> {
+        let Some(count) = count.into() else { return Ok(()) };
+        self.ensure(count.get() > 0, field, "zero makes no sense here; write 1 or more")?;
+        self.within(count.get() <= most, field, &most.to_string())
+    }
+
+    fn below(&self, field: &str) -> Self {
+        Self(format!("{}.{field}", self.0))
+    }
+
     fn head_count(&self, count: Count, field: &str, what: &str) -> Result<(), Error> {
         self.ensure(count.get() > 0, field, &format!("there must be at least one {what}; write 1 or more"))?;
         self.within(count.get() <= MOST_WORKERS_OR_USERS, field, &format!("10,000,000 {what}s"))
@@ -59,13 +77,13 @@ pub(super) fn values(parts: &Parts) -> Result<(), Error> {
     root.ensure(!parts.clients.is_empty(), "clients", "there is no client; add one with a `load` and a `call`")?;
     root.within(parts.services.len() <= MOST_SERVICES, "services", "2,000 services")?;
     for (name, spec) in parts.services.iter() {
-        service(&At(path::join("services", name)), spec)?;
+        services::service(&At(path::join("services", name)), spec, parts)?;
     }
     for (name, spec) in parts.clients.iter() {
         client(&At(path::join("clients", name)), spec)?;
     }
     for caller in Caller::all(parts) {
-        call(&At(caller.path(parts)), caller.call(parts))?;
+        calls::call(&At(caller.path(parts)), caller.call(parts))?;
     }
     for (name, spec) in parts.scenarios.iter() {
         scenario(&path::join("scenarios", name), spec, parts)?;
@@ -76,37 +94,19 @@ pub(super) fn values(parts: &Parts) -> Result<(), Error> {
     Ok(())
 }
 
-fn service(at: &At, service: &Service) -> Result<(), Error> {
-    at.head_count(service.workers, "workers", "worker")?;
-    match service.work {
-        Work::Fixed(time) | Work::Exponential(time) => at.time(time, "work")?,
-        Work::LogNormal { p50, p99 } => {
-            at.time(p50, "work.p50")?;
-            at.time(p99, "work.p99")?;
-            at.ensure(p99 >= p50, "work.p99", &format!("p99 ({p99}) is below p50 ({p50}); are they swapped?"))?;
-            let spread = p99.as_secs() <= p50.as_secs() * WIDEST_WORK;
-            at.within(spread, "work.p50", "a million for p99 over p50; give a larger p50")?;
-        }
-    }
-    at.time(service.reject_cost, "reject_cost")?;
-    at.time(service.queue.min_time_left, "queue.min_time_left")?;
-    let mut labels = HashSet::new();
-    match service.calls.iter().position(|call| !labels.insert(call.label())) {
-        Some(position) => {
-            let label = quoted(service.calls[position].label());
-            at.ensure(
-                false,
-                &format!("calls.{position}.to"),
-                &format!("two calls are named {label}; give one a `name`"),
-            )
-        }
-        None => Ok(()),
-    }
-}
-
 fn client(at: &At, client: &Client) -> Result<(), Error> {
     match client.load {
         Load::Poisson(rate) | Load::Paced(rate) => at.within(rate.as_per_second() <= HIGHEST_RATE, "load", "1e12/s")?,
+        Load::Bursty { rate, size } => {
+            at.within(rate.as_per_second() <= HIGHEST_RATE, "load.rate", "1e12/s")?;
+            at.ensure(size.get() >= 1.0, "load.size", "a burst has at least one request; write 1 or more")?;
+            at.within(size.get() <= 1e5, "load.size", "100,000 requests in a burst")?;
+        }
+        Load::Periodic { count, every, spread } => {
+            at.count(count, "load.count", MOST_AT_ONCE)?;
+            at.period(every, "load.every")?;
+            at.ensure(spread <= every, "load.spread", "the spread is longer than the period; write at most `every`")?;
+        }
         Load::Users { count, think } => {
             at.head_count(count, "load.count", "user")?;
             at.time(think, "load.think")?;
@@ -114,30 +114,11 @@ fn client(at: &At, client: &Client) -> Result<(), Error> {
     }
     let message = "a client has no caller to inherit a deadline from; give it a `deadline` instead";
     at.ensure(!client.call.inherit_deadline, "call.inherit_deadline", message)?;
+    at.count(client.processes, "processes", 100_000)?;
+    let message = "a client's request fails with its call; put this on a call that a service makes";
+    at.ensure(!client.call.optional, "call.optional", message)?;
+    at.ensure(client.call.fallback.is_none(), "call.fallback", message)?;
     at.time_limit(client.within, "within")
-}
-
-fn call(at: &At, call: &Call) -> Result<(), Error> {
-    at.time_limit(call.timeout, "timeout")?;
-    at.time_limit(call.deadline, "deadline")?;
-    at.within(call.count.get() <= MOST_CALLS_PER_ATTEMPT, "count", "1,000,000 calls per attempt")?;
-    let Some(retry) = &call.retry else { return Ok(()) };
-    let message = "attempts include the first one; write 1 for no retries";
-    at.ensure(retry.attempts.get() > 0, "retry.attempts", message)?;
-    at.within(retry.attempts.get() <= MOST_ATTEMPTS, "retry.attempts", "1,000 attempts")?;
-    if let Some(backoff) = retry.backoff {
-        at.time(backoff.base, "retry.backoff.base")?;
-        at.time(backoff.cap, "retry.backoff.cap")?;
-        let message = "a factor below 1 would shorten each wait; write 1 for a constant wait";
-        at.ensure(backoff.factor.get() >= 1.0, "retry.backoff.factor", message)?;
-    }
-    match retry.budget {
-        Some(Budget::Ratio { burst, .. }) => {
-            let message = "a bucket of no tokens never allows a retry; write 1 or more, or set `attempts: 1`";
-            at.ensure(burst.get() > 0, "retry.budget.burst", message)
-        }
-        None => Ok(()),
-    }
 }
 
 pub(super) fn scenario(path: &str, scenario: &Scenario, parts: &Parts) -> Result<(), Error> {
@@ -155,6 +136,9 @@ pub(super) fn scenario(path: &str, scenario: &Scenario, parts: &Parts) -> Result
         if let Event::AddWorkers { count, .. } = event {
             at.within(count.get() <= MOST_WORKERS_OR_USERS, "count", "10,000,000 workers")?;
         }
+        if let Event::Burst { count, .. } = event {
+            at.count(*count, "count", MOST_AT_ONCE)?;
+        }
         let message = format!("the event starts after the run of {} has ended; lengthen `run`", scenario.run);
         at.ensure(event.window().0 < scenario.run.as_secs(), "at", &message)?;
     }
@@ -171,35 +155,4 @@ fn requirement(requirement: &Requirement, parts: &Parts) -> Result<(), Error> {
         }
         _ => Ok(()),
     }
-}
-
-/// Refuses users who never think if a request of theirs can end the moment it starts.
-pub(super) fn time_passes(parts: &Parts, graph: &Graph) -> Result<(), Error> {
-    let mut instant = vec![false; parts.services.len()];
-    for &index in graph.order.iter().rev() {
-        let service = &parts.services[index];
-        let refuses = service.queue.limit.is_some() || service.queue.min_time_left.is_some();
-        let sure_call = service.calls.iter().zip(graph.callees(index)).find(|(call, _)| call.count.get() >= 1.0);
-        let calls_take_time = sure_call.is_some_and(|(_, callee)| !instant[callee])
-            && graph.callees(index).all(|callee| !instant[callee])
-            && service.errors.get() == 0.0;
-        instant[index] = refuses || (service.work.mean() == 0.0 && !calls_take_time);
-    }
-    for (index, (name, client)) in parts.clients.iter().enumerate() {
-        if let Load::Users { count, think: Seconds::ZERO } = client.load {
-            let to = graph.sites[index].to;
-            let service = &parts.services[to];
-            // Users who never leave, and have the service to themselves, cannot fill more places than their number.
-            let places = service.workers.get().saturating_add(service.queue.limit.map_or(0, Count::get));
-            let never_refused = graph.incoming[to].len() == 1
-                && client.call.patience().is_infinite()
-                && count.get() <= places
-                && service.work.mean() > 0.0;
-            let message = "a request can end at once (rejected, or no work), so with no think time a user would loop \
-                           while no time passes; give `think` a value such as \"1ms\"";
-            let takes_time = client.call.count.get() >= 1.0 && (never_refused || !instant[to]);
-            At(path::join("clients", name)).ensure(takes_time, "load.think", message)?;
-        }
-    }
-    Ok(())
 }

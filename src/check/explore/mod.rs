@@ -1,0 +1,193 @@
+//! A survey made in the simulator, for a model that the solver cannot judge.
+//!
+//! It uses another seed than the witness, so that a verdict stands only if two separate searches reach it.
+
+mod observe;
+
+use observe::observe;
+
+use super::suspects;
+use crate::{
+    Count, Model, Rounded,
+    fixed_point::{EquilibriumKind, Snapshot, Survey, Threshold, sketch},
+    lab::{Outcome, Proof, Rig, Trigger, repertoire},
+    sim::{Engine, Limit, Rules},
+};
+
+const SEED: u64 = 1;
+/// The search for a threshold gives up at this many times the load that would fill the busiest service.
+const FAR_BEYOND: f64 = 30.0;
+
+pub(super) struct Explorer<'a> {
+    model: &'a Model,
+    rules: &'a Rules,
+    survey: Survey,
+    /// The scale at which the busiest service would be fully used with no retries.
+    full: f64,
+    budget: u64,
+    /// The kind of trigger that was last fatal, which is the likeliest to be so again.
+    deadliest: usize,
+}
+
+impl<'a> Explorer<'a> {
+    pub fn new(model: &'a Model, rules: &'a Rules, budget: u64) -> Self {
+        let survey = sketch(model);
+        let full = survey.idle.services.iter().map(|service| service.offered()).fold(1e-6, f64::max).recip();
+        Self { model, rules, survey, full, budget, deadliest: 0 }
+    }
+
+    pub fn glance(mut self) -> Survey {
+        self.decide();
+        self.survey
+    }
+
+    pub fn survey(mut self) -> Survey {
+        let budget = self.budget;
+        self.decide();
+        let Survey { idle, doubts, .. } = &self.survey;
+        if doubts.is_empty() && idle.healthy && idle.requests > 0.0 {
+            self.budget = budget / 3;
+            let tip = self.edge(
+                "tip",
+                1.0,
+                self.survey.has(EquilibriumKind::Stable),
+                FAR_BEYOND * self.full,
+                Self::is_healthy_at,
+            );
+            self.budget += budget * 2 / 3;
+            let (start, is_stable) = (tip.min(1.0), self.survey.worst().is_none());
+            let exit = self.edge("exit", start, is_stable, tip.min(FAR_BEYOND * self.full), Self::recovers_at).min(tip);
+            let exit = if start < 1.0 && exit > start / 1.04 { tip } else { exit };
+            [self.survey.tip, self.survey.exit] = [tip, exit].map(|scale| self.threshold(scale));
+        }
+        self.survey
+    }
+
+    fn decide(&mut self) {
+        let budget = Count::new(self.budget);
+        if self.survey.idle.requests == 0.0 {
+            self.survey.equilibria.push((EquilibriumKind::Stable, self.survey.idle.clone()));
+        } else if let Err(limit) = self.find_states() {
+            let advice = if limit == Limit::Attempts {
+                format!(" ({budget}); --witness-attempts raises it")
+            } else {
+                String::new()
+            };
+            self.survey.doubts.push(format!("only the simulator can judge this model, and it reached {limit}{advice}"));
+        }
+    }
+
+    fn find_states(&mut self) -> Result<(), Limit> {
+        let state = self.state_at(1.0)?;
+        let is_healthy = state.healthy;
+        let kind = if is_healthy { EquilibriumKind::Stable } else { EquilibriumKind::Collapsed };
+        self.survey.equilibria.push((kind, state));
+        if !is_healthy {
+            let seen = self.state_at((0.02 * self.full).min(0.05))?;
+            self.survey.idle.healthy = seen.healthy;
+            self.survey.idle.clients.iter_mut().zip(seen.clients).for_each(|(idle, seen)| idle.success = seen.success);
+        } else if let Some(collapsed) = self.tipped(1.0)? {
+            let state = self.with_rig(1.0, |rig| observe(rig, collapsed, false))?;
+            self.survey.equilibria.push((EquilibriumKind::Metastable, state));
+        }
+        Ok(())
+    }
+
+    fn with_rig<T>(&mut self, scale: f64, work: impl FnOnce(&mut Rig<'a>) -> Result<T, Limit>) -> Result<T, Limit> {
+        let mut rig = Rig::new(self.model, self.rules, self.survey.idle.requests * scale, self.budget);
+        let rates: Vec<f64> = self.survey.idle.clients.iter().map(|client| client.requests * scale).collect();
+        if rig.least_cost(&rates) > 2.0 * self.budget as f64 {
+            return Err(Limit::Attempts);
+        }
+        let result = work(&mut rig);
+        self.budget = rig.budget;
+        result
+    }
+
+    /// The system after a long time with no trigger.
+    pub fn state_at(&mut self, scale: f64) -> Result<Snapshot, Limit> {
+        self.with_rig(scale, |rig| {
+            let mut engine = rig.warmed(SEED, scale)?;
+            // One bad stretch may be chance, and pass.
+            let is_healthy = rig.stays_healthy(&mut engine)? || rig.stays_healthy(&mut engine)?;
+            observe(rig, engine, is_healthy)
+        })
+    }
+
+    fn is_healthy_at(&mut self, scale: f64) -> Result<bool, Limit> {
+        match self.with_rig(scale, |rig| rig.warmed(SEED, scale).and_then(|mut engine| rig.stays_healthy(&mut engine)))
+        {
+            Err(Limit::Memory) => Ok(false),
+            result => result,
+        }
+    }
+
+    fn recovers_at(&mut self, scale: f64) -> Result<bool, Limit> {
+        self.tipped(scale).map(|collapsed| collapsed.is_none())
+    }
+
+    /// The system after the first trigger that leaves it down, if any does.
+    fn tipped(&mut self, scale: f64) -> Result<Option<Engine<'a>>, Limit> {
+        let mut services = suspects(self.model, &self.survey);
+        services.iter_mut().for_each(|(_, used)| *used *= scale);
+        let (tip, first) = ((self.full / scale).clamp(1.0, 1000.0), self.deadliest);
+        let found = self.with_rig(scale, |rig| {
+            let warm = rig.warmed(SEED, scale)?;
+            let mut triggers: Vec<(usize, Trigger)> =
+                repertoire(rig.model, &services, tip, rig.memory).into_iter().enumerate().collect();
+            triggers.sort_by_key(|&(index, _)| index != first);
+            for (index, trigger) in triggers {
+                let mut engine = warm.clone();
+                if let Outcome::Down(_) =
+                    rig.trial(&mut engine, &trigger.events(rig.model, rig.warm_up()), Proof::Usual)?
+                {
+                    return Ok(Some((index, engine)));
+                }
+            }
+            Ok(None)
+        })?;
+        self.deadliest = found.as_ref().map_or(first, |(index, _)| *index);
+        Ok(found.map(|(_, engine)| engine))
+    }
+
+    /// The highest scale at which `holds` was seen to, given whether it does at `start`. Infinite if it does at `top`.
+    fn edge(
+        &mut self,
+        name: &str,
+        start: f64,
+        holds_there: bool,
+        top: f64,
+        holds: fn(&mut Self, f64) -> Result<bool, Limit>,
+    ) -> f64 {
+        let (mut good, mut bad) = if holds_there { (start, f64::INFINITY) } else { (0.0, start) };
+        while bad > 1.03 * good && good < top && bad > start / 1000.0 {
+            let scale = match (good > 0.0, bad.is_finite()) {
+                (true, true) => (good * bad).sqrt(),
+                (true, false) => (2.0 * good).min(top),
+                (false, _) => bad / 2.0,
+            };
+            match holds(self, scale) {
+                Ok(true) => good = scale,
+                Ok(false) => bad = scale,
+                Err(limit) => {
+                    let most = if bad.is_finite() {
+                        format!("up to {} times this load", Rounded::new(bad))
+                    } else {
+                        "higher".to_owned()
+                    };
+                    self.survey
+                        .remarks
+                        .push(format!("the {name} load may be {most}, because its search reached {limit}"));
+                    return good;
+                }
+            }
+        }
+        if good >= top { f64::INFINITY } else { good }
+    }
+
+    fn threshold(&self, scale: f64) -> Option<Threshold> {
+        let normal: &Snapshot = self.survey.equilibria.first().map_or(&self.survey.idle, |(_, state)| state);
+        let failing = self.survey.worst().unwrap_or(normal).clone();
+        scale.is_finite().then(|| Threshold { scale, load: scale * self.survey.idle.requests, failing })
+    }
+}

@@ -1,0 +1,182 @@
+//! Every kind of change that the search tries. A new defence joins it by a function in the list of
+//! `callers` or `servers`.
+
+mod callers;
+mod servers;
+
+use crate::{
+    Setting,
+    check::bottleneck,
+    fixed_point::{Snapshot, Survey},
+    lab::tidy,
+    model::{Call, Jitter, Model},
+    units::{Exact, Seconds},
+};
+
+type Remedy = fn(&Patient<'_>) -> Vec<Lever>;
+
+/// One thing that can be changed, by ever more.
+pub(super) struct Lever {
+    /// The mildest first.
+    pub rungs: Vec<Rung>,
+    /// For a remedy that people reach for: its name, and why it would not help if it turns out not to.
+    pub if_useless: Option<(&'static str, &'static str)>,
+}
+
+#[derive(Clone)]
+pub(super) struct Rung {
+    /// In the imperative, such as "give db 25 workers".
+    pub action: String,
+    pub settings: Vec<Setting>,
+}
+
+/// A model that fails, and the parts of it that are worth changing.
+struct Patient<'a> {
+    model: &'a Model,
+    idle: &'a Snapshot,
+    /// Its worst state, at this load or just above the tip.
+    sick: &'a Snapshot,
+    /// The services that are full in that state, and the calls that lead to them.
+    services: Vec<usize>,
+    calls: Vec<Site<'a>>,
+}
+
+struct Site<'a> {
+    call: &'a Call,
+    path: String,
+    /// Such as "web → api".
+    name: String,
+    is_inner: bool,
+    index: usize,
+    to: usize,
+}
+
+pub(super) fn levers(model: &Model, survey: &Survey) -> Vec<Lever> {
+    const MOST_SERVICES: usize = 4;
+    let graph = model.graph();
+    let sick = survey.worst().or(survey.tip.as_ref().map(|tip| &tip.failing)).unwrap_or(&survey.idle);
+    let mut services: Vec<usize> =
+        (0..graph.order.len()).filter(|&service| sick.services[service].busy > 0.9).collect();
+    services.sort_by(|&a, &b| sick.services[b].offered().total_cmp(&sick.services[a].offered()));
+    services.truncate(MOST_SERVICES);
+    services.extend(bottleneck(model, survey).filter(|service| !services.contains(service)));
+    let above: Vec<Vec<bool>> = services.iter().map(|&service| graph.upstream_of(service)).collect();
+    let is_small = graph.sites.len() <= 8;
+    let calls =
+        graph.sites.iter().enumerate().filter(|(_, site)| is_small || above.iter().any(|above| above[site.to])).map(
+            |(index, site)| Site {
+                index,
+                to: site.to,
+                call: model.call(site),
+                path: model.call_path(site),
+                name: format!("{} → {}", model.caller_name(site), model.service_name(site.to)),
+                is_inner: site.caller.service().is_some(),
+            },
+        );
+    let patient = Patient { model, idle: &survey.idle, sick, services, calls: calls.collect() };
+    callers::REMEDIES
+        .iter()
+        .chain(servers::REMEDIES)
+        .chain(&[popular as Remedy])
+        .flat_map(|remedy| remedy(&patient))
+        .filter(|lever| !lever.rungs.is_empty())
+        .collect()
+}
+
+fn lever(rungs: impl IntoIterator<Item = Rung>) -> Lever {
+    let mut rungs: Vec<Rung> = rungs.into_iter().filter(|rung| !rung.settings.is_empty()).collect();
+    rungs.dedup_by(|a, b| a.settings == b.settings);
+    Lever { rungs, if_useless: None }
+}
+
+fn time(seconds: f64) -> Seconds {
+    Seconds::computed(tidy(seconds))
+}
+
+/// One field set to one value in several calls.
+fn in_calls(action: String, sites: &[&Site<'_>], field: &str, value: impl ToString) -> Rung {
+    Rung {
+        action,
+        settings: sites.iter().map(|site| Setting::new(format!("{}.{field}", site.path), value.to_string())).collect(),
+    }
+}
+
+impl<'a> Patient<'a> {
+    /// A lever for each call that `applies`, and one for all of them together, given the words for where it acts.
+    fn per_call(&self, applies: impl Fn(&Site<'_>) -> bool, lever: impl Fn(&[&Site<'a>], &str) -> Lever) -> Vec<Lever> {
+        const MOST_ALONE: usize = 6;
+        let sites: Vec<&Site<'a>> = self.calls.iter().filter(|site| applies(site)).collect();
+        let alone = sites.iter().take(MOST_ALONE).map(|&site| lever(&[site], &site.name));
+        alone.chain((sites.len() > 1).then(|| lever(&sites, &format!("all {} calls", sites.len())))).collect()
+    }
+
+    fn in_service(&self, action: String, service: usize, field: &str, value: impl ToString) -> Rung {
+        Rung { action, settings: vec![Setting::new(format!("{}.{field}", self.model.service_path(service)), value)] }
+    }
+
+    fn per_service(&self, lever: impl Fn(usize, &str) -> Lever) -> Vec<Lever> {
+        self.services.iter().map(|&service| lever(service, self.model.service_name(service))).collect()
+    }
+
+    /// The shortest that a direct caller waits.
+    fn patience(&self, service: usize) -> f64 {
+        let graph = self.model.graph();
+        graph.incoming[service]
+            .iter()
+            .map(|&site| self.model.call(&graph.sites[site]).patience())
+            .fold(f64::INFINITY, f64::min)
+    }
+}
+
+fn retries(site: &Site<'_>) -> bool {
+    site.call.retries().is_some()
+}
+
+/// What people try first. They are searched like any other, because now and then one does help.
+fn popular(patient: &Patient<'_>) -> Vec<Lever> {
+    let jittered = |site: &&Site<'_>| {
+        site.call.retries().and_then(|retry| retry.backoff).is_some_and(|backoff| backoff.jitter != Jitter::Off)
+    };
+    let backoff = patient.calls.iter().filter(|site| retries(site) && !jittered(site)).map(|site| {
+        let base = time(site.call.patience().min(4.0) / 4.0).exact();
+        Setting::new(format!("{}.retry.backoff", site.path), format!(r#"(base: "{base}", jitter: Full)"#))
+    });
+    let queues = || {
+        patient
+            .services
+            .iter()
+            .map(|&service| (patient.model.service_path(service) + ".queue", patient.model.service(service).queue))
+    };
+    let longer = queues().filter_map(|(path, queue)| {
+        Some(Setting::new(path + ".limit", queue.limit?.get().max(1).saturating_mul(4).min(1 << 48)))
+    });
+    let expired = queues()
+        .filter(|(_, queue)| queue.min_time_left.is_none())
+        .map(|(path, _)| Setting::new(path + ".min_time_left", "0s"));
+    let remedies = [
+        (
+            "back off with jitter",
+            backoff.collect(),
+            "Backoff alone",
+            "It moves retries in time, but makes no fewer of them.",
+        ),
+        (
+            "make the queues four times as long",
+            longer.collect(),
+            "A longer queue",
+            "It adds no capacity, and holds more work for callers who have left.",
+        ),
+        (
+            "drop expired attempts",
+            expired.collect(),
+            "Dropping only expired work",
+            "A worker then takes the attempt that is about to expire, and mostly finishes it too late.",
+        ),
+    ];
+    remedies
+        .map(|(action, settings, name, why)| Lever {
+            if_useless: Some((name, why)),
+            ..lever([Rung { action: action.to_owned(), settings }])
+        })
+        .into()
+}

@@ -1,0 +1,116 @@
+//! Rates and times by plain arithmetic, as if nothing ever waited or failed. It takes in every setting.
+
+use super::{
+    Snapshot, Survey,
+    snapshot::{CallFigures, ClientFigures, ServiceFigures},
+};
+use crate::model::{Call, Caller, Fallback, Model};
+
+/// The attempts a second at each service, if every call made `attempts`. That is given the call, and how many a second
+/// each process makes.
+pub(crate) fn spread(model: &Model, client_rates: &[f64], attempts: impl Fn(&Call, f64) -> f64) -> Vec<f64> {
+    let by_site = site_rates(model, client_rates, attempts);
+    model.graph().incoming.iter().map(|sites| sites.iter().map(|&site| by_site[site]).sum::<f64>().min(1e200)).collect()
+}
+
+/// The same if nothing were retried.
+pub(crate) fn visits(model: &Model, client_rates: &[f64]) -> Vec<f64> {
+    spread(model, client_rates, |_, _| 1.0)
+}
+
+/// The same by call site.
+pub(crate) fn site_rates(model: &Model, client_rates: &[f64], attempts: impl Fn(&Call, f64) -> f64) -> Vec<f64> {
+    let graph = model.graph();
+    let mut rates = vec![0.0; graph.sites.len()];
+    for &index in graph.order.iter().flat_map(|&service| &graph.incoming[service]) {
+        let (site, call) = (&graph.sites[index], model.call(&graph.sites[index]));
+        let calling = match site.caller {
+            Caller::Client(client) => client_rates[client],
+            Caller::Service(caller, position) => {
+                let spec = model.service(caller);
+                let asking = graph.incoming[caller].iter().filter(|&&above| is_made(model, above, position));
+                asking.map(|&above| rates[above]).sum::<f64>() * spec.spared()
+            }
+        };
+        let calls = calling * call.count.get();
+        rates[index] = (calls * attempts(call, calls / model.processes(site))).min(1e200);
+    }
+    rates
+}
+
+/// Whether an attempt from the site `above` makes its service's call at this position on a good day.
+fn is_made(model: &Model, above: usize, position: usize) -> bool {
+    let above = &model.graph().sites[above];
+    let spec = model.service(above.to);
+    let is_standby = position > 0 && spec.calls[position - 1].fallback == Some(Fallback::NextCall);
+    !is_standby && spec.makes(model.call(above), &spec.calls[position])
+}
+
+/// A survey that knows only the idle system.
+pub(crate) fn sketch(model: &Model) -> Survey {
+    let (graph, clients) = (model.graph(), || model.parts().clients.values());
+    // For an attempt from each site, its own work and the time until its answer.
+    let mut times = vec![(0.0, 0.0); graph.sites.len()];
+    for &index in graph.order.iter().rev().flat_map(|&service| &graph.incoming[service]) {
+        let (site, mut calling, mut together) = (&graph.sites[index], 0.0, 0.0_f64);
+        for (position, below) in graph.outgoing[site.to].clone().enumerate() {
+            let call = model.call(&graph.sites[below]);
+            let time = if is_made(model, index, position) { duration(call, times[below].1) } else { 0.0 };
+            (calling, together) =
+                if call.parallel { (calling, together.max(time)) } else { (calling + together + time, 0.0) };
+        }
+        let own = model.service(site.to).work_for(model.call(site)).mean();
+        times[index] = (own, own + calling + together);
+    }
+    let client = |(index, client): (usize, &crate::model::Client)| {
+        let latency = duration(&client.call, times[index].1);
+        ClientFigures { requests: client.load.rate(latency), success: 1.0, latency }
+    };
+    let clients: Vec<_> = clients().enumerate().map(client).collect();
+    let rates = site_rates(model, &clients.iter().map(|client| client.requests).collect::<Vec<_>>(), |_, _| 1.0);
+    let service = |(index, sites): (usize, &Vec<usize>)| {
+        let mean = |time: fn((f64, f64)) -> f64| {
+            let weight = |&site: &usize| rates[site] + 1e-100;
+            sites.iter().map(|site| weight(site) * time(times[*site])).sum::<f64>()
+                / sites.iter().map(weight).sum::<f64>().max(1e-100)
+        };
+        let (spec, response) = (model.service(index), mean(|(_, response)| response));
+        let hold = if spec.blocking { response } else { mean(|(own, _)| own) }.max(1e-15);
+        let usable = spec.admission.concurrency.map_or(spec.workers, |limit| limit.min(spec.workers)).as_f64();
+        let best = spec.slowdown.best_concurrency().map_or(usable, |best| best.min(usable));
+        let (attempts, capacity) =
+            (sites.iter().map(|&site| rates[site]).sum::<f64>(), best / (hold * spec.slowdown.factor(best, 0.0)));
+        let busy = (attempts / capacity).min(1.0);
+        ServiceFigures {
+            attempts,
+            amplification: 1.0,
+            hold,
+            capacity,
+            busy,
+            response,
+            slowdown: 1.0,
+            ..ServiceFigures::default()
+        }
+    };
+    let call = |(&rate, &(_, mean_time)): (&f64, &(f64, f64))| CallFigures { rate, attempts_per_call: 1.0, mean_time };
+    let requests = clients.iter().map(|client| client.requests).sum();
+    let idle = Snapshot {
+        healthy: true,
+        requests,
+        goodput: requests,
+        services: graph.incoming.iter().enumerate().map(service).collect(),
+        calls: rates.iter().zip(&times).map(call).collect(),
+        clients,
+    };
+    Survey { idle, equilibria: Vec::new(), tip: None, exit: None, doubts: Vec::new(), remarks: Vec::new() }
+}
+
+/// The time for all the calls from one site. The slowest of several is taken to be as for exponential times.
+fn duration(call: &Call, response: f64) -> f64 {
+    let (each, count) = (response + call.round_trip.as_secs(), call.count.get());
+    each * if call.parallel && count > 1.0 {
+        1.0 + (count / (count + 1.0 - call.need.map_or(count, |need| need.as_f64()))).ln()
+    } else {
+        count
+    }
+}

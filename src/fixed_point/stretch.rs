@@ -1,0 +1,49 @@
+//! What makes a service slower than its `work` says: its load, costly retries, and the price of errors.
+
+use super::{network::Network, state::State};
+use crate::model::Model;
+
+impl Network<'_> {
+    /// The factor on a service's work, from how it last answered and what last came to it.
+    pub(super) fn stretch(&self, state: &State, index: usize) -> f64 {
+        let (graph, spec, this) = (self.model.graph(), self.model.service(index), &state.services[index]);
+        let (workers, waiting) = (spec.workers.as_f64(), &this.response.waiting);
+        let at_own_work = if spec.blocking && !spec.calls.is_empty() {
+            (this.response.work.mean() / this.hold).min(1.0)
+        } else {
+            1.0
+        };
+        let others = (waiting.busy * workers).min(workers - 1.0) * at_own_work;
+        // A worker that takes an attempt sees those that came during its wait, which are as many as it had ahead.
+        let behind = (waiting.mean_wait() * workers / this.hold).min(self.places[index]);
+        let extra = |&site: &usize| {
+            let (made, cost) = (
+                &state.calls[site],
+                self.model.call(&graph.sites[site]).retries().map_or(1.0, |retry| retry.cost.get()),
+            );
+            (made.fresh - made.rate).max(0.0) * (cost - 1.0)
+        };
+        let fresh: f64 = graph.incoming[index].iter().map(|&site| state.calls[site].fresh).sum();
+        spec.slowdown.factor(1.0 + others, behind)
+            * (1.0 + graph.incoming[index].iter().map(extra).sum::<f64>() / fresh.max(1e-300))
+    }
+
+    /// The mean worker time that errors add to an attempt that is served.
+    pub(super) fn error_time(&self, state: &State, index: usize) -> f64 {
+        let cost = self.model.service(index).error_cost.as_secs();
+        if cost == 0.0 {
+            return 0.0;
+        }
+        let incoming = || self.model.graph().incoming[index].iter().map(|&site| &state.calls[site]);
+        let unhappy: f64 = incoming().map(|made| made.fresh * made.outcome.served_in_vain).sum();
+        cost * unhappy / incoming().map(|made| made.fresh).sum::<f64>().max(1e-300)
+    }
+}
+
+/// The most that a service's work can be stretched.
+pub(super) fn worst_stretch(model: &Model, index: usize) -> f64 {
+    let (graph, spec) = (model.graph(), model.service(index));
+    let retries = graph.incoming[index].iter().filter_map(|&site| model.call(&graph.sites[site]).retries());
+    let under_load = spec.slowdown.factor(spec.workers.as_f64(), spec.queue.limit.map_or(1e12, |limit| limit.as_f64()));
+    under_load * retries.map(|retry| retry.cost.get()).fold(1.0, f64::max)
+}

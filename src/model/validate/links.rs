@@ -1,0 +1,61 @@
+//! What can only be checked once calls are joined to their services.
+
+use super::At;
+use crate::{
+    error::Error,
+    model::{Admission, Call, Graph, Load, Parts, path, unknown},
+    units::{Count, Seconds},
+};
+
+pub(in crate::model) fn links(parts: &Parts, graph: &Graph) -> Result<(), Error> {
+    for site in &graph.sites {
+        let endpoints = &parts.services[site.to].endpoints;
+        if let Some(name) = site.caller.call(parts).endpoint.as_ref().filter(|&name| !endpoints.contains_key(name)) {
+            return Err(At(site.caller.path(parts)).place(unknown("endpoint", name, endpoints.names()), "endpoint"));
+        }
+    }
+    time_passes(parts, graph)
+}
+
+/// Whether the caller's own defences can fail it without sending anything.
+fn fails_at_home(call: &Call) -> bool {
+    call.breaker.is_some() || call.concurrency.is_some()
+}
+
+/// Refuses users who never think if a request of theirs can end the moment it starts.
+fn time_passes(parts: &Parts, graph: &Graph) -> Result<(), Error> {
+    let mut instant = vec![false; parts.services.len()];
+    for &index in graph.order.iter().rev() {
+        let service = &parts.services[index];
+        let quick_endpoint =
+            service.endpoints.values().any(|endpoint| endpoint.work.unwrap_or(service.work).mean() == 0.0);
+        let sure_call = service.calls.iter().zip(graph.callees(index)).find(|(call, _)| call.count.get() >= 1.0);
+        let calls_take_time = sure_call.is_some_and(|(_, callee)| !instant[callee])
+            && graph.callees(index).all(|callee| !instant[callee])
+            && !service.calls.iter().any(fails_at_home)
+            && service.errors.get() + service.permanent_errors.get() == 0.0;
+        instant[index] = service.rejects() || quick_endpoint || (service.work.mean() == 0.0 && !calls_take_time);
+    }
+    for (index, (name, client)) in parts.clients.iter().enumerate() {
+        if let Load::Users { count, think: Seconds::ZERO } = client.load {
+            let to = graph.sites[index].to;
+            let service = &parts.services[to];
+            // Users who never leave, and have the service to themselves, cannot fill more places than their number.
+            let places = service.workers.get().saturating_add(service.queue.limit.map_or(0, Count::get));
+            let never_refused = graph.incoming[to].len() == 1
+                && client.call.patience().is_infinite()
+                && count.get() <= places
+                && service.admission == Admission::new()
+                && service.endpoints.is_empty()
+                && client.call.hedge.is_none()
+                && !client.call.parallel
+                && service.work.mean() > 0.0;
+            let message = "a request can end at once (rejected, or no work), so with no think time a user would loop \
+                           while no time passes; give `think` a value such as \"1ms\"";
+            let takes_time =
+                client.call.count.get() >= 1.0 && !fails_at_home(&client.call) && (never_refused || !instant[to]);
+            At(path::join("clients", name)).ensure(takes_time, "load.think", message)?;
+        }
+    }
+    Ok(())
+}

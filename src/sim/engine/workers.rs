@@ -1,0 +1,152 @@
+//! A service's workers: what each takes next, and how long that takes.
+
+use super::{
+    Engine,
+    agenda::Subject,
+    attempts::{Attempt, Stage},
+    clock::{Ticks, after, rounded},
+    dice::Effort,
+    rules::ServiceRules,
+    store::NONE,
+};
+use crate::sim::Served;
+
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Station {
+    pub seen: Served,
+    pub service: u32,
+    pub workers: u64,
+    /// Its queue is a line for each priority, from this one on.
+    pub first_lane: u32,
+    /// The cost of rejections and errors that no worker has started on. The next free worker takes it all.
+    pub owed: Ticks,
+    /// Attempts at their own work, as opposed to waiting for a call.
+    pub working: u64,
+    slowdown: f64,
+    pub errors: f64,
+    pub paused_until: Ticks,
+}
+
+impl Station {
+    pub fn new(service: u32, rules: &ServiceRules) -> Self {
+        Self {
+            seen: Served::default(),
+            service,
+            workers: rules.workers,
+            first_lane: rules.first_lane,
+            owed: 0,
+            working: 0,
+            slowdown: 1.0,
+            errors: rules.errors,
+            paused_until: 0,
+        }
+    }
+}
+
+impl<'a> Engine<'a> {
+    #[inline(always)]
+    pub(super) fn rules_at(&self, station: u32) -> &'a ServiceRules {
+        &self.rules.services[self.stations[station as usize].service as usize]
+    }
+
+    /// Work that starts from now on takes `factor` times as long.
+    pub fn set_slowdown(&mut self, service: usize, factor: f64) {
+        self.stations[service].slowdown = factor;
+    }
+
+    /// Of the attempts that would succeed, only this share does from now on.
+    pub fn set_spared(&mut self, service: usize, share: f64) {
+        self.stations[service].errors = 1.0 - share * (1.0 - self.rules.services[service].errors);
+    }
+
+    /// Gives a service this many workers more than the model does. One that is taken away finishes its attempt first.
+    pub fn set_added_workers(&mut self, service: usize, added: u64) {
+        self.stations[service].workers = self.rules.services[service].workers.saturating_add(added);
+        self.rouse(service as u32);
+    }
+
+    /// Stops a service until `end`.
+    pub fn pause(&mut self, service: usize, end: Ticks) {
+        let station = &mut self.stations[service];
+        let longer = end.saturating_sub(station.paused_until.max(self.now));
+        station.paused_until = station.paused_until.max(end);
+        self.completions.delay(longer, |subject| match subject {
+            Subject::Done(id) => self.attempts[id].station as usize == service,
+            Subject::Paid(paying) => paying as usize == service,
+            _ => false,
+        });
+    }
+
+    /// Sets free workers to whatever there is to do.
+    fn rouse(&mut self, index: u32) {
+        while let station = &mut self.stations[index as usize]
+            && station.seen.busy < station.workers
+            && (station.seen.queued > 0 || station.owed > 0)
+        {
+            station.seen.busy += 1;
+            self.release_worker(self.rules_at(index), index);
+        }
+    }
+
+    /// Adds to the time that the next free worker has to spend before anything else.
+    pub(super) fn charge(&mut self, index: u32, cost: Ticks) {
+        let station = &mut self.stations[index as usize];
+        station.owed = station.owed.saturating_add(cost);
+        self.rouse(index);
+    }
+
+    #[inline(always)]
+    pub(super) fn start_work(&mut self, rules: &ServiceRules, index: u32, id: u32) {
+        self.stations[index as usize].working += 1;
+        let work = if rules.work_varies { self.varied_work(rules, id) } else { self.dice.work(rules.work) };
+        let station = &self.stations[index as usize];
+        let done = after(self.now.max(station.paused_until), rounded(work * station.slowdown));
+        self.attempts[id].stage = Stage::Working(self.completions.add(done, Subject::Done(id)));
+    }
+
+    fn varied_work(&mut self, rules: &ServiceRules, id: u32) -> f64 {
+        let Attempt { station, call, is_retry, .. } = self.attempts[id];
+        let asked = &self.rules.calls[self.calls[call].site as usize];
+        self.work_under_load(rules, station, asked.work) * if is_retry { asked.retry_cost } else { 1.0 }
+    }
+
+    fn work_under_load(&mut self, rules: &ServiceRules, index: u32, work: Effort) -> f64 {
+        let station = &self.stations[index as usize];
+        self.dice.work(work) * rules.slowdown.factor(station.working as f64, station.seen.queued as f64)
+    }
+
+    /// An attempt does other work in place of a call. If it holds no worker, the next free one pays.
+    pub(super) fn fall_back(&mut self, rules: &ServiceRules, id: u32, work: Effort) {
+        let index = self.attempts[id].station;
+        self.stations[index as usize].working += 1;
+        let work = rounded(self.work_under_load(rules, index, work) * self.stations[index as usize].slowdown);
+        self.attempts[id].stage = Stage::FallingBack(self.completions.add(after(self.now, work), Subject::Done(id)));
+        if !rules.blocking {
+            self.charge(index, work);
+        }
+    }
+
+    /// A worker has finished something, and takes the next thing.
+    #[inline(always)]
+    pub(super) fn release_worker(&mut self, rules: &ServiceRules, index: u32) {
+        loop {
+            let station = &mut self.stations[index as usize];
+            if station.seen.busy <= station.workers && station.owed > 0 {
+                let paid = after(self.now.max(station.paused_until), std::mem::take(&mut station.owed));
+                self.completions.add(paid, Subject::Paid(index));
+                return;
+            } else if station.seen.busy > station.workers || station.seen.queued == 0 {
+                station.seen.busy -= 1;
+                return;
+            }
+            let id = self.next_in_line(rules, index);
+            debug_assert_ne!(id, NONE);
+            self.leave_queue(id);
+            let Attempt { call, leaves, .. } = self.attempts[id];
+            match rules.min_time_left {
+                Some(needed) if self.calls[call].awaited != id || leaves - self.now < needed => self.drop_attempt(id),
+                _ => return self.start_work(rules, index, id),
+            }
+        }
+    }
+}
