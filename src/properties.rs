@@ -5,17 +5,17 @@ use proptest::prelude::*;
 use crate::{
     Factor, Model, Probability, Seconds,
     check::{Checker, Verdict},
-    fixed_point::{glance, survey},
+    fixed_point::{glance, sketch, survey},
     load::{Range, settings},
     model::{Event, Load, Scenario},
-    random_model::random_model,
+    random_model::{defended_model, random_model, switching_model},
     sim::{Period, Requests, Served, Simulation},
     verify::prove,
 };
 
 /// About `requests` requests, with every kind of event.
 fn stormy(model: &Model, requests: f64) -> Scenario {
-    let rate = Checker::new(model).without_witness().run().load().as_per_second();
+    let rate = sketch(model).idle.requests;
     let at = |share: f64| Seconds::computed(share * requests / rate);
     let last = model.service_names().last().unwrap_or_default();
     Scenario::new(at(1.0))
@@ -23,6 +23,7 @@ fn stormy(model: &Model, requests: f64) -> Scenario {
         .event(Event::pause(last, at(0.2), at(0.1)))
         .event(Event::errors(last, Probability::computed(0.5), at(0.4), at(0.1)))
         .event(Event::load(Factor::computed(3.0), at(0.45), at(0.2)))
+        .event(Event::burst(100, at(0.05)))
         .event(Event::purge("s0", at(0.28)))
         .event(Event::retries_off(at(0.5), at(0.1)))
         .event(Event::admit(Probability::computed(0.3), at(0.7), at(0.1)))
@@ -32,8 +33,8 @@ proptest! {
     #![proptest_config(crate::seeded(48))]
 
     #[test]
-    fn every_request_and_attempt_is_accounted_for(seed in 0..1u64 << 32) {
-        let model = random_model(seed);
+    fn every_request_and_attempt_is_accounted_for(seed in 0..1u64 << 32, family in 0..6usize) {
+        let model = [random_model, defended_model].get(family).map_or_else(|| switching_model(seed), |family| family(seed));
         let simulation = Simulation::new(&model).play(stormy(&model, 3000.0))?;
         let run = simulation.clone().interval(Seconds::computed(simulation.to_play().run().as_secs() / 20.0)).run()?;
         let seen = run.totals().requests();
@@ -68,7 +69,7 @@ proptest! {
 
     #[test]
     fn the_verdict_agrees_with_the_thresholds(seed in 0..1u64 << 32) {
-        let report = Checker::new(&random_model(seed)).without_witness().run();
+        let report = Checker::new(&if seed % 2 == 0 { random_model(seed) } else { defended_model(seed) }).without_witness().run();
         let [exit, tip] = [report.exit(), report.tip()].map(|at| at.map_or(f64::INFINITY, |at| at.scale().get()));
         prop_assert!(exit <= tip);
         let agrees = match report.verdict() {
@@ -97,7 +98,7 @@ proptest! {
 
     #[test]
     fn a_model_reads_back_from_its_own_text(seed in 0..1u64 << 32) {
-        let model = random_model(seed);
+        let model = switching_model(seed);
         prop_assert_eq!(Model::from_ron(&model.to_ron())?.to_ron(), model.to_ron());
     }
 }

@@ -163,3 +163,129 @@ impl Dice {
         if self.chance(0.06) { client.within(time(callee.timeout * self.scale(0.5, 2.0))) } else { client }
     }
 }
+
+/// A random model with one to three of the settings that the solver knows and the bounds do not.
+pub(crate) fn defended_model(seed: u64) -> Model {
+    with_more(random_model(seed), seed, Dice::defence)
+}
+
+/// The same with some settings on top that only the simulator knows.
+pub(crate) fn switching_model(seed: u64) -> Model {
+    with_more(with_more(defended_model(seed), seed + 1, Dice::switch), seed + 2, Dice::switch)
+}
+
+/// A call and the service that it reaches, with the figures that settings are sized by.
+struct Place {
+    call: String,
+    service: String,
+    workers: f64,
+    work: f64,
+    timeout: f64,
+    /// Attempts a second with no retries.
+    rate: f64,
+}
+
+fn with_more(mut model: Model, seed: u64, settings: fn(&mut Dice, &Place) -> Vec<String>) -> Model {
+    let mut dice = Dice(Xoshiro256PlusPlus::seed_from_u64(!seed));
+    let mut wanted = dice.0.random_range(1..=3);
+    while wanted > 0 {
+        let site = model.graph().sites[dice.0.random_range(0..model.graph().sites.len())];
+        let (call, service) = (model.call(&site), model.service(site.to));
+        let place = Place {
+            call: model.call_path(&site),
+            service: model.service_path(site.to),
+            workers: service.workers.as_f64(),
+            work: service.work.mean(),
+            timeout: call.patience(),
+            rate: crate::fixed_point::sketch(&model).idle.services[site.to].attempts,
+        };
+        // Some settings do not go together, or not on a client's call.
+        if let Ok(changed) = model.with(settings(&mut dice, &place))
+            && changed != model
+        {
+            (model, wanted) = (changed, wanted - 1);
+        }
+    }
+    model
+}
+
+impl Dice {
+    fn defence(&mut self, Place { call, service, workers, work, timeout, rate }: &Place) -> Vec<String> {
+        let (kind, share) = (self.0.random_range(0..18), short(self.scale(0.05, 0.5)));
+        let mut about = |low: f64, high: f64| short(self.scale(low, high));
+        let setting = match kind {
+            0 => format!("{call}.retry.budget=Grpc(max_tokens: {}, token_ratio: {share})", about(10.0, 100.0).round()),
+            1 => format!("{call}.retry.budget=Aws()"),
+            2 => format!(
+                r#"{call}.retry.budget=Window(ratio: {share}, min_rate: "{}/s", window: "{}s")"#,
+                rate * about(0.01, 1.0),
+                5.0 * timeout
+            ),
+            3 => format!("{call}.retry.budget=InFlight(ratio: {share}, min: {})", about(2.0, 30.0).round()),
+            4 => format!("{call}.retry.window={}s", timeout * about(0.5, 3.0)),
+            5 => format!("{call}.retry.cost={}", about(1.2, 3.0)),
+            6 => format!("{call}.round_trip={}s", timeout * about(0.02, 0.2)),
+            7 => format!("{call}.optional=true"),
+            8 => {
+                return vec![
+                    format!("{call}.retry.obey_retry_after=true"),
+                    format!("{service}.retry_after={}s", timeout * about(0.3, 2.0)),
+                ];
+            }
+            9 => format!("{service}.permanent_errors={}", about(0.005, 0.04)),
+            10 => format!("{service}.error_cost={}s", work * about(0.2, 2.0)),
+            11 => format!("{service}.on_failure={}", if share > 0.15 { "PassRejection" } else { "DoNotRetry" }),
+            12 => format!("{service}.admission.rate={}/s", rate * about(0.9, 3.0)),
+            13 => format!("{service}.admission.concurrency={}", (workers * about(0.8, 6.0)).ceil()),
+            14 => format!("{service}.queue.max_wait={}s", timeout * about(0.2, 1.5)),
+            15 => format!("{service}.slowdown.coherency={}", about(0.3, 3.0) / (workers * workers)),
+            16 => format!("{service}.slowdown.cores={}", (workers * about(0.4, 1.0)).ceil()),
+            _ => format!("{service}.slowdown.doubles_at_backlog={}", (rate * timeout * about(0.5, 5.0)).ceil()),
+        };
+        vec![setting]
+    }
+
+    fn switch(&mut self, Place { call, service, workers, work, timeout, rate }: &Place) -> Vec<String> {
+        let (outside, few) = (self.chance(0.5), (workers * self.scale(0.5, 3.0)).ceil());
+        let trip = [
+            r#"Consecutive(3)"#.to_owned(),
+            r#"OverCalls(failures: 0.3, calls: 20)"#.to_owned(),
+            format!(r#"OverTime(failures: 0.3, window: "{timeout}s")"#),
+        ];
+        match self.0.random_range(0..13) {
+            kind @ 0..3 => vec![format!(
+                r#"{call}.breaker=(trip: {}, open_for: "{timeout}s", probes: 3, outside_retry: {outside})"#,
+                trip[kind]
+            )],
+            3 => vec![
+                format!("{call}.retry=none"),
+                format!(r#"{call}.hedge=(after: "{work}s", attempts: 3, budget: InFlight())"#),
+            ],
+            4 => vec![
+                format!("{call}.parallel=true"),
+                format!("{call}.count=3"),
+                format!("{call}.need={}", 2 + u8::from(outside)),
+            ],
+            5 => vec![format!("{call}.concurrency={few}")],
+            6 => vec![format!(r#"{call}.fallback=Local(Exponential("{work}s"))"#)],
+            7 => vec![format!("{call}.fallback=NextCall")],
+            8 => vec![
+                format!("{service}.admission.per_client={few}"),
+                format!("{service}.admission.release_when_caller_leaves={outside}"),
+            ],
+            9 => vec![format!(r#"{service}.admission.controller=(enter_at: {few}, exit_at: 0, every: "{timeout}s")"#)],
+            10 => vec![
+                format!(r#"{service}.queue.order=LifoAfter("{work}s")"#),
+                format!("{service}.queue.by_priority=true"),
+                "clients.web.priority=1".into(),
+            ],
+            11 => vec![
+                format!(r#"{service}.endpoints={{"e": (work: Fixed("{work}s"), calls: [])}}"#),
+                format!("{call}.endpoint=e"),
+            ],
+            _ => {
+                vec![format!(r#"clients.web.load=Bursty(rate: "{rate}/s", size: 4)"#), "clients.web.processes=3".into()]
+            }
+        }
+    }
+}

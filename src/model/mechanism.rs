@@ -29,7 +29,7 @@ impl Model {
         settings.filter(|&(_, analysis)| analysis == Simulation).map(|(path, _)| path).collect()
     }
 
-    fn settings_beyond_bounds(&self) -> Vec<(String, Analysis)> {
+    pub(crate) fn settings_beyond_bounds(&self) -> Vec<(String, Analysis)> {
         let mut found = Vec::new();
         let mut note = |path: &dyn Fn() -> String, settings: &[(bool, &str, Analysis)]| {
             let used = settings.iter().filter(|(is_used, ..)| *is_used);

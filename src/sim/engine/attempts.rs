@@ -43,7 +43,7 @@ pub(super) enum Stage {
     Frozen(Ticket, Answer),
 }
 
-impl Engine<'_> {
+impl<const FULL: bool> Engine<'_, FULL> {
     #[inline(always)]
     pub(super) fn new_attempt(&mut self, rules: &ServiceRules, station: u32, call: u32, leaves: Ticks) -> u32 {
         let record = &mut self.calls[call];
@@ -72,7 +72,7 @@ impl Engine<'_> {
         let rules = self.rules_at(index);
         let station = &mut self.stations[index as usize];
         station.working -= 1;
-        if let Stage::FallingBack(_) = stage {
+        if FULL && let Stage::FallingBack(_) = stage {
             return self.next_call(rules, id);
         }
         let executed = &mut self.calls[call].executed;
@@ -80,7 +80,7 @@ impl Engine<'_> {
         station.seen.repeated += u64::from(*executed == 2);
         let answer = match self.dice.happens(station.errors) {
             true => Answer::Error,
-            false if self.dice.happens(rules.permanent_errors) => Answer::Final,
+            false if FULL && self.dice.happens(rules.permanent_errors) => Answer::Final,
             false => Answer::Good,
         };
         if answer != Answer::Good || rules.sites.is_empty() {
@@ -94,9 +94,11 @@ impl Engine<'_> {
     }
 
     /// Moves an attempt on to a site, and decides how many calls it makes there. A parallel group counts as one.
+    #[inline(always)]
     fn reach(&mut self, id: u32, site: u32) {
         let rules = &self.rules.calls[site as usize];
         let calls = match rules.together {
+            _ if !FULL => self.dice.count(rules.count),
             Some(_) => 1,
             None if rules.is_standby || self.is_left_out(site, Origin::Attempt(id)) => 0,
             None => self.dice.count(rules.count),
@@ -113,7 +115,7 @@ impl Engine<'_> {
 
     fn next_call(&mut self, rules: &ServiceRules, id: u32) {
         while let Attempt { site, calls_left: 0, is_degraded, .. } = self.attempts[id] {
-            let next = self.rules.calls[site as usize].together.unwrap_or(site + 1);
+            let next = if FULL { self.rules.calls[site as usize].together } else { None }.unwrap_or(site + 1);
             if next == rules.sites.end {
                 return self.complete(
                     rules,
@@ -128,8 +130,8 @@ impl Engine<'_> {
         let Attempt { station, call, leaves, site, .. } = self.attempts[id];
         let sender = Sender { client: self.calls[call].client, process: 0, station, leaves };
         match self.rules.calls[site as usize].together {
-            Some(end) => self.start_together(site..end, Origin::Attempt(id), sender),
-            None => self.start_call(site, Origin::Attempt(id), sender),
+            Some(end) if FULL => self.start_together(site..end, Origin::Attempt(id), sender),
+            _ => self.start_call(site, Origin::Attempt(id), sender),
         }
     }
 
@@ -185,7 +187,7 @@ impl Engine<'_> {
         seen.completed += 1;
         seen.wasted += u64::from(!is_awaited);
         seen.errored += u64::from(is_awaited && !answer.is_good());
-        if rules.error_cost > 0 && !(is_awaited && answer.is_good()) {
+        if FULL && rules.error_cost > 0 && !(is_awaited && answer.is_good()) {
             self.charge(station, rules.error_cost);
         }
         // The worker moves on first, so that a retry cannot jump the queue.
@@ -202,7 +204,7 @@ impl Engine<'_> {
         let rules = self.rules_at(self.attempts[id].station);
         if rules.cancels {
             self.cancel(rules, id);
-        } else if rules.door.as_ref().is_some_and(|door| door.releases_early) {
+        } else if FULL && rules.door.as_ref().is_some_and(|door| door.releases_early) {
             self.return_permit(id);
         }
     }
@@ -239,7 +241,7 @@ impl Engine<'_> {
     #[inline(always)]
     pub(super) fn remove(&mut self, id: u32) -> bool {
         let Attempt { call, has_permit, .. } = self.attempts[id];
-        if has_permit {
+        if FULL && has_permit {
             self.return_permit(id);
         }
         self.attempts.remove(id);

@@ -91,7 +91,7 @@ impl Site {
     pub const NEW: Self = Self { attempts: 0, calls: 0, waiting: Line::EMPTY, is_on_agenda: false };
 }
 
-impl Engine<'_> {
+impl<const FULL: bool> Engine<'_, FULL> {
     /// While retries are off, those that were already backing off are not sent either.
     pub fn set_retries_off(&mut self, are_off: bool) {
         self.retries_are_off = are_off;
@@ -102,7 +102,7 @@ impl Engine<'_> {
         let rules = &self.rules.calls[site as usize];
         let deadline = self.now.saturating_add(rules.deadline).min(if rules.inherits { sender.leaves } else { NEVER });
         match rules.hedge {
-            Some(hedge) if !self.retries_are_off => self.start_hedged(site, origin, sender, deadline, hedge),
+            Some(hedge) if FULL && !self.retries_are_off => self.start_hedged(site, origin, sender, deadline, hedge),
             _ => self.start_copy(site, origin, sender, deadline, 0),
         }
     }
@@ -116,7 +116,7 @@ impl Engine<'_> {
             origin,
             client: sender.client,
             caller: sender.station,
-            guard: rules.first_guard + sender.process,
+            guard: if FULL { rules.first_guard + sender.process } else { 0 },
             pass: Pass::default(),
             began: self.now,
             deadline,
@@ -131,7 +131,7 @@ impl Engine<'_> {
         self.wait_for(origin, Awaited::Call(id));
         if deadline <= self.now {
             self.end_call(id, Answer::Timeout);
-        } else if rules.guard.as_ref().is_some_and(|guard| !self.may_call(id, guard)) {
+        } else if FULL && rules.guard.as_ref().is_some_and(|guard| !self.may_call(id, guard)) {
             self.effort += 1;
             self.end_call(id, Answer::Blocked);
         } else {
@@ -154,7 +154,7 @@ impl Engine<'_> {
         loop {
             let Call { site: index, made, deadline, .. } = self.calls[id];
             let rules = &self.rules.calls[index as usize];
-            if rules.guard.as_ref().is_some_and(|guard| !self.may_send(id, guard)) {
+            if FULL && rules.guard.as_ref().is_some_and(|guard| !self.may_send(id, guard)) {
                 (self.calls[id].made, self.effort) = (made + 1, self.effort + 1);
                 if self.retries_at_once(id, Answer::Blocked) {
                     continue;
@@ -165,7 +165,7 @@ impl Engine<'_> {
             // Nothing changes within an instant, so if one attempt is refused, so are all that follow at once.
             let hammers = rules.hammers && !self.retries_are_off;
             let if_refused = if hammers { rules.attempts - made } else { 1 };
-            let accepted = if rules.round_trip > 0 {
+            let accepted = if FULL && rules.round_trip > 0 {
                 self.dispatch(rules.to, id, leaves, rules.round_trip);
                 true
             } else {
@@ -267,7 +267,7 @@ impl Engine<'_> {
             Awaited::Call(id) => id,
         };
         self.stop_waiting(id);
-        if let Some(guard) = &self.rules.calls[self.calls[id].site as usize].guard {
+        if FULL && let Some(guard) = &self.rules.calls[self.calls[id].site as usize].guard {
             self.call_over(id, guard, None);
         }
         self.let_go(id);
@@ -286,7 +286,7 @@ impl Engine<'_> {
     #[inline(always)]
     fn retries_at_once(&mut self, id: u32, answer: Answer) -> bool {
         let rules = &self.rules.calls[self.calls[id].site as usize];
-        if let Some(guard) = &rules.guard {
+        if FULL && let Some(guard) = &rules.guard {
             self.attempt_over(id, guard, Some(answer));
         }
         if rules.retried[answer as usize]
@@ -309,9 +309,11 @@ impl Engine<'_> {
         let call = &mut self.calls[id];
         let backoff =
             rules.backoff.as_ref().map_or(0, |backoff| self.dice.backoff(backoff, call.made, &mut call.last_backoff));
-        let resend = after(self.now, backoff.max(if failure == Answer::Rejected { rules.stays_away } else { 0 }));
-        let is_in_time = resend < call.deadline && resend - call.began < rules.window;
-        (is_in_time && (rules.guard.is_none() || self.may_retry(id, failure))).then(|| resend.max(self.resumes(id)))
+        let resend =
+            after(self.now, backoff.max(if FULL && failure == Answer::Rejected { rules.stays_away } else { 0 }));
+        let is_in_time = resend < call.deadline && (!FULL || resend - call.began < rules.window);
+        (is_in_time && (!FULL || rules.guard.is_none() || self.may_retry(id, failure)))
+            .then(|| resend.max(self.resumes(id)))
     }
 
     /// When the caller's latest pause ends.
@@ -327,7 +329,7 @@ impl Engine<'_> {
     #[inline(always)]
     fn end_call(&mut self, id: u32, answer: Answer) {
         let Call { site, origin, .. } = self.calls[id];
-        if let Some(guard) = &self.rules.calls[site as usize].guard {
+        if FULL && let Some(guard) = &self.rules.calls[site as usize].guard {
             self.call_over(id, guard, Some(answer));
         }
         self.let_go(id);
@@ -338,7 +340,7 @@ impl Engine<'_> {
     pub(super) fn deliver(&mut self, origin: Origin, answer: Answer) {
         match origin {
             Origin::Client { client, began, calls_left, is_degraded } => {
-                let answer = if is_degraded && answer.is_good() { Answer::Degraded } else { answer };
+                let answer = if FULL && is_degraded && answer.is_good() { Answer::Degraded } else { answer };
                 if answer.is_good() && calls_left > 0 {
                     self.continue_request(client, began, calls_left, answer == Answer::Degraded);
                 } else {

@@ -49,7 +49,7 @@ impl Source {
     }
 }
 
-impl Engine<'_> {
+impl<const FULL: bool> Engine<'_, FULL> {
     /// Multiplies a client's rate, or divides its users' pauses, in place of any earlier factor.
     pub fn set_load(&mut self, client: usize, factor: f64) {
         if std::mem::replace(&mut self.sources[client].factor, factor) != factor {
@@ -106,7 +106,7 @@ impl Engine<'_> {
     pub(super) fn arrival_due(&mut self, client: u32) {
         let (source, load) = (&mut self.sources[client as usize], self.rules.clients[client as usize].load);
         source.ticket = None;
-        if matches!(load, Load::Bursty { .. } | Load::Periodic { .. }) {
+        if FULL && matches!(load, Load::Bursty { .. } | Load::Periodic { .. }) {
             return self.batch_due(client, load);
         }
         source.seen.requests += 1;
@@ -162,7 +162,7 @@ impl Engine<'_> {
     #[inline(always)]
     fn start_request(&mut self, client: u32) {
         let rules = &self.rules.calls[client as usize];
-        if rules.together.is_some() {
+        if FULL && rules.together.is_some() {
             let (origin, sender) = self.request(client, self.now, 0, false);
             self.effort += 1;
             return self.start_together(client..client + 1, origin, sender);
@@ -186,7 +186,7 @@ impl Engine<'_> {
     #[inline(always)]
     fn request(&mut self, client: u32, began: Ticks, calls_left: u32, is_degraded: bool) -> (Origin, Sender) {
         let processes = self.rules.clients[client as usize].processes;
-        let process = if processes > 1 { self.arrival_dice.below(processes) as u32 } else { 0 };
+        let process = if FULL && processes > 1 { self.arrival_dice.below(processes) as u32 } else { 0 };
         (
             Origin::Client { client, began, calls_left, is_degraded },
             Sender { client, process, station: NONE, leaves: NEVER },

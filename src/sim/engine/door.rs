@@ -35,7 +35,7 @@ impl Door {
     }
 }
 
-impl Engine<'_> {
+impl<const FULL: bool> Engine<'_, FULL> {
     pub(super) fn door_admits(&mut self, station: u32, client: u32, rules: &DoorRules) -> bool {
         let door = &mut self.doors[station as usize];
         if self.dice.happens(door.refusing) {

@@ -31,7 +31,7 @@ impl Guard {
     }
 }
 
-impl Engine<'_> {
+impl<const FULL: bool> Engine<'_, FULL> {
     /// Whether a new call, or a further copy of a hedged one, may begin.
     pub(super) fn may_call(&mut self, id: u32, rules: &GuardRules) -> bool {
         let call = &self.calls[id];

@@ -37,7 +37,7 @@ enum Timer {
     Decided(Option<Ticket>),
 }
 
-impl Engine<'_> {
+impl<const FULL: bool> Engine<'_, FULL> {
     /// Starts the calls of all these sites at once.
     pub(super) fn start_together(&mut self, sites: Range<u32>, origin: Origin, sender: Sender) {
         let all = self.open_join(origin, sites.len() as u32, 0);

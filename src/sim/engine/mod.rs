@@ -21,6 +21,8 @@ mod store;
 mod tally;
 mod workers;
 
+use std::sync::LazyLock;
+
 use agenda::{Agenda, Subject};
 use attempts::Attempt;
 use calls::{Call, Site};
@@ -62,8 +64,10 @@ impl Answer {
 }
 
 /// A running system. A clone is a few flat copies, and goes on exactly as the original would.
+///
+/// Without `FULL`, the tests for mechanisms that a plain model has not are compiled out, which saves a fifth of the time.
 #[derive(Clone, Debug)]
-pub(crate) struct Engine<'a> {
+pub(crate) struct Engine<'a, const FULL: bool = true> {
     rules: &'a Rules,
     now: Ticks,
     /// At one instant these take their turns in this order.
@@ -121,8 +125,90 @@ impl<'a> Engine<'a> {
         engine
     }
 
+    /// Stands in while the real one is away. It has no parts, so that it costs the same for any model.
+    fn vacant() -> Self {
+        static NONE: LazyLock<Rules> = LazyLock::new(Rules::default);
+        static VACANT: LazyLock<Engine<'static>> = LazyLock::new(|| Engine::new(&NONE, 0));
+        VACANT.clone()
+    }
+
     /// Handles everything that is due before `end`, unless a limit comes first. It can go on after [`Limit::Attempts`].
     pub fn run_until(&mut self, end: Ticks, most_effort: u64) -> Result<(), Limit> {
+        if !self.rules.is_plain {
+            return self.run_within(end, most_effort);
+        }
+        let mut plain = std::mem::replace(self, Self::vacant()).recast::<false>();
+        let result = plain.run_within(end, most_effort);
+        *self = plain.recast();
+        result
+    }
+
+    /// When something is next due, if anything is still in flight.
+    pub fn next_due(&mut self) -> Option<Ticks> {
+        let time = [&mut self.completions, &mut self.timeouts, &mut self.arrivals].map(Agenda::next);
+        time.into_iter().min().filter(|&time| time < clock::NEVER && self.held() > 0)
+    }
+
+    pub fn now(&self) -> Ticks {
+        self.now
+    }
+
+    pub fn effort(&self) -> u64 {
+        self.effort
+    }
+
+    /// The attempts that are waiting, being served or making calls, the rejections and errors that are still to be paid
+    /// for, and the calls that are backing off.
+    pub fn backlog(&self) -> u64 {
+        let being_paid = self.completions.entries().filter_map(|(due, subject)| match subject {
+            Subject::Paid(station) => Some((station, due.saturating_sub(self.now))),
+            _ => None,
+        });
+        let debts = (0..).zip(&self.stations).map(|(index, station)| (index, station.owed)).chain(being_paid);
+        let owed = debts.filter_map(|(station, debt)| {
+            debt.checked_div(self.rules_at(station).reject_cost.max(self.rules_at(station).error_cost))
+        });
+        let backing_off = self.arrivals.entries().filter(|(_, subject)| matches!(subject, Subject::Backoff(_)));
+        (self.attempts.len() + backing_off.count()) as u64 + owed.sum::<u64>()
+    }
+
+    /// What each client has seen so far.
+    pub fn requests(&self) -> impl Iterator<Item = Requests> {
+        self.sources.iter().zip(&self.sites).map(|(source, site)| Requests {
+            attempts: site.attempts,
+            retries: site.attempts - site.calls,
+            ..source.seen
+        })
+    }
+
+    /// What each service has done so far.
+    pub fn served(&self) -> impl Iterator<Item = Served> {
+        self.stations.iter().zip(&self.rules.services).map(|(station, rules)| {
+            let callers = || rules.called_from.iter().map(|&site| &self.sites[site]);
+            let attempts = callers().map(|site| site.attempts).sum();
+            Served { attempts, retries: attempts - callers().map(|site| site.calls).sum::<u64>(), ..station.seen }
+        })
+    }
+
+    /// For each service, the factor that its load would put on work that started now.
+    pub fn slowdowns(&self) -> impl Iterator<Item = f64> {
+        let stations = self.stations.iter().zip(&self.rules.services);
+        stations.map(|(station, rules)| rules.slowdown.factor(station.working as f64, station.seen.queued as f64))
+    }
+
+    /// For each call site, the calls that have sent anything so far, and their attempts.
+    pub fn sent(&self) -> impl Iterator<Item = (u64, u64)> {
+        self.sites.iter().map(|site| (site.calls, site.attempts))
+    }
+
+    /// The latencies of the requests that have ended since the caller last emptied this.
+    pub fn latencies(&mut self) -> &mut Latencies {
+        &mut self.latencies
+    }
+}
+
+impl<'a, const FULL: bool> Engine<'a, FULL> {
+    fn run_within(&mut self, end: Ticks, most_effort: u64) -> Result<(), Limit> {
         /// Attempts between two looks at the memory.
         const STRIDE: u64 = 4096;
         while self.held() <= MOST_HELD {
@@ -133,6 +219,10 @@ impl<'a> Engine<'a> {
             }
         }
         Err(Limit::Memory)
+    }
+
+    fn held(&self) -> usize {
+        self.attempts.len() + self.calls.len() + self.put_off
     }
 
     /// Returns whether it got to `end`.
@@ -180,70 +270,31 @@ impl<'a> Engine<'a> {
         }
     }
 
-    /// When something is next due, if anything is still in flight.
-    pub fn next_due(&mut self) -> Option<Ticks> {
-        let time = [&mut self.completions, &mut self.timeouts, &mut self.arrivals].map(Agenda::next);
-        time.into_iter().min().filter(|&time| time < clock::NEVER && self.held() > 0)
-    }
-
-    pub fn now(&self) -> Ticks {
-        self.now
-    }
-
-    pub fn effort(&self) -> u64 {
-        self.effort
-    }
-
-    /// The attempts that are waiting, being served or making calls, the rejections and errors that are still to be paid
-    /// for, and the calls that are backing off.
-    pub fn backlog(&self) -> u64 {
-        let being_paid = self.completions.entries().filter_map(|(due, subject)| match subject {
-            Subject::Paid(station) => Some((station, due.saturating_sub(self.now))),
-            _ => None,
-        });
-        let debts = (0..).zip(&self.stations).map(|(index, station)| (index, station.owed)).chain(being_paid);
-        let owed = debts.filter_map(|(station, debt)| {
-            debt.checked_div(self.rules_at(station).reject_cost.max(self.rules_at(station).error_cost))
-        });
-        let backing_off = self.arrivals.entries().filter(|(_, subject)| matches!(subject, Subject::Backoff(_)));
-        (self.attempts.len() + backing_off.count()) as u64 + owed.sum::<u64>()
-    }
-
-    fn held(&self) -> usize {
-        self.attempts.len() + self.calls.len() + self.put_off
-    }
-
-    /// What each client has seen so far.
-    pub fn requests(&self) -> impl Iterator<Item = Requests> {
-        self.sources.iter().zip(&self.sites).map(|(source, site)| Requests {
-            attempts: site.attempts,
-            retries: site.attempts - site.calls,
-            ..source.seen
-        })
-    }
-
-    /// What each service has done so far.
-    pub fn served(&self) -> impl Iterator<Item = Served> {
-        self.stations.iter().zip(&self.rules.services).map(|(station, rules)| {
-            let callers = || rules.called_from.iter().map(|&site| &self.sites[site]);
-            let attempts = callers().map(|site| site.attempts).sum();
-            Served { attempts, retries: attempts - callers().map(|site| site.calls).sum::<u64>(), ..station.seen }
-        })
-    }
-
-    /// For each service, the factor that its load would put on work that started now.
-    pub fn slowdowns(&self) -> impl Iterator<Item = f64> {
-        let stations = self.stations.iter().zip(&self.rules.services);
-        stations.map(|(station, rules)| rules.slowdown.factor(station.working as f64, station.seen.queued as f64))
-    }
-
-    /// For each call site, the calls that have sent anything so far, and their attempts.
-    pub fn sent(&self) -> impl Iterator<Item = (u64, u64)> {
-        self.sites.iter().map(|site| (site.calls, site.attempts))
-    }
-
-    /// The latencies of the requests that have ended since the caller last emptied this.
-    pub fn latencies(&mut self) -> &mut Latencies {
-        &mut self.latencies
+    fn recast<const TO: bool>(self) -> Engine<'a, TO> {
+        macro_rules! with {
+            ($($field:ident),*) => { Engine { $($field: self.$field),* } };
+        }
+        with!(
+            rules,
+            now,
+            completions,
+            timeouts,
+            arrivals,
+            attempts,
+            calls,
+            joins,
+            stations,
+            doors,
+            lanes,
+            guards,
+            put_off,
+            sites,
+            sources,
+            dice,
+            arrival_dice,
+            effort,
+            latencies,
+            retries_are_off
+        )
     }
 }

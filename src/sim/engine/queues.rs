@@ -9,7 +9,7 @@ use super::{
     store::NONE,
 };
 
-impl Engine<'_> {
+impl<const FULL: bool> Engine<'_, FULL> {
     /// An attempt arrives. Returns false if it is refused at once, which counts for `if_refused` attempts.
     #[inline(always)]
     pub(super) fn offer(&mut self, station: u32, call: u32, leaves: Ticks, if_refused: u64) -> bool {
@@ -40,13 +40,13 @@ impl Engine<'_> {
 
     #[inline(always)]
     fn refuses(&mut self, rules: &ServiceRules, index: u32, client: u32, leaves: Ticks, count: u64) -> bool {
-        let is_shut = rules.door.as_ref().is_some_and(|door| !self.door_admits(index, client, door));
+        let is_shut = FULL && rules.door.as_ref().is_some_and(|door| !self.door_admits(index, client, door));
         let station = &mut self.stations[index as usize];
         let starts = station.seen.busy < station.workers;
         if is_shut
             || (!starts
                 && station.seen.queued >= rules.places
-                && !(rules.lanes > 1 && self.push_out(rules, index, client)))
+                && !(FULL && rules.lanes > 1 && self.push_out(rules, index, client)))
         {
             self.stations[index as usize].seen.rejected += count;
             if rules.reject_cost > 0 {
@@ -64,7 +64,7 @@ impl Engine<'_> {
     #[inline(always)]
     fn take_in(&mut self, rules: &ServiceRules, index: u32, id: u32) {
         let station = &mut self.stations[index as usize];
-        if rules.door.is_some() {
+        if FULL && rules.door.is_some() {
             let attempt = &mut self.attempts[id];
             self.doors[index as usize].take_permit(self.calls[attempt.call].client);
             attempt.has_permit = true;
@@ -75,9 +75,9 @@ impl Engine<'_> {
         }
         station.seen.queued += 1;
         let attempt = &mut self.attempts[id];
-        let rank = if rules.lanes > 1 { rules.ranks[self.calls[attempt.call].client as usize] } else { 0 };
-        let expires =
-            (rules.max_wait < NEVER).then(|| self.timeouts.add(after(self.now, rules.max_wait), Subject::Waited(id)));
+        let rank = if FULL && rules.lanes > 1 { rules.ranks[self.calls[attempt.call].client as usize] } else { 0 };
+        let expires = (FULL && rules.max_wait < NEVER)
+            .then(|| self.timeouts.add(after(self.now, rules.max_wait), Subject::Waited(id)));
         let lane = station.first_lane + rank;
         (attempt.stage, attempt.arrived) = (Stage::Queued { lane, expires }, self.now);
         self.attempts.join(&mut self.lanes[lane as usize], id);
@@ -87,7 +87,7 @@ impl Engine<'_> {
     #[inline(always)]
     pub(super) fn next_in_line(&self, rules: &ServiceRules, station: u32) -> u32 {
         let mut lane = self.stations[station as usize].first_lane as usize;
-        if rules.lanes > 1 {
+        if FULL && rules.lanes > 1 {
             lane += (0..rules.lanes as usize).position(|rank| self.lanes[lane + rank].first != NONE).unwrap_or(0);
         }
         let line = self.lanes[lane];
@@ -102,7 +102,7 @@ impl Engine<'_> {
         let Attempt { station, stage: Stage::Queued { lane, expires }, .. } = self.attempts[id] else { return };
         self.stations[station as usize].seen.queued -= 1;
         self.attempts.leave(&mut self.lanes[lane as usize], id);
-        if let Some(ticket) = expires {
+        if FULL && let Some(ticket) = expires {
             self.timeouts.call_off(ticket);
         }
     }

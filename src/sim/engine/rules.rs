@@ -11,8 +11,10 @@ use crate::{
     units::{Count, Seconds},
 };
 
-#[derive(Debug)]
+#[derive(Debug, Default)]
 pub(crate) struct Rules {
+    /// Whether the model has only timeouts, queues, backoff and retries with no budget.
+    pub(super) is_plain: bool,
     pub(super) services: Vec<ServiceRules>,
     /// By call site. Client `i` makes call `i`.
     pub(super) calls: Vec<CallRules>,
@@ -137,6 +139,7 @@ impl Rules {
             processes: processes.get(),
         };
         let mut rules = Self {
+            is_plain: false,
             services: (0..model.parts().services.len()).map(|index| ServiceRules::new(model, index)).collect(),
             calls: (0..model.graph().sites.len()).map(|index| CallRules::new(model, index)).collect(),
             clients: model.parts().clients.values().map(client).collect(),
@@ -150,6 +153,8 @@ impl Rules {
             call.first_guard = guards;
             guards += call.guard.as_ref().map_or(0, |guard| guard.processes as u32);
         }
+        let is_one_process = rules.clients.iter().all(|client| client.processes == 1);
+        rules.is_plain = model.analysis() == Analysis::Bounds && guards == 0 && is_one_process;
         rules
     }
 }

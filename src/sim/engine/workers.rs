@@ -43,10 +43,10 @@ impl Station {
     }
 }
 
-impl<'a> Engine<'a> {
+impl<'a, const FULL: bool> Engine<'a, FULL> {
     #[inline(always)]
     pub(super) fn rules_at(&self, station: u32) -> &'a ServiceRules {
-        &self.rules.services[self.stations[station as usize].service as usize]
+        &self.rules.services[if FULL { self.stations[station as usize].service } else { station } as usize]
     }
 
     /// Work that starts from now on takes `factor` times as long.
@@ -98,7 +98,7 @@ impl<'a> Engine<'a> {
     #[inline(always)]
     pub(super) fn start_work(&mut self, rules: &ServiceRules, index: u32, id: u32) {
         self.stations[index as usize].working += 1;
-        let work = if rules.work_varies { self.varied_work(rules, id) } else { self.dice.work(rules.work) };
+        let work = if FULL && rules.work_varies { self.varied_work(rules, id) } else { self.dice.work(rules.work) };
         let station = &self.stations[index as usize];
         let done = after(self.now.max(station.paused_until), rounded(work * station.slowdown));
         self.attempts[id].stage = Stage::Working(self.completions.add(done, Subject::Done(id)));

@@ -5,13 +5,16 @@ mod measure;
 use rayon::prelude::*;
 
 use crate::{
-    check::{Checker, Report, Threshold, Verdict},
+    check::{Checker, Method, Report, Threshold, Verdict},
     model::Model,
-    random_model::random_model,
+    random_model::{defended_model, random_model},
 };
+
+type Family = fn(u64) -> Model;
 
 struct Comparison {
     seed: u64,
+    model: Model,
     solver: Report,
     witnessed: Verdict,
     measured: measure::Thresholds,
@@ -20,11 +23,18 @@ struct Comparison {
 }
 
 impl Comparison {
-    /// `None` if the model is too large for the simulator to measure.
-    fn new(seed: u64) -> Option<Self> {
-        let model = random_model(seed);
+    /// `None` if the model is too large for the simulator to measure, or is not one for the solver.
+    fn new(seed: u64, family: Family) -> Option<Self> {
+        let model = Some(family(seed)).filter(|model| Method::of(model) == Method::Solver)?;
         let (solver, witnessed) = (Checker::new(&model).without_witness().run(), crate::check(&model).verdict());
-        Some(Self { seed, solver, witnessed, measured: measure::thresholds(&model).ok()?, is_roomy: is_roomy(&model) })
+        Some(Self {
+            seed,
+            solver,
+            witnessed,
+            measured: measure::thresholds(&model).ok()?,
+            is_roomy: is_roomy(&model),
+            model,
+        })
     }
 
     /// The solver's exit and tip scale over the simulator's, less 1.
@@ -60,8 +70,8 @@ fn is_roomy(model: &Model) -> bool {
         && model.graph().sites.iter().all(allows_work)
 }
 
-fn compare(models: u64) -> Vec<Comparison> {
-    (0..models).into_par_iter().filter_map(Comparison::new).collect()
+fn compare(models: u64, family: Family) -> Vec<Comparison> {
+    (0..models).into_par_iter().filter_map(|seed| Comparison::new(seed, family)).collect()
 }
 
 fn quantile(of: &[&Comparison], threshold: usize, share: f64) -> f64 {
@@ -75,23 +85,28 @@ fn assert_agreement(all: &[&Comparison]) {
         assert!(quantile(all, threshold, 0.5) < 0.06, "median error {}", quantile(all, threshold, 0.5));
     }
     for one in all {
-        assert!(
-            !(one.witnessed == Verdict::Stable && one.is_unsafe()),
-            "a wrong stable:\n{}",
-            random_model(one.seed).to_ron()
-        );
+        assert!(!(one.witnessed == Verdict::Stable && one.is_unsafe()), "a wrong stable:\n{}", one.model.to_ron());
     }
 }
 
 #[test]
 fn the_engines_agree_on_random_models() {
-    assert_agreement(&compare(20).iter().collect::<Vec<_>>());
+    assert_agreement(&compare(12, random_model).iter().chain(&compare(12, defended_model)).collect::<Vec<_>>());
 }
 
 #[test]
 #[ignore = "takes ten minutes in a release build"]
 fn the_engines_agree_on_a_thousand_random_models() {
-    let comparisons = compare(1020);
+    report(&compare(1020, random_model));
+}
+
+#[test]
+#[ignore = "takes five minutes in a release build"]
+fn the_engines_agree_on_hundreds_of_models_with_defences() {
+    report(&compare(400, defended_model));
+}
+
+fn report(comparisons: &[Comparison]) {
     let all: Vec<&Comparison> = comparisons.iter().collect();
     let (roomy, cramped): (Vec<_>, Vec<_>) = all.iter().partition(|one| one.is_roomy);
     for (name, group) in [("all", &all), ("roomy", &roomy), ("cramped", &cramped)] {
@@ -118,6 +133,9 @@ fn the_engines_agree_on_a_thousand_random_models() {
             "  wrong stable with the witness: {:?}",
             seeds(&|one| one.witnessed == Verdict::Stable && one.is_unsafe())
         );
+    }
+    for one in all.iter().filter(|one| one.errors().iter().any(|&error| !(-0.4..0.25).contains(&error))) {
+        println!("far off: seed {}, errors {:.2?}, {:?}", one.seed, one.errors(), one.model.settings_beyond_bounds());
     }
     assert_agreement(&all);
 }

@@ -1,8 +1,7 @@
 //! `verify`, `fix`, `recover`, `sweep` and the property-test helpers, against hand arithmetic.
 
-mod common;
 
-use common::{assert_near, base, solve, tipover};
+use crate::common::{assert_near, base, solve, tipover};
 use proptest::{
     prelude::*,
     test_runner::{Config, RngSeed, TestError, TestRunner},

@@ -1,8 +1,7 @@
 //! The contract with scripts: keys, exit codes, streams, and text that stays text.
 
-mod common;
 
-use common::{command, one_service, piped, tipover};
+use crate::common::{command, one_service, piped, tipover};
 
 #[test]
 fn check_has_its_keys_and_exit_codes() {

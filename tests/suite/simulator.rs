@@ -1,8 +1,7 @@
 //! The simulator against hand arithmetic, closed forms and measurements of real servers.
 
-mod common;
 
-use common::{assert_near, one_service};
+use crate::common::{assert_near, one_service};
 use tipover::{
     Error, Model,
     formula::Station,

@@ -1,5 +1,4 @@
 //! Running the binary as a user does.
-#![allow(dead_code, reason = "each test file uses some of these")]
 
 use std::{
     io::Write,

@@ -1,8 +1,7 @@
 //! The `require` list, and how `check` reports it to CI.
 
-mod common;
 
-use common::{assert_near, base, piped, solve, tipover};
+use crate::common::{assert_near, base, piped, solve, tipover};
 use tipover::{Error, sim::Simulation};
 
 #[test]

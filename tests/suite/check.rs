@@ -1,13 +1,11 @@
 //! Verdicts, thresholds, findings and witnesses, against hand arithmetic and the simulator.
 
-mod common;
 
-use common::{assert_near, base, solve};
+use crate::common::{assert_near, base, solve};
 use tipover::{
     Error, Model,
     check::{Report, Verdict},
     fixed_point::EquilibriumKind::{Metastable, Stable, Tipping},
-    sim::Simulation,
 };
 
 fn loads(report: &Report) -> [f64; 2] {
@@ -79,27 +77,6 @@ fn a_pool_caps_its_callee_and_collapses_itself() -> Result<(), Error> {
     assert_eq!(report.equilibria().iter().map(|state| state.kind()).collect::<Vec<_>>(), [Stable, Tipping, Metastable]);
     // 120 callers never make db time out, so only the client's three attempts count, and not all nine.
     assert_near(loads(&report)[0], 20.0 / 0.01943 / 3.0, 0.02);
-    Ok(())
-}
-
-#[test]
-fn every_shipped_model_has_a_witness_that_replays() -> Result<(), Box<dyn std::error::Error>> {
-    for file in std::fs::read_dir("models")? {
-        let model = Model::from_file(file?.path())?;
-        let report = tipover::check(&model);
-        let witness = report.witness().ok_or("no witness")?;
-        assert!(witness.confirmed() && witness.skipped().is_empty(), "{witness:?}");
-        if report.verdict() == Verdict::Stable {
-            assert_eq!(Simulation::new(&model).run()?.recovered(), Some(true), "the scenario of {:?}", model.name());
-            continue;
-        }
-        assert!(witness.shedding().is_some(), "{witness:?}");
-        let pasted =
-            model.with([format!(r#"scenarios={{"witness": {}}}"#, witness.scenario_ron().ok_or("no scenario")?)])?;
-        let replays = Simulation::new(&pasted).runs(2)?;
-        assert!(replays.each().iter().all(|run| run.recovered() == Some(false)), "{:?}", model.name());
-        assert_eq!(Simulation::new(&model).run()?.recovered(), Some(false), "the scenario of {:?}", model.name());
-    }
     Ok(())
 }
 

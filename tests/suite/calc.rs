@@ -1,8 +1,7 @@
 //! `tipover calc` against answers from hand arithmetic and 50-digit evaluation.
 
-mod common;
 
-use common::tipover;
+use crate::common::tipover;
 use serde_json::Value;
 
 /// Whether `got` holds everything in `want`, numbers to a millionth.
@@ -18,7 +17,7 @@ fn matches(want: &Value, got: &Value) -> bool {
 
 #[test]
 fn every_worked_example_is_right_in_every_format() {
-    let examples: Vec<Value> = serde_json::from_str(include_str!("worked.json")).expect("valid JSON");
+    let examples: Vec<Value> = serde_json::from_str(include_str!("../worked.json")).expect("valid JSON");
     for example in examples {
         let arguments = example["args"].as_str().expect("text");
         let ran = tipover(&format!("{arguments} --format json"));

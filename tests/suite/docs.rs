@@ -1,6 +1,5 @@
 //! Every command in a `console` block of the docs prints the lines shown under it, in that order.
 
-mod common;
 
 use std::fs;
 
@@ -13,7 +12,7 @@ fn the_docs_show_what_the_commands_print() -> std::io::Result<()> {
         let blocks = text.split("```console").skip(1).filter_map(|rest| rest.split("```").next());
         for example in blocks.flat_map(|block| block.split("\n$ tipover ").skip(1)) {
             let (arguments, shown) = example.split_once('\n').unwrap_or((example, ""));
-            let ran = common::tipover(arguments);
+            let ran = crate::common::tipover(arguments);
             let mut printed = ran.out.lines().chain(ran.err.lines());
             for line in shown.lines().filter(|line| !["", "..."].contains(&line.trim())) {
                 assert!(

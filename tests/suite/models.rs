@@ -1,0 +1,51 @@
+//! The shipped models do what their names and comments say.
+
+use rayon::prelude::*;
+use tipover::{Error, Model, check::Verdict, sim::Simulation};
+
+fn shipped(name: &str) -> Result<Model, Error> {
+    Model::from_file(format!("models/{name}.ron"))
+}
+
+#[test]
+fn every_verdict_has_a_witness_that_replays() -> Result<(), Box<dyn std::error::Error>> {
+    let files: Vec<_> = std::fs::read_dir("models")?.flatten().map(|entry| entry.path()).collect();
+    Ok(files.par_iter().try_for_each(|file| {
+        let model = Model::from_file(file)?;
+        let report = tipover::check(&model);
+        let witness = report.witness().expect("a witness");
+        assert!(witness.confirmed() && witness.skipped().is_empty(), "{file:?}: {witness:?}");
+        assert_eq!(report.passes(), Some(file.to_string_lossy().ends_with("-fixed.ron")), "{file:?}");
+        if report.verdict() == Verdict::Vulnerable {
+            assert!(witness.shedding().is_some(), "{file:?}: {witness:?}");
+            let pasted = model.with([format!("scenarios.witness={}", witness.scenario_ron().expect("a scenario"))])?;
+            let replays = Simulation::new(&pasted).scenario("witness")?.runs(2)?;
+            assert!(replays.each().iter().all(|run| run.recovered() == Some(false)), "{file:?}");
+        }
+        Ok::<(), Error>(())
+    })?)
+}
+
+#[test]
+fn each_pair_differs_by_the_finding_in_its_name_and_not_by_its_load() -> Result<(), Error> {
+    let pairs = [
+        ("retry-storm", "layered-retries"),
+        ("synchronized-clients", "no-jitter"),
+        ("breaker-flapping", "false-trips"),
+        ("local-budgets", "local-budgets"),
+        ("lost-permit", "lost-permit"),
+        ("reports-starve-writes", "shared-pool"),
+        ("eager-reopen", "eager-reopen"),
+        ("too-many-workers", "too-many-workers"),
+        ("gc-spiral", "backlog-slows-work"),
+        ("costly-fallback", "costly-fallback"),
+    ];
+    for (name, code) in pairs {
+        let [bad, good] = [shipped(name)?, shipped(&format!("{name}-fixed"))?];
+        let [bad, good] = [bad, good].map(|model| tipover::check::Checker::new(&model).without_witness().run());
+        let has =
+            |report: &tipover::check::Report| report.findings().iter().any(|found| found.code().to_string() == code);
+        assert!(has(&bad) && !has(&good) && bad.load() == good.load(), "{name}");
+    }
+    Ok(())
+}
