@@ -9,8 +9,8 @@ use crate::{
     sim::Rules,
 };
 
-/// How a verdict is reached.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+/// How a verdict is reached, the cheapest first.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 #[non_exhaustive]
 pub enum Method {
     /// From the equilibria.

@@ -14,6 +14,8 @@ use crate::{
 /// Pairs that may be tried, for a model of one service.
 const MOST_PAIRS: usize = 1200;
 const MOST_SIMULATED_PAIRS: usize = 40;
+/// With this many single changes found, no last resort is tried.
+const ENOUGH: usize = 4;
 const COSTLY: f64 = 2.0;
 
 pub(super) struct Search<'a> {
@@ -31,7 +33,17 @@ impl Search<'_> {
 
     /// Each change as its one or two rungs.
     pub fn changes<'l>(&self, levers: &'l [Lever]) -> Vec<Vec<&'l Rung>> {
+        // A change that takes a model away from the solver is slow to judge, now and at every later check.
+        let keeps_method = |lever: &&Lever| {
+            self.model
+                .with_settings(&lever.rungs[0].settings)
+                .is_ok_and(|changed| Method::of(&changed) <= Method::of(self.model))
+        };
+        let (levers, last_resorts): (Vec<&Lever>, Vec<&Lever>) = levers.iter().partition(keeps_method);
         let alone: Vec<_> = levers.par_iter().map(|lever| self.mildest(lever, None)).collect();
+        let is_needed = alone.iter().flatten().count() < ENOUGH;
+        let resorts: Vec<_> =
+            last_resorts.par_iter().filter(|_| is_needed).map(|lever| self.mildest(lever, None)).collect();
         // A costly change may get by with less beside another. It goes first, because the first is the one that is spared.
         let is_costly = |rung: &Rung| {
             self.model
@@ -39,15 +51,9 @@ impl Search<'_> {
                 .is_ok_and(|changed| Cost::of(self.model, &changed).points() > COSTLY)
         };
         let among = |is_wanted: &dyn Fn(Option<&Rung>) -> bool| -> Vec<&Lever> {
-            levers.iter().zip(&alone).filter(|(_, found)| is_wanted(**found)).map(|(lever, _)| lever).collect()
+            levers.iter().zip(&alone).filter(|(_, found)| is_wanted(**found)).map(|(lever, _)| *lever).collect()
         };
-        let mut weak = [among(&|found| found.is_some_and(is_costly)), among(&|found| found.is_none())].concat();
-        // A change that takes a model away from the solver is too slow to try beside every other.
-        weak.retain(|lever| {
-            self.model
-                .with_settings(&lever.rungs[0].settings)
-                .is_ok_and(|changed| Method::of(&changed) == Method::of(self.model))
-        });
+        let weak = [among(&|found| found.is_some_and(is_costly)), among(&|found| found.is_none())].concat();
         let pairs = weak
             .iter()
             .enumerate()
@@ -60,7 +66,7 @@ impl Search<'_> {
         let pairs: Vec<_> = pairs.filter(|(a, b)| !overlap(a, b)).take(most).collect();
         let together: Vec<_> =
             pairs.into_par_iter().filter_map(|(first, second)| self.mildest_pair(first, second)).collect();
-        alone.into_iter().flatten().map(|rung| vec![rung]).chain(together).collect()
+        alone.into_iter().chain(resorts).flatten().map(|rung| vec![rung]).chain(together).collect()
     }
 
     /// Rung by rung and not by bisection, because more of a remedy is not always better.

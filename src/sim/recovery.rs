@@ -7,7 +7,7 @@ use super::{
     Period, Requests,
     engine::{
         Engine,
-        clock::{Ticks, ticks},
+        clock::{Ticks, seconds, ticks},
     },
     recorder::Recorder,
 };
@@ -51,20 +51,20 @@ impl Judge {
     }
 
     pub fn ending(&self, model: &Model) -> Ending {
-        let Some(first) = healthy_from(model, &self.rows) else { return Ending::Failing };
+        let Some(first) = healthy_from(model, &self.rows, seconds(self.calm_from)) else { return Ending::Failing };
         let growing = (0..model.parts().services.len()).find(|&service| is_growing(&self.rows[first..], service));
         growing.map_or(Ending::HealthyFrom(ticks(self.rows[first].start.as_secs())), Ending::Growing)
     }
 }
 
 /// The first row from which every client is healthy to the last of `rows`.
-fn healthy_from(model: &Model, rows: &[Period]) -> Option<usize> {
+fn healthy_from(model: &Model, rows: &[Period], calm_from: f64) -> Option<usize> {
     let mut first = 0;
     for (index, client) in model.parts().clients.values().enumerate() {
         let seen = rows.iter().map(|row| row.clients[index]);
         first = first.max(after_last_stall(rows, index)).max(after_last_trouble(seen, client.healthy.get()));
     }
-    first = first.max(after_last_tripping(rows));
+    first = first.max(after_last_tripping(rows, calm_from));
     let calm = rows.get(first..).filter(|calm| !calm.is_empty())?;
     let is_served = |(index, client): (usize, &Client)| {
         let seen: Requests = calm.iter().map(|row| row.clients[index]).sum();
@@ -74,15 +74,18 @@ fn healthy_from(model: &Model, rows: &[Period]) -> Option<usize> {
     model.parts().clients.values().enumerate().all(is_served).then_some(first)
 }
 
-/// A breaker that flaps is closed for some rows at a time, so the calm must also outlast the gaps between its trips.
-fn after_last_tripping(rows: &[Period]) -> usize {
-    let tripping: Vec<usize> =
-        (0..rows.len()).filter(|&row| rows[row].services.iter().any(|seen| seen.is_tripping())).collect();
-    let (Some(&last), start) = (tripping.last(), |row: usize| rows[row].start.as_secs()) else { return 0 };
-    let mut gaps =
-        tripping.windows(2).rev().filter(|pair| pair[1] > pair[0] + 1).map(|pair| start(pair[1]) - start(pair[0]));
-    let is_over =
-        gaps.next().zip(gaps.next()).is_none_or(|(a, b)| start(rows.len() - 1) - start(last) > 1.5 * a.min(b));
+/// A breaker that flaps is closed for some rows at a time. So if it has tripped again and again since the last event,
+/// the calm must outlast the gaps between those trips, and a tenth of the time that they went on for.
+fn after_last_tripping(rows: &[Period], calm_from: f64) -> usize {
+    let start = |row: usize| rows[row].start.as_secs();
+    let tripping = || (0..rows.len()).filter(|&row| rows[row].services.iter().any(|seen| seen.is_tripping()));
+    let Some(last) = tripping().next_back() else { return 0 };
+    let since: Vec<usize> = tripping().filter(|&row| start(row) >= calm_from).collect();
+    let trips =
+        rows.iter().filter(|row| row.start.as_secs() >= calm_from && row.services.iter().any(|seen| seen.trips > 0));
+    let longest_gap = since.windows(2).map(|pair| start(pair[1]) - start(pair[0])).fold(0.0, f64::max);
+    let is_over = trips.count() < 3
+        || start(rows.len() - 1) - start(last) > (1.5 * longest_gap).max(0.1 * (start(last) - calm_from));
     if is_over { last + 1 } else { rows.len() }
 }
 

@@ -1,6 +1,5 @@
 //! `tipover calc` against answers from hand arithmetic and 50-digit evaluation.
 
-
 use crate::common::tipover;
 use serde_json::Value;
 

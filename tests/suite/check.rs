@@ -1,6 +1,5 @@
 //! Verdicts, thresholds, findings and witnesses, against hand arithmetic and the simulator.
 
-
 use crate::common::{assert_near, base, solve};
 use tipover::{
     Error, Model,

@@ -1,6 +1,5 @@
 //! The contract with scripts: keys, exit codes, streams, and text that stays text.
 
-
 use crate::common::{command, one_service, piped, tipover};
 
 #[test]

@@ -1,6 +1,5 @@
 //! Each defence and call shape, against a measurement or hand arithmetic.
 
-
 use crate::common::{assert_near, base, piped, solve};
 use tipover::{
     Error, Model,

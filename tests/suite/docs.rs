@@ -1,6 +1,5 @@
 //! Every command in a `console` block of the docs prints the lines shown under it, in that order.
 
-
 use std::fs;
 
 #[test]

@@ -1,6 +1,5 @@
 //! The `require` list, and how `check` reports it to CI.
 
-
 use crate::common::{assert_near, base, piped, solve, tipover};
 use tipover::{Error, sim::Simulation};
 

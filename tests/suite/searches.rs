@@ -1,6 +1,5 @@
 //! `verify`, `fix`, `recover`, `sweep` and the property-test helpers, against hand arithmetic.
 
-
 use crate::common::{assert_near, base, solve, tipover};
 use proptest::{
     prelude::*,

@@ -1,6 +1,5 @@
 //! The simulator against hand arithmetic, closed forms and measurements of real servers.
 
-
 use crate::common::{assert_near, one_service};
 use tipover::{
     Error, Model,

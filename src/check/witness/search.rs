@@ -170,9 +170,14 @@ impl<'a> Search<'a> {
             }
             // A trigger on the very edge is fatal for some seeds only, so the one to show is a little longer.
             let shortest = self.shrunk(warm, trigger, Proof::Hint);
-            let surer = Trigger { lasts: tidy(1.4 * shortest.lasts).min(trigger.lasts), ..trigger };
-            if let Attack::Fatal(collapse) = self.throw(warm, surer, Proof::Usual)? {
-                return Ok(Attack::Fatal(Box::new(Collapse { shortest, ..*collapse })));
+            let other_seed = self.rig.warmed(1, 1.0)?;
+            for longer in [1.4, 4.0] {
+                let surer = Trigger { lasts: tidy(longer * shortest.lasts).min(trigger.lasts), ..trigger };
+                if let Attack::Fatal(_) = self.throw(&other_seed, surer, Proof::Hint)?
+                    && let Attack::Fatal(collapse) = self.throw(warm, surer, Proof::Usual)?
+                {
+                    return Ok(Attack::Fatal(Box::new(Collapse { shortest, ..*collapse })));
+                }
             }
         }
         let mut attack = self.throw(warm, trigger, self.proof())?;
