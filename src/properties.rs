@@ -24,6 +24,9 @@ fn stormy(model: &Model, requests: f64) -> Scenario {
         .event(Event::errors(last, Probability::computed(0.5), at(0.4), at(0.1)))
         .event(Event::load(Factor::computed(3.0), at(0.45), at(0.2)))
         .event(Event::burst(100, at(0.05)))
+        .event(Event::restart(last, at(0.8)).instances(1))
+        .event(Event::lose("s0", at(0.6), at(0.05)).instances(1))
+        .event(Event::add_instances(last, 1, at(0.9)))
         .event(Event::purge("s0", at(0.28)))
         .event(Event::retries_off(at(0.5), at(0.1)))
         .event(Event::admit(Probability::computed(0.3), at(0.7), at(0.1)))
@@ -35,6 +38,8 @@ proptest! {
     #[test]
     fn every_request_and_attempt_is_accounted_for(seed in 0..1u64 << 32, family in 0..6usize) {
         let model = [random_model, defended_model].get(family).map_or_else(|| switching_model(seed), |family| family(seed));
+        let startup = stormy(&model, 100.0).run();
+        let model = model.with(model.service_names().map(|name| format!("services.{name}.startup={}s", startup.as_secs())))?;
         let simulation = Simulation::new(&model).play(stormy(&model, 3000.0))?;
         let run = simulation.clone().interval(Seconds::computed(simulation.to_play().run().as_secs() / 20.0)).run()?;
         let seen = run.totals().requests();
@@ -46,8 +51,10 @@ proptest! {
         }
         for row in run.timeline() {
             for (served, service) in row.services().iter().zip(model.parts().services.values()) {
-                prop_assert!(served.busy() <= service.workers.get());
-                prop_assert!(service.queue.limit.is_none_or(|limit| served.queued() <= limit.get()));
+                let instances = service.autoscale.map_or(service.instances, |own| own.max).get() + 1;
+                prop_assert!(served.busy() <= instances * service.workers.get());
+                // A consumer's crash puts what it was working on back.
+                prop_assert!(service.consumer.is_some() || service.queue.limit.is_none_or(|limit| served.queued() <= instances * limit.get()));
             }
         }
     }

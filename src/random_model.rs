@@ -211,7 +211,7 @@ fn with_more(mut model: Model, seed: u64, settings: fn(&mut Dice, &Place) -> Vec
 
 impl Dice {
     fn defence(&mut self, Place { call, service, workers, work, timeout, rate }: &Place) -> Vec<String> {
-        let (kind, share) = (self.0.random_range(0..18), short(self.scale(0.05, 0.5)));
+        let (kind, share) = (self.0.random_range(0..21), short(self.scale(0.05, 0.5)));
         let mut about = |low: f64, high: f64| short(self.scale(low, high));
         let setting = match kind {
             0 => format!("{call}.retry.budget=Grpc(max_tokens: {}, token_ratio: {share})", about(10.0, 100.0).round()),
@@ -240,6 +240,25 @@ impl Dice {
             14 => format!("{service}.queue.max_wait={}s", timeout * about(0.2, 1.5)),
             15 => format!("{service}.slowdown.coherency={}", about(0.3, 3.0) / (workers * workers)),
             16 => format!("{service}.slowdown.cores={}", (workers * about(0.4, 1.0)).ceil()),
+            18 | 19 => {
+                let (instances, balancer) = (
+                    about(2.0, 6.0).round(),
+                    ["RoundRobin", "Random", "LeastConnections", "TwoChoices"][(share * 1e4) as usize / 10 % 4],
+                );
+                let each = (workers / instances).ceil();
+                return vec![
+                    format!("{service}.instances={instances}"),
+                    format!("{service}.workers={each}"),
+                    format!("{service}.balancer={balancer}"),
+                ];
+            }
+            20 => {
+                let (ttl, shared) = (timeout * about(2.0, 10.0), share > 0.2);
+                format!(
+                    r#"{call}.cache=(keys: {}, ttl: "{ttl}s", skew: {share}, single_flight: {shared})"#,
+                    (rate * ttl * about(0.1, 1.0)).ceil()
+                )
+            }
             _ => format!("{service}.slowdown.doubles_at_backlog={}", (rate * timeout * about(0.5, 5.0)).ceil()),
         };
         vec![setting]
@@ -252,7 +271,7 @@ impl Dice {
             r#"OverCalls(failures: 0.3, calls: 20)"#.to_owned(),
             format!(r#"OverTime(failures: 0.3, window: "{timeout}s")"#),
         ];
-        match self.0.random_range(0..13) {
+        match self.0.random_range(0..17) {
             kind @ 0..3 => vec![format!(
                 r#"{call}.breaker=(trip: {}, open_for: "{timeout}s", probes: 3, outside_retry: {outside})"#,
                 trip[kind]
@@ -282,6 +301,21 @@ impl Dice {
             11 => vec![
                 format!(r#"{service}.endpoints={{"e": (work: Fixed("{work}s"), calls: [])}}"#),
                 format!("{call}.endpoint=e"),
+            ],
+            12 => vec![
+                format!("{service}.instances=3"),
+                format!(r#"{service}.ejection=(lasts: "{timeout}s")"#),
+                format!("{service}.balancer=LeastConnections"),
+            ],
+            13 => ["liveness", "readiness"]
+                .map(|probe| format!(r#"{service}.{probe}=(every: "{timeout}s", timeout: "{work}s")"#))
+                .into(),
+            14 => vec![format!(
+                r#"{service}.autoscale=(max: 9, every: "{timeout}s", delay: "{timeout}s", cool_down: "{timeout}s")"#
+            )],
+            15 => vec![
+                format!("{service}.consumer.dead_letter_after=2"),
+                format!(r#"{call}.cache=(keys: 9, ttl: "{work}s", serve_stale: "{work}s", local: true)"#),
             ],
             _ => {
                 vec![format!(r#"clients.web.load=Bursty(rate: "{rate}/s", size: 4)"#), "clients.web.processes=3".into()]

@@ -44,7 +44,7 @@ pub(crate) fn bottleneck(model: &Model, survey: &Survey) -> Option<usize> {
 pub(crate) fn suspects(model: &Model, survey: &Survey) -> Vec<(usize, f64)> {
     const MOST: usize = 6;
     let (rates, bottleneck) = (survey.client_rates(model), bottleneck(model, survey));
-    let (plain, worst) = (visits(model, &rates), spread(model, &rates, most_attempts));
+    let (plain, worst) = (visits(model, &rates), spread(&model.without_caches(), &rates, most_attempts));
     let share = |rates: &[f64], service: usize| rates[service] / survey.idle.services[service].capacity;
     let danger = |&service: &usize| if bottleneck == Some(service) { f64::INFINITY } else { share(&worst, service) };
     let mut services: Vec<usize> = (0..plain.len()).filter(|&service| plain[service] > 0.0).collect();
@@ -67,7 +67,7 @@ fn awaited(model: &Model, state: &Snapshot, service: usize) -> Option<usize> {
     let held = |site: usize| state.calls[site].rate * state.calls[site].mean_time;
     let site = model.graph().outgoing[service].clone().max_by(|&a, &b| held(a).total_cmp(&held(b)))?;
     let spec = model.service(service);
-    let dominates = held(site) > 0.3 * state.services[service].busy * spec.workers.as_f64();
+    let dominates = held(site) > 0.3 * state.services[service].busy * spec.all_workers();
     (spec.blocking && dominates).then_some(model.graph().sites[site].to)
 }
 
@@ -93,8 +93,33 @@ pub(super) fn sustaining_loop(model: &Model, survey: &Survey) -> Vec<LoopStep> {
         (0..state.services.len()).filter(|&service| state.services[service].tripped > 0.01).take(MOST_OF_EACH);
     let defences =
         tripping.map(|service| LoopStep { path: model.service_path(service), text: tripped(model, state, service) });
+    let restarting =
+        (0..state.services.len()).filter(|&service| state.services[service].restarts > 0.0).map(|service| {
+            let (name, every) =
+                (model.service_name(service), Seconds::computed(state.services[service].restarts.recip()));
+            LoopStep {
+                path: model.service_path(service),
+                text: format!("An instance of {name} restarts every {every}."),
+            }
+        });
+    let cold = graph
+        .sites
+        .iter()
+        .zip(&state.calls)
+        .filter(|(site, seen)| model.call(site).cache.is_some() && seen.missed > 0.2)
+        .map(|(site, seen)| {
+            let (caller, callee, missed) = (model.caller_name(site), model.service_name(site.to), about(seen.missed));
+            LoopStep {
+                path: model.call_path(site),
+                text: format!(
+                    "The cache of {caller} misses {missed}, because too few calls to {callee} succeed to fill it."
+                ),
+            }
+        });
     queues
         .chain(defences)
+        .chain(restarting)
+        .chain(cold)
         .chain(
             calls.map(|site| LoopStep { path: model.call_path(&graph.sites[site]), text: retries(model, state, site) }),
         )
@@ -120,7 +145,7 @@ fn queue(model: &Model, survey: &Survey, state: &Snapshot, service: usize) -> St
     };
     if seen.rejected > 0.01 {
         text += &format!(", and {} are rejected", about(seen.rejected));
-        let lost = seen.attempts * seen.rejected * spec.reject_cost.as_secs() / spec.workers.as_f64();
+        let lost = seen.attempts * seen.rejected * spec.reject_cost.as_secs() / spec.all_workers();
         if lost > 0.01 {
             text += &format!(", which takes {} of the workers' time", about(lost.min(1.0)));
         }

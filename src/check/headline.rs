@@ -1,6 +1,6 @@
 //! The answer in one sentence.
 
-use super::{Report, Threshold, Verdict};
+use super::{Method, Report, Threshold, Verdict};
 use crate::{
     fixed_point::Survey,
     model::{Load, Model},
@@ -11,14 +11,17 @@ pub(super) fn sentence(model: &Model, survey: &Survey, report: &Report) -> Strin
     let trips = survey.worst().is_some_and(|state| state.services.iter().any(|service| service.tripped > 0.01));
     let cause =
         if trips && report.verdict != Verdict::Unknown { " A breaker or a controller keeps tripping." } else { "" };
-    verdict(model, survey, report) + cause
+    let is_rough = report.method == Method::Simulation && !survey.remarks.is_empty();
+    verdict(model, survey, report)
+        + cause
+        + if is_rough { " The search ran short, so it may bear more load than that." } else { "" }
 }
 
 fn verdict(model: &Model, survey: &Survey, report: &Report) -> String {
     let level = |threshold: Threshold| load(model, threshold.scale().get(), threshold.load());
     let now = load(model, 1.0, report.load);
-    let way_out = report.exit.map_or_else(
-        || "whatever load is shed".to_owned(),
+    let way_out = report.exit.filter(|exit| exit.scale().get() > 0.0).map_or_else(
+        || if survey.remarks.is_empty() { "whatever load is shed" } else { "at every load that was tried" }.to_owned(),
         |exit| format!("until load falls below {} (shed {})", level(exit), about(1.0 - exit.scale().get())),
     );
     match (report.verdict, report.exit, report.tip) {

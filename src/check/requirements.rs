@@ -98,6 +98,15 @@ fn judge(model: &Model, survey: &Survey, verdict: Verdict, requirement: &Require
     };
     match requirement {
         Requirement::Survives(name) => simulated(model, name, None),
+        Requirement::SurvivesLosing { service, instances } => match model.without_instances(service, instances.get()) {
+            None => (Some(false), None, "none would be left".to_owned()),
+            Some(_) if verdict == Verdict::Unknown => (None, None, "the verdict is unknown".to_owned()),
+            Some(rest) => {
+                let survey = super::survey(&rest);
+                let (holds, margin, detail) = judge(&rest, &survey, Verdict::of(&survey), &Requirement::Stable);
+                (holds, margin, format!("without them {detail}"))
+            }
+        },
         Requirement::Recovers { scenario, within } => simulated(model, scenario, Some(*within)),
         Requirement::Stable
         | Requirement::ExitLoadAtLeast(_)
@@ -163,7 +172,7 @@ fn simulated(model: &Model, scenario: &str, within: Option<Seconds>) -> Judgemen
         Err(error) => return (None, None, error.to_string()),
     };
     let Some(scenario) = model.parts().scenarios.get(scenario) else { return (None, None, String::new()) };
-    let left = scenario.run.as_secs() - scenario.calm_from();
+    let left = scenario.run.as_secs() - scenario.events.iter().map(|event| event.over_in(model)).fold(0.0, f64::max);
     let starts_late = scenario.events.iter().any(|event| event.at().as_secs() > 0.9 * scenario.run.as_secs());
     match (run.recovery(), run.stopped().filter(|_| run.recovered().is_none())) {
         (Some(_), _) if starts_late || run.totals().requests().ended() == 0 || (left < 0.0 && within.is_some()) => {

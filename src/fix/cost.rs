@@ -41,7 +41,7 @@ impl Cost {
             latency_added: latency(&was)
                 .zip(latency(&is))
                 .map_or(0.0, |(was, is)| if was > 0.0 { is / was - 1.0 } else { 0.0 }),
-            workers_added: services.map(|(was, is)| is.workers.as_f64() / was.workers.as_f64() - 1.0).sum(),
+            workers_added: services.map(|(was, is)| is.all_workers() / was.all_workers() - 1.0).sum(),
         }
     }
 

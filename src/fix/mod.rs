@@ -91,6 +91,9 @@ pub fn fix(model: &Model) -> Advice {
     advice.dead_ends = levers.iter().filter_map(|lever| dead_end(model, &report, lever)).collect();
     advice.headline = match advice.fixes.first() {
         Some(best) => format!("The cheapest fix is to {}.", best.action),
+        None if report.passes().is_none() => {
+            format!("It could not be judged, and nor could any change. {}", report.headline())
+        }
         None => format!("No one or two changes that were tried make it pass. {}", report.shortfall()),
     };
     advice

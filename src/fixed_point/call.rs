@@ -10,7 +10,7 @@ use super::{
     persistence::Persistence,
     times::Times,
 };
-use crate::model::{Backoff, Call, Failure, Jitter, Service, or_never};
+use crate::model::{Backoff, Cache, Call, Failure, Jitter, Service, or_never};
 
 /// What one call amounts to, on average.
 #[derive(Clone, Debug)]
@@ -32,6 +32,8 @@ pub(super) struct Outcome {
     pub refusals: f64,
     /// Of the attempts that a worker starts on, the share that fails or is too late.
     pub served_in_vain: f64,
+    /// The share of calls that get past the cache.
+    pub sent: f64,
     /// The share of calls that want a first retry, a second, and so on.
     wanted: SmallVec<[f64; 4]>,
 }
@@ -48,10 +50,22 @@ impl Outcome {
             finals: 0.0,
             refusals: 0.0,
             served_in_vain: 0.0,
+            sent: 1.0,
             persistence: Persistence::default(),
             patience: SmallVec::new(),
             wanted: SmallVec::new(),
         }
+    }
+
+    /// The same call behind a cache that gets `rate` lookups a second, and that only its successes fill.
+    pub fn behind(mut self, cache: &Cache, rate: f64) -> Self {
+        let (answered, sent) = cache.steady(rate, self.succeeded.share(), self.mean_time());
+        self.succeeded = self.succeeded.times(1.0 - answered).with([Lump::at(answered, 0.0)]);
+        self.failed = self.failed.times(1.0 - answered);
+        self.patience.iter_mut().for_each(|patience| patience.share *= sent);
+        let [fresh, repeats, earlier] = [self.fresh, self.repeats, self.earlier].map(|attempts| attempts * sent);
+        let [finals, refusals] = [self.finals, self.refusals].map(|share| share * (1.0 - answered));
+        Self { fresh, repeats, earlier, finals, refusals, sent, ..self }
     }
 
     /// How one call's attempts bunch up.
@@ -221,14 +235,15 @@ impl Chain<'_> {
 
             let policy = retry.filter(|_| made < self.call.attempts());
             let waiting = &self.response.waiting;
+            let same_queue = super::plan::group(self.service) / self.service.instances.as_f64();
             let away = self.service.retry_after.filter(|_| retry.is_some_and(|retry| retry.obey_retry_after));
             let pause_if_rejected = away.map_or(pause, |away| {
                 let (shorter, longer) = pause.split(away.as_secs());
                 Lump::at(shorter.share, away.as_secs()).merged(longer)
             });
             let (repeat, late_again) = (
-                waiting.still_full(pause_if_rejected.mean + self.call.round_trip.as_secs()),
-                self.whole.for_waiting * waiting.still_long(self.timeout + pause.mean),
+                same_queue * waiting.still_full(pause_if_rejected.mean + self.call.round_trip.as_secs()),
+                same_queue * self.whole.for_waiting * waiting.still_long(self.timeout + pause.mean),
             );
             let error_again = self.response.persistence.after(pause.mean).share;
             self.sort_errors(&mut failures);
@@ -292,7 +307,8 @@ impl Chain<'_> {
             return 0.0;
         }
         let carried = waiting.still_long(self.whole.succeeded.whole().mean);
-        -carried * late * repeats / (1.0 + repeats * (1.0 - late).max(0.0))
+        -carried * super::plan::group(self.service) / self.service.instances.as_f64() * late * repeats
+            / (1.0 + repeats * (1.0 - late).max(0.0))
     }
 
     fn send(&mut self, sending: Sending, deadline: f64, failures: &mut Failures) {

@@ -33,7 +33,7 @@ mod work;
 pub(crate) use budget::most_attempts;
 pub use feedback::{Feedback, FeedbackEquilibrium, FeedbackSolution};
 pub(crate) use glance::{glance, resting};
-pub(crate) use sketch::{site_rates, sketch, spread, visits};
+pub(crate) use sketch::{sketch, spread, visits};
 pub use snapshot::EquilibriumKind;
 pub(crate) use snapshot::{CallFigures, ClientFigures, ServiceFigures, Snapshot};
 pub(crate) use survey::{Survey, Threshold, survey};

@@ -18,10 +18,7 @@ use super::{
     times::Times,
     work,
 };
-use crate::{
-    model::{Caller, Load, Model, OnFailure, Order, or_never},
-    units::Count,
-};
+use crate::model::{Caller, Load, Model, OnFailure, Order, or_never};
 
 pub(super) struct Network<'a> {
     pub model: &'a Model,
@@ -40,12 +37,13 @@ impl<'a> Network<'a> {
         for (index, plan) in network.plans.iter().enumerate() {
             let service = model.service(index);
             let patience = if plan.longest_patience.is_finite() { plan.longest_patience } else { plan.horizon };
-            let outlasted = patience * service.workers.as_f64() / idle.services[index].hold;
+            let outlasted = patience * plan.workers / idle.services[index].hold;
             // Far beyond every caller's patience, and every number of users that the search for the tip tries.
             let stand_in = if outlasted.is_finite() { 1e3 * outlasted } else { 0.0 };
             let crowd =
                 1e2 * plan.pooled + if plan.users > 0.0 && !outlasted.is_finite() { 1e12 } else { 1e3 * plan.users };
-            network.places[index] = service.queue.limit.map_or(stand_in.max(crowd).clamp(1e5, 1e13), Count::as_f64);
+            network.places[index] =
+                service.queue.limit.map_or(stand_in.max(crowd).clamp(1e5, 1e13), |limit| limit.as_f64() * plan.group);
         }
         network
     }
@@ -81,13 +79,19 @@ impl<'a> Network<'a> {
     }
 
     fn outcome(&self, state: &State, site: usize, time_left: Option<&Times>) -> Outcome {
-        let (rate, site) = (state.calls[site].rate, &self.model.graph().sites[site]);
+        let (rate, sent, site) =
+            (state.calls[site].rate, state.calls[site].outcome.sent, &self.model.graph().sites[site]);
         let horizon = match site.caller {
             Caller::Client(client) => or_never(self.model.parts().clients[client].within),
             Caller::Service(service, _) => self.plans[service].horizon,
         };
         let callee = (self.model.service(site.to), &state.services[site.to].response);
-        call::outcome(self.model.call(site), callee, time_left, horizon, rate / self.model.processes(site))
+        let (call, processes) = (self.model.call(site), self.model.processes(site));
+        let outcome = call::outcome(call, callee, time_left, horizon, rate * sent / processes);
+        match call.cache {
+            Some(cache) => outcome.behind(&cache, rate / self.model.shelves(site)),
+            None => outcome,
+        }
     }
 
     /// Works out how a service answers, and so how each call to it goes.
@@ -163,7 +167,10 @@ impl<'a> Network<'a> {
         let (mut waiting, full_pressure) = (setting.waiting(state.services[index].pressure), setting.full_pressure());
         let this = &mut state.services[index];
         if let Some(rate) = service.admission.rate {
-            waiting = waiting.admitting(bucket(rate.as_per_second() / this.fresh, service.admission.burst.as_f64()));
+            waiting = waiting.admitting(bucket(
+                rate.as_per_second() * service.instances.as_f64() / this.fresh,
+                service.admission.burst.as_f64(),
+            ));
         }
         (this.hold, this.full_pressure) = (hold.mean.max(1e-15), full_pressure);
         let [finals, refusals] = [finals, refusals].map(|share| (share / fails.share().max(1e-300)).clamp(0.0, 1.0));
@@ -173,11 +180,11 @@ impl<'a> Network<'a> {
 
     fn setting<'s>(&self, state: &'s State, index: usize, hold: Lump) -> Setting<'s> {
         let (service, plan, this) = (self.model.service(index), &self.plans[index], &state.services[index]);
-        let (workers, mean) = (service.workers.as_f64(), hold.mean.max(1e-15));
+        let (workers, mean, share) = (plan.workers, hold.mean.max(1e-15), plan.workers / service.all_workers());
         let hold_variation = hold.variance / (mean * mean);
         // Open arrivals queue behind the finite callers too, and add their own fluctuation.
-        let open = plan.open_rate * state.scale * mean / workers;
-        let finite = plan.pooled + plan.users * state.scale;
+        let open = plan.open_rate * state.scale * mean / service.all_workers();
+        let finite = (plan.pooled + plan.users * state.scale) * share;
         let crowd = (finite + 12.0 * (open * workers).sqrt() + 12.0 * open.sqrt()) / (1.0 - open) - workers;
         let interruptible = match (service.cancels, service.blocking && plan.heeds_patience) {
             (true, _) => 1.0,
@@ -203,7 +210,7 @@ impl<'a> Network<'a> {
             hold: mean,
             hold_variation,
             arrival_variation: plan.arrival_variation,
-            clumps: this.clumps,
+            clumps: this.clumps.thinned(share),
             bunching: 0.0,
             reject_cost: service.reject_cost.as_secs() * this.rejection_burst,
             longest_patience: plan.longest_patience,
@@ -294,7 +301,7 @@ impl<'a> Network<'a> {
             sent.push((calls, cut_short));
         }
 
-        let workers = service.workers.as_f64();
+        let workers = service.all_workers();
         let rejections = fresh * rejected + repeats;
         let demand = (fresh * held + rejections * service.reject_cost.as_secs()) / workers;
         // Away from rest, callees get what the workers could pass on, not what this pressure happens to admit.

@@ -1,7 +1,7 @@
 //! What the solver can work out about each service once, whatever the load.
 
 use super::{times::Times, visits, work};
-use crate::model::{Budget, Caller, Load, Model, Slowdown, or_never};
+use crate::model::{Balancer, Budget, Caller, Load, Model, Service, Slowdown, or_never};
 
 #[derive(Clone, Debug)]
 pub(super) struct ServicePlan {
@@ -9,6 +9,9 @@ pub(super) struct ServicePlan {
     pub horizon: f64,
     pub longest_patience: f64,
     pub work: Times,
+    /// The instances that behave as one queue, and the workers of those.
+    pub group: f64,
+    pub workers: f64,
     /// Whether the work changes with the state, and whether anything here follows the last evaluation's rates.
     pub stretches: bool,
     pub lags: bool,
@@ -33,6 +36,8 @@ pub(super) fn plans(model: &Model) -> Vec<ServicePlan> {
     for &index in &graph.order {
         let service = model.service(index);
         let mut plan = ServicePlan {
+            group: group(service),
+            workers: group(service) * service.workers.as_f64(),
             horizon: f64::INFINITY,
             longest_patience: 0.0,
             work: Times::new(f64::INFINITY),
@@ -61,21 +66,35 @@ pub(super) fn plans(model: &Model) -> Vec<ServicePlan> {
                     let Some(upstream) = &plans[caller] else { continue };
                     (above, longest_above) =
                         (above.min(upstream.horizon), longest_above.min(upstream.longest_patience));
-                    let pool = model.service(caller).blocking.then(|| model.service(caller).workers.as_f64());
+                    let pool = model.service(caller).blocking.then(|| model.service(caller).all_workers());
                     plan.add_caller(upstream, pool, count, open_visits[caller]);
                 }
             }
             plan.stretches |= call.retries().is_some_and(|retry| retry.cost.get() != 1.0);
-            plan.lags |=
-                plan.stretches || matches!(call.budget(), Some(Budget::Window { .. } | Budget::InFlight { .. }));
+            plan.lags |= plan.stretches
+                || call.cache.is_some()
+                || matches!(call.budget(), Some(Budget::Window { .. } | Budget::InFlight { .. }));
             plan.horizon = plan.horizon.min(call.patience()).min(above);
             let patience = if call.patience().is_finite() { call.patience() } else { longest_above };
             plan.longest_patience = plan.longest_patience.max(patience);
         }
+        let groups = service.instances.as_f64() / plan.group;
+        // Taking turns evens the arrivals out, and picking at random makes even ones random.
+        plan.arrival_variation = plan.arrival_variation / groups
+            + if service.balancer == Balancer::RoundRobin { 0.0 } else { 1.0 - 1.0 / groups };
         plan.work = work::all(service.work, plan.horizon);
         plans[index] = Some(plan);
     }
     plans.into_iter().flatten().collect()
+}
+
+/// A balancer that looks at the instances lets none idle while another has a queue, as if some of them shared one.
+pub(super) fn group(service: &Service) -> f64 {
+    match service.balancer {
+        Balancer::RoundRobin | Balancer::Random => 1.0,
+        Balancer::TwoChoices => service.instances.as_f64().min(2.0),
+        Balancer::LeastConnections => service.instances.as_f64(),
+    }
 }
 
 impl ServicePlan {

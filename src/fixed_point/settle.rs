@@ -23,7 +23,7 @@ pub(super) struct Axis {
 impl Axis {
     pub fn new(network: &Network<'_>, state: &State, service: usize) -> Self {
         let places = network.places[service] + 1.0;
-        let gap = state.services[service].hold / network.model.service(service).workers.as_f64();
+        let gap = state.services[service].hold / network.plans[service].workers;
         let plan = &network.plans[service];
         let room = places.min(plan.horizon / gap).min(if plan.users > 0.0 { plan.think / gap } else { f64::INFINITY });
         let mut axis = Self { places, calm: 0.0 };

@@ -4,7 +4,7 @@ use super::{
     Snapshot, Survey,
     snapshot::{CallFigures, ClientFigures, ServiceFigures},
 };
-use crate::model::{Call, Caller, Fallback, Model};
+use crate::model::{Call, CallSite, Model, is_made, site_rates};
 
 /// The attempts a second at each service, if every call made `attempts`. That is given the call, and how many a second
 /// each process makes.
@@ -18,44 +18,21 @@ pub(crate) fn visits(model: &Model, client_rates: &[f64]) -> Vec<f64> {
     spread(model, client_rates, |_, _| 1.0)
 }
 
-/// The same by call site.
-pub(crate) fn site_rates(model: &Model, client_rates: &[f64], attempts: impl Fn(&Call, f64) -> f64) -> Vec<f64> {
-    let graph = model.graph();
-    let mut rates = vec![0.0; graph.sites.len()];
-    for &index in graph.order.iter().flat_map(|&service| &graph.incoming[service]) {
-        let (site, call) = (&graph.sites[index], model.call(&graph.sites[index]));
-        let calling = match site.caller {
-            Caller::Client(client) => client_rates[client],
-            Caller::Service(caller, position) => {
-                let spec = model.service(caller);
-                let asking = graph.incoming[caller].iter().filter(|&&above| is_made(model, above, position));
-                asking.map(|&above| rates[above]).sum::<f64>() * spec.spared()
-            }
-        };
-        let calls = calling * call.count.get();
-        rates[index] = (calls * attempts(call, calls / model.processes(site))).min(1e200);
-    }
-    rates
-}
-
-/// Whether an attempt from the site `above` makes its service's call at this position on a good day.
-fn is_made(model: &Model, above: usize, position: usize) -> bool {
-    let above = &model.graph().sites[above];
-    let spec = model.service(above.to);
-    let is_standby = position > 0 && spec.calls[position - 1].fallback == Some(Fallback::NextCall);
-    !is_standby && spec.makes(model.call(above), &spec.calls[position])
-}
-
 /// A survey that knows only the idle system.
 pub(crate) fn sketch(model: &Model) -> Survey {
     let (graph, clients) = (model.graph(), || model.parts().clients.values());
+    let missed = |(site, lookups): (&CallSite, f64)| {
+        model.call(site).cache.map_or(1.0, |cache| cache.steady(lookups / model.shelves(site), 1.0, 0.0).1)
+    };
+    let missed: Vec<f64> = graph.sites.iter().zip(model.lookups()).map(missed).collect();
     // For an attempt from each site, its own work and the time until its answer.
     let mut times = vec![(0.0, 0.0); graph.sites.len()];
     for &index in graph.order.iter().rev().flat_map(|&service| &graph.incoming[service]) {
         let (site, mut calling, mut together) = (&graph.sites[index], 0.0, 0.0_f64);
         for (position, below) in graph.outgoing[site.to].clone().enumerate() {
             let call = model.call(&graph.sites[below]);
-            let time = if is_made(model, index, position) { duration(call, times[below].1) } else { 0.0 };
+            let time =
+                if is_made(model, index, position) { duration(call, times[below].1) * missed[below] } else { 0.0 };
             (calling, together) =
                 if call.parallel { (calling, together.max(time)) } else { (calling + together + time, 0.0) };
         }
@@ -63,7 +40,7 @@ pub(crate) fn sketch(model: &Model) -> Survey {
         times[index] = (own, own + calling + together);
     }
     let client = |(index, client): (usize, &crate::model::Client)| {
-        let latency = duration(&client.call, times[index].1);
+        let latency = duration(&client.call, times[index].1) * missed[index];
         ClientFigures { requests: client.load.rate(latency), success: 1.0, latency }
     };
     let clients: Vec<_> = clients().enumerate().map(client).collect();
@@ -78,8 +55,10 @@ pub(crate) fn sketch(model: &Model) -> Survey {
         let hold = if spec.blocking { response } else { mean(|(own, _)| own) }.max(1e-15);
         let usable = spec.admission.concurrency.map_or(spec.workers, |limit| limit.min(spec.workers)).as_f64();
         let best = spec.slowdown.best_concurrency().map_or(usable, |best| best.min(usable));
-        let (attempts, capacity) =
-            (sites.iter().map(|&site| rates[site]).sum::<f64>(), best / (hold * spec.slowdown.factor(best, 0.0)));
+        let (attempts, capacity) = (
+            sites.iter().map(|&site| rates[site]).sum::<f64>(),
+            spec.instances.as_f64() * best / (hold * spec.slowdown.factor(best, 0.0)),
+        );
         let busy = (attempts / capacity).min(1.0);
         ServiceFigures {
             attempts,
@@ -92,14 +71,19 @@ pub(crate) fn sketch(model: &Model) -> Survey {
             ..ServiceFigures::default()
         }
     };
-    let call = |(&rate, &(_, mean_time)): (&f64, &(f64, f64))| CallFigures { rate, attempts_per_call: 1.0, mean_time };
+    let call = |site: usize| CallFigures {
+        rate: rates[site],
+        missed: missed[site],
+        attempts_per_call: 1.0,
+        mean_time: times[site].1,
+    };
     let requests = clients.iter().map(|client| client.requests).sum();
     let idle = Snapshot {
         healthy: true,
         requests,
         goodput: requests,
         services: graph.incoming.iter().enumerate().map(service).collect(),
-        calls: rates.iter().zip(&times).map(call).collect(),
+        calls: (0..rates.len()).map(call).collect(),
         clients,
     };
     Survey { idle, equilibria: Vec::new(), tip: None, exit: None, doubts: Vec::new(), remarks: Vec::new() }

@@ -78,11 +78,15 @@ pub(crate) struct ServiceFigures {
     pub slowdown: f64,
     /// The share of what is meant for it that breakers or its controller refuse.
     pub tripped: f64,
+    /// Of its instances, a second.
+    pub restarts: f64,
 }
 
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct CallFigures {
     pub rate: f64,
+    /// The share of lookups that its cache turns into calls.
+    pub missed: f64,
     pub attempts_per_call: f64,
     pub mean_time: f64,
 }
@@ -120,18 +124,24 @@ impl Network<'_> {
                 hold: this.hold,
                 slowdown: this.stretch,
                 tripped: 0.0,
+                restarts: 0.0,
                 response: this.response.succeeds.total_time() + this.response.fails.total_time(),
-                capacity: self.model.service(index).workers.as_f64() / this.hold,
+                capacity: self.model.service(index).all_workers() / this.hold,
                 busy: if this.attempts > 0.0 { waiting.busy } else { 0.0 },
                 wait: if this.runs_away() { f64::INFINITY } else { waiting.mean_wait() },
                 rejected: if this.attempts > 0.0 { rejections / this.attempts } else { 0.0 },
             }
         };
         let calls = state.calls.iter().map(|call| CallFigures {
-            rate: call.rate,
-            attempts_per_call: if call.rate > 0.0 { (call.fresh + call.repeats) / call.rate } else { 1.0 },
+            rate: call.rate * call.outcome.sent,
+            missed: call.outcome.sent,
+            attempts_per_call: if call.rate > 0.0 {
+                (call.fresh + call.repeats) / (call.rate * call.outcome.sent).max(1e-300)
+            } else {
+                1.0
+            },
 
-            mean_time: call.outcome.mean_time(),
+            mean_time: call.outcome.mean_time() / call.outcome.sent.max(1e-300),
         });
         let clients = state.clients.iter().map(|client| ClientFigures {
             requests: client.requests,

@@ -36,7 +36,7 @@ impl Network<'_> {
             let [below, above] = [-NUDGE, NUDGE].map(|nudge| self.nudged(state, nudged, nudge));
             let added = (self.population(&above, nudged) - self.population(&below, nudged)).max(1e-9);
             for (row, &service) in queues.iter().enumerate() {
-                let (this, workers) = (&state.services[service], self.model.service(service).workers.as_f64());
+                let (this, workers) = (&state.services[service], self.model.service(service).all_workers());
                 let served = this.response.waiting.busy * workers / this.hold;
                 jacobian[(row, column)] =
                     served * (above.services[service].drift - below.services[service].drift) / added;
@@ -64,7 +64,7 @@ impl Network<'_> {
 
     /// The attempts in service or waiting, by Little's law, with the work owed for rejections counted as waiting.
     fn population(&self, state: &State, service: usize) -> f64 {
-        let (this, workers) = (&state.services[service], self.model.service(service).workers.as_f64());
+        let (this, workers) = (&state.services[service], self.model.service(service).all_workers());
         this.response.waiting.busy * workers * (1.0 + this.response.waiting.mean_wait() / this.hold)
     }
 }

@@ -15,13 +15,13 @@ impl Network<'_> {
         };
         let others = (waiting.busy * workers).min(workers - 1.0) * at_own_work;
         // A worker that takes an attempt sees those that came during its wait, which are as many as it had ahead.
-        let behind = (waiting.mean_wait() * workers / this.hold).min(self.places[index]);
+        let behind = (waiting.mean_wait() * workers / this.hold).min(self.places[index] / self.plans[index].group);
         let extra = |&site: &usize| {
             let (made, cost) = (
                 &state.calls[site],
                 self.model.call(&graph.sites[site]).retries().map_or(1.0, |retry| retry.cost.get()),
             );
-            (made.fresh - made.rate).max(0.0) * (cost - 1.0)
+            (made.fresh - made.rate * made.outcome.sent).max(0.0) * (cost - 1.0)
         };
         let fresh: f64 = graph.incoming[index].iter().map(|&site| state.calls[site].fresh).sum();
         spec.slowdown.factor(1.0 + others, behind)

@@ -23,7 +23,7 @@ impl Network<'_> {
     /// Attempts a second at each service if every call made `attempts`, and nobody ever had to wait.
     fn nominal(&self, attempts: impl Fn(&Call, f64) -> f64) -> Vec<f64> {
         let rates: Vec<f64> = self.model.parts().clients.values().map(|client| client.load.rate(0.0)).collect();
-        spread(self.model, &rates, attempts)
+        spread(&self.model.without_caches(), &rates, attempts)
     }
 
     /// The scale below which a service could not stay busy on `worst` attempts a second.
@@ -31,8 +31,8 @@ impl Network<'_> {
         let (spec, hold) = (self.model.service(service), calm.services[service].hold);
         let hold = hold * worst_stretch(self.model, service) + spec.error_cost.as_secs();
         // With a short timeout, waits do harm well before the workers are all busy.
-        let slack = (8.0 * hold / spec.workers.as_f64() / self.plans[service].horizon).min(0.9);
-        (1.0 - slack) * spec.workers.as_f64() / (worst * hold.max(spec.reject_cost.as_secs()))
+        let slack = (8.0 * hold / self.plans[service].workers / self.plans[service].horizon).min(0.9);
+        (1.0 - slack) * spec.all_workers() / (worst * hold.max(spec.reject_cost.as_secs()))
     }
 
     /// The scale below which no service could stay busy even if every retry were made.

@@ -32,7 +32,7 @@ impl Network<'_> {
     /// The scale at which the busiest service would be fully used with no retries.
     pub(super) fn capacity_scale(&self, idle: &State) -> f64 {
         let services = idle.services.iter().zip(self.model.parts().services.values());
-        let busiest = services.map(|(this, spec)| this.offered(spec.workers.as_f64())).fold(0.0, f64::max);
+        let busiest = services.map(|(this, spec)| this.offered(spec.all_workers())).fold(0.0, f64::max);
         idle.scale / busiest
     }
 

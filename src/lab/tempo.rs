@@ -1,6 +1,9 @@
 //! How long a system remembers, which sets the length of every trigger and every wait for an outcome.
 
-use crate::model::{Attempts, Budget, Call, CallSite, Load, Model, Trip, or_never};
+use crate::model::{Attempts, Budget, Call, CallSite, Load, Model, Probe, Service, Trip, or_never};
+
+/// In requests from all clients.
+pub(super) const LONGEST_SCHEDULE: f64 = 30_000.0;
 
 /// The time in seconds for a request to run its course when queues are full: through its timeouts, retries and
 /// backoff, and through the queues that it leaves work in. Defences that switch add their own cycles.
@@ -35,13 +38,18 @@ pub(crate) fn memory(model: &Model, rate: f64, longest_heeded: f64) -> f64 {
         .map(|service| service.work.mean() * service.slowdown.factor(service.workers.as_f64(), 0.0));
     let clients = model.parts().clients.values().flat_map(|client| match client.load {
         Load::Users { think, .. } => [or_never(client.within), think.as_secs() / 2.0],
-        Load::Periodic { every, .. } => [or_never(client.within), every.as_secs()],
+        // A slow schedule is tried as a trigger, and not waited for.
+        Load::Periodic { every, .. } if every.as_secs() * rate < LONGEST_SCHEDULE => {
+            [or_never(client.within), every.as_secs()]
+        }
         _ => [or_never(client.within), 0.0],
     });
     let longest =
         |times: &mut dyn Iterator<Item = f64>| times.filter(|&time| time < longest_heeded).fold(0.0, f64::max);
-    let waited =
-        longest(&mut calls.chain(clients).chain(ramps).chain(contended)).max(10.0 * longest(&mut quick.into_iter()));
+    let waited = longest(
+        &mut calls.chain(clients).chain(ramps).chain(model.parts().services.values().map(turnover)).chain(contended),
+    )
+    .max(10.0 * longest(&mut quick.into_iter()));
     // A queue far longer than anyone waits is judged by whether it drains, not by waiting for that.
     waited.max(longest(&mut slow.into_iter()).min(2.0 * waited)).max(1e-6)
 }
@@ -55,6 +63,18 @@ fn duration(call: &Call, response: f64) -> f64 {
     let attempts = if retry.attempts == Attempts::UNLIMITED { OF_UNLIMITED } else { call.attempts() };
     let pauses: f64 = retry.backoff.map_or(0.0, |backoff| (1..attempts).map(|retry| backoff.before(retry)).sum());
     (attempts as f64 * each + pauses).min(or_never(call.deadline)).min(or_never(retry.window) + each)
+}
+
+/// How long a fleet takes to notice trouble and to get over what it does about it.
+fn turnover(service: &Service) -> f64 {
+    let noticing = |probe: Option<Probe>| probe.map_or(0.0, |probe| probe.every.as_secs() * probe.failures.as_f64());
+    let restarts = service.liveness.is_some() || service.consumer.is_some() || service.warm_up.is_some();
+    let restart =
+        noticing(service.liveness) + service.startup.as_secs() + service.warm_up.map_or(0.0, |own| own.lasts.as_secs());
+    let scaling = service.autoscale.map_or(0.0, |own| own.every.as_secs() + own.delay.as_secs());
+    let ejection = service.ejection.map_or(0.0, |own| own.lasts.as_secs());
+    // Half, since a trial watches for several memories.
+    (restart * f64::from(restarts)).max(noticing(service.readiness)).max(scaling).max(ejection) / 2.0
 }
 
 /// How long a call's defences take to come round.

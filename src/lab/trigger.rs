@@ -2,8 +2,8 @@
 
 use super::tempo::tidy;
 use crate::{
-    model::{CallSite, Event, Model},
-    units::{Factor, Probability, Seconds},
+    model::{CallSite, Event, Load, Model},
+    units::{Count, Factor, Probability, Seconds},
 };
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -22,6 +22,20 @@ pub(crate) enum Kind {
         service: usize,
     },
     Errors {
+        service: usize,
+    },
+    /// These four take no time of their own.
+    Burst {
+        client: usize,
+        count: u64,
+    },
+    Flush {
+        service: usize,
+    },
+    Restart {
+        service: usize,
+    },
+    Poison {
         service: usize,
     },
     Spike {
@@ -66,8 +80,40 @@ pub(crate) fn repertoire(model: &Model, suspects: &[(usize, f64)], tip: f64, mem
         .filter(heeds_errors)
         .take(4)
         .map(|site| Trigger { kind: Kind::Errors { service: site.to }, lasts });
+    let cached = model
+        .graph()
+        .sites
+        .iter()
+        .filter(|site| model.call(site).cache.is_some())
+        .map(|site| Kind::Flush { service: site.to });
+    let of_fleet = model.parts().services.values().enumerate().flat_map(|(service, spec)| {
+        [spec.consumer.map(|_| Kind::Poison { service }), spec.warm_up.map(|_| Kind::Restart { service })]
+    });
+    let scheduled = model.parts().clients.values().enumerate().filter_map(|(client, spec)| match spec.load {
+        Load::Periodic { count, every, spread } if every.as_secs() > memory && spread.as_secs() < memory => {
+            Some(Kind::Burst { client, count: count.get() })
+        }
+        _ => None,
+    });
+    // Where the backlog slows the work, a queue can tip long after its callers have left.
+    let deep = |&(service, used): &(usize, f64)| {
+        let spec = model.service(service);
+        let fatal = spec.slowdown.doubles_at_backlog?.as_f64() / used.max(1e-3);
+        let turns = spec.queue.limit.map_or(fatal, |limit| limit.as_f64().min(fatal)) / spec.workers.as_f64();
+        Some(Trigger {
+            kind: Kind::Pause { service },
+            lasts: tidy((1.5 * turns * spec.work.mean() / used.max(1e-3)).max(lasts)),
+        })
+    };
+    let sudden = cached
+        .take(4)
+        .chain(of_fleet.flatten().take(4))
+        .chain(scheduled.take(4))
+        .map(|kind| Trigger { kind, lasts: 0.0 });
     let mut triggers: Vec<Trigger> = Vec::new();
-    for trigger in first.chain(errors).chain(others.iter().flat_map(hard)) {
+    for trigger in
+        sudden.chain(first).chain(errors).chain(suspects.iter().filter_map(deep)).chain(others.iter().flat_map(hard))
+    {
         if !triggers.contains(&trigger) {
             triggers.push(trigger);
         }
@@ -88,6 +134,16 @@ impl Trigger {
             Kind::Errors { service } => {
                 vec![Event::errors(model.service_name(service), Probability::computed(1.0), start, lasts)]
             }
+            Kind::Burst { client, count } => {
+                vec![Event::Burst {
+                    client: Some(model.parts().clients.name(client).to_owned()),
+                    count: Count::new(count),
+                    at: start,
+                }]
+            }
+            Kind::Flush { service } => vec![Event::flush(model.service_name(service), start)],
+            Kind::Restart { service } => vec![Event::restart(model.service_name(service), start)],
+            Kind::Poison { service } => vec![Event::poison(model.service_name(service), start)],
             Kind::Spike { by } => vec![Event::load(Factor::computed(by), start, lasts)],
             Kind::EaseDown { from } => {
                 let each = time(self.lasts / f64::from(STEPS));

@@ -7,7 +7,7 @@ use super::{
 use crate::{
     error::Error,
     model::*,
-    units::{Count, Rate, Ratio, Seconds},
+    units::{Count, Factor, Rate, Ratio, Seconds},
 };
 
 macro_rules! optional {
@@ -49,6 +49,12 @@ optional! {
     String = String::new(),
     Vec<String> = Vec::new(),
     Work = Work::fixed(Seconds::ZERO),
+    Ejection = Ejection::new(),
+    Probe = Probe::new(),
+    WarmUp = WarmUp::new(Factor::computed(1.0), Seconds::ZERO),
+    Autoscale = Autoscale::up_to(0),
+    Consumer = Consumer::new(),
+    Cache = Cache::new(0, Seconds::ZERO),
     Hedge = Hedge::after(Seconds::ZERO),
     Breaker = Breaker::new(Trip::consecutive(0), Seconds::ZERO),
     Controller = Controller::new(0, 0),
@@ -82,10 +88,17 @@ macro_rules! structs {
 structs! {
     Parts { name, services, clients, scenarios, require, ranges }
     Service {
-        workers, work, slowdown, admission, queue, errors, permanent_errors, reject_cost, error_cost, retry_after, calls,
+        workers, work, instances, balancer, ejection, liveness, readiness, startup, warm_up, autoscale, consumer,
+        slowdown, admission, queue, errors, permanent_errors, reject_cost, error_cost, retry_after, calls,
         on_failure, endpoints, blocking, cancels
     }
     Endpoint { work, calls }
+    Ejection { after, lasts, most }
+    Probe { every, timeout, failures, own_worker }
+    WarmUp { by, lasts }
+    Autoscale { max, target, every, delay, cool_down }
+    Consumer { dead_letter_after }
+    Cache { keys, ttl, skew, uncacheable, jitter, single_flight, serve_stale, local, starts }
     Queue { limit, order, min_time_left, max_wait, by_priority } => Queue::new();
     Slowdown { contention, coherency, cores, doubles_at_backlog } => Slowdown::new();
     Admission { rate, burst, concurrency, per_client, clients, release_when_caller_leaves, controller } => Admission::new();
@@ -93,7 +106,7 @@ structs! {
     Hedge { after, attempts, budget }
     Breaker { trip, open_for, probes, outside_retry }
     Call {
-        to, name, endpoint, timeout, deadline, inherit_deadline, round_trip, count, parallel, need, optional, retry, hedge,
+        to, name, endpoint, timeout, deadline, inherit_deadline, round_trip, count, parallel, need, optional, cache, retry, hedge,
         breaker, concurrency, fallback
     }
     Retry { attempts, backoff, budget, on, window, obey_retry_after, cost }
@@ -104,6 +117,8 @@ structs! {
 
 impl Composite for bool {}
 impl Composite for OnFailure {}
+impl Composite for Balancer {}
+impl Composite for Filling {}
 impl Composite for Vec<String> {}
 impl Composite for Jitter {}
 impl Composite for Span {}
@@ -189,14 +204,24 @@ impl Composite for Budget {
 impl Composite for Event {
     fn parts(&mut self) -> Children<'_> {
         match self {
-            Self::Slow { service, by, at, lasts } => named!(service, by, at, lasts),
+            Self::Slow { service, instances, by, at, lasts } => named!(service, instances, by, at, lasts),
+            Self::FailFast { service, instances, takes, at, lasts } => named!(service, instances, takes, at, lasts),
+            Self::Restart { service, batch, at } => named!(service, batch, at),
+            Self::AddInstances { service, count, at } => named!(service, count, at),
             Self::Load { client, by, at, lasts } => named!(client, by, at, lasts),
             Self::Burst { client, count, at } => named!(client, count, at),
-            Self::Errors { service, ratio, at, lasts } => named!(service, ratio, at, lasts),
-            Self::Pause { service, at, lasts } => named!(service, at, lasts),
+            Self::Errors { service, instances, ratio, at, lasts }
+            | Self::LoseAnswers { service, instances, ratio, at, lasts } => {
+                named!(service, instances, ratio, at, lasts)
+            }
+            Self::Pause { service, instances, at, lasts } | Self::Lose { service, instances, at, lasts } => {
+                named!(service, instances, at, lasts)
+            }
             Self::Admit { share, at, lasts } => named!(share, at, lasts),
             Self::RetriesOff { at, lasts } => named!(at, lasts),
-            Self::Purge { service, at } => named!(service, at),
+            Self::Purge { service, at } | Self::Flush { service, at } | Self::Poison { service, at } => {
+                named!(service, at)
+            }
             Self::AddWorkers { service, count, at, lasts } => named!(service, count, at, lasts),
         }
     }

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{Breaker, Budget, Retry, Work};
+use super::{Breaker, Budget, Cache, Retry, Work};
 use crate::units::{Count, Factor, Seconds};
 
 /// Attempts beyond this many are not followed by the solver.
@@ -29,6 +29,8 @@ part! {
         need(u64): Option<Count> = None,
         /// Whether the caller goes on as if nothing had happened when the call fails.
         optional(bool): bool = false,
+        /// Answers calls without making them.
+        cache(Cache): Option<Cache> = None,
         /// What to do when an attempt fails.
         retry(Retry): Option<Retry> = None,
         /// Further attempts that do not wait for the first to fail.

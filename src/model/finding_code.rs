@@ -55,6 +55,18 @@ codes! {
     UnbudgetedHedges = "unbudgeted-hedges",
     /// A caller retries sooner than a rejection asks.
     IgnoresRetryAfter = "ignores-retry-after",
+    /// A message that crashes its consumer is tried for ever.
+    NoDeadLetter = "no-dead-letter",
+    /// A liveness probe waits in the queue, so overload restarts an instance.
+    ProbeSharesWorkers = "probe-shares-workers",
+    /// Without its cache, a service cannot take the load.
+    CacheCarriesLoad = "cache-carries-load",
+    /// Entries that are stored together expire together.
+    SynchronizedExpiry = "synchronized-expiry",
+    /// The loss of one instance overloads the rest.
+    NoSpareInstance = "no-spare-instance",
+    /// An instance that fails fast would draw most of the load.
+    BlackHole = "black-hole",
     /// A callee that hangs would hold all of its caller's workers.
     TimeoutExceedsPool = "timeout-exceeds-pool",
     /// Nothing caps retries across calls.

@@ -52,6 +52,15 @@ fn service(service: &Service) -> Vec<(bool, &'static str, Analysis)> {
     let Service {
         workers: _,
         work: _,
+        instances,
+        balancer: _,
+        ejection,
+        liveness,
+        readiness,
+        startup: _,
+        warm_up,
+        autoscale,
+        consumer,
         slowdown,
         admission,
         queue,
@@ -73,6 +82,13 @@ fn service(service: &Service) -> Vec<(bool, &'static str, Analysis)> {
     let inside = if *blocking || calls.is_empty() { Solver } else { Simulation };
     vec![
         (*slowdown != Slowdown::new(), "slowdown", Solver),
+        (instances.get() > 1, "instances", Solver),
+        (warm_up.is_some(), "warm_up", Solver),
+        (ejection.is_some(), "ejection", Simulation),
+        (liveness.is_some(), "liveness", Simulation),
+        (readiness.is_some(), "readiness", Simulation),
+        (autoscale.is_some(), "autoscale", Simulation),
+        (consumer.is_some(), "consumer", Simulation),
         (permanent_errors.get() > 0.0, "permanent_errors", Solver),
         (*error_cost > Seconds::ZERO, "error_cost", Solver),
         (*on_failure != OnFailure::Error, "on_failure", Solver),
@@ -111,6 +127,7 @@ fn call(call: &Call) -> Vec<(bool, &'static str, Analysis)> {
         parallel,
         need: _,
         optional,
+        cache,
         retry: _,
         hedge,
         breaker,
@@ -119,6 +136,7 @@ fn call(call: &Call) -> Vec<(bool, &'static str, Analysis)> {
     } = call;
     let mut settings = vec![
         (*round_trip > Seconds::ZERO, "round_trip", Solver),
+        (cache.is_some(), "cache", Solver),
         (*optional, "optional", Solver),
         (*parallel, "parallel", Simulation),
         (hedge.is_some(), "hedge", Simulation),

@@ -5,14 +5,18 @@ mod part;
 mod admission;
 mod breaker;
 mod budget;
+mod cache;
 mod call;
 mod client;
+mod event;
 mod finding_code;
+mod fleet;
 mod graph;
 mod mechanism;
 mod names;
 pub(crate) mod path;
 mod queue;
+mod rates;
 mod requirement;
 mod retry;
 mod scenario;
@@ -24,18 +28,22 @@ mod work;
 pub use admission::{Admission, Controller};
 pub use breaker::{Breaker, Trip};
 pub use budget::Budget;
+pub use cache::{Cache, Filling};
 pub use call::{Call, Fallback, Hedge};
 pub(crate) use call::{MOST_ATTEMPTS, or_never};
 pub use client::{Client, Load};
+pub use event::Event;
 pub use finding_code::FindingCode;
+pub use fleet::{Autoscale, Balancer, Consumer, Ejection, Probe, WarmUp};
 pub(crate) use graph::{CallSite, Caller, Graph, unknown};
 pub(crate) use mechanism::Analysis;
 pub(crate) use names::{Named, Span};
 pub use queue::{Order, Queue};
+pub(crate) use rates::{is_made, site_rates};
 pub use requirement::Requirement;
 pub(crate) use retry::Attempts;
 pub use retry::{Backoff, Failure, Jitter, Retry};
-pub use scenario::{Event, Scenario};
+pub use scenario::Scenario;
 pub use service::{Endpoint, OnFailure, Service};
 pub use work::{Slowdown, Work};
 
@@ -161,7 +169,7 @@ impl Model {
     pub(crate) fn processes(&self, site: &CallSite) -> f64 {
         match site.caller {
             Caller::Client(client) => self.parts.clients[client].processes.as_f64(),
-            Caller::Service(..) => 1.0,
+            Caller::Service(service, _) => self.service(service).instances.as_f64(),
         }
     }
 

@@ -74,6 +74,7 @@ macro_rules! part {
 
             impl Serialize for self::$name {
                 fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+                    #[allow(unused_variables, reason = "a part may have no field with a default")]
                     let usual = Self::with_defaults($(Clone::clone(&self.$needed)),*);
                     let count = <[&str]>::len(&[$(stringify!($needed)),*]) $(+ usize::from(self.$field != usual.$field))*;
                     let mut fields = serializer.serialize_struct(stringify!($name), count)?;

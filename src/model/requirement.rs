@@ -5,7 +5,7 @@ use std::fmt;
 use serde::{Deserialize, Serialize};
 
 use super::FindingCode;
-use crate::units::{Factor, Probability, Ratio, Seconds};
+use crate::units::{Count, Factor, Probability, Ratio, Seconds};
 
 /// One entry of a model's `require` list.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -21,6 +21,9 @@ pub enum Requirement {
     /// It is healthy again `within` this time of the last event of `scenario`.
     #[non_exhaustive]
     Recovers { scenario: String, within: Seconds },
+    /// With so many fewer `instances` of `service`, the system is stable.
+    #[non_exhaustive]
+    SurvivesLosing { service: String, instances: Count },
     /// The exit load is at least this share of the model's load. Over 100% asks for room to grow.
     #[non_exhaustive]
     ExitLoadAtLeast(Ratio),
@@ -48,6 +51,11 @@ impl Requirement {
     /// The system is healthy again within this time of the named scenario's last event.
     pub fn recovers(scenario: impl Into<String>, within: Seconds) -> Self {
         Self::Recovers { scenario: scenario.into(), within }
+    }
+
+    /// With this many fewer instances of the named service, the system is stable.
+    pub fn survives_losing(service: impl Into<String>, instances: u64) -> Self {
+        Self::SurvivesLosing { service: service.into(), instances: Count::new(instances) }
     }
 
     /// The exit load is at least this share of the model's load.
@@ -87,6 +95,7 @@ impl fmt::Display for Requirement {
             Self::Stable => f.write_str("stable"),
             Self::Survives(scenario) => write!(f, "survives {scenario}"),
             Self::Recovers { scenario, within } => write!(f, "recovers from {scenario} within {within}"),
+            Self::SurvivesLosing { service, instances } => write!(f, "survives losing {instances} of {service}"),
             Self::ExitLoadAtLeast(share) => write!(f, "exit load at least {share} of the load"),
             Self::AmplificationAtMost(factor) => write!(f, "amplification at most {factor}"),
             Self::UtilizationAtMost(share) => write!(f, "utilisation at most {share}"),

@@ -2,12 +2,30 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{Admission, Call, Named, Queue, Slowdown, Work};
+use super::{Admission, Autoscale, Balancer, Call, Consumer, Ejection, Named, Probe, Queue, Slowdown, WarmUp, Work};
 use crate::units::{Count, Probability, Seconds};
 
 part! {
     /// A pool of workers behind one queue.
     Service { workers: Count, work: Work } {
+        /// Copies of it. The workers, the queue, the admission and the calls' defences are each one's own.
+        instances(u64): Count = Count::new(1),
+        /// Which of them gets an attempt.
+        balancer(Balancer): Balancer = Balancer::RoundRobin,
+        /// Takes one that keeps failing out of the balancer.
+        ejection(Ejection): Option<Ejection> = None,
+        /// A probe that restarts an instance when it fails.
+        liveness(Probe): Option<Probe> = None,
+        /// A probe that keeps an instance out of the balancer while it fails.
+        readiness(Probe): Option<Probe> = None,
+        /// How long a restart takes. Ten seconds by default.
+        startup(Seconds): Seconds = Seconds::computed(10.0),
+        /// How slow an instance is when it has just started.
+        warm_up(WarmUp): Option<WarmUp> = None,
+        /// Adds and removes instances with the load.
+        autoscale(Autoscale): Option<Autoscale> = None,
+        /// Makes its queue a broker's.
+        consumer(Consumer): Option<Consumer> = None,
         /// How the work slows under load.
         slowdown(Slowdown): Slowdown = Slowdown::new(),
         /// What is turned away before the queue.
@@ -51,6 +69,11 @@ impl Service {
     pub fn endpoint(mut self, name: impl Into<String>, endpoint: Endpoint) -> Self {
         self.endpoints.insert(name.into(), endpoint);
         self
+    }
+
+    /// Those of every instance together.
+    pub(crate) fn all_workers(&self) -> f64 {
+        self.workers.as_f64() * self.instances.as_f64()
     }
 
     /// The work for an attempt of this call.

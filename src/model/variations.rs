@@ -35,6 +35,25 @@ impl Model {
         model
     }
 
+    /// As it is when every cache is cold.
+    pub(crate) fn without_caches(&self) -> Cow<'_, Self> {
+        let mut model = Cow::Borrowed(self);
+        if self.graph.sites.iter().any(|site| self.call(site).cache.is_some()) {
+            let parts = &mut model.to_mut().parts;
+            let inner = parts.services.values_mut().flat_map(|service| &mut service.calls);
+            inner.chain(parts.clients.values_mut().map(|client| &mut client.call)).for_each(|call| call.cache = None);
+        }
+        model
+    }
+
+    /// With so many fewer instances of a service. `None` if that leaves none.
+    pub(crate) fn without_instances(&self, service: &str, lost: u64) -> Option<Self> {
+        let mut model = self.clone();
+        let service = model.parts.services.get_mut(service)?;
+        service.instances = Count::new(service.instances.get().checked_sub(lost).filter(|&left| left > 0)?);
+        Some(model)
+    }
+
     /// With this further share of attempts failing at every service.
     pub(crate) fn with_more_errors(&self, share: f64) -> Self {
         let mut model = self.clone();

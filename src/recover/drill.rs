@@ -4,7 +4,7 @@ use super::{Plan, Step};
 use crate::{
     Factor, Probability, Seconds,
     lab::{Outcome, Proof, Rig, Trigger, tidy},
-    model::{Event, Scenario},
+    model::{CallSite, Event, Model, Scenario},
     sim::{Engine, Limit, clock::seconds},
 };
 
@@ -16,8 +16,9 @@ pub(super) enum Measure {
     Shed(f64),
     RetriesOff,
     Purge,
+    Restart(usize),
     PurgeAndShed(f64),
-    /// A service, the workers to add, and the seconds until they come.
+    /// A service, the workers or in a fleet the instances to add, and the seconds until they come.
     AddCapacity(usize, u64, f64),
 }
 
@@ -32,12 +33,24 @@ pub(super) struct Drill<'a> {
     spike: f64,
 }
 
-/// Each share to admit from `lowest` up to `ceiling`, at most doubling. `hold` is for the first, `each` for the others.
-pub(super) fn ramp(lowest: f64, ceiling: f64, hold: f64, each: f64) -> Vec<Step> {
+/// Each share to admit from `lowest` up to `ceiling`, at most doubling. `hold` is for the first, `each` for the
+/// others. On top of those comes the time for caches to warm.
+pub(super) fn ramp(model: &Model, lowest: f64, ceiling: f64, hold: f64, each: f64) -> Vec<Step> {
     let count = (ceiling / lowest).log2().ceil().max(1.0);
     let between = (1..count as i32)
         .map(|step| Step::new(round_share(lowest * (ceiling / lowest).powf(f64::from(step) / count)), each));
-    [Step::new(lowest, hold)].into_iter().chain(between).chain([Step::new(ceiling, 0.0)]).collect()
+    // Twice the load needs half the misses, and each lookup of a missing key fills it.
+    let filling = |(site, lookups): (&CallSite, f64)| {
+        Some(model.call(site).cache?.keys.as_f64() * model.shelves(site) / lookups).filter(|time| time.is_finite())
+    };
+    let warming = model.graph().sites.iter().zip(model.lookups()).filter_map(filling).fold(0.0, f64::max);
+    let warmed = |step: Step| match step.hold().as_secs() {
+        hold if warming > 0.0 && hold < FOR_EVER => {
+            Step::new(step.admit().get(), tidy(hold + warming / step.admit().get()))
+        }
+        _ => step,
+    };
+    [Step::new(lowest, hold)].into_iter().chain(between).map(warmed).chain([Step::new(ceiling, 0.0)]).collect()
 }
 
 /// Rounded down to whole percent, or to two digits below that.
@@ -74,7 +87,11 @@ impl<'a> Drill<'a> {
     /// Finds how long the measure takes to work, and then tries the whole plan.
     pub fn rehearse(&mut self, measure: &Measure, mut plan: Plan) -> Plan {
         let start = seconds(self.collapsed[0].now());
-        let delay = if let Measure::AddCapacity(.., delay) = measure { *delay } else { 0.0 };
+        let delay = match *measure {
+            Measure::AddCapacity(.., delay) => delay,
+            Measure::Restart(service) => self.rig.model.service(service).startup.as_secs(),
+            _ => 0.0,
+        };
         let (events, _) = self.events(measure, start, FOR_EVER);
         let worked = self.rig.trial_during(&mut self.collapsed[0].clone(), &events, delay, Proof::Usual);
         let healthy_after = match worked {
@@ -88,7 +105,11 @@ impl<'a> Drill<'a> {
         // The first successes come while the queue is still long, and easing off then would tip it again.
         for caution in [1.25, 2.0, 4.0] {
             let (mut events, steps) = self.events(measure, start, tidy(caution * healthy_after + self.rig.memory));
-            let done = events.iter().map(|event| event.window().1).filter(|&end| end < FOR_EVER).fold(start, f64::max);
+            let done = events
+                .iter()
+                .map(|event| event.over_in(self.rig.model))
+                .filter(|&end| end < FOR_EVER)
+                .fold(start, f64::max);
             let done = done.max(start + delay + healthy_after);
             events.push(Event::load(Factor::computed(self.spike), time(done + self.rig.memory), time(self.rig.memory)));
             (plan.steps, plan.total) = (steps, Some(time(done - start)));
@@ -125,6 +146,10 @@ impl<'a> Drill<'a> {
                 let (events, steps) = self.shedding(share, start, hold);
                 return (purges().chain(events).collect(), steps);
             }
+            Measure::Restart(service) => vec![Event::restart(model.service_name(service), at)],
+            Measure::AddCapacity(service, instances, delay) if model.service(service).instances.get() > 1 => {
+                vec![Event::add_instances(model.service_name(service), instances, time(start + delay))]
+            }
             Measure::AddCapacity(service, workers, delay) => {
                 // An overloaded system cannot give the capacity back.
                 let lasts = if self.ceiling < 1.0 { time(FOR_EVER) } else { lasts };
@@ -135,7 +160,7 @@ impl<'a> Drill<'a> {
     }
 
     fn shedding(&self, share: f64, start: f64, hold: f64) -> (Vec<Event>, Vec<Step>) {
-        let steps = ramp(share, self.ceiling, hold, self.rig.memory);
+        let steps = ramp(self.rig.model, share, self.ceiling, hold, self.rig.memory);
         let mut at = start;
         let mut event = |step: &Step| {
             let lasts = if step.hold() > Seconds::ZERO { step.hold() } else { time(FOR_EVER) };

@@ -158,13 +158,16 @@ impl<'a> Recover<'a> {
         shares.dedup();
         let (added, delay) = self.capacity;
         let capacity = bottleneck(self.model, survey).map(|service| {
-            let workers = (self.model.service(service).workers.as_f64() * added.get()).ceil().min(1e7);
+            let spec = self.model.service(service);
+            let (units, most) = if spec.instances.get() > 1 { (spec.instances, 1e3) } else { (spec.workers, 1e7) };
+            let workers = (units.as_f64() * added.get()).ceil().min(most);
             Measure::AddCapacity(service, workers as u64, delay.as_secs().min(1e8))
         });
         shares
             .into_iter()
             .map(Measure::Shed)
             .chain([Measure::RetriesOff, Measure::Purge, Measure::PurgeAndShed(round_share(0.75 * exit.min(ceiling)))])
+            .chain(bottleneck(self.model, survey).map(Measure::Restart))
             .chain(capacity)
             .collect()
     }
@@ -174,6 +177,7 @@ impl<'a> Recover<'a> {
         let (action, description) = match *measure {
             Measure::Shed(share) => (Action::Shed, format!("admit {}", Ratio::computed(share))),
             Measure::RetriesOff => (Action::RetriesOff, "turn retries off".to_owned()),
+            Measure::Restart(service) => (Action::Restart, format!("restart {}", self.model.service_name(service))),
             Measure::Purge => (Action::Purge, "purge the queues".to_owned()),
             Measure::PurgeAndShed(share) => {
                 (Action::PurgeAndShed, format!("purge, and admit {}", Ratio::computed(share)))
@@ -181,7 +185,8 @@ impl<'a> Recover<'a> {
             Measure::AddCapacity(service, workers, delay) => (
                 Action::AddCapacity,
                 format!(
-                    "{workers} more workers at {} in {}",
+                    "{workers} more {} {} in {}",
+                    if self.model.service(service).instances.get() > 1 { "instances of" } else { "workers at" },
                     self.model.service_name(service),
                     Seconds::computed(delay)
                 ),
@@ -208,7 +213,7 @@ impl<'a> Recover<'a> {
                 }
             };
             let drains = down.services.iter().map(waiting).sum::<f64>() / (1.0 - share / exit) + memory;
-            plan.steps = ramp(share, ceiling, tidy(drains + memory), memory);
+            plan.steps = ramp(self.model, share, ceiling, tidy(drains + memory), memory);
             plan.healthy_after = Some(Seconds::computed(drains));
             plan.total = Some(Seconds::computed(plan.steps.iter().map(|step| step.hold().as_secs()).sum()));
         }

@@ -30,7 +30,9 @@ pub enum Action {
     Purge,
     /// Both: throw away what is waiting, and turn requests away.
     PurgeAndShed,
-    /// Add workers to the bottleneck, which arrive after a delay.
+    /// Restart every instance of the bottleneck at once.
+    Restart,
+    /// Add workers, or instances, to the bottleneck, which arrive after a delay.
     AddCapacity,
 }
 

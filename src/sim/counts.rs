@@ -2,29 +2,32 @@
 
 use std::iter::Sum;
 
+use super::clock::seconds;
+use crate::Seconds;
+
 /// Defines counters that can be added up, and told apart between two moments. Gauges keep their later value.
 macro_rules! counts {
     ($(#[$about:meta])* $name:ident {
         $($(#[$doc:meta])* $counter:ident,)*
     } gauges {
         $($(#[$gauge_doc:meta])* $gauge:ident,)*
-    }) => {
+    } $(private { $private:ident })?) => {
         $(#[$about])*
         #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-        pub struct $name { $(pub(crate) $counter: u64,)* $(pub(crate) $gauge: u64,)* }
+        pub struct $name { $(pub(crate) $counter: u64,)* $(pub(crate) $gauge: u64,)* $(pub(crate) $private: u64)? }
 
         impl $name {
             $($(#[$doc])* pub fn $counter(&self) -> u64 { self.$counter })*
             $($(#[$gauge_doc])* pub fn $gauge(&self) -> u64 { self.$gauge })*
 
             pub(crate) fn since(self, earlier: Self) -> Self {
-                Self { $($counter: self.$counter - earlier.$counter,)* $($gauge: self.$gauge,)* }
+                Self { $($counter: self.$counter - earlier.$counter,)* $($gauge: self.$gauge,)* $($private: self.$private)? }
             }
         }
 
         impl Sum for $name {
             fn sum<I: Iterator<Item = Self>>(parts: I) -> Self {
-                let add = |a: Self, b: Self| Self { $($counter: a.$counter + b.$counter,)* $($gauge: a.$gauge + b.$gauge,)* };
+                let add = |a: Self, b: Self| Self { $($counter: a.$counter + b.$counter,)* $($gauge: a.$gauge + b.$gauge,)* $($private: a.$private.max(b.$private))? };
                 parts.fold(Self::default(), add)
             }
         }
@@ -62,9 +65,11 @@ counts! {
         wasted,
         /// Completed attempts that gave a waiting caller an error.
         errored,
+        /// Completed attempts whose answer went missing, though the service saw nothing wrong.
+        lost,
         /// Attempts that met a full queue, or that `admission` refused.
         rejected,
-        /// Attempts that were dropped from the queue: for `min_time_left` or `max_wait`, for a higher priority, or purged.
+        /// Attempts that were dropped from the queue: for `min_time_left` or `max_wait`, for a higher priority, purged, or lost in a crash.
         dropped,
         /// Attempts that stopped when their caller left.
         cancelled,
@@ -76,12 +81,22 @@ counts! {
         tripped,
         /// The times that a caller's breaker opened, or the controller began to protect.
         trips,
+        /// Calls that a cache in front of it answered.
+        cached,
+        /// Restarts of its instances.
+        restarts,
+        /// Their ejections from the balancer.
+        ejections,
+        /// The probes that they failed.
+        probes_failed,
     } gauges {
         /// Attempts waiting at the end of the time.
         queued,
         /// Workers in use at the end of the time.
         busy,
-    }
+        /// Instances that got attempts at the end of the time.
+        serving,
+    } private { lag_ticks }
 }
 
 impl Requests {
@@ -101,6 +116,11 @@ impl Requests {
 }
 
 impl Served {
+    /// How long the oldest waiting attempt had waited at the end of the time: a consumer's lag.
+    pub fn lag(&self) -> Seconds {
+        Seconds::computed(seconds(self.lag_ticks))
+    }
+
     /// Whether breakers or the controller refuse more than the odd attempt. One that keeps doing so has not settled,
     /// even if retries and fallbacks hide that from the clients.
     pub(crate) fn is_tripping(&self) -> bool {
@@ -109,6 +129,6 @@ impl Served {
 
     /// Completed attempts that gave a waiting caller a good answer: the goodput.
     pub fn useful(&self) -> u64 {
-        self.completed - self.wasted - self.errored
+        self.completed - self.wasted - self.errored - self.lost
     }
 }

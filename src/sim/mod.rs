@@ -15,7 +15,7 @@ mod summary;
 
 pub use counts::{Requests, Served};
 pub(crate) use engine::{Engine, Rules, clock};
-pub use run::{Limit, Percentiles, Period, Run};
+pub use run::{InstanceTotals, Limit, Percentiles, Period, Run};
 pub(crate) use script::Script;
 pub use simulation::Simulation;
 pub use summary::{Estimate, Runs};

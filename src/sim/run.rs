@@ -14,6 +14,7 @@ use crate::units::Seconds;
 pub struct Run {
     pub(super) seed: u64,
     pub(super) whole: Period,
+    pub(super) instances: Vec<Vec<InstanceTotals>>,
     pub(super) timeline: Vec<Period>,
     /// With its time from the end of the last event. `None` if it did not get as far as the end of arrivals.
     pub(super) ending: Option<Ending>,
@@ -39,6 +40,22 @@ answer! {
         p95: Seconds,
         /// The 99th percentile.
         p99: Seconds,
+    }
+}
+
+answer! {
+    /// One instance over a whole run.
+    InstanceTotals {
+        /// Attempts that ran to their end.
+        completed: u64,
+        /// How many callers were waiting for it, on average.
+        callers_waiting: f64,
+    }
+}
+
+impl InstanceTotals {
+    pub(super) fn new(completed: u64, callers_waiting: f64) -> Self {
+        Self { completed, callers_waiting }
     }
 }
 
@@ -76,6 +93,11 @@ impl Run {
     /// The whole run, with the work that finished after arrivals had stopped.
     pub fn totals(&self) -> &Period {
         &self.whole
+    }
+
+    /// Each instance of the service with this index, in the order in which they were made. Empty if it has only one.
+    pub fn instances(&self, service: usize) -> &[InstanceTotals] {
+        self.instances.get(service).map_or(&[], Vec::as_slice)
     }
 
     /// A row for each interval. After arrivals have stopped, intervals in which nothing happens are left out.

@@ -3,11 +3,14 @@
 use super::{
     Limit,
     engine::{
-        Engine,
+        Conditions, Engine,
         clock::{NEVER, Ticks, ticks},
     },
 };
-use crate::model::{Event, Model, Scenario};
+use crate::{
+    Count,
+    model::{Event, Model, Scenario},
+};
 
 #[derive(Clone, Debug)]
 pub(crate) struct Script<'a> {
@@ -29,7 +32,7 @@ impl<'a> Script<'a> {
     }
 
     fn with_events(model: &'a Model, events: &[Event], arrivals_stop: Ticks) -> Self {
-        let timed = |event: &Event| (ticks(event.window().0), ticks(event.window().1), event.clone());
+        let timed = |event: &Event| (ticks(event.window().0), ticks(event.over_in(model)), event.clone());
         let events: Vec<_> = events.iter().map(timed).collect();
         let mut changes: Vec<Ticks> =
             events.iter().flat_map(|&(start, end, _)| [start, end]).chain([arrivals_stop]).collect();
@@ -54,56 +57,84 @@ impl<'a> Script<'a> {
     }
 
     fn apply(&self, engine: &mut Engine<'_>, now: Ticks) {
-        /// Overlapping factors must not multiply up to infinity, which times zero is no number.
-        const LARGEST: f64 = 1e100;
         let parts = self.model.parts();
-        let mut loads = vec![if now < self.arrivals_stop { 1.0 } else { 0.0 }; parts.clients.len()];
-        let mut services = vec![Conditions { slowdown: 1.0, spared: 1.0, added_workers: 0 }; parts.services.len()];
-        let (mut admitted, mut retries_are_off, mut purged, mut bursts) = (1.0, false, Vec::new(), Vec::new());
-        for (start, end, event) in &self.events {
-            let index = event.service().and_then(|name| parts.services.get_index_of(name)).unwrap_or(0);
-            let service = &mut services[index];
-            let chosen = || {
-                (0..parts.clients.len())
-                    .filter(|&client| event.client().is_none_or(|only| only == parts.clients.name(client)))
-            };
-            match event {
-                Event::Purge { .. } if *start == now => purged.push(index),
-                Event::Pause { .. } if *start == now => engine.pause(index, *end),
-                Event::Burst { count, .. } if *start == now => {
-                    bursts.extend(chosen().map(|client| (client, count.get())))
-                }
-                Event::Purge { .. } | Event::Pause { .. } | Event::Burst { .. } => {}
-                _ if !(*start..*end).contains(&now) => {}
-                Event::Slow { by, .. } => service.slowdown = (service.slowdown * by.get()).min(LARGEST),
-                Event::Errors { ratio, .. } => service.spared *= 1.0 - ratio.get(),
-                Event::AddWorkers { count, .. } => service.added_workers += count.get(),
-                Event::Admit { share, .. } => admitted *= share.get(),
-                Event::RetriesOff { .. } => retries_are_off = true,
-                Event::Load { by, .. } => {
-                    chosen().for_each(|client| loads[client] = (loads[client] * by.get()).min(LARGEST))
+        let index = |event: &Event| event.service().and_then(|name| parts.services.get_index_of(name));
+        let in_force: Vec<&Event> = self
+            .events
+            .iter()
+            .filter(|(start, end, _)| (*start..*end).contains(&now))
+            .map(|(.., event)| event)
+            .collect();
+        let is_for =
+            |event: &Event, client: usize| event.client().is_none_or(|only| only == parts.clients.name(client));
+        engine.set_retries_off(in_force.iter().any(|event| matches!(event, Event::RetriesOff { .. })));
+        for client in 0..parts.clients.len() {
+            let (mut load, mut admitted) = (f64::from(now < self.arrivals_stop), 1.0);
+            for event in &in_force {
+                match event {
+                    Event::Load { by, .. } if is_for(event, client) => load = (load * by.get()).min(LARGEST),
+                    Event::Admit { share, .. } => admitted *= share.get(),
+                    _ => {}
                 }
             }
-        }
-        engine.set_retries_off(retries_are_off);
-        for (client, load) in loads.into_iter().enumerate() {
             engine.set_load(client, load);
             engine.set_admitted(client, admitted);
         }
-        for (index, service) in services.into_iter().enumerate() {
-            engine.set_slowdown(index, service.slowdown);
-            engine.set_spared(index, service.spared);
-            engine.set_added_workers(index, service.added_workers);
+        let mut by_service = vec![Vec::new(); parts.services.len()];
+        in_force.iter().for_each(|&event| index(event).into_iter().for_each(|service| by_service[service].push(event)));
+        for (service, events) in by_service.iter().enumerate() {
+            engine.set_conditions(service, conditions(events, u64::MAX - 1), |number| conditions(events, number));
         }
-        purged.into_iter().for_each(|service| engine.purge(service));
-        bursts.into_iter().for_each(|(client, count)| engine.burst(client, count));
+        for (_, end, event) in self.events.iter().filter(|(start, ..)| *start == now) {
+            let service = index(event).unwrap_or(0);
+            match event {
+                Event::Pause { instances, .. } => engine.pause(service, instances.map_or(u64::MAX, Count::get), *end),
+                Event::Purge { .. } => engine.purge(service),
+                Event::Flush { .. } => engine.flush(service),
+                Event::Poison { .. } => engine.poison(service),
+                Event::AddInstances { count, .. } => engine.add_instances(service, count.get()),
+                Event::Restart { batch, .. } => {
+                    engine.restart(
+                        service,
+                        batch.map_or(u64::MAX, Count::get),
+                        ticks(parts.services[service].startup.as_secs()),
+                    );
+                }
+                Event::Burst { count, .. } => {
+                    (0..parts.clients.len())
+                        .filter(|&client| is_for(event, client))
+                        .for_each(|client| engine.burst(client, count.get()));
+                }
+                Event::Slow { .. }
+                | Event::Errors { .. }
+                | Event::FailFast { .. }
+                | Event::LoseAnswers { .. }
+                | Event::Lose { .. }
+                | Event::AddWorkers { .. }
+                | Event::Load { .. }
+                | Event::Admit { .. }
+                | Event::RetriesOff { .. } => {}
+            }
+        }
     }
 }
 
-/// What the events in force do to one service.
-#[derive(Clone, Copy)]
-struct Conditions {
-    slowdown: f64,
-    spared: f64,
-    added_workers: u64,
+/// Overlapping factors must not multiply up to infinity, which times zero is no number.
+const LARGEST: f64 = 1e100;
+
+/// What these events together do to the instance with this number.
+fn conditions(events: &[&Event], number: u64) -> Conditions {
+    let mut now = Conditions::default();
+    for event in events.iter().filter(|event| event.limited_to().is_none_or(|first| number < first.get())) {
+        match event {
+            Event::Slow { by, .. } => now.slowdown = (now.slowdown * by.get()).min(LARGEST),
+            Event::Errors { ratio, .. } => now.spared *= 1.0 - ratio.get(),
+            Event::LoseAnswers { ratio, .. } => now.delivered *= 1.0 - ratio.get(),
+            Event::FailFast { takes, .. } => now.fails_in = Some(ticks(takes.as_secs())),
+            Event::Lose { .. } => now.is_lost = true,
+            Event::AddWorkers { count, .. } => now.added_workers += count.get(),
+            _ => {}
+        }
+    }
+    now
 }

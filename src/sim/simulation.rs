@@ -3,7 +3,7 @@
 use rayon::prelude::*;
 
 use super::{
-    Limit, Run, Runs,
+    InstanceTotals, Limit, Period, Run, Runs,
     engine::{
         Engine, Rules,
         clock::{Ticks, seconds, ticks},
@@ -162,7 +162,7 @@ impl<'a> Simulation<'a> {
         while stopped.is_none() {
             let end = if engine.now() < run {
                 (engine.now() + interval).min(run)
-            } else if let Some(due) = engine.next_due() {
+            } else if let Some(due) = engine.next_due().filter(|_| !is_stuck(&timeline, self.scenario.run)) {
                 recorder.row_start = engine.now().max(due - due % interval);
                 // A backlog can take any time to drain, so in the end each row is a tenth as long as all before it.
                 let is_overlong = timeline.len() as u64 > self.most_rows() * 3 / 2;
@@ -181,7 +181,14 @@ impl<'a> Simulation<'a> {
             Ending::HealthyFrom(time) => Ending::HealthyFrom(time.saturating_sub(script.calm_from())),
             other => other,
         });
-        Run { seed, whole: recorder.whole(), timeline, ending, stopped }
+        let instances = |service| {
+            let each = engine
+                .by_instance(service)
+                .map(|(completed, waited)| InstanceTotals::new(completed, waited / seconds(engine.now().max(1))));
+            Some(each.collect::<Vec<_>>()).filter(|each| each.len() > 1).unwrap_or_default()
+        };
+        let instances = (0..self.model.parts().services.len()).map(instances).collect();
+        Run { seed, instances, whole: recorder.whole(), timeline, ending, stopped }
     }
 
     fn advance(&self, engine: &mut Engine<'_>, script: &mut Script<'_>, end: Ticks) -> Result<(), Limit> {
@@ -195,4 +202,18 @@ impl<'a> Simulation<'a> {
             }
         }
     }
+}
+
+/// Whether work that is left after arrivals have stopped will never end, though restarts and probes go on for ever.
+fn is_stuck(timeline: &[Period], run: Seconds) -> bool {
+    const MOST_IDLE: usize = 300;
+    let is_idle = |row: &&Period| {
+        row.requests().ended() + row.requests().attempts() == 0
+            && row.services().iter().all(|seen| seen.completed() == 0)
+    };
+    // Time in which nothing at all is due has no rows, so long work is not taken for this.
+    let idle: Vec<_> =
+        timeline.iter().rev().take_while(|row| row.start() >= run).take_while(is_idle).take(MOST_IDLE).collect();
+    idle.len() == MOST_IDLE
+        || idle.iter().filter(|row| row.services().iter().any(|seen| seen.restarts() > 0)).count() > 5
 }

@@ -113,7 +113,8 @@ pub fn verify(model: &Model, more: impl IntoIterator<Item = impl AsRef<str>>) ->
 /// As many as take a few seconds.
 fn sample_count(model: &Model) -> usize {
     let is_costly = |requirement: &Requirement| {
-        requirement.scenario().is_some() || matches!(requirement, Requirement::ExitLoadAtLeast(_))
+        requirement.scenario().is_some()
+            || matches!(requirement, Requirement::ExitLoadAtLeast(_) | Requirement::SurvivesLosing { .. })
     };
     let for_two_services = if model.analysis() == Analysis::Simulation {
         48

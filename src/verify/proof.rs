@@ -62,7 +62,10 @@ fn holds_on(model: &Model, piece: &[Range]) -> Option<bool> {
             Requirement::AmplificationAtMost(limit) => {
                 return (corners.amplification() <= limit.get() * (1.0 + 1e-9)).then_some(true);
             }
-            Requirement::Survives(_) | Requirement::Recovers { .. } | Requirement::NoFinding(_) => None,
+            Requirement::Survives(_)
+            | Requirement::SurvivesLosing { .. }
+            | Requirement::Recovers { .. }
+            | Requirement::NoFinding(_) => None,
         };
         bounds.map(|bounds| bounds.fits_worst_case)
     };

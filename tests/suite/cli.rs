@@ -76,7 +76,7 @@ fn a_name_stays_text_in_every_format() {
 
 #[test]
 fn a_file_as_windows_saves_it_gives_the_same_answer() {
-    let clean = include_str!("../models/checkout.ron");
+    let clean = include_str!("../../models/checkout.ron");
     let windows = format!("\u{feff}{}", clean.replace('\n', "\r\n"));
     let wide: Vec<u8> = windows.encode_utf16().flat_map(u16::to_le_bytes).collect();
     let want = piped("check - --no-witness", clean).out;
@@ -107,7 +107,7 @@ fn a_slip_in_a_model_is_shown_in_its_line_with_a_correction() {
         (r#"at: "10s""#, r#"at: "10min""#, 24, "after the run"),
     ];
     for (right, wrong, line, advice) in slips {
-        let ran = piped("check -", include_str!("../models/checkout.ron").replacen(right, wrong, 1));
+        let ran = piped("check -", include_str!("../../models/checkout.ron").replacen(right, wrong, 1));
         let is_placed = ran.err.contains(&format!("line {line},"))
             && ran.err.contains(&format!("{line} |"))
             && ran.err.contains('^');

@@ -98,6 +98,7 @@ fn row(plan: &Plan, best: Option<&Plan>) -> Vec<Field> {
         Action::Shed => "shed",
         Action::RetriesOff => "retries_off",
         Action::Purge => "purge",
+        Action::Restart => "restart",
         Action::PurgeAndShed => "purge_and_shed",
         Action::AddCapacity => "add_capacity",
         _ => "other",

@@ -78,14 +78,24 @@ impl<'a> Explorer<'a> {
     }
 
     fn find_states(&mut self) -> Result<(), Limit> {
+        let rates = self.survey.client_rates(self.model);
+        for (client, success) in self.with_rig(1.0, |rig| rig.rare_clients(&rates))? {
+            self.survey.idle.clients[client].success = success;
+            self.survey.idle.healthy &= success >= self.model.parts().clients[client].healthy.get();
+        }
         let state = self.state_at(1.0)?;
         let is_healthy = state.healthy;
         let kind = if is_healthy { EquilibriumKind::Stable } else { EquilibriumKind::Collapsed };
         self.survey.equilibria.push((kind, state));
         if !is_healthy {
             let seen = self.state_at((0.02 * self.full).min(0.05))?;
-            self.survey.idle.healthy = seen.healthy;
-            self.survey.idle.clients.iter_mut().zip(seen.clients).for_each(|(idle, seen)| idle.success = seen.success);
+            self.survey.idle.healthy &= seen.healthy;
+            self.survey
+                .idle
+                .clients
+                .iter_mut()
+                .zip(seen.clients)
+                .for_each(|(idle, seen)| idle.success = idle.success.min(seen.success));
         } else if let Some(collapsed) = self.tipped(1.0)? {
             let state = self.with_rig(1.0, |rig| observe(rig, collapsed, false))?;
             self.survey.equilibria.push((EquilibriumKind::Metastable, state));

@@ -29,9 +29,11 @@ pub(super) fn observe<'a>(rig: &mut Rig<'a>, mut engine: Engine<'a>, healthy: bo
         ClientFigures { requests, success: if seen.ended() == 0 { f64::from(healthy) } else { success }, latency }
     });
     let clients: Vec<_> = clients.collect();
+    let cached: Vec<f64> = engine.served().zip(&served).map(|(now, then)| now.since(*then).cached() as f64).collect();
     let services = engine.served().zip(served).zip(gauges).enumerate().map(|(index, ((now, then), gauges))| {
         let (seen, plain, spec) = (now.since(then), plain.services[index], model.service(index));
         let ([busy, queued, slowdown], attempts) = (gauges.map(|sum| sum / f64::from(LOOKS)), seen.attempts() as f64);
+        let workers = spec.workers.as_f64() * (now.serving() as f64).max(spec.instances.as_f64());
         let through = (seen.completed() + seen.cancelled()) as f64 / time;
         let hold = if through > 0.0 && busy > 0.0 { busy / through } else { plain.hold };
         let grows =
@@ -40,12 +42,13 @@ pub(super) fn observe<'a>(rig: &mut Rig<'a>, mut engine: Engine<'a>, healthy: bo
             attempts: attempts / time,
             amplification: if plain.attempts > 0.0 { attempts / time / plain.attempts } else { 1.0 },
             hold,
-            capacity: spec.workers.as_f64() / hold,
-            busy: busy / spec.workers.as_f64(),
+            capacity: workers / hold,
+            busy: busy / workers,
             response: plain.response.max(hold),
             wait: if grows { f64::INFINITY } else { queued / (through + seen.dropped() as f64 / time).max(1.0 / time) },
             rejected: seen.rejected() as f64 / attempts.max(1.0),
             slowdown,
+            restarts: seen.restarts() as f64 / time,
             tripped: seen.tripped() as f64 / (attempts + seen.blocked() as f64).max(1.0),
         }
     });
@@ -54,7 +57,12 @@ pub(super) fn observe<'a>(rig: &mut Rig<'a>, mut engine: Engine<'a>, healthy: bo
         let (calls, attempts, callee) = ((now.0 - then.0) as f64, (now.1 - then.1) as f64, services[site.to]);
         let attempts_per_call = (attempts / calls.max(1.0)).max(1.0);
         let each = (callee.wait + callee.response).min(model.call(site).patience()).min(time);
-        CallFigures { rate: calls / time, attempts_per_call, mean_time: attempts_per_call * each }
+        CallFigures {
+            rate: calls / time,
+            missed: calls / (calls + cached[site.to]).max(1.0),
+            attempts_per_call,
+            mean_time: attempts_per_call * each,
+        }
     });
     Ok(Snapshot {
         healthy,

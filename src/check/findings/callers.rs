@@ -12,7 +12,7 @@ pub(super) const RULES: [fn(&Facts<'_>, &Site<'_>) -> Option<Finding>; 7] =
     [unlimited, local_budgets, false_trips, costly_fallback, hedges, ignores_retry_after, synchronized];
 
 impl Site<'_> {
-    fn finding(&self, code: FindingCode, field: &str, message: String, advice: impl ToString) -> Finding {
+    pub(super) fn finding(&self, code: FindingCode, field: &str, message: String, advice: impl ToString) -> Finding {
         Finding { code, path: format!("{}.{field}", self.path), message, advice: advice.to_string() }
     }
 }
@@ -89,12 +89,12 @@ fn costly_fallback(facts: &Facts<'_>, site: &Site<'_>) -> Option<Finding> {
     let Caller::Service(caller, position) = site.site.caller else { return None };
     let (spec, rate) = (facts.model.service(caller), facts.plain[caller] * site.call.count.get().min(1.0));
     let (place, capacity) = match site.call.fallback? {
-        Fallback::Local(work) => (site.caller, spec.workers.as_f64() / (spec.work.mean() + work.mean())),
+        Fallback::Local(work) => (site.caller, spec.all_workers() / (spec.work.mean() + work.mean())),
         Fallback::NextCall => {
             let next = facts.site(facts.model.graph().outgoing[caller].start + position + 1);
             let callee = facts.model.service(next.site.to);
             let spare =
-                callee.workers.as_f64() * (1.0 - facts.plain[next.site.to] / facts.capacity[next.site.to]).max(0.0);
+                callee.all_workers() * (1.0 - facts.plain[next.site.to] / facts.capacity[next.site.to]).max(0.0);
             (next.callee, spare / callee.work_for(next.call).mean() / next.call.count.get())
         }
     };
@@ -140,8 +140,12 @@ fn synchronized(facts: &Facts<'_>, site: &Site<'_>) -> Option<Finding> {
     let Caller::Client(client) = site.site.caller else { return None };
     let Load::Periodic { count, spread, .. } = facts.model.parts().clients[client].load else { return None };
     let (callee, capacity) = (facts.model.service(site.site.to), facts.capacity[site.site.to]);
-    let waiting = callee.queue.limit.map_or(f64::INFINITY, |limit| limit.as_f64()).min(capacity * site.call.patience());
-    let room = (callee.workers.as_f64() + waiting + capacity * spread.as_secs()).floor();
+    let waiting = callee
+        .queue
+        .limit
+        .map_or(f64::INFINITY, |limit| limit.as_f64() * callee.instances.as_f64())
+        .min(capacity * site.call.patience());
+    let room = (callee.all_workers() + waiting + capacity * spread.as_secs()).floor();
     (count.as_f64() > room).then(|| Finding {
         code: FindingCode::SynchronizedLoad,
         path: path::join("clients", site.caller) + ".load.spread",

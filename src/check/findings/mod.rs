@@ -1,14 +1,15 @@
 //! Settings that invite trouble. Each rule shows its arithmetic and says what to change.
 
 mod callers;
+mod fleets;
 mod queues;
 mod retries;
 mod servers;
 mod timeouts;
 
 use crate::{
-    fixed_point::{Snapshot, Survey, most_attempts, site_rates, spread, visits},
-    model::{Call, CallSite, FindingCode, Model},
+    fixed_point::{Snapshot, Survey, most_attempts, spread, visits},
+    model::{Call, CallSite, FindingCode, Model, site_rates},
 };
 
 /// A setting that invites trouble, whatever the verdict.
@@ -49,7 +50,8 @@ struct Facts<'a> {
     /// Attempts a second with no retries, and with all that are allowed.
     plain: Vec<f64>,
     worst: Vec<f64>,
-    /// Calls a second by site, with no retries.
+    /// By site, the calls a second with no retries, and the same with its cache cold.
+    lookups: Vec<f64>,
     calls: Vec<f64>,
     /// The shortest time for which a caller waits, directly or through those above it.
     patience: Vec<f64>,
@@ -62,6 +64,7 @@ struct Site<'a> {
     site: &'a CallSite,
     /// Calls a second, with no retries.
     rate: f64,
+    lookups: f64,
     call: &'a Call,
     caller: &'a str,
     callee: &'a str,
@@ -73,6 +76,7 @@ pub(super) fn all(model: &Model, survey: &Survey) -> Vec<Finding> {
     let mut facts = Facts {
         model,
         idle: &survey.idle,
+        lookups: model.lookups(),
         calls: site_rates(model, &rates, |_, _| 1.0),
         plain: visits(model, &rates),
         worst: spread(model, &rates, most_attempts),
@@ -81,7 +85,9 @@ pub(super) fn all(model: &Model, survey: &Survey) -> Vec<Finding> {
     };
     for &service in graph.order.iter().rev().filter(|&&service| model.service(service).blocking) {
         let sites = graph.sites[graph.outgoing[service].clone()].iter();
-        let passed_on = sites.map(|site| facts.capacity[site.to] / model.call(site).count.get());
+        let passed_on = sites
+            .zip(&facts.calls[graph.outgoing[service].clone()])
+            .map(|(site, calls)| facts.capacity[site.to] * facts.plain[service] / calls);
         facts.capacity[service] = passed_on.fold(facts.capacity[service], f64::min);
     }
     for &service in &graph.order {
@@ -95,6 +101,7 @@ pub(super) fn all(model: &Model, survey: &Survey) -> Vec<Finding> {
             [queues::too_deep, queues::past_the_knee]
                 .iter()
                 .chain(&servers::RULES)
+                .chain(&fleets::RULES)
                 .filter_map(|rule| rule(&facts, service)),
         );
     }
@@ -111,7 +118,9 @@ pub(super) fn all(model: &Model, survey: &Survey) -> Vec<Finding> {
             retries::of_rejections,
         ];
         if facts.is_busy(site.site.to) {
-            found.extend(rules.iter().chain(&callers::RULES).filter_map(|rule| rule(&facts, &site)));
+            found.extend(
+                rules.iter().chain(&callers::RULES).chain(&fleets::CACHE_RULES).filter_map(|rule| rule(&facts, &site)),
+            );
         }
     }
     found.sort_by_key(Finding::code);
@@ -146,6 +155,14 @@ impl<'a> Facts<'a> {
     fn site(&self, index: usize) -> Site<'a> {
         let (model, site) = (self.model, &self.model.graph().sites[index]);
         let (caller, callee) = (model.caller_name(site), model.service_name(site.to));
-        Site { site, rate: self.calls[index], call: model.call(site), caller, callee, path: model.call_path(site) }
+        Site {
+            site,
+            rate: self.calls[index],
+            lookups: self.lookups[index],
+            call: model.call(site),
+            caller,
+            callee,
+            path: model.call_path(site),
+        }
     }
 }

@@ -13,12 +13,12 @@ pub(super) fn too_deep(facts: &Facts<'_>, service: usize) -> Option<Finding> {
     let (spec, seen, name) =
         (facts.model.service(service), facts.idle.services[service], facts.model.service_name(service));
     let (patience, path) = (facts.patience[service], facts.model.service_path(service) + ".queue.limit");
-    let serves = facts.capacity[service];
+    let serves = facts.capacity[service] / spec.instances.as_f64();
     // Half the slack, so that the slower attempts still finish in time behind a full queue.
     let fitting = two_digits((patience - seen.hold).max(0.0) * serves / 2.0);
     let (capacity, waits) = (Rate::computed(serves), Seconds::computed(patience));
     let waits_briefly = spec.queue.max_wait.is_some_and(|most| most.as_secs() + seen.hold < patience);
-    if spec.cancels && patience.is_finite() || seen.hold < 1e-9 || waits_briefly {
+    if spec.cancels && patience.is_finite() || spec.consumer.is_some() || seen.hold < 1e-9 || waits_briefly {
         return None;
     }
     let permitted = spec.admission.concurrency.map(|most| Count::new(most.get().saturating_sub(spec.workers.get())));
@@ -69,7 +69,7 @@ pub(super) fn past_the_knee(facts: &Facts<'_>, service: usize) -> Option<Finding
         message: format!(
             "{name} runs at {} before any retry ({} × {} ÷ {workers}). Past {}, latency climbs faster than load.",
             about(used),
-            Rate::computed(rate),
+            Rate::computed(rate / facts.model.service(service).instances.as_f64()),
             Seconds::computed(seen.hold),
             about(knee)
         ),

@@ -11,11 +11,11 @@ pub(super) const RULES: [fn(&Facts<'_>, usize) -> Option<Finding>; 6] =
     [lost_permit, too_many_workers, backlog_slows_work, costly_errors, eager_reopen, shared_pool];
 
 impl<'a> Facts<'a> {
-    fn service(&self, index: usize) -> (&'a Service, &'a str) {
+    pub(super) fn service(&self, index: usize) -> (&'a Service, &'a str) {
         (self.model.service(index), self.model.service_name(index))
     }
 
-    fn at_service(
+    pub(super) fn at_service(
         &self,
         code: FindingCode,
         index: usize,
@@ -48,9 +48,15 @@ fn lost_permit(facts: &Facts<'_>, index: usize) -> Option<Finding> {
 fn too_many_workers(facts: &Facts<'_>, index: usize) -> Option<Finding> {
     let (spec, name) = facts.service(index);
     let limit = spec.admission.concurrency.filter(|_| !spec.admission.release_when_caller_leaves);
-    let most = limit.map_or(spec.workers, |limit| limit.min(spec.workers)).as_f64();
+    let pool = |&site: &usize| {
+        let caller = facts.model.graph().sites[site].caller.service().map(|caller| facts.model.service(caller));
+        caller.filter(|caller| caller.blocking).map_or(f64::INFINITY, Service::all_workers)
+    };
+    let connections = facts.model.graph().incoming[index].iter().map(pool).sum::<f64>() / spec.instances.as_f64();
+    let most = limit.map_or(spec.workers, |limit| limit.min(spec.workers)).as_f64().min(connections.ceil());
     let best = spec.slowdown.best_concurrency().filter(|&best| best < most)?;
-    let [peak, full] = [best, most].map(|working| working / spec.slowdown.factor(working, 0.0) / spec.work.mean());
+    let [peak, full] = [best, most]
+        .map(|working| spec.instances.as_f64() * working / spec.slowdown.factor(working, 0.0) / spec.work.mean());
     (full < 0.9 * peak).then(|| {
         let [peak, full] = [peak, full].map(Rate::computed);
         let message = format!("With all {most} at work {name} serves {full}, but with {best} it serves {peak}.");
@@ -80,8 +86,8 @@ fn backlog_slows_work(facts: &Facts<'_>, index: usize) -> Option<Finding> {
 
 fn costly_errors(facts: &Facts<'_>, index: usize) -> Option<Finding> {
     let ((spec, name), hold, rate) = (facts.service(index), facts.idle.services[index].hold, facts.plain[index]);
-    let failing = spec.workers.as_f64() / (hold + spec.error_cost.as_secs());
-    (failing < rate && rate < spec.workers.as_f64() / hold).then(|| {
+    let failing = spec.all_workers() / (hold + spec.error_cost.as_secs());
+    (failing < rate && rate < spec.all_workers() / hold).then(|| {
         let message = format!(
             "An error costs {name} {} on top of {}. While all fail it serves {}, which is under its usual {}.",
             spec.error_cost,
@@ -128,10 +134,8 @@ fn shared_pool(facts: &Facts<'_>, index: usize) -> Option<Finding> {
     let mut sites: Vec<_> = sites.map(|site| (spec.work_for(site.call).mean(), site)).collect();
     sites.sort_by(|a, b| a.0.total_cmp(&b.0));
     let [(quick, victim), .., (slow, hog)] = &sites[..] else { return None };
-    let is_capped = hog
-        .call
-        .concurrency
-        .is_some_and(|most| most.as_f64() * facts.model.processes(hog.site) < spec.workers.as_f64());
+    let is_capped =
+        hog.call.concurrency.is_some_and(|most| most.as_f64() * facts.model.processes(hog.site) < spec.all_workers());
     (*slow >= 10.0 * quick && !is_divided && !is_capped).then(|| {
         let message = format!(
             "At {name}, {} takes {} and {} takes {}. {} from the first hold all {} workers.",
@@ -139,7 +143,7 @@ fn shared_pool(facts: &Facts<'_>, index: usize) -> Option<Finding> {
             Seconds::computed(*slow),
             victim.caller,
             Seconds::computed(*quick),
-            Rate::computed(spec.workers.as_f64() / slow),
+            Rate::computed(spec.all_workers() / slow),
             spec.workers
         );
         facts.at_service(

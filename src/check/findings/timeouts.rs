@@ -65,7 +65,7 @@ pub(super) fn exceeds_pool(facts: &Facts<'_>, site: &Site<'_>) -> Option<Finding
         return None;
     }
     // The first call that hangs ends the attempt, so further ones do not add to the time.
-    let rate = facts.plain[pool] * site.call.count.get().min(1.0);
+    let rate = site.rate.min(facts.plain[pool]) / facts.model.processes(site.site);
     let mut hangs = hanging(site.call);
     let above = facts.patience[pool];
     if facts.ends_with_caller(site) && above < hangs.as_ref().map_or(f64::INFINITY, |(time, _)| *time) {

@@ -10,7 +10,7 @@ use crate::{
         Engine, Limit, Rules,
         clock::{seconds, ticks},
     },
-    units::{Count, Rate, Rounded, Seconds},
+    units::{Count, Rate, Ratio, Rounded, Seconds},
 };
 
 /// Within this share of a threshold, chance decides what one run does.
@@ -20,6 +20,7 @@ const RAISE: &str = "; --witness-attempts raises it";
 struct Search<'a> {
     rig: Rig<'a>,
     report: &'a Report,
+    rates: Vec<f64>,
     triggers: Vec<Trigger>,
     witness: Witness,
 }
@@ -59,7 +60,7 @@ pub(in crate::check) fn search(model: &Model, survey: &Survey, report: &Report, 
 
     let triggers = repertoire(model, &suspects(model, survey), scale(report.tip).clamp(1.0, 1000.0), rig.memory);
 
-    let mut search = Search { rig, report, triggers, witness: Witness { skipped, ..Witness::default() } };
+    let mut search = Search { rig, report, rates, triggers, witness: Witness { skipped, ..Witness::default() } };
     if let Err(limit) = search.run() {
         search.witness.summary =
             "The simulation stopped at a limit, so the verdict rests on the solver alone.".to_owned();
@@ -85,7 +86,7 @@ impl<'a> Search<'a> {
         if is_down {
             self.down_unaided(&warm, seconds(engine.now() - warm.now()), &engine);
         } else if matches!(self.report.verdict, Verdict::Overloaded | Verdict::Broken) {
-            self.healthy_after_all();
+            self.healthy_after_all()?;
         } else {
             self.throw_triggers(&warm);
         }
@@ -105,9 +106,23 @@ impl<'a> Search<'a> {
         }
     }
 
-    fn healthy_after_all(&mut self) {
+    fn healthy_after_all(&mut self) -> Result<(), Limit> {
+        let clients = &self.rig.model.parts().clients;
+        let rare = self.rig.rare_clients(&self.rates)?;
+        if let Some(&(client, success)) =
+            rare.iter().find(|&&(client, success)| success < clients[client].healthy.get())
+        {
+            self.witness.summary = format!(
+                "In simulation, {} of the requests from {} succeed.",
+                Ratio::computed(success),
+                clients.name(client)
+            );
+            self.witness.confirmed = true;
+            return Ok(());
+        }
         let seen = format!("it stays healthy for {}", Seconds::computed(self.rig.watch_time()));
         self.doubt(&seen, scale(self.report.tip) > 1.0 - NOISE, "tip");
+        Ok(())
     }
 
     /// The solver expects a failure that the simulation does not show.
@@ -276,11 +291,9 @@ impl<'a> Search<'a> {
     }
 
     fn scenario(&self, trigger: Option<Trigger>, watched: f64) -> Scenario {
-        let run = self.rig.warm_up() + trigger.map_or(0.0, |trigger| trigger.lasts) + watched;
-        Scenario {
-            run: Seconds::computed(seconds(ticks(run))),
-            events: trigger.map(|trigger| self.events(trigger)).unwrap_or_default(),
-        }
+        let events = trigger.map(|trigger| self.events(trigger)).unwrap_or_default();
+        let run = events.iter().map(|event| event.over_in(self.rig.model)).fold(self.rig.warm_up(), f64::max) + watched;
+        Scenario { run: Seconds::computed(seconds(ticks(run))), events }
     }
 
     fn skip(&mut self, what: &str, limit: Limit) {

@@ -184,8 +184,8 @@ fn bulkhead(patient: &Patient<'_>) -> Vec<Lever> {
     let ladder =
         |site: &Site<'_>| {
             let processes = patient.model.processes(&patient.model.graph().sites[site.index]);
-            let places = [4.0, 2.0, 1.0]
-                .map(|share| (share * patient.model.service(site.to).workers.as_f64() / processes).ceil());
+            let places =
+                [4.0, 2.0, 1.0].map(|share| (share * patient.model.service(site.to).all_workers() / processes).ceil());
             lever(places.map(|most| {
                 in_calls(format!("allow {} {most} attempts at once", site.name), &[site], "concurrency", most)
             }))

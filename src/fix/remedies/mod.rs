@@ -1,7 +1,8 @@
 //! Every kind of change that the search tries. A new defence joins it by a function in the list of
-//! `callers` or `servers`.
+//! `callers`, `servers` or `fleets`.
 
 mod callers;
+mod fleets;
 mod servers;
 
 use crate::{
@@ -77,6 +78,7 @@ pub(super) fn levers(model: &Model, survey: &Survey) -> Vec<Lever> {
     callers::REMEDIES
         .iter()
         .chain(servers::REMEDIES)
+        .chain(fleets::REMEDIES)
         .chain(&[popular as Remedy])
         .flat_map(|remedy| remedy(&patient))
         .filter(|lever| !lever.rungs.is_empty())
@@ -116,6 +118,12 @@ impl<'a> Patient<'a> {
 
     fn per_service(&self, lever: impl Fn(usize, &str) -> Lever) -> Vec<Lever> {
         self.services.iter().map(|&service| lever(service, self.model.service_name(service))).collect()
+    }
+
+    /// Of one instance, in the state in which that is least.
+    fn capacity(&self, service: usize) -> f64 {
+        self.sick.services[service].capacity.min(self.idle.services[service].capacity)
+            / self.model.service(service).instances.as_f64()
     }
 
     /// The shortest that a direct caller waits.

@@ -24,8 +24,7 @@ pub(super) const REMEDIES: &[Remedy] = &[
 fn queue_limit(patient: &Patient<'_>) -> Vec<Lever> {
     patient.per_service(|service, name| {
         let now = patient.model.service(service).queue.limit.map_or(f64::INFINITY, |limit| limit.as_f64());
-        let outlasting = patient.patience(service).min(1e3)
-            * patient.sick.services[service].capacity.min(patient.idle.services[service].capacity);
+        let outlasting = patient.patience(service).min(1e3) * patient.capacity(service);
         let limits = [0.8, 0.6, 0.45, 0.3, 0.2, 0.1, 0.03]
             .map(|share| tidy(share * outlasting).floor())
             .into_iter()
@@ -109,7 +108,7 @@ fn max_wait(patient: &Patient<'_>) -> Vec<Lever> {
 
 fn rate_limit(patient: &Patient<'_>) -> Vec<Lever> {
     patient.per_service(|service, name| {
-        let capacity = patient.sick.services[service].capacity.min(patient.idle.services[service].capacity).min(1e12);
+        let capacity = patient.capacity(service).min(1e12);
         let rates = [0.9, 0.8].map(|share| Rate::computed(tidy(share * capacity)));
         lever(
             rates.map(|rate| {

@@ -28,6 +28,12 @@ pub(super) fn call(at: &At, call: &Call) -> Result<(), Error> {
             work(at, local, "fallback")?;
         }
     }
+    if let Some(cache) = call.cache {
+        at.count(cache.keys, "cache.keys", u64::MAX)?;
+        at.period(cache.ttl, "cache.ttl")?;
+        at.time(cache.serve_stale, "cache.serve_stale")?;
+        at.within(cache.skew.get() <= 10.0, "cache.skew", "10")?;
+    }
     if let Some(hedge) = call.hedge {
         at.ensure(
             call.retries().is_none(),

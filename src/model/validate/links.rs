@@ -3,12 +3,26 @@
 use super::At;
 use crate::{
     error::Error,
-    model::{Admission, Call, Graph, Load, Parts, path, unknown},
+    model::{Admission, Call, Caller, Graph, Load, Parts, path, unknown},
     units::{Count, Seconds},
 };
 
 pub(in crate::model) fn links(parts: &Parts, graph: &Graph) -> Result<(), Error> {
+    let (mut keys, mut copies) = (0.0, 0.0);
     for site in &graph.sites {
+        let (at, call) = (At(site.caller.path(parts)), site.caller.call(parts));
+        let processes = match site.caller {
+            Caller::Client(client) => parts.clients[client].processes,
+            Caller::Service(service, _) => {
+                parts.services[service].autoscale.map_or(parts.services[service].instances, |own| own.max)
+            }
+        };
+        copies += processes.as_f64();
+        at.within(copies <= 2e6, "to", "2,000,000 calls times the processes that make them")?;
+        keys +=
+            call.cache.map_or(0.0, |cache| cache.keys.as_f64() * if cache.local { processes.as_f64() } else { 1.0 });
+        let limit = "10,000,000 keys in all caches; dividing `keys` and `ttl` alike keeps the hit ratio";
+        at.within(keys <= 1e7, "cache.keys", limit)?;
         let endpoints = &parts.services[site.to].endpoints;
         if let Some(name) = site.caller.call(parts).endpoint.as_ref().filter(|&name| !endpoints.contains_key(name)) {
             return Err(At(site.caller.path(parts)).place(unknown("endpoint", name, endpoints.names()), "endpoint"));
@@ -17,9 +31,9 @@ pub(in crate::model) fn links(parts: &Parts, graph: &Graph) -> Result<(), Error>
     time_passes(parts, graph)
 }
 
-/// Whether the caller's own defences can fail it without sending anything.
-fn fails_at_home(call: &Call) -> bool {
-    call.breaker.is_some() || call.concurrency.is_some()
+/// Whether the caller's own defences can end it without sending anything.
+fn ends_at_home(call: &Call) -> bool {
+    call.breaker.is_some() || call.concurrency.is_some() || call.cache.is_some()
 }
 
 /// Refuses users who never think if a request of theirs can end the moment it starts.
@@ -32,7 +46,7 @@ fn time_passes(parts: &Parts, graph: &Graph) -> Result<(), Error> {
         let sure_call = service.calls.iter().zip(graph.callees(index)).find(|(call, _)| call.count.get() >= 1.0);
         let calls_take_time = sure_call.is_some_and(|(_, callee)| !instant[callee])
             && graph.callees(index).all(|callee| !instant[callee])
-            && !service.calls.iter().any(fails_at_home)
+            && !service.calls.iter().any(ends_at_home)
             && service.errors.get() + service.permanent_errors.get() == 0.0;
         instant[index] = service.rejects() || quick_endpoint || (service.work.mean() == 0.0 && !calls_take_time);
     }
@@ -53,7 +67,7 @@ fn time_passes(parts: &Parts, graph: &Graph) -> Result<(), Error> {
             let message = "a request can end at once (rejected, or no work), so with no think time a user would loop \
                            while no time passes; give `think` a value such as \"1ms\"";
             let takes_time =
-                client.call.count.get() >= 1.0 && !fails_at_home(&client.call) && (never_refused || !instant[to]);
+                client.call.count.get() >= 1.0 && !ends_at_home(&client.call) && (never_refused || !instant[to]);
             At(path::join("clients", name)).ensure(takes_time, "load.think", message)?;
         }
     }

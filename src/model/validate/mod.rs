@@ -19,6 +19,7 @@ use crate::{
 const MOST_SERVICES: usize = 2000;
 const MOST_WORKERS_OR_USERS: u64 = 10_000_000;
 const MOST_AT_ONCE: u64 = 1_000_000;
+const MOST_INSTANCES: u64 = 100_000;
 const HIGHEST_RATE: f64 = 1e12;
 
 /// Checks the values under one path.
@@ -79,6 +80,8 @@ pub(super) fn values(parts: &Parts) -> Result<(), Error> {
     for (name, spec) in parts.services.iter() {
         services::service(&At(path::join("services", name)), spec, parts)?;
     }
+    let instances = parts.services.values().map(|spec| spec.autoscale.map_or(spec.instances, |own| own.max).as_f64());
+    root.within(instances.sum::<f64>() <= 1e6, "services", "1,000,000 instances in all")?;
     for (name, spec) in parts.clients.iter() {
         client(&At(path::join("clients", name)), spec)?;
     }
@@ -136,8 +139,22 @@ pub(super) fn scenario(path: &str, scenario: &Scenario, parts: &Parts) -> Result
         if let Event::AddWorkers { count, .. } = event {
             at.within(count.get() <= MOST_WORKERS_OR_USERS, "count", "10,000,000 workers")?;
         }
-        if let Event::Burst { count, .. } = event {
-            at.count(*count, "count", MOST_AT_ONCE)?;
+        at.count(event.limited_to(), "instances", MOST_INSTANCES)?;
+        match event {
+            Event::Burst { count, .. } => at.count(*count, "count", MOST_AT_ONCE)?,
+            Event::AddInstances { count, .. } => at.count(*count, "count", 1000)?,
+            Event::Restart { batch, .. } => at.count(*batch, "batch", MOST_INSTANCES)?,
+            Event::Flush { service, .. } => {
+                let is_cached = Caller::all(parts)
+                    .map(|caller| caller.call(parts))
+                    .any(|call| call.to == *service && call.cache.is_some());
+                at.ensure(
+                    is_cached,
+                    "service",
+                    "no call to this service has a `cache`; name the service behind the cache",
+                )?;
+            }
+            _ => {}
         }
         let message = format!("the event starts after the run of {} has ended; lengthen `run`", scenario.run);
         at.ensure(event.window().0 < scenario.run.as_secs(), "at", &message)?;
@@ -153,6 +170,7 @@ fn requirement(requirement: &Requirement, parts: &Parts) -> Result<(), Error> {
         (Requirement::SuccessAtLeast { client, .. }, _) if !parts.clients.contains_key(client) => {
             Err(unknown("client", client, parts.clients.names()))
         }
+        (Requirement::SurvivesLosing { service, .. }, _) => service_index(parts, service).map(drop),
         _ => Ok(()),
     }
 }

@@ -2,7 +2,7 @@
 
 use std::collections::HashSet;
 
-use super::{At, MOST_WORKERS_OR_USERS};
+use super::{At, MOST_INSTANCES, MOST_WORKERS_OR_USERS};
 use crate::{
     error::{Error, quoted},
     model::{Admission, Call, Fallback, Order, Parts, Service, Work, path, unknown},
@@ -25,6 +25,7 @@ pub(super) fn service(at: &At, service: &Service, parts: &Parts) -> Result<(), E
     if let Order::LifoAfter(wait) = service.queue.order {
         at.time(wait, "queue.order")?;
     }
+    fleet(at, service)?;
     admission(&at.below("admission"), &service.admission, parts)?;
     for (name, endpoint) in service.endpoints.iter() {
         let at = At(path::join(&at.below("endpoints").0, name));
@@ -33,6 +34,12 @@ pub(super) fn service(at: &At, service: &Service, parts: &Parts) -> Result<(), E
         if let Some(name) = endpoint.calls.iter().flatten().find(|&name| labels().all(|label| label != name)) {
             return Err(at.place(unknown("call", name, labels()), "calls"));
         }
+        let makes =
+            |call: &Call| endpoint.calls.as_ref().is_none_or(|names| names.iter().any(|name| name == call.label()));
+        let is_orphan =
+            |pair: &[Call]| pair[0].fallback == Some(Fallback::NextCall) && makes(&pair[1]) && !makes(&pair[0]);
+        let message = "this names a call that is only a fallback; name the call before it too";
+        at.ensure(!service.calls.windows(2).any(is_orphan), "calls", message)?;
     }
     let mut labels = HashSet::new();
     for (position, call) in service.calls.iter().enumerate() {
@@ -61,6 +68,34 @@ pub(super) fn work(at: &At, work: Work, field: &str) -> Result<(), Error> {
             )
         }
     }
+}
+
+fn fleet(at: &At, service: &Service) -> Result<(), Error> {
+    at.count(service.instances, "instances", MOST_INSTANCES)?;
+    at.within(service.all_workers() <= MOST_WORKERS_OR_USERS as f64, "instances", "10,000,000 workers in all")?;
+    at.period(service.startup, "startup")?;
+    at.period(service.warm_up.map(|warm_up| warm_up.lasts), "warm_up.lasts")?;
+    at.within(service.warm_up.is_none_or(|warm_up| warm_up.by.get() <= 1e6), "warm_up.by", "a million")?;
+    at.count(service.consumer.and_then(|consumer| consumer.dead_letter_after), "consumer.dead_letter_after", 1000)?;
+    if let Some(ejection) = service.ejection {
+        at.count(ejection.after, "ejection.after", u64::MAX)?;
+        at.period(ejection.lasts, "ejection.lasts")?;
+    }
+    for (field, probe) in [("liveness", service.liveness), ("readiness", service.readiness)] {
+        let Some((at, probe)) = probe.map(|probe| (at.below(field), probe)) else { continue };
+        at.period(probe.every, "every")?;
+        at.period(probe.timeout, "timeout")?;
+        at.count(probe.failures, "failures", u64::MAX)?;
+    }
+    let Some((at, autoscale)) = service.autoscale.map(|autoscale| (at.below("autoscale"), autoscale)) else {
+        return Ok(());
+    };
+    at.count(autoscale.max, "max", MOST_INSTANCES)?;
+    at.ensure(autoscale.max >= service.instances, "max", "this is below `instances`, which is the fewest")?;
+    at.ensure(autoscale.target.get() > 0.0, "target", "a target of zero can never be met; try \"60%\"")?;
+    at.period(autoscale.every, "every")?;
+    at.time(autoscale.delay, "delay")?;
+    at.time(autoscale.cool_down, "cool_down")
 }
 
 fn admission(at: &At, admission: &Admission, parts: &Parts) -> Result<(), Error> {

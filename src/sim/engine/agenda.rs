@@ -17,6 +17,15 @@ pub(super) enum Subject {
     /// A station's worker has paid what was owed, or its controller looks at the queue.
     Paid(u32),
     Control(u32),
+    /// A station restarts, is up again, is back from being ejected, or has a probe to send or to judge.
+    Restart(u32),
+    Started(u32),
+    Readmit(u32),
+    Liveness(u32),
+    Readiness(u32),
+    /// A service's autoscaler looks at it, or an instance that it asked for is there.
+    Sample(u32),
+    Scaled(u32),
     /// A call's deadline has come, or its backoff is over.
     Deadline(u32),
     Backoff(u32),
@@ -108,13 +117,13 @@ impl Agenda {
         self.top as u32 & (u32::MAX >> 1)
     }
 
-    /// Puts off the entries that `is_chosen`.
-    pub fn delay(&mut self, by: Ticks, is_chosen: impl Fn(Subject) -> bool) {
+    /// Puts off each entry by its own time.
+    pub fn delay(&mut self, by: impl Fn(Subject) -> Ticks) {
         self.clear_spent();
         for (key, &subject) in self.nodes[self.subjects.len()..].iter_mut().zip(&self.subjects) {
-            if *key != VACANT && is_chosen(subject) {
-                *key =
-                    Key::from(after((*key >> TIME_SHIFT) as Ticks, by)) << TIME_SHIFT | *key & ((1 << TIME_SHIFT) - 1);
+            if *key != VACANT {
+                *key = Key::from(after((*key >> TIME_SHIFT) as Ticks, by(subject))) << TIME_SHIFT
+                    | *key & ((1 << TIME_SHIFT) - 1);
             }
         }
         self.rebuild();

@@ -16,7 +16,6 @@ pub(super) struct Attempt {
     pub call: u32,
     /// When the caller will leave, or left, if its timeout or deadline decides that.
     pub leaves: Ticks,
-    /// When it joined the queue.
     pub arrived: Ticks,
     pub stage: Stage,
     /// The call site that it has got to, and how many more calls it makes from there.
@@ -35,7 +34,7 @@ pub(super) enum Stage {
         lane: u32,
         expires: Option<Ticket>,
     },
-    Expelled(Ticket),
+    Expelled(Ticket, Answer),
     Working(Ticket),
     Calling(Awaited),
     FallingBack(Ticket),
@@ -47,11 +46,17 @@ impl<const FULL: bool> Engine<'_, FULL> {
     #[inline(always)]
     pub(super) fn new_attempt(&mut self, rules: &ServiceRules, station: u32, call: u32, leaves: Ticks) -> u32 {
         let record = &mut self.calls[call];
+        if FULL
+            && let poison @ 1.. = &mut self.fleets[self.stations[station as usize].service as usize].poison
+            && record.crashes.is_none()
+        {
+            (*poison, record.crashes) = (*poison - 1, Some(0));
+        }
         let id = self.attempts.insert(Attempt {
             station,
             call,
             leaves,
-            arrived: 0,
+            arrived: self.now,
             stage: Stage::New,
             site: rules.sites.start,
             calls_left: 0,
@@ -74,6 +79,12 @@ impl<const FULL: bool> Engine<'_, FULL> {
         station.working -= 1;
         if FULL && let Stage::FallingBack(_) = stage {
             return self.next_call(rules, id);
+        }
+        if FULL && let Some(crashes) = &mut self.calls[call].crashes {
+            *crashes = crashes.saturating_add(1);
+            station.seen.busy -= 1;
+            self.attempts[id].stage = Stage::New;
+            return self.restart_station(index);
         }
         let executed = &mut self.calls[call].executed;
         *executed = executed.saturating_add(1);
@@ -128,7 +139,12 @@ impl<const FULL: bool> Engine<'_, FULL> {
         }
         self.attempts[id].calls_left -= 1;
         let Attempt { station, call, leaves, site, .. } = self.attempts[id];
-        let sender = Sender { client: self.calls[call].client, process: 0, station, leaves };
+        let sender = Sender {
+            client: self.calls[call].client,
+            process: if FULL { self.instances[station as usize].number } else { 0 },
+            station,
+            leaves,
+        };
         match self.rules.calls[site as usize].together {
             Some(end) if FULL => self.start_together(site..end, Origin::Attempt(id), sender),
             _ => self.start_call(site, Origin::Attempt(id), sender),
@@ -153,9 +169,13 @@ impl<const FULL: bool> Engine<'_, FULL> {
         match if made.together.is_some() { Recourse::Fail } else { made.recourse } {
             Recourse::GoOn if is_too_late && !rules.cancels => {
                 self.calls[call].awaited = NONE;
+                attempt.calls_left = 0;
                 self.next_call(rules, id);
             }
-            Recourse::GoOn if !is_too_late => self.next_call(rules, id),
+            // Through the agenda, or a million calls that fail at once would be a million frames on the stack.
+            Recourse::GoOn if !is_too_late => {
+                attempt.stage = Stage::Frozen(self.completions.add(self.now, Subject::Done(id)), Answer::Good)
+            }
             Recourse::Work(work) => {
                 (attempt.is_degraded, attempt.calls_left) = (true, 0);
                 self.fall_back(rules, id, work);
@@ -183,10 +203,12 @@ impl<const FULL: bool> Engine<'_, FULL> {
     fn complete(&mut self, rules: &ServiceRules, id: u32, answer: Answer, holds_worker: bool) {
         let Attempt { station, call, .. } = self.attempts[id];
         let is_awaited = self.remove(id);
+        let is_lost = FULL && is_awaited && self.loses_answer(station);
         let seen = &mut self.stations[station as usize].seen;
         seen.completed += 1;
         seen.wasted += u64::from(!is_awaited);
-        seen.errored += u64::from(is_awaited && !answer.is_good());
+        seen.errored += u64::from(is_awaited && !is_lost && !answer.is_good());
+        seen.lost += u64::from(is_lost);
         if FULL && rules.error_cost > 0 && !(is_awaited && answer.is_good()) {
             self.charge(station, rules.error_cost);
         }
@@ -194,7 +216,7 @@ impl<const FULL: bool> Engine<'_, FULL> {
         if holds_worker {
             self.release_worker(rules, station);
         }
-        if is_awaited {
+        if is_awaited && !is_lost {
             self.answer(call, answer);
         }
     }
@@ -210,14 +232,19 @@ impl<const FULL: bool> Engine<'_, FULL> {
     }
 
     fn cancel(&mut self, rules: &ServiceRules, id: u32) {
-        let Attempt { station, stage, .. } = self.attempts[id];
-        self.stations[station as usize].seen.cancelled += 1;
-        self.leave_queue(id);
+        self.stations[self.attempts[id].station as usize].seen.cancelled += 1;
+        self.interrupt(rules, id);
         self.remove(id);
+    }
+
+    /// Stops whatever an attempt is doing, and frees its worker.
+    pub(super) fn interrupt(&mut self, rules: &ServiceRules, id: u32) {
+        self.leave_queue(id);
+        let (station, stage) = (self.attempts[id].station, std::mem::replace(&mut self.attempts[id].stage, Stage::New));
         match stage {
             Stage::New | Stage::Queued { .. } => return,
             Stage::Travelling(ticket) => return self.arrivals.call_off(ticket),
-            Stage::Expelled(ticket) => return self.completions.call_off(ticket),
+            Stage::Expelled(ticket, _) => return self.completions.call_off(ticket),
             Stage::Calling(awaited) => self.abandon(awaited),
             Stage::Frozen(ticket, _) => self.completions.call_off(ticket),
             Stage::Working(ticket) | Stage::FallingBack(ticket) => {
@@ -244,6 +271,8 @@ impl<const FULL: bool> Engine<'_, FULL> {
         if FULL && has_permit {
             self.return_permit(id);
         }
+        // So that a search by station does not find it.
+        self.attempts[id].station = NONE;
         self.attempts.remove(id);
         let is_awaited = self.calls[call].awaited == id;
         if is_awaited {

@@ -17,7 +17,12 @@ pub(super) struct Call {
     /// The client that it is on behalf of, and the station that makes it, if one does.
     pub client: u32,
     caller: u32,
-    pub guard: u32,
+    pub process: u32,
+    /// The station that the balancer has it connected to, and since when.
+    target: u32,
+    sent: Ticks,
+    /// If it is poison, how often it has crashed its service.
+    pub crashes: Option<u16>,
     pub pass: Pass,
     began: Ticks,
     deadline: Ticks,
@@ -46,6 +51,8 @@ pub(super) enum Origin {
     Attempt(u32),
     /// A join, and the call's place in it.
     Join(u32, u32),
+    /// As for a call that refreshes a cache.
+    Nobody,
 }
 
 /// What an origin is waiting for.
@@ -99,6 +106,14 @@ impl<const FULL: bool> Engine<'_, FULL> {
 
     #[inline(always)]
     pub(super) fn start_call(&mut self, site: u32, origin: Origin, sender: Sender) {
+        match &self.rules.calls[site as usize].cache {
+            Some(cache) if FULL => self.look_up(site, cache, origin, sender),
+            _ => self.call_past_cache(site, origin, sender),
+        }
+    }
+
+    #[inline(always)]
+    pub(super) fn call_past_cache(&mut self, site: u32, origin: Origin, sender: Sender) {
         let rules = &self.rules.calls[site as usize];
         let deadline = self.now.saturating_add(rules.deadline).min(if rules.inherits { sender.leaves } else { NEVER });
         match rules.hedge {
@@ -116,7 +131,10 @@ impl<const FULL: bool> Engine<'_, FULL> {
             origin,
             client: sender.client,
             caller: sender.station,
-            guard: if FULL { rules.first_guard + sender.process } else { 0 },
+            process: sender.process,
+            target: NONE,
+            sent: 0,
+            crashes: None,
             pass: Pass::default(),
             began: self.now,
             deadline,
@@ -142,7 +160,7 @@ impl<const FULL: bool> Engine<'_, FULL> {
     #[inline(always)]
     pub(super) fn wait_for(&mut self, origin: Origin, awaited: Awaited) {
         match origin {
-            Origin::Client { .. } => {}
+            Origin::Client { .. } | Origin::Nobody => {}
             Origin::Attempt(attempt) => self.attempts[attempt].stage = Stage::Calling(awaited),
             Origin::Join(join, _) => self.joins[join].parts.push(Some(awaited)),
         }
@@ -165,11 +183,18 @@ impl<const FULL: bool> Engine<'_, FULL> {
             // Nothing changes within an instant, so if one attempt is refused, so are all that follow at once.
             let hammers = rules.hammers && !self.retries_are_off;
             let if_refused = if hammers { rules.attempts - made } else { 1 };
-            let accepted = if FULL && rules.round_trip > 0 {
-                self.dispatch(rules.to, id, leaves, rules.round_trip);
+            let target = if FULL { self.connect(rules.to) } else { rules.to };
+            if FULL {
+                (self.calls[id].target, self.calls[id].sent) = (target, self.now);
+            }
+            let accepted = if FULL && target == NONE {
+                self.stations[rules.to as usize].seen.rejected += u64::from(if_refused);
+                false
+            } else if FULL && rules.round_trip > 0 {
+                self.dispatch(target, id, leaves, rules.round_trip);
                 true
             } else {
-                self.offer(rules.to, id, leaves, if_refused.into())
+                self.offer(target, id, leaves, if_refused.into())
             };
             let sent = if accepted { 1 } else { if_refused };
             let (call, site) = (&mut self.calls[id], &mut self.sites[index as usize]);
@@ -180,6 +205,7 @@ impl<const FULL: bool> Engine<'_, FULL> {
             if accepted {
                 return self.start_timer(id, index, leaves);
             } else if hammers {
+                self.hang_up(id, Some(Answer::Rejected));
                 return self.end_call(id, Answer::Rejected);
             } else if !self.retries_at_once(id, Answer::Rejected) {
                 return;
@@ -267,6 +293,7 @@ impl<const FULL: bool> Engine<'_, FULL> {
             Awaited::Call(id) => id,
         };
         self.stop_waiting(id);
+        self.hang_up(id, None);
         if FULL && let Some(guard) = &self.rules.calls[self.calls[id].site as usize].guard {
             self.call_over(id, guard, None);
         }
@@ -286,6 +313,7 @@ impl<const FULL: bool> Engine<'_, FULL> {
     #[inline(always)]
     fn retries_at_once(&mut self, id: u32, answer: Answer) -> bool {
         let rules = &self.rules.calls[self.calls[id].site as usize];
+        self.hang_up(id, Some(answer));
         if FULL && let Some(guard) = &rules.guard {
             self.attempt_over(id, guard, Some(answer));
         }
@@ -301,6 +329,16 @@ impl<const FULL: bool> Engine<'_, FULL> {
         }
         self.end_call(id, answer);
         false
+    }
+
+    #[inline(always)]
+    fn hang_up(&mut self, id: u32, answer: Option<Answer>) {
+        if FULL
+            && let target = std::mem::replace(&mut self.calls[id].target, NONE)
+            && target != NONE
+        {
+            self.disconnect(target, self.calls[id].sent, answer);
+        }
     }
 
     /// When to retry, if the time and the budget allow.
@@ -347,6 +385,7 @@ impl<const FULL: bool> Engine<'_, FULL> {
                     self.end_request(client, began, answer);
                 }
             }
+            Origin::Nobody => {}
             Origin::Attempt(attempt) => self.call_ended(attempt, answer),
             Origin::Join(join, slot) => self.part_ended(join, slot, answer),
         }

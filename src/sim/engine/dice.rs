@@ -66,6 +66,11 @@ impl Dice {
         chance > 0.0 && self.stream.random::<f64>() < chance
     }
 
+    /// From 0 to 1.
+    pub fn share(&mut self) -> f64 {
+        self.stream.random()
+    }
+
     /// From 0 up to, but not including, `count`.
     pub fn below(&mut self, count: u64) -> u64 {
         self.stream.random_range(0..count.max(1))

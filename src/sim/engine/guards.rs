@@ -39,28 +39,28 @@ impl<const FULL: bool> Engine<'_, FULL> {
             if !self.may_retry(id, Answer::Timeout) {
                 return false;
             }
-        } else if let Some(purse) = &mut self.guards[call.guard as usize].purse {
+        } else if let Some(purse) = &mut self.guards[call.site as usize][call.process as usize].purse {
             purse.call_began(self.now);
         }
         !rules.judges_calls || self.breaker_permits(id, rules)
     }
 
     pub(super) fn may_send(&mut self, id: u32, rules: &GuardRules) -> bool {
-        let guard = self.calls[id].guard as usize;
-        if u64::from(self.guards[guard].out) >= rules.concurrency {
+        let (site, process) = (self.calls[id].site as usize, self.calls[id].process as usize);
+        if u64::from(self.guards[site][process].out) >= rules.concurrency {
             self.stations[rules.callee].seen.blocked += 1;
             return false;
         } else if !rules.judges_calls && !self.breaker_permits(id, rules) {
             return false;
         }
-        self.guards[guard].out += 1;
+        self.guards[site][process].out += 1;
         self.calls[id].pass.is_out = true;
         true
     }
 
     fn breaker_permits(&mut self, id: u32, rules: &GuardRules) -> bool {
         let call = &mut self.calls[id];
-        let Some(circuit) = &mut self.guards[call.guard as usize].circuit else { return true };
+        let Some(circuit) = &mut self.guards[call.site as usize][call.process as usize].circuit else { return true };
         call.pass.breaker = circuit.permit(self.now);
         let (seen, refused) = (&mut self.stations[rules.callee].seen, u64::from(call.pass.breaker.is_none()));
         (seen.blocked, seen.tripped) = (seen.blocked + refused, seen.tripped + refused);
@@ -69,7 +69,7 @@ impl<const FULL: bool> Engine<'_, FULL> {
 
     pub(super) fn may_retry(&mut self, id: u32, failure: Answer) -> bool {
         let call = &mut self.calls[id];
-        let Guard { purse, out, retrying, .. } = &mut self.guards[call.guard as usize];
+        let Guard { purse, out, retrying, .. } = &mut self.guards[call.site as usize][call.process as usize];
         let allowed = purse.as_mut().is_none_or(|purse| purse.spend(self.now, failure, *out, *retrying));
         *retrying += u32::from(allowed);
         (call.pass.is_retrying, call.pass.retried_after) = (allowed, Some(failure));
@@ -79,7 +79,7 @@ impl<const FULL: bool> Engine<'_, FULL> {
     /// The caller has stopped waiting for an attempt: with an answer, or because it has been cancelled itself.
     pub(super) fn attempt_over(&mut self, id: u32, rules: &GuardRules, answer: Option<Answer>) {
         let call = &mut self.calls[id];
-        let guard = &mut self.guards[call.guard as usize];
+        let guard = &mut self.guards[call.site as usize][call.process as usize];
         guard.retrying -= u32::from(std::mem::take(&mut call.pass.is_retrying));
         if std::mem::take(&mut call.pass.is_out) {
             guard.out -= 1;
@@ -103,7 +103,8 @@ impl<const FULL: bool> Engine<'_, FULL> {
 
     fn tell_breaker(&mut self, id: u32, rules: &GuardRules, answer: Option<Answer>) {
         let call = &mut self.calls[id];
-        let Some((circuit, era)) = self.guards[call.guard as usize].circuit.as_mut().zip(call.pass.breaker.take())
+        let Some((circuit, era)) =
+            self.guards[call.site as usize][call.process as usize].circuit.as_mut().zip(call.pass.breaker.take())
         else {
             return;
         };

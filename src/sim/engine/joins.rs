@@ -10,9 +10,11 @@ use smallvec::SmallVec;
 use super::{
     Answer, Engine,
     agenda::{Subject, Ticket},
+    caches::Entry,
     calls::{Awaited, Origin, Sender},
     clock::{Ticks, after},
     rules::Recourse,
+    store::NONE,
 };
 
 #[derive(Clone, Debug)]
@@ -22,10 +24,16 @@ pub(super) struct Join {
     /// The successes that are still needed, and the failures that can still be borne.
     need: u32,
     spare: u32,
-    /// Whether a failure counts as a success, as for an optional call.
+    /// Whether it ends well whatever happens, as an optional call does. If it needs all, it then waits for all.
     forgives: bool,
+    needs_all: bool,
     answer: Answer,
     timer: Timer,
+    /// The entry of a cache that it fetches, and the lookups that wait for that too.
+    pub fills: Option<Entry>,
+    followers: Vec<u32>,
+    /// The fetch that it waits for, and its place among the followers.
+    follows: Option<(u32, u32)>,
     /// For a hedged call: its site, who makes it, its deadline, and the time between copies.
     hedged: Option<(u32, Sender, Ticks, Ticks)>,
 }
@@ -68,6 +76,13 @@ impl<const FULL: bool> Engine<'_, FULL> {
         let join = &mut self.joins[id];
         let Some((site, sender, deadline, delay)) = join.hedged else { return };
         let sent = join.parts.len() as u32;
+        let resumes = self.stations.get(sender.station as usize).map_or(0, |station| station.paused_until);
+        if resumes > self.now && sent > 0 {
+            join.timer = Timer::NextCopy(self.arrivals.add(resumes, Subject::Hedge(id)));
+            return;
+        }
+        // A copy that has no time left fails without being sent.
+        let deadline = if self.retries_are_off { 0 } else { deadline };
         let has_more = self.rules.calls[site as usize].hedge.is_some_and(|(_, copies)| sent + 1 < copies);
         join.timer = if has_more {
             Timer::NextCopy(self.arrivals.add(after(self.now, delay), Subject::Hedge(id)))
@@ -77,9 +92,27 @@ impl<const FULL: bool> Engine<'_, FULL> {
         self.start_copy(site, Origin::Join(id, sent), sender, deadline, sent);
     }
 
-    fn open_join(&mut self, origin: Origin, need: u32, spare: u32) -> u32 {
+    pub(super) fn follow(&mut self, id: u32, fetch: u32) {
+        self.joins[id].follows = Some((fetch, self.joins[fetch].followers.len() as u32));
+        self.joins[fetch].followers.push(id);
+    }
+
+    pub(super) fn open_join(&mut self, origin: Origin, need: u32, spare: u32) -> u32 {
         let (parts, answer, timer) = (SmallVec::new(), Answer::Good, Timer::Off);
-        let id = self.joins.insert(Join { origin, parts, need, spare, forgives: false, answer, timer, hedged: None });
+        let id = self.joins.insert(Join {
+            origin,
+            parts,
+            need,
+            spare,
+            forgives: false,
+            needs_all: spare == 0,
+            answer,
+            timer,
+            hedged: None,
+            fills: None,
+            followers: Vec::new(),
+            follows: None,
+        });
         self.wait_for(origin, Awaited::Join(id));
         if need == 0 {
             self.decide(id);
@@ -92,11 +125,11 @@ impl<const FULL: bool> Engine<'_, FULL> {
         join.parts[slot as usize] = None;
         if matches!(join.timer, Timer::Decided(_)) {
             return;
-        } else if answer.is_good() || join.forgives {
+        } else if answer.is_good() || (join.forgives && join.needs_all) {
             join.need -= 1;
             join.answer = if answer == Answer::Degraded { answer } else { join.answer };
         } else if join.spare == 0 || (answer == Answer::Final && join.hedged.is_some()) {
-            (join.need, join.answer) = (0, answer);
+            (join.need, join.answer) = (0, if join.forgives { Answer::Good } else { answer });
         } else {
             join.spare -= 1;
             if let Timer::NextCopy(ticket) = join.timer {
@@ -125,12 +158,22 @@ impl<const FULL: bool> Engine<'_, FULL> {
     pub(super) fn join_ended(&mut self, id: u32) {
         let Join { origin, answer, .. } = self.joins[id];
         self.joins[id].timer = Timer::Off;
+        if let Some(entry) = self.joins[id].fills {
+            self.fetched(entry, answer);
+        }
+        for follower in std::mem::take(&mut self.joins[id].followers).into_iter().filter(|&follower| follower != NONE) {
+            (self.joins[follower].follows, self.joins[follower].answer) = (None, answer);
+            self.decide(follower);
+        }
         self.abandon_join(id);
         self.deliver(origin, answer);
     }
 
     pub(super) fn abandon_join(&mut self, id: u32) {
         self.stop_join(id);
+        if let Some((fetch, place)) = self.joins[id].follows {
+            self.joins[fetch].followers[place as usize] = NONE;
+        }
         for slot in 0..self.joins[id].parts.len() {
             if let Some(part) = self.joins[id].parts[slot].take() {
                 self.abandon(part);

@@ -1,10 +1,12 @@
 //! The event loop: every request, attempt and timeout, by the rules in `docs/model.md`.
 //!
 //! `clients` starts requests. `calls`, `joins` and `guards` are the caller's side of each, and `door`, `queues`,
-//! `workers` and `attempts` the callee's. They are parts of one state machine, which is why they share one struct.
+//! `workers` and `attempts` the callee's. `balancer`, `instances`, `probes` and `scaling` are a fleet's. They are parts of one state machine, which is why they share one struct.
 
 mod agenda;
 mod attempts;
+mod balancer;
+mod caches;
 mod calls;
 mod circuit;
 mod clients;
@@ -12,11 +14,14 @@ pub(crate) mod clock;
 mod dice;
 mod door;
 mod guards;
+mod instances;
 mod joins;
 mod latencies;
+mod probes;
 mod purse;
 mod queues;
 mod rules;
+mod scaling;
 mod store;
 mod tally;
 mod workers;
@@ -25,12 +30,16 @@ use std::sync::LazyLock;
 
 use agenda::{Agenda, Subject};
 use attempts::Attempt;
+use balancer::{Backend, Fleet};
+use caches::Shelf;
 use calls::{Call, Site};
 use clients::Source;
 use clock::Ticks;
 use dice::Dice;
 use door::Door;
 use guards::Guard;
+pub(crate) use instances::Conditions;
+use instances::Instance;
 use joins::Join;
 pub(crate) use latencies::Latencies;
 pub(crate) use rules::Rules;
@@ -78,9 +87,18 @@ pub(crate) struct Engine<'a, const FULL: bool = true> {
     calls: Store<Call>,
     joins: Store<Join>,
     stations: Vec<Station>,
-    doors: Vec<Door>,
     lanes: Vec<Line>,
-    guards: Vec<Guard>,
+    doors: Vec<Door>,
+    /// By station, as doors are.
+    instances: Vec<Instance>,
+    backends: Store<Backend>,
+    /// By service. The station of a service's first instance has the service's own index.
+    fleets: Vec<Fleet>,
+    common: Vec<Conditions>,
+    /// By call site, and then by process.
+    guards: Vec<Vec<Guard>>,
+    shelves: Vec<Vec<Shelf>>,
+    is_plain: bool,
     /// Requests that are on the agenda.
     put_off: usize,
     sites: Vec<Site>,
@@ -97,7 +115,6 @@ impl<'a> Engine<'a> {
     /// An empty system at time zero, under the model's load.
     pub fn new(rules: &'a Rules, seed: u64) -> Self {
         let (arrival_dice, dice) = Dice::pair(seed);
-        let guards = rules.calls.iter().filter_map(|call| call.guard.as_ref());
         let mut engine = Self {
             rules,
             now: 0,
@@ -107,10 +124,16 @@ impl<'a> Engine<'a> {
             attempts: Store::new(),
             calls: Store::new(),
             joins: Store::new(),
-            stations: (0..).zip(&rules.services).map(|(index, service)| Station::new(index, service)).collect(),
-            doors: rules.services.iter().map(|service| Door::new(service.door.as_ref())).collect(),
-            lanes: vec![Line::EMPTY; rules.services.iter().map(|service| service.lanes as usize).sum()],
-            guards: guards.flat_map(|guard| std::iter::repeat_n(Guard::new(guard), guard.processes)).collect(),
+            stations: Vec::new(),
+            doors: Vec::new(),
+            lanes: Vec::new(),
+            instances: Vec::new(),
+            backends: Store::new(),
+            fleets: vec![Fleet::default(); rules.services.len()],
+            common: vec![Conditions::default(); rules.services.len()],
+            guards: vec![Vec::new(); rules.calls.len()],
+            shelves: vec![Vec::new(); rules.calls.len()],
+            is_plain: rules.is_plain,
             put_off: 0,
             sites: vec![Site::NEW; rules.calls.len()],
             sources: vec![Source::new(); rules.clients.len()],
@@ -121,7 +144,15 @@ impl<'a> Engine<'a> {
             retries_are_off: false,
         };
         (0..rules.clients.len()).for_each(|client| engine.set_load(client, 1.0));
-        (0..engine.stations.len() as u32).for_each(|station| engine.control(station));
+        (0..rules.services.len()).for_each(|service| engine.add_instance(service));
+        for (index, service) in rules.services.iter().enumerate() {
+            (1..service.instances).for_each(|_| engine.add_instance(index));
+            engine.fleets[index].scaling.added(service.instances);
+            engine.sample(index as u32);
+        }
+        for client in 0..rules.clients.len() {
+            (0..rules.calls[client].processes).for_each(|_| engine.add_process(client));
+        }
         engine
     }
 
@@ -134,7 +165,7 @@ impl<'a> Engine<'a> {
 
     /// Handles everything that is due before `end`, unless a limit comes first. It can go on after [`Limit::Attempts`].
     pub fn run_until(&mut self, end: Ticks, most_effort: u64) -> Result<(), Limit> {
-        if !self.rules.is_plain {
+        if !self.is_plain {
             return self.run_within(end, most_effort);
         }
         let mut plain = std::mem::replace(self, Self::vacant()).recast::<false>();
@@ -183,10 +214,20 @@ impl<'a> Engine<'a> {
 
     /// What each service has done so far.
     pub fn served(&self) -> impl Iterator<Item = Served> {
-        self.stations.iter().zip(&self.rules.services).map(|(station, rules)| {
+        self.fleets.iter().zip(&self.rules.services).map(|(fleet, rules)| {
+            let seen: Served = fleet.members.iter().map(|&station| self.stations[station as usize].seen).sum();
+            let lag_ticks = fleet.members.iter().map(|&station| self.lag(station)).max().unwrap_or(0);
             let callers = || rules.called_from.iter().map(|&site| &self.sites[site]);
             let attempts = callers().map(|site| site.attempts).sum();
-            Served { attempts, retries: attempts - callers().map(|site| site.calls).sum::<u64>(), ..station.seen }
+            Served { attempts, retries: attempts - callers().map(|site| site.calls).sum::<u64>(), lag_ticks, ..seen }
+        })
+    }
+
+    /// For each instance of a service, what it has completed, and the seconds for which callers have waited for it.
+    pub fn by_instance(&self, service: usize) -> impl Iterator<Item = (u64, f64)> {
+        let members = self.fleets[service].members.iter();
+        members.map(|&station| {
+            (self.stations[station as usize].seen.completed, self.backends[station].waited / clock::TICKS_PER_SECOND)
         })
     }
 
@@ -222,7 +263,7 @@ impl<'a, const FULL: bool> Engine<'a, FULL> {
     }
 
     fn held(&self) -> usize {
-        self.attempts.len() + self.calls.len() + self.put_off
+        self.attempts.len() + self.calls.len() + self.joins.len() + self.put_off
     }
 
     /// Returns whether it got to `end`.
@@ -259,9 +300,16 @@ impl<'a, const FULL: bool> Engine<'a, FULL> {
             Subject::Done(_) | Subject::Oldest(_) | Subject::Arrival(_) => {}
             Subject::Lands(attempt) => self.land(attempt),
             Subject::Waited(attempt) => self.waited_too_long(attempt),
-            Subject::Expelled(attempt) => self.drop_attempt(attempt),
+            Subject::Expelled(attempt) => self.expelled(attempt),
             Subject::Paid(station) => self.release_worker(self.rules_at(station), station),
             Subject::Control(station) => self.control(station),
+            Subject::Restart(station) => self.restart_station(station),
+            Subject::Started(station) => self.started(station),
+            Subject::Readmit(station) => self.readmit(station),
+            Subject::Liveness(station) => self.probe(station, 0),
+            Subject::Readiness(station) => self.probe(station, 1),
+            Subject::Sample(service) => self.sample(service),
+            Subject::Scaled(service) => self.scaled(service),
             Subject::Deadline(call) => self.deadline_due(call),
             Subject::Backoff(call) => self.backoff_over(call),
             Subject::Joined(join) => self.join_ended(join),
@@ -286,7 +334,13 @@ impl<'a, const FULL: bool> Engine<'a, FULL> {
             stations,
             doors,
             lanes,
+            instances,
+            backends,
+            fleets,
+            common,
             guards,
+            shelves,
+            is_plain,
             put_off,
             sites,
             sources,

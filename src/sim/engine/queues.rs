@@ -32,14 +32,20 @@ impl<const FULL: bool> Engine<'_, FULL> {
         let Attempt { station, call, leaves, .. } = self.attempts[id];
         let rules = self.rules_at(station);
         if self.refuses(rules, station, self.calls[call].client, leaves, 1) {
-            self.turn_away(id);
+            self.turn_away(id, Answer::Rejected);
         } else {
+            self.attempts[id].arrived = self.now;
             self.take_in(rules, station, id);
         }
     }
 
     #[inline(always)]
     fn refuses(&mut self, rules: &ServiceRules, index: u32, client: u32, leaves: Ticks, count: u64) -> bool {
+        let is_down = FULL && self.stations[index as usize].workers == 0 && rules.consumer.is_none();
+        if is_down {
+            self.stations[index as usize].seen.rejected += count;
+            return true;
+        }
         let is_shut = FULL && rules.door.as_ref().is_some_and(|door| !self.door_admits(index, client, door));
         let station = &mut self.stations[index as usize];
         let starts = station.seen.busy < station.workers;
@@ -79,7 +85,7 @@ impl<const FULL: bool> Engine<'_, FULL> {
         let expires = (FULL && rules.max_wait < NEVER)
             .then(|| self.timeouts.add(after(self.now, rules.max_wait), Subject::Waited(id)));
         let lane = station.first_lane + rank;
-        (attempt.stage, attempt.arrived) = (Stage::Queued { lane, expires }, self.now);
+        attempt.stage = Stage::Queued { lane, expires };
         self.attempts.join(&mut self.lanes[lane as usize], id);
     }
 
@@ -114,14 +120,14 @@ impl<const FULL: bool> Engine<'_, FULL> {
         let Some(id) = lower.map(|rank| self.lanes[(first + rank) as usize].last).find(|&id| id != NONE) else {
             return false;
         };
-        self.expel(id);
+        self.expel(id, Answer::Rejected);
         true
     }
 
-    /// Drops a waiting attempt. Its caller hears of it through the agenda, so that no retry comes in the middle of this.
-    pub(super) fn expel(&mut self, id: u32) {
+    /// Drops an attempt. Its caller hears of it through the agenda, so that no retry comes in the middle of this.
+    pub(super) fn expel(&mut self, id: u32, answer: Answer) {
         self.leave_queue(id);
-        self.attempts[id].stage = Stage::Expelled(self.completions.add(self.now, Subject::Expelled(id)));
+        self.attempts[id].stage = Stage::Expelled(self.completions.add(self.now, Subject::Expelled(id)), answer);
     }
 
     pub(super) fn waited_too_long(&mut self, id: u32) {
@@ -129,28 +135,51 @@ impl<const FULL: bool> Engine<'_, FULL> {
             *expires = None;
         }
         self.leave_queue(id);
-        self.drop_attempt(id);
+        self.drop_attempt(id, Answer::Rejected);
+    }
+
+    pub(super) fn expelled(&mut self, id: u32) {
+        if let Stage::Expelled(_, answer) = self.attempts[id].stage {
+            self.drop_attempt(id, answer);
+        }
+    }
+
+    /// Puts a message that was being worked on back at the head of its queue.
+    pub(super) fn requeue(&mut self, id: u32) {
+        let station = &mut self.stations[self.attempts[id].station as usize];
+        station.seen.queued += 1;
+        self.attempts[id].stage = Stage::Queued { lane: station.first_lane, expires: None };
+        self.attempts.join_front(&mut self.lanes[station.first_lane as usize], id);
+    }
+
+    /// How long the oldest attempt at a station has waited.
+    pub(super) fn lag(&self, station: u32) -> Ticks {
+        let first = self.stations[station as usize].first_lane as usize;
+        let oldest =
+            self.lanes[first..][..self.rules_at(station).lanes as usize].iter().filter(|line| line.first != NONE);
+        oldest.map(|line| self.now - self.attempts[line.first].arrived).max().unwrap_or(0)
     }
 
     /// Drops every attempt that is waiting at a service.
     pub fn purge(&mut self, service: usize) {
-        let station = service as u32;
-        while let id = self.next_in_line(self.rules_at(station), station)
-            && id != NONE
-        {
-            self.expel(id);
+        for station in self.fleets[service].members.clone() {
+            while let id = self.next_in_line(self.rules_at(station), station)
+                && id != NONE
+            {
+                self.expel(id, Answer::Rejected);
+            }
         }
     }
 
-    pub(super) fn drop_attempt(&mut self, id: u32) {
+    pub(super) fn drop_attempt(&mut self, id: u32, answer: Answer) {
         self.stations[self.attempts[id].station as usize].seen.dropped += 1;
-        self.turn_away(id);
+        self.turn_away(id, answer);
     }
 
-    fn turn_away(&mut self, id: u32) {
+    fn turn_away(&mut self, id: u32, answer: Answer) {
         let call = self.attempts[id].call;
         if self.remove(id) {
-            self.answer(call, Answer::Rejected);
+            self.answer(call, answer);
         }
     }
 }

@@ -28,6 +28,15 @@ pub(super) struct ServiceRules {
     /// Whether the work depends on the load, the endpoint, or being a retry.
     pub work_varies: bool,
     pub slowdown: Slowdown,
+    pub instances: u64,
+    pub balancer: Balancer,
+    pub ejection: Option<Ejection>,
+    /// Liveness, and readiness.
+    pub probes: [Option<Probe>; 2],
+    pub startup: Ticks,
+    pub warm_up: Option<WarmUp>,
+    pub autoscale: Option<Autoscale>,
+    pub consumer: Option<Consumer>,
     pub door: Option<DoorRules>,
     pub places: u64,
     /// The newest goes first once the oldest has waited this long.
@@ -35,7 +44,6 @@ pub(super) struct ServiceRules {
     pub min_time_left: Option<Ticks>,
     pub max_wait: Ticks,
     /// The lines of its queue, and which of them each client's attempts join. The first is served first.
-    pub first_lane: u32,
     pub lanes: u32,
     pub ranks: Vec<u32>,
     pub errors: f64,
@@ -92,7 +100,8 @@ pub(super) struct CallRules {
     /// The time between copies, and their number.
     pub hedge: Option<(Ticks, u32)>,
     pub guard: Option<GuardRules>,
-    pub first_guard: u32,
+    pub processes: u64,
+    pub cache: Option<CacheRules>,
 }
 
 /// What an attempt does when one of its calls has failed.
@@ -106,7 +115,6 @@ pub(super) enum Recourse {
 
 #[derive(Debug)]
 pub(super) struct GuardRules {
-    pub processes: usize,
     /// The station that counts what it refuses.
     pub callee: usize,
     pub budget: Option<Budget>,
@@ -114,6 +122,24 @@ pub(super) struct GuardRules {
     /// Whether the breaker is outside the retries.
     pub judges_calls: bool,
     pub concurrency: u64,
+}
+
+#[derive(Debug)]
+pub(super) struct CacheRules {
+    pub cache: Cache,
+    /// The lookups a second in each, which decide what is in one that starts warm.
+    pub rate: f64,
+    pub groups: Vec<KeyGroup>,
+}
+
+/// Keys that are equally popular.
+#[derive(Debug)]
+pub(super) struct KeyGroup {
+    pub first: u64,
+    pub size: u64,
+    /// The share of the lookups that are for each key, and for all keys up to the last of these.
+    pub share: f64,
+    pub up_to: f64,
 }
 
 #[derive(Debug)]
@@ -141,20 +167,18 @@ impl Rules {
         let mut rules = Self {
             is_plain: false,
             services: (0..model.parts().services.len()).map(|index| ServiceRules::new(model, index)).collect(),
-            calls: (0..model.graph().sites.len()).map(|index| CallRules::new(model, index)).collect(),
+            calls: model
+                .lookups()
+                .into_iter()
+                .enumerate()
+                .map(|(index, lookups)| CallRules::new(model, index, lookups))
+                .collect(),
             clients: model.parts().clients.values().map(client).collect(),
         };
-        let (mut lanes, mut guards) = (0, 0);
-        for service in &mut rules.services {
-            service.first_lane = lanes;
-            lanes += service.lanes;
-        }
-        for call in &mut rules.calls {
-            call.first_guard = guards;
-            guards += call.guard.as_ref().map_or(0, |guard| guard.processes as u32);
-        }
         let is_one_process = rules.clients.iter().all(|client| client.processes == 1);
-        rules.is_plain = model.analysis() == Analysis::Bounds && guards == 0 && is_one_process;
+        rules.is_plain = model.analysis() == Analysis::Bounds
+            && rules.calls.iter().all(|call| call.guard.is_none())
+            && is_one_process;
         rules
     }
 }
@@ -165,6 +189,15 @@ impl ServiceRules {
         let Service {
             workers,
             work,
+            instances,
+            balancer,
+            ejection,
+            liveness,
+            readiness,
+            startup,
+            warm_up,
+            autoscale,
+            consumer,
             slowdown,
             ref admission,
             queue,
@@ -189,6 +222,7 @@ impl ServiceRules {
             workers: workers.get(),
             work: Effort::new(work),
             work_varies: slowdown != Slowdown::new()
+                || warm_up.is_some()
                 || !endpoints.is_empty()
                 || policies.any(|retry| retry.cost.get() != 1.0),
             slowdown,
@@ -201,7 +235,14 @@ impl ServiceRules {
             },
             min_time_left: min_time_left.map(ticks),
             max_wait: clock::limit(max_wait),
-            first_lane: 0,
+            instances: instances.get(),
+            balancer,
+            ejection,
+            probes: [liveness, readiness],
+            startup: ticks(startup),
+            warm_up,
+            autoscale,
+            consumer,
             lanes: priorities.len().max(1) as u32,
             ranks: clients.values().filter_map(rank).map(|rank| rank as u32).collect(),
             errors: errors.get(),
@@ -231,8 +272,19 @@ impl DoorRules {
     }
 }
 
+impl CacheRules {
+    fn new(cache: Cache, rate: f64) -> Self {
+        let (mut first, mut up_to) = (0, 0.0);
+        let group = |(size, share): (u64, f64)| {
+            (first, up_to) = (first + size, up_to + size as f64 * share);
+            KeyGroup { first: first - size, size, share, up_to }
+        };
+        Self { cache, rate, groups: cache.popularity().into_iter().map(group).collect() }
+    }
+}
+
 impl CallRules {
-    fn new(model: &Model, index: usize) -> Self {
+    fn new(model: &Model, index: usize, lookups: f64) -> Self {
         let (graph, site) = (model.graph(), &model.graph().sites[index]);
         let (call, callee, call_at) =
             (model.call(site), model.service(site.to), |site: usize| model.call(&graph.sites[site]));
@@ -248,6 +300,7 @@ impl CallRules {
             parallel,
             need,
             optional,
+            cache,
             retry: _,
             hedge,
             breaker,
@@ -266,7 +319,6 @@ impl CallRules {
             }
         };
         let guard = (call.budget().is_some() || breaker.is_some() || concurrency.is_some()).then(|| GuardRules {
-            processes: processes as usize,
             callee: site.to,
             budget: call.budget(),
             breaker,
@@ -276,8 +328,12 @@ impl CallRules {
         let [timeouts, rejections, errors] =
             [Failure::Timeout, Failure::Rejected, Failure::Error].map(|kind| retry.covers(kind));
         let stays_away = callee.retry_after.filter(|_| obey_retry_after).map_or(0, ticks);
-        let meets_the_same =
-            backoff.is_none() && guard.is_none() && stays_away == 0 && callee.admission == Admission::new();
+        let meets_the_same = backoff.is_none()
+            && guard.is_none()
+            && stays_away == 0
+            && callee.admission == Admission::new()
+            && callee.instances.get() == 1
+            && callee.autoscale.is_none();
         Self {
             to: site.to as u32,
             timeout: clock::limit(timeout),
@@ -307,7 +363,8 @@ impl CallRules {
             window: clock::limit(window),
             hedge: hedge.map(|hedge| (ticks(hedge.after), hedge.attempts.get() as u32)),
             guard,
-            first_guard: 0,
+            processes,
+            cache: cache.map(|cache| CacheRules::new(cache, lookups / model.shelves(site))),
         }
     }
 }

@@ -39,6 +39,18 @@ impl<T> Store<T> {
         self.held
     }
 
+    /// Every index is below this, those of removed records too.
+    pub fn places(&self) -> usize {
+        self.slots.len()
+    }
+
+    pub fn join_front(&mut self, line: &mut Line, id: u32) {
+        let slot = &mut self.slots[id as usize];
+        (slot.before, slot.behind) = (NONE, line.first);
+        *self.slots.get_mut(line.first as usize).map_or(&mut line.last, |first| &mut first.before) = id;
+        line.first = id;
+    }
+
     #[inline(always)]
     pub fn insert(&mut self, record: T) -> u32 {
         self.held += 1;

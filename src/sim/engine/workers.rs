@@ -1,7 +1,7 @@
 //! A service's workers: what each takes next, and how long that takes.
 
 use super::{
-    Engine,
+    Answer, Engine,
     agenda::Subject,
     attempts::{Attempt, Stage},
     clock::{Ticks, after, rounded},
@@ -22,18 +22,18 @@ pub(super) struct Station {
     pub owed: Ticks,
     /// Attempts at their own work, as opposed to waiting for a call.
     pub working: u64,
-    slowdown: f64,
+    pub slowdown: f64,
     pub errors: f64,
     pub paused_until: Ticks,
 }
 
 impl Station {
-    pub fn new(service: u32, rules: &ServiceRules) -> Self {
+    pub fn new(service: u32, rules: &ServiceRules, first_lane: u32) -> Self {
         Self {
             seen: Served::default(),
             service,
             workers: rules.workers,
-            first_lane: rules.first_lane,
+            first_lane,
             owed: 0,
             working: 0,
             slowdown: 1.0,
@@ -49,36 +49,23 @@ impl<'a, const FULL: bool> Engine<'a, FULL> {
         &self.rules.services[if FULL { self.stations[station as usize].service } else { station } as usize]
     }
 
-    /// Work that starts from now on takes `factor` times as long.
-    pub fn set_slowdown(&mut self, service: usize, factor: f64) {
-        self.stations[service].slowdown = factor;
-    }
-
-    /// Of the attempts that would succeed, only this share does from now on.
-    pub fn set_spared(&mut self, service: usize, share: f64) {
-        self.stations[service].errors = 1.0 - share * (1.0 - self.rules.services[service].errors);
-    }
-
-    /// Gives a service this many workers more than the model does. One that is taken away finishes its attempt first.
-    pub fn set_added_workers(&mut self, service: usize, added: u64) {
-        self.stations[service].workers = self.rules.services[service].workers.saturating_add(added);
-        self.rouse(service as u32);
-    }
-
-    /// Stops a service until `end`.
-    pub fn pause(&mut self, service: usize, end: Ticks) {
-        let station = &mut self.stations[service];
-        let longer = end.saturating_sub(station.paused_until.max(self.now));
-        station.paused_until = station.paused_until.max(end);
-        self.completions.delay(longer, |subject| match subject {
-            Subject::Done(id) => self.attempts[id].station as usize == service,
-            Subject::Paid(paying) => paying as usize == service,
-            _ => false,
+    /// Stops the first `instances` of a service until `end`.
+    pub fn pause(&mut self, service: usize, instances: u64, end: Ticks) {
+        let mut longer = vec![0; self.stations.len()];
+        for &index in self.fleets[service].members.iter().take(instances.try_into().unwrap_or(usize::MAX)) {
+            let station = &mut self.stations[index as usize];
+            longer[index as usize] = end.saturating_sub(station.paused_until.max(self.now));
+            station.paused_until = station.paused_until.max(end);
+        }
+        self.completions.delay(|subject| match subject {
+            Subject::Done(id) => longer[self.attempts[id].station as usize],
+            Subject::Paid(station) => longer[station as usize],
+            _ => 0,
         });
     }
 
     /// Sets free workers to whatever there is to do.
-    fn rouse(&mut self, index: u32) {
+    pub(super) fn rouse(&mut self, index: u32) {
         while let station = &mut self.stations[index as usize]
             && station.seen.busy < station.workers
             && (station.seen.queued > 0 || station.owed > 0)
@@ -98,7 +85,7 @@ impl<'a, const FULL: bool> Engine<'a, FULL> {
     #[inline(always)]
     pub(super) fn start_work(&mut self, rules: &ServiceRules, index: u32, id: u32) {
         self.stations[index as usize].working += 1;
-        let work = if FULL && rules.work_varies { self.varied_work(rules, id) } else { self.dice.work(rules.work) };
+        let work = if FULL { self.varied_work(rules, id) } else { self.dice.work(rules.work) };
         let station = &self.stations[index as usize];
         let done = after(self.now.max(station.paused_until), rounded(work * station.slowdown));
         self.attempts[id].stage = Stage::Working(self.completions.add(done, Subject::Done(id)));
@@ -106,13 +93,20 @@ impl<'a, const FULL: bool> Engine<'a, FULL> {
 
     fn varied_work(&mut self, rules: &ServiceRules, id: u32) -> f64 {
         let Attempt { station, call, is_retry, .. } = self.attempts[id];
+        if let Some(time) = self.instances[station as usize].conditions.fails_in {
+            return time as f64;
+        } else if !rules.work_varies {
+            return self.dice.work(rules.work);
+        }
         let asked = &self.rules.calls[self.calls[call].site as usize];
         self.work_under_load(rules, station, asked.work) * if is_retry { asked.retry_cost } else { 1.0 }
     }
 
     fn work_under_load(&mut self, rules: &ServiceRules, index: u32, work: Effort) -> f64 {
         let station = &self.stations[index as usize];
-        self.dice.work(work) * rules.slowdown.factor(station.working as f64, station.seen.queued as f64)
+        self.dice.work(work)
+            * self.coldness(index)
+            * rules.slowdown.factor(station.working as f64, station.seen.queued as f64)
     }
 
     /// An attempt does other work in place of a call. If it holds no worker, the next free one pays.
@@ -129,6 +123,9 @@ impl<'a, const FULL: bool> Engine<'a, FULL> {
     /// A worker has finished something, and takes the next thing.
     #[inline(always)]
     pub(super) fn release_worker(&mut self, rules: &ServiceRules, index: u32) {
+        if FULL {
+            self.instances[index as usize].last_release = self.now;
+        }
         loop {
             let station = &mut self.stations[index as usize];
             if station.seen.busy <= station.workers && station.owed > 0 {
@@ -144,7 +141,9 @@ impl<'a, const FULL: bool> Engine<'a, FULL> {
             self.leave_queue(id);
             let Attempt { call, leaves, .. } = self.attempts[id];
             match rules.min_time_left {
-                Some(needed) if self.calls[call].awaited != id || leaves - self.now < needed => self.drop_attempt(id),
+                Some(needed) if self.calls[call].awaited != id || leaves - self.now < needed => {
+                    self.drop_attempt(id, Answer::Rejected)
+                }
                 _ => return self.start_work(rules, index, id),
             }
         }

@@ -36,6 +36,13 @@ pub fn served(seen: Served, total: Served) -> Vec<Field> {
         ("blocked", if_any("not sent", total.blocked()), seen.blocked().into()),
         ("tripped", "", seen.tripped().into()),
         ("trips", if_any("trips", total.trips()), seen.trips().into()),
+        ("lost", if_any("lost", total.lost()), seen.lost().into()),
+        ("cached", if_any("cached", total.cached()), seen.cached().into()),
+        ("restarts", if_any("restarts", total.restarts()), seen.restarts().into()),
+        ("ejections", if_any("ejected", total.ejections()), seen.ejections().into()),
+        ("probes_failed", "", seen.probes_failed().into()),
+        ("serving", "", seen.serving().into()),
+        ("lag_s", "", seen.lag().into()),
         ("queued", "", seen.queued().into()),
         ("busy", "", seen.busy().into()),
     ]

@@ -1,9 +1,10 @@
 //! One run: the outcome, a plot, the timeline and the totals.
 
+use serde_json::json;
 use tipover::{
     Model, Rate, Seconds,
     model::Scenario,
-    sim::{Period, Run, Runs},
+    sim::{InstanceTotals, Period, Requests, Run, Runs},
 };
 
 use super::figures::{self, share};
@@ -46,6 +47,12 @@ impl View<'_> {
         output.key("totals", object(figures::clients_view(run.totals())));
         output.key("clients", figures::by_client(self.model, run.totals()));
         output.key("services", figures::by_service(self.model, run.totals()));
+        let instance =
+            |seen: &InstanceTotals| json!({ "completed": seen.completed(), "callers_waiting": seen.callers_waiting() });
+        let fleets = self.model.service_names().enumerate().filter(|&(service, _)| !run.instances(service).is_empty());
+        let fleets =
+            fleets.map(|(service, name)| (name, run.instances(service).iter().map(instance).collect::<Vec<_>>()));
+        output.key("instances", fleets.collect::<serde_json::Value>());
         let (model, rows) = (self.model.clone(), run.timeline().len());
         output
             .data("timeline", Table::on_demand(rows, move |row| figures::row(&model, &runs.each()[0].timeline()[row])));
@@ -92,7 +99,16 @@ impl View<'_> {
             (_, Some(time), Some(_)) => format!("Recovered: healthy {time} after the last event ended; {overall}."),
             (_, Some(_), None) => format!("Healthy at the end: {overall}."),
             (_, None, Some(left)) => format!("Not recovered: still down {left} after the last event ended; {overall}."),
-            (_, None, None) => format!("Not healthy at the end: {overall}."),
+            (_, None, None) => {
+                let clients =
+                    self.model.client_names().zip(run.totals().clients()).filter(|_| run.totals().clients().len() > 1);
+                let failing = |(_, seen): &(&str, &Requests)| seen.failed() as f64 / seen.requests().max(1) as f64;
+                let worst = clients.max_by(|a, b| failing(a).total_cmp(&failing(b)));
+                format!(
+                    "Not healthy at the end: {overall}{}.",
+                    worst.map_or(String::new(), |(name, _)| format!(", and {name} fared worst"))
+                )
+            }
         }
     }
 
@@ -126,7 +142,9 @@ impl View<'_> {
         };
         let end = |row: &Period| row.start().as_secs() + row.length().as_secs();
         let is_event = |row: &Period| {
-            self.scenario.events().iter().any(|event| event.at().as_secs() < end(row) && row.start() < event.until())
+            self.scenario.events().iter().any(|event| {
+                event.at().as_secs() < end(row) && (row.start() < event.until() || row.start() <= event.at())
+            })
         };
         Plot {
             charts: charts.into_iter().map(scaled).collect(),

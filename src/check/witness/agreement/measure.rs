@@ -29,7 +29,7 @@ struct Bench<'a> {
 pub(super) fn thresholds(model: &Model) -> Result<Thresholds, Limit> {
     let rates: Vec<f64> = model.parts().clients.values().map(|client| client.load.rate(0.0)).collect();
     let used = |(index, visits): (usize, f64)| {
-        (index, visits * model.service(index).work.mean() / model.service(index).workers.as_f64())
+        (index, visits * model.service(index).work.mean() / model.service(index).all_workers())
     };
     let mut services: Vec<_> = visits(model, &rates).into_iter().enumerate().map(used).collect();
     services.sort_by(|a, b| b.1.total_cmp(&a.1));

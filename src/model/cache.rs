@@ -1,0 +1,76 @@
+//! A cache in front of a call, which only calls that succeed in time can fill.
+
+use serde::{Deserialize, Serialize};
+
+use crate::units::{Count, Factor, Probability, Seconds};
+
+part! {
+    /// A cache with room for every key. A hit takes no time, and makes no call.
+    #[derive(Copy)]
+    Cache { keys: Count, ttl: Seconds } {
+        /// The key of rank n is asked for in proportion to 1/n to this power. Zero, the default, is all alike.
+        skew(Factor): Factor = Factor::computed(0.0),
+        /// The share of calls that can never be answered from it.
+        uncacheable(Probability): Probability = Probability::default(),
+        /// Each entry's life is shortened at random by up to this share.
+        jitter(Probability): Probability = Probability::default(),
+        /// Whether the misses for one key share one call.
+        single_flight(bool): bool = false,
+        /// For this long after it expires, an entry is still served while a call refreshes it.
+        serve_stale(Seconds): Seconds = Seconds::ZERO,
+        /// Whether each process of the caller has its own, which a restart empties.
+        local(bool): bool = false,
+        /// What is in it when a run starts.
+        starts(Filling): Filling = Filling::Warm,
+    }
+}
+
+/// What is in a cache when a run starts.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub enum Filling {
+    /// What would be after a long time.
+    Warm,
+    /// Every key, just stored.
+    Together,
+    /// Nothing.
+    Cold,
+}
+
+impl Cache {
+    /// For this many keys, each kept for `ttl`.
+    pub fn new(keys: u64, ttl: Seconds) -> Self {
+        Self::with_defaults(Count::new(keys), ttl)
+    }
+
+    pub(crate) fn mean_life(&self) -> f64 {
+        self.ttl.as_secs() * (1.0 - self.jitter.get() / 2.0)
+    }
+
+    /// The keys by rank in groups that are about equally popular: how many, and the share of the calls for each one.
+    pub(crate) fn popularity(&self) -> Vec<(u64, f64)> {
+        let (mut groups, mut done, keys) = (Vec::new(), 0, self.keys.get());
+        while done < keys {
+            let size = if self.skew.get() == 0.0 { keys } else { (done / 4).clamp(1, keys - done) };
+            groups.push((size, libm::pow(done as f64 + (size + 1) as f64 / 2.0, -self.skew.get())));
+            done += size;
+        }
+        let whole: f64 = groups.iter().map(|&(size, weight)| size as f64 * weight).sum();
+        groups.into_iter().map(|(size, weight)| (size, weight / whole * (1.0 - self.uncacheable.get()))).collect()
+    }
+
+    /// In the long run, the share of lookups that it answers, and the calls per lookup. It gets `rate` lookups a second
+    /// and its calls take `time`, of which the share `filling` succeed.
+    pub(crate) fn steady(&self, rate: f64, filling: f64, time: f64) -> (f64, f64) {
+        let (mut answered, mut calls, life) = (0.0, self.uncacheable.get(), self.mean_life());
+        for (size, share) in self.popularity() {
+            let (between, filling) = ((rate * share).max(1e-100).recip(), filling.max(1e-100));
+            // From an entry's expiry until the next is stored.
+            let gap = if self.single_flight { (between + time) / filling } else { between / filling + time };
+            let stale = -gap * (-self.serve_stale.as_secs() / gap).exp_m1();
+            answered += size as f64 * share * (life + stale) / (life + gap);
+            calls += size as f64 * share * if self.single_flight { between / filling } else { gap } / (life + gap);
+        }
+        (answered.min(1.0), calls)
+    }
+}
