@@ -67,6 +67,16 @@ fn main() -> Result<ExitCode, Box<dyn std::error::Error>> {
             thousand <= 20.0 * hundred,
         );
     }
+    let fleet = |instances: u64| {
+        let settings = [
+            format!("services.db.instances={instances}"),
+            format!("clients.web.load={}/s", 700 * instances),
+            "services.db.balancer=LeastConnections".to_owned(),
+        ];
+        one_service(700.0)?.with(settings)
+    };
+    let (ten, thousand) = (solve(11, fleet(10)?)?, solve(11, fleet(1000)?)?);
+    targets.report("1,000 instances over 10", format!("{:.2}×", thousand / ten), "about 1×", thousand < 1.5 * ten);
     let mut shipped: Vec<_> =
         fs::read_dir("models")?.flatten().map(|entry| entry.path().display().to_string()).collect();
     shipped.sort();

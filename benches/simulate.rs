@@ -27,6 +27,18 @@ fn tipover(run: f64) -> Result<[f64; 3], Box<dyn Error>> {
     Ok([seen.attempts() as f64, seen.succeeded() as f64 / seen.requests() as f64, start.elapsed().as_secs_f64()])
 }
 
+/// Attempts a second, with each instance 70% busy.
+fn fleet(instances: u32, balancer: &str) -> Result<f64, Box<dyn Error>> {
+    let settings = [
+        format!("services.db.instances={instances}"),
+        format!("services.db.balancer={balancer}"),
+        format!("clients.web.load={}/s", 700 * instances),
+    ];
+    let (model, start) = (Model::from_ron(MODEL)?.with(settings)?, Instant::now());
+    let run = Simulation::new(&model).play(Scenario::new(Seconds::from_secs(3000.0 / f64::from(instances))?))?.run()?;
+    Ok(run.totals().requests().attempts() as f64 / start.elapsed().as_secs_f64())
+}
+
 fn simpy(run: f64) -> Result<[f64; 3], Box<dyn Error>> {
     let output = Command::new("python3").args(["benches/simpy_peer.py", &run.to_string()]).output()?;
     let figures: Vec<f64> = String::from_utf8(output.stdout)?.split_whitespace().flat_map(str::parse).collect();
@@ -62,6 +74,17 @@ fn main() -> Result<ExitCode, Box<dyn Error>> {
             format!("{before} → {after} KiB"),
             "no more",
             after < 1.05 * before,
+        );
+    }
+    for balancer in ["RoundRobin", "Random", "LeastConnections", "TwoChoices"] {
+        let ratios: Result<Vec<f64>, _> =
+            (0..3).map(|_| Ok::<_, Box<dyn Error>>(fleet(1000, balancer)? / fleet(10, balancer)?)).collect();
+        let ratio = median(ratios?);
+        targets.report(
+            &format!("1,000 instances over 10, {balancer}"),
+            format!("{ratio:.2}×"),
+            "at least 0.5×",
+            ratio >= 0.5,
         );
     }
     Ok(targets.exit_code())

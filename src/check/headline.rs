@@ -21,7 +21,14 @@ fn verdict(model: &Model, survey: &Survey, report: &Report) -> String {
     let level = |threshold: Threshold| load(model, threshold.scale().get(), threshold.load());
     let now = load(model, 1.0, report.load);
     let way_out = report.exit.filter(|exit| exit.scale().get() > 0.0).map_or_else(
-        || if survey.remarks.is_empty() { "whatever load is shed" } else { "at every load that was tried" }.to_owned(),
+        || {
+            if survey.remarks.is_empty() {
+                "even with nearly all new load shed"
+            } else {
+                "at every load that was tried"
+            }
+            .to_owned()
+        },
         |exit| format!("until load falls below {} (shed {})", level(exit), about(1.0 - exit.scale().get())),
     );
     match (report.verdict, report.exit, report.tip) {

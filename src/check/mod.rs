@@ -87,7 +87,7 @@ impl<'a> Checker<'a> {
             .require
             .iter()
             .map(|requirement| RequirementResult::new(model, &survey, report.verdict, requirement));
-        report.requirements = judged.collect();
+        report.add_requirements(judged.collect());
         report
     }
 }

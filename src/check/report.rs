@@ -104,6 +104,18 @@ impl Report {
         self.witness = Some(witness);
     }
 
+    /// Adds how the `require` list fared, and says so at once where the verdict alone would mislead.
+    pub(super) fn add_requirements(&mut self, requirements: Vec<RequirementResult>) {
+        self.requirements = requirements;
+        match (self.verdict, self.passes()) {
+            (Verdict::Stable, Some(false)) => {
+                self.headline = format!("{} Otherwise it is stable at {}.", self.shortfall(), self.load)
+            }
+            (Verdict::Stable, _) | (_, None | Some(false)) => {}
+            (_, Some(true)) => self.headline += " It meets its requirements.",
+        }
+    }
+
     /// The one-word answer.
     pub fn verdict(&self) -> Verdict {
         self.verdict

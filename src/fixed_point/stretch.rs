@@ -21,7 +21,13 @@ impl Network<'_> {
                 &state.calls[site],
                 self.model.call(&graph.sites[site]).retries().map_or(1.0, |retry| retry.cost.get()),
             );
-            (made.fresh - made.rate * made.outcome.sent).max(0.0) * (cost - 1.0)
+            let attempts = self.model.call(&graph.sites[site]).attempts() as f64;
+            let retries = if this.pinned {
+                made.fresh * (1.0 - 1.0 / attempts)
+            } else {
+                made.fresh - made.rate * made.outcome.sent
+            };
+            retries.max(0.0) * (cost - 1.0)
         };
         let fresh: f64 = graph.incoming[index].iter().map(|&site| state.calls[site].fresh).sum();
         spec.slowdown.factor(1.0 + others, behind)
@@ -31,8 +37,9 @@ impl Network<'_> {
     /// The mean worker time that errors add to an attempt that is served.
     pub(super) fn error_time(&self, state: &State, index: usize) -> f64 {
         let cost = self.model.service(index).error_cost.as_secs();
-        if cost == 0.0 {
-            return 0.0;
+        // A queue that is in time only while errors cost nothing is not safe, so a search starts with all failing.
+        if cost == 0.0 || state.services[index].pinned {
+            return cost;
         }
         let incoming = || self.model.graph().incoming[index].iter().map(|&site| &state.calls[site]);
         let unhappy: f64 = incoming().map(|made| made.fresh * made.outcome.served_in_vain).sum();

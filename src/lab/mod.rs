@@ -6,4 +6,4 @@ mod trigger;
 
 pub(crate) use tempo::tidy;
 pub(crate) use trial::{Outcome, Proof, Rig};
-pub(crate) use trigger::{Trigger, repertoire};
+pub(crate) use trigger::Trigger;

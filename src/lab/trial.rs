@@ -3,7 +3,11 @@
 //! No finite run proves "for good". A system counts as down if it is still unhealthy long after everything in it has
 //! been replaced, and its backlog is not shrinking. One that drains, however slowly, is watched on.
 
-use super::tempo::{self, tidy};
+use super::{
+    Trigger,
+    tempo::{self, tidy},
+    trigger::repertoire,
+};
 use crate::{
     fixed_point::visits,
     model::{Event, Load, Model},
@@ -44,6 +48,7 @@ pub(crate) struct Rig<'a> {
     /// In seconds.
     pub memory: f64,
     pub budget: u64,
+    rate: f64,
 }
 
 /// The counts so far, and what was in flight.
@@ -60,6 +65,7 @@ impl<'a> Rig<'a> {
         Self {
             model,
             rules,
+            rate,
             memory: tidy(tempo::memory(model, rate, f64::INFINITY).max(REQUESTS_PER_MEMORY / rate).min(1e7)),
             budget,
         }
@@ -73,6 +79,13 @@ impl<'a> Rig<'a> {
         let memory = tempo::memory(self.model, rates.iter().sum(), affordable)
             .max(REQUESTS_PER_MEMORY / rates.iter().sum::<f64>());
         (memory > 1e-6 && memory <= 2.0 * affordable).then(|| Self { memory: tidy(memory), ..self.clone() })
+    }
+
+    /// Every kind of trigger. `tip` is the factor on the load that is too much, which a spike passes if it can afford to.
+    pub fn triggers(&self, suspects: &[(usize, f64)], tip: f64) -> Vec<Trigger> {
+        const SPIKE_REQUESTS: f64 = 60_000.0;
+        let most = (SPIKE_REQUESTS / (self.rate * self.memory)).clamp(4.0, 1000.0);
+        repertoire(self.model, suspects, tip.clamp(1.0, most), self.memory)
     }
 
     /// When triggers start.

@@ -14,7 +14,7 @@ use crate::{
     Factor, Model, Probability, Rate, Ratio, Seconds,
     check::{Report, Verdict, bottleneck, survey, suspects},
     fixed_point::{ServiceFigures, Survey},
-    lab::{Rig, repertoire, tidy},
+    lab::{Rig, tidy},
     model::FindingCode,
     sim::Rules,
 };
@@ -122,7 +122,7 @@ impl<'a> Recover<'a> {
         }
         let estimate = |measure: &Measure| self.estimate(&survey, measure, [exit, ceiling, rig.memory, down_for]);
         let measures = self.measures(&survey, exit, ceiling);
-        let triggers = repertoire(model, &suspects(model, &survey), tip.clamp(1.0, 1000.0), rig.memory);
+        let triggers = rig.triggers(&suspects(model, &survey), tip);
         let drill = (rig.least_cost(&survey.client_rates(model)) < BUDGET as f64)
             .then(|| Drill::new(rig.clone(), &triggers, down_for, ceiling, spike));
         recovery.plans = match &drill {

@@ -64,3 +64,7 @@ pub fn base(settings: &str) -> Result<Model, Error> {
 pub fn solve(model: &Model) -> Report {
     Checker::new(model).without_witness().run()
 }
+
+pub fn shipped(name: &str) -> Result<Model, Error> {
+    Model::from_file(format!("models/{name}.ron"))
+}

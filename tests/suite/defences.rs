@@ -271,6 +271,8 @@ fn the_solver_finds_each_exit_load_that_arithmetic_gives() -> Result<(), Error> 
         ("web.call.retry.window=700ms", 500.0),
         ("web.call.retry.cost=2", 200.0),
         ("db.error_cost=20ms", 1000.0 / 6.0),
+        // Behind 400 the wait is 0.4 s, but 0.8 s once every answer is late and is logged.
+        ("db.error_cost=20ms db.queue.limit=400", 1000.0 / 6.0),
         ("db.slowdown.cores=10", 500.0 / 3.0),
         ("db.slowdown.doubles_at_backlog=2000 web.call.retry=none", 540.0),
         ("db.admission.concurrency=100 web.call.retry=none", 1000.0 / 0.9),
@@ -299,4 +301,44 @@ fn settings_that_cannot_work_are_refused_with_the_reason() {
     for (setting, reason) in mistakes {
         assert!(base(setting).is_err_and(|error| error.to_string().contains(reason)), "{setting}");
     }
+}
+
+#[test]
+fn an_optional_quorum_still_waits_for_its_answer() -> Result<(), Error> {
+    // One of the three gets the worker, and two are rejected at once.
+    let quorum = r#"(to: "a", count: 3, parallel: true, need: 1, optional: true)"#;
+    assert_near(
+        median(&two_tiers(quorum, "services.a.workers=1 services.a.work=5ms services.a.queue.limit=0")?),
+        0.006,
+        0.02,
+    );
+    Ok(())
+}
+
+#[test]
+fn a_great_many_calls_that_fail_at_once_do_not_overflow_the_stack() -> Result<(), Error> {
+    let shut = r#"services.a.admission=(rate:"1/h",burst:1) clients.web.load=0.1/s"#;
+    assert_eq!(two_tiers(r#"(to: "a", count: 200000, optional: true)"#, shut)?.services()[1].rejected(), 199_999);
+    Ok(())
+}
+
+#[test]
+fn a_backlog_far_beyond_the_timeout_is_tried_where_it_slows_the_work() -> Result<(), Error> {
+    let slowing =
+        r#"db.slowdown.doubles_at_backlog=5000 db.queue.limit=20000 web.call.retry=none web.call.timeout=200ms"#;
+    let model = base(&format!(r#"{slowing} web.load=Bursty(rate:"500/s",size:2)"#))?;
+    assert_eq!(tipover::check(&model).verdict(), Verdict::Vulnerable);
+    Ok(())
+}
+
+#[test]
+fn a_rare_client_that_always_fails_is_seen() -> Result<(), Error> {
+    for load in [r#"Poisson("300/s")"#, r#"Bursty(rate: "300/s", size: 2)"#] {
+        let model = Model::from_ron(&format!(
+            r#"(services: {{"db": (workers: 20, work: Fixed("9ms")), "old": (workers: 1, work: Fixed("1ms"), errors: "100%")}},
+            clients: {{"web": (load: {load}, call: (to: "db")), "admin": (load: Poisson("1/min"), call: (to: "old"))}})"#
+        ))?;
+        assert_eq!(tipover::check(&model).verdict(), Verdict::Broken);
+    }
+    Ok(())
 }

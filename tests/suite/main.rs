@@ -6,6 +6,7 @@ mod cli;
 mod common;
 mod defences;
 mod docs;
+mod fleets;
 mod models;
 mod requirements;
 mod searches;

@@ -1,11 +1,8 @@
 //! The shipped models do what their names and comments say.
 
+use crate::common::shipped;
 use rayon::prelude::*;
 use tipover::{Error, Model, check::Verdict, sim::Simulation};
-
-fn shipped(name: &str) -> Result<Model, Error> {
-    Model::from_file(format!("models/{name}.ron"))
-}
 
 #[test]
 fn every_verdict_has_a_witness_that_replays() -> Result<(), Box<dyn std::error::Error>> {
@@ -17,7 +14,10 @@ fn every_verdict_has_a_witness_that_replays() -> Result<(), Box<dyn std::error::
         assert!(witness.confirmed() && witness.skipped().is_empty(), "{file:?}: {witness:?}");
         assert_eq!(report.passes(), Some(file.to_string_lossy().ends_with("-fixed.ron")), "{file:?}");
         if report.verdict() == Verdict::Vulnerable {
-            assert!(witness.shedding().is_some(), "{file:?}: {witness:?}");
+            assert!(
+                witness.shedding().is_some() || report.exit().is_some_and(|exit| exit.scale().get() == 0.0),
+                "{file:?}: {witness:?}"
+            );
             let pasted = model.with([format!("scenarios.witness={}", witness.scenario_ron().expect("a scenario"))])?;
             let replays = Simulation::new(&pasted).scenario("witness")?.runs(2)?;
             assert!(replays.each().iter().all(|run| run.recovered() == Some(false)), "{file:?}");
@@ -39,6 +39,13 @@ fn each_pair_differs_by_the_finding_in_its_name_and_not_by_its_load() -> Result<
         ("too-many-workers", "too-many-workers"),
         ("gc-spiral", "backlog-slows-work"),
         ("costly-fallback", "costly-fallback"),
+        ("ttl-herd", "synchronized-expiry"),
+        ("cold-cache", "queue-outlasts-timeout"),
+        ("black-hole", "black-hole"),
+        ("liveness-probe", "probe-shares-workers"),
+        ("node-loss", "no-spare-instance"),
+        ("poison-message", "no-dead-letter"),
+        ("more-servers-less-work", "too-many-workers"),
     ];
     for (name, code) in pairs {
         let [bad, good] = [shipped(name)?, shipped(&format!("{name}-fixed"))?];

@@ -10,7 +10,7 @@ use super::suspects;
 use crate::{
     Count, Model, Rounded,
     fixed_point::{EquilibriumKind, Snapshot, Survey, Threshold, sketch},
-    lab::{Outcome, Proof, Rig, Trigger, repertoire},
+    lab::{Outcome, Proof, Rig, Trigger},
     sim::{Engine, Limit, Rules},
 };
 
@@ -27,13 +27,15 @@ pub(super) struct Explorer<'a> {
     budget: u64,
     /// The kind of trigger that was last fatal, which is the likeliest to be so again.
     deadliest: usize,
+    /// The system when it is down at its own load.
+    collapsed: Option<Engine<'a>>,
 }
 
 impl<'a> Explorer<'a> {
     pub fn new(model: &'a Model, rules: &'a Rules, budget: u64) -> Self {
         let survey = sketch(model);
         let full = survey.idle.services.iter().map(|service| service.offered()).fold(1e-6, f64::max).recip();
-        Self { model, rules, survey, full, budget, deadliest: 0 }
+        Self { model, rules, survey, full, budget, deadliest: 0, collapsed: None }
     }
 
     pub fn glance(mut self) -> Survey {
@@ -56,7 +58,10 @@ impl<'a> Explorer<'a> {
             );
             self.budget += budget * 2 / 3;
             let (start, is_stable) = (tip.min(1.0), self.survey.worst().is_none());
-            let exit = self.edge("exit", start, is_stable, tip.min(FAR_BEYOND * self.full), Self::recovers_at).min(tip);
+            let exit = match self.is_cured_by(0.02) {
+                Ok(false) => 0.0,
+                _ => self.edge("exit", start, is_stable, tip.min(FAR_BEYOND * self.full), Self::recovers_at).min(tip),
+            };
             let exit = if start < 1.0 && exit > start / 1.04 { tip } else { exit };
             [self.survey.tip, self.survey.exit] = [tip, exit].map(|scale| self.threshold(scale));
         }
@@ -97,7 +102,8 @@ impl<'a> Explorer<'a> {
                 .zip(seen.clients)
                 .for_each(|(idle, seen)| idle.success = idle.success.min(seen.success));
         } else if let Some(collapsed) = self.tipped(1.0)? {
-            let state = self.with_rig(1.0, |rig| observe(rig, collapsed, false))?;
+            let state = self.with_rig(1.0, |rig| observe(rig, collapsed.clone(), false))?;
+            self.collapsed = Some(collapsed);
             self.survey.equilibria.push((EquilibriumKind::Metastable, state));
         }
         Ok(())
@@ -133,18 +139,24 @@ impl<'a> Explorer<'a> {
     }
 
     fn recovers_at(&mut self, scale: f64) -> Result<bool, Limit> {
-        self.tipped(scale).map(|collapsed| collapsed.is_none())
+        Ok(self.is_cured_by(scale)? && self.tipped(scale)?.is_none())
+    }
+
+    /// Calls that retry for ever are not shed with the new ones, and can keep it down at a load that could not tip it.
+    fn is_cured_by(&mut self, scale: f64) -> Result<bool, Limit> {
+        let Some(mut engine) = self.collapsed.clone() else { return Ok(true) };
+        engine.set_scale(scale);
+        self.with_rig(1.0, |rig| Ok(matches!(rig.trial(&mut engine, &[], Proof::Usual)?, Outcome::Recovered(_))))
     }
 
     /// The system after the first trigger that leaves it down, if any does.
     fn tipped(&mut self, scale: f64) -> Result<Option<Engine<'a>>, Limit> {
         let mut services = suspects(self.model, &self.survey);
         services.iter_mut().for_each(|(_, used)| *used *= scale);
-        let (tip, first) = ((self.full / scale).clamp(1.0, 1000.0), self.deadliest);
+        let (tip, first) = (self.full / scale, self.deadliest);
         let found = self.with_rig(scale, |rig| {
             let warm = rig.warmed(SEED, scale)?;
-            let mut triggers: Vec<(usize, Trigger)> =
-                repertoire(rig.model, &services, tip, rig.memory).into_iter().enumerate().collect();
+            let mut triggers: Vec<(usize, Trigger)> = rig.triggers(&services, tip).into_iter().enumerate().collect();
             triggers.sort_by_key(|&(index, _)| index != first);
             for (index, trigger) in triggers {
                 let mut engine = warm.clone();

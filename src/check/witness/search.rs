@@ -4,7 +4,7 @@ use super::{Shedding, Witness, story};
 use crate::{
     check::{Report, Threshold, Verdict, headline::about, suspects},
     fixed_point::Survey,
-    lab::{Outcome, Proof, Rig, Trigger, repertoire, tidy},
+    lab::{Outcome, Proof, Rig, Trigger, tidy},
     model::{Event, Model, Scenario},
     sim::{
         Engine, Limit, Rules,
@@ -58,7 +58,7 @@ pub(in crate::check) fn search(model: &Model, survey: &Survey, report: &Report, 
         rig = hurried;
     }
 
-    let triggers = repertoire(model, &suspects(model, survey), scale(report.tip).clamp(1.0, 1000.0), rig.memory);
+    let triggers = rig.triggers(&suspects(model, survey), scale(report.tip));
 
     let mut search = Search { rig, report, rates, triggers, witness: Witness { skipped, ..Witness::default() } };
     if let Err(limit) = search.run() {

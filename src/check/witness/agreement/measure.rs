@@ -2,7 +2,7 @@
 
 use crate::{
     fixed_point::visits,
-    lab::{Outcome, Proof, Rig, repertoire},
+    lab::{Outcome, Proof, Rig},
     model::Model,
     sim::{Limit, Rules},
 };
@@ -78,7 +78,7 @@ impl Bench<'_> {
     fn always_recovers(&self, scale: f64, tip: f64) -> Result<bool, Limit> {
         let warm = self.rig(scale).warmed(2, scale)?;
         let services: Vec<_> = self.services.iter().map(|&(service, used)| (service, used * scale)).collect();
-        for trigger in repertoire(self.model, &services, tip / scale, self.rig(scale).memory) {
+        for trigger in self.rig(scale).triggers(&services, tip / scale) {
             let mut rig = self.rig(scale);
             match rig.trial(&mut warm.clone(), &trigger.events(self.model, rig.warm_up()), Proof::Usual) {
                 Ok(Outcome::Down(_)) => return Ok(false),

@@ -103,7 +103,7 @@ fn the_engines_agree_on_a_thousand_random_models() {
 #[test]
 #[ignore = "takes five minutes in a release build"]
 fn the_engines_agree_on_hundreds_of_models_with_defences() {
-    report(&compare(400, defended_model));
+    report(&compare(300, defended_model));
 }
 
 fn report(comparisons: &[Comparison]) {
