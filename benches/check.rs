@@ -77,6 +77,31 @@ fn main() -> Result<ExitCode, Box<dyn std::error::Error>> {
     };
     let (ten, thousand) = (solve(11, fleet(10)?)?, solve(11, fleet(1000)?)?);
     targets.report("1,000 instances over 10", format!("{:.2}×", thousand / ten), "about 1×", thousand < 1.5 * ten);
+    let route = |index: usize| {
+        format!(
+            r#"{{"match": {{"prefix": "/{index}"}}, "route": {{"cluster": "c{index}", "timeout": "2s", "retry_policy": {{"retry_on": "5xx", "num_retries": 2}}}}, "metadata": {{"filter_metadata": {{"owner": {{"team": "checkout", "labels": [{}]}}}}}}}}"#,
+            ["\"a label\""; 30].join(", ")
+        )
+    };
+    let routes: Vec<String> = (0..10_000).map(route).collect();
+    let samples: String =
+        (0..1_000_000).map(|index| format!("{},{}\n", index, 5.0 + f64::from(index % 977) / 31.0)).collect();
+    let [dump, latencies] = ["dump.json", "latency.csv"].map(|name| folder.path().join(name).display().to_string());
+    fs::write(
+        &dump,
+        format!(r#"{{"configs": [{{"virtual_hosts": [{{"name": "all", "routes": [{}]}}]}}]}}"#, routes.join(",\n")),
+    )?;
+    fs::write(&latencies, format!("id,latency_ms\n{samples}"))?;
+    targets.under(
+        &format!("import, {:.1} MiB of Envoy", fs::metadata(&dump)?.len() as f64 / 1_048_576.0),
+        seconds(3, TIPOVER, &["import", &dump]),
+        1.0,
+    );
+    targets.under(
+        "calibrate, a million samples",
+        seconds(3, TIPOVER, &["calibrate", "models/checkout.ron", &latencies, "--service", "db"]),
+        2.0,
+    );
     let mut shipped: Vec<_> =
         fs::read_dir("models")?.flatten().map(|entry| entry.path().display().to_string()).collect();
     shipped.sort();

@@ -90,6 +90,22 @@ impl Error {
         self
     }
 
+    /// For a reader that knows only the line. [`Self::on_line_of`] adds its text.
+    #[cfg(feature = "import")]
+    pub(crate) fn on_line(self, line: usize) -> Self {
+        self.located(Some(Location { line: line.max(1), column: 1, width: 0, text: String::new() }))
+    }
+
+    #[cfg(feature = "import")]
+    pub(crate) fn on_line_of(mut self, text: &str) -> Self {
+        if let Some(at) = self.0.location.as_mut().filter(|at| at.text.is_empty()) {
+            at.text = text.lines().nth(at.line - 1).unwrap_or_default().chars().take(200).collect();
+            at.width = at.text.trim().chars().count();
+            at.column = at.text.chars().take_while(|c| c.is_whitespace()).count() + 1;
+        }
+        self
+    }
+
     /// The broad cause.
     pub fn kind(&self) -> ErrorKind {
         self.0.kind

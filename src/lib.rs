@@ -10,6 +10,7 @@
 //! | Does it hold for every value that I am unsure of? | [`verify`], [`sweep`], and `testing` with the `proptest` feature |
 //! | What do I change? | [`fix`] |
 //! | It is down now; how do I get out? | [`recover`] |
+//! | Can I start from what is deployed and measured? | `import` and `calibrate`, with the `import` feature |
 //! | One-line questions with no model | [`formula`], [`fixed_point`] |
 //!
 //! ```
@@ -30,11 +31,16 @@
 
 #[macro_use]
 mod answer;
+#[cfg(feature = "import")]
+pub mod calibrate;
 pub mod check;
+mod config;
 mod error;
 pub mod fix;
 pub mod fixed_point;
 pub mod formula;
+#[cfg(feature = "import")]
+pub mod import;
 mod lab;
 mod load;
 pub mod model;
@@ -47,6 +53,7 @@ pub mod sim;
 pub mod sweep;
 #[cfg(feature = "proptest")]
 pub mod testing;
+mod text;
 mod units;
 pub mod verify;
 

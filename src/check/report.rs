@@ -82,7 +82,7 @@ impl Report {
             findings: findings::all(model, survey),
             requirements: Vec::new(),
             witness: None,
-            caveats: survey.doubts.iter().chain(&survey.remarks).cloned().collect(),
+            caveats: survey.doubts.iter().chain(&survey.remarks).cloned().chain(model.assumptions()).collect(),
         };
         report.headline = headline::sentence(model, survey, &report);
         report

@@ -43,6 +43,7 @@ pub struct Fix {
     exit: Option<Threshold>,
     confirmed: bool,
     remaining: Option<String>,
+    in_source: Vec<String>,
 }
 
 /// A popular remedy that would not help this model.
@@ -105,8 +106,17 @@ fn tested(model: &Model, changes: Vec<Vec<&Rung>>) -> Vec<Fix> {
         let settings: Vec<Setting> = rungs.iter().flat_map(|rung| rung.settings.clone()).collect();
         let action = rungs.iter().map(|rung| rung.action.as_str()).collect::<Vec<_>>().join(", and ");
         let changed = model.with_settings(&settings).ok()?;
+        let in_source = settings.iter().filter_map(|setting| model.in_source_terms(setting)).collect();
         Some((
-            Fix { action, settings, cost: Cost::of(model, &changed), exit: None, confirmed: false, remaining: None },
+            Fix {
+                action,
+                settings,
+                cost: Cost::of(model, &changed),
+                exit: None,
+                confirmed: false,
+                remaining: None,
+                in_source,
+            },
             changed,
         ))
     };
@@ -219,6 +229,11 @@ impl Fix {
     /// The exit load with the change. `None` if no load is too much.
     pub fn exit(&self) -> Option<Threshold> {
         self.exit
+    }
+
+    /// The same in the words of the configuration files that the model's calls point at.
+    pub fn in_source(&self) -> &[String] {
+        &self.in_source
     }
 
     /// What it leaves wrong, in a sentence.

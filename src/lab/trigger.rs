@@ -38,6 +38,9 @@ pub(crate) enum Kind {
     Poison {
         service: usize,
     },
+    LoseAnswers {
+        service: usize,
+    },
     Spike {
         by: f64,
     },
@@ -110,6 +113,15 @@ pub(crate) fn repertoire(model: &Model, suspects: &[(usize, f64)], tip: f64, mem
         .chain(of_fleet.flatten().take(4))
         .chain(scheduled.take(4))
         .map(|kind| Trigger { kind, lasts: 0.0 });
+    // Only where the model says that answers can go missing, since that would hang any call with no timeout.
+    let events = model
+        .parts()
+        .scenarios
+        .values()
+        .flat_map(|scenario| &scenario.events)
+        .filter(|event| matches!(event, Event::LoseAnswers { .. }));
+    let lossy = events.filter_map(|event| model.service_index(event.service()?).ok()).take(2);
+    let errors = errors.chain(lossy.map(|service| Trigger { kind: Kind::LoseAnswers { service }, lasts }));
     let mut triggers: Vec<Trigger> = Vec::new();
     for trigger in
         sudden.chain(first).chain(errors).chain(suspects.iter().filter_map(deep)).chain(others.iter().flat_map(hard))
@@ -144,6 +156,9 @@ impl Trigger {
             Kind::Flush { service } => vec![Event::flush(model.service_name(service), start)],
             Kind::Restart { service } => vec![Event::restart(model.service_name(service), start)],
             Kind::Poison { service } => vec![Event::poison(model.service_name(service), start)],
+            Kind::LoseAnswers { service } => {
+                vec![Event::lose_answers(model.service_name(service), Probability::computed(1.0), start, lasts)]
+            }
             Kind::Spike { by } => vec![Event::load(Factor::computed(by), start, lasts)],
             Kind::EaseDown { from } => {
                 let each = time(self.lasts / f64::from(STEPS));

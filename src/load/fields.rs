@@ -86,7 +86,6 @@ macro_rules! structs {
 }
 
 structs! {
-    Parts { name, services, clients, scenarios, require, ranges }
     Service {
         workers, work, instances, balancer, ejection, liveness, readiness, startup, warm_up, autoscale, consumer,
         slowdown, admission, queue, errors, permanent_errors, reject_cost, error_cost, retry_after, calls,
@@ -106,7 +105,7 @@ structs! {
     Hedge { after, attempts, budget }
     Breaker { trip, open_for, probes, outside_retry }
     Call {
-        to, name, endpoint, timeout, deadline, inherit_deadline, round_trip, count, parallel, need, optional, cache, retry, hedge,
+        to, name, endpoint, timeout, deadline, inherit_deadline, round_trip, count, parallel, need, optional, policy, cache, retry, hedge,
         breaker, concurrency, fallback
     }
     Retry { attempts, backoff, budget, on, window, obey_retry_after, cost }
@@ -115,6 +114,14 @@ structs! {
     Scenario { run, events }
 }
 
+impl Composite for Parts {
+    fn parts(&mut self) -> Children<'_> {
+        let Self { name, services, clients, scenarios, require, ranges, assumed, origins: _, unmodelled: _ } = self;
+        named!(name, services, clients, scenarios, require, ranges, assumed)
+    }
+}
+
+impl Composite for Vec<Layer> {}
 impl Composite for bool {}
 impl Composite for OnFailure {}
 impl Composite for Balancer {}

@@ -5,19 +5,7 @@ use std::fmt;
 use serde::de::{self, DeserializeSeed, IgnoredAny};
 
 use super::syntax;
-use crate::error::Location;
-
-/// The place `bytes` into `text`.
-pub(super) fn offset(text: &str, bytes: usize, width: usize) -> Location {
-    let (before, after) = text.split_at_checked(bytes).unwrap_or((text, ""));
-    let line_so_far = before.rsplit('\n').next().unwrap_or_default();
-    Location {
-        line: before.matches('\n').count() + 1,
-        column: line_so_far.chars().count() + 1,
-        width,
-        text: format!("{line_so_far}{}", after.lines().next().unwrap_or_default()),
-    }
-}
+use crate::{error::Location, text::offset};
 
 /// The token that the parser had just read, or the next one if it had only passed white space.
 pub(super) fn span(text: &str, span: &ron::error::Span) -> Location {

@@ -1,22 +1,26 @@
 //! Models as text: reading RON, writing it back, and changing one value by its path.
 
-mod decode;
 mod fields;
+pub(crate) mod layers;
 mod locate;
 mod node;
 mod range;
 mod syntax;
 
-use std::{fs::File, io::Read, path::Path};
+use std::{io::Read, path::Path};
 
 use crate::{
     error::Error,
     model::{Model, Parts, Scenario, path},
+    text,
     units::Seconds,
 };
 pub use range::Setting;
 pub(crate) use range::{Range, settings};
-pub(crate) use syntax::to_ron;
+pub(crate) use syntax::{to_pretty_ron, to_ron};
+
+/// In MiB.
+const LARGEST_FILE: usize = 8;
 
 impl Model {
     /// Reads a model file, in UTF-8 or UTF-16.
@@ -29,9 +33,10 @@ impl Model {
         file: impl AsRef<Path>,
         settings: impl IntoIterator<Item = impl AsRef<str>>,
     ) -> Result<Self, Error> {
-        let name = file.as_ref().display().to_string();
-        let opened = File::open(file).map_err(|error| decode::unreadable(&error).in_file(&name))?;
-        Self::from_reader_with(opened, settings).map_err(|error| error.in_file(name))
+        let (file, text) = (file.as_ref(), text::from_file(file.as_ref(), LARGEST_FILE)?);
+        let in_file =
+            |error: Error| if error.file().is_some() { error } else { error.in_file(file.display().to_string()) };
+        Self::from_text(&text, file.parent().unwrap_or(Path::new("")), settings).map_err(in_file)
     }
 
     /// As [`Model::from_file_with`], from any source of bytes.
@@ -39,14 +44,22 @@ impl Model {
         reader: impl Read,
         settings: impl IntoIterator<Item = impl AsRef<str>>,
     ) -> Result<Self, Error> {
-        let text = decode::text(reader)?;
-        let mut parts: Parts = syntax::model(&text)?;
+        Self::from_text(&text::read(reader, LARGEST_FILE)?, Path::new(""), settings)
+    }
+
+    fn from_text(
+        text: &str,
+        folder: &Path,
+        settings: impl IntoIterator<Item = impl AsRef<str>>,
+    ) -> Result<Self, Error> {
+        let mut parts: Parts = syntax::model(text)?;
+        layers::resolve(&mut parts, folder)?;
         let changed = apply(&mut parts, settings)?;
         checked(parts, &changed).map_err(|error| {
             let segments = error.path().and_then(|at| path::split(at).ok()).unwrap_or_default();
             // Pointing into the file would mislead if the value at fault came from a setting.
             let from_setting = changed.iter().any(|setting| segments.starts_with(setting));
-            error.located(if from_setting { None } else { locate::value(&text, &segments) })
+            error.located(if from_setting { None } else { locate::value(text, &segments) })
         })
     }
 
@@ -57,7 +70,7 @@ impl Model {
 
     /// The model as RON text that [`Model::from_ron`] reads back. Defaults are left out.
     pub fn to_ron(&self) -> String {
-        syntax::to_pretty_ron(self.parts())
+        to_pretty_ron(self.parts())
     }
 
     /// A copy with each `PATH=VALUE` applied in turn.
@@ -85,8 +98,17 @@ impl Model {
     }
 }
 
+/// A file's parts as they are written, with its policies still pointing at their files.
+#[cfg(feature = "import")]
+pub(crate) fn draft(file: &Path) -> Result<Parts, Error> {
+    syntax::model(&text::from_file(file, LARGEST_FILE)?)
+}
+
 /// Applies the settings, and returns the paths that they name.
-fn apply(parts: &mut Parts, settings: impl IntoIterator<Item = impl AsRef<str>>) -> Result<Vec<Vec<String>>, Error> {
+pub(crate) fn apply(
+    parts: &mut Parts,
+    settings: impl IntoIterator<Item = impl AsRef<str>>,
+) -> Result<Vec<Vec<String>>, Error> {
     let apply_one = |setting: &str, parts: &mut Parts| {
         let (path, value) = path::split_setting(setting)?;
         set(parts, path, value)
@@ -117,7 +139,9 @@ fn set(parts: &mut Parts, path: &str, value: &str) -> Result<Vec<String>, Error>
 /// Validates the parts, and that both ends of each range are values that its path takes.
 ///
 /// A setting may take away what a range is about, which is no fault until the ranges are used.
-fn checked(parts: Parts, changed: &[Vec<String>]) -> Result<Model, Error> {
+fn checked(mut parts: Parts, changed: &[Vec<String>]) -> Result<Model, Error> {
+    // A setting can bring a policy too.
+    layers::resolve(&mut parts, Path::new(""))?;
     let model = Model::new(parts)?;
     if changed.is_empty() || changed.iter().any(|path| path[0] == "ranges") {
         model.ranges()?;

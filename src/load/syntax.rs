@@ -32,7 +32,7 @@ pub(crate) fn to_ron(value: &impl Serialize) -> String {
     written(value, 0)
 }
 
-pub(super) fn to_pretty_ron(parts: &Parts) -> String {
+pub(crate) fn to_pretty_ron(parts: &Parts) -> String {
     written(parts, 2) + "\n"
 }
 

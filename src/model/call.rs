@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{Breaker, Budget, Cache, Retry, Work};
+use super::{Breaker, Budget, Cache, Layer, Retry, Work};
 use crate::units::{Count, Factor, Seconds};
 
 /// Attempts beyond this many are not followed by the solver.
@@ -13,6 +13,7 @@ part! {
     Call { to: String } {
         name: Option<String> = None,
         endpoint: Option<String> = None,
+        policy: Vec<Layer> = Vec::new(),
         /// How long the caller waits for each attempt, queueing included.
         timeout(Seconds): Option<Seconds> = None,
         /// How long the caller waits for the whole call: all attempts and all backoff.

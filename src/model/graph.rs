@@ -41,6 +41,13 @@ impl Caller {
         }
     }
 
+    pub fn call_mut(self, parts: &mut Parts) -> &mut Call {
+        match self {
+            Self::Client(client) => &mut parts.clients[client].call,
+            Self::Service(service, position) => &mut parts.services[service].calls[position],
+        }
+    }
+
     pub fn path(self, parts: &Parts) -> String {
         match self {
             Self::Client(client) => path::join("clients", parts.clients.name(client)) + ".call",

@@ -119,6 +119,7 @@ fn call(call: &Call) -> Vec<(bool, &'static str, Analysis)> {
         to: _,
         name: _,
         endpoint: _,
+        policy: _,
         timeout: _,
         deadline,
         inherit_deadline: _,

@@ -12,6 +12,7 @@ mod event;
 mod finding_code;
 mod fleet;
 mod graph;
+mod layer;
 mod mechanism;
 mod names;
 pub(crate) mod path;
@@ -36,6 +37,7 @@ pub use event::Event;
 pub use finding_code::FindingCode;
 pub use fleet::{Autoscale, Balancer, Consumer, Ejection, Probe, WarmUp};
 pub(crate) use graph::{CallSite, Caller, Graph, unknown};
+pub(crate) use layer::{Layer, Origin, Preset, System};
 pub(crate) use mechanism::Analysis;
 pub(crate) use names::{Named, Span};
 pub use queue::{Order, Queue};
@@ -87,6 +89,14 @@ pub(crate) struct Parts {
     pub require: Vec<Requirement>,
     #[serde(default, skip_serializing_if = "is_default")]
     pub ranges: Named<Span>,
+    /// Paths, each with a value that is only a guess.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub assumed: Named<String>,
+    /// The path of each call that took a policy from elsewhere, and what those policies have that the model has not.
+    #[serde(skip)]
+    pub origins: Vec<(String, Origin)>,
+    #[serde(skip)]
+    pub unmodelled: Vec<String>,
 }
 
 /// Collects the parts of a [`Model`]. A part replaces an earlier one of the same name.

@@ -5,17 +5,18 @@ use std::fs;
 #[test]
 fn the_docs_show_what_the_commands_print() -> std::io::Result<()> {
     let pages = fs::read_dir("docs")?.flatten().map(|entry| entry.path()).chain(["README.md".into()]);
-    let mut commands = 0;
+    let (folder, mut commands) = (tempfile::tempdir()?, 0);
+    let scratch = format!("{}/", folder.path().display()).replace('\\', "/");
     for page in pages {
         let text = fs::read_to_string(&page)?.replace("\r\n", "\n").replace("\\\n", " ");
         let blocks = text.split("```console").skip(1).filter_map(|rest| rest.split("```").next());
         for example in blocks.flat_map(|block| block.split("\n$ tipover ").skip(1)) {
             let (arguments, shown) = example.split_once('\n').unwrap_or((example, ""));
-            let ran = crate::common::tipover(arguments);
+            let ran = crate::common::tipover(&arguments.replace("/tmp/", &scratch));
             let mut printed = ran.out.lines().chain(ran.err.lines());
             for line in shown.lines().filter(|line| !["", "..."].contains(&line.trim())) {
                 assert!(
-                    printed.any(|found| found == line),
+                    printed.any(|found| found.replace(&scratch, "/tmp/") == line),
                     "{}: `{arguments}` does not print\n{line}\nbut\n{}{}",
                     page.display(),
                     ran.out,

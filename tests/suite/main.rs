@@ -1,12 +1,14 @@
 //! The tests that use only what a user can: the binary and the public API. One program, so that it is linked once.
 
 mod calc;
+mod calibrate;
 mod check;
 mod cli;
 mod common;
 mod defences;
 mod docs;
 mod fleets;
+mod import;
 mod models;
 mod requirements;
 mod searches;

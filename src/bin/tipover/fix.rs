@@ -38,7 +38,7 @@ impl Args {
             output.show(Block::Heading(
                 format!("Fix {rank}: {}. {price} {exit} {tested} {left}", fix.action()).trim_end().to_owned(),
             ));
-            output.show(Block::Code(Value::from(fix.settings()).text));
+            output.show(Block::Code([&[Value::from(fix.settings()).text], fix.in_source()].concat().join("\n")));
         }
         if !advice.fixes().is_empty() {
             let margin = match advice.margin() {
@@ -97,6 +97,7 @@ fn row(fix: &Fix) -> Vec<Field> {
         number("timeout_added", cost.timeout_added()),
         ("remaining", "", fix.remaining().into()),
         ("confirmed", "", fix.confirmed().into()),
+        ("in_source", "", Value { json: fix.in_source().into(), text: String::new() }),
         ("set", "", set),
     ]
 }

@@ -1,9 +1,12 @@
 //! The `tipover` command: flags in, a library call, and the answer out.
 
 mod calc;
+mod calibrate;
 mod check;
 mod diagnostic;
+mod files;
 mod fix;
+mod import;
 mod input;
 mod output;
 mod recover;
@@ -50,6 +53,8 @@ enum Command {
     Fix(fix::Args),
     Recover(recover::Args),
     Sweep(sweep::Args),
+    Import(import::Args),
+    Calibrate(calibrate::Args),
     /// Answer a one-line question, with no model file
     #[command(subcommand)]
     Calc(calc::Question),
@@ -72,6 +77,8 @@ fn run(Cli { command, format }: Cli) -> Result<Outcome, BadInput> {
         Command::Fix(args) => args.run(),
         Command::Recover(args) => args.run(),
         Command::Sweep(args) => args.run(),
+        Command::Import(args) => args.run(),
+        Command::Calibrate(args) => args.run(),
         Command::Calc(question) => question.answer(),
     }?;
     let mut stdout = io::BufWriter::new(io::stdout().lock());

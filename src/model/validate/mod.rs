@@ -143,6 +143,18 @@ pub(super) fn scenario(path: &str, scenario: &Scenario, parts: &Parts) -> Result
         match event {
             Event::Burst { count, .. } => at.count(*count, "count", MOST_AT_ONCE)?,
             Event::AddInstances { count, .. } => at.count(*count, "count", 1000)?,
+            Event::Restart { .. } | Event::Lose { .. }
+                if parts
+                    .clients
+                    .values()
+                    .any(|client| matches!(client.load, Load::Users { think: Seconds::ZERO, .. })) =>
+            {
+                at.ensure(
+                    false,
+                    "service",
+                    "users with no think time would loop while it is down; give `think` a value such as \"1ms\"",
+                )?;
+            }
             Event::Restart { batch, .. } => at.count(*batch, "batch", MOST_INSTANCES)?,
             Event::Flush { service, .. } => {
                 let is_cached = Caller::all(parts)

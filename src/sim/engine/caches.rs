@@ -3,7 +3,7 @@
 use super::{
     Answer, Engine,
     calls::{Origin, Sender},
-    clock::{NEVER, TICKS_PER_SECOND, Ticks, after, rounded, ticks},
+    clock::{TICKS_PER_SECOND, Ticks, after, rounded, ticks},
     dice::Dice,
     rules::CacheRules,
     store::NONE,
@@ -42,6 +42,7 @@ impl Shelf {
 
     pub fn flush(&mut self) {
         self.expires.fill(0);
+        self.flights.fill(NONE);
     }
 }
 
@@ -80,7 +81,7 @@ impl<const FULL: bool> Engine<'_, FULL> {
                 if let Some(flight) = self.shelves[site as usize][entry.shelf as usize].flights.get_mut(key as usize) {
                     *flight = fetch;
                 }
-                self.fetch(fetch, entry, Sender { leaves: NEVER, ..sender });
+                self.fetch(fetch, entry, sender);
                 fetch
             }
         };

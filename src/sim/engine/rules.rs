@@ -292,6 +292,7 @@ impl CallRules {
             to: _,
             name: _,
             endpoint: _,
+            policy: _,
             timeout,
             deadline,
             inherit_deadline,

@@ -53,7 +53,10 @@ impl<const FULL: bool> Engine<'_, FULL> {
             scaling.surplus.take_if(|(since, _)| self.now - *since >= ticks(autoscale.cool_down.as_secs()))
         {
             let active = fleet.members.iter().copied().filter(|&station| !self.instances[station as usize].is_retired);
-            for station in active.skip(most as usize).collect::<Vec<_>>() {
+            let mut active: Vec<u32> = active.collect();
+            // Those that are of no use go first.
+            active.sort_by_key(|&station| self.stations[station as usize].seen.serving == 0);
+            for station in active.into_iter().skip(most as usize) {
                 self.fleets[service as usize].scaling.wanted -= 1;
                 self.instances[station as usize].is_retired = true;
                 self.refresh(station);

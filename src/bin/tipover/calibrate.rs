@@ -1,0 +1,73 @@
+//! `tipover calibrate`.
+
+use std::path::PathBuf;
+
+use tipover::{Probability, Seconds, calibrate::Calibrate};
+
+use crate::{
+    diagnostic::{BadInput, say},
+    files,
+    output::{Block, Output, Value, printable},
+};
+
+/// Fit a model to latencies, a load test or traces
+#[derive(clap::Args)]
+#[command(after_help = "\
+Examples:
+  tipover calibrate model.ron latency.csv --service db -o fitted.ron
+  tipover calibrate model.ron traces.json --sampled 1%")]
+pub struct Args {
+    /// The model file
+    model: PathBuf,
+    /// Samples, percentiles or a load test as CSV, Prometheus text, or OTLP JSON
+    data: PathBuf,
+    /// The service that was measured [default: the only one]
+    #[arg(long, value_name = "NAME")]
+    service: Option<String>,
+    /// The column of latencies or, in Prometheus text, a piece of the lines to use
+    #[arg(long, value_name = "NAME")]
+    column: Option<String>,
+    /// The unit of the latencies, such as ms [default: from the heading]
+    #[arg(long, value_parser = |unit: &str| format!("1{unit}").parse::<Seconds>())]
+    unit: Option<Seconds>,
+    /// The share of the requests that were traced
+    #[arg(long, value_name = "SHARE")]
+    sampled: Option<Probability>,
+    /// Write the fitted model here, without its comments
+    #[arg(short, long, value_name = "MODEL")]
+    output: Option<PathBuf>,
+    /// Replace that file if it exists
+    #[arg(long, requires = "output")]
+    force: bool,
+}
+
+impl Args {
+    pub fn run(self) -> Result<Output, BadInput> {
+        let calibrate = self
+            .column
+            .into_iter()
+            .fold(self.service.into_iter().fold(Calibrate::new(), Calibrate::service), Calibrate::column);
+        let found = self
+            .sampled
+            .into_iter()
+            .fold(self.unit.into_iter().fold(calibrate, Calibrate::unit), Calibrate::sampled)
+            .run(&self.model, &self.data)?;
+        let (mut output, set) = (Output::new(found.headline()), Value::from(found.settings()));
+        output.show(Block::Paragraph(found.quality().to_owned()));
+        output.list("Values", found.settings().iter().map(|setting| vec![setting.to_string()]));
+        output.list("Ranges, for verify", found.ranges().map(|range| vec![range]));
+        output.fields([("quality", "", found.quality().into()), ("set", "", set)]);
+        output.key("ranges", found.ranges().collect::<Vec<_>>());
+        output.key("warnings", found.warnings());
+        found.warnings().iter().for_each(|warning| say(&format!("warning: {}", printable(warning))));
+        if let Some(file) = &self.output {
+            files::write_model(file, found.to_ron(), self.force)?;
+        }
+        output.show(Block::Paragraph(
+            self.output.map_or("Nothing was written; -o FILE saves the model.".to_owned(), |file| {
+                format!("Wrote {}.", file.display())
+            }),
+        ));
+        Ok(output)
+    }
+}

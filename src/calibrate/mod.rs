@@ -1,0 +1,155 @@
+//! Fits a model to measurements. Needs the `import` feature.
+
+mod histogram;
+mod scaling;
+mod table;
+mod traces;
+mod work;
+
+use std::path::Path;
+
+use crate::{
+    Error, ErrorKind, Model, Probability, Seconds, Setting,
+    load::{apply, draft, layers, to_pretty_ron},
+    model::{Parts, Span, path},
+    text,
+};
+
+/// Reads latency samples, percentiles, a Prometheus histogram, a load test's table or an OTLP trace export.
+#[derive(Clone, Debug, Default)]
+#[must_use]
+pub struct Calibrate {
+    service: Option<String>,
+    column: Option<String>,
+    unit: Option<Seconds>,
+    sampled: Option<Probability>,
+}
+
+/// What the measurements say.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Calibration {
+    headline: String,
+    quality: String,
+    settings: Vec<Setting>,
+    /// Each path with its low and high end.
+    ranges: Vec<[String; 3]>,
+    warnings: Vec<String>,
+    ron: String,
+}
+
+impl Calibrate {
+    /// With everything taken from the data.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// The service that was measured, if the model has several.
+    pub fn service(self, name: impl Into<String>) -> Self {
+        Self { service: Some(name.into()), ..self }
+    }
+
+    /// The column of latencies or, in Prometheus text, a piece of the lines to use.
+    pub fn column(self, name: impl Into<String>) -> Self {
+        Self { column: Some(name.into()), ..self }
+    }
+
+    /// What a latency of 1 means, if the data does not say.
+    pub fn unit(self, unit: Seconds) -> Self {
+        Self { unit: Some(unit), ..self }
+    }
+
+    /// The share of the requests that were traced.
+    pub fn sampled(self, share: Probability) -> Self {
+        Self { sampled: Some(share), ..self }
+    }
+
+    /// Fits the model in one file to the data in another. Neither is changed.
+    pub fn run(&self, model_file: &Path, data_file: &Path) -> Result<Calibration, Error> {
+        let (model, mut parts) = (Model::from_file(model_file)?, draft(model_file)?);
+        let data = text::from_file(data_file, 512)?;
+        let placed = |error: Error| error.on_line_of(&data).in_file(data_file.display().to_string());
+        let mut found = self.fit(&model, &mut parts, &data).map_err(placed)?;
+        apply(&mut parts, found.settings.iter().map(Setting::to_string))?;
+        for setting in &found.settings {
+            parts.assumed.shift_remove(setting.path());
+            parts.ranges.retain(|at, _| at != setting.path() && !at.starts_with(&format!("{}.", setting.path())));
+        }
+        found.ranges.retain(|[_, low, high]| low != high);
+        for [at, low, high] in found.ranges.clone() {
+            parts.ranges.insert(at, Span { low, high });
+        }
+        found.ron = to_pretty_ron(&parts);
+        layers::resolve(&mut parts, model_file.parent().unwrap_or(Path::new("")))?;
+        Model::new(parts)?.ranges()?;
+        Ok(found)
+    }
+
+    fn fit(&self, model: &Model, parts: &mut Parts, data: &str) -> Result<Calibration, Error> {
+        if data.trim_start().starts_with('{') {
+            return traces::fit(parts, data, self.sampled.map_or(1.0, Probability::get));
+        }
+        let service = match &self.service {
+            Some(name) => model.service_index(name)?,
+            None if parts.services.len() == 1 => 0,
+            None => {
+                let names = parts.services.names().collect::<Vec<_>>().join(", ");
+                return Err(Error::new(
+                    ErrorKind::Model,
+                    format!("say which service was measured, with --service: {names}"),
+                ));
+            }
+        };
+        let at = path::join("services", model.service_name(service));
+        let latencies = match histogram::is_prometheus(data) {
+            true => histogram::read(data, self.column.as_deref(), self.unit)?,
+            false => match table::read(data, self.column.as_deref(), self.unit)? {
+                table::Data::Latencies(latencies) => latencies,
+                table::Data::LoadTest(points) => return scaling::fit(&at, model.service(service), &points),
+            },
+        };
+        let mut found = latencies.fit(&at)?;
+        found.warnings.extend(latencies.queueing(model, service));
+        Ok(found)
+    }
+}
+
+impl Calibration {
+    /// The answer in a sentence.
+    pub fn headline(&self) -> &str {
+        &self.headline
+    }
+
+    /// How well that fits the data.
+    pub fn quality(&self) -> &str {
+        &self.quality
+    }
+
+    /// The values that were fitted.
+    pub fn settings(&self) -> &[Setting] {
+        &self.settings
+    }
+
+    /// Their uncertainty, as `PATH=FROM..TO`.
+    pub fn ranges(&self) -> impl Iterator<Item = String> {
+        self.ranges.iter().map(|[at, low, high]| format!("{at}={low}..{high}"))
+    }
+
+    /// Why the values may not mean what they seem to.
+    pub fn warnings(&self) -> &[String] {
+        &self.warnings
+    }
+
+    /// The model with those values and ranges, without its comments.
+    pub fn to_ron(&self) -> &str {
+        &self.ron
+    }
+}
+
+/// Three significant digits, which is more than any fit knows.
+fn short(value: f64) -> f64 {
+    format!("{value:.2e}").parse().unwrap_or(value)
+}
+
+fn bad_data(message: impl Into<String>) -> Error {
+    Error::new(ErrorKind::Syntax, message)
+}

@@ -1,0 +1,237 @@
+//! A table as spreadsheets and load testers save it: samples, percentiles, or concurrency against throughput.
+
+use csv::{ReaderBuilder, StringRecord, Trim};
+
+use super::{bad_data, work::Latencies};
+use crate::{Error, Factor, Rate, Seconds, error::quoted, model::unknown};
+
+pub(super) enum Data {
+    Latencies(Latencies),
+    /// Concurrency, and requests a second.
+    LoadTest(Vec<(f64, f64)>),
+}
+
+const LATENCY: &[&str] = &["latency", "duration", "elapsed", "response", "took", "service", "work", "rt", "value"];
+
+fn words(heading: &str) -> Vec<String> {
+    heading.split(|c: char| !c.is_alphanumeric()).filter(|word| !word.is_empty()).map(str::to_lowercase).collect()
+}
+
+/// The seconds in the unit that a heading names, as in `latency (ms)` or `duration_seconds`.
+pub(super) fn unit_in(heading: &str) -> Option<f64> {
+    words(heading).iter().rev().find_map(|word| match word.as_str() {
+        "s" | "sec" | "secs" | "seconds" | "с" => Some(1.0),
+        "ms" | "msec" | "millis" | "milliseconds" | "мс" => Some(1e-3),
+        "us" | "µs" | "μs" | "micros" | "microseconds" => Some(1e-6),
+        "ns" | "nanos" | "nanoseconds" => Some(1e-9),
+        _ => None,
+    })
+}
+
+/// The share that a label such as `p99`, `99.9%` or `median` stands for.
+fn percentile(label: &str) -> Option<f64> {
+    let first = label.split([' ', '_', '(']).next()?.to_lowercase().replace(',', ".");
+    let digits = first
+        .strip_prefix('p')
+        .or(first.strip_suffix('%'))
+        .or(first.strip_suffix("th"))
+        .or((first == "median").then_some("50"))?;
+    digits
+        .parse::<f64>()
+        .ok()
+        .map(|percent| if percent > 100.0 { percent / 10f64.powi(digits.len() as i32) } else { percent / 100.0 })
+}
+
+fn is_figure(cell: &str) -> bool {
+    cell.starts_with(|c: char| c.is_ascii_digit() || c == '-' || c == '.')
+        && (cell.parse::<f64>().is_ok()
+            || cell.parse::<Factor>().is_ok()
+            || cell.parse::<Seconds>().is_ok()
+            || cell.bytes().all(|byte| b"0123456789,.".contains(&byte)))
+}
+
+struct Table<'a> {
+    reader: csv::Reader<&'a [u8]>,
+    headings: Vec<String>,
+    row: StringRecord,
+    /// Whether `row` is still to be handed out.
+    is_fresh: bool,
+    unit: Option<f64>,
+}
+
+impl<'a> Table<'a> {
+    fn new(text: &'a str, unit: Option<Seconds>) -> Result<Self, Error> {
+        let tail = || text.lines().rev().filter(|line| !line.trim().is_empty()).take(20);
+        let is_common = |mark: char| tail().filter(|line| line.contains(mark)).count() * 2 > tail().count();
+        // Under a heading with no comma, one comma in a row is a decimal one.
+        let heading = text
+            .lines()
+            .take_while(|line| !line.trim_start().starts_with(|c: char| c.is_ascii_digit()))
+            .filter(|line| !line.trim().is_empty())
+            .last();
+        let commas = is_common(',') && heading.is_none_or(|line| line.contains(','));
+        let mark = [b';', b'\t', b'|'].into_iter().find(|&mark| is_common(mark.into())).unwrap_or(if commas {
+            b','
+        } else {
+            b';'
+        });
+        let reader = ReaderBuilder::new()
+            .delimiter(mark)
+            .has_headers(false)
+            .flexible(true)
+            .trim(Trim::All)
+            .comment(Some(b'#'))
+            .from_reader(text.as_bytes());
+        let mut table = Self {
+            reader,
+            headings: Vec::new(),
+            row: StringRecord::new(),
+            is_fresh: false,
+            unit: unit.map(Seconds::as_secs),
+        };
+        // The headings are the last row before the figures; any above that are titles.
+        while table.advance()? {
+            let figures = table.row.iter().filter(|cell| is_figure(cell)).count();
+            if figures > 0 && (!table.headings.is_empty() || figures + 1 >= table.row.len()) {
+                table.is_fresh = true;
+                return Ok(table);
+            }
+            table.headings = table.row.iter().map(str::to_owned).collect();
+        }
+        Err(bad_data("there are no figures in this; expected latencies, percentiles, or concurrency and throughput"))
+    }
+
+    fn advance(&mut self) -> Result<bool, Error> {
+        while !std::mem::take(&mut self.is_fresh) {
+            if !self.reader.read_record(&mut self.row).map_err(|error| bad_data(format!("this is not CSV: {error}")))? {
+                return Ok(false);
+            }
+            // Files that were joined repeat their headings.
+            self.is_fresh = self.row.iter().any(|cell| !cell.is_empty()) && self.row.iter().ne(&self.headings);
+        }
+        Ok(true)
+    }
+
+    fn find(&self, names: &[&str]) -> Option<usize> {
+        names
+            .iter()
+            .find_map(|name| self.headings.iter().position(|heading| words(heading).iter().any(|word| word == name)))
+    }
+
+    fn at_row(&self, error: Error) -> Error {
+        bad_data(error.message()).on_line(self.row.position().map_or(1, |position| position.line() as usize))
+    }
+
+    fn cell(&self, column: usize) -> &str {
+        self.row.get(column).unwrap_or_default()
+    }
+
+    /// The unit that a column's bare numbers are in.
+    fn unit(&self, column: usize) -> Option<f64> {
+        self.unit.or(self.headings.get(column).and_then(|heading| unit_in(heading)))
+    }
+
+    fn number(&self, column: usize) -> Result<f64, Error> {
+        let plain = self.cell(column).parse().ok().filter(|number: &f64| (0.0..1e18).contains(number));
+        plain.map_or_else(|| self.cell(column).parse().map(Factor::get).map_err(|error| self.at_row(error)), Ok)
+    }
+
+    fn time(&self, column: usize, unit: Option<f64>) -> Result<f64, Error> {
+        match (self.cell(column).ends_with(char::is_alphabetic), unit) {
+            (true, _) => self.cell(column).parse().map(Seconds::as_secs).map_err(|error| self.at_row(error)),
+            (false, Some(unit)) => Ok(self.number(column)? * unit),
+            (false, None) => Err(self.at_row(bad_data(format!(
+                "{} has no unit; give --unit ms, or put it in the heading",
+                quoted(self.cell(column))
+            )))),
+        }
+    }
+
+    fn rows<T>(&mut self, column: usize, read: impl Fn(&Self) -> Result<T, Error>) -> Result<Vec<T>, Error> {
+        let mut rows = Vec::new();
+        while self.advance()? {
+            let is_summary = self.cell(0).len() < 9
+                && ["total", "sum", "average", "mean", "max", "min", "count"]
+                    .iter()
+                    .any(|word| self.cell(0).eq_ignore_ascii_case(word));
+            if !is_summary && !["", "-", "NA", "N/A", "n/a", "null", "NULL"].contains(&self.cell(column)) {
+                rows.push(read(self)?);
+            }
+        }
+        Ok(rows)
+    }
+}
+
+pub(super) fn read(text: &str, column: Option<&str>, unit: Option<Seconds>) -> Result<Data, Error> {
+    let mut table = Table::new(text, unit)?;
+    let named = |name: &str| {
+        table
+            .headings
+            .iter()
+            .position(|heading| heading == name)
+            .ok_or_else(|| unknown("column", name, table.headings.iter().map(String::as_str)))
+    };
+    let chosen = column.map(named).transpose()?;
+    let test = table
+        .find(&["concurrency", "threads", "connections", "vus", "users", "clients", "workers", "n"])
+        .zip(table.find(&["throughput", "rps", "qps", "tps", "ops", "req", "requests", "rate"]));
+    if let (Some((concurrency, throughput)), None) = (test, chosen) {
+        let per = if table.find(&["min", "minute", "rpm"]) == Some(throughput) { 60.0 } else { 1.0 };
+        let rate = |table: &Table<'_>| {
+            table
+                .number(throughput)
+                .or_else(|error| table.cell(throughput).parse().map(Rate::as_per_second).map_err(|_| error))
+        };
+        return table
+            .rows(throughput, |table| Ok((table.number(concurrency)?, rate(table)? / per)))
+            .map(Data::LoadTest);
+    }
+    let across: Vec<(usize, f64)> = table
+        .headings
+        .iter()
+        .enumerate()
+        .filter_map(|(column, heading)| Some((column, percentile(heading)?)))
+        .collect();
+    if across.len() > 1 && chosen.is_none() {
+        let point =
+            |table: &Table<'_>, (column, share): (usize, f64)| Ok((table.time(column, table.unit(column))?, share));
+        let rows = table
+            .rows(across[0].0, |table| across.iter().map(|&cell| point(table, cell)).collect::<Result<Vec<_>, _>>())?;
+        return Ok(Data::Latencies(Latencies { points: rows.concat(), ..Latencies::default() }));
+    }
+    let labels = table.find(&["percentile", "quantile"]).or(percentile(table.cell(0)).map(|_| 0));
+    let figures: Vec<usize> =
+        (0..table.row.len()).filter(|&column| Some(column) != labels && is_figure(table.cell(column))).collect();
+    let with_unit = figures
+        .iter()
+        .copied()
+        .filter(|&column| table.headings.get(column).and_then(|heading| unit_in(heading)).is_some())
+        .collect::<Vec<_>>();
+    let only = |columns: &[usize]| columns.first().copied().filter(|_| columns.len() == 1);
+    let column = chosen
+        .or(only(&figures))
+        .or(table.find(LATENCY).filter(|column| figures.contains(column)))
+        .or(only(&with_unit))
+        .ok_or_else(|| {
+            bad_data(format!(
+                "it is not clear which column has the latencies; add headings, or choose with --column among: {}",
+                table.headings.join(", ")
+            ))
+        })?;
+    let unit = table.unit(column);
+    Ok(Data::Latencies(match labels {
+        None => Latencies::from_samples(table.rows(column, |table| table.time(column, unit))?),
+        Some(labels) => {
+            let share = |table: &Table<'_>| {
+                percentile(table.cell(labels)).map_or_else(
+                    || table.number(labels).map(|number| if number > 1.0 { number / 100.0 } else { number }),
+                    Ok,
+                )
+            };
+            Latencies {
+                points: table.rows(column, |table| Ok((table.time(column, unit)?, share(table)?)))?,
+                ..Latencies::default()
+            }
+        }
+    }))
+}

@@ -1,0 +1,132 @@
+//! What one route, method or client really does.
+
+use crate::{
+    Seconds,
+    model::{Attempts, Call, Ejection, Failure, Origin, Retry, System},
+};
+
+/// One policy in a configuration file, with implicit defaults and inheritance applied.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Policy {
+    pub(crate) origin: Origin,
+    /// The service that it calls, and what it says of that service.
+    pub(crate) target: String,
+    pub(crate) instances: Option<u64>,
+    pub(crate) ejection: Option<Ejection>,
+    pub(crate) call: Call,
+    pub(crate) unknown: Vec<&'static str>,
+    pub(crate) warnings: Vec<String>,
+    pub(crate) not_modelled: Vec<String>,
+}
+
+#[cfg_attr(not(feature = "import"), expect(dead_code, reason = "only the importers make these public"))]
+impl Policy {
+    pub(super) fn new(system: System, name: impl Into<String>, line: usize, target: impl Into<String>) -> Self {
+        let (origin, target) = (Origin { system, name: name.into(), file: String::new(), line }, target.into());
+        let (unknown, warnings, not_modelled) = (Vec::new(), Vec::new(), Vec::new());
+        Self {
+            origin,
+            call: Call::to(&target),
+            target,
+            instances: None,
+            ejection: None,
+            unknown,
+            warnings,
+            not_modelled,
+        }
+    }
+
+    /// Gives it this many attempts, whatever the file left open.
+    pub(crate) fn with_attempts(mut self, attempts: u64) -> Self {
+        let retry = self.call.retry.take().unwrap_or(Retry::attempts(1));
+        self.call.retry = Some(Retry { attempts: Retry::attempts(attempts).attempts, ..retry });
+        self.unknown.retain(|&key| key != "attempts");
+        self
+    }
+
+    /// The name by which a model can point at it.
+    pub fn name(&self) -> &str {
+        &self.origin.name
+    }
+
+    /// The system whose configuration it is, such as "Istio".
+    pub fn system(&self) -> &'static str {
+        self.origin.system.name()
+    }
+
+    /// The file that it is in.
+    pub fn file(&self) -> &str {
+        &self.origin.file
+    }
+
+    /// The line that it starts on.
+    pub fn line(&self) -> usize {
+        self.origin.line
+    }
+
+    /// The most attempts, the first included. `None` if the file leaves that open, or there is no limit.
+    pub fn attempts(&self) -> Option<u64> {
+        let is_unlimited = self.call.retries().is_some_and(|retry| retry.attempts == Attempts::UNLIMITED);
+        let hedged = self.call.hedge.map(|hedge| hedge.attempts.get());
+        let written = hedged.or(self.call.retry.as_ref().map(|retry| retry.attempts.get())).unwrap_or(1);
+        (!self.unknown.contains(&"attempts") && !is_unlimited).then_some(written)
+    }
+
+    /// How long each attempt may take.
+    pub fn attempt_timeout(&self) -> Option<Seconds> {
+        self.call.timeout
+    }
+
+    /// How long all attempts together may take.
+    pub fn deadline(&self) -> Option<Seconds> {
+        self.call.deadline
+    }
+
+    /// Which of `attempts`, `attempt_timeout_s` and `deadline_s` the file leaves open.
+    pub fn unknown(&self) -> &[&'static str] {
+        &self.unknown
+    }
+
+    /// Where it probably does not do what its author meant.
+    pub fn warnings(&self) -> &[String] {
+        &self.warnings
+    }
+
+    /// Settings that affect load but that a model cannot express, and what had to be assumed.
+    pub fn not_modelled(&self) -> &[String] {
+        &self.not_modelled
+    }
+
+    /// What it does, in a sentence.
+    pub fn summary(&self) -> String {
+        let (call, is_open) = (&self.call, |key| self.unknown.contains(&key));
+        let mut parts = vec![match (self.attempts(), call.hedge) {
+            (None, _) => "An unknown number of attempts".to_owned(),
+            (Some(copies), Some(hedge)) => format!("{copies} hedged attempts, {} apart", hedge.after),
+            (Some(1), None) => "1 attempt".to_owned(),
+            (Some(attempts), None) => format!("{attempts} attempts"),
+        }];
+        let limit = |time: Option<Seconds>, key, what: &str| match time {
+            _ if is_open(key) => format!("an unknown {what}"),
+            Some(time) => format!("a {what} of {time}"),
+            None => format!("no {what}"),
+        };
+        parts.extend([
+            limit(call.timeout, "attempt_timeout_s", "timeout per attempt"),
+            limit(call.deadline, "deadline_s", "deadline"),
+        ]);
+        if let Some(retry) = call.retries() {
+            let kinds = [(Failure::Timeout, "timeouts"), (Failure::Rejected, "rejections"), (Failure::Error, "errors")];
+            let kinds: Vec<_> =
+                kinds.into_iter().filter(|&(kind, _)| retry.covers(kind)).map(|(_, word)| word).collect();
+            let pause =
+                retry.backoff.map_or("at once".to_owned(), |backoff| format!("with backoff from {}", backoff.base));
+            parts.push(format!("retrying {} {pause}", kinds.join(" and ")));
+        }
+        parts.extend(call.budget().map(|_| "a retry budget".to_owned()));
+        parts.extend(call.breaker.map(|breaker| format!("a breaker that opens for {}", breaker.open_for)));
+        parts.extend(call.concurrency.map(|most| format!("at most {most} at once")));
+        parts.extend(self.ejection.map(|ejection| format!("ejection after {} failures", ejection.after)));
+        parts.join(", ") + "."
+    }
+}

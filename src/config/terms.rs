@@ -1,0 +1,70 @@
+//! A change to a call, in the words of the file that its policy comes from.
+
+use crate::{
+    Ratio, Seconds,
+    model::{Origin, System::*},
+};
+
+/// `field` is the path below the call, and `value` is as `--set` takes it.
+pub(crate) fn in_own_terms(origin: &Origin, field: &str, value: &str) -> String {
+    let place = if origin.file.is_empty() {
+        origin.name.clone()
+    } else {
+        format!("{}:{} ({})", origin.file, origin.line, origin.name)
+    };
+    match change(origin, field, value) {
+        Some(change) => format!("In {place}: {change}"),
+        None => format!(
+            "{} has no setting for {field} in {place}; it would have to be done in the caller's code",
+            origin.system.name()
+        ),
+    }
+}
+
+fn change(origin: &Origin, field: &str, value: &str) -> Option<String> {
+    let time = value.parse::<Seconds>().ok().map(Seconds::as_secs);
+    let (seconds, millis) =
+        (time.map(|time| format!("{time}s")), time.map(|time| format!("{}ms", (time * 1e3).ceil())));
+    let count = value.parse::<u64>().ok();
+    let retries = count.map(|attempts| attempts.saturating_sub(1));
+    // A whole budget is offered only as `Ratio(ratio: "10%")`.
+    let share = value.split('"').nth(1).unwrap_or(value).parse::<Ratio>().ok().map(Ratio::get);
+    // Envoy's is a share of what is in flight, retries included.
+    let in_flight = share.map(|ratio| (100.0 * ratio / (1.0 + ratio)).floor());
+    Some(match (origin.system, field.trim_end_matches(".ratio")) {
+        (Grpc, "retry.attempts") if count == Some(1) => "remove retryPolicy".to_owned(),
+        (Grpc, "retry.attempts") => format!("retryPolicy.maxAttempts: {}", count?),
+        (Grpc, "retry.budget" | "hedge.budget") => {
+            format!("retryThrottling: {{maxTokens: 10, tokenRatio: {}}}", share?)
+        }
+        (Grpc | Envoy, "deadline") => format!("timeout: {}", seconds?),
+        (Envoy, "retry.attempts") => format!("retry_policy.num_retries: {}", retries?),
+        (Envoy, "timeout") => format!("retry_policy.per_try_timeout: {}", seconds?),
+        (Envoy, "retry.budget") => {
+            format!("in the cluster, circuit_breakers.thresholds.retry_budget.budget_percent.value: {}", in_flight?)
+        }
+        (Envoy, "concurrency") => format!("in the cluster, circuit_breakers.thresholds.max_requests: {}", count?),
+        (Istio, "retry.attempts") => format!("retries.attempts: {}", retries?),
+        (Istio, "timeout") => format!("retries.perTryTimeout: {}", millis?),
+        (Istio, "deadline") => format!("timeout: {}", millis?),
+        (Istio, "retry.budget") => format!("in a DestinationRule, trafficPolicy.retryBudget.percent: {}", in_flight?),
+        (Istio, "concurrency") => {
+            format!("in a DestinationRule, trafficPolicy.connectionPool.http.http2MaxRequests: {}", count?)
+        }
+        (GatewayApi, "retry.attempts") if count == Some(1) => "remove retry".to_owned(),
+        (GatewayApi, "retry.attempts") => format!("retry.attempts: {}", retries?),
+        (GatewayApi, "timeout") => format!("timeouts.backendRequest: {}", millis?),
+        (GatewayApi, "deadline") => format!("timeouts.request: {}", millis?),
+        (GatewayApi, "retry.budget") => {
+            format!("in an XBackendTrafficPolicy, retryConstraint.budget.percent: {}", in_flight?)
+        }
+        (Resilience4j, "retry.attempts") => format!("retry maxAttempts: {}", count?),
+        (Resilience4j, "timeout") => format!("timelimiter timeoutDuration: {}", millis?),
+        (Resilience4j, "concurrency") => format!("bulkhead maxConcurrentCalls: {}", count?),
+        (Resilience4j, "breaker" | "breaker.trip") => format!("a circuitbreaker like {value}"),
+        (Nginx, "retry.attempts") => format!("proxy_next_upstream_tries {};", count?),
+        (Nginx, "timeout") => format!("proxy_read_timeout {};", millis?),
+        (Code, _) => format!("set {field} to {value} where the client is built"),
+        _ => return None,
+    })
+}

@@ -1,0 +1,128 @@
+//! Replaces each call's `policy` by what it says. Layers stack through services that only pass calls on.
+
+use std::path::Path;
+
+use crate::{
+    Count, Error, ErrorKind, Seconds,
+    config::{self, Policy},
+    error::quoted,
+    model::*,
+};
+
+/// `folder` is what the paths of files are from.
+pub(crate) fn resolve(parts: &mut Parts, folder: &Path) -> Result<(), Error> {
+    for caller in Caller::all(parts).filter(|caller| !caller.call(parts).policy.is_empty()).collect::<Vec<_>>() {
+        let at =
+            |error: Error| if error.file().is_some() { error } else { error.at_path(caller.path(parts) + ".policy") };
+        let policies = caller
+            .call(parts)
+            .policy
+            .iter()
+            .map(|layer| read(layer, folder).map_err(at))
+            .collect::<Result<Vec<_>, _>>()?;
+        stack(parts, caller, policies);
+    }
+    Ok(())
+}
+
+fn read(layer: &Layer, folder: &Path) -> Result<Policy, Error> {
+    let (path, with, name, attempts) = match layer {
+        Layer::Preset(preset) => return Ok(config::preset(*preset)),
+        Layer::File { path, with, name, attempts } => (path, with, name, attempts),
+    };
+    let files: Vec<_> = [path].into_iter().chain(with).map(|path| folder.join(path)).collect();
+    let mut policies = config::read(&files.iter().map(AsRef::as_ref).collect::<Vec<_>>())?;
+    let refusal = |message: String| Err(Error::new(ErrorKind::Model, message));
+    let policy = match (name, policies.iter().position(|policy| Some(policy.name()) == name.as_deref())) {
+        (_, Some(found)) => policies.swap_remove(found),
+        (Some(name), None) => return Err(unknown("policy", name, policies.iter().map(Policy::name))),
+        (None, None) if policies.len() == 1 => policies.swap_remove(0),
+        (None, None) => {
+            return refusal(format!(
+                "{} has several policies; add a `name`, such as {}",
+                quoted(path),
+                quoted(policies[0].name())
+            ));
+        }
+    };
+    match (attempts, policy.unknown().contains(&"attempts")) {
+        (Some(attempts), true) => Ok(policy.with_attempts(attempts.get())),
+        (None, true) => refusal(format!(
+            "{} does not say how many attempts there are; add `attempts` beside its `path`",
+            quoted(path)
+        )),
+        (Some(_), false) => {
+            refusal(format!("{} says how many attempts there are; remove `attempts` here", quoted(path)))
+        }
+        (None, false) => Ok(policy),
+    }
+}
+
+fn stack(parts: &mut Parts, mut caller: Caller, policies: Vec<Policy>) {
+    let (name, processes) = match caller {
+        Caller::Client(client) => (parts.clients.name(client).to_owned(), parts.clients[client].processes),
+        Caller::Service(service, _) => (parts.services.name(service).to_owned(), parts.services[service].instances),
+    };
+    let (label, mut depth) = (caller.call(parts).label().to_owned(), 0);
+    for policy in policies {
+        let (outer, layer) = (caller.call_mut(parts), policy.call.clone());
+        outer.policy.clear();
+        let is_own_layer = depth > 0
+            || outer.retries().is_some()
+            || outer.hedge.is_some()
+            || outer.breaker.is_some()
+            || outer.concurrency.is_some();
+        depth += 1;
+        if is_own_layer {
+            let hop = format!("{name}→{label} layer {depth}");
+            let inner =
+                Call { endpoint: outer.endpoint.take(), ..Call::to(std::mem::replace(&mut outer.to, hop.clone())) };
+            outer.name = Some(outer.name.take().unwrap_or_else(|| inner.to.clone()));
+            // A proxy for each of the caller's processes, which drops a call when its caller does.
+            let proxy = Service::new(10_000_000 / processes.get().max(1), Work::fixed(Seconds::ZERO))
+                .instances(processes.get());
+            let proxy = proxy.blocking(false).cancels(true).on_failure(OnFailure::PassRejection).call(inner);
+            caller = Caller::Service(parts.services.insert_full(hop, proxy).0, 0);
+        }
+        let call = caller.call_mut(parts);
+        // With no retries of its own, the caller's limit covers all of the layer's attempts.
+        let deadline = [call.timeout, call.deadline, layer.deadline]
+            .into_iter()
+            .flatten()
+            .reduce(|a, b| if a < b { a } else { b });
+        let Call { timeout, retry, hedge, breaker, concurrency, .. } = layer;
+        *call = Call { timeout, deadline, retry, hedge, breaker, concurrency, ..call.clone() };
+        let to = call.to.clone();
+        if let Some(callee) = parts.services.get_mut(&to).filter(|callee| callee.instances > Count::new(1)) {
+            callee.ejection = callee.ejection.or(policy.ejection);
+        }
+        let open =
+            policy.unknown.iter().map(|key| format!("{} leaves {key} open, which is taken as none", policy.name()));
+        parts.unmodelled.extend(
+            open.chain(policy.not_modelled.iter().map(|what| format!("not modelled in {}: {what}", policy.name()))),
+        );
+        parts.origins.push((caller.path(parts), policy.origin));
+    }
+}
+
+impl Model {
+    /// What the model rests on that nobody has measured, and what its policies' files have that it lacks.
+    pub(crate) fn assumptions(&self) -> Vec<String> {
+        let still_holds =
+            |(path, value): &(&String, &String)| self.with([format!("{path}={value}")]).is_ok_and(|same| same == *self);
+        let assumed = self
+            .parts()
+            .assumed
+            .iter()
+            .filter(still_holds)
+            .map(|(path, value)| format!("{path} is only assumed to be {value}"));
+        assumed.chain(self.parts().unmodelled.iter().cloned()).collect()
+    }
+
+    /// A setting in the words of the file that the call's policy comes from, if it comes from one.
+    pub(crate) fn in_source_terms(&self, setting: &super::Setting) -> Option<String> {
+        self.parts().origins.iter().find_map(|(call, origin)| {
+            Some(config::in_own_terms(origin, setting.path().strip_prefix(call)?.strip_prefix('.')?, setting.value()))
+        })
+    }
+}

@@ -1,0 +1,61 @@
+//! Policies that a call takes from elsewhere, so that the model cannot drift from what is deployed.
+
+use serde::{Deserialize, Serialize};
+
+use super::is_default;
+use crate::units::Count;
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(crate) enum Layer {
+    File {
+        /// From the model file's folder, with any further files that the policy needs.
+        path: String,
+        #[serde(default, skip_serializing_if = "is_default")]
+        with: Vec<String>,
+        /// Needed if the file has several.
+        #[serde(default, skip_serializing_if = "is_default")]
+        name: Option<String>,
+        /// For a file that leaves them open.
+        #[serde(default, skip_serializing_if = "is_default")]
+        attempts: Option<Count>,
+    },
+    Preset(Preset),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) enum Preset {
+    AwsSdk,
+    DotNetStandard,
+    Urllib3,
+    Tower,
+    OpenAi,
+    Stripe,
+}
+
+/// Where a call's policy came from.
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) struct Origin {
+    pub system: System,
+    pub name: String,
+    pub file: String,
+    pub line: usize,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+#[cfg_attr(not(feature = "import"), expect(dead_code, reason = "only the importers make most of these"))]
+pub(crate) enum System {
+    Grpc,
+    Envoy,
+    Istio,
+    GatewayApi,
+    Resilience4j,
+    Nginx,
+    Code,
+}
+
+impl System {
+    pub fn name(self) -> &'static str {
+        ["gRPC", "Envoy", "Istio", "Gateway API", "Resilience4j", "nginx", "code"][self as usize]
+    }
+}

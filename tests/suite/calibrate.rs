@@ -1,0 +1,127 @@
+//! Measurements made up from known values, which the fit has to find again.
+
+use std::fs;
+
+use serde_json::json;
+use tipover::{
+    Error, Model, Seconds,
+    calibrate::{Calibrate, Calibration},
+};
+
+use crate::common::{assert_near, base};
+
+fn fit(data: &str) -> Result<(Calibration, Model), Error> {
+    let [model, file] = [base("web.load=10/s")?.to_ron(), data.to_owned()].map(|text| {
+        let file = tempfile::NamedTempFile::new().expect("a file");
+        fs::write(&file, text).expect("room");
+        file
+    });
+    let found = Calibrate::new().run(model.path(), file.path())?;
+    Model::from_ron(found.to_ron()).map(|model| (found, model))
+}
+
+fn millis(model: &Model, path: &str) -> Result<f64, Error> {
+    Ok(model.get(path)?.parse::<Seconds>()?.as_secs() * 1e3)
+}
+
+/// The quantiles of an exponential time of 30 ms, in an order that has no runs.
+fn samples() -> impl Iterator<Item = f64> {
+    (0..2000).map(|index| -30.0 * (1.0 - (f64::from(index * 761 % 2000) + 0.5) / 2000.0).ln())
+}
+
+#[test]
+fn samples_give_the_same_work_however_they_were_saved() -> Result<(), Error> {
+    let rows =
+        |row: fn(usize, f64) -> String| samples().enumerate().map(|(index, time)| row(index, time)).collect::<String>();
+    let files = [
+        format!("latency_ms\n{}", rows(|_, time| format!("{time:.2}\n"))),
+        format!(
+            "\u{feff}Run of 3 May\r\n\r\nid;Dauer (ms)\r\n{}",
+            rows(|index, time| format!("{index};{time:.2}\r\n;\r\n").replace('.', ","))
+        ),
+        format!("ms\n{}", rows(|_, time| format!("{time:.2}\n").replace('.', ","))),
+        format!("path,status,duration_seconds\n{}", rows(|_, time| format!("/a,200,{}\n", time / 1e3))),
+        rows(|_, time| format!("{time:.2} ms\n")),
+    ];
+    for file in files {
+        let (found, model) = fit(&file)?;
+        assert!(found.headline().contains("exponential") && found.warnings().is_empty(), "{found:?}");
+        assert_near(millis(&model, "services.db.work")?, 30.0, 0.01);
+        assert_eq!(found.ranges().count(), 1);
+    }
+    assert!(fit("latency\n12\n15\n").is_err_and(|error| error.message().contains("--unit")));
+    assert!(fit("ms\n12\nslow\n").is_err_and(|error| error.location().is_some_and(|at| at.line() == 3)));
+    Ok(())
+}
+
+#[test]
+fn percentiles_and_a_histogram_give_their_distribution() -> Result<(), Error> {
+    for file in ["p50 (ms),p99 (ms)\n15,80\n", "percentile,ms\n50,15\n99,80\n", "p50,15ms\np99,80ms\n"] {
+        let model = fit(file)?.1;
+        assert_eq!([millis(&model, "services.db.work.p50")?, millis(&model, "services.db.work.p99")?], [15.0, 80.0]);
+    }
+    let bucket = |bound: f64| {
+        format!(
+            "wait_seconds_bucket{{code=\"200\",le=\"{bound}\"}} {}\n",
+            (1e4 * (1.0 - (-bound / 0.03).exp())).round()
+        )
+    };
+    let buckets: String = [0.005, 0.01, 0.025, 0.05, 0.1, 0.25].map(bucket).concat();
+    let model = fit(&format!(
+        "# TYPE wait_seconds histogram\n{buckets}wait_seconds_bucket{{le=\"+Inf\"}} 10000\nwait_seconds_sum 300\n"
+    ))?
+    .1;
+    assert_near(millis(&model, "services.db.work")?, 30.0, 0.01);
+    Ok(())
+}
+
+#[test]
+fn latencies_that_come_in_runs_are_suspected_of_queueing() -> Result<(), Error> {
+    let swelling: String = (0..500).map(|index| format!("{}\n", 20 + index % 100)).collect();
+    assert!(fit(&format!("ms\n{swelling}"))?.0.warnings().iter().any(|warning| warning.contains("queueing")));
+    Ok(())
+}
+
+#[test]
+fn a_load_test_gives_the_law_or_the_pool_that_made_it() -> Result<(), Error> {
+    let table = |throughput: fn(f64) -> f64| {
+        [1, 2, 4, 8, 16, 32, 64].map(|n| format!("{n},{:.1}\n", throughput(f64::from(n)))).concat()
+    };
+    let (found, model) =
+        fit(&format!("threads,req/s\n{}", table(|n| 100.0 * n / (1.0 + (n - 1.0) * (0.02 + 0.002 * n)))))?;
+    // √(0.98 ÷ 0.002) = 22.
+    assert!(found.headline().starts_with("It does most with 22 at once"), "{found:?}");
+    assert_eq!(
+        [model.get("services.db.slowdown.contention")?, model.get("services.db.slowdown.coherency")?],
+        ["2%", "0.2%"]
+    );
+    let model = fit(&format!("concurrency,throughput\n{}", table(|n| 100.0 * n.min(12.0))))?.1;
+    assert_eq!((model.get("services.db.workers")?.as_str(), millis(&model, "services.db.work")?), ("12", 10.0));
+    Ok(())
+}
+
+#[test]
+fn traces_give_the_load_the_own_work_and_the_calls() -> Result<(), Error> {
+    // A request every 100 ms takes 5 ms, and 10 more for each of its one or two queries.
+    let trace = |index: u64| {
+        let span = |id: u64, parent: &str, kind: u8, from: u64, to: u64| {
+            let [from, to] = [from, to].map(|millis| ((index * 100 + millis) * 1_000_000).to_string());
+            json!({ "traceId": index.to_string(), "spanId": id.to_string(), "parentSpanId": parent, "kind": kind, "startTimeUnixNano": from,
+                "endTimeUnixNano": to, "attributes": [{ "key": "peer.service", "value": { "stringValue": "db" } }] })
+        };
+        let queries = 1 + index % 2;
+        let spans: Vec<_> = (1..=queries)
+            .map(|query| span(query, "0", 3, 10 * query - 8, 10 * query + 2))
+            .chain([span(0, "", 2, 0, 5 + 10 * queries)])
+            .collect();
+        let resource = json!({ "attributes": [{ "key": "service.name", "value": { "stringValue": "api" } }] });
+        json!({ "resourceSpans": [{ "resource": resource, "scopeSpans": [{ "spans": spans }] }] }).to_string() + "\n"
+    };
+    let model = fit(&(0..200).map(trace).collect::<String>())?.1;
+    assert_eq!([millis(&model, "services.api.work")?, millis(&model, "services.db.work")?], [5.0, 10.0]);
+    assert_eq!(
+        [model.get("services.api.calls.db.count")?, model.get(r#"clients."callers of api".load"#)?],
+        ["1.5", "10/s"]
+    );
+    Ok(())
+}
