@@ -8,6 +8,7 @@
 //! | Can that happen, and at what load? | [`check()`] |
 //! | What does it look like, second by second? | [`sim`] |
 //! | Does it hold for every value that I am unsure of? | [`verify`], [`sweep`], and `testing` with the `proptest` feature |
+//! | How often will it happen by itself? | [`risk`] |
 //! | What do I change? | [`fix`] |
 //! | It is down now; how do I get out? | [`recover`] |
 //! | Can I start from what is deployed and measured? | `import` and `calibrate`, with the `import` feature |
@@ -49,6 +50,7 @@ mod properties;
 #[cfg(test)]
 mod random_model;
 pub mod recover;
+pub mod risk;
 pub mod sim;
 pub mod sweep;
 #[cfg(feature = "proptest")]

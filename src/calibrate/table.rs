@@ -11,7 +11,7 @@ pub(super) enum Data {
     LoadTest(Vec<(f64, f64)>),
 }
 
-const LATENCY: &[&str] = &["latency", "duration", "elapsed", "response", "took", "service", "work", "rt", "value"];
+const LATENCY: &[&str] = &["elapsed", "latency", "duration", "response", "took", "service", "work", "rt", "value"];
 
 fn words(heading: &str) -> Vec<String> {
     heading.split(|c: char| !c.is_alphanumeric()).filter(|word| !word.is_empty()).map(str::to_lowercase).collect()
@@ -219,6 +219,33 @@ pub(super) fn read(text: &str, column: Option<&str>, unit: Option<Seconds>) -> R
             ))
         })?;
     let unit = table.unit(column);
+    if let Some(heading) =
+        table.headings.get(column).filter(|heading| unit_in(heading).is_some_and(|own| Some(own) != unit))
+    {
+        return Err(bad_data(format!("--unit contradicts the heading {}; leave it out", quoted(heading))));
+    } else if table.find(&["metric"]).is_some_and(|metric| !figures.contains(&metric)) {
+        return Err(bad_data(
+            "the rows are of several metrics; keep the heading and only those of the latency, and drop that column",
+        ));
+    } else if let Some(counts) =
+        table.find(&["count", "frequency"]).filter(|&counts| counts != column && labels.is_none() && figures.len() == 2)
+    {
+        let mut buckets = table.rows(column, |table| Ok((table.time(column, unit)?, table.number(counts)?)))?;
+        buckets.sort_by(|a, b| a.0.total_cmp(&b.0));
+        let (count, mut below) = (buckets.iter().map(|bucket| bucket.1).sum::<f64>(), 0.0);
+        let mean = buckets.iter().map(|(time, many)| time * many).sum::<f64>() / count;
+        // Each time stands for the middle of those that were counted at it.
+        let points = buckets.iter().map(|&(time, many)| {
+            below += many;
+            (time, (below - many / 2.0) / count)
+        });
+        return Ok(Data::Latencies(Latencies {
+            points: points.collect(),
+            mean: Some(mean),
+            count: Some(count),
+            memory: 0.0,
+        }));
+    }
     Ok(Data::Latencies(match labels {
         None => Latencies::from_samples(table.rows(column, |table| table.time(column, unit))?),
         Some(labels) => {

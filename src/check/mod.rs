@@ -5,6 +5,7 @@ mod explore;
 mod findings;
 mod headline;
 mod method;
+pub(crate) mod odds;
 mod report;
 mod requirements;
 mod verdict;

@@ -1,10 +1,11 @@
 //! The model's `require` list.
 
-use super::{Report, Verdict, findings, headline};
+use super::{Report, Verdict, findings, headline, odds};
 use crate::{
     fixed_point::{Survey, most_attempts, spread, visits},
-    model::{Model, Requirement},
-    sim::{Run, Simulation},
+    lab::{MeanTime, Study},
+    model::{Model, Requirement, or_never},
+    sim::{Rules, Run, Simulation},
     units::{Factor, Ratio, Seconds},
 };
 
@@ -54,11 +55,13 @@ pub(crate) fn bar(model: &Model) -> &[Requirement] {
 
 /// Whether the model meets its bar, by the cheapest analysis that can tell. `None` if that is not known.
 pub(crate) fn meets_bar(model: &Model) -> Option<bool> {
-    let needs_thresholds = bar(model).iter().any(|requirement| matches!(requirement, Requirement::ExitLoadAtLeast(_)));
+    let needs_thresholds = bar(model)
+        .iter()
+        .any(|requirement| matches!(requirement, Requirement::ExitLoadAtLeast(_)) || requirement.is_about_odds());
     let survey = if needs_thresholds { super::survey(model) } else { super::glance(model) };
     let verdict = Some(Verdict::of(&survey)).filter(|&verdict| verdict != Verdict::Unknown)?;
     let (simulated, solved): (Vec<_>, Vec<_>) =
-        bar(model).iter().partition(|requirement| requirement.scenario().is_some());
+        bar(model).iter().partition(|requirement| requirement.scenario().is_some() || requirement.is_about_odds());
     all_hold(solved.into_iter().chain(simulated).map(|requirement| judge(model, &survey, verdict, requirement).0))
 }
 
@@ -97,6 +100,37 @@ fn judge(model: &Model, survey: &Survey, verdict: Verdict, requirement: &Require
             .unwrap_or((0.0, "any service"))
     };
     match requirement {
+        Requirement::CollapsesRarerThan(period) => {
+            let (collapse, _) = by_chance(model, survey, false);
+            let detail = format!(
+                "one in {}{}",
+                if collapse.mean().is_some() { "" } else { "over " },
+                collapse.mean().unwrap_or(collapse.low())
+            );
+            surely([collapse.low().as_secs(), or_never(collapse.high())].map(|time| time >= period.as_secs()), detail)
+        }
+        Requirement::AvailabilityAtLeast(share) => {
+            let (collapse, recovery) = by_chance(model, survey, true);
+            let up = |time: Seconds| 1.0 - odds::share_down(time, recovery, odds::USUAL_REPAIR);
+            let detail = format!("it is up {} of the time or more", Ratio::computed(up(collapse.low())));
+            surely([up(collapse.low()), collapse.high().map_or(1.0, up)].map(|up| up >= share.get()), detail)
+        }
+        Requirement::TipChanceAtMost { scenario, chance } => {
+            let estimate = model
+                .parts()
+                .scenarios
+                .get(scenario)
+                .and_then(|own| odds::share_recovering(model, own.clone(), 0, ODDS_WORK).ok()?);
+            let Some((mean, (low, high))) = estimate.and_then(|found| Some((found.mean(), found.interval()?))) else {
+                return (None, None, "the scenario is too long to run many times".to_owned());
+            };
+            let detail = format!(
+                "{} of the runs tip, and it may be {}",
+                Ratio::computed(1.0 - mean),
+                Ratio::computed(1.0 - low)
+            );
+            surely([low, high].map(|recovers| 1.0 - recovers <= chance.get()), detail)
+        }
         Requirement::Survives(name) => simulated(model, name, None),
         Requirement::SurvivesLosing { service, instances } => match model.without_instances(service, instances.get()) {
             None => (Some(false), None, "none would be left".to_owned()),
@@ -148,6 +182,20 @@ fn judge(model: &Model, survey: &Survey, verdict: Verdict, requirement: &Require
             at_most(failing, 1.0 - ratio.get(), format!("{} succeed", Ratio::computed(1.0 - failing)))
         }
     }
+}
+
+/// The attempts for a requirement about odds: a second or two.
+const ODDS_WORK: u64 = 20_000_000;
+
+fn by_chance(model: &Model, survey: &Survey, recovers: bool) -> (MeanTime, Option<MeanTime>) {
+    let levels = odds::levels(model, survey, odds::telling_service(model, survey));
+    Study { rules: &Rules::new(model), levels, seed: 0, work: ODDS_WORK, deadline: None, progress: &|_| {} }
+        .run(recovers)
+}
+
+/// From whether it holds at the worse and at the better end of a confidence interval.
+fn surely([at_worst, at_best]: [bool; 2], detail: String) -> Judgement {
+    (Some(at_worst).filter(|_| at_worst == at_best), None, detail)
 }
 
 fn exit_load(scale: f64) -> String {

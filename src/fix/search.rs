@@ -8,7 +8,8 @@ use super::{
 };
 use crate::{
     Model,
-    check::{Method, meets_bar},
+    check::{Method, bar, meets_bar},
+    model::Requirement,
 };
 
 /// Pairs that may be tried, for a model of one service.
@@ -59,7 +60,9 @@ impl Search<'_> {
             .enumerate()
             .flat_map(|(index, &first)| weak[index + 1..].iter().map(move |&second| (first, second)));
         let most = match Method::of(self.model) {
-            Method::Solver => MOST_PAIRS / self.model.graph().order.len(),
+            Method::Solver if !bar(self.model).iter().any(Requirement::is_about_odds) => {
+                MOST_PAIRS / self.model.graph().order.len()
+            }
             _ if alone.iter().any(Option::is_some) => 0,
             _ => MOST_SIMULATED_PAIRS,
         };

@@ -1,9 +1,12 @@
 //! Experiments in the simulator: triggers to throw at a system, and a judge of whether it came back.
 
+mod rare;
 mod tempo;
 mod trial;
 mod trigger;
 
+pub use rare::MeanTime;
+pub(crate) use rare::{Levels, Study};
 pub(crate) use tempo::tidy;
 pub(crate) use trial::{Outcome, Proof, Rig};
 pub(crate) use trigger::Trigger;

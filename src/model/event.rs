@@ -282,6 +282,21 @@ impl Event {
         }
     }
 
+    /// The same, lasting this share as long.
+    pub(crate) fn shortened(mut self, share: f64) -> Self {
+        if let Self::Slow { lasts, .. }
+        | Self::Load { lasts, .. }
+        | Self::Errors { lasts, .. }
+        | Self::Pause { lasts, .. }
+        | Self::FailFast { lasts, .. }
+        | Self::LoseAnswers { lasts, .. }
+        | Self::Lose { lasts, .. } = &mut self
+        {
+            *lasts = Seconds::computed(lasts.as_secs() * share);
+        }
+        self
+    }
+
     /// How many instances it is limited to.
     pub(crate) fn limited_to(&self) -> Option<Count> {
         match self {

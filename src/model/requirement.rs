@@ -21,6 +21,15 @@ pub enum Requirement {
     /// It is healthy again `within` this time of the last event of `scenario`.
     #[non_exhaustive]
     Recovers { scenario: String, within: Seconds },
+    /// By chance alone it collapses less often than once in this time.
+    #[non_exhaustive]
+    CollapsesRarerThan(Seconds),
+    /// Those collapses, each ended within half an hour, leave it up for this share of the time.
+    #[non_exhaustive]
+    AvailabilityAtLeast(Probability),
+    /// At most this `chance` of the runs of `scenario` leave it down.
+    #[non_exhaustive]
+    TipChanceAtMost { scenario: String, chance: Probability },
     /// With so many fewer `instances` of `service`, the system is stable.
     #[non_exhaustive]
     SurvivesLosing { service: String, instances: Count },
@@ -51,6 +60,26 @@ impl Requirement {
     /// The system is healthy again within this time of the named scenario's last event.
     pub fn recovers(scenario: impl Into<String>, within: Seconds) -> Self {
         Self::Recovers { scenario: scenario.into(), within }
+    }
+
+    /// By chance alone it collapses less often than once in this time.
+    pub fn collapses_rarer_than(period: Seconds) -> Self {
+        Self::CollapsesRarerThan(period)
+    }
+
+    /// Collapses by chance leave it up for this share of the time.
+    pub fn availability_at_least(share: Probability) -> Self {
+        Self::AvailabilityAtLeast(share)
+    }
+
+    /// At most this share of the runs of the named scenario leave it down.
+    pub fn tip_chance_at_most(scenario: impl Into<String>, chance: Probability) -> Self {
+        Self::TipChanceAtMost { scenario: scenario.into(), chance }
+    }
+
+    /// Whether judging it takes seconds of simulation.
+    pub(crate) fn is_about_odds(&self) -> bool {
+        matches!(self, Self::CollapsesRarerThan(_) | Self::AvailabilityAtLeast(_) | Self::TipChanceAtMost { .. })
     }
 
     /// With this many fewer instances of the named service, the system is stable.
@@ -85,7 +114,13 @@ impl Requirement {
 
     /// The scenario that has to be simulated to judge this.
     pub(crate) fn scenario(&self) -> Option<&str> {
-        if let Self::Survives(scenario) | Self::Recovers { scenario, .. } = self { Some(scenario) } else { None }
+        if let Self::Survives(scenario) | Self::Recovers { scenario, .. } | Self::TipChanceAtMost { scenario, .. } =
+            self
+        {
+            Some(scenario)
+        } else {
+            None
+        }
     }
 }
 
@@ -95,6 +130,9 @@ impl fmt::Display for Requirement {
             Self::Stable => f.write_str("stable"),
             Self::Survives(scenario) => write!(f, "survives {scenario}"),
             Self::Recovers { scenario, within } => write!(f, "recovers from {scenario} within {within}"),
+            Self::CollapsesRarerThan(period) => write!(f, "collapses rarer than one in {period}"),
+            Self::AvailabilityAtLeast(share) => write!(f, "availability at least {share}"),
+            Self::TipChanceAtMost { scenario, chance } => write!(f, "chance that {scenario} tips it at most {chance}"),
             Self::SurvivesLosing { service, instances } => write!(f, "survives losing {instances} of {service}"),
             Self::ExitLoadAtLeast(share) => write!(f, "exit load at least {share} of the load"),
             Self::AmplificationAtMost(factor) => write!(f, "amplification at most {factor}"),

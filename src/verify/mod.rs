@@ -116,13 +116,14 @@ fn sample_count(model: &Model) -> usize {
         requirement.scenario().is_some()
             || matches!(requirement, Requirement::ExitLoadAtLeast(_) | Requirement::SurvivesLosing { .. })
     };
-    let for_two_services = if model.analysis() == Analysis::Simulation {
-        48
-    } else if bar(model).iter().any(is_costly) {
-        200
-    } else {
-        1000
-    };
+    let for_two_services =
+        if model.analysis() == Analysis::Simulation || bar(model).iter().any(Requirement::is_about_odds) {
+            48
+        } else if bar(model).iter().any(is_costly) {
+            200
+        } else {
+            1000
+        };
     (for_two_services * 2 / model.graph().order.len().max(2)).max(24)
 }
 

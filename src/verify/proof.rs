@@ -62,10 +62,7 @@ fn holds_on(model: &Model, piece: &[Range]) -> Option<bool> {
             Requirement::AmplificationAtMost(limit) => {
                 return (corners.amplification() <= limit.get() * (1.0 + 1e-9)).then_some(true);
             }
-            Requirement::Survives(_)
-            | Requirement::SurvivesLosing { .. }
-            | Requirement::Recovers { .. }
-            | Requirement::NoFinding(_) => None,
+            _ => None,
         };
         bounds.map(|bounds| bounds.fits_worst_case)
     };

@@ -271,8 +271,6 @@ fn the_solver_finds_each_exit_load_that_arithmetic_gives() -> Result<(), Error> 
         ("web.call.retry.window=700ms", 500.0),
         ("web.call.retry.cost=2", 200.0),
         ("db.error_cost=20ms", 1000.0 / 6.0),
-        // Behind 400 the wait is 0.4 s, but 0.8 s once every answer is late and is logged.
-        ("db.error_cost=20ms db.queue.limit=400", 1000.0 / 6.0),
         ("db.slowdown.cores=10", 500.0 / 3.0),
         ("db.slowdown.doubles_at_backlog=2000 web.call.retry=none", 540.0),
         ("db.admission.concurrency=100 web.call.retry=none", 1000.0 / 0.9),
@@ -283,6 +281,13 @@ fn the_solver_finds_each_exit_load_that_arithmetic_gives() -> Result<(), Error> 
         let found = solve(&base(settings)?).exit().map_or(0.0, |exit| exit.load().as_per_second());
         assert!((found / exit - 1.0).abs() < 0.08, "{settings}: {found}");
     }
+    Ok(())
+}
+
+#[test]
+fn a_queue_that_is_in_time_only_while_errors_cost_nothing_is_not_stable() -> Result<(), Error> {
+    // Behind 300 the wait is 0.3 s, but 0.6 s once every answer is late and is logged.
+    assert_eq!(solve(&base("db.error_cost=20ms db.queue.limit=300")?).verdict(), Verdict::Vulnerable);
     Ok(())
 }
 

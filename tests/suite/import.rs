@@ -92,6 +92,15 @@ fn each_system_counts_and_times_by_its_own_rules() {
             "only once",
         ),
         (nginx("server a; server b;", "proxy_next_upstream off;"), json!([1, 60.0, null]), ""),
+        (istio("retries: {attempts: 1, perTryTimout: 1s}"), json!([2, null, null]), "means nothing there"),
+        (
+            "# configuration file /n/nginx.conf:\nhttp { proxy_read_timeout 7s; include d/*.conf; }\n\
+             # configuration file /n/d/a.conf:\nserver { location / { proxy_pass http://a.internal; } }\n\
+             # configuration file /n/other:\nproxy_read_timeout 1s;\n"
+                .to_owned(),
+            json!([1, 7.0, null]),
+            "",
+        ),
         (nginx("zone z 64k;", ""), json!([null, 60.0, null]), "does not list them"),
     ];
     for (text, expected, remark) in cases {

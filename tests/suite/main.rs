@@ -11,5 +11,6 @@ mod fleets;
 mod import;
 mod models;
 mod requirements;
+mod risk;
 mod searches;
 mod simulator;

@@ -10,6 +10,7 @@ mod import;
 mod input;
 mod output;
 mod recover;
+mod risk;
 mod simulate;
 mod sweep;
 mod verify;
@@ -53,6 +54,7 @@ enum Command {
     Fix(fix::Args),
     Recover(recover::Args),
     Sweep(sweep::Args),
+    Risk(risk::Args),
     Import(import::Args),
     Calibrate(calibrate::Args),
     /// Answer a one-line question, with no model file
@@ -77,6 +79,7 @@ fn run(Cli { command, format }: Cli) -> Result<Outcome, BadInput> {
         Command::Fix(args) => args.run(),
         Command::Recover(args) => args.run(),
         Command::Sweep(args) => args.run(),
+        Command::Risk(args) => args.run(),
         Command::Import(args) => args.run(),
         Command::Calibrate(args) => args.run(),
         Command::Calc(question) => question.answer(),

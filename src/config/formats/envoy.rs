@@ -65,6 +65,12 @@ fn read(host: &Node, route: &Node, clusters: &HashMap<String, Node>) -> Result<P
         policy.warn("The route's retry_policy hides the virtual host's completely; nothing is merged.");
     }
     let block = of_cluster.or(action.get("retry_policy")).or(host.get("retry_policy"));
+    policy.expect_only(
+        &block,
+        "@type retry_on num_retries per_try_timeout per_try_idle_timeout retry_priority retry_host_predicate retry_options_predicates \
+         host_selection_retry_max_attempts retriable_status_codes retry_back_off rate_limited_retry_back_off retriable_headers \
+         retriable_request_headers",
+    );
     let mut on = policy.words(&block.get("retry_on"))?;
     if on.iter().any(|word| word == "retriable-status-codes") {
         on.extend(policy.words(&block.get("retriable_status_codes"))?);
@@ -171,6 +177,9 @@ pub(super) fn retry_limit(policy: &mut Policy, budget: Option<[Node; 2]>, most: 
             .filter(|&most| most < UNLIMITED)
             .map(|most| Budget::in_flight(Ratio::default(), most)),
     };
+    if policy.call.retry.is_some() && budget == Some(Budget::in_flight(Ratio::default(), 0)) {
+        policy.warn("The cluster allows no retries at once, so none is ever made.");
+    }
     policy.call.retry.iter_mut().for_each(|retry| retry.budget = budget);
     Ok(())
 }

@@ -1,6 +1,6 @@
 //! Values out of a tree, with placeholders resolved or noted as open.
 
-use super::tree::{Node, UNRENDERED};
+use super::tree::{Node, UNRENDERED, letters};
 use crate::{Error, Seconds, config::Policy, error::quoted};
 
 /// The keys that a file can leave open. Any other is `OTHER`, and gets its default.
@@ -25,6 +25,15 @@ impl Policy {
         self.not_modelled.extend(present.map(|path| format!("{path} (line {})", node.get(path).line)));
     }
 
+    /// Warns of each key that is not among these, since a misspelt setting has no effect.
+    pub(super) fn expect_only(&mut self, node: &Node, keys: &str) {
+        for (key, value) in
+            node.entries().iter().filter(|(key, _)| !keys.split(' ').any(|known| letters(known).eq(letters(key))))
+        {
+            self.warn(format!("{} on line {} means nothing there, and is ignored.", quoted(key), value.line));
+        }
+    }
+
     /// A value's text, with `${VAR:default}` and `${VAR:-default}` as the default.
     pub(super) fn text(&mut self, node: &Node, key: &'static str) -> Result<Option<String>, Error> {
         let Some(text) = node.text().map(str::trim) else {
@@ -42,6 +51,11 @@ impl Policy {
             );
             return Ok(None);
         };
+        self.not_modelled.push(format!(
+            "whatever overrides {} on line {}; its default is used",
+            quoted(text),
+            node.line
+        ));
         let resolved = format!("{before}{}{after}", default.strip_prefix('-').unwrap_or(default));
         if resolved.matches("${").count() > 8 { Ok(None) } else { self.text(&Node::scalar(resolved, node.line), key) }
     }

@@ -14,6 +14,9 @@ pub(super) fn policies(documents: &[Document<'_>]) -> Result<Vec<Policy>, Error>
             let name = format!("{} {label}", root.get("metadata.name").text().unwrap_or("unnamed"));
             let mut policy = Policy::new(System::GatewayApi, name, rule.line, backend.text().unwrap_or("backend"));
             read(&mut policy, rule).map_err(|error| error.in_file(*file))?;
+            let foreign = of_kind(documents, "BackendTrafficPolicy")
+                .map(|other| format!("Envoy Gateway's BackendTrafficPolicy (line {})", other.root.line));
+            policy.not_modelled.extend(foreign);
             let is_for_it = |other: &&Document<'_>| {
                 other.root.get("spec.targetRefs").items().iter().any(|to| to.get("name").text() == backend.text())
             };
@@ -30,6 +33,9 @@ pub(super) fn policies(documents: &[Document<'_>]) -> Result<Vec<Policy>, Error>
 fn read(policy: &mut Policy, rule: &Node) -> Result<(), Error> {
     let (request, backend, retry) =
         (rule.get("timeouts.request"), rule.get("timeouts.backendRequest"), rule.get("retry"));
+    policy.expect_only(rule, "name matches filters backendRefs timeouts retry sessionPersistence");
+    policy.expect_only(&retry, "attempts codes backoff");
+    policy.expect_only(&rule.get("timeouts"), "request backendRequest");
     for (node, key) in [(&retry.get("attempts"), ATTEMPTS), (&backend, TIMEOUT), (&request, DEADLINE)] {
         if !node.is_there() {
             policy.leave_open(key, "What the route leaves out is up to the gateway. Istio, for one, makes 2 retries.");

@@ -25,6 +25,10 @@ fn read(policy: &mut Policy, entry: &Node, throttling: &Node) -> Result<(), Erro
     if policy.time(&entry.get("timeout"), DEADLINE, None)? == Some(crate::Seconds::ZERO) {
         policy.warn("grpc-go takes a timeout of 0s as already expired. It is read here as none.");
     }
+    policy.expect_only(
+        entry,
+        "name timeout waitForReady retryPolicy hedgingPolicy maxRequestMessageBytes maxResponseMessageBytes",
+    );
     policy.cannot_model(entry, &["waitForReady"]);
     let (retry, hedging) = (entry.get("retryPolicy"), entry.get("hedgingPolicy"));
     if retry.is_there() && hedging.is_there() {
@@ -36,6 +40,7 @@ fn read(policy: &mut Policy, entry: &Node, throttling: &Node) -> Result<(), Erro
     if !block.is_there() {
         return Ok(());
     }
+    policy.expect_only(&block, "maxAttempts initialBackoff maxBackoff backoffMultiplier retryableStatusCodes perAttemptRecvTimeout hedgingDelay nonFatalStatusCodes");
     let written = policy.count(&block.get("maxAttempts"), ATTEMPTS)?;
     match written {
         None => policy.leave_open(

@@ -7,8 +7,13 @@ const USUAL_CONDITIONS: &str = "connect-failure,refused-stream,unavailable,cance
 
 pub(super) fn policies(documents: &[Document<'_>]) -> Result<Vec<Policy>, Error> {
     let name = |root: &Node| root.get("metadata.name").text().unwrap_or("unnamed").to_owned();
-    let rule_for =
-        |target: &str| of_kind(documents, "DestinationRule").find(|rule| short(&rule.root.get("spec.host")) == target);
+    let rule_for = |service: &Node, host: &Node| {
+        of_kind(documents, "DestinationRule").find(|rule| {
+            let own = rule.root.get("spec.host");
+            short(&own) == short(host)
+                && namespace(&rule.root, &own).zip(namespace(service, host)).is_none_or(|(a, b)| a == b)
+        })
+    };
     let mut policies = Vec::new();
     for Document { root, file } in of_kind(documents, "VirtualService") {
         for (index, route) in root.get("spec.http").items().iter().enumerate() {
@@ -30,7 +35,7 @@ pub(super) fn policies(documents: &[Document<'_>]) -> Result<Vec<Policy>, Error>
                 [ATTEMPTS, TIMEOUT, DEADLINE].into_iter().for_each(|key| policy.leave_open(key, why.clone()));
             } else if destination.is_there() {
                 retries(&mut policy, route).map_err(|error| error.in_file(*file))?;
-                if let Some(rule) = rule_for(&policy.target) {
+                if let Some(rule) = rule_for(root, &destination.get("host")) {
                     limits(&mut policy, &rule.root.get("spec"), &destination.get("subset"))
                         .map_err(|error| error.in_file(rule.file))?;
                 }
@@ -57,9 +62,21 @@ fn short(host: &Node) -> String {
     if host.contains(".svc") { host.split('.').next().unwrap_or(host) } else { host }.to_owned()
 }
 
+/// The one that a host names, or else that of the resource that it is in.
+fn namespace(root: &Node, host: &Node) -> Option<String> {
+    let named = host.text().filter(|host| host.contains(".svc")).and_then(|host| host.split('.').nth(1));
+    named.or(root.get("metadata.namespace").text()).map(str::to_owned)
+}
+
 fn retries(policy: &mut Policy, route: &Node) -> Result<(), Error> {
     policy.call.deadline = policy.limit(&route.get("timeout"), DEADLINE, None)?;
     let block = route.get("retries");
+    policy.expect_only(route, "name match route redirect directResponse delegate rewrite timeout retries fault mirror mirrors mirrorPercent mirrorPercentage corsPolicy headers");
+    policy.expect_only(&block, "attempts perTryTimeout retryOn retryRemoteLocalities retryIgnorePreviousHosts backoff");
+    for split in route.get("route").items() {
+        policy.expect_only(split, "destination weight headers");
+        policy.expect_only(&split.get("destination"), "host subset port");
+    }
     let retries = match policy.count(&block.get("attempts"), ATTEMPTS)? {
         Some(retries @ 1..) => {
             policy.warn(format!("Istio's `attempts: {retries}` counts retries, so that is {} attempts.", retries + 1));

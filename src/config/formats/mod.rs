@@ -9,7 +9,7 @@ mod nginx;
 mod resilience4j;
 mod tree;
 
-use std::path::Path;
+use std::{collections::HashMap, path::Path};
 
 use tree::Node;
 
@@ -35,11 +35,13 @@ pub(crate) fn read(files: &[&Path]) -> Result<Vec<Policy>, Error> {
         None => error,
     };
     let mut policies = policies(&texts).map_err(placed)?;
-    for index in 0..policies.len() {
-        let (earlier, [policy, ..]) = policies.split_at_mut(index) else { continue };
-        // Names must tell policies apart. Looking back only so far keeps a dump of thousands quick.
-        if earlier.iter().rev().take(200).any(|other| other.name() == policy.name() && other.file() == policy.file()) {
-            policy.origin.name += &format!(" #{}", index + 1);
+    // Every one of a name gets a number, so that a model which pointed at the only one is refused and not misled.
+    let mut seen = HashMap::<String, [usize; 2]>::new();
+    policies.iter().for_each(|policy| seen.entry(policy.name().to_owned()).or_default()[0] += 1);
+    for policy in &mut policies {
+        if let Some([2.., number]) = seen.get_mut(policy.name()) {
+            *number += 1;
+            policy.origin.name += &format!(" #{number}");
         }
         review(policy);
     }

@@ -38,9 +38,48 @@ pub(super) fn policies(text: &str) -> Result<Vec<Policy>, Error> {
     }
     let config = nginx_lint_parser::parse_string(text)
         .map_err(|error| Error::new(ErrorKind::Syntax, format!("this is not nginx configuration: {error}")))?;
+    let mut files = vec![("", Vec::new())];
+    let marks = (1..)
+        .zip(text.lines())
+        .filter_map(|(line, text)| Some((line, text.strip_prefix("# configuration file ")?.trim_end_matches(':'))));
+    let mut marks = marks.peekable();
+    for directive in directives(&config.items) {
+        while let Some((_, name)) = marks.next_if(|&(line, _)| line < directive.span.start.line) {
+            files.push((name, Vec::new()));
+        }
+        files.last_mut().into_iter().for_each(|(_, own)| own.push(directive));
+    }
+    files.retain(|(_, own)| !own.is_empty());
     let mut policies = Vec::new();
-    descend(&mut vec![&config.items], "", &mut policies)?;
+    if let Some(((_, main), included)) = files.split_first() {
+        descend(&mut vec![spliced(main, included, 4)], included, "", &mut policies)?;
+    }
     Ok(policies)
+}
+
+/// The files that `nginx -T` prints one after another, with their names.
+type Files<'a> = [(&'a str, Vec<&'a Directive>)];
+
+/// With each `include` replaced by the files that it names, if they are here.
+fn spliced<'a>(own: &[&'a Directive], files: &Files<'a>, depth: u8) -> Vec<&'a Directive> {
+    let expand = |&directive: &&'a Directive| {
+        let pattern = words(directive).next().filter(|_| directive.name == "include" && depth > 0);
+        let is_named = |name: &str| {
+            pattern.is_some_and(|pattern| {
+                pattern
+                    .split_once('*')
+                    .map_or(name.ends_with(pattern), |(start, end)| name.contains(start) && name.ends_with(end))
+            })
+        };
+        let found: Vec<_> = files
+            .iter()
+            .filter(|(name, _)| is_named(name))
+            .flat_map(|(_, inside)| spliced(inside, files, depth - 1))
+            .take(10_000)
+            .collect();
+        if found.is_empty() { vec![directive] } else { found }
+    };
+    own.iter().flat_map(expand).collect()
 }
 
 fn directives(items: &[ConfigItem]) -> impl DoubleEndedIterator<Item = &Directive> {
@@ -60,24 +99,29 @@ fn value(directive: &Directive) -> Node {
 }
 
 /// `scopes` are the blocks from the outermost to the one to look in, which is called `name`.
-fn descend<'a>(scopes: &mut Vec<&'a [ConfigItem]>, name: &str, policies: &mut Vec<Policy>) -> Result<(), Error> {
-    for directive in directives(scopes[scopes.len() - 1]) {
+fn descend<'a>(
+    scopes: &mut Vec<Vec<&'a Directive>>,
+    files: &Files<'a>,
+    name: &str,
+    policies: &mut Vec<Policy>,
+) -> Result<(), Error> {
+    for directive in scopes.last().filter(|_| scopes.len() < 12).cloned().unwrap_or_default() {
         if let Some(protocol) = directive.name.strip_suffix("_pass").filter(|protocol| PROTOCOLS.contains(protocol)) {
             policies.push(read(scopes, name, protocol, directive)?);
         } else if let Some(block) =
             directive.block.as_ref().filter(|_| !["stream", "mail"].contains(&directive.name.as_str()))
         {
             let own = format!("location {}", value(directive).text().unwrap_or_default());
-            scopes.push(&block.items);
-            descend(scopes, if directive.name == "location" { &own } else { name }, policies)?;
+            scopes.push(spliced(&directives(&block.items).collect::<Vec<_>>(), files, 4));
+            descend(scopes, files, if directive.name == "location" { &own } else { name }, policies)?;
             scopes.pop();
         }
     }
     Ok(())
 }
 
-fn read(scopes: &[&[ConfigItem]], name: &str, protocol: &str, pass: &Directive) -> Result<Policy, Error> {
-    let all = || scopes.iter().flat_map(|items| directives(items));
+fn read(scopes: &[Vec<&Directive>], name: &str, protocol: &str, pass: &Directive) -> Result<Policy, Error> {
+    let all = || scopes.iter().flatten().copied();
     let setting = |name: &str| {
         all().rfind(|directive| directive.name == format!("{protocol}_{name}")).map(value).unwrap_or_default()
     };
@@ -147,17 +191,21 @@ fn read(scopes: &[&[ConfigItem]], name: &str, protocol: &str, pass: &Directive) 
             .lasts(lasts.unwrap_or(Seconds::computed(10.0)))
             .most(Probability::computed(1.0));
         (policy.instances, policy.ejection) = (Some(count), (after > 0).then_some(ejection));
-        policy.call.concurrency = policy
-            .count(&option("max_conns="), OTHER)?
-            .filter(|&most| most > 0)
-            .map(|most| Count::new(most.saturating_mul(count)));
+        let active = servers.iter().filter(|server| words(server).all(|word| word != "backup"));
+        let caps = active.map(|server| {
+            words(server)
+                .find_map(|word| word.strip_prefix("max_conns=")?.parse::<u32>().ok().filter(|&most| most > 0))
+                .map(u64::from)
+        });
+        policy.call.concurrency = caps.sum::<Option<u64>>().filter(|&most| most > 0).map(Count::new);
         policy.not_modelled.push(
             "that a POST, PATCH or LOCK is not retried once sent, and that a host name can stand for several servers"
                 .to_owned(),
         );
     }
     let loads = |directive: &&Directive| {
-        ["queue", "limit_req", "limit_conn", "mirror", "least_conn", "proxy_cache"].contains(&directive.name.as_str())
+        ["queue", "limit_req", "limit_conn", "mirror", "least_conn", "proxy_cache", "error_page"]
+            .contains(&directive.name.as_str())
     };
     policy.not_modelled.extend(
         all()

@@ -25,12 +25,8 @@ struct Settings {
 pub(super) fn from_properties(text: &str) -> Result<Vec<Policy>, Error> {
     let mut settings = Settings::default();
     // The reader takes Latin-1, in which anything else is written as an escape.
-    let escaped: String = text
-        .encode_utf16()
-        .map(|unit| {
-            char::from_u32(unit.into()).filter(char::is_ascii).map_or_else(|| format!("\\u{unit:04x}"), String::from)
-        })
-        .collect();
+    let escape = |c: char| if c.is_ascii() { c.to_string() } else { format!("\\u{:04x}", u32::from(c).min(0xfffd)) };
+    let escaped: String = text.chars().map(escape).collect();
     for line in PropertiesIter::new(escaped.as_bytes()) {
         let line = line.map_err(|error| {
             Error::new(ErrorKind::Syntax, "this is not a line of properties").on_line(error.line_number().unwrap_or(1))
@@ -188,6 +184,18 @@ fn retry(policy: &mut Policy, levels: &Levels<'_>) -> Result<(), Error> {
         );
     }
     let attempts = policy.count(&levels.get("maxattempts").or(levels.get("maxretryattempts")), ATTEMPTS)?.unwrap_or(3);
+    let known = "maxattempts maxretryattempts waitduration baseconfig enableexponentialbackoff exponentialbackoffmultiplier exponentialmaxwaitduration \
+        enablerandomizedwait randomizedwaitfactor retryexceptions ignoreexceptions retryexceptionpredicate resultpredicate intervalbifunction \
+        failaftermaxattempts eventconsumerbuffersize consumeresultbeforeretryattempt";
+    for (_, value) in levels
+        .0
+        .iter()
+        .copied()
+        .flatten()
+        .filter(|(key, _)| !key.is_empty() && !known.split(' ').any(|known| known == key))
+    {
+        policy.warn(format!("The key on line {} means nothing to a retry, and is ignored.", value.line));
+    }
     // The switches count only at or below the level that sets the wait.
     let waits_at = levels.0.iter().position(|level| Levels(vec![level]).get("waitduration").is_there());
     let with_wait = Levels(waits_at.map_or(Vec::new(), |level| levels.0[level..].to_vec()));

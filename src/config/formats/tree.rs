@@ -142,10 +142,13 @@ fn parsed(text: &str) -> Result<Vec<Node>, Error> {
 
 /// Merged entries go last, where a lookup finds them only if the map has not the key itself.
 fn map(parts: Vec<Node>) -> Result<Value, Error> {
-    let (mut own, mut merged) = (Vec::new(), Vec::new());
+    let (mut own, mut merged) = (Vec::<(String, Node)>::new(), Vec::new());
     for [key, value] in parts.as_chunks().0 {
         match key.text() {
             Some("<<") => merged.extend([value].into_iter().chain(value.items()).flat_map(Node::entries).cloned()),
+            Some(text) if own.len() < 64 && own.iter().any(|(other, _)| other == text) => {
+                return Err(key.error(format!("{} is given twice; remove one", crate::error::quoted(text))));
+            }
             // A block is where its key is, which is the line that a person looks for.
             Some(text) => own.push((text.to_owned(), Node { line: key.line, ..value.clone() })),
             None if key.is_there() => return Err(key.error("a key here is not plain text")),

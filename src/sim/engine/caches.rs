@@ -40,6 +40,10 @@ impl Shelf {
         Self { flights: vec![NONE; if cache.single_flight { expires.len() } else { 0 }], expires }
     }
 
+    pub fn keys(&self) -> usize {
+        self.expires.len()
+    }
+
     pub fn flush(&mut self) {
         self.expires.fill(0);
         self.flights.fill(NONE);

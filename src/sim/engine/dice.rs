@@ -37,12 +37,15 @@ impl Effort {
 }
 
 impl Dice {
+    pub fn new(seed: u64) -> Self {
+        Self { stream: Xoshiro256PlusPlus::seed_from_u64(seed), exponentials: [0.0; 32], unused: 0 }
+    }
+
     /// Two independent streams, so that a trigger that changes the work leaves the arrivals as they were.
     pub fn pair(seed: u64) -> (Self, Self) {
-        let first = Xoshiro256PlusPlus::seed_from_u64(seed);
-        let mut second = first.clone();
-        second.jump();
-        [first, second].map(|stream| Self { stream, exponentials: [0.0; 32], unused: 0 }).into()
+        let (first, mut second) = (Self::new(seed), Self::new(seed));
+        second.stream.jump();
+        (first, second)
     }
 
     /// With mean 1.

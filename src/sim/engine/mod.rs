@@ -174,6 +174,42 @@ impl<'a> Engine<'a> {
         result
     }
 
+    /// Runs until `stops` says so, which it is asked after every event with the attempts at a service and those of them
+    /// that wait. Returns false if `most_effort` comes first.
+    pub fn run_watching(
+        &mut self,
+        service: usize,
+        most_effort: u64,
+        stops: &mut dyn FnMut(u64, u64) -> bool,
+    ) -> Result<bool, Limit> {
+        while self.effort < most_effort {
+            let seen = self.fleets[service].members.iter().map(|&station| &self.stations[station as usize].seen);
+            let (busy, queued) = seen.fold((0, 0), |(busy, queued), seen| (busy + seen.busy, queued + seen.queued));
+            self.effort += self.fleets[service].members.len() as u64 / 32;
+            if stops(busy + queued, queued) {
+                return Ok(true);
+            } else if self.run_stride::<true>(clock::NEVER / 4, u64::MAX) {
+                // Over a century has passed, which is where the clock ends.
+                return Err(Limit::Attempts);
+            }
+        }
+        if self.held() > MOST_HELD { Err(Limit::Memory) } else { Ok(false) }
+    }
+
+    /// Draws other numbers from now on.
+    pub fn reseed(&mut self, seed: u64) {
+        self.dice = Dice::new(seed);
+        self.arrival_dice = Dice::new(!seed);
+    }
+
+    /// What a copy costs, in attempts.
+    pub fn weight(&self) -> u64 {
+        let keys: usize = self.shelves.iter().flatten().map(Shelf::keys).sum();
+        let guards: usize = self.guards.iter().map(Vec::len).sum();
+        (25 + (self.attempts.places() + self.calls.places()) / 12 + self.stations.len() + guards / 4 + keys / 100)
+            as u64
+    }
+
     /// When something is next due, if anything is still in flight.
     pub fn next_due(&mut self) -> Option<Ticks> {
         let time = [&mut self.completions, &mut self.timeouts, &mut self.arrivals].map(Agenda::next);
@@ -253,7 +289,7 @@ impl<'a, const FULL: bool> Engine<'a, FULL> {
         /// Attempts between two looks at the memory.
         const STRIDE: u64 = 4096;
         while self.held() <= MOST_HELD {
-            if self.run_stride(end, self.effort.saturating_add(STRIDE).min(most_effort)) {
+            if self.run_stride::<false>(end, self.effort.saturating_add(STRIDE).min(most_effort)) {
                 return Ok(());
             } else if self.effort >= most_effort {
                 return Err(Limit::Attempts);
@@ -266,8 +302,8 @@ impl<'a, const FULL: bool> Engine<'a, FULL> {
         self.attempts.len() + self.calls.len() + self.joins.len() + self.put_off
     }
 
-    /// Returns whether it got to `end`.
-    fn run_stride(&mut self, end: Ticks, most_effort: u64) -> bool {
+    /// Returns whether it got to `end`. With `ONCE`, it stops after one event.
+    fn run_stride<const ONCE: bool>(&mut self, end: Ticks, most_effort: u64) -> bool {
         loop {
             let (completion, timeout, arrival) = (self.completions.next(), self.timeouts.next(), self.arrivals.next());
             let time = completion.min(timeout).min(arrival);
@@ -290,6 +326,9 @@ impl<'a, const FULL: bool> Engine<'a, FULL> {
                 Subject::Oldest(site) => self.oldest_due(site),
                 Subject::Arrival(client) => self.arrival_due(client),
                 rarer => self.handle(rarer),
+            }
+            if ONCE {
+                return false;
             }
         }
     }

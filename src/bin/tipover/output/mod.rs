@@ -5,6 +5,7 @@ mod json;
 mod junit;
 mod markdown;
 mod plot;
+mod progress;
 mod settings;
 mod table;
 mod terminal;
@@ -14,6 +15,7 @@ use std::io::{self, Write};
 
 pub use junit::Case;
 pub use plot::Plot;
+pub use progress::progress_bar;
 pub use table::{Field, Table, object};
 pub use value::Value;
 

@@ -4,7 +4,6 @@ mod figures;
 mod single;
 mod spread;
 
-use indicatif::{ProgressBar, ProgressStyle};
 use tipover::{
     Count, Seconds,
     model::Scenario,
@@ -14,7 +13,7 @@ use tipover::{
 use crate::{
     diagnostic::{BadInput, say},
     input::ModelArgs,
-    output::{Outcome, Output, printable},
+    output::{Outcome, Output, printable, progress_bar},
 };
 
 /// Play a scenario request by request, and show what clients and servers see
@@ -51,18 +50,11 @@ pub struct Args {
     max_attempts: Count,
 }
 
-/// Steps of the progress bar in one run.
-const STEPS: f64 = 1e9;
-
 impl Args {
     pub fn run(self) -> Result<Output, BadInput> {
         let model = self.model.read()?;
         let shown = self.service.as_deref().map(|name| model.service_index(name)).transpose()?;
-        // The bar draws nothing unless standard error is a terminal.
-        let style = ProgressStyle::with_template("simulating {wide_bar} {percent}%, {eta} left");
-        let bar = ProgressBar::new(self.runs.get().saturating_mul(STEPS as u64))
-            .with_style(style.unwrap_or(ProgressStyle::default_bar()));
-        let advanced = |share: f64| bar.inc((share * STEPS) as u64);
+        let advanced = progress_bar(self.runs.get());
 
         let mut simulation =
             Simulation::new(&model).seed(self.seed).max_attempts(self.max_attempts.get()).progress(&advanced);
@@ -83,7 +75,6 @@ impl Args {
             simulation = simulation.interval(interval);
         }
         let runs = simulation.runs(self.runs.get());
-        bar.finish_and_clear();
 
         let (runs, scenario) = (runs?, simulation.to_play());
         let stop = runs.each().iter().find_map(|run| self.stop_message(run));

@@ -1,0 +1,15 @@
+//! A progress bar, which draws nothing unless standard error is a terminal.
+
+use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
+
+/// Steps of the bar in one job.
+const STEPS: f64 = 1e9;
+
+/// A function that takes the share of one job that has just been done. The bar goes when that is dropped.
+pub fn progress_bar(jobs: u64) -> impl Fn(f64) + Sync {
+    let style = ProgressStyle::with_template("simulating {wide_bar} {percent}%, {eta} left")
+        .unwrap_or(ProgressStyle::default_bar());
+    let bar =
+        ProgressBar::new(jobs.saturating_mul(STEPS as u64)).with_style(style).with_finish(ProgressFinish::AndClear);
+    move |share| bar.inc((share * STEPS) as u64)
+}

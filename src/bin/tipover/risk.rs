@@ -1,0 +1,207 @@
+//! `tipover risk`.
+
+use std::path::PathBuf;
+
+use serde_json::json;
+use tipover::{
+    Count, Probability, Ratio, Rounded, Seconds,
+    risk::{Drift, MeanTime, Odds, Risk, Tipping},
+};
+
+use crate::{
+    diagnostic::BadInput,
+    files,
+    input::ModelArgs,
+    output::{Block, Field, Outcome, Output, Table, Value, progress_bar},
+};
+
+/// How often chance alone tips it over, and for how long
+#[derive(clap::Args)]
+#[command(after_help = "\
+Examples:
+  tipover risk models/small-pool.ron --slo 99.9% --rarer-than 365d
+  tipover risk models/checkout.ron --scenario slow-db
+  tipover risk models/small-pool.ron --method chain --prism chain.pm
+
+Exits 0, or 1 if the outage to expect is beyond --slo.")]
+pub struct Args {
+    #[command(flatten)]
+    model: ModelArgs,
+    /// The chain is for one service, and gives only the time to collapse
+    #[arg(long, value_enum, default_value = "simulation")]
+    method: Method,
+    /// It has collapsed when this many wait [default: from the equilibria]
+    #[arg(long, value_name = "N")]
+    collapsed_at: Option<Count>,
+    /// It has recovered when at most this many do [default: likewise]
+    #[arg(long, value_name = "M")]
+    recovered_at: Option<Count>,
+    /// Where they wait [default: the bottleneck]
+    #[arg(long, value_name = "NAME")]
+    service: Option<String>,
+    /// The time for each question that is asked
+    #[arg(long, value_name = "DURATION", default_value = "20s")]
+    budget: Seconds,
+    /// The same seed gives the same result
+    #[arg(long, default_value_t = 0)]
+    seed: u64,
+    /// The time after which someone has ended a collapse
+    #[arg(long, value_name = "DURATION", default_value = "30min")]
+    repair: Seconds,
+    /// Compare the outage with the error budget of this objective
+    #[arg(long, value_name = "SHARE")]
+    slo: Option<Probability>,
+    /// Also find the highest load that keeps collapses rarer than this
+    #[arg(long, value_name = "DURATION")]
+    rarer_than: Option<Seconds>,
+    /// Also find the chance that this scenario tips it, by length of trigger
+    #[arg(long, value_name = "NAME")]
+    scenario: Option<String>,
+    /// The retries that the chain follows at once [default: as many as matter]
+    #[arg(long, value_name = "COUNT")]
+    most_pending: Option<Count>,
+    /// Save the chain in the PRISM language
+    #[arg(long, value_name = "FILE")]
+    prism: Option<PathBuf>,
+}
+
+#[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
+enum Method {
+    Simulation,
+    Chain,
+}
+
+impl Args {
+    pub fn run(self) -> Result<Output, BadInput> {
+        if self.method != Method::Chain && (self.prism.is_some() || self.most_pending.is_some()) {
+            return Err(BadInput::Plain("--prism and --most-pending are for --method chain".to_owned()));
+        }
+        let model = self.model.read()?;
+        let advanced = progress_bar(1 + u64::from(self.rarer_than.is_some()) + u64::from(self.scenario.is_some()));
+        let risk = Risk::new(&model).budget(self.budget).seed(self.seed).progress(&advanced);
+        let risk = self
+            .recovered_at
+            .map(Count::get)
+            .into_iter()
+            .fold(self.collapsed_at.map(Count::get).into_iter().fold(risk, Risk::collapsed_at), Risk::recovered_at);
+        let risk = self.service.as_deref().into_iter().try_fold(risk, Risk::service)?;
+        let tipping = self.scenario.as_deref().map(|name| risk.tipping(name)).transpose()?.unwrap_or_default();
+        let odds =
+            if self.method == Method::Chain { risk.by_chain(self.most_pending.map(Count::get)) } else { risk.run() }?;
+        let mut output = self.figures(&odds)?;
+        if let Some(period) = self.rarer_than {
+            let load = risk.highest_load(period)?;
+            let found = load
+                .map_or("No load was found".to_owned(), |load| format!("{load} is the highest load that was found"));
+            output.show(Block::Paragraph(format!("{found} to keep collapses rarer than one in {}.", long(period))));
+            output.fields([("highest_load_per_s", "", load.into())]);
+        }
+        output.table("tipping", Table::new(tipping.iter().map(tipping_row)));
+        if let Some(chain) = odds.chain() {
+            output.key("states", chain.states());
+            let drift = |at: Drift| json!({ "inside": at.inside(), "pending": at.pending(), "inside_per_s": at.inside_change(), "pending_per_s": at.pending_change() });
+            output.key("drift", chain.drift().into_iter().map(drift).collect::<Vec<_>>());
+            self.prism.iter().try_for_each(|file| files::write(file, &chain.to_prism(), true, |_| Ok(())))?;
+        }
+        output.list("Not established", odds.caveats().iter().map(|caveat| vec![caveat.clone()]));
+        output.key("caveats", odds.caveats());
+        Ok(output)
+    }
+
+    fn figures(&self, odds: &Odds) -> Result<Output, BadInput> {
+        let (month, (collapsed_at, recovered_at), name) =
+            (Seconds::from_secs(30.0 * 86_400.0)?, odds.levels(), odds.service());
+        let (chance, outage) = (odds.chance_within(month), odds.outage_within(month, self.repair));
+        let allowed = self.slo.map(|slo| Seconds::from_secs((1.0 - slo.get()) * month.as_secs())).transpose()?;
+        let is_bound = odds.collapse().mean().is_none();
+        let mut output = Output::new(headline(odds));
+        output.outcome = match allowed {
+            Some(allowed) if outage > allowed => {
+                if is_bound {
+                    Outcome::Unknown
+                } else {
+                    Outcome::Fail
+                }
+            }
+            _ => Outcome::Pass,
+        };
+        let most = if is_bound { "at most " } else { "" };
+        let chance_text =
+            if chance.get() < 1e-6 { "under one in a million".to_owned() } else { format!("{most}{chance}") };
+        let outage_text = if outage.as_secs() < 1.0 {
+            "under a second".to_owned()
+        } else {
+            format!("{most}{outage}, if someone ends each after {}", self.repair)
+        };
+        let used = allowed.and_then(|allowed| Some((allowed, Ratio::new(outage.as_secs() / allowed.as_secs()).ok()?)));
+        let used = used.map_or(Value::from(None::<u64>), |(allowed, used)| {
+            Value::from(used).shown_as(format!("{most}{} of {allowed}", Value::share(used).text))
+        });
+        output.fields([
+            ("collapse", "Collapse", mean_time(odds.collapse(), &format!("until {collapsed_at} wait at {name}"))),
+            (
+                "recovery",
+                "Recovery",
+                odds.recovery().map(|time| mean_time(time, &format!("until at most {recovered_at} do"))).into(),
+            ),
+            ("chance_in_30_days", "Chance in 30 days", Value::from(chance).shown_as(chance_text)),
+            ("outage_in_30_days_s", "Outage in 30 days", Value::from(outage).shown_as(outage_text)),
+            ("error_budget_used", "Error budget used", used),
+            ("method", "", if self.method == Method::Chain { "chain" } else { "simulation" }.into()),
+            ("service", "", name.into()),
+            ("collapsed_at", "", collapsed_at.into()),
+            ("recovered_at", "", recovered_at.into()),
+        ]);
+        Ok(output)
+    }
+}
+
+pub fn headline(odds: &Odds) -> String {
+    let how_often = match odds.collapse().mean() {
+        Some(mean) => format!("By chance alone it collapses about once in {}", long(mean)),
+        None if odds.collapse().low() == Seconds::ZERO => {
+            return "The budget is too small to say how often it collapses.".to_owned();
+        }
+        None => format!("By chance alone it collapses less than once in {}", long(odds.collapse().low())),
+    };
+    match odds.recovery().map(|recovery| (recovery.mean(), recovery.low())) {
+        Some((Some(mean), _)) => format!("{how_often}, and stays down for about {}.", long(mean)),
+        Some((None, low)) => format!("{how_often}, and stays down for over {}.", long(low)),
+        None => how_often + ".",
+    }
+}
+
+fn long(time: Seconds) -> String {
+    let years = time.as_secs() / 31_557_600.0;
+    if years >= 2.0 {
+        format!(
+            "{} years",
+            if years < 1e6 {
+                Rounded::new(format!("{years:.1e}").parse().unwrap_or(years)).to_string()
+            } else {
+                format!("{years:.1e}")
+            }
+        )
+    } else {
+        time.to_string()
+    }
+}
+
+fn mean_time(time: MeanTime, until: &str) -> Value {
+    let text = match time.mean().zip(time.high()) {
+        Some((mean, high)) if high == mean => format!("{} {until}", long(mean)),
+        Some((mean, high)) => format!("{} {until} (95%: {} to {})", long(mean), long(time.low()), long(high)),
+        None => format!("over {} {until}", long(time.low())),
+    };
+    let [mean, low, high] = [time.mean(), Some(time.low()), time.high()].map(|time| time.map(Seconds::as_secs));
+    Value { json: json!({ "mean_s": mean, "low_s": low, "high_s": high }), text }
+}
+
+fn tipping_row(row: &Tipping) -> Vec<Field> {
+    vec![
+        ("lasts_s", "trigger", row.lasts().into()),
+        ("chance", "tips it", Value::share(row.chance())),
+        ("low", "95%: from", Value::share(row.interval().0)),
+        ("high", "to", Value::share(row.interval().1)),
+    ]
+}

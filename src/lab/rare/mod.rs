@@ -1,0 +1,148 @@
+//! Mean times to events that are too rare to wait for, on the real rules of the simulator.
+
+mod recovery;
+mod splitting;
+
+use std::time::Instant;
+
+use statrs::distribution::{ContinuousCDF, StudentsT};
+
+use crate::{
+    Seconds,
+    sim::{Engine, Limit, Rules},
+};
+
+answer! {
+    /// A mean time, with its 95% confidence interval. Where the budget could not resolve it, there is only a lower bound.
+    MeanTime {
+        /// The estimate, if there is one.
+        mean: Option<Seconds>,
+        /// It is at least this.
+        low: Seconds,
+        /// It is at most this, if that is known.
+        high: Option<Seconds>,
+    }
+}
+
+impl MeanTime {
+    pub(crate) fn exactly(mean: f64) -> Self {
+        let mean = Seconds::computed(mean);
+        Self { mean: Some(mean), low: mean, high: Some(mean) }
+    }
+
+    pub(crate) fn at_least(low: f64) -> Self {
+        Self { mean: None, low: Seconds::computed(low), high: None }
+    }
+
+    /// The time per event, from independent batches that each have a time and a number of events.
+    fn per_event(batches: &[(f64, f64)]) -> Self {
+        let (count, [time, events]) = (
+            batches.len() as f64,
+            batches.iter().fold([0.0; 2], |[time, events], batch| [time + batch.0, events + batch.1]),
+        );
+        let Some(law) = StudentsT::new(0.0, 1.0, count - 1.0).ok().filter(|_| events > 0.0) else {
+            // If none came in all that time, the mean is over a third of it, 19 times in 20.
+            return Self::at_least(if events > 0.0 { 0.0 } else { time / 3.0 });
+        };
+        let spread: f64 = batches.iter().map(|batch| (batch.0 / time - batch.1 / events).powi(2)).sum();
+        let margin = libm::exp((law.inverse_cdf(0.975) * 1e6).round() / 1e6 * (spread * count / (count - 1.0)).sqrt());
+        let [low, mean, high] = [1.0 / margin, 1.0, margin].map(|factor| Seconds::computed(factor * time / events));
+        // One batch with nearly all the events says that there are larger ones still unseen.
+        if batches.iter().any(|batch| batch.1 > 0.8 * events) {
+            Self::at_least(low.as_secs() / 10.0)
+        } else {
+            Self { mean: Some(mean), low, high: Some(high) }
+        }
+    }
+}
+
+/// What counts as collapsed, and as recovered: so many waiting at a service.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) struct Levels {
+    pub service: usize,
+    pub collapsed_at: u64,
+    pub recovered_at: u64,
+}
+
+/// One question, with the means to answer it.
+#[derive(Clone, Copy)]
+pub(crate) struct Study<'a> {
+    pub rules: &'a Rules,
+    pub levels: Levels,
+    pub seed: u64,
+    /// In attempts, so that the result is the same on every machine. The clock only stops a slow one.
+    pub work: u64,
+    pub deadline: Option<Instant>,
+    /// Told of the work as it is done.
+    pub progress: &'a (dyn Fn(u64) + Sync),
+}
+
+/// A share of the work, with a stream of seeds of its own.
+struct Hand<'a> {
+    study: Study<'a>,
+    left: u64,
+    next_seed: u64,
+    reported: u64,
+}
+
+impl<'a> Study<'a> {
+    /// The mean time to collapse from idle and, if that was reached and `recovers` is set, to recover from there.
+    pub fn run(&self, recovers: bool) -> (MeanTime, Option<MeanTime>) {
+        let share = if recovers { self.work / 5 * 3 } else { self.work };
+        let (collapse, collapsed) = Self { work: share, ..*self }.collapse();
+        (
+            collapse,
+            (recovers && !collapsed.is_empty()).then(|| Self { work: self.work - share, ..*self }.recovery(&collapsed)),
+        )
+    }
+
+    fn hand(&self, number: u64, work: u64) -> Hand<'a> {
+        Hand {
+            study: *self,
+            left: work,
+            next_seed: self.seed.wrapping_mul(0x9e37_79b9_7f4a_7c15).wrapping_add(number << 40),
+            reported: work,
+        }
+    }
+}
+
+impl<'a> Hand<'a> {
+    fn seed(&mut self) -> u64 {
+        self.next_seed = self.next_seed.wrapping_add(1);
+        self.next_seed
+    }
+
+    fn spend(&mut self, work: u64) -> Result<(), Limit> {
+        self.left = self.left.saturating_sub(work);
+        if self.reported - self.left > 100_000 {
+            (self.study.progress)(std::mem::replace(&mut self.reported, self.left) - self.left);
+            self.left *= u64::from(self.study.deadline.is_none_or(|deadline| Instant::now() < deadline));
+        }
+        if self.left > 0 { Ok(()) } else { Err(Limit::Attempts) }
+    }
+
+    fn idle(&mut self) -> Result<Engine<'a>, Limit> {
+        let engine = Engine::new(self.study.rules, self.seed());
+        self.spend(engine.weight()).map(|()| engine)
+    }
+
+    /// A copy that goes its own way from here.
+    fn fork(&mut self, engine: &Engine<'a>) -> Result<Engine<'a>, Limit> {
+        self.spend(engine.weight())?;
+        let mut copy = engine.clone();
+        copy.reseed(self.seed());
+        Ok(copy)
+    }
+
+    /// Runs until `stops` says so, given the attempts at the service in all, and those of them that wait.
+    fn run(&mut self, engine: &mut Engine<'a>, stops: &mut dyn FnMut(u64, u64) -> bool) -> Result<(), Limit> {
+        loop {
+            let before = engine.effort();
+            let stopped = engine.run_watching(self.study.levels.service, before + self.left.min(50_000), stops)?;
+            self.spend(engine.effort() - before)?;
+            if stopped {
+                return Ok(());
+            }
+        }
+    }
+}

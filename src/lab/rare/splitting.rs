@@ -1,0 +1,218 @@
+//! The mean time to collapse, by multilevel splitting (forward flux sampling).
+//!
+//! The system often rises a little above its usual level. From the moments at which it does, copies are run on, and some
+//! rise to the next level before they fall back; from those, more copies, and so on to the collapse. The rate of collapse
+//! is the rate of first rises times the share that survive each stage. A pilot chooses the levels, and independent
+//! replicas then give the estimate and its interval, so a poor choice widens the interval but does not bias it.
+
+use rand::{RngExt, SeedableRng};
+use rand_xoshiro::Xoshiro256PlusPlus;
+use rayon::prelude::*;
+
+use super::{Hand, MeanTime, Study};
+use crate::sim::{Engine, Limit, clock::seconds};
+
+const PILOT_COPIES: usize = 60;
+/// Beyond this many seconds, how much longer it takes is of no interest.
+const LONGEST: f64 = 1e60;
+/// The collapse itself, as a level.
+const TOP: u64 = u64::MAX;
+
+/// States with their weights.
+type Copies<'a> = Vec<(Engine<'a>, f64)>;
+
+impl<'a> Study<'a> {
+    /// With some of the states in which it collapsed.
+    pub(super) fn collapse(&self) -> (MeanTime, Vec<Engine<'a>>) {
+        let mut pilot = self.hand(0, self.work / 50);
+        let (collapses, usual, time) = pilot.survey();
+        if collapses >= 12 {
+            return self.plainly();
+        }
+        let mut pilot = self.hand(1, self.work / 6);
+        let (ladder, cost, weight) = pilot.ladder(usual);
+        if ladder.len() < 2 {
+            return (MeanTime::at_least(if collapses == 0 { time / 3.0 } else { 0.0 }), Vec::new());
+        }
+        let (work, most_held) = (self.work / 5 * 4, (3_000_000 / weight.max(1)).clamp(16, 1000));
+        let copies = (work / 30 / cost.max(1)).clamp(16, most_held);
+        let replicas = (work / (copies * cost.max(1)) * 3 / 4).clamp(4, 200);
+        let replica = |number: u64| {
+            self.hand(2 + number, 4 * work / replicas).replica(&ladder, copies as usize, work / replicas / 8).ok()
+        };
+        let done: Vec<_> = (0..replicas).into_par_iter().filter_map(replica).collect();
+        let batches: Vec<_> = done.iter().map(|&(time, events, _)| (time, events)).collect();
+        let found = MeanTime::per_event(&batches);
+        // To get as far as any level takes less time than to collapse.
+        if ladder.last() != Some(&TOP)
+            || batches.iter().all(|batch| batch.1 == 0.0)
+            || done.len() * 10 < replicas as usize * 9
+        {
+            let low = if batches.iter().any(|batch| batch.1 > 0.0) { found.low.as_secs() } else { 0.0 };
+            return (MeanTime::at_least(low.max(if collapses == 0 { time / 3.0 } else { 0.0 })), Vec::new());
+        }
+        let ends =
+            done.into_iter().flat_map(|(_, events, ends)| ends.into_iter().map(move |end| (end, events))).collect();
+        (found, drawn(&ends, 128, 0.5).into_iter().cloned().collect())
+    }
+
+    /// Where collapses are common enough to wait for.
+    fn plainly(&self) -> (MeanTime, Vec<Engine<'a>>) {
+        const LANES: u64 = 32;
+        let lane = |number: u64| {
+            let (mut hand, mut batch, mut ends) = (self.hand(1000 + number, self.work / LANES), (0.0, 0.0), Vec::new());
+            while batch.1 < 200.0
+                && let Ok(mut engine) = hand.idle()
+            {
+                let collapsed = hand.run(&mut engine, &mut |_, waiting| waiting >= self.levels.collapsed_at).is_ok();
+                batch = (batch.0 + seconds(engine.now()), batch.1 + f64::from(collapsed));
+                if collapsed && ends.len() < 16 && ends.len() as u64 * engine.weight() < 20_000 {
+                    ends.push(engine);
+                }
+            }
+            (batch, ends)
+        };
+        let (batches, ends): (Vec<_>, Vec<_>) = (0..LANES).into_par_iter().map(lane).unzip();
+        (MeanTime::per_event(&batches), ends.concat())
+    }
+}
+
+/// So many of the states, each as often as its weight says. `offset` is from 0 to 1.
+fn drawn<'s, 'a>(states: &'s Copies<'a>, count: usize, offset: f64) -> Vec<&'s Engine<'a>> {
+    let (step, mut so_far, mut picked) =
+        (states.iter().map(|state| state.1).sum::<f64>() / count as f64, 0.0, Vec::new());
+    for (state, weight) in states {
+        so_far += weight;
+        while (picked.len() as f64 + offset) * step < so_far && picked.len() < count {
+            picked.push(state);
+        }
+    }
+    picked
+}
+
+impl<'a> Hand<'a> {
+    fn dice(&mut self) -> Xoshiro256PlusPlus {
+        Xoshiro256PlusPlus::seed_from_u64(self.seed())
+    }
+
+    /// A plain run: the collapses in it, the usual number of attempts at the service, and its length.
+    fn survey(&mut self) -> (u64, u64, f64) {
+        let (collapsed_at, mut heights, mut collapses, mut time, mut events) =
+            (self.study.levels.collapsed_at, Vec::new(), 0, 0.0, 0u64);
+        while collapses < 12
+            && let Ok(mut engine) = self.idle()
+        {
+            let ended = self.run(&mut engine, &mut |height, waiting| {
+                events += 1;
+                heights.extend((events % 61 == 0).then_some(height));
+                waiting >= collapsed_at
+            });
+            (collapses, time) = (collapses + u64::from(ended.is_ok()), time + seconds(engine.now()));
+        }
+        heights.sort_unstable();
+        (collapses, heights.get(heights.len() / 2).copied().unwrap_or(0), time)
+    }
+
+    /// Rises from `usual` to `first`, for at least so much work: their number, the time, and at most `copies` of them.
+    fn rises(&mut self, [usual, first]: [u64; 2], copies: usize, work: u64) -> Result<(f64, f64, Copies<'a>), Limit> {
+        let (collapsed_at, until, mut dice) =
+            (self.study.levels.collapsed_at, self.left.saturating_sub(work), self.dice());
+        let (mut engine, mut kept, mut count, mut earlier) = (self.idle()?, Vec::new(), 0, 0.0);
+        while self.left > until || count < 8 {
+            self.run(&mut engine, &mut |height, waiting| height >= first || waiting >= collapsed_at)?;
+            count += 1;
+            let place = dice.random_range(0..count);
+            if place < copies {
+                kept.push((self.fork(&engine)?, 1.0));
+                if kept.len() > copies {
+                    kept.swap_remove(place);
+                }
+            }
+            let mut has_collapsed = false;
+            self.run(&mut engine, &mut |height, waiting| {
+                has_collapsed = waiting >= collapsed_at;
+                has_collapsed || height <= usual
+            })?;
+            if has_collapsed {
+                earlier += seconds(std::mem::replace(&mut engine, self.idle()?).now());
+            }
+        }
+        Ok((count as f64, earlier + seconds(engine.now()), kept))
+    }
+
+    /// Runs copies from the last level but one towards the last. Gives the share that get there, and those.
+    fn stage(&mut self, starts: &Copies<'a>, ladder: &[u64], copies: usize) -> Result<(f64, Copies<'a>), Limit> {
+        let (collapsed_at, goal, mut dice, mut arrived) =
+            (self.study.levels.collapsed_at, ladder[ladder.len() - 1], self.dice(), Vec::new());
+        for start in drawn(starts, copies, dice.random()) {
+            let (mut engine, mut weight, mut floor, mut is_there) =
+                (self.fork(start)?, 1.0, ladder.len().saturating_sub(3), false);
+            self.run(&mut engine, &mut |height, waiting| {
+                is_there = height >= goal || waiting >= collapsed_at;
+                // The long way down is mostly wasted, so at each level half are dropped, and the rest count double.
+                while !is_there && height <= ladder[floor] {
+                    if floor == 0 || dice.random() {
+                        return true;
+                    }
+                    (floor, weight) = (floor - 1, 2.0 * weight);
+                }
+                is_there
+            })?;
+            arrived.extend(is_there.then_some((engine, weight)));
+        }
+        Ok((arrived.iter().map(|state| state.1).sum::<f64>() / copies as f64, arrived))
+    }
+
+    /// The level that about three in ten of the copies rise to.
+    fn next_level(&mut self, starts: &Copies<'a>, ladder: &[u64]) -> Result<u64, Limit> {
+        let (collapsed_at, floor, mut peaks) =
+            (self.study.levels.collapsed_at, ladder[ladder.len().saturating_sub(4)], Vec::new());
+        for start in drawn(starts, PILOT_COPIES, 0.5) {
+            let (mut engine, mut peak) = (self.fork(start)?, 0);
+            self.run(&mut engine, &mut |height, waiting| {
+                peak = peak.max(if waiting >= collapsed_at { TOP } else { height });
+                peak == TOP || height <= floor
+            })?;
+            peaks.push(peak);
+        }
+        peaks.sort_unstable();
+        Ok(peaks[peaks.len() * 7 / 10].max(ladder[ladder.len() - 1] + 1))
+    }
+
+    /// The levels from the usual one as far as the work goes, what one copy costs through all, and its greatest weight.
+    fn ladder(&mut self, usual: u64) -> (Vec<u64>, u64, u64) {
+        let (mut ladder, mut cost, mut weight) = (vec![usual, usual + 1 + usual.isqrt()], 0, 1);
+        let Ok((count, time, mut states)) = self.rises([ladder[0], ladder[1]], PILOT_COPIES, self.left / 50) else {
+            return (Vec::new(), 0, 0);
+        };
+        let mut mean = time / count;
+        while ladder.last() != Some(&TOP)
+            && mean < LONGEST
+            && let Ok(level) = self.next_level(&states, &ladder)
+        {
+            ladder.push(level);
+            let before = self.left;
+            let mut tries = (0..4).map(|more| self.stage(&states, &ladder, PILOT_COPIES << (2 * more)));
+            let Some(Ok((share, arrived))) =
+                tries.find(|tried| !tried.as_ref().is_ok_and(|(_, arrived)| arrived.is_empty()))
+            else {
+                ladder.pop();
+                break;
+            };
+            (cost, weight) = (cost + (before - self.left) / PILOT_COPIES as u64, weight.max(arrived[0].0.weight()));
+            (mean, states) = (mean / share, arrived);
+        }
+        (ladder, cost, weight)
+    }
+
+    /// A time, the collapses to expect in it, and a few of their states.
+    fn replica(&mut self, ladder: &[u64], copies: usize, work: u64) -> Result<(f64, f64, Vec<Engine<'a>>), Limit> {
+        let (mut events, time, mut states) = self.rises([ladder[0], ladder[1]], copies, work)?;
+        for end in 3..=ladder.len() {
+            let (share, arrived) = self.stage(&states, &ladder[..end], copies)?;
+            (events, states) = (events * share, arrived);
+        }
+        let few = states.first().map_or(0, |state| (20_000 / state.0.weight()).clamp(1, 8));
+        Ok((time, events, drawn(&states, few as usize, 0.5).into_iter().cloned().collect()))
+    }
+}

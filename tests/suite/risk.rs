@@ -1,0 +1,102 @@
+//! Times to collapse, against the exact sums for a birth-death chain.
+
+use tipover::{Error, Model, risk::Risk};
+
+use crate::common::{assert_near, base, shipped, solve};
+
+/// Workers with exponential work of 100 ms, and a timeout that is out of reach.
+fn plain(workers: u32, load: f64) -> Result<Model, Error> {
+    base(&format!("db.workers={workers} db.work=100ms db.queue.limit=none web.load={load}/s web.call.timeout=1000d"))
+}
+
+/// From idle until `waiting` wait: the sum of the mean times to get from each number inside to the next.
+fn exact(workers: u32, load: f64, waiting: u32) -> f64 {
+    let steps = (0..workers + waiting).scan(0.0, |time, inside| {
+        *time = (1.0 + 10.0 * f64::from(inside.min(workers)) * *time) / load;
+        Some(*time)
+    });
+    steps.sum()
+}
+
+#[test]
+fn the_chain_is_as_exact_at_ten_to_the_thirty_seconds_as_at_ten() -> Result<(), Error> {
+    for (workers, load, waiting) in [(1, 7.0, 5), (1, 7.0, 80), (1, 5.0, 100), (8, 50.0, 200)] {
+        let mean = Risk::new(&plain(workers, load)?).collapsed_at(waiting.into()).by_chain(None)?.collapse().mean();
+        assert_near(mean.map_or(0.0, |mean| mean.as_secs()), exact(workers, load, waiting), 1e-11);
+    }
+    Ok(())
+}
+
+#[test]
+fn the_chain_names_what_it_cannot_express() -> Result<(), Error> {
+    for (setting, path) in [
+        ("db.queue.order=Lifo", "services.db.queue.order"),
+        (r#"db.work=Fixed("9ms")"#, "services.db.work"),
+        ("db.instances=2", "services.db.instances"),
+    ] {
+        assert!(Risk::new(&base(setting)?).by_chain(None).is_err_and(|error| error.path() == Some(path)), "{setting}");
+    }
+    Ok(())
+}
+
+#[test]
+fn the_intervals_cover_the_exact_answer_about_as_often_as_they_claim() -> Result<(), Error> {
+    // The first is common enough to wait for, and the second is not. Fewer than 16 of 20 has a chance of 0.3%.
+    for (workers, load, waiting) in [(1, 7.0, 6), (2, 10.0, 22)] {
+        let (model, exact, mut covered) = (plain(workers, load)?, exact(workers, load, waiting), 0);
+        for seed in 0..20 {
+            let found =
+                Risk::new(&model).collapsed_at(waiting.into()).budget("80ms".parse()?).seed(seed).run()?.collapse();
+            assert!(found.mean().is_some(), "{found:?}");
+            covered +=
+                u32::from(found.low().as_secs() <= exact && found.high().is_some_and(|high| exact <= high.as_secs()));
+        }
+        assert!(covered >= 16, "{covered} of 20 with {waiting} waiting");
+    }
+    Ok(())
+}
+
+#[test]
+fn a_queue_drains_at_its_spare_capacity_and_the_answer_repeats() -> Result<(), Error> {
+    let model = plain(1, 7.0)?;
+    let risk = Risk::new(&model).collapsed_at(9).recovered_at(0).budget("200ms".parse()?);
+    let odds = risk.run()?;
+    assert_near(odds.recovery().and_then(|time| time.mean()).map_or(0.0, |mean| mean.as_secs()), 9.0 / 3.0, 0.1);
+    assert_eq!(odds, risk.run()?);
+    Ok(())
+}
+
+#[test]
+fn too_small_a_budget_gives_a_bound_and_says_so() -> Result<(), Error> {
+    let odds = Risk::new(&plain(1, 5.0)?).collapsed_at(5000).budget("100ms".parse()?).run()?;
+    assert!(
+        odds.collapse().mean().is_none()
+            && odds.collapse().low().as_secs() > 60.0
+            && odds.caveats()[0].contains("bound")
+    );
+    Ok(())
+}
+
+#[test]
+fn the_highest_load_is_just_under_the_one_that_the_exact_sum_allows() -> Result<(), Error> {
+    let model = plain(1, 5.0)?;
+    let period = tipover::Seconds::from_secs(exact(1, 6.0, 12))?;
+    let load = Risk::new(&model).collapsed_at(12).budget("1s".parse()?).highest_load(period)?;
+    assert!(load.is_some_and(|load| (5.5..=6.02).contains(&load.as_per_second())), "{load:?}");
+    Ok(())
+}
+
+#[test]
+fn a_longer_trigger_tips_it_more_often_and_the_odds_can_be_required() -> Result<(), Error> {
+    let model = shipped("small-pool")?;
+    let chances: Vec<f64> =
+        Risk::new(&model).budget("300ms".parse()?).tipping("pause")?.iter().map(|row| row.chance().get()).collect();
+    assert!(chances[0] < 0.2 && chances[6] > 0.8, "{chances:?}");
+    let required =
+        model.with([r#"require=[CollapsesRarerThan("1min"), TipChanceAtMost(scenario: "pause", chance: "10%")]"#])?;
+    assert_eq!(
+        solve(&required).requirements().iter().map(|result| result.holds()).collect::<Vec<_>>(),
+        [Some(true), Some(false)]
+    );
+    Ok(())
+}
