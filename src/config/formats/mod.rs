@@ -39,7 +39,7 @@ pub(crate) fn read(files: &[&Path]) -> Result<Vec<Policy>, Error> {
     let mut seen = HashMap::<String, [usize; 2]>::new();
     policies.iter().for_each(|policy| seen.entry(policy.name().to_owned()).or_default()[0] += 1);
     for policy in &mut policies {
-        if let Some([2.., number]) = seen.get_mut(policy.name()) {
+        if let Some([_, number]) = seen.get_mut(policy.name()).filter(|[all, _]| *all > 1) {
             *number += 1;
             policy.origin.name += &format!(" #{number}");
         }
