@@ -105,7 +105,15 @@ fn main() -> Result<ExitCode, Box<dyn std::error::Error>> {
     let mut shipped: Vec<_> =
         fs::read_dir("models")?.flatten().map(|entry| entry.path().display().to_string()).collect();
     shipped.sort();
+    let page = folder.path().join("report.html").display().to_string();
     for file in shipped {
+        let (took, size) = (seconds(1, TIPOVER, &["report", &file, "-o", &page]), fs::metadata(&page)?.len() / 1024);
+        targets.report(
+            &format!("{file}, report"),
+            format!("{took:.1} s, {size} KiB"),
+            "15 s, 1 MiB",
+            took < 15.0 && size < 1024,
+        );
         targets.under(&format!("{file}, with witness"), seconds(3, TIPOVER, &["check", &file]), 2.0);
     }
     let checkout = |command: &str| seconds(3, TIPOVER, &command.split(' ').collect::<Vec<_>>());

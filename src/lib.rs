@@ -12,6 +12,7 @@
 //! | What do I change? | [`fix`] |
 //! | It is down now; how do I get out? | [`recover`] |
 //! | Can I start from what is deployed and measured? | `import` and `calibrate`, with the `import` feature |
+//! | Something to show at a review | `report`, with the `report` feature |
 //! | One-line questions with no model | [`formula`], [`fixed_point`] |
 //!
 //! ```
@@ -50,6 +51,8 @@ mod properties;
 #[cfg(test)]
 mod random_model;
 pub mod recover;
+#[cfg(feature = "report")]
+pub mod report;
 pub mod risk;
 pub mod sim;
 pub mod sweep;

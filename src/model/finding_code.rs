@@ -8,79 +8,156 @@ use super::unknown;
 use crate::error::Error;
 
 macro_rules! codes {
-    ($($(#[$doc:meta])* $code:ident = $name:literal,)*) => {
+    ($(#[doc = $doc:literal] $code:ident = $name:literal: $explanation:literal,)*) => {
         /// The kind of a finding. Its text form, such as `unbounded-queue`, never changes.
         #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
         #[serde(try_from = "String", into = "String")]
         #[non_exhaustive]
-        pub enum FindingCode { $($(#[$doc])* $code,)* }
+        pub enum FindingCode { $(#[doc = $doc] $code,)* }
 
         const NAMES: &[(FindingCode, &str)] = &[$((FindingCode::$code, $name),)*];
+        const WORDS: &[[&str; 2]] = &[$([$doc, $explanation],)*];
     };
 }
 
 // The gravest first.
 codes! {
     /// The work alone often takes longer than a caller waits.
-    TimeoutTooShort = "timeout-too-short",
+    TimeoutTooShort = "timeout-too-short":
+        "Such requests fail at any load, and each retry does the work again. Set the timeout above the callee's \
+         99th percentile.",
     /// A full queue holds more work than a caller waits for.
-    QueueOutlastsTimeout = "queue-outlasts-timeout",
+    QueueOutlastsTimeout = "queue-outlasts-timeout":
+        "Once it is full, every attempt is served after its caller has left, so the service is busy and nothing \
+         succeeds. Keep the limit under capacity times timeout, or serve the newest first. See `tipover init \
+         queue-outlasts-timeout`.",
     /// A queue has no limit.
-    UnboundedQueue = "unbounded-queue",
+    UnboundedQueue = "unbounded-queue":
+        "The backlog grows for as long as an overload lasts, so a long outage is followed by a longer recovery. A \
+         limit turns that into quick rejections.",
     /// Retries at more than one layer multiply.
-    LayeredRetries = "layered-retries",
+    LayeredRetries = "layered-retries":
+        "Three attempts at each of three layers are 27 at the bottom, just when it is weakest. Retry at one layer, \
+         and have it tell the others not to. See `tipover init retry-chain`.",
     /// Nothing ends the retries of a call.
-    UnlimitedAttempts = "unlimited-attempts",
+    UnlimitedAttempts = "unlimited-attempts":
+        "Calls pile up for as long as an outage lasts, and shedding new load does not remove them. Add a deadline, \
+         a window or a budget. See `tipover init metadata-storm`.",
     /// A limit on concurrency forgets work that is still going on.
-    LostPermit = "lost-permit",
+    LostPermit = "lost-permit":
+        "The permit goes back when the caller leaves, so real concurrency passes the limit just when the service is \
+         slow. Hold it until the work ends. See `tipover init lost-permit`.",
     /// Contention makes a full pool do less than a smaller one.
-    TooManyWorkers = "too-many-workers",
+    TooManyWorkers = "too-many-workers":
+        "A burst puts every worker to work, and together they are too slow to catch up. Fewer workers and a queue \
+         do more. See `tipover init too-many-workers`.",
     /// Behind a full queue the work is too slow for the usual load.
-    BacklogSlowsWork = "backlog-slows-work",
+    BacklogSlowsWork = "backlog-slows-work":
+        "Waiting requests hold memory, collection slows the work, and the backlog feeds itself with no retries. \
+         Keep the queue short. See `tipover init gc-spiral`.",
     /// If every attempt failed, the cost of that alone would keep a service overloaded.
-    CostlyErrors = "costly-errors",
+    CostlyErrors = "costly-errors":
+        "Logging or tracing each failure takes capacity exactly when there is none to spare. Sample it, or limit \
+         its rate.",
     /// A fallback cannot carry the load that it would get.
-    CostlyFallback = "costly-fallback",
+    CostlyFallback = "costly-fallback":
+        "It runs for the whole load at once, and has never been tried at that load. Make it cheaper than the call. \
+         See `tipover init costly-fallback`.",
     /// The floors of many processes' budgets add up to a storm.
-    LocalBudgets = "local-budgets",
+    LocalBudgets = "local-budgets":
+        "Each process may always retry a little, and a hundred of them may retry a lot. Divide the floor among \
+         them. See `tipover init local-budgets`.",
     /// A breaker opens on a run of failures that chance alone brings often.
-    FalseTrips = "false-trips",
+    FalseTrips = "false-trips":
+        "At a high rate a few failures in a row are common, and each takes a working service away for the whole \
+         open time. Judge a share over a window. See `tipover init breaker-flapping`.",
     /// An admission controller lets everything back in at once.
-    EagerReopen = "eager-reopen",
+    EagerReopen = "eager-reopen":
+        "Those who were turned away are still retrying, and overload it again before its next look. Reopen in \
+         steps. See `tipover init eager-reopen`.",
     /// One class of slow work can take every worker from the others.
-    SharedPool = "shared-pool",
+    SharedPool = "shared-pool":
+        "Workers are held in proportion to rate times duration, so a few slow requests starve many quick ones. Cap \
+         the slow class. See `tipover init reports-starve-writes`.",
     /// A schedule sends more at once than a service can take.
-    SynchronizedLoad = "synchronized-load",
+    SynchronizedLoad = "synchronized-load":
+        "The average is low, but it all comes at one instant, and so do the retries. Start each at a random moment. \
+         See `tipover init synchronized-clients`.",
     /// Hedges multiply the load just when a service is slow.
-    UnbudgetedHedges = "unbudgeted-hedges",
+    UnbudgetedHedges = "unbudgeted-hedges":
+        "Normally few calls are hedged, but behind a queue all are, and that keeps the queue there. Give hedges a \
+         budget.",
     /// A caller retries sooner than a rejection asks.
-    IgnoresRetryAfter = "ignores-retry-after",
+    IgnoresRetryAfter = "ignores-retry-after":
+        "The service has said when it will have room, and an earlier retry only takes more of that room. Wait as \
+         long as it asks, with jitter.",
     /// A message that crashes its consumer is tried for ever.
-    NoDeadLetter = "no-dead-letter",
+    NoDeadLetter = "no-dead-letter":
+        "It is the first message after each restart, so everything behind it waits. Set it aside after a few tries. \
+         See `tipover init poison-message`.",
     /// A liveness probe waits in the queue, so overload restarts an instance.
-    ProbeSharesWorkers = "probe-shares-workers",
+    ProbeSharesWorkers = "probe-shares-workers":
+        "A restart takes capacity away from a fleet that is only busy, and the rest then fail their probes too. \
+         Answer probes apart from requests. See `tipover init liveness-probe`.",
     /// Without its cache, a service cannot take the load.
-    CacheCarriesLoad = "cache-carries-load",
+    CacheCarriesLoad = "cache-carries-load":
+        "The cache is then capacity and not a saving, and only calls that succeed in time can fill it. Keep the \
+         queue behind it short. See `tipover init cold-cache`.",
     /// Entries that are stored together expire together.
-    SynchronizedExpiry = "synchronized-expiry",
+    SynchronizedExpiry = "synchronized-expiry":
+        "After a warm-up or a flush, the service behind the cache gets the whole load again one TTL later. Jitter \
+         the TTL. See `tipover init ttl-herd`.",
     /// The loss of one instance overloads the rest.
-    NoSpareInstance = "no-spare-instance",
+    NoSpareInstance = "no-spare-instance":
+        "Every deploy and every failure is such a loss, and the overload then spreads. Run one more. See `tipover \
+         init node-loss`.",
     /// An instance that fails fast would draw most of the load.
-    BlackHole = "black-hole",
+    BlackHole = "black-hole":
+        "It always has the fewest connections, so the balancer prefers it. Eject instances that keep failing. See \
+         `tipover init black-hole`.",
     /// A callee that hangs would hold all of its caller's workers.
-    TimeoutExceedsPool = "timeout-exceeds-pool",
+    TimeoutExceedsPool = "timeout-exceeds-pool":
+        "The workers held are the rate times the wait, so one slow dependency stops requests that do not even need \
+         it. Shorten the call, or give it a bulkhead. See `tipover init exhausted-pool`.",
     /// Nothing caps retries across calls.
-    NoRetryBudget = "no-retry-budget",
+    NoRetryBudget = "no-retry-budget":
+        "When everything fails, everything is retried, and the load multiplies. A budget of 10% mends scattered \
+         failures as well, and adds only a tenth. See `tipover init retry-storm`.",
     /// A rejection, which asks for less load, is answered with more.
-    RetriesRejections = "retries-rejections",
+    RetriesRejections = "retries-rejections":
+        "Shedding then makes more attempts and not fewer. Leave rejections out of what is retried, or add a budget.",
     /// A call can go on after the caller's own caller has left.
-    InnerOutlastsOuter = "inner-outlasts-outer",
+    InnerOutlastsOuter = "inner-outlasts-outer":
+        "The rest of that call holds a worker and loads its callee for nobody. Pass the deadline down.",
     /// The deadline passes before the last attempts can be made.
-    ImpossibleAttempts = "impossible-attempts",
+    ImpossibleAttempts = "impossible-attempts":
+        "The configuration promises more resilience than there is. Lower the attempts, or shorten the timeout and \
+         the backoff.",
     /// Callers that fail together retry together.
-    NoJitter = "no-jitter",
+    NoJitter = "no-jitter":
+        "They come back as a wave that fails again. Jitter spreads the wave out, though it makes no fewer retries. \
+         See `tipover init synchronized-clients`.",
     /// A little more load adds a lot of latency.
-    PastTheKnee = "past-the-knee",
+    PastTheKnee = "past-the-knee":
+        "Waiting grows as one over the spare capacity, so a small spike reaches the timeout. Add workers, or cut \
+         the work.",
+}
+
+impl FindingCode {
+    /// Every one, the gravest first.
+    pub fn all() -> impl Iterator<Item = Self> {
+        NAMES.iter().map(|&(code, _)| code)
+    }
+
+    /// What is wrong, in a sentence.
+    pub fn meaning(self) -> &'static str {
+        WORDS[self as usize][0].trim_start()
+    }
+
+    /// Why that matters, and what to do.
+    pub fn explanation(self) -> &'static str {
+        WORDS[self as usize][1]
+    }
 }
 
 impl fmt::Display for FindingCode {

@@ -236,6 +236,20 @@ impl<'a> Risk<'a> {
 }
 
 impl Odds {
+    /// The answer in a sentence.
+    pub fn headline(&self) -> String {
+        let how_often = match (self.collapse.mean(), self.collapse.low()) {
+            (Some(mean), _) => format!("By chance alone it collapses about once in {mean}"),
+            (None, Seconds::ZERO) => return "The budget is too small to say how often it collapses.".to_owned(),
+            (None, low) => format!("By chance alone it collapses less than once in {low}"),
+        };
+        match self.recovery.map(|recovery| (recovery.mean(), recovery.low())) {
+            Some((Some(mean), _)) => format!("{how_often}, and stays down for about {mean}."),
+            Some((None, low)) => format!("{how_often}, and stays down for over {low}."),
+            None => how_often + ".",
+        }
+    }
+
     /// The service whose queue was watched.
     pub fn service(&self) -> &str {
         &self.service

@@ -4,12 +4,15 @@ mod calc;
 mod calibrate;
 mod check;
 mod diagnostic;
+mod explain;
 mod files;
 mod fix;
 mod import;
+mod init;
 mod input;
 mod output;
 mod recover;
+mod report;
 mod risk;
 mod simulate;
 mod sweep;
@@ -20,7 +23,7 @@ use std::{
     process::ExitCode,
 };
 
-use clap::{Parser, Subcommand};
+use clap::{CommandFactory, Parser, Subcommand};
 use diagnostic::BadInput;
 use output::{Format, Outcome};
 
@@ -30,10 +33,10 @@ use output::{Format, Outcome};
     version,
     after_help = "\
 Examples:
-  tipover check models/checkout.ron
-  tipover simulate models/checkout.ron --scenario slow-db
-  tipover fix models/checkout.ron
-  tipover recover models/checkout.ron
+  tipover init checkout
+  tipover check model.ron
+  tipover fix model.ron
+  tipover report model.ron -o report.html
   tipover calc pool --slots 120 --rate 300/s
 
 Exit codes: 0 yes or stable, 1 no, 2 bad input, 3 unknown."
@@ -48,6 +51,7 @@ struct Cli {
 
 #[derive(Subcommand)]
 enum Command {
+    Init(init::Args),
     Check(check::Args),
     Simulate(simulate::Args),
     Verify(verify::Args),
@@ -57,8 +61,15 @@ enum Command {
     Risk(risk::Args),
     Import(import::Args),
     Calibrate(calibrate::Args),
+    Report(report::Args),
+    Explain(explain::Args),
+    /// Print completions for a shell
+    #[command(after_help = "Example:\n  tipover completions bash > ~/.local/share/bash-completion/completions/tipover")]
+    Completions {
+        shell: clap_complete::Shell,
+    },
     /// Answer a one-line question, with no model file
-    #[command(subcommand)]
+    #[command(subcommand, after_help = "Example:\n  tipover calc pool --slots 120 --rate 300/s")]
     Calc(calc::Question),
 }
 
@@ -82,14 +93,26 @@ fn run(Cli { command, format }: Cli) -> Result<Outcome, BadInput> {
         Command::Risk(args) => args.run(),
         Command::Import(args) => args.run(),
         Command::Calibrate(args) => args.run(),
+        Command::Init(args) => args.run(),
+        Command::Report(args) => args.run(),
+        Command::Explain(args) => args.run(),
+        Command::Completions { shell } => {
+            let mut script = Vec::new();
+            clap_complete::generate(shell, &mut Cli::command(), "tipover", &mut script);
+            return printed(|stdout| stdout.write_all(&script)).map(|()| Outcome::Pass);
+        }
         Command::Calc(question) => question.answer(),
     }?;
+    printed(|stdout| output.write(format, stdout)).map(|()| output.outcome)
+}
+
+fn printed(write: impl FnOnce(&mut io::BufWriter<io::StdoutLock<'_>>) -> io::Result<()>) -> Result<(), BadInput> {
     let mut stdout = io::BufWriter::new(io::stdout().lock());
-    match output.write(format, &mut stdout).and_then(|()| stdout.flush()) {
+    match write(&mut stdout).and_then(|()| stdout.flush()) {
         // A reader that has seen enough, such as `head`, does not change the answer.
         Err(error) if error.kind() != io::ErrorKind::BrokenPipe => {
             Err(BadInput::Plain(format!("cannot write the result: {error}")))
         }
-        _ => Ok(output.outcome),
+        _ => Ok(()),
     }
 }

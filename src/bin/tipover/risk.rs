@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use serde_json::json;
 use tipover::{
-    Count, Probability, Ratio, Rounded, Seconds,
+    Count, Probability, Ratio, Seconds,
     risk::{Drift, MeanTime, Odds, Risk, Tipping},
 };
 
@@ -93,7 +93,7 @@ impl Args {
             let load = risk.highest_load(period)?;
             let found = load
                 .map_or("No load was found".to_owned(), |load| format!("{load} is the highest load that was found"));
-            output.show(Block::Paragraph(format!("{found} to keep collapses rarer than one in {}.", long(period))));
+            output.show(Block::Paragraph(format!("{found} to keep collapses rarer than one in {}.", period)));
             output.fields([("highest_load_per_s", "", load.into())]);
         }
         output.table("tipping", Table::new(tipping.iter().map(tipping_row)));
@@ -114,7 +114,7 @@ impl Args {
         let (chance, outage) = (odds.chance_within(month), odds.outage_within(month, self.repair));
         let allowed = self.slo.map(|slo| Seconds::from_secs((1.0 - slo.get()) * month.as_secs())).transpose()?;
         let is_bound = odds.collapse().mean().is_none();
-        let mut output = Output::new(headline(odds));
+        let mut output = Output::new(odds.headline());
         output.outcome = match allowed {
             Some(allowed) if outage > allowed => {
                 if is_bound {
@@ -156,42 +156,11 @@ impl Args {
     }
 }
 
-pub fn headline(odds: &Odds) -> String {
-    let how_often = match odds.collapse().mean() {
-        Some(mean) => format!("By chance alone it collapses about once in {}", long(mean)),
-        None if odds.collapse().low() == Seconds::ZERO => {
-            return "The budget is too small to say how often it collapses.".to_owned();
-        }
-        None => format!("By chance alone it collapses less than once in {}", long(odds.collapse().low())),
-    };
-    match odds.recovery().map(|recovery| (recovery.mean(), recovery.low())) {
-        Some((Some(mean), _)) => format!("{how_often}, and stays down for about {}.", long(mean)),
-        Some((None, low)) => format!("{how_often}, and stays down for over {}.", long(low)),
-        None => how_often + ".",
-    }
-}
-
-fn long(time: Seconds) -> String {
-    let years = time.as_secs() / 31_557_600.0;
-    if years >= 2.0 {
-        format!(
-            "{} years",
-            if years < 1e6 {
-                Rounded::new(format!("{years:.1e}").parse().unwrap_or(years)).to_string()
-            } else {
-                format!("{years:.1e}")
-            }
-        )
-    } else {
-        time.to_string()
-    }
-}
-
 fn mean_time(time: MeanTime, until: &str) -> Value {
     let text = match time.mean().zip(time.high()) {
-        Some((mean, high)) if high == mean => format!("{} {until}", long(mean)),
-        Some((mean, high)) => format!("{} {until} (95%: {} to {})", long(mean), long(time.low()), long(high)),
-        None => format!("over {} {until}", long(time.low())),
+        Some((mean, high)) if high == mean => format!("{} {until}", mean),
+        Some((mean, high)) => format!("{} {until} (95%: {} to {})", mean, time.low(), high),
+        None => format!("over {} {until}", time.low()),
     };
     let [mean, low, high] = [time.mean(), Some(time.low()), time.high()].map(|time| time.map(Seconds::as_secs));
     Value { json: json!({ "mean_s": mean, "low_s": low, "high_s": high }), text }

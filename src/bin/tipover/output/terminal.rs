@@ -1,6 +1,6 @@
 //! Plain text, 80 columns wide.
 
-use comfy_table::{CellAlignment, presets};
+use comfy_table::{CellAlignment, ContentArrangement, presets};
 
 use super::{Block, Table, indented, printable};
 
@@ -54,6 +54,9 @@ fn aligned(table: &Table) -> String {
         } else {
             CellAlignment::Left
         });
+    }
+    if layout.trim_fmt().lines().any(|line| line.chars().count() > WIDTH) {
+        layout.set_content_arrangement(ContentArrangement::Dynamic).set_width(WIDTH as u16);
     }
     layout.trim_fmt() + "\n"
 }

@@ -1,0 +1,149 @@
+//! What goes into each plot.
+
+use plotters::style::Color;
+
+use super::{
+    Plot,
+    chart::*,
+    graph,
+    studies::{AtLoad, Studies},
+};
+use crate::{
+    Model,
+    check::{Report, Verdict},
+    sim::Period,
+};
+
+const LOAD: &str = "load (requests/s)";
+
+pub(super) fn draw(plot: Plot, model: &Model, report: &Report, studies: &Studies) -> Option<String> {
+    let chart = match plot {
+        Plot::Calls => return graph::svg(model, report),
+        Plot::Hysteresis => hysteresis(report, &studies.branches)?,
+        Plot::Latency => latency(report, &studies.branches)?,
+        Plot::Clients | Plot::Server => timeline(plot == Plot::Server, model, report, studies)?,
+        Plot::Map => map(model, report, studies)?,
+    };
+    chart.svg()
+}
+
+fn against_load(points: &[AtLoad], figure: impl Fn(&AtLoad) -> Option<f64>) -> Vec<(f64, f64)> {
+    points.iter().filter_map(|point| Some((point.load, figure(point)?))).collect()
+}
+
+/// With the vertical axis just high enough for its lines.
+fn fitted(mut chart: Chart) -> Chart {
+    chart.axes[1].1 = 1.08 * chart.lines.iter().flat_map(|line| &line.2).map(|point| point.1).fold(1e-6, f64::max);
+    chart
+}
+
+fn hysteresis(report: &Report, points: &[AtLoad]) -> Option<Chart> {
+    let load = report.load().as_per_second();
+    let [exit, tip] = [report.exit(), report.tip()].map(|at| at.map_or(f64::INFINITY, |at| at.scale().get() * load));
+    let marks = if exit > 0.98 * tip { vec![("exit and tip", tip)] } else { vec![("exit", exit), ("tip", tip)] };
+    Some(fitted(Chart {
+        title: "Goodput against load, when healthy and once tipped".to_owned(),
+        axes: [(LOAD.to_owned(), points.last()?.load), ("goodput (requests/s)".to_owned(), 0.0)],
+        lines: vec![
+            ("healthy", BLUE, against_load(points, |point| point.healthy)),
+            ("once tipped", RED, against_load(points, |point| point.tipped)),
+        ],
+        marks: [&marks[..1], &[("you are here", load)], &marks[1..]].concat(),
+        here: report.equilibria().first().map(|state| (load, state.goodput().as_per_second())),
+        ..Chart::default()
+    }))
+}
+
+fn latency(report: &Report, points: &[AtLoad]) -> Option<Chart> {
+    let line = Some(against_load(points, |point| Some(point.latency? * 1e3))).filter(|line| line.len() > 1)?;
+    Some(fitted(Chart {
+        title: "Latency against load".to_owned(),
+        axes: [(LOAD.to_owned(), points.last()?.load), ("latency (ms)".to_owned(), 0.0)],
+        lines: vec![("while healthy", BLUE, line)],
+        marks: vec![("you are here", report.load().as_per_second())],
+        ..Chart::default()
+    }))
+}
+
+fn timeline(of_server: bool, model: &Model, report: &Report, studies: &Studies) -> Option<Chart> {
+    let (run, scenario) = (studies.replay.as_ref()?, report.witness()?.scenario()?);
+    // The one that the clients' failures are hidden behind, or else the bottleneck.
+    let wasteful = run
+        .totals()
+        .services()
+        .iter()
+        .enumerate()
+        .filter(|(_, seen)| seen.wasted() > 0)
+        .max_by_key(|(_, seen)| seen.wasted());
+    let service =
+        wasteful.map(|(service, _)| service).or(report.bottleneck().and_then(|name| model.service_index(name).ok()))?;
+    let end = scenario.run().as_secs();
+    let line = |count: &dyn Fn(&Period) -> u64| {
+        let rows = run.timeline().iter().filter(|row| row.start().as_secs() < 0.995 * end);
+        rows.map(|row| {
+            (row.start().as_secs() + row.length().as_secs() / 2.0, count(row) as f64 / row.length().as_secs().max(1e-9))
+        })
+        .collect()
+    };
+    let (who, lines) = match of_server {
+        true => (
+            model.service_name(service),
+            vec![
+                ("useful", BLUE, line(&|row| row.services()[service].useful())),
+                ("completed", ORANGE, line(&|row| row.services()[service].completed())),
+            ],
+        ),
+        false => (
+            "clients",
+            vec![
+                ("succeed", BLUE, line(&|row| row.requests().succeeded() - row.requests().degraded())),
+                ("attempts sent", ORANGE, line(&|row| row.requests().attempts())),
+            ],
+        ),
+    };
+    let who: String = who.chars().take(14).collect();
+    let mut chart = fitted(Chart {
+        title: format!("The witness, as seen by {who}"),
+        axes: [("time (s)".to_owned(), end), (format!("{who} (per s)"), 0.0)],
+        lines,
+        ..Chart::default()
+    });
+    let spans = scenario.events().iter().map(|event| {
+        [
+            (event.at().as_secs(), 0.0),
+            (event.until().as_secs().max(event.at().as_secs() + end / 100.0), chart.axes[1].1),
+        ]
+    });
+    chart.cells = spans.map(|corners| ("trigger", GREY.mix(0.5), corners)).collect();
+    Some(chart)
+}
+
+fn map(model: &Model, report: &Report, studies: &Studies) -> Option<Chart> {
+    let (name, (top, last)) = (report.bottleneck()?, studies.map.last()?);
+    let (mut cells, mut below) = (Vec::new(), 0.0);
+    for (workers, row) in &studies.map {
+        let mut left = 0.0;
+        for alike in row.chunk_by(|a, b| a.1 == b.1) {
+            let (load, verdict) = alike[alike.len() - 1];
+            let (kind, colour) = match verdict {
+                Verdict::Stable => ("stable", SKY),
+                Verdict::Vulnerable => ("vulnerable", ORANGE),
+                Verdict::Overloaded | Verdict::Broken => ("down", PLUM),
+                Verdict::Unknown => ("unknown", GREY),
+            };
+            cells.push((kind, colour.to_rgba(), [(std::mem::replace(&mut left, load), below), (load, *workers)]));
+        }
+        below = *workers;
+    }
+    Some(Chart {
+        title: "The verdict by load and by workers".to_owned(),
+        axes: [
+            (LOAD.to_owned(), last.last()?.0),
+            (format!("workers at {}", name.chars().take(14).collect::<String>()), *top),
+        ],
+        cells,
+        marks: vec![("you are here", report.load().as_per_second())],
+        here: Some((report.load().as_per_second(), model.service(model.service_index(name).ok()?).workers.as_f64())),
+        ..Chart::default()
+    })
+}

@@ -1,0 +1,102 @@
+//! What a page shows beyond the check itself.
+
+use rayon::prelude::*;
+
+use crate::{
+    Count, Model, Seconds,
+    check::{Method, Report, Verdict, glance},
+    fix::{Advice, fix},
+    fixed_point::EquilibriumKind,
+    recover::{Recover, Recovery},
+    risk::{Odds, Risk},
+    sim::{Run, Simulation},
+};
+
+/// The quickest and most needed first.
+pub(super) const STUDIES: [fn(&Model, &Report, &mut Studies); 6] = [replay, branches, recovery, odds, fixes, map];
+
+#[derive(Clone, Default)]
+pub(super) struct Studies {
+    pub replay: Option<Run>,
+    pub branches: Vec<AtLoad>,
+    pub recovery: Option<Recovery>,
+    /// Or why there are none.
+    pub odds: Option<Result<Odds, String>>,
+    pub fixes: Option<Advice>,
+    /// By rising workers and then by rising load.
+    pub map: Vec<(f64, Vec<(f64, Verdict)>)>,
+}
+
+/// In requests a second.
+#[derive(Clone, Copy)]
+pub(super) struct AtLoad {
+    pub load: f64,
+    pub verdict: Verdict,
+    /// Goodput when healthy and when not, and the healthy latency in seconds.
+    pub healthy: Option<f64>,
+    pub tipped: Option<f64>,
+    pub latency: Option<f64>,
+}
+
+/// Evenly spaced factors on the load, to a little past the tip: many for the solver, and few for the simulator.
+fn scales(report: &Report, [solved, simulated]: [u32; 2]) -> Vec<f64> {
+    let [exit, tip] = [report.exit(), report.tip()].map(|at| at.map_or(f64::INFINITY, |at| at.scale().get()));
+    let (top, count) = (
+        1.2 * tip.min(4.0 * exit.clamp(1.0, 5.0)).max(1.0),
+        if report.method() == Method::Solver { solved } else { simulated },
+    );
+    (1..=count).map(|step| top * f64::from(step) / f64::from(count)).collect()
+}
+
+pub(super) fn replay(model: &Model, report: &Report, studies: &mut Studies) {
+    studies.replay = report.witness().and_then(|witness| witness.scenario()).and_then(|scenario| {
+        let rows = Seconds::computed(scenario.run().as_secs() / 80.0);
+        Simulation::new(model)
+            .play(scenario.clone())
+            .and_then(|simulation| simulation.interval(rows).max_attempts(20_000_000).run())
+            .ok()
+    });
+}
+
+pub(super) fn branches(model: &Model, report: &Report, studies: &mut Studies) {
+    let at = |scale: f64| {
+        let survey = glance(&model.scaled(scale));
+        let healthy =
+            survey.equilibria.iter().find(|(kind, _)| *kind == EquilibriumKind::Stable).map(|(_, state)| state);
+        AtLoad {
+            load: scale * report.load().as_per_second(),
+            verdict: Verdict::of(&survey),
+            healthy: healthy.map(|state| state.goodput),
+            tipped: survey.worst().map(|state| state.goodput),
+            latency: healthy.and_then(|state| state.latency()),
+        }
+    };
+    studies.branches = scales(report, [80, 12]).into_par_iter().map(at).collect();
+}
+
+fn recovery(model: &Model, _: &Report, studies: &mut Studies) {
+    studies.recovery = Some(Recover::new(model).run());
+}
+
+fn odds(model: &Model, _: &Report, studies: &mut Studies) {
+    studies.odds =
+        Some(Risk::new(model).budget(Seconds::computed(1.0)).run().map_err(|error| error.message().to_owned()));
+}
+
+fn fixes(model: &Model, _: &Report, studies: &mut Studies) {
+    studies.fixes = Some(fix(model));
+}
+
+pub(super) fn map(model: &Model, report: &Report, studies: &mut Studies) {
+    let Some(service) = report.bottleneck().and_then(|name| model.service_index(name).ok()) else { return };
+    let (now, rows) = (model.service(service).workers.as_f64(), if report.method() == Method::Solver { 12 } else { 4 });
+    let mut counts: Vec<f64> = (1..=rows).map(|row| (now * 2.0 * f64::from(row) / f64::from(rows)).ceil()).collect();
+    counts.dedup();
+    let row = |workers: f64| {
+        let sized =
+            model.with([format!("{}.workers={}", model.service_path(service), Count::new(workers as u64))]).ok()?;
+        let at = |scale: f64| (scale * report.load().as_per_second(), Verdict::of(&glance(&sized.scaled(scale))));
+        Some((workers, scales(report, [30, 6]).into_par_iter().map(at).collect()))
+    };
+    studies.map = counts.into_par_iter().filter_map(row).collect();
+}

@@ -1,0 +1,84 @@
+//! `init`, `explain`, help, completions and the report.
+
+use std::fs;
+
+use tipover::report::{Plot, page, svg};
+
+use crate::common::{base, tipover};
+
+type Outcome = Result<(), Box<dyn std::error::Error>>;
+
+#[test]
+fn init_writes_a_model_that_checks_and_never_over_another() -> Outcome {
+    let folder = tempfile::tempdir()?;
+    let file = folder.path().join("model.ron").display().to_string();
+    assert_eq!(tipover(&format!("init -o '{file}' --load 300/s --workers 10 --work 10ms")).code, 0);
+    assert_eq!(tipover(&format!("init checkout -o '{file}'")).code, 2);
+    assert!(tipover(&format!("check '{file}' --no-witness")).out.starts_with("Stable: healthy at 300/s"));
+    assert_eq!(tipover(&format!("init checkout -o '{file}' --force")).code, 0);
+    assert_eq!(fs::read(&file)?, fs::read("models/checkout.ron")?);
+    assert_eq!(
+        tipover("init --list --format json").json()["models"].as_array().map(Vec::len),
+        Some(fs::read_dir("models")?.count())
+    );
+    Ok(())
+}
+
+#[test]
+fn every_finding_is_explained_and_in_the_manual() -> Outcome {
+    let manual = fs::read_to_string("docs/check.md")?;
+    for code in tipover::model::FindingCode::all() {
+        assert!(manual.contains(&format!("| `{code}` |")) && code.explanation().len() > 60, "{code}");
+    }
+    assert!(tipover("explain no-jiter").err.contains("did you mean \"no-jitter\""));
+    Ok(())
+}
+
+#[test]
+fn every_help_has_an_example() {
+    for command in [
+        "",
+        "check",
+        "simulate",
+        "verify",
+        "fix",
+        "recover",
+        "sweep",
+        "risk",
+        "import",
+        "calibrate",
+        "report",
+        "init",
+        "explain",
+        "completions",
+        "calc",
+        "calc pool",
+    ] {
+        assert!(tipover(&format!("{command} --help")).out.contains("Example"), "{command}");
+    }
+    assert!(tipover("completions bash").out.contains("--no-witness"));
+}
+
+#[test]
+fn a_table_with_every_column_still_fits_eighty() {
+    let ran = tipover(
+        "simulate models/costly-fallback.ron --set services.db.cancels=true --set services.db.queue.max_wait=50ms",
+    );
+    assert!(ran.out.lines().skip(1).all(|line| line.chars().count() <= 80), "{}", ran.out);
+}
+
+#[test]
+fn a_page_has_every_section_and_keeps_names_as_text() -> Outcome {
+    let model = base("web.load=70/s db.workers=2 db.queue.limit=200")?;
+    let model = tipover::Model::from_ron(&model.to_ron().replace("\"db\"", "\"<b>&\\u{1b}\""))?;
+    let html = page(&model).1;
+    assert!(
+        html.matches("<svg").count() == 6
+            && html.contains("&lt;b&gt;&amp;")
+            && !html.contains("<b>")
+            && !html.contains('\u{1b}')
+    );
+    assert!(svg(&model, Plot::Map).is_some_and(|svg| svg.contains("workers at &lt;b&gt;")));
+    assert_eq!(tipover("report models/checkout.ron -o models/checkout.ron").code, 2);
+    Ok(())
+}
