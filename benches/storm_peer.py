@@ -5,11 +5,11 @@ import time
 import stormpy
 
 start = time.time()
-program = stormpy.parse_prism_program(sys.argv[1], prism_compat=True)
+program = stormpy.parse_prism_program(sys.argv[1], prism_compatibility=True)
 formula = stormpy.parse_properties('R=? [F "collapsed"]', program)
 chain = stormpy.build_model(program, formula)
 settings = stormpy.Environment()
 # The default, iterative solver does not finish on stiff chains.
-settings.solver_environment.set_linear_equation_solver_type(stormpy.EquationSolverType.eigen)
+settings.solver().set_linear_equation_solver_type(stormpy.environments.EquationSolverType.EIGEN)
 result = stormpy.model_checking(chain, formula[0], environment=settings)
-print("answer", result.at(chain.initial_states[0]), time.time() - start)
+print("answer", result.get_value(chain.initial_states[0]), time.time() - start)

@@ -3,8 +3,8 @@
 use super::{Report, Verdict, findings, headline, odds};
 use crate::{
     fixed_point::{Survey, most_attempts, spread, visits},
-    lab::{MeanTime, Study},
-    model::{Model, Requirement, or_never},
+    lab::Study,
+    model::{Model, Requirement},
     sim::{Rules, Run, Simulation},
     units::{Factor, Ratio, Seconds},
 };
@@ -101,19 +101,16 @@ fn judge(model: &Model, survey: &Survey, verdict: Verdict, requirement: &Require
     };
     match requirement {
         Requirement::CollapsesRarerThan(period) => {
-            let (collapse, _) = by_chance(model, survey, false);
-            let detail = format!(
-                "one in {}{}",
-                if collapse.mean().is_some() { "" } else { "over " },
-                collapse.mean().unwrap_or(collapse.low())
-            );
-            surely([collapse.low().as_secs(), or_never(collapse.high())].map(|time| time >= period.as_secs()), detail)
+            let chances = by_chance(model, survey, false);
+            let collapse = chances.collapse();
+            let detail =
+                collapse.mean().map_or(format!("one in over {}", collapse.low()), |mean| format!("one in {mean}"));
+            (chances.is_rarer_than(*period), None, detail)
         }
         Requirement::AvailabilityAtLeast(share) => {
-            let (collapse, recovery) = by_chance(model, survey, true);
-            let up = |time: Seconds| 1.0 - odds::share_down(time, recovery, odds::USUAL_REPAIR);
-            let detail = format!("it is up {} of the time or more", Ratio::computed(up(collapse.low())));
-            surely([up(collapse.low()), collapse.high().map_or(1.0, up)].map(|up| up >= share.get()), detail)
+            let chances = by_chance(model, survey, true);
+            let up = Ratio::computed(1.0 - chances.most_down(odds::USUAL_REPAIR));
+            (chances.is_up_for(share.get(), odds::USUAL_REPAIR), None, format!("it is up {up} of the time or more"))
         }
         Requirement::TipChanceAtMost { scenario, chance } => {
             let estimate = model
@@ -129,7 +126,7 @@ fn judge(model: &Model, survey: &Survey, verdict: Verdict, requirement: &Require
                 Ratio::computed(1.0 - mean),
                 Ratio::computed(1.0 - low)
             );
-            surely([low, high].map(|recovers| 1.0 - recovers <= chance.get()), detail)
+            (odds::surely([low, high].map(|recovers| 1.0 - recovers <= chance.get())), None, detail)
         }
         Requirement::Survives(name) => simulated(model, name, None),
         Requirement::SurvivesLosing { service, instances } => match model.without_instances(service, instances.get()) {
@@ -187,15 +184,10 @@ fn judge(model: &Model, survey: &Survey, verdict: Verdict, requirement: &Require
 /// The attempts for a requirement about odds: a second or two.
 const ODDS_WORK: u64 = 20_000_000;
 
-fn by_chance(model: &Model, survey: &Survey, recovers: bool) -> (MeanTime, Option<MeanTime>) {
-    let levels = odds::levels(model, survey, odds::telling_service(model, survey));
-    Study { rules: &Rules::new(model), levels, seed: 0, work: ODDS_WORK, deadline: None, progress: &|_| {} }
-        .run(recovers)
-}
-
-/// From whether it holds at the worse and at the better end of a confidence interval.
-fn surely([at_worst, at_best]: [bool; 2], detail: String) -> Judgement {
-    (Some(at_worst).filter(|_| at_worst == at_best), None, detail)
+fn by_chance(model: &Model, survey: &Survey, recovers: bool) -> odds::Chances {
+    let (watch, rules) = (odds::Watch::of(model, survey), &Rules::new(model));
+    let work = ODDS_WORK / watch.levels.len() as u64;
+    watch.chances(|levels| Study { rules, levels, seed: 0, work, deadline: None, progress: &|_| {} }.run(recovers))
 }
 
 fn exit_load(scale: f64) -> String {

@@ -37,8 +37,9 @@ macro_rules! part {
     (@method [$($doc:tt)*] $field:ident) => {};
     (@method [$($doc:tt)*] $field:ident $given:ty) => {
         $($doc)*
-        pub fn $field(self, $field: $given) -> Self {
-            Self { $field: $crate::model::part::Given::stored($field), ..self }
+        pub fn $field(mut self, $field: $given) -> Self {
+            self.$field = $crate::model::part::Given::stored($field);
+            self
         }
     };
     ($(#[$about:meta])* $name:ident { $($needed:ident: $needed_type:ty),* } {

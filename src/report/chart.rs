@@ -19,18 +19,20 @@ pub(super) const GREY: RGBColor = RGBColor(0x99, 0x99, 0x99);
 /// The first and the last pixel of the horizontal axis.
 pub(super) const ACROSS: (u32, u32) = (72, SIZE.0 - 20);
 
+type Point = (f64, f64);
+
 #[derive(Default)]
 pub(super) struct Chart {
     pub title: String,
     /// Each axis's label and highest value. Both start at zero.
     pub axes: [(String, f64); 2],
     /// The first is solid, and the others are dashed.
-    pub lines: Vec<(&'static str, RGBColor, Vec<(f64, f64)>)>,
+    pub lines: Vec<(&'static str, RGBColor, Vec<Point>)>,
     /// Rectangles by two corners, under the name of their kind.
-    pub cells: Vec<(&'static str, RGBAColor, [(f64, f64); 2])>,
+    pub cells: Vec<(&'static str, RGBAColor, [Point; 2])>,
     /// Vertical rules, and a point.
     pub marks: Vec<(&'static str, f64)>,
-    pub here: Option<(f64, f64)>,
+    pub here: Option<Point>,
 }
 
 type Drawn = Result<(), Box<dyn std::error::Error>>;

@@ -52,7 +52,9 @@ pub(super) fn svg(model: &Model, report: &Report) -> Option<String> {
             to_y - 23.0
         );
         let tries = call.retries().map(|retry| format!("×{}", retry.attempts));
-        let words: Vec<String> = call.timeout.map(|timeout| timeout.to_string()).into_iter().chain(tries).collect();
+        let cache = call.cache.is_some().then(|| "cached".to_owned());
+        let words: Vec<String> =
+            call.timeout.map(|timeout| timeout.to_string()).into_iter().chain(tries).chain(cache).collect();
         svg += &label((x + 2.0 * bend + to_x) / 4.0 + 9.0, middle + 5.0, "", &words.join(" "));
     }
     let loads = model

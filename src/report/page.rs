@@ -8,9 +8,10 @@ use super::{
 };
 use crate::{
     Model, Rate,
-    check::{Report, Threshold, Verdict},
+    check::{Finding, Report, Threshold, Verdict},
     fix::{Advice, Fix},
     recover::{Plan, Recovery},
+    risk::Odds,
 };
 
 fn tag(name: &str, text: impl AsRef<str>) -> String {
@@ -31,8 +32,8 @@ fn table<const N: usize>(headings: [&str; N], rows: impl IntoIterator<Item = [St
     }
 }
 
-fn section(title: &str, parts: &[String]) -> String {
-    format!("<section>{}{}</section>\n", tag("h2", title), parts.concat())
+fn section(title: &str, contents: String) -> String {
+    format!("<section>{}{contents}</section>\n", tag("h2", title))
 }
 
 fn pair(left: String, right: String) -> String {
@@ -40,7 +41,7 @@ fn pair(left: String, right: String) -> String {
 }
 
 fn left_out(command: &str) -> String {
-    tag("p", format!("This took too long for the page. `tipover {command}` gives it."))
+    format!("<p>This took too long for the page. <code>tipover {command}</code> gives it.</p>")
 }
 
 fn load_at(threshold: Option<Threshold>) -> String {
@@ -52,64 +53,104 @@ pub(super) fn html(model: &Model, report: &Report, studies: &Studies) -> String 
         plots::draw(plot, model, report, studies)
             .map_or(String::new(), |svg| format!("<figure>{svg}{}</figure>", tag("figcaption", caption)))
     };
-    let (title, steps) = (model.name().unwrap_or("model"), report.sustaining_loop().iter().map(|step| step.text()));
-    let figures = [[
+    let calls =
+        figure(Plot::Calls, "Each call with its timeout and attempts. Any loop that sustains a failure is thick.");
+    let hysteresis = figure(
+        Plot::Hysteresis,
+        "Between the exit and the tip load it can be on either line, and a trigger moves it to the lower. The dot is you.",
+    );
+    let clients = figure(Plot::Clients, "What the clients see.");
+    let server = figure(Plot::Server, "What the server sees. Its own dashboard shows only what it completes.");
+    let latency = figure(Plot::Latency, "Mean latency of the requests that succeed.");
+    let map = figure(Plot::Map, "The verdict with other loads, and other numbers of workers at the bottleneck.");
+    let story = report
+        .witness()
+        .map_or(tag("p", "It was not simulated."), |witness| tag("p", witness.summary()) + &list(witness.story()));
+    let title = model.name().unwrap_or("model");
+    let body = [
+        tag("h1", title) + &summary(report),
+        section("The system", pair(calls, cause(report))),
+        section("Load and recovery", pair(hysteresis, slider(report, &studies.branches))),
+        section("Seeing it happen", story + &pair(clients, server)),
+        section("Room to spare", pair(latency, if map.is_empty() { left_out("sweep") } else { map })),
+        section(
+            "What to change",
+            studies.fixes.as_ref().map_or_else(|| left_out("fix"), |advice| fixes(report, advice)),
+        ),
+        section("If it is down now", studies.recovery.as_ref().map_or_else(|| left_out("recover"), recovery)),
+        section("By chance alone", studies.odds.as_ref().map_or_else(|| left_out("risk"), odds)),
+        section("Findings", findings(report)),
+        section("Assumptions", assumptions(model, report)),
+    ];
+    format!(
+        include_str!("page.html"),
+        title = escaped(&format!("{title}: {}", report.verdict())),
+        style = include_str!("page.css"),
+        body = body.concat(),
+        script = include_str!("page.js")
+    )
+}
+
+fn summary(report: &Report) -> String {
+    let figures = [
         report.load().to_string(),
         load_at(report.exit()),
         load_at(report.tip()),
         report.bottleneck().unwrap_or("none").to_owned(),
-    ]];
+    ];
     let word = |holds: Option<bool>| holds.map_or("unknown", |holds| if holds { "pass" } else { "FAIL" }).to_owned();
     let required = report
         .requirements()
         .iter()
         .map(|result| [result.requirement().to_string(), word(result.holds()), result.detail().to_owned()]);
-    let cause = if report.sustaining_loop().is_empty() {
-        tag("p", "Nothing keeps it down at this load.")
-    } else {
-        tag("h3", "What keeps it down") + &list(steps)
+    let class = if report.passes() == Some(true) { "passes" } else { "fails" };
+    format!(r#"<p class="verdict {class}">{}</p>"#, escaped(report.headline()))
+        + &table(["Load", "Recovers below", "Falls over above", "Bottleneck"], [figures])
+        + &table(["Requirement", "Result", "Detail"], required)
+}
+
+fn cause(report: &Report) -> String {
+    match report.sustaining_loop() {
+        [] if report.verdict() == Verdict::Stable => tag("p", "Nothing keeps it down at this load."),
+        [] => String::new(),
+        steps => tag("h3", "What keeps it down") + &list(steps.iter().map(|step| step.text())),
+    }
+}
+
+fn odds(odds: &Result<Odds, String>) -> String {
+    let limits = "<p>That is from a short run, and leaves out deploys, pauses and spikes. \
+        <code>tipover risk</code> looks further.</p>";
+    odds.as_ref()
+        .map_or_else(|why| tag("p", format!("Not worked out: {why}.")), |odds| tag("p", odds.headline()) + limits)
+}
+
+/// How many of a long list are not shown, and where to see them.
+fn rest(all: usize, shown: usize, place: &str) -> String {
+    if all > shown { tag("p", format!("{} more {place}.", all - shown)) } else { String::new() }
+}
+
+fn findings(report: &Report) -> String {
+    const SHOWN: usize = 30;
+    let item = |finding: &Finding| {
+        let (path, advice) = (tag("code", finding.path()), tag("strong", finding.advice()));
+        format!("<li>{path}<br>{} {advice}</li>", escaped(finding.message()))
     };
-    let story = report
-        .witness()
-        .map_or(tag("p", "It was not simulated."), |witness| tag("p", witness.summary()) + &list(witness.story()));
-    let findings = report.findings().iter().take(30).map(|finding| {
-        format!(
-            "<li>{} {} {}</li>",
-            tag("code", finding.path()),
-            escaped(finding.message()),
-            tag("strong", finding.advice())
-        )
-    });
-    let map = figure(Plot::Map, "The verdict with other loads, and other numbers of workers at the bottleneck.");
-    let body = [
-        tag("h1", title),
-        format!(r#"<p class="verdict {}">{}</p>"#, if report.passes() == Some(true) { "passes" } else { "fails" }, escaped(report.headline())),
-        table(["Load", "Recovers below", "Falls over above", "Bottleneck"], figures) + &table(["Requirement", "Result", "Detail"], required),
-        section("The system", &[pair(figure(Plot::Calls, "Each call with its timeout and attempts. Any loop that sustains a failure is thick."), cause)]),
-        section("Load and recovery", &[pair(figure(Plot::Hysteresis, "Between the exit and the tip load it can be on either line, and a trigger moves it to the lower."), slider(report, &studies.branches))]),
-        section("Seeing it happen", &[story, pair(figure(Plot::Clients, "What the clients see."), figure(Plot::Server, "What the server sees. Its own dashboard shows only what it completes."))]),
-        section("Room to spare", &[pair(figure(Plot::Latency, "Latency of the requests that succeed."), if map.is_empty() { left_out("sweep") } else { map })]),
-        section("What to change", &[studies.fixes.as_ref().map_or_else(|| left_out("fix"), |advice| fixes(report, advice))]),
-        section("If it is down now", &[studies.recovery.as_ref().map_or_else(|| left_out("recover"), recovery)]),
-        section("By chance alone", &[studies.odds.as_ref().map_or_else(|| left_out("risk"), |odds| match odds {
-            Ok(odds) => tag("p", odds.headline()) + &tag("p", "That is from a short run, and leaves out deploys, pauses and spikes. `tipover risk` looks further."),
-            Err(why) => tag("p", format!("Not worked out: {why}.")),
-        })]),
-        section("Findings", &[if report.findings().is_empty() { tag("p", "None.") } else { format!("<ul>{}</ul>", findings.collect::<String>()) }]),
-        section("Assumptions", &[
-            tag("p", format!("All of this is about the model below, by {}, and is no better than its numbers.", report.method())),
-            list(report.caveats()),
-            format!("<pre>{}</pre>", model.to_ron().lines().take(300).map(|line| escaped(line) + "\n").collect::<String>()),
-        ]),
-    ];
-    format!(
-        "<!doctype html>\n<html lang=\"en\"><head><meta charset=\"utf-8\"><meta name=\"viewport\" content=\"width=device-width, initial-scale=1\">\
-         {}<style>{}</style></head>\n<body><main>{}</main><script>{}</script></body></html>\n",
-        tag("title", format!("{title}: {}", report.verdict())),
-        include_str!("page.css"),
-        body.concat(),
-        include_str!("page.js")
-    )
+    match report.findings() {
+        [] => tag("p", "None."),
+        all => {
+            format!("<ul>{}</ul>", all.iter().take(SHOWN).map(item).collect::<String>())
+                + &rest(all.len(), SHOWN, "are in the output of tipover check")
+        }
+    }
+}
+
+fn assumptions(model: &Model, report: &Report) -> String {
+    const SHOWN: usize = 300;
+    let (method, text) = (report.method(), model.to_ron());
+    tag("p", format!("All of this is about the model below, by {method}, and is no better than its numbers."))
+        + &list(report.caveats())
+        + &format!("<pre>{}</pre>", text.lines().take(SHOWN).map(|line| escaped(line) + "\n").collect::<String>())
+        + &rest(text.lines().count(), SHOWN, "lines are in the model's file")
 }
 
 fn slider(report: &Report, points: &[AtLoad]) -> String {

@@ -41,13 +41,21 @@ fn hysteresis(report: &Report, points: &[AtLoad]) -> Option<Chart> {
     let load = report.load().as_per_second();
     let [exit, tip] = [report.exit(), report.tip()].map(|at| at.map_or(f64::INFINITY, |at| at.scale().get() * load));
     let marks = if exit > 0.98 * tip { vec![("exit and tip", tip)] } else { vec![("exit", exit), ("tip", tip)] };
+    let (mut healthy, mut tipped) =
+        (against_load(points, |point| point.healthy), against_load(points, |point| point.tipped));
+    // The fall at the tip and the rise at the exit close the loop.
+    if let Some(last) =
+        points.iter().rfind(|point| point.healthy.is_some()).filter(|last| last.load < points[points.len() - 1].load)
+    {
+        healthy.extend(last.tipped.map(|goodput| (last.load, goodput)));
+    }
+    if let Some(first) = points.iter().find(|point| point.tipped.is_some()) {
+        tipped.splice(..0, first.healthy.map(|goodput| (first.load, goodput)));
+    }
     Some(fitted(Chart {
         title: "Goodput against load, when healthy and once tipped".to_owned(),
         axes: [(LOAD.to_owned(), points.last()?.load), ("goodput (requests/s)".to_owned(), 0.0)],
-        lines: vec![
-            ("healthy", BLUE, against_load(points, |point| point.healthy)),
-            ("once tipped", RED, against_load(points, |point| point.tipped)),
-        ],
+        lines: vec![("healthy", BLUE, healthy), ("once tipped", RED, tipped)],
         marks: [&marks[..1], &[("you are here", load)], &marks[1..]].concat(),
         here: report.equilibria().first().map(|state| (load, state.goodput().as_per_second())),
         ..Chart::default()
@@ -135,6 +143,7 @@ fn map(model: &Model, report: &Report, studies: &Studies) -> Option<Chart> {
         }
         below = *workers;
     }
+    cells.sort_by_key(|cell| ["stable", "vulnerable", "down"].iter().position(|kind| *kind == cell.0).unwrap_or(3));
     Some(Chart {
         title: "The verdict by load and by workers".to_owned(),
         axes: [

@@ -71,7 +71,13 @@ pub(super) fn branches(model: &Model, report: &Report, studies: &mut Studies) {
             latency: healthy.and_then(|state| state.latency()),
         }
     };
-    studies.branches = scales(report, [80, 12]).into_par_iter().map(at).collect();
+    let mut scales = scales(report, [80, 12]);
+    // The load itself, and the corners of the loop.
+    let corners = [(report.exit(), 1.002), (report.tip(), 0.998)].map(|(at, inside)| Some(at?.scale().get() * inside));
+    let top = scales[scales.len() - 1];
+    scales.extend(corners.into_iter().flatten().chain([1.0]).filter(|scale| (1e-9..top).contains(scale)));
+    scales.sort_by(f64::total_cmp);
+    studies.branches = scales.into_par_iter().map(at).collect();
 }
 
 fn recovery(model: &Model, _: &Report, studies: &mut Studies) {

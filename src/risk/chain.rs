@@ -1,32 +1,35 @@
-//! One service as a Markov chain over the attempts in it and the retries that are on their way.
+//! One service as a Markov chain over the attempts in it and the retries that are waiting out their backoff.
 //!
-//! An attempt that finds n ahead times out with the exact chance for that n, and its retry comes after an exponential
-//! time. That ignores that neighbours time out together, which matters little on the way up and greatly on the way down.
-//! So the chain gives only the time to collapse.
+//! A long queue is mostly the result of slow work, so the chance of a timeout cannot be read forwards from the queue that
+//! an attempt finds. It can be read backwards: a queue looks the same in reversed time, so with n inside, attempts
+//! reach the age of the timeout at the rate at which those n would still be leaving one timeout from now. That is an
+//! Erlang tail. It ignores that neighbours time out together, which matters little on the way up and greatly on the way
+//! down. So the chain gives only the time to collapse.
 
 use std::fmt::Write;
 
 use statrs::function::gamma::checked_gamma_ur;
 
-use super::banded::mean_time;
+use super::{MeanTime, banded::mean_time};
 use crate::{Error, ErrorKind, Model, Rate, Seconds, model::*};
 
 /// Products of states and the square of the band: some seconds of work.
 const MOST_WORK: f64 = 1e10;
+/// With retries, the real time has been up to so many times shorter, and longer. `benches/chain.rs` measures this.
+const ERROR: [f64; 2] = [7.0, 4.0];
 
 /// A model as a continuous-time Markov chain.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Chain {
     arrivals: f64,
-    /// By the number inside: the rate of completions, and the chances that a first attempt and a retry which
-    /// arrive then lead to a further retry.
-    inside: Vec<(f64, [f64; 2])>,
+    /// By the number inside: the rates of completions, and of timeouts that are retried.
+    inside: Vec<(f64, f64)>,
     /// The rate at which each pending retry comes.
     returning: f64,
     most_pending: usize,
-    pub(super) mean: f64,
-    /// How much the answer changed when `most_pending` was last raised.
-    pub(super) unsettled: f64,
+    mean: f64,
+    /// How much the answer changed when `most_pending` was last raised. It is 1 if that was fixed.
+    unsettled: f64,
 }
 
 answer! {
@@ -34,7 +37,7 @@ answer! {
     Drift {
         /// The attempts at the service.
         inside: u64,
-        /// The retries on their way.
+        /// The retries in their backoff.
         pending: u64,
         /// The mean change in the first, a second.
         inside_change: f64,
@@ -99,33 +102,25 @@ impl Chain {
         }
         let retry = call.retries().filter(|retry| retry.covers(Failure::Timeout) && timeout.is_finite());
         let retries = retry.map_or(0, |_| call.attempts() - 1);
-        let pauses = retry
-            .and_then(|retry| retry.backoff)
-            .into_iter()
-            .flat_map(|backoff| (1..=retries).map(move |retry| backoff.extremes(retry)));
-        let pause = pauses.map(|(least, most)| (least + most) / 2.0).sum::<f64>() / retries.max(1) as f64;
-        let state =
-            |inside: f64| {
-                let late = outlasts((inside + 1.0 - workers).max(0.0), workers, timeout / work.as_secs());
-                // Of the retries that there are while this share times out, those that are not the last.
-                let (last, all) = (0..retries).fold((0.0, 0.0), |(last, all), retry| {
-                    if retry == 0 { (1.0, 1.0) } else { (last * late, all + last * late) }
-                });
-                (
-                    inside.min(workers) / work.as_secs(),
-                    if retries > 0 { [late, late * (1.0 - last / all)] } else { [0.0; 2] },
-                )
-            };
+        // On the way up nearly every retry is a first retry.
+        let pause = retry.and_then(|retry| retry.backoff).map(|backoff| backoff.extremes(1));
+        let pause = pause.map_or(0.0, |(least, most)| (least + most) / 2.0);
+        let state = |inside: f64| {
+            let completing = inside.min(workers) / work.as_secs();
+            let late = outlasts((inside - workers).max(0.0), workers, timeout / work.as_secs());
+            (completing, (completing * late).min(rate.as_per_second() * retries as f64))
+        };
+        let has_backoff = pause > 0.0;
         let mut chain = Self {
             arrivals: rate.as_per_second(),
             inside: (0..size as u32).map(|inside| state(inside.into())).collect(),
-            returning: (timeout + pause).recip(),
-            most_pending: most_pending.unwrap_or(8 * retries.min(1)) as usize,
+            returning: if has_backoff { pause.recip() } else { 0.0 },
+            most_pending: if has_backoff { most_pending.unwrap_or(8) as usize } else { 0 },
             mean: 0.0,
-            unsettled: 0.0,
+            unsettled: f64::from(has_backoff),
         };
         chain.mean = chain.solve();
-        while most_pending.is_none() && retries > 0 && affords(chain.most_pending * 3 / 2) {
+        while most_pending.is_none() && has_backoff && affords(chain.most_pending * 3 / 2) {
             chain.most_pending = chain.most_pending * 3 / 2;
             let mean = chain.solve();
             chain.unsettled = (std::mem::replace(&mut chain.mean, mean) / mean - 1.0).abs();
@@ -136,14 +131,36 @@ impl Chain {
         Ok(chain)
     }
 
-    /// The changes in the two counts that can happen, with their rates. Beyond the cut-off, a retry is forgotten.
+    fn has_retries(&self) -> bool {
+        self.inside.iter().any(|&(_, retried)| retried > 1e-12 * self.arrivals)
+    }
+
+    /// The mean time to collapse, with the measured error as its interval.
+    pub(super) fn time(&self) -> MeanTime {
+        match self.mean {
+            ..1e300 if self.has_retries() => MeanTime::roughly(self.mean, ERROR),
+            ..1e300 => MeanTime::exactly(self.mean),
+            _ => MeanTime::at_least(1e100),
+        }
+    }
+
+    pub(super) fn caveats(&self) -> impl Iterator<Item = String> {
+        let [shorter, longer] = ERROR;
+        let error = format!(
+            "with retries the chain is approximate: simulation has given from {shorter} times shorter to {longer} times longer"
+        );
+        let cut = "the cut-off on pending retries may matter; those beyond it come at once";
+        [self.has_retries().then_some(error), (self.unsettled > 0.01).then(|| cut.to_owned())].into_iter().flatten()
+    }
+
+    /// The changes in the two counts that can happen, with their rates. Beyond the cut-off, a retry comes at once.
     fn moves(&self, inside: usize, pending: usize) -> impl Iterator<Item = (isize, isize, f64)> + use<> {
-        let ((completing, [first, again]), returning) = (self.inside[inside], self.returning * pending as f64);
-        let first = first * f64::from(pending < self.most_pending);
+        let (completing, retried) = self.inside[inside];
+        let [waits, comes] = if pending < self.most_pending { [retried, 0.0] } else { [0.0, retried] };
         let moves = [
-            (1, 0, self.arrivals * (1.0 - first) + returning * again),
-            (1, 1, self.arrivals * first),
-            (1, -1, returning * (1.0 - again)),
+            (1, 0, self.arrivals + comes),
+            (0, 1, waits),
+            (1, -1, self.returning * pending as f64),
             (-1, 0, completing),
         ];
         moves.into_iter().filter(|&(.., rate)| rate > 0.0)
@@ -157,7 +174,7 @@ impl Chain {
             let (inside, pending) = (state / across % long, state / along % wide);
             self.moves(inside, pending).map(move |(more, retries, rate)| {
                 let to = state.wrapping_add_signed(more * across as isize + retries * along as isize);
-                ((more < 0 || inside + 1 < long).then_some(to), rate)
+                ((more <= 0 || inside + 1 < long).then_some(to), rate)
             })
         })
     }
@@ -187,20 +204,19 @@ impl Chain {
         let Self { arrivals, returning, most_pending: most, .. } = self;
         let top = self.inside.len();
         let mut text = format!(
-            "ctmc\n\nmodule service\n  n : [0..{top}] init 0; // attempts inside\n  r : [0..{}] init 0; // retries on their way\n",
+            "ctmc\n\nmodule service\n  n : [0..{top}] init 0; // attempts inside\n  r : [0..{}] init 0; // retries in their backoff\n",
             most.max(&1)
         );
         let mut line = |guard: String, rate: f64, times: &str, update: &str| {
             // Writing to a string cannot fail.
             let _ = (rate > 1e-200).then(|| writeln!(text, "  [] {guard} -> {rate:e}{times} : {update};"));
         };
-        for (n, &(completing, [first, again])) in self.inside.iter().enumerate() {
+        for (n, &(completing, retried)) in self.inside.iter().enumerate() {
             line(format!("n={n}"), completing, "", "(n'=n-1)");
-            line(format!("n={n} & r<{most}"), arrivals * (1.0 - first), "", "(n'=n+1)");
-            line(format!("n={n} & r<{most}"), arrivals * first, "", "(n'=n+1) & (r'=r+1)");
-            line(format!("n={n} & r={most}"), *arrivals, "", "(n'=n+1)");
-            line(format!("n={n} & r>0"), returning * again, "*r", "(n'=n+1)");
-            line(format!("n={n} & r>0"), returning * (1.0 - again), "*r", "(n'=n+1) & (r'=r-1)");
+            line(format!("n={n} & r<{most}"), *arrivals, "", "(n'=n+1)");
+            line(format!("n={n} & r<{most}"), retried, "", "(r'=r+1)");
+            line(format!("n={n} & r={most}"), arrivals + retried, "", "(n'=n+1)");
+            line(format!("n={n} & r>0"), *returning, "*r", "(n'=n+1) & (r'=r-1)");
         }
         text + &format!(
             "  [] n={top} -> 1 : true;\nendmodule\n\nlabel \"collapsed\" = n={top};\n\nrewards \"time\"\n  true : 1;\nendrewards\n"

@@ -2,15 +2,21 @@
 
 mod banded;
 mod chain;
+mod odds;
 
 use std::time::{Duration, Instant};
 
 pub use chain::{Chain, Drift};
+pub use odds::Odds;
 
 pub use crate::lab::MeanTime;
 use crate::{
     Error, ErrorKind, Model, Probability, Rate, Seconds,
-    check::{bottleneck, glance, odds::*, survey},
+    check::{
+        Verdict, bottleneck, glance,
+        odds::{Chances, WORK_PER_SECOND, Watch, levels, share_recovering},
+        survey,
+    },
     fixed_point::sketch,
     lab::{Levels, Study},
     model::{Scenario, unknown},
@@ -27,7 +33,7 @@ use crate::{
 ///     clients: { "web": (load: Poisson("5/s"), call: (to: "db")) },
 /// )"#)?;
 /// // From idle until two are inside: 1/5 s for the first, and 3/5 s for the second.
-/// let odds = Risk::new(&model).collapsed_at(1).by_chain(None)?;
+/// let odds = Risk::new(&model).collapsed_at(1).by_chain().run()?;
 /// assert!(odds.collapse().mean().is_some_and(|mean| (mean.as_secs() - 0.8).abs() < 1e-12));
 /// # Ok::<(), tipover::Error>(())
 /// ```
@@ -38,20 +44,11 @@ pub struct Risk<'a> {
     service: Option<usize>,
     collapsed_at: Option<u64>,
     recovered_at: Option<u64>,
+    is_by_chain: bool,
+    most_pending: Option<u64>,
     budget: Seconds,
     seed: u64,
     progress: &'a (dyn Fn(f64) + Sync),
-}
-
-/// The answer of a [`Risk`].
-#[derive(Clone, Debug, PartialEq)]
-pub struct Odds {
-    service: String,
-    levels: Levels,
-    collapse: MeanTime,
-    recovery: Option<MeanTime>,
-    chain: Option<Chain>,
-    caveats: Vec<String>,
 }
 
 answer! {
@@ -74,13 +71,15 @@ impl<'a> Risk<'a> {
             service: None,
             collapsed_at: None,
             recovered_at: None,
+            is_by_chain: false,
+            most_pending: None,
             budget: Seconds::computed(20.0),
             seed: 0,
             progress: &|_| {},
         }
     }
 
-    /// Watches the queue of this service.
+    /// Watches the queue of this service alone.
     pub fn service(self, name: &str) -> Result<Self, Error> {
         Ok(Self { service: Some(self.model.service_index(name)?), ..self })
     }
@@ -93,6 +92,16 @@ impl<'a> Risk<'a> {
     /// It has recovered when at most this many do.
     pub fn recovered_at(self, waiting: u64) -> Self {
         Self { recovered_at: Some(waiting), ..self }
+    }
+
+    /// Uses a Markov chain in place of simulation. That is for one service, and gives only the time to collapse.
+    pub fn by_chain(self) -> Self {
+        Self { is_by_chain: true, ..self }
+    }
+
+    /// Fixes the retries that the chain follows at once. Otherwise it follows as many as matter.
+    pub fn most_pending(self, retries: u64) -> Self {
+        Self { most_pending: Some(retries), ..self }
     }
 
     /// The time for each question. It stands for a fixed amount of work, so the answer is the same on every machine
@@ -115,14 +124,26 @@ impl<'a> Risk<'a> {
         (self.budget.as_secs().clamp(0.01, 1e6) * WORK_PER_SECOND) as u64
     }
 
-    fn levels(&self) -> Result<Levels, Error> {
+    /// With the verdict, if the levels come from the equilibria.
+    fn watch(&self) -> Result<(Watch, Option<Verdict>), Error> {
         let (model, is_given) = (self.model, self.collapsed_at.is_some());
         let survey = if is_given { glance(model) } else { survey(model) };
-        let usual = if is_given { bottleneck(model, &survey).unwrap_or(0) } else { telling_service(model, &survey) };
-        let usual = levels(model, &survey, self.service.unwrap_or(usual));
+        let mut watch = Watch::of(model, &survey);
+        if let Some(service) = self.service.or_else(|| is_given.then(|| bottleneck(model, &survey).unwrap_or(0))) {
+            (watch.levels, watch.left_out) = (vec![levels(model, &survey, service)], Vec::new());
+        }
+        // The time to a given level has a meaning whatever the verdict.
+        watch.is_down &= !is_given;
+        for levels in watch.levels.iter_mut().filter(|_| !watch.is_down) {
+            *levels = self.as_asked(*levels, survey.idle.services[levels.service].attempts > 0.0)?;
+        }
+        Ok((watch, (!is_given).then(|| Verdict::of(&survey))))
+    }
+
+    fn as_asked(&self, usual: Levels, has_load: bool) -> Result<Levels, Error> {
         let collapsed_at = self.collapsed_at.unwrap_or(usual.collapsed_at);
         let recovered_at = self.recovered_at.unwrap_or(usual.recovered_at.min(collapsed_at / 4));
-        let (spec, name) = (model.service(usual.service), model.service_name(usual.service));
+        let (spec, name) = (self.model.service(usual.service), self.model.service_name(usual.service));
         let refusal = match spec.queue.limit.map(|limit| limit.get().saturating_mul(spec.instances.get())) {
             Some(room) if room < collapsed_at => format!(
                 "{collapsed_at} can never wait at {name}, whose queue holds {room}; lower --collapsed-at, or watch another --service"
@@ -130,83 +151,84 @@ impl<'a> Risk<'a> {
             _ if recovered_at >= collapsed_at => {
                 format!("recovered at {recovered_at} must be below collapsed at {collapsed_at}")
             }
-            _ if survey.idle.services[usual.service].attempts == 0.0 => {
-                format!("{name} gets no load, so it never collapses")
-            }
+            _ if !has_load => format!("{name} gets no load, so it never collapses"),
             _ => return Ok(Levels { collapsed_at, recovered_at, ..usual }),
         };
         Err(Error::new(ErrorKind::Model, refusal))
     }
 
-    fn study(&self, model: &Model, levels: Levels, share: u64, recovers: bool) -> (MeanTime, Option<MeanTime>, bool) {
-        let deadline = Instant::now() + Duration::from_secs_f64(self.budget.as_secs().clamp(1.0, 1e6));
-        let progress = |work: u64| (self.progress)(work as f64 / self.work() as f64);
-        let study = Study {
-            rules: &Rules::new(model),
-            levels,
-            seed: self.seed,
-            work: self.work() / share,
-            deadline: Some(deadline),
-            progress: &progress,
-        };
-        let (collapse, recovery) = study.run(recovers);
-        (collapse, recovery, Instant::now() >= deadline)
+    fn deadline(&self) -> Instant {
+        Instant::now() + Duration::from_secs_f64(self.budget.as_secs().clamp(1.0, 1e6))
     }
 
-    /// By rare-event simulation, on all cores.
+    /// By the chosen method, on one of `steps` shares of the budget. A search of many steps has no use for recoveries.
+    fn chances(
+        &self,
+        model: &Model,
+        watch: &Watch,
+        steps: u64,
+        deadline: Instant,
+    ) -> Result<(Chances, Option<Chain>), Error> {
+        if self.is_by_chain {
+            let chain = Chain::new(model, watch.levels[0].collapsed_at, self.most_pending)?;
+            return Ok((watch.chances(|_| (chain.time(), None)), Some(chain)));
+        }
+        let (rules, work) = (&Rules::new(model), self.work() / steps / watch.levels.len() as u64);
+        let progress = &|work: u64| (self.progress)(work as f64 / self.work() as f64);
+        let study = |levels| Study { rules, levels, seed: self.seed, work, deadline: Some(deadline), progress };
+        Ok((watch.chances(|levels| study(levels).run(steps == 1)), None))
+    }
+
+    /// The times to collapse and to recover. Simulation uses all cores.
     pub fn run(&self) -> Result<Odds, Error> {
-        let levels = self.levels()?;
-        let (collapse, recovery, is_late) = self.study(self.model, levels, 1, true);
+        let ((watch, verdict), deadline) = (self.watch()?, self.deadline());
+        let (chances, chain) = self.chances(self.model, &watch, 1, deadline)?;
+        let (soonest, name) = (*chances.soonest(), |&service: &usize| self.model.service_name(service));
+        let others: Vec<usize> =
+            watch.levels.iter().map(|levels| levels.service).filter(|&other| other != soonest.levels.service).collect();
+        let list = |services: &[usize]| services.iter().map(name).collect::<Vec<_>>().join(", ");
         let caveats = [
-            (collapse.mean().is_none(), "the budget gives only a bound on the time to collapse"),
+            (watch.is_down, "`tipover check` says why it is not healthy".to_owned()),
+            (chances.collapse().mean().is_none(), "the budget gives only a bound on the time to collapse".to_owned()),
             (
-                recovery.is_some_and(|recovery| recovery.mean().is_none()),
-                "the budget gives only a bound on the time to recover",
+                soonest.recovery.is_some_and(|time| time.mean().is_none()),
+                "the budget gives only a bound on the time to recover".to_owned(),
             ),
-            (is_late, "the clock ended the work early, so another run may differ"),
+            (
+                chain.is_none() && Instant::now() >= deadline,
+                "the clock ended the work early, so another run may differ".to_owned(),
+            ),
+            (
+                verdict == Some(Verdict::Stable),
+                "it is stable, so a collapse here is a long queue that clears by itself".to_owned(),
+            ),
+            (!others.is_empty(), format!("collapses at {} are counted too; --service gives each alone", list(&others))),
+            (
+                !watch.left_out.is_empty(),
+                format!("collapses at {} are not counted; --service gives each alone", list(&watch.left_out)),
+            ),
         ];
-        let caveats = caveats.into_iter().filter(|(is_so, _)| *is_so).map(|(_, caveat)| caveat.to_owned()).collect();
-        Ok(Odds {
-            service: self.model.service_name(levels.service).to_owned(),
-            levels,
-            collapse,
-            recovery,
-            chain: None,
-            caveats,
-        })
+        let caveats = caveats.into_iter().filter(|(is_so, _)| *is_so).map(|(_, caveat)| caveat);
+        let caveats = caveats.chain(chain.iter().flat_map(Chain::caveats)).collect();
+        Ok(Odds { service: name(&soonest.levels.service).to_owned(), chances, chain, caveats })
     }
 
-    /// From a Markov chain, for one service. `most_pending` fixes the retries that it follows at once.
-    pub fn by_chain(&self, most_pending: Option<u64>) -> Result<Odds, Error> {
-        let levels = self.levels()?;
-        let chain = Chain::new(self.model, levels.collapsed_at, most_pending)?;
-        let error = "with retries the chain is approximate: CHAINERROR. It gives no time to recover";
-        let cut = (chain.unsettled > 0.01 || most_pending.is_some())
-            .then_some("the cut-off on pending retries may matter, and the real time would then be shorter");
-        let caveats = [error].into_iter().chain(cut).map(str::to_owned).collect();
-        let collapse = if chain.mean < 1e300 { MeanTime::exactly(chain.mean) } else { MeanTime::at_least(1e100) };
-        Ok(Odds {
-            service: self.model.service_name(0).to_owned(),
-            levels,
-            collapse,
-            recovery: None,
-            chain: Some(chain),
-            caveats,
-        })
-    }
-
-    /// The highest load, to about 2%, at which collapses are surely rarer than this. `None` if none was found.
+    /// The highest load, to about 2%, at which collapses are surely rarer than this. `None` if the budget showed none.
     pub fn highest_load(&self, period: Seconds) -> Result<Option<Rate>, Error> {
         const STEPS: u64 = 8;
-        let (levels, idle) = (self.levels()?, sketch(self.model).idle);
-        let (mut safe, mut risky) =
-            (0.0, 1.1 / idle.services.iter().map(|service| service.offered()).fold(1e-9, f64::max));
+        let (idle, deadline) = (sketch(self.model).idle, self.deadline());
+        let mut risky = 1.1 / idle.services.iter().map(|service| service.offered()).fold(1e-9, f64::max);
+        let (mut below, mut safe) = (0.0, None);
         for _ in 0..STEPS {
-            let scale = (safe + risky) / 2.0;
-            let (collapse, ..) = self.study(&self.model.scaled(scale), levels, STEPS, false);
-            *(if collapse.low() >= period { &mut safe } else { &mut risky }) = scale;
+            let scale = (below + risky) / 2.0;
+            let model = &self.model.scaled(scale);
+            let (chances, _) = self.chances(model, &Risk { model, ..*self }.watch()?.0, STEPS, deadline)?;
+            let is_safe = chances.is_rarer_than(period) == Some(true);
+            safe = is_safe.then_some(scale).or(safe);
+            // Collapses that are too rare to resolve are easier to resolve at a higher load, which then vouches for this.
+            *(if is_safe || chances.collapse().high().is_none() { &mut below } else { &mut risky }) = scale;
         }
-        Ok((safe > 0.0).then(|| Rate::computed(safe * idle.requests)))
+        Ok(safe.map(|scale| Rate::computed(scale * idle.requests)))
     }
 
     /// The chance that the named scenario tips the system, from a sixty-fourth of its length to the whole.
@@ -232,65 +254,5 @@ impl<'a> Risk<'a> {
             (self.progress)(1.0 / 7.0);
         }
         Ok(found)
-    }
-}
-
-impl Odds {
-    /// The answer in a sentence.
-    pub fn headline(&self) -> String {
-        let how_often = match (self.collapse.mean(), self.collapse.low()) {
-            (Some(mean), _) => format!("By chance alone it collapses about once in {mean}"),
-            (None, Seconds::ZERO) => return "The budget is too small to say how often it collapses.".to_owned(),
-            (None, low) => format!("By chance alone it collapses less than once in {low}"),
-        };
-        match self.recovery.map(|recovery| (recovery.mean(), recovery.low())) {
-            Some((Some(mean), _)) => format!("{how_often}, and stays down for about {mean}."),
-            Some((None, low)) => format!("{how_often}, and stays down for over {low}."),
-            None => how_often + ".",
-        }
-    }
-
-    /// The service whose queue was watched.
-    pub fn service(&self) -> &str {
-        &self.service
-    }
-
-    /// The numbers waiting there at which it counts as collapsed, and as recovered.
-    pub fn levels(&self) -> (u64, u64) {
-        (self.levels.collapsed_at, self.levels.recovered_at)
-    }
-
-    /// From idle until it has collapsed.
-    pub fn collapse(&self) -> MeanTime {
-        self.collapse
-    }
-
-    /// From then until it has recovered unaided. `None` if no collapse was reached, and from the chain.
-    pub fn recovery(&self) -> Option<MeanTime> {
-        self.recovery
-    }
-
-    /// The chance of a collapse in this time. If the time to collapse is only a bound, it is at most this.
-    pub fn chance_within(&self, time: Seconds) -> Probability {
-        Probability::computed(-(-time.as_secs() / self.likely().as_secs().max(1e-9)).exp_m1())
-    }
-
-    /// The outage to expect in this time, if someone ends a collapse after `repair`. At most this, likewise.
-    pub fn outage_within(&self, time: Seconds, repair: Seconds) -> Seconds {
-        Seconds::computed(time.as_secs() * share_down(self.likely(), self.recovery, repair.as_secs()))
-    }
-
-    fn likely(&self) -> Seconds {
-        self.collapse.mean().unwrap_or(self.collapse.low())
-    }
-
-    /// The chain, if that was the method.
-    pub fn chain(&self) -> Option<&Chain> {
-        self.chain.as_ref()
-    }
-
-    /// What could not be established.
-    pub fn caveats(&self) -> &[String] {
-        &self.caveats
     }
 }

@@ -85,6 +85,7 @@ impl Exact for Rate {
 impl fmt::Display for Rate {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let (amount, unit) = match self.0 {
+            rate if (999_999.5..1e12).contains(&rate) => return f.pad(&format!("{}M/s", Rounded::new(rate / 1e6))),
             rate if rate == 0.0 || rate >= 0.5 => (rate, "s"),
             rate if rate >= 1.0 / 60.0 => (rate * 60.0, "min"),
             rate => (rate * 3600.0, "h"),

@@ -119,6 +119,7 @@ impl fmt::Display for Seconds {
             s if s < 2.0 * 3600.0 => (s / 60.0, "min"),
             s if s < 2.0 * 86_400.0 => (s / 3600.0, "h"),
             s if s < 2.0 * YEAR => (s / 86_400.0, "days"),
+            s if s > 1e6 * YEAR && s.is_finite() => return f.pad(&format!("{:.1e} years", s / YEAR)),
             s => (s / YEAR, "years"),
         };
         f.pad(&format!("{} {unit}", Rounded::new(amount)))

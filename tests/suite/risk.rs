@@ -1,6 +1,6 @@
 //! Times to collapse, against the exact sums for a birth-death chain.
 
-use tipover::{Error, Model, risk::Risk};
+use tipover::{Error, Model, Probability, risk::Risk};
 
 use crate::common::{assert_near, base, shipped, solve};
 
@@ -21,7 +21,7 @@ fn exact(workers: u32, load: f64, waiting: u32) -> f64 {
 #[test]
 fn the_chain_is_as_exact_at_ten_to_the_thirty_seconds_as_at_ten() -> Result<(), Error> {
     for (workers, load, waiting) in [(1, 7.0, 5), (1, 7.0, 80), (1, 5.0, 100), (8, 50.0, 200)] {
-        let mean = Risk::new(&plain(workers, load)?).collapsed_at(waiting.into()).by_chain(None)?.collapse().mean();
+        let mean = Risk::new(&plain(workers, load)?).collapsed_at(waiting.into()).by_chain().run()?.collapse().mean();
         assert_near(mean.map_or(0.0, |mean| mean.as_secs()), exact(workers, load, waiting), 1e-11);
     }
     Ok(())
@@ -34,7 +34,10 @@ fn the_chain_names_what_it_cannot_express() -> Result<(), Error> {
         (r#"db.work=Fixed("9ms")"#, "services.db.work"),
         ("db.instances=2", "services.db.instances"),
     ] {
-        assert!(Risk::new(&base(setting)?).by_chain(None).is_err_and(|error| error.path() == Some(path)), "{setting}");
+        assert!(
+            Risk::new(&base(setting)?).by_chain().run().is_err_and(|error| error.path() == Some(path)),
+            "{setting}"
+        );
     }
     Ok(())
 }
@@ -98,5 +101,46 @@ fn a_longer_trigger_tips_it_more_often_and_the_odds_can_be_required() -> Result<
         solve(&required).requirements().iter().map(|result| result.holds()).collect::<Vec<_>>(),
         [Some(true), Some(false)]
     );
+    Ok(())
+}
+
+#[test]
+fn every_service_that_can_collapse_is_counted() -> Result<(), Error> {
+    // The busier one has evenly spaced arrivals, so it is the other that chance tips, about every other day.
+    let model = shipped("small-pool")?.with([
+        r#"services.big=(workers: 4, work: Exponential("400ms"), queue: (limit: 2000))"#,
+        r#"clients.app=(load: Paced("7/s"), call: (to: "big", timeout: "8s", retry: (attempts: 3)))"#,
+    ])?;
+    let odds = Risk::new(&model).budget("1s".parse()?).run()?;
+    assert_eq!((odds.service(), odds.meets("99.9%".parse()?, "30min".parse()?)), ("reports", Some(false)));
+    Ok(())
+}
+
+#[test]
+fn an_objective_inside_the_interval_is_neither_met_nor_missed() -> Result<(), Error> {
+    let odds = Risk::new(&shipped("small-pool")?).by_chain().run()?;
+    let (repair, up) = ("30min".parse()?, odds.collapse().mean().map_or(0.0, |mean| mean.as_secs()));
+    let meets = |times: f64| Ok::<_, Error>(odds.meets(Probability::new(1.0 - times * 1800.0 / (1800.0 + up))?, repair));
+    assert_eq!([meets(0.1)?, meets(1.1)?, meets(10.0)?], [Some(false), None, Some(true)]);
+    Ok(())
+}
+
+#[test]
+fn a_model_with_no_healthy_state_is_down_all_the_time() -> Result<(), Error> {
+    for setting in ["clients.web.load=15/s", "services.reports.errors=15%"] {
+        let (odds, day) = (Risk::new(&shipped("small-pool")?.with([setting])?).run()?, "1d".parse()?);
+        assert_eq!(odds.outage_within(day, "1min".parse()?), day, "{setting}");
+    }
+    Ok(())
+}
+
+#[test]
+fn with_retries_the_chain_and_the_simulator_agree_within_the_stated_error() -> Result<(), Error> {
+    for retry in ["(attempts: 3)", r#"(attempts: 4, backoff: (base: "1s", jitter: Full))"#] {
+        let model = shipped("small-pool")?.with([format!("clients.web.call.retry={retry}")])?;
+        let risk = Risk::new(&model).budget("500ms".parse()?);
+        let (real, chain) = (risk.run()?.collapse().mean(), risk.by_chain().run()?.collapse());
+        assert!(Some(chain.low()) < real && real < chain.high(), "{real:?} against {chain:?}");
+    }
     Ok(())
 }

@@ -12,7 +12,7 @@ use crate::{
     diagnostic::BadInput,
     files,
     input::ModelArgs,
-    output::{Block, Field, Outcome, Output, Table, Value, progress_bar},
+    output::{Block, Field, Output, Table, Value, progress_bar},
 };
 
 /// How often chance alone tips it over, and for how long
@@ -23,7 +23,7 @@ Examples:
   tipover risk models/checkout.ron --scenario slow-db
   tipover risk models/small-pool.ron --method chain --prism chain.pm
 
-Exits 0, or 1 if the outage to expect is beyond --slo.")]
+With --slo, it exits 1 if the outage is beyond the error budget, and 3 if it may be.")]
 pub struct Args {
     #[command(flatten)]
     model: ModelArgs,
@@ -36,7 +36,7 @@ pub struct Args {
     /// It has recovered when at most this many do [default: likewise]
     #[arg(long, value_name = "M")]
     recovered_at: Option<Count>,
-    /// Where they wait [default: the bottleneck]
+    /// Where they wait [default: wherever it can collapse]
     #[arg(long, value_name = "NAME")]
     service: Option<String>,
     /// The time for each question that is asked
@@ -78,22 +78,25 @@ impl Args {
         }
         let model = self.model.read()?;
         let advanced = progress_bar(1 + u64::from(self.rarer_than.is_some()) + u64::from(self.scenario.is_some()));
-        let risk = Risk::new(&model).budget(self.budget).seed(self.seed).progress(&advanced);
-        let risk = self
-            .recovered_at
-            .map(Count::get)
-            .into_iter()
-            .fold(self.collapsed_at.map(Count::get).into_iter().fold(risk, Risk::collapsed_at), Risk::recovered_at);
-        let risk = self.service.as_deref().into_iter().try_fold(risk, Risk::service)?;
+        let mut risk = Risk::new(&model).budget(self.budget).seed(self.seed).progress(&advanced);
+        if self.method == Method::Chain {
+            risk = risk.by_chain();
+        }
+        if let Some(name) = &self.service {
+            risk = risk.service(name)?;
+        }
+        risk = self.collapsed_at.map(Count::get).into_iter().fold(risk, Risk::collapsed_at);
+        risk = self.recovered_at.map(Count::get).into_iter().fold(risk, Risk::recovered_at);
+        risk = self.most_pending.map(Count::get).into_iter().fold(risk, Risk::most_pending);
         let tipping = self.scenario.as_deref().map(|name| risk.tipping(name)).transpose()?.unwrap_or_default();
-        let odds =
-            if self.method == Method::Chain { risk.by_chain(self.most_pending.map(Count::get)) } else { risk.run() }?;
+        let odds = risk.run()?;
         let mut output = self.figures(&odds)?;
         if let Some(period) = self.rarer_than {
             let load = risk.highest_load(period)?;
-            let found = load
-                .map_or("No load was found".to_owned(), |load| format!("{load} is the highest load that was found"));
-            output.show(Block::Paragraph(format!("{found} to keep collapses rarer than one in {}.", period)));
+            output.show(Block::Paragraph(match load {
+                Some(load) => format!("Up to {load}, collapses are rarer than one in {period}."),
+                None => format!("No load could be shown to keep collapses rarer than one in {period}; raise --budget."),
+            }));
             output.fields([("highest_load_per_s", "", load.into())]);
         }
         output.table("tipping", Table::new(tipping.iter().map(tipping_row)));
@@ -109,22 +112,15 @@ impl Args {
     }
 
     fn figures(&self, odds: &Odds) -> Result<Output, BadInput> {
-        let (month, (collapsed_at, recovered_at), name) =
-            (Seconds::from_secs(30.0 * 86_400.0)?, odds.levels(), odds.service());
+        let (collapsed_at, recovered_at, name) = (odds.collapsed_at(), odds.recovered_at(), odds.service());
+        let month = Seconds::from_secs(30.0 * 86_400.0)?;
         let (chance, outage) = (odds.chance_within(month), odds.outage_within(month, self.repair));
         let allowed = self.slo.map(|slo| Seconds::from_secs((1.0 - slo.get()) * month.as_secs())).transpose()?;
         let is_bound = odds.collapse().mean().is_none();
         let mut output = Output::new(odds.headline());
-        output.outcome = match allowed {
-            Some(allowed) if outage > allowed => {
-                if is_bound {
-                    Outcome::Unknown
-                } else {
-                    Outcome::Fail
-                }
-            }
-            _ => Outcome::Pass,
-        };
+        let meets = self.slo.map_or(Some(true), |slo| odds.meets(slo, self.repair));
+        output.outcome = meets.into();
+        let doubt = if meets.is_none() { ", too uncertain to pass or fail" } else { "" };
         let most = if is_bound { "at most " } else { "" };
         let chance_text =
             if chance.get() < 1e-6 { "under one in a million".to_owned() } else { format!("{most}{chance}") };
@@ -135,14 +131,14 @@ impl Args {
         };
         let used = allowed.and_then(|allowed| Some((allowed, Ratio::new(outage.as_secs() / allowed.as_secs()).ok()?)));
         let used = used.map_or(Value::from(None::<u64>), |(allowed, used)| {
-            Value::from(used).shown_as(format!("{most}{} of {allowed}", Value::share(used).text))
+            Value::from(used).shown_as(format!("{most}{} of {allowed}{doubt}", Value::share(used).text))
         });
         output.fields([
-            ("collapse", "Collapse", mean_time(odds.collapse(), &format!("until {collapsed_at} wait at {name}"))),
+            ("collapse", "Collapse", self.mean_time(odds.collapse(), &format!("until {collapsed_at} wait at {name}"))),
             (
                 "recovery",
                 "Recovery",
-                odds.recovery().map(|time| mean_time(time, &format!("until at most {recovered_at} do"))).into(),
+                odds.recovery().map(|time| self.mean_time(time, &format!("until at most {recovered_at} do"))).into(),
             ),
             ("chance_in_30_days", "Chance in 30 days", Value::from(chance).shown_as(chance_text)),
             ("outage_in_30_days_s", "Outage in 30 days", Value::from(outage).shown_as(outage_text)),
@@ -154,16 +150,17 @@ impl Args {
         ]);
         Ok(output)
     }
-}
 
-fn mean_time(time: MeanTime, until: &str) -> Value {
-    let text = match time.mean().zip(time.high()) {
-        Some((mean, high)) if high == mean => format!("{} {until}", mean),
-        Some((mean, high)) => format!("{} {until} (95%: {} to {})", mean, time.low(), high),
-        None => format!("over {} {until}", time.low()),
-    };
-    let [mean, low, high] = [time.mean(), Some(time.low()), time.high()].map(|time| time.map(Seconds::as_secs));
-    Value { json: json!({ "mean_s": mean, "low_s": low, "high_s": high }), text }
+    fn mean_time(&self, time: MeanTime, until: &str) -> Value {
+        let range = if self.method == Method::Chain { "could be" } else { "95%:" };
+        let text = match time.mean().zip(time.high()) {
+            Some((mean, high)) if high == mean => format!("{mean} {until}"),
+            Some((mean, high)) => format!("{mean} {until} ({range} {} to {high})", time.low()),
+            None => format!("over {} {until}", time.low()),
+        };
+        let [mean, low, high] = [time.mean(), Some(time.low()), time.high()].map(|time| time.map(Seconds::as_secs));
+        Value { json: json!({ "mean_s": mean, "low_s": low, "high_s": high }), text }
+    }
 }
 
 fn tipping_row(row: &Tipping) -> Vec<Field> {

@@ -30,10 +30,12 @@ pub(super) fn tell<'a>(
         let well = Rate::computed(clients(warm).succeeded() as f64 / rig.warm_up());
         let waiting = hit.served().nth(service).map_or(0, |seen| seen.queued());
         story.push(format!("At first all is well: {well} succeed."));
-        story.push(format!(
-            "Then: {}. When that ends, {waiting} attempts are waiting at {name}.",
-            trigger.describe(model)
-        ));
+        let backlog = if waiting > 1 {
+            format!(" When that ends, {waiting} attempts are waiting at {name}.")
+        } else {
+            String::new()
+        };
+        story.push(format!("Then: {}.{backlog}", trigger.describe(model)));
         when = format!(
             "{} after the cause is gone",
             Seconds::computed(seconds(collapsed.now().saturating_sub(hit.now())))

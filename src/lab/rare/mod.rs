@@ -1,60 +1,14 @@
 //! Mean times to events that are too rare to wait for, on the real rules of the simulator.
 
+mod mean_time;
 mod recovery;
 mod splitting;
 
 use std::time::Instant;
 
-use statrs::distribution::{ContinuousCDF, StudentsT};
+pub use mean_time::MeanTime;
 
-use crate::{
-    Seconds,
-    sim::{Engine, Limit, Rules},
-};
-
-answer! {
-    /// A mean time, with its 95% confidence interval. Where the budget could not resolve it, there is only a lower bound.
-    MeanTime {
-        /// The estimate, if there is one.
-        mean: Option<Seconds>,
-        /// It is at least this.
-        low: Seconds,
-        /// It is at most this, if that is known.
-        high: Option<Seconds>,
-    }
-}
-
-impl MeanTime {
-    pub(crate) fn exactly(mean: f64) -> Self {
-        let mean = Seconds::computed(mean);
-        Self { mean: Some(mean), low: mean, high: Some(mean) }
-    }
-
-    pub(crate) fn at_least(low: f64) -> Self {
-        Self { mean: None, low: Seconds::computed(low), high: None }
-    }
-
-    /// The time per event, from independent batches that each have a time and a number of events.
-    fn per_event(batches: &[(f64, f64)]) -> Self {
-        let (count, [time, events]) = (
-            batches.len() as f64,
-            batches.iter().fold([0.0; 2], |[time, events], batch| [time + batch.0, events + batch.1]),
-        );
-        let Some(law) = StudentsT::new(0.0, 1.0, count - 1.0).ok().filter(|_| events > 0.0) else {
-            // If none came in all that time, the mean is over a third of it, 19 times in 20.
-            return Self::at_least(if events > 0.0 { 0.0 } else { time / 3.0 });
-        };
-        let spread: f64 = batches.iter().map(|batch| (batch.0 / time - batch.1 / events).powi(2)).sum();
-        let margin = libm::exp((law.inverse_cdf(0.975) * 1e6).round() / 1e6 * (spread * count / (count - 1.0)).sqrt());
-        let [low, mean, high] = [1.0 / margin, 1.0, margin].map(|factor| Seconds::computed(factor * time / events));
-        // One batch with nearly all the events says that there are larger ones still unseen.
-        if batches.iter().any(|batch| batch.1 > 0.8 * events) {
-            Self::at_least(low.as_secs() / 10.0)
-        } else {
-            Self { mean: Some(mean), low, high: Some(high) }
-        }
-    }
-}
+use crate::sim::{Engine, Limit, Rules};
 
 /// What counts as collapsed, and as recovered: so many waiting at a service.
 #[derive(Clone, Copy, Debug, PartialEq)]

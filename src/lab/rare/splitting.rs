@@ -21,6 +21,22 @@ const TOP: u64 = u64::MAX;
 /// States with their weights.
 type Copies<'a> = Vec<(Engine<'a>, f64)>;
 
+/// One independent climb.
+struct Replica<'a> {
+    time: f64,
+    /// How often each level is reached in that time, for as many levels as the work lasted.
+    rises: Vec<f64>,
+    /// A few of the states at the last.
+    ends: Vec<Engine<'a>>,
+}
+
+impl Replica<'_> {
+    /// If the work ran out lower down, the count there stands in, which can only be too high.
+    fn batch(&self, stage: usize) -> (f64, f64) {
+        (self.time, self.rises[stage.min(self.rises.len() - 1)])
+    }
+}
+
 impl<'a> Study<'a> {
     /// With some of the states in which it collapsed.
     pub(super) fn collapse(&self) -> (MeanTime, Vec<Engine<'a>>) {
@@ -29,30 +45,29 @@ impl<'a> Study<'a> {
         if collapses >= 12 {
             return self.plainly();
         }
-        let mut pilot = self.hand(1, self.work / 6);
-        let (ladder, cost, weight) = pilot.ladder(usual);
+        let unseen = if collapses == 0 { time / 3.0 } else { 0.0 };
+        let (ladder, cost, weight) = self.hand(1, self.work / 6).ladder(usual);
         if ladder.len() < 2 {
-            return (MeanTime::at_least(if collapses == 0 { time / 3.0 } else { 0.0 }), Vec::new());
+            return (MeanTime::at_least(unseen), Vec::new());
         }
         let (work, most_held) = (self.work / 5 * 4, (3_000_000 / weight.max(1)).clamp(16, 1000));
-        let copies = (work / 30 / cost.max(1)).clamp(16, most_held);
-        let replicas = (work / (copies * cost.max(1)) * 3 / 4).clamp(4, 200);
-        let replica = |number: u64| {
-            self.hand(2 + number, 4 * work / replicas).replica(&ladder, copies as usize, work / replicas / 8).ok()
-        };
-        let done: Vec<_> = (0..replicas).into_par_iter().filter_map(replica).collect();
-        let batches: Vec<_> = done.iter().map(|&(time, events, _)| (time, events)).collect();
-        let found = MeanTime::per_event(&batches);
-        // To get as far as any level takes less time than to collapse.
-        if ladder.last() != Some(&TOP)
-            || batches.iter().all(|batch| batch.1 == 0.0)
-            || done.len() * 10 < replicas as usize * 9
-        {
-            let low = if batches.iter().any(|batch| batch.1 > 0.0) { found.low.as_secs() } else { 0.0 };
-            return (MeanTime::at_least(low.max(if collapses == 0 { time / 3.0 } else { 0.0 })), Vec::new());
+        // Few replicas of many copies, because the estimate from few copies is so skewed that no interval holds.
+        let copies = (work / 12 / cost.max(1)).clamp(16, most_held);
+        let count = (work / (copies * cost.max(1)) * 3 / 4).clamp(4, 200);
+        let replica =
+            |number: u64| self.hand(2 + number, 4 * work / count).replica(&ladder, copies as usize, work / count / 8);
+        let replicas: Vec<Replica> = (0..count).into_par_iter().filter_map(|number| replica(number).ok()).collect();
+        let stages = ladder.len() - 1;
+        let at = |stage: usize| replicas.iter().map(|replica| replica.batch(stage)).collect::<Vec<_>>();
+        let is_whole = ladder.last() == Some(&TOP) && replicas.iter().all(|replica| replica.rises.len() == stages);
+        let found = MeanTime::per_rare_event(&at(stages - 1));
+        if !is_whole || found.mean().is_none() {
+            // To get as far as any level takes less time than to collapse.
+            let bounds = (0..stages).map(|stage| MeanTime::per_rare_event(&at(stage)).low().as_secs());
+            return (MeanTime::at_least(bounds.fold(unseen, f64::max)), Vec::new());
         }
-        let ends =
-            done.into_iter().flat_map(|(_, events, ends)| ends.into_iter().map(move |end| (end, events))).collect();
+        let weighted = |replica: Replica<'a>| replica.ends.into_iter().map(move |end| (end, replica.rises[stages - 1]));
+        let ends = replicas.into_iter().flat_map(weighted).collect();
         (found, drawn(&ends, 128, 0.5).into_iter().cloned().collect())
     }
 
@@ -205,14 +220,15 @@ impl<'a> Hand<'a> {
         (ladder, cost, weight)
     }
 
-    /// A time, the collapses to expect in it, and a few of their states.
-    fn replica(&mut self, ladder: &[u64], copies: usize, work: u64) -> Result<(f64, f64, Vec<Engine<'a>>), Limit> {
-        let (mut events, time, mut states) = self.rises([ladder[0], ladder[1]], copies, work)?;
+    fn replica(&mut self, ladder: &[u64], copies: usize, work: u64) -> Result<Replica<'a>, Limit> {
+        let (count, time, mut states) = self.rises([ladder[0], ladder[1]], copies, work)?;
+        let mut rises = vec![count];
         for end in 3..=ladder.len() {
-            let (share, arrived) = self.stage(&states, &ladder[..end], copies)?;
-            (events, states) = (events * share, arrived);
+            let Ok((share, arrived)) = self.stage(&states, &ladder[..end], copies) else { break };
+            rises.push(rises[rises.len() - 1] * share);
+            states = arrived;
         }
-        let few = states.first().map_or(0, |state| (20_000 / state.0.weight()).clamp(1, 8));
-        Ok((time, events, drawn(&states, few as usize, 0.5).into_iter().cloned().collect()))
+        let few = states.first().map_or(0, |state| (20_000 / state.0.weight()).clamp(1, 16));
+        Ok(Replica { time, rises, ends: drawn(&states, few as usize, 0.5).into_iter().cloned().collect() })
     }
 }

@@ -4,7 +4,7 @@
 //! follows what is in flight. And every update takes the same path whatever the times are, so the processor does not
 //! mispredict it, which is where a heap spent most of a run.
 
-use super::clock::{Ticks, after};
+use super::clock::Ticks;
 
 /// What is due, with the index of the thing that it is due for.
 #[derive(Clone, Copy, Debug)]
@@ -117,12 +117,12 @@ impl Agenda {
         self.top as u32 & (u32::MAX >> 1)
     }
 
-    /// Puts off each entry by its own time.
-    pub fn delay(&mut self, by: impl Fn(Subject) -> Ticks) {
+    /// Gives each entry a new time. Tickets stay valid.
+    pub fn retime(&mut self, mut to: impl FnMut(Ticks, Subject) -> Ticks) {
         self.clear_spent();
         for (key, &subject) in self.nodes[self.subjects.len()..].iter_mut().zip(&self.subjects) {
             if *key != VACANT {
-                *key = Key::from(after((*key >> TIME_SHIFT) as Ticks, by(subject))) << TIME_SHIFT
+                *key = Key::from(to((*key >> TIME_SHIFT) as Ticks, subject)) << TIME_SHIFT
                     | *key & ((1 << TIME_SHIFT) - 1);
             }
         }

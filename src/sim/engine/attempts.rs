@@ -17,6 +17,8 @@ pub(super) struct Attempt {
     /// When the caller will leave, or left, if its timeout or deadline decides that.
     pub leaves: Ticks,
     pub arrived: Ticks,
+    /// When a worker took it.
+    pub began: Ticks,
     pub stage: Stage,
     /// The call site that it has got to, and how many more calls it makes from there.
     site: u32,
@@ -53,6 +55,7 @@ impl<const FULL: bool> Engine<'_, FULL> {
             (*poison, record.crashes) = (*poison - 1, Some(0));
         }
         let id = self.attempts.insert(Attempt {
+            began: 0,
             station,
             call,
             leaves,

@@ -72,7 +72,7 @@ impl<const FULL: bool> Engine<'_, FULL> {
         }
     }
 
-    fn pace_changed(&mut self, client: u32) {
+    pub(super) fn pace_changed(&mut self, client: u32) {
         let (source, load) = (&mut self.sources[client as usize], self.rules.clients[client as usize].load);
         let old_gap = source.gap;
         source.gap = source.mean_gap(load);

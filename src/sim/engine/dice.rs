@@ -101,6 +101,34 @@ impl Dice {
         }
     }
 
+    /// What is left of work that has lasted `so_far` and is not done. `None` if that is no matter of chance.
+    pub fn rest_of_work(&mut self, effort: Effort, so_far: f64) -> Option<f64> {
+        match effort {
+            Effort::Exponential(_) => Some(self.work(effort)),
+            Effort::LogNormal { median, log_deviation } if log_deviation > 0.0 && median > 0.0 => {
+                let normal = self.normal_above(libm::log(so_far / median) / log_deviation);
+                Some((median * libm::exp(log_deviation * normal) - so_far).max(0.0))
+            }
+            _ => None,
+        }
+    }
+
+    fn normal_above(&mut self, least: f64) -> f64 {
+        loop {
+            // Far out nearly every plain draw would be thrown away, so this is Marsaglia's method for the tail.
+            let (value, is_kept) = if least < 0.5 {
+                let value: f64 = self.stream.sample(StandardNormal);
+                (value, value > least)
+            } else {
+                let value = (least * least + 2.0 * self.exponential()).sqrt();
+                (value, self.share() * value < least)
+            };
+            if is_kept {
+                return value;
+            }
+        }
+    }
+
     /// The wait before retry number `retry`. `last` is the wait before the previous one, in seconds, and is updated.
     pub fn backoff(&mut self, backoff: &Backoff, retry: u32, last: &mut f64) -> Ticks {
         let (wait, base) = (backoff.before(retry.into()), backoff.base.as_secs());
@@ -113,5 +141,20 @@ impl Dice {
             Jitter::Decorrelated => between(base, 3.0 * last.max(base)).min(backoff.longest()),
         };
         ticks(*last)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_tail_of_a_normal_has_the_mean_in_the_tables() {
+        // The inverse Mills ratio at each bound.
+        for (least, mean) in [(f64::NEG_INFINITY, 0.0), (0.0, 0.7979), (1.0, 1.5251), (3.0, 3.2831)] {
+            let mut dice = Dice::new(1);
+            let found = (0..40_000).map(|_| dice.normal_above(least)).sum::<f64>() / 40_000.0;
+            assert!((found - mean).abs() < 0.015, "{found} above {least}");
+        }
     }
 }

@@ -11,6 +11,7 @@ mod calls;
 mod circuit;
 mod clients;
 pub(crate) mod clock;
+mod copies;
 mod dice;
 mod door;
 mod guards;
@@ -194,20 +195,6 @@ impl<'a> Engine<'a> {
             }
         }
         if self.held() > MOST_HELD { Err(Limit::Memory) } else { Ok(false) }
-    }
-
-    /// Draws other numbers from now on.
-    pub fn reseed(&mut self, seed: u64) {
-        self.dice = Dice::new(seed);
-        self.arrival_dice = Dice::new(!seed);
-    }
-
-    /// What a copy costs, in attempts.
-    pub fn weight(&self) -> u64 {
-        let keys: usize = self.shelves.iter().flatten().map(Shelf::keys).sum();
-        let guards: usize = self.guards.iter().map(Vec::len).sum();
-        (25 + (self.attempts.places() + self.calls.places()) / 12 + self.stations.len() + guards / 4 + keys / 100)
-            as u64
     }
 
     /// When something is next due, if anything is still in flight.

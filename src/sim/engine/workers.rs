@@ -57,10 +57,10 @@ impl<'a, const FULL: bool> Engine<'a, FULL> {
             longer[index as usize] = end.saturating_sub(station.paused_until.max(self.now));
             station.paused_until = station.paused_until.max(end);
         }
-        self.completions.delay(|subject| match subject {
-            Subject::Done(id) => longer[self.attempts[id].station as usize],
-            Subject::Paid(station) => longer[station as usize],
-            _ => 0,
+        self.completions.retime(|due, subject| match subject {
+            Subject::Done(id) => after(due, longer[self.attempts[id].station as usize]),
+            Subject::Paid(station) => after(due, longer[station as usize]),
+            _ => due,
         });
     }
 
@@ -88,7 +88,8 @@ impl<'a, const FULL: bool> Engine<'a, FULL> {
         let work = if FULL { self.varied_work(rules, id) } else { self.dice.work(rules.work) };
         let station = &self.stations[index as usize];
         let done = after(self.now.max(station.paused_until), rounded(work * station.slowdown));
-        self.attempts[id].stage = Stage::Working(self.completions.add(done, Subject::Done(id)));
+        let attempt = &mut self.attempts[id];
+        (attempt.began, attempt.stage) = (self.now, Stage::Working(self.completions.add(done, Subject::Done(id))));
     }
 
     fn varied_work(&mut self, rules: &ServiceRules, id: u32) -> f64 {

@@ -1,0 +1,130 @@
+//! How likely a collapse is, as far as the requirements and `risk` both need it.
+
+mod watch;
+
+pub(crate) use watch::{levels, telling_services};
+
+use super::Verdict;
+use crate::{
+    Error, Model, Seconds,
+    fixed_point::Survey,
+    lab::{Levels, MeanTime},
+    model::{Scenario, or_never},
+    sim::{Estimate, Simulation},
+};
+
+/// The attempts that a second of budget stands for: about half of what two cores do.
+pub(crate) const WORK_PER_SECOND: f64 = 5e6;
+/// How long a collapse lasts if it does not end sooner by itself: until someone has stepped in.
+pub(crate) const USUAL_REPAIR: f64 = 1800.0;
+/// Each service that is watched takes its share of the budget.
+const MOST_WATCHED: usize = 4;
+
+/// The queues to watch.
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) struct Watch {
+    /// Never empty.
+    pub levels: Vec<Levels>,
+    /// Services that could also collapse, beyond those that there is time for.
+    pub left_out: Vec<usize>,
+    /// There is no healthy state to fall from.
+    pub is_down: bool,
+}
+
+/// What was seen at one service.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) struct Seen {
+    pub levels: Levels,
+    pub collapse: MeanTime,
+    pub recovery: Option<MeanTime>,
+}
+
+/// What was seen at them all.
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) struct Chances {
+    /// Never empty, and the soonest to collapse first.
+    seen: Vec<Seen>,
+    is_complete: bool,
+}
+
+impl Watch {
+    pub fn of(model: &Model, survey: &Survey) -> Self {
+        let mut services = telling_services(model, survey);
+        let left_out = services.split_off(services.len().min(MOST_WATCHED));
+        let levels = services.into_iter().map(|service| levels(model, survey, service)).collect();
+        Self { levels, left_out, is_down: matches!(Verdict::of(survey), Verdict::Overloaded | Verdict::Broken) }
+    }
+
+    /// `study` gives the times to collapse and to recover at one service.
+    pub fn chances(&self, mut study: impl FnMut(Levels) -> (MeanTime, Option<MeanTime>)) -> Chances {
+        let see = |&levels: &Levels| {
+            let (collapse, recovery) = if self.is_down { (MeanTime::exactly(0.0), None) } else { study(levels) };
+            Seen { levels, collapse, recovery }
+        };
+        let mut seen: Vec<Seen> = self.levels.iter().map(see).collect();
+        seen.sort_by(|a, b| a.collapse.likely().total_cmp(&b.collapse.likely()));
+        Chances { seen, is_complete: self.left_out.is_empty() }
+    }
+}
+
+impl Chances {
+    pub fn soonest(&self) -> &Seen {
+        &self.seen[0]
+    }
+
+    pub fn collapse(&self) -> MeanTime {
+        self.seen[1..].iter().fold(self.soonest().collapse, |first, other| first.or(other.collapse))
+    }
+
+    /// The share of the time that it is down, if a collapse is ended after `repair` at the latest.
+    pub fn share_down(&self, repair: f64) -> f64 {
+        self.share_down_by(repair, MeanTime::likely, |recovery| or_never(recovery.mean()))
+    }
+
+    /// The same at the worse end of every interval.
+    pub fn most_down(&self, repair: f64) -> f64 {
+        self.share_down_by(repair, |collapse| collapse.low().as_secs(), |recovery| or_never(recovery.high()))
+    }
+
+    fn share_down_by(&self, repair: f64, up: fn(MeanTime) -> f64, down: fn(MeanTime) -> f64) -> f64 {
+        let share = |seen: &Seen| {
+            let unaided = seen.recovery.map(down).filter(|mean| mean.is_finite());
+            let down = unaided.map_or(repair, |mean| -mean * (-repair / mean.max(1e-9)).exp_m1());
+            if up(seen.collapse) > 0.0 { down / (down + up(seen.collapse)) } else { 1.0 }
+        };
+        self.seen.iter().map(share).sum::<f64>().min(1.0)
+    }
+
+    pub fn is_up_for(&self, share: f64, repair: f64) -> Option<bool> {
+        let least = self.share_down_by(repair, |collapse| or_never(collapse.high()), |time| time.low().as_secs());
+        self.surely([self.most_down(repair), least].map(|down| 1.0 - down >= share))
+    }
+
+    pub fn is_rarer_than(&self, period: Seconds) -> Option<bool> {
+        let collapse = self.collapse();
+        self.surely([collapse.low().as_secs(), or_never(collapse.high())].map(|time| time >= period.as_secs()))
+    }
+
+    fn surely(&self, [at_worst, at_best]: [bool; 2]) -> Option<bool> {
+        surely([at_worst && self.is_complete, at_best])
+    }
+}
+
+/// From whether it holds at the worse and at the better end of a confidence interval.
+pub(crate) fn surely([at_worst, at_best]: [bool; 2]) -> Option<bool> {
+    Some(at_worst).filter(|_| at_worst == at_best)
+}
+
+/// The share of runs that recover, of as many as `work` attempts allow. `None` if that is too few.
+pub(crate) fn share_recovering(
+    model: &Model,
+    scenario: Scenario,
+    seed: u64,
+    work: u64,
+) -> Result<Option<Estimate>, Error> {
+    let simulation = Simulation::new(model).play(scenario)?.seed(seed).max_attempts(work / 8);
+    let attempts: u64 = simulation.run()?.totals().services().iter().map(|seen| seen.attempts()).sum();
+    // A run that tips makes several times the attempts of one that does not.
+    let runs = simulation.runs((work / (2 * attempts).max(1)).clamp(4, 400))?;
+    Ok(runs.recovered().filter(|_| runs.each().iter().all(|run| run.recovered().is_some())))
+}

@@ -1,0 +1,83 @@
+//! The answer: how often, for how long, and what that comes to.
+
+use super::{Chain, MeanTime};
+use crate::{Probability, Seconds, check::odds::Chances};
+
+/// The answer of a [`Risk`](super::Risk).
+#[derive(Clone, Debug, PartialEq)]
+pub struct Odds {
+    pub(super) service: String,
+    pub(super) chances: Chances,
+    pub(super) chain: Option<Chain>,
+    pub(super) caveats: Vec<String>,
+}
+
+impl Odds {
+    /// The answer in a sentence.
+    pub fn headline(&self) -> String {
+        let how_often = match (self.collapse().mean(), self.collapse().low()) {
+            (Some(Seconds::ZERO), _) => {
+                return "It takes no bad luck: there is no healthy state at this load.".to_owned();
+            }
+            (Some(mean), _) => format!("By chance alone it collapses about once in {mean}"),
+            (None, Seconds::ZERO) => return "The budget is too small to say how often it collapses.".to_owned(),
+            (None, low) => format!("Chance alone takes at least {low} to collapse it, and perhaps far longer"),
+        };
+        match self.recovery().map(|recovery| (recovery.mean(), recovery.low())) {
+            Some((Some(mean), _)) => format!("{how_often}, and stays down for about {mean}."),
+            Some((None, low)) => format!("{how_often}, and stays down for over {low}."),
+            None => how_often + ".",
+        }
+    }
+
+    /// The service that collapses soonest, of those whose queues were watched.
+    pub fn service(&self) -> &str {
+        &self.service
+    }
+
+    /// The number waiting there at which it counts as collapsed.
+    pub fn collapsed_at(&self) -> u64 {
+        self.chances.soonest().levels.collapsed_at
+    }
+
+    /// The number waiting there at which it counts as recovered.
+    pub fn recovered_at(&self) -> u64 {
+        self.chances.soonest().levels.recovered_at
+    }
+
+    /// From idle until any of the watched services has collapsed.
+    pub fn collapse(&self) -> MeanTime {
+        self.chances.collapse()
+    }
+
+    /// From a collapse of [`service`](Self::service) until it has recovered unaided. `None` if no collapse was reached,
+    /// and from the chain.
+    pub fn recovery(&self) -> Option<MeanTime> {
+        self.chances.soonest().recovery
+    }
+
+    /// The chance of a collapse in this time. If the time to collapse is only a bound, it is at most this.
+    pub fn chance_within(&self, time: Seconds) -> Probability {
+        Probability::computed(-(-time.as_secs() / self.collapse().likely().max(1e-9)).exp_m1())
+    }
+
+    /// The outage to expect in this time, if someone ends a collapse after `repair`. At most this, likewise.
+    pub fn outage_within(&self, time: Seconds, repair: Seconds) -> Seconds {
+        Seconds::computed(time.as_secs() * self.chances.share_down(repair.as_secs()))
+    }
+
+    /// Whether it is up for this share of the time. `None` if the answer differs between the ends of the intervals.
+    pub fn meets(&self, objective: Probability, repair: Seconds) -> Option<bool> {
+        self.chances.is_up_for(objective.get(), repair.as_secs())
+    }
+
+    /// The chain, if that was the method.
+    pub fn chain(&self) -> Option<&Chain> {
+        self.chain.as_ref()
+    }
+
+    /// What could not be established.
+    pub fn caveats(&self) -> &[String] {
+        &self.caveats
+    }
+}
