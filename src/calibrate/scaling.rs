@@ -60,7 +60,7 @@ pub(super) fn fit(at: &str, service: &Service, points: &[(f64, f64)]) -> Result<
     let most = points.iter().map(|point| point.0).fold(1.0, f64::max).round();
     let too_few =
         || bad_data("a load test needs from 4 to 1,000 rows, each with a concurrency of 1 or more and its throughput");
-    let open = Law::fitted(&points, most).filter(|_| (4..=1000).contains(&points.len())).ok_or_else(too_few)?;
+    let open = (4..=1000).contains(&points.len()).then(|| Law::fitted(&points, most)).flatten().ok_or_else(too_few)?;
     let pools = (0..400)
         .map(|step| most.powf(f64::from(step) / 400.0).round())
         .filter_map(|workers| Law::fitted(&points, workers));

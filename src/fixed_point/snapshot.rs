@@ -106,7 +106,7 @@ impl Snapshot {
     }
 
     pub fn success(&self) -> f64 {
-        if self.requests > 0.0 { self.goodput / self.requests } else { 1.0 }
+        if self.requests > 0.0 { self.goodput / self.requests } else { f64::from(self.healthy) }
     }
 }
 

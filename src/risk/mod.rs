@@ -47,6 +47,7 @@ pub struct Risk<'a> {
     is_by_chain: bool,
     most_pending: Option<u64>,
     budget: Seconds,
+    time_limit: Seconds,
     seed: u64,
     progress: &'a (dyn Fn(f64) + Sync),
 }
@@ -74,6 +75,7 @@ impl<'a> Risk<'a> {
             is_by_chain: false,
             most_pending: None,
             budget: Seconds::computed(20.0),
+            time_limit: Seconds::computed(f64::MAX),
             seed: 0,
             progress: &|_| {},
         }
@@ -104,10 +106,14 @@ impl<'a> Risk<'a> {
         Self { most_pending: Some(retries), ..self }
     }
 
-    /// The time for each question. It stands for a fixed amount of work, so the answer is the same on every machine
-    /// that gets through that work in time.
+    /// The time for each question. It stands for a fixed amount of work, so the answer is the same on every machine.
     pub fn budget(self, budget: Seconds) -> Self {
         Self { budget, ..self }
+    }
+
+    /// Ends each question after this long by the clock, even if the budget's work is not done.
+    pub fn time_limit(self, limit: Seconds) -> Self {
+        Self { time_limit: limit, ..self }
     }
 
     /// Picks the random numbers.
@@ -158,7 +164,7 @@ impl<'a> Risk<'a> {
     }
 
     fn deadline(&self) -> Instant {
-        Instant::now() + Duration::from_secs_f64(self.budget.as_secs().clamp(1.0, 1e6))
+        Instant::now() + Duration::from_secs_f64(self.time_limit.as_secs().min(1e7))
     }
 
     /// By the chosen method, on one of `steps` shares of the budget. A search of many steps has no use for recoveries.

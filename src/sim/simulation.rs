@@ -14,7 +14,7 @@ use super::{
 };
 use crate::{
     error::{Error, ErrorKind},
-    model::{Model, Scenario, unknown},
+    model::{Attempts, Model, Scenario, unknown},
     units::Seconds,
 };
 
@@ -159,9 +159,19 @@ impl<'a> Simulation<'a> {
         let (mut recorder, mut timeline) = (Recorder::new(&engine), Vec::new());
         let run = ticks(self.scenario.run.as_secs());
         let (mut stopped, mut judge) = (None, Judge::new(&engine, run, self.usual_row_length(), script.calm_from()));
+        let (never_gives_up, mut last_answer) =
+            (
+                self.model.graph().sites.iter().any(|site| {
+                    self.model.call(site).retries().is_some_and(|retry| retry.attempts == Attempts::UNLIMITED)
+                }),
+                run,
+            );
         while stopped.is_none() {
             let end = if engine.now() < run {
                 (engine.now() + interval).min(run)
+            } else if never_gives_up && engine.now() - last_answer > run && timeline.last().is_some_and(is_retrying) {
+                // They keep it down with no help from new arrivals, so there is no end to wait for.
+                break;
             } else if let Some(due) = engine.next_due().filter(|_| !is_stuck(&timeline, self.scenario.run)) {
                 recorder.row_start = engine.now().max(due - due % interval);
                 // A backlog can take any time to drain, so in the end each row is a tenth as long as all before it.
@@ -175,7 +185,11 @@ impl<'a> Simulation<'a> {
                 judge.look(&engine);
             }
             stopped = stopped.or_else(|| self.advance(&mut engine, &mut script, end).err());
-            timeline.push(recorder.row(&mut engine));
+            let row = recorder.row(&mut engine);
+            if row.requests().ended() > 0 {
+                last_answer = engine.now().max(run);
+            }
+            timeline.push(row);
         }
         let ending = (engine.now() >= run).then(|| match judge.ending(self.model) {
             Ending::HealthyFrom(time) => Ending::HealthyFrom(time.saturating_sub(script.calm_from())),
@@ -202,6 +216,10 @@ impl<'a> Simulation<'a> {
             }
         }
     }
+}
+
+fn is_retrying(row: &Period) -> bool {
+    row.services().iter().any(|seen| seen.retries() > 0)
 }
 
 /// Whether work that is left after arrivals have stopped will never end, though restarts and probes go on for ever.

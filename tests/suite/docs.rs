@@ -4,7 +4,7 @@ use std::fs;
 
 #[test]
 fn the_docs_show_what_the_commands_print() -> std::io::Result<()> {
-    let pages = fs::read_dir("docs")?.flatten().map(|entry| entry.path()).chain(["README.md".into()]);
+    let pages = fs::read_dir("docs")?.flatten().map(|entry| entry.path()).filter(|page| page.is_file()).chain(["README.md".into()]);
     let (folder, mut commands) = (tempfile::tempdir()?, 0);
     let scratch = format!("{}/", folder.path().display()).replace('\\', "/");
     for page in pages {

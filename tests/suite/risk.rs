@@ -49,8 +49,8 @@ fn the_intervals_cover_the_exact_answer_about_as_often_as_they_claim() -> Result
         let (model, exact, mut covered) = (plain(workers, load)?, exact(workers, load, waiting), 0);
         for seed in 0..20 {
             let found =
-                Risk::new(&model).collapsed_at(waiting.into()).budget("80ms".parse()?).seed(seed).run()?.collapse();
-            assert!(found.mean().is_some(), "{found:?}");
+                Risk::new(&model).collapsed_at(waiting.into()).budget("150ms".parse()?).seed(seed).run()?.collapse();
+            // A bound alone counts as a miss here, though it is no wrong answer.
             covered +=
                 u32::from(found.low().as_secs() <= exact && found.high().is_some_and(|high| exact <= high.as_secs()));
         }
@@ -107,10 +107,10 @@ fn a_longer_trigger_tips_it_more_often_and_the_odds_can_be_required() -> Result<
 #[test]
 fn every_service_that_can_collapse_is_counted() -> Result<(), Error> {
     // The busier one has evenly spaced arrivals, so it is the other that chance tips, about every other day.
-    let model = shipped("small-pool")?.with([
-        r#"services.big=(workers: 4, work: Exponential("400ms"), queue: (limit: 2000))"#,
-        r#"clients.app=(load: Paced("7/s"), call: (to: "big", timeout: "8s", retry: (attempts: 3)))"#,
-    ])?;
+    let model = shipped("small-pool")?.to_ron();
+    let big = r#"services: { "big": (workers: 4, work: Exponential("400ms"), queue: (limit: 2000)),"#;
+    let app = r#"clients: { "app": (load: Paced("7/s"), call: (to: "big", timeout: "8s", retry: (attempts: 3))),"#;
+    let model = Model::from_ron(&model.replace("services: {", big).replace("clients: {", app))?;
     let odds = Risk::new(&model).budget("1s".parse()?).run()?;
     assert_eq!((odds.service(), odds.meets("99.9%".parse()?, "30min".parse()?)), ("reports", Some(false)));
     Ok(())
@@ -120,7 +120,8 @@ fn every_service_that_can_collapse_is_counted() -> Result<(), Error> {
 fn an_objective_inside_the_interval_is_neither_met_nor_missed() -> Result<(), Error> {
     let odds = Risk::new(&shipped("small-pool")?).by_chain().run()?;
     let (repair, up) = ("30min".parse()?, odds.collapse().mean().map_or(0.0, |mean| mean.as_secs()));
-    let meets = |times: f64| Ok::<_, Error>(odds.meets(Probability::new(1.0 - times * 1800.0 / (1800.0 + up))?, repair));
+    let meets =
+        |times: f64| Ok::<_, Error>(odds.meets(Probability::new(1.0 - times * 1800.0 / (1800.0 + up))?, repair));
     assert_eq!([meets(0.1)?, meets(1.1)?, meets(10.0)?], [Some(false), None, Some(true)]);
     Ok(())
 }

@@ -11,48 +11,10 @@ use tipover::{Count, Factor, Model, Rate, Ratio, Seconds, calibrate::Calibrate};
 
 use crate::common::{base, solve};
 
+#[rustfmt::skip]
 const SCRAPS: &[&str] = &[
-    "",
-    "0",
-    "-1",
-    "1e308",
-    "1e-320",
-    "NaN",
-    "inf",
-    "99999999999999999999",
-    "\"",
-    "'",
-    "(",
-    ")",
-    "[",
-    "]",
-    "{",
-    "}",
-    ":",
-    ",",
-    ".",
-    ";",
-    "=",
-    "\n",
-    " ",
-    "\\",
-    "#",
-    "*a",
-    "&a ",
-    "${",
-    "${A:",
-    "{{",
-    "<<: ",
-    "µs",
-    "%",
-    "/s",
-    "none",
-    "\u{0}",
-    "\u{feff}",
-    "я",
-    "😀",
-    "- ",
-    "null",
+    "", "0", "-1", "1e308", "1e-320", "NaN", "inf", "99999999999999999999", "\"", "'", "(", ")", "[", "]", "{", "}", ":", ",", ".", ";",
+    "=", "\n", " ", "\\", "#", "*a", "&a ", "${", "${A:", "{{", "<<: ", "µs", "%", "/s", "none", "\u{0}", "\u{feff}", "я", "😀", "- ", "null",
 ];
 
 const CONFIGS: &[&str] = &[
@@ -141,14 +103,21 @@ proptest! {
         workers in select(&["1", "1000", "10M"][..]),
         work in select(&["0s", "1us", "1s", "3d"][..]),
         limit in select(&["none", "0", "1", "1e15"][..]),
-        load in select(&["0.001/s", "1/s", "1e9/s", "Users(count:10M,think:\"1us\")"][..]),
+        load in select(&["0.001/s", "1/s", "1e9/s", "Users(count:10000000,think:\"1us\")"][..]),
         timeout in select(&["none", "1us", "1s", "30d"][..]),
         attempts in select(&["1", "3", "50"][..]),
-        more in select(&["", "db.cancels=true", "db.queue.order=Lifo", "db.reject_cost=1s", "web.call.count=1000", "db.slowdown.coherency=1", "web.call.retry.budget=Aws()", "web.call.cache=(keys:1M,ttl:\"1d\")"][..]),
+        more in select(&["", "db.cancels=true", "db.queue.order=Lifo", "db.reject_cost=1s", "web.call.count=1000", "db.slowdown.coherency=1", "web.call.retry.budget=Aws()", "web.call.cache=(keys:1000000,ttl:\"1d\")"][..]),
     ) {
         let settings = format!("db.workers={workers} db.work={work} db.queue.limit={limit} web.load={load} web.call.timeout={timeout} web.call.retry.attempts={attempts} {more}");
         let report = solve(&base(&settings)?);
         prop_assert!(!report.headline().contains("NaN") && !report.headline().contains("inf"), "{}", report.headline());
         prop_assert!(report.equilibria().iter().all(|state| state.goodput().as_per_second() < 1e30));
     }
+}
+
+#[test]
+fn a_load_test_with_no_usable_row_is_refused() -> Result<(), Box<dyn std::error::Error>> {
+    let found = Calibrate::new().run("models/gc-spiral.ron".as_ref(), saved("users,,rps\n1,10\n2,19\n")?.path());
+    assert!(found.is_err_and(|error| error.message().contains("from 4 to 1,000 rows")));
+    Ok(())
 }

@@ -281,3 +281,11 @@ fn limits_end_a_run_with_the_results_so_far() -> Result<(), Error> {
     }
     Ok(())
 }
+
+#[test]
+fn callers_that_never_give_up_do_not_keep_a_run_going_for_ever() -> Result<(), Error> {
+    let run = Simulation::new(&crate::common::shipped("metadata-storm")?).run()?;
+    assert_eq!((run.recovered(), run.stopped()), (Some(false), None));
+    assert!(run.totals().length().as_secs() < 3.0 * 900.0);
+    Ok(())
+}

@@ -78,7 +78,9 @@ impl Args {
         }
         let model = self.model.read()?;
         let advanced = progress_bar(1 + u64::from(self.rarer_than.is_some()) + u64::from(self.scenario.is_some()));
-        let mut risk = Risk::new(&model).budget(self.budget).seed(self.seed).progress(&advanced);
+        // A small budget should give the same answer on a busy machine too.
+        let time_limit = Seconds::from_secs(self.budget.as_secs().max(10.0))?;
+        let mut risk = Risk::new(&model).budget(self.budget).time_limit(time_limit).seed(self.seed).progress(&advanced);
         if self.method == Method::Chain {
             risk = risk.by_chain();
         }

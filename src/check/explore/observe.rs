@@ -38,9 +38,11 @@ pub(super) fn observe<'a>(rig: &mut Rig<'a>, mut engine: Engine<'a>, healthy: bo
         let hold = if through > 0.0 && busy > 0.0 { busy / through } else { plain.hold };
         let grows =
             spec.queue.limit.is_none() && (now.queued() as f64 - then.queued() as f64) > 3.0 * (2.0 * attempts).sqrt();
+        // With every request served, fewer attempts than usual can only be noise.
+        let floor = f64::from(healthy && cached[index] == 0.0 && seen.blocked() == 0);
         ServiceFigures {
             attempts: attempts / time,
-            amplification: if plain.attempts > 0.0 { attempts / time / plain.attempts } else { 1.0 },
+            amplification: if plain.attempts > 0.0 { (attempts / time / plain.attempts).max(floor) } else { 1.0 },
             hold,
             capacity: workers / hold,
             busy: busy / workers,

@@ -2,7 +2,7 @@
 
 use super::{Facts, Finding, FindingCode, Site};
 use crate::{
-    model::{Failure, Jitter, OnFailure, Retry},
+    model::{Attempts, Failure, Jitter, OnFailure, Retry},
     units::{Factor, Rate},
 };
 
@@ -60,10 +60,15 @@ pub(super) fn no_budget(facts: &Facts<'_>, site: &Site<'_>) -> Option<Finding> {
     Some(Finding {
         code: FindingCode::NoRetryBudget,
         path: site.path.clone() + ".retry.budget",
-        message: format!(
-            "{caller} makes up to {attempts} attempts at {callee} with no budget. When everything fails, the {plain} \
+        message: match attempts {
+            Attempts::UNLIMITED => format!(
+                "{caller} retries {callee} with no limit on attempts and no budget; {callee} can serve {capacity}."
+            ),
+            _ => format!(
+                "{caller} makes up to {attempts} attempts at {callee} with no budget. When everything fails, the {plain} \
              at {callee} can become {worst}; it can serve {capacity}."
-        ),
+            ),
+        },
         advice: "Add budget: Ratio(ratio: \"10%\"), which allows 1.1 attempts per call.".to_owned(),
     })
 }
@@ -85,14 +90,17 @@ pub(super) fn no_jitter(_: &Facts<'_>, site: &Site<'_>) -> Option<Finding> {
 
 pub(super) fn of_rejections(facts: &Facts<'_>, site: &Site<'_>) -> Option<Finding> {
     let (retry, service) = (unbudgeted(site)?, facts.model.service(site.site.to));
+    let cost = match retry.attempts {
+        Attempts::UNLIMITED => "any number of attempts".to_owned(),
+        attempts => format!("up to {attempts} attempts"),
+    };
     let stays_away = retry.obey_retry_after && service.retry_after.is_some();
     let Site { caller, callee, .. } = site;
     (retry.covers(Failure::Rejected) && service.rejects() && !stays_away).then(|| Finding {
         code: FindingCode::RetriesRejections,
         path: site.path.clone() + ".retry.on",
         message: format!(
-            "{callee} rejects to shed load, but {caller} retries rejections, so each call that is shed costs up to {} attempts.",
-            retry.attempts
+            "{callee} rejects to shed load, but {caller} retries rejections, so each call that is shed costs {cost}."
         ),
         advice: "Leave Rejected out: on: [Timeout, Error].".to_owned(),
     })

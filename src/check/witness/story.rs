@@ -44,6 +44,7 @@ pub(super) fn tell<'a>(
     let success =
         if seen.succeeded() == 0 { "none".to_owned() } else { about(seen.succeeded() as f64 / seen.ended() as f64) };
     let tries = match seen.attempts() as f64 / seen.requests().max(1) as f64 {
+        _ if seen.ended() == 0 && seen.attempts() > seen.requests() => ", and the callers keep retrying".to_owned(),
         tries if tries > 1.05 => format!(", at {} attempts each", Factor::computed((tries * 10.0).round() / 10.0)),
         _ => String::new(),
     };
