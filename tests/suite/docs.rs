@@ -4,7 +4,11 @@ use std::fs;
 
 #[test]
 fn the_docs_show_what_the_commands_print() -> std::io::Result<()> {
-    let pages = fs::read_dir("docs")?.flatten().map(|entry| entry.path()).filter(|page| page.is_file()).chain(["README.md".into()]);
+    let pages = fs::read_dir("docs")?
+        .flatten()
+        .map(|entry| entry.path())
+        .filter(|page| page.is_file())
+        .chain(["README.md".into()]);
     let (folder, mut commands) = (tempfile::tempdir()?, 0);
     let scratch = format!("{}/", folder.path().display()).replace('\\', "/");
     for page in pages {
@@ -13,10 +17,12 @@ fn the_docs_show_what_the_commands_print() -> std::io::Result<()> {
         for example in blocks.flat_map(|block| block.split("\n$ tipover ").skip(1)) {
             let (arguments, shown) = example.split_once('\n').unwrap_or((example, ""));
             let ran = crate::common::tipover(&arguments.replace("/tmp/", &scratch));
+            // A longer path makes a line wrap elsewhere.
+            let unwrapped = ran.out.replace(&scratch, "/tmp/").replace('\n', " ");
             let mut printed = ran.out.lines().chain(ran.err.lines());
             for line in shown.lines().filter(|line| !["", "..."].contains(&line.trim())) {
                 assert!(
-                    printed.any(|found| found.replace(&scratch, "/tmp/") == line),
+                    if line.contains("/tmp/") { unwrapped.contains(line) } else { printed.any(|found| found == line) },
                     "{}: `{arguments}` does not print\n{line}\nbut\n{}{}",
                     page.display(),
                     ran.out,
