@@ -23,7 +23,7 @@ fn main() -> Result<ExitCode, Box<dyn Error>> {
             "services.reports.queue.limit=none".to_owned(),
         ])?;
         let start = Instant::now();
-        let odds = Risk::new(&model).collapsed_at(waiting).by_chain().most_pending(pending).run()?;
+        let odds = Risk::new(&model).collapsed_at(waiting).by_chain().max_pending(pending).run()?;
         let (took, chain, ours) = (
             start.elapsed().as_secs_f64(),
             odds.chain().ok_or("no chain")?,

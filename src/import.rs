@@ -23,7 +23,7 @@ pub fn read(files: &[impl AsRef<Path>]) -> Result<Vec<Policy>, Error> {
 }
 
 /// Writes a model around policies. What it is not told is marked as assumed, and `check` repeats that.
-#[derive(Clone, Copy, Debug, Default)]
+#[derive(Clone, Debug, Default)]
 #[must_use]
 pub struct Draft {
     load: Option<Rate>,

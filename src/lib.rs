@@ -66,7 +66,10 @@ pub use check::check;
 pub use error::{Error, ErrorKind, Location};
 pub use load::Setting;
 pub use model::Model;
-pub use units::{Count, Factor, Probability, Rate, Ratio, Rounded, Seconds};
+pub use units::{Count, Factor, Probability, Rate, Ratio, Seconds};
+// For the binary alone, and not promised.
+#[doc(hidden)]
+pub use units::Rounded;
 
 /// Settings for a property test that tries the same cases on every run.
 #[cfg(test)]

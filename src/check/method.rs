@@ -10,7 +10,7 @@ use crate::{
 };
 
 /// How a verdict is reached, the cheapest first.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Method {
     /// From the equilibria.

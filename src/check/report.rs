@@ -30,6 +30,7 @@ pub struct Report {
 
 answer! {
     /// A load at which the system's behaviour changes.
+    #[derive(Copy)]
     Threshold {
         /// As a factor on every client's rate, or number of users.
         scale: Factor,

@@ -1,6 +1,9 @@
 //! The model's `require` list.
 
-use super::{Report, Verdict, findings, headline, odds};
+use super::{
+    Report, Verdict, findings, headline,
+    odds::{self, Outlook},
+};
 use crate::{
     fixed_point::{Survey, most_attempts, spread, visits},
     lab::Study,
@@ -91,7 +94,7 @@ impl Report {
 
 fn judge(model: &Model, survey: &Survey, verdict: Verdict, requirement: &Requirement) -> Judgement {
     let exit = if survey.idle.healthy { survey.exit.as_ref().map_or(f64::INFINITY, |exit| exit.scale) } else { 0.0 };
-    let normal = survey.equilibria.first().map_or(&survey.idle, |(_, state)| state);
+    let normal = survey.normal();
     let highest = |figure: &dyn Fn(usize) -> f64| {
         let figures = (0..normal.services.len()).map(|service| (figure(service), model.service_name(service)));
         figures
@@ -102,9 +105,12 @@ fn judge(model: &Model, survey: &Survey, verdict: Verdict, requirement: &Require
     match requirement {
         Requirement::CollapsesRarerThan(period) => {
             let chances = by_chance(model, survey, false);
-            let collapse = chances.collapse();
-            let detail =
-                collapse.mean().map_or(format!("one in over {}", collapse.low()), |mean| format!("one in {mean}"));
+            let detail = match (chances.outlook, chances.collapse().mean()) {
+                (Outlook::Safe, _) => "it has no state to collapse into".to_owned(),
+                (Outlook::Hidden, _) => "with no queue, a collapse cannot be watched for".to_owned(),
+                (_, Some(mean)) => format!("one in {mean}"),
+                (_, None) => format!("one in over {}", chances.collapse().low()),
+            };
             (chances.is_rarer_than(*period), None, detail)
         }
         Requirement::AvailabilityAtLeast(share) => {

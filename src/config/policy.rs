@@ -50,7 +50,7 @@ impl Policy {
     }
 
     /// The system whose configuration it is, such as "Istio".
-    pub fn system(&self) -> &'static str {
+    pub fn system(&self) -> &str {
         self.origin.system.name()
     }
 
@@ -83,7 +83,7 @@ impl Policy {
     }
 
     /// Which of `attempts`, `attempt_timeout_s` and `deadline_s` the file leaves open.
-    pub fn unknown(&self) -> &[&'static str] {
+    pub fn unknown(&self) -> &[&str] {
         &self.unknown
     }
 

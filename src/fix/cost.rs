@@ -11,6 +11,7 @@ const TRANSIENT_ERRORS: f64 = 0.01;
 
 answer! {
     /// What a change costs while 1% of attempts fail at every service for no reason. A gain is negative.
+    #[derive(Copy)]
     Cost {
         /// The further share of requests that fail.
         success_lost: f64,

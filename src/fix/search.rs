@@ -38,7 +38,7 @@ impl Search<'_> {
         let keeps_method = |lever: &&Lever| {
             self.model
                 .with_settings(&lever.rungs[0].settings)
-                .is_ok_and(|changed| Method::of(&changed) <= Method::of(self.model))
+                .is_ok_and(|changed| [Method::Solver, Method::of(self.model)].contains(&Method::of(&changed)))
         };
         let (levers, last_resorts): (Vec<&Lever>, Vec<&Lever>) = levers.iter().partition(keeps_method);
         let alone: Vec<_> = levers.par_iter().map(|lever| self.mildest(lever, None)).collect();

@@ -30,7 +30,7 @@ use crate::{
 /// ```
 pub struct Feedback<'a> {
     capacity: f64,
-    amplification: Box<dyn Fn(f64) -> f64 + 'a>,
+    amplification: Box<dyn Fn(f64) -> f64 + Send + Sync + 'a>,
     corners: Vec<f64>,
 }
 
@@ -57,7 +57,7 @@ const HIGHEST_RHO: f64 = 1e12;
 
 impl<'a> Feedback<'a> {
     /// For any function that is positive from `rho` = 0 up.
-    pub fn new(capacity: Rate, amplification: impl Fn(f64) -> f64 + 'a) -> Result<Self, Error> {
+    pub fn new(capacity: Rate, amplification: impl Fn(f64) -> f64 + Send + Sync + 'a) -> Result<Self, Error> {
         if capacity.as_per_second() == 0.0 {
             return Err(Error::quantity("the capacity must be above zero"));
         }

@@ -111,6 +111,11 @@ fn threshold(network: &Network<'_>, healthy: &State, failing: &State) -> Thresho
 }
 
 impl Survey {
+    /// The best state at the model's load.
+    pub fn normal(&self) -> &Snapshot {
+        self.equilibria.first().map_or(&self.idle, |(_, state)| state)
+    }
+
     pub fn has(&self, kind: EquilibriumKind) -> bool {
         self.equilibria.iter().any(|(found, _)| *found == kind)
     }

@@ -36,6 +36,7 @@ pub struct Station {
 
 answer! {
     /// A [`Station`] at one load. Times are those of accepted requests, queueing included.
+    #[derive(Copy)]
     Latency {
         /// The offered load over capacity.
         utilization: Ratio,

@@ -62,6 +62,7 @@ pub fn max_timeout(slots: u64, rate: Rate, attempts: u64) -> Result<Seconds, Err
 
 answer! {
     /// What holding each slot for a given time does to a pool.
+    #[derive(Copy)]
     PoolUse {
         /// The slots that the requests need.
         in_flight: Factor,

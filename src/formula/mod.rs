@@ -20,7 +20,7 @@ pub use fleet::{Headroom, SharedLimit, black_hole_share, headroom, shared_limit,
 pub use latency::{Latency, Station};
 pub use little::{PoolUse, in_flight, latency_of, max_timeout, pool_use, throughput_of};
 pub use objective::{ErrorBudget, TimeLeft, availability, error_budget, time_left};
-pub use retries::{Hysteresis, RetryLayer, hysteresis, retry_layers, utilization};
+pub use retries::{Hysteresis, RetryLayer, Utilization, hysteresis, retry_layers, utilization};
 
 use crate::error::Error;
 

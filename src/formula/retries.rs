@@ -52,17 +52,27 @@ pub fn retry_layers(attempts: &[u64], failure: Probability, budget: Option<Ratio
     Ok(layers.collect())
 }
 
-/// Load over capacity, and whether that leaves any room. Exactly 100% does not.
+answer! {
+    /// How much of a capacity is used.
+    Utilization {
+        /// Load over capacity.
+        share: Ratio,
+        /// Whether that leaves any room. Exactly 100% does not.
+        fits: bool,
+    }
+}
+
+/// Load over capacity.
 ///
 /// ```
 /// # use tipover::formula::utilization;
-/// let (used, fits) = utilization("400/s".parse()?, "400/s".parse()?)?;
-/// assert_eq!((used.get(), fits), (1.0, false));
+/// let used = utilization("400/s".parse()?, "400/s".parse()?)?;
+/// assert_eq!((used.share().get(), used.fits()), (1.0, false));
 /// # Ok::<(), tipover::Error>(())
 /// ```
-pub fn utilization(load: Rate, capacity: Rate) -> Result<(Ratio, bool), Error> {
+pub fn utilization(load: Rate, capacity: Rate) -> Result<Utilization, Error> {
     let used = load.as_per_second() / positive(capacity.as_per_second(), "the capacity")?;
-    Ok((Ratio::computed(used), is_under(used, 1.0)))
+    Ok(Utilization { share: Ratio::computed(used), fits: is_under(used, 1.0) })
 }
 
 answer! {

@@ -26,7 +26,7 @@ part! {
 }
 
 /// What is in a cache when a run starts.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub enum Filling {
     /// What would be after a long time.

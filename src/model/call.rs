@@ -117,7 +117,15 @@ impl Hedge {
 #[non_exhaustive]
 pub enum Fallback {
     /// This work, on its own workers.
+    #[non_exhaustive]
     Local(Work),
     /// The next of its calls, which is otherwise not made.
     NextCall,
+}
+
+impl Fallback {
+    /// This work, on its own workers.
+    pub fn local(work: Work) -> Self {
+        Self::Local(work)
+    }
 }

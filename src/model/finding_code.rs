@@ -10,7 +10,7 @@ use crate::error::Error;
 macro_rules! codes {
     ($(#[doc = $doc:literal] $code:ident = $name:literal: $explanation:literal,)*) => {
         /// The kind of a finding. Its text form, such as `unbounded-queue`, never changes.
-        #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
         #[serde(try_from = "String", into = "String")]
         #[non_exhaustive]
         pub enum FindingCode { $(#[doc = $doc] $code,)* }

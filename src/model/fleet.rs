@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 use crate::units::{Count, Factor, Probability, Ratio, Seconds};
 
 /// Which instance gets an attempt. One balancer sees all of a service's callers.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub enum Balancer {
     /// Each in turn.

@@ -199,19 +199,19 @@ impl ModelBuilder {
         self
     }
 
-    /// Adds a service.
+    /// Adds a service, in place of any of that name.
     pub fn service(mut self, name: impl Into<String>, service: Service) -> Self {
         self.0.services.insert(name.into(), service);
         self
     }
 
-    /// Adds a source of load.
+    /// Adds a source of load, likewise.
     pub fn client(mut self, name: impl Into<String>, client: Client) -> Self {
         self.0.clients.insert(name.into(), client);
         self
     }
 
-    /// Adds a scenario to simulate.
+    /// Adds a scenario to simulate, likewise.
     pub fn scenario(mut self, name: impl Into<String>, scenario: Scenario) -> Self {
         self.0.scenarios.insert(name.into(), scenario);
         self

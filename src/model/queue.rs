@@ -38,5 +38,13 @@ pub enum Order {
     /// The newest.
     Lifo,
     /// The oldest, but the newest while the oldest has waited longer than this.
+    #[non_exhaustive]
     LifoAfter(Seconds),
+}
+
+impl Order {
+    /// The newest first, while the oldest has waited longer than this.
+    pub fn lifo_after(wait: Seconds) -> Self {
+        Self::LifoAfter(wait)
+    }
 }

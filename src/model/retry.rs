@@ -189,5 +189,13 @@ pub enum Jitter {
     /// Uniform from the base to three times the last wait, capped.
     Decorrelated,
     /// Uniform within this share of the wait, either way.
+    #[non_exhaustive]
     Around(Probability),
+}
+
+impl Jitter {
+    /// Uniform within this share of the wait, either way.
+    pub fn around(share: Probability) -> Self {
+        Self::Around(share)
+    }
 }

@@ -126,7 +126,7 @@ impl Endpoint {
 }
 
 /// What a service answers when one of its calls has failed.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub enum OnFailure {
     /// An error.

@@ -4,7 +4,11 @@ use super::{
     chart::{SIZE, opening},
     escaped,
 };
-use crate::{Model, check::Report, model::Caller};
+use crate::{
+    Model, Rate,
+    check::Report,
+    model::{Caller, Load},
+};
 
 const LAYER: f64 = 96.0;
 const MOST_ABREAST: usize = 6;
@@ -57,11 +61,10 @@ pub(super) fn svg(model: &Model, report: &Report) -> Option<String> {
             call.timeout.map(|timeout| timeout.to_string()).into_iter().chain(tries).chain(cache).collect();
         svg += &label((x + 2.0 * bend + to_x) / 4.0 + 9.0, middle + 5.0, "", &words.join(" "));
     }
-    let loads = model
-        .parts()
-        .clients
-        .iter()
-        .map(|(name, client)| (name, crate::Rate::computed(client.load.rate(0.0)).to_string(), stroke("")));
+    let loads = model.parts().clients.iter().map(|(name, client)| match client.load {
+        Load::Users { count, .. } => (name, format!("{count} users"), stroke("")),
+        load => (name, Rate::computed(load.rate(0.0)).to_string(), stroke("")),
+    });
     let pools = model.parts().services.iter().enumerate().map(|(index, (name, spec))| {
         let copies = if spec.instances.get() > 1 { format!("{} × ", spec.instances) } else { String::new() };
         (name, format!("{copies}{} workers", spec.workers), stroke(&model.service_path(index)))

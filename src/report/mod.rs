@@ -11,12 +11,9 @@ use std::{
     time::{Duration, Instant},
 };
 
-use studies::{STUDIES, Studies};
+use studies::Studies;
 
-use crate::{Model, check::Report};
-
-/// The slower studies are left out of a page if they have not ended by then.
-const PATIENCE: Duration = Duration::from_secs(12);
+use crate::{Model, Seconds, check::Report};
 
 /// One of the page's pictures.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -36,38 +33,63 @@ pub enum Plot {
     Map,
 }
 
-/// The check of a model, and its page as HTML.
+/// Draws a model and its check.
 ///
-/// It returns within about 12 s of the check's start. A study that is still going by then is named on the page, and is
-/// left to end on a thread of its own.
-pub fn page(model: &Model) -> (Report, String) {
-    let (deadline, report) = (Instant::now() + PATIENCE, crate::check(model));
-    let (sender, receiver) = mpsc::channel();
-    let (own_model, own_report) = (model.clone(), report.clone());
-    // If no thread can be had, the page is without those studies.
-    let _ = std::thread::Builder::new().spawn(move || {
-        let mut studies = Studies::default();
-        STUDIES.iter().try_for_each(|study| {
-            study(&own_model, &own_report, &mut studies);
-            sender.send(studies.clone()).ok()
-        })
-    });
-    let arrivals =
-        std::iter::from_fn(|| receiver.recv_timeout(deadline.saturating_duration_since(Instant::now())).ok());
-    let html = page::html(model, &report, &arrivals.last().unwrap_or_default());
-    (report, html)
+/// ```
+/// use tipover::{Model, report::{Page, Plot}};
+///
+/// let model = Model::from_ron(include_str!("../../models/small-pool.ron"))?;
+/// let report = tipover::check(&model);
+/// assert!(Page::new(&model, &report).svg(Plot::Hysteresis).is_some_and(|svg| svg.contains("you are here")));
+/// # Ok::<(), tipover::Error>(())
+/// ```
+#[derive(Clone, Debug)]
+#[must_use]
+pub struct Page<'a> {
+    model: &'a Model,
+    report: &'a Report,
+    time_limit: Option<Duration>,
 }
 
-/// One plot as SVG. `None` if the model has nothing to show in it.
-pub fn svg(model: &Model, plot: Plot) -> Option<String> {
-    let (report, mut studies) = (crate::check(model), Studies::default());
-    match plot {
-        Plot::Calls => {}
-        Plot::Hysteresis | Plot::Latency => studies::branches(model, &report, &mut studies),
-        Plot::Clients | Plot::Server => studies::replay(model, &report, &mut studies),
-        Plot::Map => studies::map(model, &report, &mut studies),
+impl<'a> Page<'a> {
+    /// `report` is the check of `model`.
+    pub fn new(model: &'a Model, report: &'a Report) -> Self {
+        Self { model, report, time_limit: None }
     }
-    plots::draw(plot, model, &report, &studies)
+
+    /// Leaves out, and names on the page, the studies that have not ended by then. The one that is under way is left to
+    /// end on a thread of its own.
+    pub fn time_limit(self, limit: Seconds) -> Self {
+        Self { time_limit: Some(Duration::from_secs_f64(limit.as_secs().min(1e7))), ..self }
+    }
+
+    /// The whole page. It also searches for fixes, a way out and the risk, which takes seconds.
+    pub fn html(&self) -> String {
+        let studies = self.time_limit.map_or_else(
+            || studies::in_turn(self.model, self.report).last(),
+            |limit| self.studies_until(Instant::now() + limit),
+        );
+        page::html(self.model, self.report, &studies.unwrap_or_default())
+    }
+
+    fn studies_until(&self, deadline: Instant) -> Option<Studies> {
+        let ((sender, receiver), model, report) = (mpsc::channel(), self.model.clone(), self.report.clone());
+        let work = move || studies::in_turn(&model, &report).try_for_each(|so_far| sender.send(so_far).ok());
+        std::thread::Builder::new().spawn(work).ok()?;
+        std::iter::from_fn(|| receiver.recv_timeout(deadline.saturating_duration_since(Instant::now())).ok()).last()
+    }
+
+    /// One plot. `None` if the model has nothing to show in it.
+    pub fn svg(&self, plot: Plot) -> Option<String> {
+        let (model, report, mut studies) = (self.model, self.report, Studies::default());
+        match plot {
+            Plot::Calls => {}
+            Plot::Hysteresis | Plot::Latency => studies::branches(model, report, &mut studies),
+            Plot::Clients | Plot::Server => studies::replay(model, report, &mut studies),
+            Plot::Map => studies::map(model, report, &mut studies),
+        }
+        plots::draw(plot, model, report, &studies)
+    }
 }
 
 /// Text that stays text, in HTML and in SVG.

@@ -4,10 +4,10 @@ use super::{
     Plot,
     chart::ACROSS,
     escaped, plots,
-    studies::{AtLoad, Studies},
+    studies::{AtLoad, Studies, load_axis},
 };
 use crate::{
-    Model, Rate,
+    Model, Rate, Rounded,
     check::{Finding, Report, Threshold, Verdict},
     fix::{Advice, Fix},
     recover::{Plan, Recovery},
@@ -70,9 +70,9 @@ pub(super) fn html(model: &Model, report: &Report, studies: &Studies) -> String 
     let body = [
         tag("h1", title) + &summary(report),
         section("The system", pair(calls, cause(report))),
-        section("Load and recovery", pair(hysteresis, slider(report, &studies.branches))),
+        section("Load and recovery", pair(hysteresis, slider(model, report, &studies.branches))),
         section("Seeing it happen", story + &pair(clients, server)),
-        section("Room to spare", pair(latency, if map.is_empty() { left_out("sweep") } else { map })),
+        section("Room to spare", pair(latency, if studies.map.is_none() { left_out("sweep") } else { map })),
         section(
             "What to change",
             studies.fixes.as_ref().map_or_else(|| left_out("fix"), |advice| fixes(report, advice)),
@@ -120,8 +120,10 @@ fn cause(report: &Report) -> String {
 fn odds(odds: &Result<Odds, String>) -> String {
     let limits = "<p>That is from a short run, and leaves out deploys, pauses and spikes. \
         <code>tipover risk</code> looks further.</p>";
-    odds.as_ref()
-        .map_or_else(|why| tag("p", format!("Not worked out: {why}.")), |odds| tag("p", odds.headline()) + limits)
+    odds.as_ref().map_or_else(
+        |why| tag("p", format!("Not worked out: {why}.")),
+        |odds| tag("p", odds.headline()) + &list(odds.caveats()) + limits,
+    )
 }
 
 /// How many of a long list are not shown, and where to see them.
@@ -153,11 +155,12 @@ fn assumptions(model: &Model, report: &Report) -> String {
         + &rest(text.lines().count(), SHOWN, "lines are in the model's file")
 }
 
-fn slider(report: &Report, points: &[AtLoad]) -> String {
+fn slider(model: &Model, report: &Report, points: &[AtLoad]) -> String {
+    let (load, unit) = load_axis(model, report);
     let Some(last) = points.last() else { return left_out("sweep") };
     let reading = |point: &AtLoad| {
         let rate = |goodput: Option<f64>| {
-            Rate::computed(goodput.filter(|&goodput| goodput > 1e-3 * point.load).unwrap_or(0.0))
+            Rate::computed(goodput.filter(|&goodput| goodput > 1e-3 * report.load().as_per_second()).unwrap_or(0.0))
         };
         let states = match point.verdict {
             Verdict::Stable => format!("{} succeed, and it comes back from any trigger", rate(point.healthy)),
@@ -167,14 +170,15 @@ fn slider(report: &Report, points: &[AtLoad]) -> String {
             Verdict::Overloaded | Verdict::Broken => format!("{} succeed", rate(point.tipped)),
             Verdict::Unknown => "it could not be judged".to_owned(),
         };
+        let gap = if unit.starts_with('%') { "" } else { " " };
         let x = f64::from(ACROSS.0) + f64::from(ACROSS.1 - ACROSS.0) * point.load / last.load;
         format!(
-            r#"<span hidden data-x="{x:.0}">At {} it is {}: {states}.</span>"#,
-            Rate::computed(point.load),
+            r#"<span hidden data-x="{x:.0}">At {}{gap}{unit} it is {}: {states}.</span>"#,
+            Rounded::new(point.load),
             point.verdict
         )
     };
-    let now = points.partition_point(|point| point.load < report.load().as_per_second()).min(points.len() - 1);
+    let now = points.partition_point(|point| point.load < load).min(points.len() - 1);
     format!(
         r#"<div id="explore"><label>Try another load <input type="range" min="0" max="{}" value="{now}"></label><output></output>{}</div>"#,
         points.len() - 1,
@@ -212,4 +216,5 @@ fn recovery(recovery: &Recovery) -> String {
     };
     tag("p", recovery.headline())
         + &pair(table(["Admit", "For"], steps), table(["Action", "In simulation"], recovery.plans().iter().map(plan)))
+        + &list(recovery.caveats())
 }

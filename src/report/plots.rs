@@ -6,7 +6,7 @@ use super::{
     Plot,
     chart::*,
     graph,
-    studies::{AtLoad, Studies},
+    studies::{AtLoad, Studies, load_axis},
 };
 use crate::{
     Model,
@@ -14,13 +14,11 @@ use crate::{
     sim::Period,
 };
 
-const LOAD: &str = "load (requests/s)";
-
 pub(super) fn draw(plot: Plot, model: &Model, report: &Report, studies: &Studies) -> Option<String> {
     let chart = match plot {
         Plot::Calls => return graph::svg(model, report),
-        Plot::Hysteresis => hysteresis(report, &studies.branches)?,
-        Plot::Latency => latency(report, &studies.branches)?,
+        Plot::Hysteresis => hysteresis(model, report, &studies.branches)?,
+        Plot::Latency => latency(model, report, &studies.branches)?,
         Plot::Clients | Plot::Server => timeline(plot == Plot::Server, model, report, studies)?,
         Plot::Map => map(model, report, studies)?,
     };
@@ -37,8 +35,8 @@ fn fitted(mut chart: Chart) -> Chart {
     chart
 }
 
-fn hysteresis(report: &Report, points: &[AtLoad]) -> Option<Chart> {
-    let load = report.load().as_per_second();
+fn hysteresis(model: &Model, report: &Report, points: &[AtLoad]) -> Option<Chart> {
+    let (load, unit) = load_axis(model, report);
     let [exit, tip] = [report.exit(), report.tip()].map(|at| at.map_or(f64::INFINITY, |at| at.scale().get() * load));
     let marks = if exit > 0.98 * tip { vec![("exit and tip", tip)] } else { vec![("exit", exit), ("tip", tip)] };
     let (mut healthy, mut tipped) =
@@ -54,7 +52,7 @@ fn hysteresis(report: &Report, points: &[AtLoad]) -> Option<Chart> {
     }
     Some(fitted(Chart {
         title: "Goodput against load, when healthy and once tipped".to_owned(),
-        axes: [(LOAD.to_owned(), points.last()?.load), ("goodput (requests/s)".to_owned(), 0.0)],
+        axes: [(format!("load ({unit})"), points.last()?.load), ("goodput (requests/s)".to_owned(), 0.0)],
         lines: vec![("healthy", BLUE, healthy), ("once tipped", RED, tipped)],
         marks: [&marks[..1], &[("you are here", load)], &marks[1..]].concat(),
         here: report.equilibria().first().map(|state| (load, state.goodput().as_per_second())),
@@ -62,13 +60,14 @@ fn hysteresis(report: &Report, points: &[AtLoad]) -> Option<Chart> {
     }))
 }
 
-fn latency(report: &Report, points: &[AtLoad]) -> Option<Chart> {
+fn latency(model: &Model, report: &Report, points: &[AtLoad]) -> Option<Chart> {
+    let (load, unit) = load_axis(model, report);
     let line = Some(against_load(points, |point| Some(point.latency? * 1e3))).filter(|line| line.len() > 1)?;
     Some(fitted(Chart {
         title: "Latency against load".to_owned(),
-        axes: [(LOAD.to_owned(), points.last()?.load), ("latency (ms)".to_owned(), 0.0)],
+        axes: [(format!("load ({unit})"), points.last()?.load), ("latency (ms)".to_owned(), 0.0)],
         lines: vec![("while healthy", BLUE, line)],
-        marks: vec![("you are here", report.load().as_per_second())],
+        marks: vec![("you are here", load)],
         ..Chart::default()
     }))
 }
@@ -127,9 +126,10 @@ fn timeline(of_server: bool, model: &Model, report: &Report, studies: &Studies) 
 }
 
 fn map(model: &Model, report: &Report, studies: &Studies) -> Option<Chart> {
-    let (name, (top, last)) = (report.bottleneck()?, studies.map.last()?);
+    let ((load, unit), rows) = (load_axis(model, report), studies.map.as_ref()?);
+    let (name, (top, last)) = (report.bottleneck()?, rows.last()?);
     let (mut cells, mut below) = (Vec::new(), 0.0);
-    for (workers, row) in &studies.map {
+    for (workers, row) in rows {
         let mut left = 0.0;
         for alike in row.chunk_by(|a, b| a.1 == b.1) {
             let (load, verdict) = alike[alike.len() - 1];
@@ -147,12 +147,12 @@ fn map(model: &Model, report: &Report, studies: &Studies) -> Option<Chart> {
     Some(Chart {
         title: "The verdict by load and by workers".to_owned(),
         axes: [
-            (LOAD.to_owned(), last.last()?.0),
+            (format!("load ({unit})"), last.last()?.0),
             (format!("workers at {}", name.chars().take(14).collect::<String>()), *top),
         ],
         cells,
-        marks: vec![("you are here", report.load().as_per_second())],
-        here: Some((report.load().as_per_second(), model.service(model.service_index(name).ok()?).workers.as_f64())),
+        marks: vec![("you are here", load)],
+        here: Some((load, model.service(model.service_index(name).ok()?).workers.as_f64())),
         ..Chart::default()
     })
 }

@@ -7,13 +7,14 @@ use crate::{
     check::{Method, Report, Verdict, glance},
     fix::{Advice, fix},
     fixed_point::EquilibriumKind,
+    model::Load,
     recover::{Recover, Recovery},
     risk::{Odds, Risk},
     sim::{Run, Simulation},
 };
 
-/// The quickest and most needed first.
-pub(super) const STUDIES: [fn(&Model, &Report, &mut Studies); 6] = [replay, branches, recovery, odds, fixes, map];
+/// A number of workers, and the verdict at each load.
+type MapRow = (f64, Vec<(f64, Verdict)>);
 
 #[derive(Clone, Default)]
 pub(super) struct Studies {
@@ -24,18 +25,34 @@ pub(super) struct Studies {
     pub odds: Option<Result<Odds, String>>,
     pub fixes: Option<Advice>,
     /// By rising workers and then by rising load.
-    pub map: Vec<(f64, Vec<(f64, Verdict)>)>,
+    pub map: Option<Vec<MapRow>>,
 }
 
-/// In requests a second.
 #[derive(Clone, Copy)]
 pub(super) struct AtLoad {
+    /// In the unit of [`load_axis`].
     pub load: f64,
     pub verdict: Verdict,
     /// Goodput when healthy and when not, and the healthy latency in seconds.
     pub healthy: Option<f64>,
     pub tipped: Option<f64>,
     pub latency: Option<f64>,
+}
+
+/// What there is after each study, the quickest and most needed first.
+pub(super) fn in_turn(model: &Model, report: &Report) -> impl Iterator<Item = Studies> {
+    [replay, branches, recovery, odds, fixes, map].into_iter().scan(Studies::default(), |studies, study| {
+        study(model, report, studies);
+        Some(studies.clone())
+    })
+}
+
+/// The model's own load on a plot's axis, and that axis's unit. Users wait for their answers, so for them it is a share.
+pub(super) fn load_axis(model: &Model, report: &Report) -> (f64, &'static str) {
+    match model.parts().clients.values().any(|client| matches!(client.load, Load::Users { .. })) {
+        true => (100.0, "% of today's users"),
+        false => (report.load().as_per_second(), "requests/s"),
+    }
 }
 
 /// Evenly spaced factors on the load, to a little past the tip: many for the solver, and few for the simulator.
@@ -64,7 +81,7 @@ pub(super) fn branches(model: &Model, report: &Report, studies: &mut Studies) {
         let healthy =
             survey.equilibria.iter().find(|(kind, _)| *kind == EquilibriumKind::Stable).map(|(_, state)| state);
         AtLoad {
-            load: scale * report.load().as_per_second(),
+            load: scale * load_axis(model, report).0,
             verdict: Verdict::of(&survey),
             healthy: healthy.map(|state| state.goodput),
             tipped: survey.worst().map(|state| state.goodput),
@@ -94,6 +111,7 @@ fn fixes(model: &Model, _: &Report, studies: &mut Studies) {
 }
 
 pub(super) fn map(model: &Model, report: &Report, studies: &mut Studies) {
+    studies.map = Some(Vec::new());
     let Some(service) = report.bottleneck().and_then(|name| model.service_index(name).ok()) else { return };
     let (now, rows) = (model.service(service).workers.as_f64(), if report.method() == Method::Solver { 12 } else { 4 });
     let mut counts: Vec<f64> = (1..=rows).map(|row| (now * 2.0 * f64::from(row) / f64::from(rows)).ceil()).collect();
@@ -101,8 +119,8 @@ pub(super) fn map(model: &Model, report: &Report, studies: &mut Studies) {
     let row = |workers: f64| {
         let sized =
             model.with([format!("{}.workers={}", model.service_path(service), Count::new(workers as u64))]).ok()?;
-        let at = |scale: f64| (scale * report.load().as_per_second(), Verdict::of(&glance(&sized.scaled(scale))));
+        let at = |scale: f64| (scale * load_axis(model, report).0, Verdict::of(&glance(&sized.scaled(scale))));
         Some((workers, scales(report, [30, 6]).into_par_iter().map(at).collect()))
     };
-    studies.map = counts.into_par_iter().filter_map(row).collect();
+    studies.map = Some(counts.into_par_iter().filter_map(row).collect());
 }

@@ -14,7 +14,7 @@ use crate::{
     Error, ErrorKind, Model, Probability, Rate, Seconds,
     check::{
         Verdict, bottleneck, glance,
-        odds::{Chances, WORK_PER_SECOND, Watch, levels, share_recovering},
+        odds::{Chances, Outlook, WORK_PER_SECOND, Watch, room, share_recovering},
         survey,
     },
     fixed_point::sketch,
@@ -55,12 +55,14 @@ pub struct Risk<'a> {
 answer! {
     /// How often a scenario leaves the system down, with its events made shorter or longer.
     Tipping {
-        /// How long the longest event lasts.
+        /// How long the longest trigger lasts.
         lasts: Seconds,
         /// The share of runs that do not recover.
         chance: Probability,
-        /// Its 95% confidence interval.
-        interval: (Probability, Probability),
+        /// The lower end of its 95% confidence interval.
+        low: Probability,
+        /// The upper end.
+        high: Probability,
     }
 }
 
@@ -102,7 +104,7 @@ impl<'a> Risk<'a> {
     }
 
     /// Fixes the retries that the chain follows at once. Otherwise it follows as many as matter.
-    pub fn most_pending(self, retries: u64) -> Self {
+    pub fn max_pending(self, retries: u64) -> Self {
         Self { most_pending: Some(retries), ..self }
     }
 
@@ -111,7 +113,7 @@ impl<'a> Risk<'a> {
         Self { budget, ..self }
     }
 
-    /// Ends each question after this long by the clock, even if the budget's work is not done.
+    /// Ends the search for rare collapses after this long by the clock, even if the budget's work is not done.
     pub fn time_limit(self, limit: Seconds) -> Self {
         Self { time_limit: limit, ..self }
     }
@@ -136,11 +138,13 @@ impl<'a> Risk<'a> {
         let survey = if is_given { glance(model) } else { survey(model) };
         let mut watch = Watch::of(model, &survey);
         if let Some(service) = self.service.or_else(|| is_given.then(|| bottleneck(model, &survey).unwrap_or(0))) {
-            (watch.levels, watch.left_out) = (vec![levels(model, &survey, service)], Vec::new());
+            watch = Watch::at(model, &survey, &[service]);
         }
         // The time to a given level has a meaning whatever the verdict.
-        watch.is_down &= !is_given;
-        for levels in watch.levels.iter_mut().filter(|_| !watch.is_down) {
+        if is_given {
+            watch.outlook = Outlook::Open;
+        }
+        for levels in watch.levels.iter_mut().filter(|_| matches!(watch.outlook, Outlook::Open | Outlook::Hidden)) {
             *levels = self.as_asked(*levels, survey.idle.services[levels.service].attempts > 0.0)?;
         }
         Ok((watch, (!is_given).then(|| Verdict::of(&survey))))
@@ -149,11 +153,12 @@ impl<'a> Risk<'a> {
     fn as_asked(&self, usual: Levels, has_load: bool) -> Result<Levels, Error> {
         let collapsed_at = self.collapsed_at.unwrap_or(usual.collapsed_at);
         let recovered_at = self.recovered_at.unwrap_or(usual.recovered_at.min(collapsed_at / 4));
-        let (spec, name) = (self.model.service(usual.service), self.model.service_name(usual.service));
-        let refusal = match spec.queue.limit.map(|limit| limit.get().saturating_mul(spec.instances.get())) {
-            Some(room) if room < collapsed_at => format!(
-                "{collapsed_at} can never wait at {name}, whose queue holds {room}; lower --collapsed-at, or watch another --service"
-            ),
+        let name = self.model.service_name(usual.service);
+        let refusal = match room(self.model, usual.service) {
+            0.0 => format!("a collapse is told by its queue, and nothing can wait at {name}"),
+            room if room < collapsed_at as f64 => {
+                format!("{collapsed_at} can never wait at {name}, whose queue holds {room}")
+            }
             _ if recovered_at >= collapsed_at => {
                 format!("recovered at {recovered_at} must be below collapsed at {collapsed_at}")
             }
@@ -193,9 +198,13 @@ impl<'a> Risk<'a> {
         let others: Vec<usize> =
             watch.levels.iter().map(|levels| levels.service).filter(|&other| other != soonest.levels.service).collect();
         let list = |services: &[usize]| services.iter().map(name).collect::<Vec<_>>().join(", ");
+        let (is_open, is_in_doubt) = (watch.outlook == Outlook::Open, verdict == Some(Verdict::Unknown));
         let caveats = [
-            (watch.is_down, "`tipover check` says why it is not healthy".to_owned()),
-            (chances.collapse().mean().is_none(), "the budget gives only a bound on the time to collapse".to_owned()),
+            (watch.outlook == Outlook::Down, "`tipover check` says why it is not healthy".to_owned()),
+            (
+                is_open && chances.collapse().mean().is_none(),
+                "the budget gives only a bound on the time to collapse".to_owned(),
+            ),
             (
                 soonest.recovery.is_some_and(|time| time.mean().is_none()),
                 "the budget gives only a bound on the time to recover".to_owned(),
@@ -205,18 +214,22 @@ impl<'a> Risk<'a> {
                 "the clock ended the work early, so another run may differ".to_owned(),
             ),
             (
-                verdict == Some(Verdict::Stable),
+                is_in_doubt,
+                "the verdict is unknown, so a collapse may show elsewhere than where it was watched for".to_owned(),
+            ),
+            (
+                is_open && verdict == Some(Verdict::Stable),
                 "it is stable, so a collapse here is a long queue that clears by itself".to_owned(),
             ),
-            (!others.is_empty(), format!("collapses at {} are counted too; --service gives each alone", list(&others))),
+            (!others.is_empty(), format!("collapses at {} are counted too, as far as they were seen", list(&others))),
             (
                 !watch.left_out.is_empty(),
-                format!("collapses at {} are not counted; --service gives each alone", list(&watch.left_out)),
+                format!("collapses at {} are not counted; ask about each alone", list(&watch.left_out)),
             ),
         ];
         let caveats = caveats.into_iter().filter(|(is_so, _)| *is_so).map(|(_, caveat)| caveat);
         let caveats = caveats.chain(chain.iter().flat_map(Chain::caveats)).collect();
-        Ok(Odds { service: name(&soonest.levels.service).to_owned(), chances, chain, caveats })
+        Ok(Odds { service: name(&soonest.levels.service).to_owned(), chances, chain, caveats, is_in_doubt })
     }
 
     /// The highest load, to about 2%, at which collapses are surely rarer than this. `None` if the budget showed none.
@@ -234,15 +247,17 @@ impl<'a> Risk<'a> {
             // Collapses that are too rare to resolve are easier to resolve at a higher load, which then vouches for this.
             *(if is_safe || chances.collapse().high().is_none() { &mut below } else { &mut risky }) = scale;
         }
-        Ok(safe.map(|scale| Rate::computed(scale * idle.requests)))
+        // Users wait for their answers, so their load is not in proportion to their number.
+        Ok(safe.map(|scale| Rate::computed(glance(&self.model.scaled(scale)).normal().requests)))
     }
 
     /// The chance that the named scenario tips the system, from a sixty-fourth of its length to the whole.
     pub fn tipping(&self, scenario: &str) -> Result<Vec<Tipping>, Error> {
         let scenarios = &self.model.parts().scenarios;
         let scenario = scenarios.get(scenario).ok_or_else(|| unknown("scenario", scenario, scenarios.names()))?;
+        let triggers = scenario.events.iter().filter(|&event| event.clone().shortened(0.5) != *event);
         let (longest, mut found) =
-            (scenario.events.iter().map(|event| event.window().1 - event.window().0).fold(0.0, f64::max), Vec::new());
+            (triggers.map(|event| event.window().1 - event.window().0).fold(0.0, f64::max), Vec::new());
         for share in (0..if longest > 0.0 { 7 } else { 1 }).rev().map(|halvings| 0.5f64.powi(halvings)) {
             let events = scenario.events.iter().map(|event| event.clone().shortened(share)).collect();
             let estimate =
@@ -255,7 +270,8 @@ impl<'a> Risk<'a> {
             found.push(Tipping {
                 lasts: Seconds::computed(longest * share),
                 chance: tips(estimate.mean()),
-                interval: (tips(high), tips(low)),
+                low: tips(high),
+                high: tips(low),
             });
             (self.progress)(1.0 / 7.0);
         }

@@ -1,7 +1,10 @@
 //! The answer: how often, for how long, and what that comes to.
 
 use super::{Chain, MeanTime};
-use crate::{Probability, Seconds, check::odds::Chances};
+use crate::{
+    Probability, Seconds,
+    check::odds::{Chances, Outlook},
+};
 
 /// The answer of a [`Risk`](super::Risk).
 #[derive(Clone, Debug, PartialEq)]
@@ -10,15 +13,21 @@ pub struct Odds {
     pub(super) chances: Chances,
     pub(super) chain: Option<Chain>,
     pub(super) caveats: Vec<String>,
+    /// The verdict, which the levels rest on, is unknown.
+    pub(super) is_in_doubt: bool,
 }
 
 impl Odds {
     /// The answer in a sentence.
     pub fn headline(&self) -> String {
         let how_often = match (self.collapse().mean(), self.collapse().low()) {
-            (Some(Seconds::ZERO), _) => {
+            _ if self.chances.outlook == Outlook::Down => {
                 return "It takes no bad luck: there is no healthy state at this load.".to_owned();
             }
+            _ if !self.can_collapse() => {
+                return "It has no state to collapse into: it is stable, and its queue is too short to outlast a timeout.".to_owned();
+            }
+            (Some(Seconds::ZERO), _) => "Its first requests are enough to collapse it".to_owned(),
             (Some(mean), _) => format!("By chance alone it collapses about once in {mean}"),
             (None, Seconds::ZERO) => return "The budget is too small to say how often it collapses.".to_owned(),
             (None, low) => format!("Chance alone takes at least {low} to collapse it, and perhaps far longer"),
@@ -28,6 +37,11 @@ impl Odds {
             Some((None, low)) => format!("{how_often}, and stays down for over {low}."),
             None => how_often + ".",
         }
+    }
+
+    /// False if it is stable, with a queue too short to outlast a timeout. The time to collapse is then beyond any bound.
+    pub fn can_collapse(&self) -> bool {
+        self.chances.outlook != Outlook::Safe
     }
 
     /// The service that collapses soonest, of those whose queues were watched.
@@ -68,7 +82,7 @@ impl Odds {
 
     /// Whether it is up for this share of the time. `None` if the answer differs between the ends of the intervals.
     pub fn meets(&self, objective: Probability, repair: Seconds) -> Option<bool> {
-        self.chances.is_up_for(objective.get(), repair.as_secs())
+        self.chances.is_up_for(objective.get(), repair.as_secs()).filter(|&holds| !(holds && self.is_in_doubt))
     }
 
     /// The chain, if that was the method.

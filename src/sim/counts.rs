@@ -13,7 +13,7 @@ macro_rules! counts {
         $($(#[$gauge_doc:meta])* $gauge:ident,)*
     } $(private { $private:ident })?) => {
         $(#[$about])*
-        #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+        #[derive(Clone, Copy, Debug, Default, PartialEq)]
         pub struct $name { $(pub(crate) $counter: u64,)* $(pub(crate) $gauge: u64,)* $(pub(crate) $private: u64)? }
 
         impl $name {

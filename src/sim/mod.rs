@@ -18,4 +18,5 @@ pub(crate) use engine::{Engine, Rules, clock};
 pub use run::{InstanceTotals, Limit, Percentiles, Period, Run};
 pub(crate) use script::Script;
 pub use simulation::Simulation;
+pub(crate) use summary::reach;
 pub use summary::{Estimate, Runs};

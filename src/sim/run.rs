@@ -33,6 +33,7 @@ pub struct Period {
 
 answer! {
     /// How long requests took from start to end, retries and failures included. Accurate to 1%.
+    #[derive(Copy)]
     Percentiles {
         /// The median.
         p50: Seconds,

@@ -10,6 +10,7 @@ pub struct Runs(pub(super) Vec<Run>);
 
 answer! {
     /// A mean over runs with its 95% confidence interval, in the unit of the figure that it is about.
+    #[derive(Copy)]
     Estimate {
         /// The mean.
         mean: f64,
@@ -30,9 +31,7 @@ impl Runs {
         let count = values.len() as f64;
         let mean = values.iter().sum::<f64>() / count;
         let variance = values.iter().map(|value| (value - mean) * (value - mean)).sum::<f64>() / (count - 1.0);
-        let margin = StudentsT::new(0.0, 1.0, count - 1.0)
-            .ok()
-            .map(|law| tidy(law.inverse_cdf(0.975)) * (variance / count).sqrt());
+        let margin = reach(count).map(|reach| reach * (variance / count).sqrt());
         (count > 0.0).then(|| Estimate { mean, interval: margin.map(|margin| (mean - margin, mean + margin)) })
     }
 
@@ -44,6 +43,11 @@ impl Runs {
         let high = Beta::new(yes + 1.0, no).map_or(1.0, |law| tidy(law.inverse_cdf(0.975)));
         (yes + no > 0.0).then(|| Estimate { mean: yes / (yes + no), interval: Some((low, high)) })
     }
+}
+
+/// How many standard errors a 95% interval reaches, for a mean of so many values.
+pub(crate) fn reach(count: f64) -> Option<f64> {
+    StudentsT::new(0.0, 1.0, count - 1.0).ok().map(|law| tidy(law.inverse_cdf(0.975)))
 }
 
 /// Drops the digits that may differ between the mathematics libraries of two platforms.

@@ -48,7 +48,7 @@ fn grpc_throttling_is_as_measured_on_grpcio() -> Result<(), Error> {
             let model = base(&format!(
                 r#"web.load=Paced("10/s") db.work=Fixed("1ms") db.errors={failing}% web.call.retry=(attempts:4) web.call.retry.budget={budget}"#
             ))?;
-            let (seen, solved) = (run(&model, "300s")?.totals().requests(), solve(&model).equilibria()[0]);
+            let (seen, solved) = (run(&model, "300s")?.totals().requests(), solve(&model).equilibria()[0].clone());
             let simulated = [seen.attempts() as f64 / 3000.0, seen.succeeded() as f64 / 3000.0];
             for found in [simulated, [solved.amplification().get(), solved.success().get()]] {
                 assert!(

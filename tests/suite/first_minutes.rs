@@ -2,7 +2,7 @@
 
 use std::fs;
 
-use tipover::report::{Plot, page, svg};
+use tipover::report::{Page, Plot};
 
 use crate::common::{base, tipover};
 
@@ -71,14 +71,16 @@ fn a_table_with_every_column_still_fits_eighty() {
 fn a_page_has_every_section_and_keeps_names_as_text() -> Outcome {
     let model = base("web.load=70/s db.workers=2 db.queue.limit=200")?;
     let model = tipover::Model::from_ron(&model.to_ron().replace("\"db\"", "\"<b>&\\u{1b}\""))?;
-    let html = page(&model).1;
+    let report = tipover::check(&model);
+    let page = Page::new(&model, &report);
+    let html = page.html();
     assert!(
         html.matches("<svg").count() == 6
             && html.contains("&lt;b&gt;&amp;")
             && !html.contains("<b>")
             && !html.contains('\u{1b}')
     );
-    assert!(svg(&model, Plot::Map).is_some_and(|svg| svg.contains("workers at &lt;b&gt;")));
+    assert!(page.svg(Plot::Map).is_some_and(|svg| svg.contains("workers at &lt;b&gt;")));
     assert_eq!(tipover("report models/checkout.ron -o models/checkout.ron").code, 2);
     Ok(())
 }

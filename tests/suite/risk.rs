@@ -118,11 +118,11 @@ fn every_service_that_can_collapse_is_counted() -> Result<(), Error> {
 
 #[test]
 fn an_objective_inside_the_interval_is_neither_met_nor_missed() -> Result<(), Error> {
-    let odds = Risk::new(&shipped("small-pool")?).by_chain().run()?;
+    let odds = Risk::new(&shipped("small-pool")?).budget("1s".parse()?).run()?;
     let (repair, up) = ("30min".parse()?, odds.collapse().mean().map_or(0.0, |mean| mean.as_secs()));
     let meets =
         |times: f64| Ok::<_, Error>(odds.meets(Probability::new(1.0 - times * 1800.0 / (1800.0 + up))?, repair));
-    assert_eq!([meets(0.1)?, meets(1.1)?, meets(10.0)?], [Some(false), None, Some(true)]);
+    assert_eq!([meets(0.1)?, meets(1.0)?, meets(10.0)?], [Some(false), None, Some(true)]);
     Ok(())
 }
 
@@ -144,4 +144,35 @@ fn with_retries_the_chain_and_the_simulator_agree_within_the_stated_error() -> R
         assert!(Some(chain.low()) < real && real < chain.high(), "{real:?} against {chain:?}");
     }
     Ok(())
+}
+
+#[test]
+fn the_short_queue_that_cures_a_model_is_not_taken_for_a_collapse() -> Result<(), Error> {
+    for limit in ["services.reports.queue.limit=10", "services.reports.queue.limit=5"] {
+        let model = shipped("small-pool")?.with([limit, r#"require=[CollapsesRarerThan("365d")]"#])?;
+        assert!(!Risk::new(&model).run()?.can_collapse(), "{limit}");
+        assert_eq!(solve(&model).passes(), Some(true));
+    }
+    Ok(())
+}
+
+#[test]
+fn a_collapse_that_no_queue_would_show_is_not_passed() -> Result<(), Error> {
+    let model = base(r#"db.queue.limit=0 db.reject_cost=15ms web.load=500/s require=[CollapsesRarerThan("1min")]"#)?;
+    assert_ne!(solve(&model).passes(), Some(true));
+    Ok(())
+}
+
+#[test]
+fn a_schedule_can_collapse_it_at_the_first_instant() -> Result<(), Error> {
+    let model = base(r#"web.load=Periodic(count:100,every:"1min")"#)?;
+    let odds = Risk::new(&model).collapsed_at(50).budget("50ms".parse()?).run()?;
+    assert!(odds.headline().starts_with("Its first requests"), "{}", odds.headline());
+    Ok(())
+}
+
+#[test]
+fn the_chain_is_never_saved_over_a_model() {
+    let ran = crate::common::tipover("risk models/small-pool.ron --method chain --prism models/small-pool.ron");
+    assert!(ran.code == 2 && ran.err.contains("must end in .pm"));
 }

@@ -1,8 +1,13 @@
 //! `tipover report`.
 
-use std::path::PathBuf;
+use std::{path::PathBuf, time::Instant};
 
-use tipover::report::{self, Plot};
+use clap::builder::{PossibleValuesParser, TypedValueParser};
+
+use tipover::{
+    Seconds,
+    report::{Page, Plot},
+};
 
 use crate::{
     diagnostic::BadInput,
@@ -26,18 +31,23 @@ pub struct Args {
     #[arg(short, long, value_name = "FILE")]
     output: PathBuf,
     /// Which plot an SVG file gets [default: hysteresis]
-    #[arg(long, value_enum)]
-    plot: Option<Kind>,
+    #[arg(long, value_parser = PossibleValuesParser::new(PLOTS.map(|plot| plot.0)).map(named))]
+    plot: Option<Plot>,
 }
 
-#[derive(Clone, Copy, clap::ValueEnum)]
-enum Kind {
-    Calls,
-    Hysteresis,
-    Clients,
-    Server,
-    Latency,
-    Map,
+const PLOTS: [(&str, Plot); 6] = [
+    ("calls", Plot::Calls),
+    ("hysteresis", Plot::Hysteresis),
+    ("clients", Plot::Clients),
+    ("server", Plot::Server),
+    ("latency", Plot::Latency),
+    ("map", Plot::Map),
+];
+/// In seconds, the check included.
+const PATIENCE: f64 = 13.0;
+
+fn named(name: String) -> Plot {
+    PLOTS.iter().find(|plot| plot.0 == name).map_or(Plot::Hysteresis, |plot| plot.1)
 }
 
 impl Args {
@@ -47,15 +57,16 @@ impl Args {
         // Any other name might be the model's own, or something else that must not be lost.
         let (mut output, text) = match (extension.as_deref(), self.plot) {
             (Some("html" | "htm"), None) => {
-                let (report, page) = report::page(&model);
+                let (start, report) = (Instant::now(), tipover::check(&model));
+                let left = Seconds::from_secs((PATIENCE - start.elapsed().as_secs_f64()).max(PATIENCE / 2.0))?;
+                let page = Page::new(&model, &report).time_limit(left).html();
                 let mut output = Output::new(report.headline());
                 output.key("verdict", report.verdict().to_string());
                 output.show(Block::Paragraph(format!("Wrote {file}.")));
                 (output, page)
             }
-            (Some("svg"), kind) => {
-                let plots = [Plot::Calls, Plot::Hysteresis, Plot::Clients, Plot::Server, Plot::Latency, Plot::Map];
-                let svg = report::svg(&model, plots[kind.unwrap_or(Kind::Hysteresis) as usize]);
+            (Some("svg"), plot) => {
+                let svg = Page::new(&model, &tipover::check(&model)).svg(plot.unwrap_or(Plot::Hysteresis));
                 (
                     Output::new(format!("Wrote {file}.")),
                     svg.ok_or(BadInput::Plain("this model has nothing to show in that plot".to_owned()))?,

@@ -59,7 +59,7 @@ pub struct Args {
     scenario: Option<String>,
     /// The retries that the chain follows at once [default: as many as matter]
     #[arg(long, value_name = "COUNT")]
-    most_pending: Option<Count>,
+    max_pending: Option<Count>,
     /// Save the chain in the PRISM language
     #[arg(long, value_name = "FILE")]
     prism: Option<PathBuf>,
@@ -73,8 +73,14 @@ enum Method {
 
 impl Args {
     pub fn run(self) -> Result<Output, BadInput> {
-        if self.method != Method::Chain && (self.prism.is_some() || self.most_pending.is_some()) {
-            return Err(BadInput::Plain("--prism and --most-pending are for --method chain".to_owned()));
+        if self.method != Method::Chain && (self.prism.is_some() || self.max_pending.is_some()) {
+            return Err(BadInput::Plain("--prism and --max-pending are for --method chain".to_owned()));
+        }
+        // Any other name might be the model's own, or something else that must not be lost.
+        if let Some(file) =
+            self.prism.as_ref().filter(|file| !file.extension().is_some_and(|end| end == "pm" || end == "prism"))
+        {
+            return Err(BadInput::Plain(format!("{} must end in .pm or .prism", file.display())));
         }
         let model = self.model.read()?;
         let advanced = progress_bar(1 + u64::from(self.rarer_than.is_some()) + u64::from(self.scenario.is_some()));
@@ -89,7 +95,7 @@ impl Args {
         }
         risk = self.collapsed_at.map(Count::get).into_iter().fold(risk, Risk::collapsed_at);
         risk = self.recovered_at.map(Count::get).into_iter().fold(risk, Risk::recovered_at);
-        risk = self.most_pending.map(Count::get).into_iter().fold(risk, Risk::most_pending);
+        risk = self.max_pending.map(Count::get).into_iter().fold(risk, Risk::max_pending);
         let tipping = self.scenario.as_deref().map(|name| risk.tipping(name)).transpose()?.unwrap_or_default();
         let odds = risk.run()?;
         let mut output = self.figures(&odds)?;
@@ -124,8 +130,12 @@ impl Args {
         output.outcome = meets.into();
         let doubt = if meets.is_none() { ", too uncertain to pass or fail" } else { "" };
         let most = if is_bound { "at most " } else { "" };
-        let chance_text =
-            if chance.get() < 1e-6 { "under one in a million".to_owned() } else { format!("{most}{chance}") };
+        let chance_text = match chance.get() {
+            ..1e-6 => "under one in a million".to_owned(),
+            0.999.. if is_bound => "not known".to_owned(),
+            0.999.. => "over 99.9%".to_owned(),
+            _ => format!("{most}{chance}"),
+        };
         let outage_text = if outage.as_secs() < 1.0 {
             "under a second".to_owned()
         } else {
@@ -135,8 +145,12 @@ impl Args {
         let used = used.map_or(Value::from(None::<u64>), |(allowed, used)| {
             Value::from(used).shown_as(format!("{most}{} of {allowed}{doubt}", Value::share(used).text))
         });
+        let collapse = match odds.can_collapse() {
+            true => self.mean_time(odds.collapse(), &format!("until {collapsed_at} wait at {name}")),
+            false => Value { json: json!({ "mean_s": null, "low_s": null, "high_s": null }), text: "never".to_owned() },
+        };
         output.fields([
-            ("collapse", "Collapse", self.mean_time(odds.collapse(), &format!("until {collapsed_at} wait at {name}"))),
+            ("collapse", "Collapse", collapse),
             (
                 "recovery",
                 "Recovery",
@@ -169,7 +183,7 @@ fn tipping_row(row: &Tipping) -> Vec<Field> {
     vec![
         ("lasts_s", "trigger", row.lasts().into()),
         ("chance", "tips it", Value::share(row.chance())),
-        ("low", "95%: from", Value::share(row.interval().0)),
-        ("high", "to", Value::share(row.interval().1)),
+        ("low", "95%: from", Value::share(row.low())),
+        ("high", "to", Value::share(row.high())),
     ]
 }

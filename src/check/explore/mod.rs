@@ -208,7 +208,7 @@ impl<'a> Explorer<'a> {
     }
 
     fn threshold(&self, scale: f64) -> Option<Threshold> {
-        let normal: &Snapshot = self.survey.equilibria.first().map_or(&self.survey.idle, |(_, state)| state);
+        let normal: &Snapshot = self.survey.normal();
         let failing = self.survey.worst().unwrap_or(normal).clone();
         scale.is_finite().then_some(Threshold { scale, load: scale * self.survey.idle.requests, failing })
     }

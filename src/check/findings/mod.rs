@@ -123,7 +123,7 @@ pub(super) fn all(model: &Model, survey: &Survey) -> Vec<Finding> {
             );
         }
     }
-    found.sort_by_key(Finding::code);
+    found.sort_by_key(|finding| finding.code() as usize);
     found
 }
 

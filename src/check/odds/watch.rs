@@ -22,7 +22,7 @@ pub(crate) fn telling_services(model: &Model, survey: &Survey) -> Vec<usize> {
             }
         }
     }
-    let busy = |service: usize| normal(survey).services[service].busy;
+    let busy = |service: usize| survey.normal().services[service].busy;
     chosen.sort_by(|&a, &b| busy(b).total_cmp(&busy(a)));
     chosen
 }
@@ -35,10 +35,6 @@ fn most_telling(model: &Model, survey: &Survey) -> usize {
     if waiting(bad, longest) > 4.0 * waiting(bad, neck) { longest } else { neck }
 }
 
-fn normal(survey: &Survey) -> &Snapshot {
-    survey.equilibria.first().map_or(&survey.idle, |(_, state)| state)
-}
-
 fn waiting(state: &Snapshot, service: usize) -> f64 {
     let seen = state.services[service];
     seen.wait * seen.capacity * seen.busy
@@ -46,27 +42,37 @@ fn waiting(state: &Snapshot, service: usize) -> f64 {
 
 /// Whether this service has a part in the state. If not, its queue there says nothing of its own collapse.
 fn is_backed_up(survey: &Survey, state: &Snapshot, service: usize) -> bool {
-    waiting(state, service) > 1.5 * waiting(normal(survey), service) + 0.5
+    waiting(state, service) > 1.5 * waiting(survey.normal(), service) + 0.5
 }
 
-/// Collapsed is well past the tipping point and short of the bad state, and recovered is about the healthy state.
-pub(crate) fn levels(model: &Model, survey: &Survey, service: usize) -> Levels {
-    let (graph, spec) = (model.graph(), model.service(service));
-    let queues = |kind| {
-        let own = move |(other, state): &&(_, Snapshot)| *other == kind && is_backed_up(survey, state, service);
-        survey.equilibria.iter().filter(own).map(|(_, state)| waiting(state, service))
-    };
+/// How many can wait at a service.
+pub(crate) fn room(model: &Model, service: usize) -> f64 {
+    let spec = model.service(service);
+    spec.queue.limit.map_or(f64::INFINITY, |limit| limit.as_f64() * spec.instances.as_f64())
+}
+
+/// The queue at which callers begin to leave before their turn.
+pub(super) fn outlasting(model: &Model, survey: &Survey, service: usize) -> f64 {
+    let graph = model.graph();
     let patience = graph.incoming[service]
         .iter()
         .map(|&site| model.call(&graph.sites[site]).patience())
         .fold(f64::INFINITY, f64::min);
     let capacity = survey.worst().unwrap_or(&survey.idle).services[service].capacity;
-    let outlasted = capacity * patience.min(100.0 * survey.idle.services[service].hold);
+    capacity * patience.min(100.0 * survey.idle.services[service].hold)
+}
+
+/// Collapsed is well past the tipping point and short of the bad state, and recovered is about the healthy state.
+pub(crate) fn levels(model: &Model, survey: &Survey, service: usize) -> Levels {
+    let queues = |kind| {
+        let own = move |(other, state): &&(_, Snapshot)| *other == kind && is_backed_up(survey, state, service);
+        survey.equilibria.iter().filter(own).map(|(_, state)| waiting(state, service))
+    };
     let tipping = queues(EquilibriumKind::Tipping).reduce(f64::min);
-    let past = 2.0 * tipping.unwrap_or(outlasted) + 10.0;
-    let room = spec.queue.limit.map_or(f64::INFINITY, |limit| limit.as_f64() * spec.instances.as_f64());
+    let past = 2.0 * tipping.unwrap_or(outlasting(model, survey, service)) + 10.0;
+    let room = room(model, service);
     let bad = queues(EquilibriumKind::Metastable).reduce(f64::max).map_or(room, |bad| 0.9 * bad);
     let collapsed_at = past.min(bad).min(room).clamp(1.0, 1e6).round();
-    let recovered_at = waiting(normal(survey), service).ceil().min(collapsed_at / 4.0);
+    let recovered_at = waiting(survey.normal(), service).ceil().min(collapsed_at / 4.0);
     Levels { service, collapsed_at: collapsed_at as u64, recovered_at: recovered_at as u64 }
 }

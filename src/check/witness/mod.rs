@@ -31,6 +31,7 @@ pub struct Witness {
 
 answer! {
     /// A simulated way out of the collapse.
+    #[derive(Copy)]
     Shedding {
         /// The load that it was cut to.
         load: Rate,

@@ -1,11 +1,10 @@
 //! A mean time with its interval, and the statistics that give one.
 
-use statrs::distribution::{ContinuousCDF, StudentsT};
-
-use crate::{Seconds, model::or_never};
+use crate::{Seconds, model::or_never, sim::reach};
 
 answer! {
     /// A mean time, with its 95% confidence interval. Where the budget could not resolve it, there is only a lower bound.
+    #[derive(Copy)]
     MeanTime {
         /// The estimate, if there is one.
         mean: Option<Seconds>,
@@ -37,16 +36,15 @@ impl MeanTime {
         self.mean.unwrap_or(self.low).as_secs()
     }
 
-    /// The time until either this or another, which is rarer and independent of it. Their rates add.
-    pub(crate) fn or(self, rarer: Self) -> Self {
+    /// The time until either this or another, which is independent of it. Their rates add; a bound alone widens the interval.
+    pub(crate) fn or(self, other: Self) -> Self {
         let either = |one: Seconds, other: Option<Seconds>| {
             Seconds::computed((one.as_secs().recip() + or_never(other).recip()).recip())
         };
-        let is_resolved = rarer.mean.is_some() || rarer.likely() > 3.0 * self.likely();
         Self {
-            mean: self.mean.filter(|_| is_resolved).map(|mean| either(mean, rarer.mean)),
-            low: either(self.low, Some(rarer.low)),
-            high: self.high.map(|high| either(high, rarer.high)).or(rarer.high),
+            mean: self.mean.map(|mean| either(mean, other.mean)),
+            low: either(self.low, Some(other.low)),
+            high: self.high.map(|high| either(high, other.high)).or(other.high),
         }
     }
 
@@ -55,6 +53,10 @@ impl MeanTime {
         let count = batches.len() as f64;
         let (time, events) =
             batches.iter().fold((0.0, 0.0), |(time, events), batch| (time + batch.0, events + batch.1));
+        if time == 0.0 && events > 0.0 {
+            // As when a schedule's first batch is enough.
+            return Self::exactly(0.0);
+        }
         let Some(reach) = reach(count).filter(|_| events > 0.0) else {
             // If none came in all that time, the mean is over a third of it, 19 times in 20.
             return Self::at_least(if events > 0.0 { 0.0 } else { time / 3.0 });
@@ -82,9 +84,4 @@ impl MeanTime {
         let margin = reach * (variance / count + variance * variance / (2.0 * (count - 1.0))).sqrt();
         Self { low: Seconds::computed(found.low.as_secs().min(libm::exp(-centre - variance / 2.0 - margin))), ..found }
     }
-}
-
-/// How many standard errors a 95% interval reaches, for so many batches. Rounded, to be the same on every platform.
-fn reach(count: f64) -> Option<f64> {
-    StudentsT::new(0.0, 1.0, count - 1.0).ok().map(|law| (law.inverse_cdf(0.975) * 1e6).round() / 1e6)
 }

@@ -50,7 +50,12 @@ impl<'a> Study<'a> {
         )
     }
 
+    fn is_late(&self) -> bool {
+        self.deadline.is_some_and(|deadline| Instant::now() >= deadline)
+    }
+
     fn hand(&self, number: u64, work: u64) -> Hand<'a> {
+        let work = if self.is_late() { 0 } else { work };
         Hand {
             study: *self,
             left: work,
@@ -70,7 +75,7 @@ impl<'a> Hand<'a> {
         self.left = self.left.saturating_sub(work);
         if self.reported - self.left > 100_000 {
             (self.study.progress)(std::mem::replace(&mut self.reported, self.left) - self.left);
-            self.left *= u64::from(self.study.deadline.is_none_or(|deadline| Instant::now() < deadline));
+            self.left *= u64::from(!self.study.is_late());
         }
         if self.left > 0 { Ok(()) } else { Err(Limit::Attempts) }
     }

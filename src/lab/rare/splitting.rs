@@ -59,7 +59,9 @@ impl<'a> Study<'a> {
         let replicas: Vec<Replica> = (0..count).into_par_iter().filter_map(|number| replica(number).ok()).collect();
         let stages = ladder.len() - 1;
         let at = |stage: usize| replicas.iter().map(|replica| replica.batch(stage)).collect::<Vec<_>>();
-        let is_whole = ladder.last() == Some(&TOP) && replicas.iter().all(|replica| replica.rises.len() == stages);
+        let is_whole = ladder.last() == Some(&TOP)
+            && replicas.len() as u64 == count
+            && replicas.iter().all(|replica| replica.rises.len() == stages);
         let found = MeanTime::per_rare_event(&at(stages - 1));
         if !is_whole || found.mean().is_none() {
             // To get as far as any level takes less time than to collapse.

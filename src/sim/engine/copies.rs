@@ -10,10 +10,10 @@ use super::{
 };
 
 impl Engine<'_> {
-    /// Draws other numbers from now on, and draws again what has been drawn but has not yet happened.
+    /// Draws other numbers from now on, and draws the next arrivals and the rest of the work in hand again.
     ///
     /// Otherwise all copies of one state would share its long pieces of work, and a few lucky states would decide the
-    /// estimate. Work whose length has been stretched by anything is left as it is.
+    /// estimate. Work that may have been stretched is left as it is. No event may have been played.
     pub fn reseed(&mut self, seed: u64) {
         (self.dice, self.arrival_dice) = (Dice::new(seed), Dice::new(!seed));
         (0..self.sources.len()).for_each(|client| self.pace_changed(client as u32));
@@ -36,7 +36,9 @@ impl Engine<'_> {
     pub fn weight(&self) -> u64 {
         let keys: usize = self.shelves.iter().flatten().map(Shelf::keys).sum();
         let guards: usize = self.guards.iter().map(Vec::len).sum();
-        (25 + (self.attempts.places() + self.calls.places()) / 12 + self.stations.len() + guards / 4 + keys / 100)
-            as u64
+        (25 + (self.attempts.places() + self.calls.places() + self.joins.places() + self.put_off) / 12
+            + self.stations.len()
+            + guards / 4
+            + keys / 100) as u64
     }
 }

@@ -37,6 +37,7 @@ impl Retries {
         let factor = layers.last().map(formula::RetryLayer::amplification).unwrap_or_default();
         let total = load(factor)?;
         let used = total.zip(self.capacity).map(|(load, capacity)| formula::utilization(load, capacity)).transpose()?;
+        let used = used.map(|used| (used.share(), used.fits()));
 
         let when =
             self.failure.map_or_else(|| "everything fails".to_owned(), |share| format!("{share} of attempts fail"));
