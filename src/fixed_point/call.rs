@@ -113,7 +113,13 @@ pub(super) fn outcome(
         let out = Outcome { served_in_vain, ..Outcome::empty(horizon) };
         let mut chain = Chain { call, service, response, timeout, whole: &whole, allowed, out };
         deadlines.iter().for_each(|&deadline| chain.follow(deadline));
-        debug_assert!((chain.out.succeeded.share() + chain.out.failed.share() - 1.0).abs() < 1e-4, "calls were lost");
+        let all = chain.out.succeeded.share() + chain.out.failed.share();
+        debug_assert!((all - 1.0).abs() < 1e-4, "calls were lost");
+        // Each layer of retries multiplies the rounding error of the one below by its attempts.
+        if (all - 1.0).abs() > 1e-9 && all > 0.0 {
+            (chain.out.succeeded, chain.out.failed) =
+                (chain.out.succeeded.times(all.recip()), chain.out.failed.times(all.recip()));
+        }
         Outcome { persistence: persistence(response, &whole, chain.out.failed.share()), ..chain.out }
     };
     let unlimited = follow(1.0);

@@ -223,7 +223,7 @@ mod tests {
     use super::*;
 
     /// Solves for a capacity of 1/s, so that loads are values of rho.
-    fn solve(rate: f64, amplification: impl Fn(f64) -> f64) -> Result<FeedbackSolution, Error> {
+    fn solve(rate: f64, amplification: impl Fn(f64) -> f64 + Send + Sync) -> Result<FeedbackSolution, Error> {
         Feedback::new(Rate::computed(1.0), amplification)?.solve(Rate::computed(rate))
     }
 

@@ -99,6 +99,12 @@ impl ServiceFigures {
 }
 
 impl Snapshot {
+    /// Notes that a client is not healthy after all, since only this share of its requests succeed.
+    pub fn let_down(&mut self, client: usize, success: f64) {
+        (self.healthy, self.clients[client].success) = (false, success);
+        self.goodput = self.clients.iter().map(|client| client.requests * client.success).sum();
+    }
+
     /// The mean time of the requests that succeed, unless next to none do.
     pub fn latency(&self) -> Option<f64> {
         let waited: f64 = self.clients.iter().map(|client| client.requests * client.success * client.latency).sum();

@@ -10,7 +10,7 @@ use super::{
 };
 use crate::{
     fixed_point::visits,
-    model::{Event, Load, Model},
+    model::{Event, Model},
     sim::{
         Engine, Limit, Requests, Rules, Script, Served,
         clock::{seconds, ticks},
@@ -162,24 +162,6 @@ impl<'a> Rig<'a> {
             looks.push(Look::at(engine));
         }
         Ok(self.is_healthy(&looks[1], &looks[2]) && !Look::keeps_growing(&looks))
-    }
-
-    /// Clients that are too rare to be seen in a trial, each with its success when it has the system to itself.
-    pub fn rare_clients(&mut self, rates: &[f64]) -> Result<Vec<(usize, f64)>, Limit> {
-        const ENOUGH: f64 = 400.0;
-        let (watch, mut seen) = (self.watch_time(), Vec::new());
-        for (client, rate) in rates.iter().enumerate().filter(|&(_, &rate)| rate > 0.0 && rate * watch < ENOUGH / 4.0) {
-            let mut engine = Engine::new(self.rules, 0);
-            (0..rates.len()).filter(|&other| other != client).for_each(|other| engine.set_load(other, 0.0));
-            // Faster than it really comes, so that probes and controllers need not be followed for days.
-            let is_scheduled = matches!(self.model.parts().clients[client].load, Load::Periodic { .. });
-            let faster = if is_scheduled { 1.0 } else { (0.1 / (rate * self.memory)).max(1.0) };
-            engine.set_load(client, faster);
-            self.advance(&mut engine, &[], (ENOUGH / (rate * faster)).min(1e8))?;
-            let counts = engine.requests().nth(client).unwrap_or_default();
-            seen.push((client, (counts.succeeded() - counts.degraded()) as f64 / counts.ended().max(1) as f64));
-        }
-        Ok(seen)
     }
 
     /// Plays `events` for `time` seconds more.

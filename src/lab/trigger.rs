@@ -96,6 +96,10 @@ pub(crate) fn repertoire(model: &Model, suspects: &[(usize, f64)], tip: f64, mem
         Load::Periodic { count, every, spread } if every.as_secs() > memory && spread.as_secs() < memory => {
             Some(Kind::Burst { client, count: count.get() })
         }
+        // One burst in 150 is this large.
+        Load::Bursty { rate, size } if size.get() > rate.as_per_second() * memory / 5.0 => {
+            Some(Kind::Burst { client, count: tidy(5.0 * size.get()) as u64 })
+        }
         _ => None,
     });
     // Where the backlog slows the work, a queue can tip long after its callers have left.

@@ -1,11 +1,13 @@
 //! Rehearses an action on a collapsed system in the simulator.
 
+use std::sync::Arc;
+
 use super::{Plan, Step};
 use crate::{
     Factor, Probability, Seconds,
     lab::{Outcome, Proof, Rig, Trigger, tidy},
     model::{CallSite, Event, Model, Scenario},
-    sim::{Engine, Limit, clock::seconds},
+    sim::{Engine, Limit, MOST_HELD, clock::seconds},
 };
 
 /// Longer than any trial.
@@ -27,7 +29,7 @@ pub(super) enum Measure {
 pub(super) struct Drill<'a> {
     pub rig: Rig<'a>,
     cause: Vec<Event>,
-    collapsed: Vec<Engine<'a>>,
+    collapsed: Arc<[Engine<'a>]>,
     /// The share of the load that can be carried in the end: all of it, unless the system is overloaded.
     ceiling: f64,
     spike: f64,
@@ -78,10 +80,15 @@ impl<'a> Drill<'a> {
             if matches!(rig.trial(&mut warm[0].clone(), &cause, Proof::Hint)?, Outcome::Down(_)) {
                 let mut collapsed = warm.to_vec();
                 collapsed.iter_mut().try_for_each(|engine| rig.advance(engine, &cause, trigger.lasts + down_for))?;
-                return Ok(Some(Self { rig, cause, collapsed, ceiling, spike }));
+                return Ok(Some(Self { rig, cause, collapsed: collapsed.into(), ceiling, spike }));
             }
         }
         Ok(None)
+    }
+
+    /// How many rehearsals fit in memory at once. In one that fails, the backlog grows to about three times this one.
+    pub fn most_at_once(&self) -> usize {
+        (MOST_HELD / (3 * self.collapsed[0].backlog() as usize).max(1)).max(1)
     }
 
     /// Finds how long the measure takes to work, and then tries the whole plan.
@@ -126,7 +133,7 @@ impl<'a> Drill<'a> {
 
     /// Whether it is healthy as soon as the spike is over, `after` seconds from now, under both seeds.
     fn holds(&mut self, events: &[Event], after: f64) -> Result<bool, Limit> {
-        for engine in &self.collapsed {
+        for engine in self.collapsed.iter() {
             let outcome = self.rig.trial_during(&mut engine.clone(), events, after, Proof::Hint)?;
             if !matches!(outcome, Outcome::Recovered(time) if time <= 2.0 * self.rig.memory) {
                 return Ok(false);

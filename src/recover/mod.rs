@@ -133,7 +133,7 @@ impl<'a> Recover<'a> {
                     drill.rig.budget = BUDGET;
                     drill.rehearse(measure, estimate(measure))
                 };
-                measures.par_iter().map(rehearse).collect()
+                measures.par_iter().with_min_len(measures.len().div_ceil(drill.most_at_once())).map(rehearse).collect()
             }
             failed => {
                 let why = if matches!(failed, Some(Ok(None))) {

@@ -92,6 +92,14 @@ impl<'a> Page<'a> {
     }
 }
 
+/// A name that fits a box or an axis. Names often differ only at the end, so it is the middle that goes.
+fn shortened(name: &str) -> String {
+    match name.chars().collect::<Vec<_>>() {
+        chars if chars.len() > 15 => chars[..7].iter().chain(&['…']).chain(&chars[chars.len() - 7..]).collect(),
+        _ => name.to_owned(),
+    }
+}
+
 /// Text that stays text, in HTML and in SVG.
 fn escaped(text: &str) -> String {
     plain(text).replace('&', "&amp;").replace('<', "&lt;").replace('>', "&gt;").replace('"', "&quot;")

@@ -3,7 +3,7 @@
 use super::{
     Plot,
     chart::ACROSS,
-    escaped, plots,
+    escaped, graph, plots,
     studies::{AtLoad, Studies, load_axis},
 };
 use crate::{
@@ -23,8 +23,14 @@ fn list(items: impl IntoIterator<Item = impl AsRef<str>>) -> String {
 }
 
 fn table<const N: usize>(headings: [&str; N], rows: impl IntoIterator<Item = [String; N]>) -> String {
-    let rows: String =
-        rows.into_iter().map(|row| format!("<tr>{}</tr>", row.map(|cell| tag("td", cell)).concat())).collect();
+    headed(
+        headings,
+        rows.into_iter().map(|row| format!("<tr>{}</tr>", row.map(|cell| tag("td", cell)).concat())).collect(),
+    )
+}
+
+/// `rows` are markup already.
+fn headed<const N: usize>(headings: [&str; N], rows: String) -> String {
     if rows.is_empty() {
         rows
     } else {
@@ -37,6 +43,10 @@ fn section(title: &str, contents: String) -> String {
 }
 
 fn pair(left: String, right: String) -> String {
+    if left.is_empty() && right.is_empty() {
+        return tag("p", "This model has nothing to show here.");
+    }
+    let (left, right) = if left.is_empty() { (right, left) } else { (left, right) };
     format!(r#"<div class="pair"><div>{left}</div><div>{right}</div></div>"#)
 }
 
@@ -55,10 +65,11 @@ pub(super) fn html(model: &Model, report: &Report, studies: &Studies) -> String 
     };
     let calls =
         figure(Plot::Calls, "Each call with its timeout and attempts. Any loop that sustains a failure is thick.");
-    let hysteresis = figure(
-        Plot::Hysteresis,
-        "Between the exit and the tip load it can be on either line, and a trigger moves it to the lower. The dot is you.",
-    );
+    let system = match graph::is_wide(model) {
+        true => format!(r#"<div class="wide">{calls}</div>{}"#, cause(report)),
+        false => pair(calls, cause(report)),
+    };
+    let hysteresis = figure(Plot::Hysteresis, how_to_read(report));
     let clients = figure(Plot::Clients, "What the clients see.");
     let server = figure(Plot::Server, "What the server sees. Its own dashboard shows only what it completes.");
     let latency = figure(Plot::Latency, "Mean latency of the requests that succeed.");
@@ -69,7 +80,7 @@ pub(super) fn html(model: &Model, report: &Report, studies: &Studies) -> String 
     let title = model.name().unwrap_or("model");
     let body = [
         tag("h1", title) + &summary(report),
-        section("The system", pair(calls, cause(report))),
+        section("The system", system),
         section("Load and recovery", pair(hysteresis, slider(model, report, &studies.branches))),
         section("Seeing it happen", story + &pair(clients, server)),
         section("Room to spare", pair(latency, if studies.map.is_none() { left_out("sweep") } else { map })),
@@ -89,6 +100,19 @@ pub(super) fn html(model: &Model, report: &Report, studies: &Studies) -> String 
         body = body.concat(),
         script = include_str!("page.js")
     )
+}
+
+fn how_to_read(report: &Report) -> &'static str {
+    let [exit, tip] = [report.exit(), report.tip()].map(|at| at.map_or(f64::INFINITY, |at| at.scale().get()));
+    match report.verdict() {
+        Verdict::Broken => "It is not healthy at any load. The dot is you.",
+        Verdict::Unknown => "These lines could not be established, so do not rely on them.",
+        _ if plots::is_one_load(exit, tip) => "At each load it has one state, whatever came before. The dot is you.",
+        _ => {
+            "Between the exit and the tip load it can be on either line, and a trigger moves it to the lower. \
+            The dot is you."
+        }
+    }
 }
 
 fn summary(report: &Report) -> String {
@@ -135,7 +159,7 @@ fn findings(report: &Report) -> String {
     const SHOWN: usize = 30;
     let item = |finding: &Finding| {
         let (path, advice) = (tag("code", finding.path()), tag("strong", finding.advice()));
-        format!("<li>{path}<br>{} {advice}</li>", escaped(finding.message()))
+        format!("<li>{} at {path}<br>{} {advice}</li>", finding.code(), escaped(finding.message()))
     };
     match report.findings() {
         [] => tag("p", "None."),
@@ -158,6 +182,9 @@ fn assumptions(model: &Model, report: &Report) -> String {
 fn slider(model: &Model, report: &Report, points: &[AtLoad]) -> String {
     let (load, unit) = load_axis(model, report);
     let Some(last) = points.last() else { return left_out("sweep") };
+    if last.load == 0.0 {
+        return String::new();
+    }
     let reading = |point: &AtLoad| {
         let rate = |goodput: Option<f64>| {
             Rate::computed(goodput.filter(|&goodput| goodput > 1e-3 * report.load().as_per_second()).unwrap_or(0.0))
@@ -189,15 +216,16 @@ fn slider(model: &Model, report: &Report, points: &[AtLoad]) -> String {
 fn fixes(report: &Report, advice: &Advice) -> String {
     let row = |fix: &Fix| {
         let settings = fix.settings().iter().map(ToString::to_string).chain(fix.in_source().iter().cloned());
-        [
-            fix.action().to_owned(),
-            format!("{} → {}", load_at(report.exit()), load_at(fix.exit())),
-            settings.collect::<Vec<_>>().join(" "),
-        ]
+        let settings: String = settings.map(|setting| format!("<br>{}", tag("code", setting))).collect();
+        let change = tag("td", format!("{} → {}", load_at(report.exit()), load_at(fix.exit())));
+        format!("<tr><td>{}{settings}</td>{change}</tr>", escaped(fix.action()))
     };
     let dead_ends = advice.dead_ends().iter().map(|end| format!("{} would not help. {}", end.name(), end.reason()));
     tag("p", advice.headline())
-        + &table(["Change", "Exit load, before and after", "Setting"], advice.fixes().iter().map(row))
+        + &format!(
+            r#"<div class="fixes">{}</div>"#,
+            headed(["Change", "Exit load, before and after"], advice.fixes().iter().map(row).collect())
+        )
         + &list(dead_ends)
 }
 
@@ -215,6 +243,10 @@ fn recovery(recovery: &Recovery) -> String {
         _ => [plan.description().to_owned(), "not known".to_owned()],
     };
     tag("p", recovery.headline())
-        + &pair(table(["Admit", "For"], steps), table(["Action", "In simulation"], recovery.plans().iter().map(plan)))
+        + &if recovery.plans().is_empty() {
+            String::new()
+        } else {
+            pair(table(["Admit", "For"], steps), table(["Action", "In simulation"], recovery.plans().iter().map(plan)))
+        }
         + &list(recovery.caveats())
 }

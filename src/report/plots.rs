@@ -5,7 +5,7 @@ use plotters::style::Color;
 use super::{
     Plot,
     chart::*,
-    graph,
+    graph, shortened,
     studies::{AtLoad, Studies, load_axis},
 };
 use crate::{
@@ -16,7 +16,7 @@ use crate::{
 
 pub(super) fn draw(plot: Plot, model: &Model, report: &Report, studies: &Studies) -> Option<String> {
     let chart = match plot {
-        Plot::Calls => return graph::svg(model, report),
+        Plot::Calls => return Some(graph::svg(model, report)),
         Plot::Hysteresis => hysteresis(model, report, &studies.branches)?,
         Plot::Latency => latency(model, report, &studies.branches)?,
         Plot::Clients | Plot::Server => timeline(plot == Plot::Server, model, report, studies)?,
@@ -35,10 +35,19 @@ fn fitted(mut chart: Chart) -> Chart {
     chart
 }
 
+/// Whether the exit and the tip load are too close to draw apart.
+pub(super) fn is_one_load(exit: f64, tip: f64) -> bool {
+    exit >= 0.98 * tip
+}
+
 fn hysteresis(model: &Model, report: &Report, points: &[AtLoad]) -> Option<Chart> {
     let (load, unit) = load_axis(model, report);
     let [exit, tip] = [report.exit(), report.tip()].map(|at| at.map_or(f64::INFINITY, |at| at.scale().get() * load));
-    let marks = if exit > 0.98 * tip { vec![("exit and tip", tip)] } else { vec![("exit", exit), ("tip", tip)] };
+    let mut marks = match is_one_load(exit, tip) {
+        true => vec![("exit and tip", tip), ("you are here", load)],
+        false => vec![("exit", exit), ("you are here", load), ("tip", tip)],
+    };
+    marks.retain(|mark| mark.1 > 0.0);
     let (mut healthy, mut tipped) =
         (against_load(points, |point| point.healthy), against_load(points, |point| point.tipped));
     // The fall at the tip and the rise at the exit close the loop.
@@ -54,7 +63,7 @@ fn hysteresis(model: &Model, report: &Report, points: &[AtLoad]) -> Option<Chart
         title: "Goodput against load, when healthy and once tipped".to_owned(),
         axes: [(format!("load ({unit})"), points.last()?.load), ("goodput (requests/s)".to_owned(), 0.0)],
         lines: vec![("healthy", BLUE, healthy), ("once tipped", RED, tipped)],
-        marks: [&marks[..1], &[("you are here", load)], &marks[1..]].concat(),
+        marks,
         here: report.equilibria().first().map(|state| (load, state.goodput().as_per_second())),
         ..Chart::default()
     }))
@@ -108,7 +117,7 @@ fn timeline(of_server: bool, model: &Model, report: &Report, studies: &Studies) 
             ],
         ),
     };
-    let who: String = who.chars().take(14).collect();
+    let who = shortened(who);
     let mut chart = fitted(Chart {
         title: format!("The witness, as seen by {who}"),
         axes: [("time (s)".to_owned(), end), (format!("{who} (per s)"), 0.0)],
@@ -128,9 +137,10 @@ fn timeline(of_server: bool, model: &Model, report: &Report, studies: &Studies) 
 fn map(model: &Model, report: &Report, studies: &Studies) -> Option<Chart> {
     let ((load, unit), rows) = (load_axis(model, report), studies.map.as_ref()?);
     let (name, (top, last)) = (report.bottleneck()?, rows.last()?);
-    let (mut cells, mut below) = (Vec::new(), 0.0);
-    for (workers, row) in rows {
-        let mut left = 0.0;
+    // Each row is a band around its own number of workers.
+    let (mut cells, mut below) = (Vec::new(), rows[0].0 / 2.0);
+    for (index, (workers, row)) in rows.iter().enumerate() {
+        let (mut left, above) = (0.0, rows.get(index + 1).map_or(*workers, |next| f64::midpoint(*workers, next.0)));
         for alike in row.chunk_by(|a, b| a.1 == b.1) {
             let (load, verdict) = alike[alike.len() - 1];
             let (kind, colour) = match verdict {
@@ -139,17 +149,14 @@ fn map(model: &Model, report: &Report, studies: &Studies) -> Option<Chart> {
                 Verdict::Overloaded | Verdict::Broken => ("down", PLUM),
                 Verdict::Unknown => ("unknown", GREY),
             };
-            cells.push((kind, colour.to_rgba(), [(std::mem::replace(&mut left, load), below), (load, *workers)]));
+            cells.push((kind, colour.to_rgba(), [(std::mem::replace(&mut left, load), below), (load, above)]));
         }
-        below = *workers;
+        below = above;
     }
     cells.sort_by_key(|cell| ["stable", "vulnerable", "down"].iter().position(|kind| *kind == cell.0).unwrap_or(3));
     Some(Chart {
         title: "The verdict by load and by workers".to_owned(),
-        axes: [
-            (format!("load ({unit})"), last.last()?.0),
-            (format!("workers at {}", name.chars().take(14).collect::<String>()), *top),
-        ],
+        axes: [(format!("load ({unit})"), last.last()?.0), (format!("workers at {}", shortened(name)), *top)],
         cells,
         marks: vec![("you are here", load)],
         here: Some((load, model.service(model.service_index(name).ok()?).workers.as_f64())),

@@ -2,7 +2,7 @@
 
 use std::{fmt, str::FromStr};
 
-use super::{Exact, Rounded, Seconds, checked, computed, number, seconds};
+use super::{Exact, Rounded, Seconds, checked, computed, number, rounding::scaled_exactly, seconds};
 use crate::error::{Error, quoted};
 
 /// Requests per unit of time.
@@ -74,7 +74,11 @@ impl Exact for Rate {
     const EXPECTED: &'static str = "a rate such as \"300/s\"";
 
     fn exact(&self) -> String {
-        format!("{}/s", self.0)
+        let slow = [(60.0, "min"), (3600.0, "h"), (86_400.0, "d")].into_iter().filter(|_| self.0 < 1.0);
+        let others = slow.filter_map(|(period, unit)| Some(format!("{}/{unit}", scaled_exactly(self.0, period)?)));
+        // Another unit only where this one needs a tail of digits.
+        let plain = format!("{}/s", self.0);
+        others.filter(|_| plain.len() > 10).min_by_key(String::len).unwrap_or(plain)
     }
 
     fn from_file_text(text: &str) -> Result<Self, Error> {

@@ -100,8 +100,15 @@ impl Exact for Seconds {
     const EXPECTED: &'static str = "a duration such as \"300ms\"";
 
     fn exact(&self) -> String {
-        let millis = if self.0 > 0.0 && self.0 < 1.0 { scaled_exactly(self.0, 1e3) } else { None };
-        millis.map_or_else(|| format!("{}s", self.0), |millis| format!("{millis}ms"))
+        let in_other_unit = match self.0 {
+            0.0 => None,
+            s if s < 1e-3 => scaled_exactly(s, 1e6).map(|micros| format!("{micros}us")),
+            s if s < 1.0 => scaled_exactly(s, 1e3).map(|millis| format!("{millis}ms")),
+            s if s < 1e15 && s % 86_400.0 == 0.0 => Some(format!("{}d", s / 86_400.0)),
+            s if s < 1e15 && s % 3600.0 == 0.0 => Some(format!("{}h", s / 3600.0)),
+            _ => None,
+        };
+        in_other_unit.unwrap_or_else(|| format!("{}s", self.0))
     }
 
     fn from_file_text(text: &str) -> Result<Self, Error> {
@@ -119,7 +126,7 @@ impl fmt::Display for Seconds {
             s if s < 2.0 * 3600.0 => (s / 60.0, "min"),
             s if s < 2.0 * 86_400.0 => (s / 3600.0, "h"),
             s if s < 2.0 * YEAR => (s / 86_400.0, "days"),
-            s if s > 1e6 * YEAR && s.is_finite() => return f.pad(&format!("{:.1e} years", s / YEAR)),
+            s if s > 1e4 * YEAR && s.is_finite() => return f.pad(&format!("{:.1e} years", s / YEAR)),
             s => (s / YEAR, "years"),
         };
         f.pad(&format!("{} {unit}", Rounded::new(amount)))

@@ -84,3 +84,38 @@ fn a_page_has_every_section_and_keeps_names_as_text() -> Outcome {
     assert_eq!(tipover("report models/checkout.ron -o models/checkout.ron").code, 2);
     Ok(())
 }
+
+#[test]
+fn init_keeps_the_units_and_the_pace_of_its_flags() {
+    let ran = tipover("init -o - --load 1/h --work 30us --timeout 30d --attempts unlimited");
+    for written in [r#"Poisson("1/h")"#, r#""30us""#, r#"timeout: "30d""#, r#"attempts: "unlimited""#] {
+        assert!(ran.out.contains(written), "{written} is not in {}{}", ran.out, ran.err);
+    }
+    assert!(tipover("init -o - --load 1M/s --work 20us --timeout 1ms").out.contains(r#"run: "120ms""#));
+    assert!(tipover("init chekout").err.contains("did you mean checkout?"));
+    assert!(tipover("init -o docs --force").err.contains("is a folder"));
+}
+
+#[test]
+fn a_table_that_is_too_wide_breaks_no_name() {
+    let name = "payments-eu-west-1-primary-read-replica-pool";
+    let model = crate::common::one_service(r#"workers: 1, work: Fixed("1ms")"#, r#"Paced("500/s")"#, "");
+    let ran = crate::common::piped("simulate -", model.replace("db", name));
+    let totals = ran.out.split("Totals").nth(1).unwrap_or_default();
+    assert!(totals.lines().any(|line| line.contains(name) && line.contains("30000")), "{totals}");
+    assert!(totals.lines().all(|line| line.chars().count() <= 80), "{totals}");
+}
+
+#[test]
+fn a_wide_call_graph_folds_all_but_what_matters() -> Outcome {
+    let each = |text: fn(usize) -> String| (0..9).map(text).collect::<Vec<_>>().join(",");
+    let callees = each(|n| format!(r#""s{n}": (workers: {}, work: Fixed("1ms"))"#, 9 - n));
+    let calls = each(|n| format!(r#"(to: "s{n}")"#));
+    let model = tipover::Model::from_ron(&format!(
+        r#"(services: {{"api": (workers: 999, work: Fixed("0s"), calls: [{calls}]), {callees}}},
+        clients: {{"web": (load: Poisson("500/s"), call: (to: "api"))}})"#
+    ))?;
+    let svg = Page::new(&model, &crate::common::solve(&model)).svg(Plot::Calls).unwrap_or_default();
+    assert!(svg.contains(">s8<") && svg.contains(">4 more<") && !svg.contains(">s7<"), "{svg}");
+    Ok(())
+}

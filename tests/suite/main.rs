@@ -11,6 +11,7 @@ mod first_minutes;
 mod fleets;
 mod import;
 mod models;
+mod occasional;
 mod requirements;
 mod risk;
 mod robustness;

@@ -121,3 +121,18 @@ fn a_load_test_with_no_usable_row_is_refused() -> Result<(), Box<dyn std::error:
     assert!(found.is_err_and(|error| error.message().contains("from 4 to 1,000 rows")));
     Ok(())
 }
+
+#[test]
+fn rounding_does_not_add_up_through_the_deepest_chain() -> Result<(), tipover::Error> {
+    let service = |depth: usize| {
+        let call = format!(r#"(to: "s{}", timeout: "1s", retry: (attempts: 3))"#, depth + 1);
+        let calls = if depth < 63 { call.as_str() } else { "" };
+        format!(r#""s{depth}": (workers: 9, work: Fixed("1ms"), errors: "100%", calls: [{calls}])"#)
+    };
+    let services = (0..64).map(service).collect::<Vec<_>>().join(",").replacen("100%", "0%", 63);
+    let text = format!(r#"(services: {{{services}}}, clients: {{"web": (load: Poisson("1/s"), call: (to: "s0"))}})"#);
+    // The last service always fails, and so does every request.
+    let report = solve(&Model::from_ron(&text)?);
+    assert!(report.headline().starts_with("Broken: even when idle, none of"), "{}", report.headline());
+    Ok(())
+}

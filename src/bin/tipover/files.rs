@@ -25,6 +25,9 @@ pub fn write(
             kind => format!("cannot write {}: {kind}", file.display()),
         })
     };
+    if file.is_dir() {
+        return Err(BadInput::Plain(format!("{} is a folder; name a file in it", file.display())));
+    }
     let create = |path: &Path| std::fs::File::create_new(path);
     let mut draft = tempfile::Builder::new().make_in(folder_of(file), create).map_err(failed)?;
     draft.write_all(text.as_bytes()).and_then(|()| draft.as_file().sync_all()).map_err(failed)?;
@@ -39,9 +42,9 @@ pub fn write_model(file: &Path, text: &str, overwrite: bool) -> Result<(), BadIn
     write(file, text, overwrite, |draft| {
         let unreadable = |error: tipover::Error| {
             format!(
-                "{} would not be a valid model: {} {}",
+                "{} would not be a valid model: {}{}",
                 file.display(),
-                error.path().or(error.file()).unwrap_or_default(),
+                error.path().or(error.file()).map_or(String::new(), |place| format!("{place}: ")),
                 error.message()
             )
         };

@@ -2,12 +2,12 @@
 
 use std::path::PathBuf;
 
-use tipover::{Count, Rate, Seconds};
+use tipover::{Count, Model, Rate, Seconds};
 
 use crate::{
     diagnostic::BadInput,
     files,
-    output::{Block, Output},
+    output::{Block, Output, for_shell},
 };
 
 macro_rules! shipped {
@@ -43,7 +43,7 @@ pub struct Args {
     /// Name the shipped models
     #[arg(long)]
     list: bool,
-    /// Where to write it
+    /// Where to write it, or - for standard output
     #[arg(short, long, value_name = "FILE", default_value = "model.ron")]
     output: PathBuf,
     /// Replace that file if it exists
@@ -61,42 +61,62 @@ pub struct Args {
     /// How long a caller waits for each attempt
     #[arg(long, value_name = "DURATION", default_value = "1s")]
     timeout: Seconds,
-    /// Attempts, the first included
-    #[arg(long, value_name = "COUNT", default_value = "3")]
-    attempts: Count,
+    /// Attempts, the first included, or unlimited
+    #[arg(long, value_name = "COUNT", default_value = "3", value_parser = attempts)]
+    attempts: String,
+}
+
+/// As a model file has them. With no backoff, endless retries of an instant failure would take no time.
+fn attempts(typed: &str) -> Result<String, tipover::Error> {
+    match typed.trim().eq_ignore_ascii_case("unlimited") {
+        true => Ok(r#""unlimited", on: [Timeout]"#.to_owned()),
+        false => typed.parse().map(|count: Count| count.get().to_string()),
+    }
 }
 
 impl Args {
-    pub fn run(self) -> Result<Output, BadInput> {
-        let names: Vec<&str> = SHIPPED.iter().map(|&(name, _)| name).collect();
-        if self.list {
-            let mut output = Output::new(format!("There are {} shipped models.", names.len()));
-            output.show(Block::Paragraph(names.join(", ")));
-            output.key("models", names);
-            return Ok(output);
+    /// The model itself, if that is to be printed in place of an answer.
+    pub fn to_print(&self) -> Result<Option<String>, BadInput> {
+        if self.list || self.output.as_os_str() != "-" {
+            return Ok(None);
         }
-        let text = match self
-            .name
-            .as_deref()
-            .map(|name| (name, SHIPPED.iter().find(|(other, _)| *other == name.trim_end_matches(".ron"))))
-        {
-            None => self.starter(),
-            Some((_, Some((_, text)))) => (*text).to_owned(),
-            Some((name, None)) => {
-                return Err(BadInput::Plain(format!(
-                    "no shipped model is named {name}; --list names them, and -o names your file"
-                )));
-            }
-        };
-        files::write_model(&self.output, &text, self.force)?;
+        let text = self.text()?;
+        Model::from_ron(&text)?;
+        Ok(Some(text))
+    }
+
+    pub fn run(self) -> Result<Output, BadInput> {
+        if self.list {
+            return Ok(list());
+        }
+        files::write_model(&self.output, &self.text()?, self.force)?;
         let file = self.output.display().to_string();
-        let mut output = Output::new(format!("Wrote {file}. Next: tipover check {file}"));
+        let mut output = Output::new(format!("Wrote {file}. Next: tipover check {}", for_shell(&file)));
         output.key("file", file);
         Ok(output)
     }
 
+    fn text(&self) -> Result<String, BadInput> {
+        let Some(name) = self.name.as_deref().map(|name| name.trim_end_matches(".ron")) else {
+            return Ok(self.starter());
+        };
+        let likeness = |(other, _): &&(&str, &str)| strsim::normalized_damerau_levenshtein(name, other);
+        let hint = match SHIPPED.iter().max_by(|a, b| likeness(a).total_cmp(&likeness(b))) {
+            Some(&(same, text)) if same == name => return Ok(text.to_owned()),
+            Some(near) if likeness(&near) > 0.6 => format!("did you mean {}?", near.0),
+            _ => "--list names them, and -o names your file".to_owned(),
+        };
+        Err(BadInput::Plain(format!("no shipped model is named {name}; {hint}")))
+    }
+
     fn starter(&self) -> String {
         let Self { load, workers, work, timeout, attempts, .. } = self;
+        // The scenario keeps the system's own pace, to the nearest power of ten.
+        let pace = timeout.as_secs().max(50.0 * work.as_secs()).max((5.0 / load.as_per_second()).min(1e4));
+        let [run, at, lasts] = [120, 10, 20].map(|beats| {
+            let seconds = format!("{beats}e{}", pace.log10().round().clamp(-6.0, 5.0) as i32).parse().ok();
+            seconds.and_then(|seconds| Seconds::from_secs(seconds).ok()).unwrap_or_default()
+        });
         format!(
             r#"// One service and its callers. Put in your own numbers, and run `tipover check` on this file.
 (
@@ -120,9 +140,22 @@ impl Args {
         ),
     }},
     // For `tipover simulate`.
-    scenarios: {{ "slow": (run: "2min", events: [Slow(service: "api", by: 5, at: "10s", lasts: "20s")]) }},
+    scenarios: {{ "slow": (run: "{run:?}", events: [Slow(service: "api", by: 5, at: "{at:?}", lasts: "{lasts:?}")]) }},
 )
 "#
         )
     }
+}
+
+fn list() -> Output {
+    let names: Vec<&str> = SHIPPED.iter().map(|&(name, _)| name).collect();
+    let item = |&(name, text): &(&str, &str)| {
+        let comment = text.lines().map_while(|line| line.strip_prefix("// ")).collect::<Vec<_>>().join(" ");
+        let fixed = if names.contains(&format!("{name}-fixed").as_str()) { " (and -fixed)" } else { "" };
+        vec![format!("{name}{fixed}: {}", comment.split_inclusive(". ").next().unwrap_or_default().trim_end())]
+    };
+    let mut output = Output::new(format!("There are {} shipped models. NAME-fixed is NAME made safe.", names.len()));
+    output.show(Block::List(SHIPPED.iter().filter(|(name, _)| !name.ends_with("-fixed")).map(item).collect()));
+    output.key("models", names);
+    output
 }

@@ -29,6 +29,14 @@ impl ModelArgs {
     pub fn read(&self) -> Result<Model, BadInput> {
         self.changes.read(&self.model)
     }
+
+    /// A model with no name takes its file's.
+    pub fn read_named(&self) -> Result<Model, BadInput> {
+        let model = self.read()?;
+        let stem = self.model.file_stem().filter(|&stem| stem != "-" && model.name().is_none());
+        let named = stem.and_then(|stem| model.with([format!("name={:?}", stem.to_string_lossy())]).ok());
+        Ok(named.unwrap_or(model))
+    }
 }
 
 impl Changes {

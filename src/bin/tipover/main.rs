@@ -31,6 +31,7 @@ use output::{Format, Outcome};
 #[derive(Parser)]
 #[command(
     version,
+    max_term_width = 80,
     after_help = "\
 Examples:
   tipover init checkout
@@ -93,17 +94,24 @@ fn run(Cli { command, format }: Cli) -> Result<Outcome, BadInput> {
         Command::Risk(args) => args.run(),
         Command::Import(args) => args.run(),
         Command::Calibrate(args) => args.run(),
-        Command::Init(args) => args.run(),
+        Command::Init(args) => match args.to_print()? {
+            Some(model) => return verbatim(model.as_bytes()),
+            None => args.run(),
+        },
         Command::Report(args) => args.run(),
         Command::Explain(args) => args.run(),
         Command::Completions { shell } => {
             let mut script = Vec::new();
             clap_complete::generate(shell, &mut Cli::command(), "tipover", &mut script);
-            return printed(|stdout| stdout.write_all(&script)).map(|()| Outcome::Pass);
+            return verbatim(&script);
         }
         Command::Calc(question) => question.answer(),
     }?;
     printed(|stdout| output.write(format, stdout)).map(|()| output.outcome)
+}
+
+fn verbatim(bytes: &[u8]) -> Result<Outcome, BadInput> {
+    printed(|stdout| stdout.write_all(bytes)).map(|()| Outcome::Pass)
 }
 
 fn printed(write: impl FnOnce(&mut io::BufWriter<io::StdoutLock<'_>>) -> io::Result<()>) -> Result<(), BadInput> {

@@ -83,8 +83,10 @@ impl Args {
 fn steps(steps: &[Step]) -> Vec<Vec<Field>> {
     let mut elapsed = 0.0;
     let row = |step: &Step| {
+        let from = Value::from(Seconds::from_secs(elapsed).ok());
         // In seconds, or steps that are close together would all read as the same minute.
-        let from = Value::from(Seconds::from_secs(elapsed).ok()).shown_as(format!("{} s", Rounded::new(elapsed)));
+        let from =
+            if (300.0..1e4).contains(&elapsed) { from.shown_as(format!("{} s", Rounded::new(elapsed))) } else { from };
         elapsed += step.hold().as_secs();
         let hold = Value::from(step.hold());
         let hold = if step.hold() == Seconds::ZERO { hold.shown_as("from then on") } else { hold };

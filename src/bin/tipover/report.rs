@@ -10,7 +10,7 @@ use tipover::{
 };
 
 use crate::{
-    diagnostic::BadInput,
+    diagnostic::{BadInput, say},
     files,
     input::ModelArgs,
     output::{Block, Output},
@@ -52,14 +52,17 @@ fn named(name: String) -> Plot {
 
 impl Args {
     pub fn run(self) -> Result<Output, BadInput> {
-        let (model, file) = (self.model.read()?, self.output.display().to_string());
+        let (model, file) = (self.model.read_named()?, self.output.display().to_string());
         let extension = self.output.extension().map(|extension| extension.to_string_lossy().to_lowercase());
         // Any other name might be the model's own, or something else that must not be lost.
         let (mut output, text) = match (extension.as_deref(), self.plot) {
             (Some("html" | "htm"), None) => {
                 let (start, report) = (Instant::now(), tipover::check(&model));
                 let left = Seconds::from_secs((PATIENCE - start.elapsed().as_secs_f64()).max(PATIENCE / 2.0))?;
-                let page = Page::new(&model, &report).time_limit(left).html();
+                let (checked, page) = (Instant::now(), Page::new(&model, &report).time_limit(left).html());
+                if checked.elapsed().as_secs_f64() >= left.as_secs() {
+                    say("warning: some studies took too long for the page, which names the commands that give them");
+                }
                 let mut output = Output::new(report.headline());
                 output.key("verdict", report.verdict().to_string());
                 output.show(Block::Paragraph(format!("Wrote {file}.")));
@@ -71,6 +74,11 @@ impl Args {
                     Output::new(format!("Wrote {file}.")),
                     svg.ok_or(BadInput::Plain("this model has nothing to show in that plot".to_owned()))?,
                 )
+            }
+            (Some("html" | "htm"), Some(_)) => {
+                return Err(BadInput::Plain(
+                    "a page has every plot; for --plot, give a file that ends in .svg".to_owned(),
+                ));
             }
             _ => return Err(BadInput::Plain(format!("{file} must end in .html, or in .svg for one plot"))),
         };

@@ -10,7 +10,8 @@ use super::suspects;
 use crate::{
     Count, Model, Rounded,
     fixed_point::{EquilibriumKind, Snapshot, Survey, Threshold, sketch},
-    lab::{Outcome, Proof, Rig, Trigger},
+    lab::{Harm, Outcome, Proof, Rig, Trigger},
+    model::Load,
     sim::{Engine, Limit, Rules},
 };
 
@@ -84,16 +85,26 @@ impl<'a> Explorer<'a> {
 
     fn find_states(&mut self) -> Result<(), Limit> {
         let rates = self.survey.client_rates(self.model);
-        for (client, success) in self.with_rig(1.0, |rig| rig.rare_clients(&rates))? {
-            self.survey.idle.clients[client].success = success;
-            self.survey.idle.healthy &= success >= self.model.parts().clients[client].healthy.get();
+        let mut state = self.state_at(1.0)?;
+        if let Some((client, success)) = self.with_rig(1.0, |rig| rig.occasional_alone(&rates))? {
+            self.survey.idle.let_down(client, success);
+            state.let_down(client, success);
         }
-        let state = self.state_at(1.0)?;
+        if state.healthy {
+            self.collapsed = self.tipped(1.0)?;
+        }
+        if state.healthy && self.collapsed.is_none() {
+            match self.occasional_harm(1.0)? {
+                Some(Harm::Fails(client, success)) => state.let_down(client, success),
+                Some(Harm::Tips(collapsed)) => self.collapsed = Some(*collapsed),
+                None => {}
+            }
+        }
         let is_healthy = state.healthy;
         let kind = if is_healthy { EquilibriumKind::Stable } else { EquilibriumKind::Collapsed };
         self.survey.equilibria.push((kind, state));
         if !is_healthy {
-            let seen = self.state_at((0.02 * self.full).min(0.05))?;
+            let seen = self.state_at(self.idle_scale())?;
             self.survey.idle.healthy &= seen.healthy;
             self.survey
                 .idle
@@ -101,9 +112,8 @@ impl<'a> Explorer<'a> {
                 .iter_mut()
                 .zip(seen.clients)
                 .for_each(|(idle, seen)| idle.success = idle.success.min(seen.success));
-        } else if let Some(collapsed) = self.tipped(1.0)? {
-            let state = self.with_rig(1.0, |rig| observe(rig, collapsed.clone(), false))?;
-            self.collapsed = Some(collapsed);
+        } else if let Some(collapsed) = self.collapsed.clone() {
+            let state = self.with_rig(1.0, |rig| observe(rig, collapsed, false))?;
             self.survey.equilibria.push((EquilibriumKind::Metastable, state));
         }
         Ok(())
@@ -111,13 +121,30 @@ impl<'a> Explorer<'a> {
 
     fn with_rig<T>(&mut self, scale: f64, work: impl FnOnce(&mut Rig<'a>) -> Result<T, Limit>) -> Result<T, Limit> {
         let mut rig = Rig::new(self.model, self.rules, self.survey.idle.requests * scale, self.budget);
-        let rates: Vec<f64> = self.survey.idle.clients.iter().map(|client| client.requests * scale).collect();
-        if rig.least_cost(&rates) > 2.0 * self.budget as f64 {
+        if rig.least_cost(&self.rates_at(scale)) > 2.0 * self.budget as f64 {
             return Err(Limit::Attempts);
         }
         let result = work(&mut rig);
         self.budget = rig.budget;
         result
+    }
+
+    /// A factor on the load at which no service is busy, and no schedule sends more than a few at once.
+    fn idle_scale(&self) -> f64 {
+        let batches = self.model.parts().clients.values().filter_map(|client| match client.load {
+            Load::Periodic { count, .. } => Some(20.0 / count.as_f64()),
+            _ => None,
+        });
+        batches.fold((0.02 * self.full).min(0.05), f64::min)
+    }
+
+    fn rates_at(&self, scale: f64) -> Vec<f64> {
+        self.survey.idle.clients.iter().map(|client| client.requests * scale).collect()
+    }
+
+    fn occasional_harm(&mut self, scale: f64) -> Result<Option<Harm<'a>>, Limit> {
+        let rates = self.rates_at(scale);
+        self.with_rig(scale, |rig| rig.occasional_harm(&rates, scale))
     }
 
     /// The system after a long time with no trigger.
@@ -134,6 +161,7 @@ impl<'a> Explorer<'a> {
         match self.with_rig(scale, |rig| rig.warmed(SEED, scale).and_then(|mut engine| rig.stays_healthy(&mut engine)))
         {
             Err(Limit::Memory) => Ok(false),
+            Ok(true) => Ok(self.occasional_harm(scale)?.and_then(Harm::failure).is_none()),
             result => result,
         }
     }

@@ -4,7 +4,7 @@ use super::{Shedding, Witness, story};
 use crate::{
     check::{Report, Threshold, Verdict, headline::about, suspects},
     fixed_point::Survey,
-    lab::{Outcome, Proof, Rig, Trigger, tidy},
+    lab::{Harm, Outcome, Proof, Rig, Trigger, tidy},
     model::{Event, Model, Scenario},
     sim::{
         Engine, Limit, Rules,
@@ -108,10 +108,11 @@ impl<'a> Search<'a> {
 
     fn healthy_after_all(&mut self) -> Result<(), Limit> {
         let clients = &self.rig.model.parts().clients;
-        let rare = self.rig.rare_clients(&self.rates)?;
-        if let Some(&(client, success)) =
-            rare.iter().find(|&&(client, success)| success < clients[client].healthy.get())
-        {
+        let failing = match self.rig.occasional_alone(&self.rates)? {
+            None => self.rig.occasional_harm(&self.rates, 1.0)?.and_then(Harm::failure),
+            alone => alone,
+        };
+        if let Some((client, success)) = failing {
             self.witness.summary = format!(
                 "In simulation, {} of the requests from {} succeed.",
                 Ratio::computed(success),

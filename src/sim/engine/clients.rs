@@ -135,7 +135,12 @@ impl<const FULL: bool> Engine<'_, FULL> {
 
     /// A client starts this many further requests now, as far as they are let in.
     pub fn burst(&mut self, client: usize, count: u64) {
-        self.put_off(client as u32, count as f64 * self.sources[client].admitted, 0);
+        self.burst_over(client, count as f64, 0.0);
+    }
+
+    /// The same, at random over `spread` seconds.
+    pub fn burst_over(&mut self, client: usize, count: f64, spread: f64) {
+        self.put_off(client as u32, count * self.sources[client].admitted, ticks(spread));
     }
 
     /// Each request goes on the agenda, so that a run can stop at a limit among them.

@@ -40,6 +40,9 @@ impl Args {
     pub fn run(self) -> Result<Output, BadInput> {
         match &self.models[..] {
             [file] => self.one(file).map(|(output, _)| output),
+            files if files.iter().filter(|file| file.as_os_str() == "-").count() > 1 => {
+                Err(BadInput::Plain("standard input holds one model, so give - only once".to_owned()))
+            }
             files => Ok(self.several(files)),
         }
     }

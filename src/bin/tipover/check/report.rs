@@ -60,6 +60,12 @@ fn loads(output: &mut Output, report: &Report) {
             (report.method() == Method::Simulation).then_some("simulated search, with thresholds to about 3%").into(),
         ),
     ]);
+    let busy = report.equilibria().first().filter(|state| state.success().get() > 0.99).map(Equilibrium::utilization);
+    if report.exit().zip(busy).is_some_and(|(exit, busy)| exit.scale().get() * busy.get() > 1.02) {
+        let why = "A client is still `healthy` while a few of its requests fail, so these loads can be above the \
+            bottleneck's capacity.";
+        output.show(Block::Paragraph(why.to_owned()));
+    }
 }
 
 fn requirements(output: &mut Output, report: &Report) {

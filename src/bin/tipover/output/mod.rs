@@ -16,6 +16,7 @@ use std::io::{self, Write};
 pub use junit::Case;
 pub use plot::Plot;
 pub use progress::progress_bar;
+pub use settings::for_shell;
 pub use table::{Field, Table, object};
 pub use value::Value;
 

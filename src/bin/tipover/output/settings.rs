@@ -4,13 +4,15 @@ use tipover::Setting;
 
 use super::Value;
 
+/// As one word of a shell's command line.
+pub fn for_shell(text: &str) -> String {
+    let is_plain = text.chars().all(|c| c.is_alphanumeric() || "._-=/%".contains(c));
+    if is_plain { text.to_owned() } else { format!("'{}'", text.replace('\'', r"'\''")) }
+}
+
 impl From<&[Setting]> for Value {
     fn from(settings: &[Setting]) -> Self {
-        let flag = |setting: &Setting| {
-            let text = setting.to_string();
-            let is_plain = text.chars().all(|c| c.is_alphanumeric() || "._-=/%".contains(c));
-            if is_plain { format!("--set {text}") } else { format!("--set '{}'", text.replace('\'', r"'\''")) }
-        };
+        let flag = |setting: &Setting| format!("--set {}", for_shell(&setting.to_string()));
         let json = settings.iter().map(|setting| (setting.path(), setting.value())).collect();
         Self { json, text: settings.iter().map(flag).collect::<Vec<_>>().join(" ") }
     }

@@ -84,6 +84,13 @@ impl View<'_> {
             }
             None => "no request ended".to_owned(),
         };
+        let overall = match seen.requests().saturating_sub(seen.succeeded() + seen.failed()) {
+            0 => overall,
+            open => format!("{overall}, and {open} never got an answer"),
+        };
+        if seen.requests() == 0 && run.stopped().is_none() {
+            return format!("Nothing to judge: no request came in {}.", self.scenario.run());
+        }
         let calm = self.scenario.events().iter().map(|event| event.until().as_secs()).reduce(f64::max);
         let left = calm
             .and_then(|calm| Seconds::from_secs(self.scenario.run().as_secs() - calm).ok())
@@ -97,6 +104,9 @@ impl View<'_> {
                 format!("Recovered: healthy as soon as the last event ended; {overall}.")
             }
             (_, Some(time), Some(_)) => format!("Recovered: healthy {time} after the last event ended; {overall}."),
+            (_, Some(_), None) if seen.failed() > seen.succeeded() / 10 => {
+                format!("Healthy at the end, but over the whole run only {overall}.")
+            }
             (_, Some(_), None) => format!("Healthy at the end: {overall}."),
             (_, None, Some(left)) => format!("Not recovered: still down {left} after the last event ended; {overall}."),
             (_, None, None) => {
