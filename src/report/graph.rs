@@ -83,8 +83,7 @@ pub(super) fn svg(model: &Model, report: &Report) -> String {
         let at = |[a, b, c]: [f64; 3]| (1.0 - along) * ((1.0 - along) * a + 2.0 * along * b) + along * along * c;
         let is_one = policies.iter().all(|policy| *policy == policies[0]);
         let words = if is_one { policies[0].clone() } else { format!("{} calls", policies.len()) };
-        let halo = r##"stroke="#FFFFFF" stroke-width="7" stroke-linejoin="round" paint-order="stroke""##;
-        labels += &label(at([x, bend, to_x]), at([y, middle, to_y]) + 5.0, halo, &words);
+        labels += &on_paper(at([x, bend, to_x]), at([y, middle, to_y]), &words);
     }
     let boxes = rows
         .iter()
@@ -146,7 +145,7 @@ impl Node {
             y - 23.0,
             if self.is_client { 22 } else { 5 },
             stroke(self.sustains)
-        ) + &label(x, y - 3.0, r#"font-weight="bold""#, &shortened(&self.name))
+        ) + &label(x, y - 3.0, r#"font-weight="bold" font-size="13""#, &shortened(&self.name))
             + &label(x, y + 15.0, "", &self.size)
     }
 }
@@ -163,6 +162,13 @@ fn sustains(report: &Report, path: &str) -> bool {
 
 fn stroke(is_thick: bool) -> &'static str {
     if is_thick { r##"stroke="#D55E00" stroke-width="4""## } else { r##"stroke="#222222""## }
+}
+
+/// A label that hides the line under it.
+fn on_paper(x: f64, y: f64, words: &str) -> String {
+    let width = 8.0 * words.chars().count() as f64;
+    format!(r##"<rect x="{:.0}" y="{:.0}" width="{width}" height="18" fill="#FFFFFF"/>"##, x - width / 2.0, y - 9.0)
+        + &label(x, y + 5.0, "", words)
 }
 
 fn label(x: f64, y: f64, style: &str, words: &str) -> String {

@@ -117,11 +117,12 @@ fn how_to_read(report: &Report) -> &'static str {
 
 fn summary(report: &Report) -> String {
     let figures = [
-        report.load().to_string(),
-        load_at(report.exit()),
-        load_at(report.tip()),
-        report.bottleneck().unwrap_or("none").to_owned(),
+        ("Load", report.load().to_string()),
+        ("Recovers below", load_at(report.exit())),
+        ("Falls over above", load_at(report.tip())),
+        ("Bottleneck", report.bottleneck().unwrap_or("none").to_owned()),
     ];
+    let figures = figures.map(|(name, value)| format!("<div>{}{}</div>", tag("dt", name), tag("dd", value)));
     let word = |holds: Option<bool>| holds.map_or("unknown", |holds| if holds { "pass" } else { "FAIL" }).to_owned();
     let required = report
         .requirements()
@@ -129,7 +130,7 @@ fn summary(report: &Report) -> String {
         .map(|result| [result.requirement().to_string(), word(result.holds()), result.detail().to_owned()]);
     let class = if report.passes() == Some(true) { "passes" } else { "fails" };
     format!(r#"<p class="verdict {class}">{}</p>"#, escaped(report.headline()))
-        + &table(["Load", "Recovers below", "Falls over above", "Bottleneck"], [figures])
+        + &format!("<dl>{}</dl>", figures.concat())
         + &table(["Requirement", "Result", "Detail"], required)
 }
 

@@ -62,7 +62,10 @@ fn hysteresis(model: &Model, report: &Report, points: &[AtLoad]) -> Option<Chart
     Some(fitted(Chart {
         title: "Goodput against load, when healthy and once tipped".to_owned(),
         axes: [(format!("load ({unit})"), points.last()?.load), ("goodput (requests/s)".to_owned(), 0.0)],
-        lines: vec![("healthy", BLUE, healthy), ("once tipped", RED, tipped)],
+        lines: vec![
+            ("healthy", BLUE, healthy),
+            (if report.verdict() == Verdict::Broken { "not healthy" } else { "once tipped" }, RED, tipped),
+        ],
         marks,
         here: report.equilibria().first().map(|state| (load, state.goodput().as_per_second())),
         ..Chart::default()
