@@ -92,6 +92,11 @@ impl Load {
         Self::Periodic { count: Count::new(count), every, spread }
     }
 
+    /// Of a schedule, in seconds.
+    pub(crate) fn period(self) -> Option<f64> {
+        if let Self::Periodic { every, .. } = self { Some(every.as_secs()) } else { None }
+    }
+
     /// The requests a second if each takes `response_time`.
     pub(crate) fn rate(self, response_time: f64) -> f64 {
         match self {

@@ -105,6 +105,11 @@ impl Requests {
         self.requests - self.ended()
     }
 
+    /// The requests that count against health.
+    pub(crate) fn unserved(&self) -> u64 {
+        self.failed + self.degraded
+    }
+
     /// The failures beyond those that a client may have if this share must succeed. Not above zero if it is healthy.
     pub(crate) fn excess_failures(&self, healthy: f64) -> f64 {
         healthy * self.ended() as f64 - (self.succeeded - self.degraded) as f64 - 1e-9

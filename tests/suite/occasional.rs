@@ -56,3 +56,30 @@ fn a_rare_client_that_fails_only_among_others_is_seen() -> Result<(), Error> {
     assert_eq!(checked("800/s", r#"Poisson("1/h")"#, "2.1ms")?.verdict(), Verdict::Overloaded);
     Ok(())
 }
+
+#[test]
+fn what_happens_between_visits_counts() -> Result<(), Error> {
+    let hourly = |count: u32, rest: &str| format!(r#"(load: Periodic(count: {count}, every: "1h"), {rest})"#);
+    let (to_db, cached) = (r#"call: (to: "db")"#, r#"call: (to: "db", cache: (keys: 20, ttl: "9min"))"#);
+    let cases = [
+        // The cache is cold each time, so 600 meet 60 places.
+        ("", hourly(600, cached), Verdict::Overloaded),
+        // Either job fits, but they come together.
+        ("", format!(r#"{0}, "twin": {0}"#, hourly(45, to_db)), Verdict::Overloaded),
+        // A bucket that refills in the hour, and one that gets back 10 of the 30.
+        (r#"admission: (rate: "1/min", burst: 40)"#, hourly(30, r#"call: (to: "api")"#), Verdict::Stable),
+        (r#"admission: (rate: "10/h", burst: 40)"#, hourly(30, r#"call: (to: "api")"#), Verdict::Overloaded),
+        (r#"errors: "0.5%""#, hourly(1, r#"healthy: "99.9%", call: (to: "api")"#), Verdict::Broken),
+    ];
+    for (api, job, verdict) in cases {
+        let model = Model::from_ron(&format!(
+            r#"(services: {{
+                "db": (workers: 10, work: Fixed("50ms"), queue: (limit: 50)),
+                "api": (workers: 4, work: Fixed("1ms"), {api}),
+            }}, clients: {{"web": (load: Poisson("50/s"), {to_db}), "job": {job}}})"#
+        ))?;
+        let report = tipover::check(&model);
+        assert_eq!(report.verdict(), verdict, "{api} {job}: {}", report.headline());
+    }
+    Ok(())
+}

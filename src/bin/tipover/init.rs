@@ -7,7 +7,7 @@ use tipover::{Count, Model, Rate, Seconds};
 use crate::{
     diagnostic::BadInput,
     files,
-    output::{Block, Output, for_shell},
+    output::{Block, Output, Table, for_shell},
 };
 
 macro_rules! shipped {
@@ -81,7 +81,9 @@ impl Args {
             return Ok(None);
         }
         let text = self.text()?;
-        Model::from_ron(&text)?;
+        // Not by its line, in a text that the user has not seen.
+        let refusal = |error: tipover::Error| format!("{}: {}", error.path().unwrap_or("the model"), error.message());
+        Model::from_ron(&text).map_err(|error| BadInput::Plain(refusal(error)))?;
         Ok(Some(text))
     }
 
@@ -156,6 +158,6 @@ fn list() -> Output {
     };
     let mut output = Output::new(format!("There are {} shipped models. NAME-fixed is NAME made safe.", names.len()));
     output.show(Block::List(SHIPPED.iter().filter(|(name, _)| !name.ends_with("-fixed")).map(item).collect()));
-    output.key("models", names);
+    output.data("models", Table::new(names.iter().map(|&name| vec![("name", "", name.into())])));
     output
 }

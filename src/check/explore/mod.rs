@@ -84,27 +84,16 @@ impl<'a> Explorer<'a> {
     }
 
     fn find_states(&mut self) -> Result<(), Limit> {
-        let rates = self.survey.client_rates(self.model);
-        let mut state = self.state_at(1.0)?;
-        if let Some((client, success)) = self.with_rig(1.0, |rig| rig.occasional_alone(&rates))? {
-            self.survey.idle.let_down(client, success);
-            state.let_down(client, success);
-        }
-        if state.healthy {
-            self.collapsed = self.tipped(1.0)?;
-        }
+        let state;
+        (state, self.collapsed) = self.long_term_state(1.0)?;
         if state.healthy && self.collapsed.is_none() {
-            match self.occasional_harm(1.0)? {
-                Some(Harm::Fails(client, success)) => state.let_down(client, success),
-                Some(Harm::Tips(collapsed)) => self.collapsed = Some(*collapsed),
-                None => {}
-            }
+            self.collapsed = self.tipped(1.0)?;
         }
         let is_healthy = state.healthy;
         let kind = if is_healthy { EquilibriumKind::Stable } else { EquilibriumKind::Collapsed };
         self.survey.equilibria.push((kind, state));
         if !is_healthy {
-            let seen = self.state_at(self.idle_scale())?;
+            let (seen, _) = self.long_term_state(self.idle_scale())?;
             self.survey.idle.healthy &= seen.healthy;
             self.survey
                 .idle
@@ -144,7 +133,18 @@ impl<'a> Explorer<'a> {
 
     fn occasional_harm(&mut self, scale: f64) -> Result<Option<Harm<'a>>, Limit> {
         let rates = self.rates_at(scale);
-        self.with_rig(scale, |rig| rig.occasional_harm(&rates, scale))
+        self.with_rig(scale, |rig| rig.occasional_harm(SEED, &rates, scale))
+    }
+
+    /// As [`Self::state_at`], once the occasional clients have come too; and the system, if they leave it down.
+    fn long_term_state(&mut self, scale: f64) -> Result<(Snapshot, Option<Engine<'a>>), Limit> {
+        let mut state = self.state_at(scale)?;
+        match state.healthy.then(|| self.occasional_harm(scale)).transpose()?.flatten() {
+            Some(Harm::Tips(collapsed)) => return Ok((state, Some(*collapsed))),
+            Some(Harm::Fails(client, success)) => state.let_down(client, success),
+            None => {}
+        }
+        Ok((state, None))
     }
 
     /// The system after a long time with no trigger.
@@ -161,13 +161,13 @@ impl<'a> Explorer<'a> {
         match self.with_rig(scale, |rig| rig.warmed(SEED, scale).and_then(|mut engine| rig.stays_healthy(&mut engine)))
         {
             Err(Limit::Memory) => Ok(false),
-            Ok(true) => Ok(self.occasional_harm(scale)?.and_then(Harm::failure).is_none()),
+            Ok(true) => Ok(!matches!(self.occasional_harm(scale)?, Some(Harm::Fails(..)))),
             result => result,
         }
     }
 
     fn recovers_at(&mut self, scale: f64) -> Result<bool, Limit> {
-        Ok(self.is_cured_by(scale)? && self.tipped(scale)?.is_none())
+        Ok(self.is_cured_by(scale)? && self.tipped(scale)?.is_none() && self.occasional_harm(scale)?.is_none())
     }
 
     /// Calls that retry for ever are not shed with the new ones, and can keep it down at a load that could not tip it.

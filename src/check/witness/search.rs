@@ -108,11 +108,7 @@ impl<'a> Search<'a> {
 
     fn healthy_after_all(&mut self) -> Result<(), Limit> {
         let clients = &self.rig.model.parts().clients;
-        let failing = match self.rig.occasional_alone(&self.rates)? {
-            None => self.rig.occasional_harm(&self.rates, 1.0)?.and_then(Harm::failure),
-            alone => alone,
-        };
-        if let Some((client, success)) = failing {
+        if let Some(Harm::Fails(client, success)) = self.rig.occasional_harm(0, &self.rates, 1.0)? {
             self.witness.summary = format!(
                 "In simulation, {} of the requests from {} succeed.",
                 Ratio::computed(success),

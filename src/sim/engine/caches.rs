@@ -112,7 +112,11 @@ impl<const FULL: bool> Engine<'_, FULL> {
     /// Empties every cache in front of a service.
     pub fn flush(&mut self, service: usize) {
         for &site in &self.rules.services[service].called_from {
-            self.shelves[site].iter_mut().for_each(Shelf::flush);
+            self.flush_site(site);
         }
+    }
+
+    pub fn flush_site(&mut self, site: usize) {
+        self.shelves[site].iter_mut().for_each(Shelf::flush);
     }
 }

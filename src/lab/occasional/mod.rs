@@ -1,0 +1,91 @@
+//! Clients that come too seldom for a trial to see: a nightly job, an admin's query, a huge burst once an hour.
+//!
+//! A trial in which they happen not to come looks healthy, and the steady load of the days between them costs too much
+//! to simulate. So there are two experiments: their visits without the time between, and the time without that load.
+
+mod long_run;
+mod visits;
+
+use super::Rig;
+use crate::{
+    model::{Caller, Load, Model},
+    sim::{Engine, Limit},
+};
+
+/// A client that comes fewer times than this in a trial is occasional.
+const SELDOM: f64 = 100.0;
+
+/// What occasional clients do to a system that is otherwise healthy.
+pub(crate) enum Harm<'a> {
+    /// In the long run only this share of this client's requests succeed. It need not be an occasional one.
+    Fails(usize, f64),
+    /// They leave the system down, as here.
+    Tips(Box<Engine<'a>>),
+}
+
+/// The clients at some load.
+struct Company<'m> {
+    model: &'m Model,
+    rates: &'m [f64],
+    is_occasional: Vec<bool>,
+}
+
+impl<'a> Rig<'a> {
+    /// `rates` are the clients' at `scale` times the load.
+    pub fn occasional_harm(&mut self, seed: u64, rates: &[f64], scale: f64) -> Result<Option<Harm<'a>>, Limit> {
+        let is_occasional = self.model.parts().clients.values().zip(rates).map(|(client, &rate)| match client.load {
+            _ if rate == 0.0 => false,
+            Load::Periodic { every, spread, .. } if every.as_secs() > self.memory => spread < every,
+            load => rate / lump(load) * self.watch_time() < SELDOM,
+        });
+        let company = Company { model: self.model, rates, is_occasional: is_occasional.collect() };
+        if company.occasional().next().is_none() {
+            return Ok(None);
+        }
+        let mut engine = Engine::new(self.rules, seed);
+        engine.set_scale(scale);
+        match self.long_run(&company, engine.clone())? {
+            // That is the cheaper experiment, but it draws bursts at random, and so measures them only roughly.
+            harm @ Some(Harm::Fails(client, _)) if lump(company.load(client)) == 1.0 => Ok(harm),
+            harm => Ok(self.visits(&company, engine)?.or(harm)),
+        }
+    }
+}
+
+/// The requests that chance brings at once, on average.
+fn lump(load: Load) -> f64 {
+    if let Load::Bursty { size, .. } = load { size.get() } else { 1.0 }
+}
+
+impl Company<'_> {
+    fn occasional(&self) -> impl Iterator<Item = usize> {
+        (0..self.rates.len()).filter(|&client| self.is_occasional[client])
+    }
+
+    fn load(&self, client: usize) -> Load {
+        self.model.parts().clients[client].load
+    }
+
+    /// The share of a client's requests that may fail.
+    fn allowed(&self, client: usize) -> f64 {
+        1.0 - self.model.parts().clients[client].healthy.get()
+    }
+
+    /// The requests of which this many may fail. Below one in 10,000, no sample is in reach.
+    fn sample(&self, client: usize, failures: f64) -> f64 {
+        failures / self.allowed(client).max(1e-4)
+    }
+
+    /// For each call site, whether the requests of the occasional clients come by it, or else those of the steady ones.
+    fn reach(&self, occasional: bool) -> Vec<bool> {
+        let graph = self.model.graph();
+        let is_theirs = |client: usize| self.is_occasional[client] == occasional && self.rates[client] > 0.0;
+        let mut reached: Vec<bool> =
+            graph.sites.iter().map(|site| matches!(site.caller, Caller::Client(client) if is_theirs(client))).collect();
+        for &service in &graph.order {
+            let is_called = graph.incoming[service].iter().any(|&site| reached[site]);
+            reached[graph.outgoing[service].clone()].fill(is_called);
+        }
+        reached
+    }
+}
