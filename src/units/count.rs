@@ -54,7 +54,7 @@ impl Factor {
 fn unitless(whole: &str, expected: &str, may_follow: &[&str]) -> Result<f64, Error> {
     let (amount, rest) = number::leading(whole, whole, expected)?;
     match number::with_multiplier(amount, rest) {
-        (amount, rest) if may_follow.contains(&rest) => Ok(amount),
+        (amount, rest) if may_follow.contains(&rest) => number::in_range(amount, whole),
         _ => Err(Error::quantity(format!("{} is not {expected}", quoted(whole)))),
     }
 }

@@ -32,10 +32,18 @@ pub(super) fn leading<'a>(text: &'a str, whole: &str, expected: &str) -> Result<
     let value =
         value.ok_or_else(|| Error::quantity(format!("{} is not a number; expected {expected}", quoted(whole))))?;
     let written_as_zero = !digits.contains(|c: char| ('1'..='9').contains(&c));
-    if !written_as_zero && !(SMALLEST..=LARGEST).contains(&value) {
-        return Err(Error::quantity(format!("{} is out of range; numbers run from 1e-30 to 1e30", quoted(whole))));
-    }
+    // Digits that are not all zero may still have been rounded to it.
+    in_range(if written_as_zero { value } else { value.max(f64::MIN_POSITIVE) }, whole)?;
     Ok((value, rest.trim_start()))
+}
+
+/// Asked again once a unit is applied, or a model could be read and then written as one that cannot.
+pub(super) fn in_range(value: f64, whole: &str) -> Result<f64, Error> {
+    if value == 0.0 || (SMALLEST..=LARGEST).contains(&value) {
+        Ok(value)
+    } else {
+        Err(Error::quantity(format!("{} is out of range; numbers run from 1e-30 to 1e30", quoted(whole))))
+    }
 }
 
 /// Applies a `k`, `M` or `G` at the start of `rest`.

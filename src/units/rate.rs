@@ -44,7 +44,7 @@ impl Rate {
             "rpm" | "qpm" => 60.0,
             unit => period_of(unit, &whole)?,
         };
-        Self::per_second(amount / period)
+        Self::per_second(amount / period).and_then(|rate| number::in_range(rate.0, &whole).map(Self))
     }
 }
 

@@ -70,7 +70,7 @@ impl FromStr for Ratio {
     fn from_str(text: &str) -> Result<Self, Error> {
         let whole = number::plain(text);
         match number::leading(&whole, &whole, Self::EXPECTED)? {
-            (percent, "%" | "％") => Self::new(percent / 100.0),
+            (percent, "%" | "％") => Self::new(number::in_range(percent / 100.0, &whole)?),
             (fraction, "") if fraction <= 1.0 => Self::new(fraction),
             (amount, "") => Err(Error::quantity(format!(
                 "{} can be read two ways; write \"{amount}%\" or, if it is a fraction, \"{}%\"",

@@ -90,7 +90,7 @@ impl FromStr for Seconds {
             }
             rest = after.trim_start();
             if rest.is_empty() {
-                return Self::from_secs(total);
+                return Self::from_secs(number::in_range(total, &whole)?);
             }
         }
     }

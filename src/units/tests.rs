@@ -91,6 +91,13 @@ fn display_rounds_but_keeps_the_nines() {
     assert_eq!(read::<Ratio>("0.5238").to_string(), "52.4%");
 }
 
+#[test]
+fn a_unit_cannot_take_a_number_out_of_range() {
+    assert!("1e30min".parse::<Seconds>().is_err() && "1e-30ms".parse::<Seconds>().is_err());
+    assert!("1e30/ms".parse::<Rate>().is_err() && "1e-30/h".parse::<Rate>().is_err());
+    assert!("1e-30%".parse::<Ratio>().is_err() && "1e30k".parse::<Factor>().is_err());
+}
+
 proptest! {
     #![proptest_config(crate::seeded(512))]
 
