@@ -3,7 +3,7 @@
 use super::headline::about;
 use crate::{
     fixed_point::{Snapshot, Survey, most_attempts, spread, visits},
-    model::{Attempts, Model},
+    model::Model,
     units::{Factor, Rate, Seconds},
 };
 
@@ -181,9 +181,7 @@ fn retries(model: &Model, state: &Snapshot, site: usize) -> String {
     } else {
         format!("sees {callee} fail")
     };
-    if model.call(site).retries().is_some_and(|retry| retry.attempts == Attempts::UNLIMITED)
-        && seen.attempts_per_call > 100.0
-    {
+    if model.call(site).has_unlimited_attempts() && seen.attempts_per_call > 100.0 {
         return format!("{caller} {cause} and retries without end.");
     }
     format!("{caller} {cause} and retries, so each call makes {} attempts.", Factor::computed(seen.attempts_per_call))

@@ -2,7 +2,7 @@
 
 use crate::{
     Seconds,
-    model::{Attempts, Call, Ejection, Failure, Origin, Retry, System},
+    model::{Call, Ejection, Failure, Origin, Retry, System},
 };
 
 /// One policy in a configuration file, with implicit defaults and inheritance applied.
@@ -66,7 +66,7 @@ impl Policy {
 
     /// The most attempts, the first included. `None` if the file leaves that open, or there is no limit.
     pub fn attempts(&self) -> Option<u64> {
-        let is_unlimited = self.call.retries().is_some_and(|retry| retry.attempts == Attempts::UNLIMITED);
+        let is_unlimited = self.call.has_unlimited_attempts();
         let hedged = self.call.hedge.map(|hedge| hedge.attempts.get());
         let written = hedged.or(self.call.retry.as_ref().map(|retry| retry.attempts.get())).unwrap_or(1);
         (!self.unknown.contains(&"attempts") && !is_unlimited).then_some(written)

@@ -71,6 +71,11 @@ impl Call {
         self.retry.as_ref().filter(|retry| retry.attempts.get() > 1 && !retry.on.is_empty())
     }
 
+    /// Whether no count ends its retries.
+    pub(crate) fn has_unlimited_attempts(&self) -> bool {
+        self.retries().is_some_and(|retry| retry.attempts == super::Attempts::UNLIMITED)
+    }
+
     /// The most attempts, hedges included, as far as any analysis follows them.
     pub(crate) fn attempts(&self) -> u64 {
         let hedged = self.hedge.map_or(1, |hedge| hedge.attempts.get());

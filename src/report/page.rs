@@ -4,7 +4,7 @@ use super::{
     Plot,
     chart::ACROSS,
     escaped, graph, plots,
-    studies::{AtLoad, Studies, load_axis},
+    studies::{AtLoad, Studies, exit_and_tip, load_axis},
 };
 use crate::{
     Model, Rate, Rounded,
@@ -103,7 +103,7 @@ pub(super) fn html(model: &Model, report: &Report, studies: &Studies) -> String 
 }
 
 fn how_to_read(report: &Report) -> &'static str {
-    let [exit, tip] = [report.exit(), report.tip()].map(|at| at.map_or(f64::INFINITY, |at| at.scale().get()));
+    let [exit, tip] = exit_and_tip(report);
     match report.verdict() {
         Verdict::Broken => "It is not healthy at any load. The dot is you.",
         Verdict::Unknown => "These lines could not be established, so do not rely on them.",

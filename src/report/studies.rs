@@ -55,9 +55,14 @@ pub(super) fn load_axis(model: &Model, report: &Report) -> (f64, &'static str) {
     }
 }
 
+/// As factors on the load; infinite where no load is too much.
+pub(super) fn exit_and_tip(report: &Report) -> [f64; 2] {
+    [report.exit(), report.tip()].map(|at| at.map_or(f64::INFINITY, |at| at.scale().get()))
+}
+
 /// Evenly spaced factors on the load, to a little past the tip: many for the solver, and few for the simulator.
 fn scales(report: &Report, [solved, simulated]: [u32; 2]) -> Vec<f64> {
-    let [exit, tip] = [report.exit(), report.tip()].map(|at| at.map_or(f64::INFINITY, |at| at.scale().get()));
+    let [exit, tip] = exit_and_tip(report);
     let (top, count) = (
         1.2 * tip.min(4.0 * exit.clamp(1.0, 5.0)).max(1.0),
         if report.method() == Method::Solver { solved } else { simulated },

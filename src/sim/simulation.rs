@@ -14,7 +14,7 @@ use super::{
 };
 use crate::{
     error::{Error, ErrorKind},
-    model::{Attempts, Model, Scenario, unknown},
+    model::{Model, Scenario, unknown},
     units::Seconds,
 };
 
@@ -159,13 +159,8 @@ impl<'a> Simulation<'a> {
         let (mut recorder, mut timeline) = (Recorder::new(&engine), Vec::new());
         let run = ticks(self.scenario.run.as_secs());
         let (mut stopped, mut judge) = (None, Judge::new(&engine, run, self.usual_row_length(), script.calm_from()));
-        let (never_gives_up, mut last_answer) =
-            (
-                self.model.graph().sites.iter().any(|site| {
-                    self.model.call(site).retries().is_some_and(|retry| retry.attempts == Attempts::UNLIMITED)
-                }),
-                run,
-            );
+        let never_gives_up = self.model.graph().sites.iter().any(|site| self.model.call(site).has_unlimited_attempts());
+        let mut last_answer = run;
         while stopped.is_none() {
             let end = if engine.now() < run {
                 (engine.now() + interval).min(run)

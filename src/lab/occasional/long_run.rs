@@ -1,6 +1,6 @@
 //! The occasional clients by themselves, at their real gaps, in which entries expire and buckets refill or do not.
 
-use super::{Company, Harm, lump};
+use super::{Company, Harm, TELLING_FAILURES, lump};
 use crate::{
     lab::Rig,
     sim::{Engine, Limit},
@@ -22,7 +22,8 @@ impl<'a> Rig<'a> {
             engine.set_load(client, 0.0);
         }
         let time_for = |client: usize| {
-            let (load, sampled) = (company.load(client), company.sample(client, 40.0) / company.rates[client]);
+            let (load, sampled) =
+                (company.load(client), company.sample(client, TELLING_FAILURES) / company.rates[client]);
             (sampled * (lump(load) / 4.0).max(1.0)).max(load.period().map_or(0.0, |every| 4.0 * every))
         };
         // What a part of the budget shows is evidence too.

@@ -14,6 +14,8 @@ use crate::{
 
 /// A client that comes fewer times than this in a trial is occasional.
 const SELDOM: f64 = 100.0;
+/// The failures that a sample must allow, for their share to mean something.
+const TELLING_FAILURES: f64 = 40.0;
 
 /// What occasional clients do to a system that is otherwise healthy.
 pub(crate) enum Harm<'a> {

@@ -1,6 +1,6 @@
 //! The occasional clients among the steady ones. Each visit is to a copy of the system that has seen no other.
 
-use super::{Company, Harm, lump};
+use super::{Company, Harm, TELLING_FAILURES, lump};
 use crate::{
     lab::{Outcome, Proof, Rig},
     model::Load,
@@ -11,8 +11,6 @@ use crate::{
 const SILENT: f64 = 1e-12;
 /// A sample with no failure where this many are allowed is a fluke one time in a hundred.
 const IF_FLAWLESS: f64 = 4.6;
-/// The failures that a sample with some must allow, for their share to mean something.
-const OTHERWISE: f64 = 40.0;
 
 /// For each client, what it saw; or else the system, left down.
 type Visit<'a> = Result<Vec<Requests>, Box<Engine<'a>>>;
@@ -122,7 +120,7 @@ impl Company<'_> {
 
     /// Where visits are costly, a few are enough if they plainly fail.
     fn has_enough(&self, client: usize, seen: Requests, visits: u32, memory: f64, is_costly: bool) -> bool {
-        let wanted = self.sample(client, if seen.unserved() == 0 { IF_FLAWLESS } else { OTHERWISE });
+        let wanted = self.sample(client, if seen.unserved() == 0 { IF_FLAWLESS } else { TELLING_FAILURES });
         let fails_plainly = seen.unserved() as f64 > 3.0 * self.allowed(client) * seen.ended() as f64;
         let is_fair = match self.load(client) {
             Load::Periodic { spread, .. } if spread.as_secs() > memory => visits >= 1,
