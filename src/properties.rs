@@ -5,7 +5,7 @@ use proptest::prelude::*;
 use crate::{
     Factor, Model, Probability, Seconds,
     check::{Checker, Verdict},
-    fixed_point::{glance, sketch, survey},
+    fixed_point::{nominal, resting_states, survey},
     load::{Range, settings},
     model::{Event, Load, Scenario},
     random_model::{defended_model, random_model, switching_model},
@@ -15,7 +15,7 @@ use crate::{
 
 /// About `requests` requests, with every kind of event.
 fn stormy(model: &Model, requests: f64) -> Scenario {
-    let rate = sketch(model).idle.requests;
+    let rate = nominal(model).idle.requests;
     let at = |share: f64| Seconds::computed(share * requests / rate);
     let last = model.service_names().last().unwrap_or_default();
     Scenario::new(at(1.0))
@@ -90,12 +90,12 @@ proptest! {
     }
 
     #[test]
-    fn a_glance_finds_the_verdict_of_a_survey(seed in 0..1u64 << 32) {
+    fn the_resting_states_alone_give_the_verdict_of_a_survey(seed in 0..1u64 << 32) {
         let model = random_model(seed);
         let surveyed = Verdict::of(&survey(&model));
-        // Doubts about a threshold are beyond a glance, which looks for none.
+        // Doubts about a threshold are beyond a resting_states, which looks for none.
         prop_assume!(surveyed != Verdict::Unknown);
-        prop_assert_eq!(Verdict::of(&glance(&model)), surveyed);
+        prop_assert_eq!(Verdict::of(&resting_states(&model)), surveyed);
     }
 
     #[test]

@@ -4,7 +4,7 @@ use rayon::prelude::*;
 
 use crate::{
     Error, ErrorKind, Model, Setting,
-    check::{Checker, Threshold, Verdict, glance},
+    check::{Checker, Threshold, Verdict, resting_states},
     load::{Range, settings},
 };
 
@@ -87,7 +87,7 @@ impl<'a> Sweep<'a> {
     fn point(&self, settings: Vec<Setting>) -> Result<Point, Error> {
         let model = self.model.at_point(&settings)?;
         if settings.len() > 1 {
-            return Ok(Point { settings, verdict: Verdict::of(&glance(&model)), exit: None, tip: None });
+            return Ok(Point { settings, verdict: Verdict::of(&resting_states(&model)), exit: None, tip: None });
         }
         let report = Checker::new(&model.with(["require=none"])?).unconfirmed().run();
         Ok(Point { settings, verdict: report.verdict(), exit: report.exit(), tip: report.tip() })

@@ -5,7 +5,7 @@ use statrs::distribution::{ContinuousCDF, Normal};
 use super::{Calibration, bad_data, short};
 use crate::{
     Error, Model, Ratio, Seconds, Setting,
-    fixed_point::{share_slower_than, sketch},
+    fixed_point::{nominal, share_slower_than},
     load::to_ron,
     model::Work,
     units::Exact,
@@ -114,7 +114,7 @@ impl Latencies {
     /// The signs that these latencies are more than the service's own work.
     pub fn queueing(&self, model: &Model, service: usize) -> Vec<String> {
         let (spec, name) = (model.service(service), model.service_name(service));
-        let used = sketch(model).idle.services[service].attempts * self.work().map_or(0.0, |(work, _)| work.mean())
+        let used = nominal(model).idle.services[service].attempts * self.work().map_or(0.0, |(work, _)| work.mean())
             / spec.all_workers();
         let advice = "so they probably include queueing, and overstate the work; measure at a light load";
         let signs = [

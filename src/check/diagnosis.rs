@@ -2,7 +2,7 @@
 
 use super::headline::about;
 use crate::{
-    fixed_point::{Snapshot, Survey, most_attempts, spread, visits},
+    fixed_point::{Snapshot, Survey, attempt_rates, most_attempts, visits},
     model::Model,
     units::{Factor, Rate, Seconds},
 };
@@ -44,7 +44,7 @@ pub(crate) fn bottleneck(model: &Model, survey: &Survey) -> Option<usize> {
 pub(crate) fn suspects(model: &Model, survey: &Survey) -> Vec<(usize, f64)> {
     const MOST: usize = 6;
     let (rates, bottleneck) = (survey.client_rates(model), bottleneck(model, survey));
-    let (plain, worst) = (visits(model, &rates), spread(&model.without_caches(), &rates, most_attempts));
+    let (plain, worst) = (visits(model, &rates), attempt_rates(&model.without_caches(), &rates, most_attempts));
     let share = |rates: &[f64], service: usize| rates[service] / survey.idle.services[service].capacity;
     let danger = |&service: &usize| if bottleneck == Some(service) { f64::INFINITY } else { share(&worst, service) };
     let mut services: Vec<usize> = (0..plain.len()).filter(|&service| plain[service] > 0.0).collect();

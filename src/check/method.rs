@@ -4,7 +4,7 @@ use std::fmt;
 
 use super::{Checker, explore::Explorer};
 use crate::{
-    fixed_point::{self, Snapshot, Survey, sketch},
+    fixed_point::{self, Snapshot, Survey, nominal},
     model::{Analysis, Model},
     sim::Rules,
 };
@@ -47,7 +47,7 @@ pub(super) fn survey_within(model: &Model, attempts: Option<u64>) -> Survey {
         (Some(_), Some(attempts)) => Explorer::new(model, &Rules::new(model), attempts).survey(),
         (Some(path), None) => Survey {
             doubts: vec![format!("only the simulator can judge {path}; check it without --no-witness")],
-            ..sketch(model)
+            ..nominal(model)
         },
     }
 }
@@ -56,13 +56,15 @@ pub(super) fn survey_within(model: &Model, attempts: Option<u64>) -> Survey {
 pub(crate) fn simulated_day(model: &Model) -> Snapshot {
     Explorer::new(model, &Rules::new(model), Checker::DEFAULT_WITNESS_ATTEMPTS / 2)
         .state_at(1.0)
-        .unwrap_or_else(|_| sketch(model).idle)
+        .unwrap_or_else(|_| nominal(model).idle)
 }
 
 /// The resting states alone, as cheaply as can be.
-pub(crate) fn glance(model: &Model) -> Survey {
+pub(crate) fn resting_states(model: &Model) -> Survey {
     match Method::of(model) {
-        Method::Solver => fixed_point::glance(model),
-        Method::Simulation => Explorer::new(model, &Rules::new(model), Checker::DEFAULT_WITNESS_ATTEMPTS / 2).glance(),
+        Method::Solver => fixed_point::resting_states(model),
+        Method::Simulation => {
+            Explorer::new(model, &Rules::new(model), Checker::DEFAULT_WITNESS_ATTEMPTS / 2).resting_states()
+        }
     }
 }

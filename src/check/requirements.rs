@@ -5,7 +5,7 @@ use super::{
     odds::{self, Outlook},
 };
 use crate::{
-    fixed_point::{Survey, most_attempts, spread, visits},
+    fixed_point::{Survey, attempt_rates, most_attempts, visits},
     lab::Study,
     model::{Model, Requirement},
     sim::{Rules, Run, Simulation},
@@ -61,7 +61,7 @@ pub(crate) fn meets_bar(model: &Model) -> Option<bool> {
     let needs_thresholds = bar(model)
         .iter()
         .any(|requirement| matches!(requirement, Requirement::ExitLoadAtLeast(_)) || requirement.is_about_odds());
-    let survey = if needs_thresholds { super::survey(model) } else { super::glance(model) };
+    let survey = if needs_thresholds { super::survey(model) } else { super::resting_states(model) };
     let verdict = Some(Verdict::of(&survey)).filter(|&verdict| verdict != Verdict::Unknown)?;
     let (simulated, solved): (Vec<_>, Vec<_>) =
         bar(model).iter().partition(|requirement| requirement.scenario().is_some() || requirement.is_about_odds());
@@ -161,7 +161,7 @@ fn judge(model: &Model, survey: &Survey, verdict: Verdict, requirement: &Require
         }
         Requirement::AmplificationAtMost(limit) => {
             let rates = survey.client_rates(model);
-            let (plain, worst) = (visits(model, &rates), spread(model, &rates, most_attempts));
+            let (plain, worst) = (visits(model, &rates), attempt_rates(model, &rates, most_attempts));
             let (most, service) = highest(&|service| worst[service] / plain[service]);
             at_most(most, limit.get(), format!("{service} can get {} times its usual attempts", Factor::computed(most)))
         }

@@ -1,6 +1,6 @@
 //! How one attempt ends, given the state of the service that it is sent to.
 
-use super::{lump::Lump, persistence::Persistence, queue::Waiting, times::Times, work};
+use super::{component::Component, persistence::Persistence, queue::Waiting, times::Times, work};
 use crate::model::{Service, Work};
 
 /// Stands in for a time that never comes, so that it can be added and averaged like any other.
@@ -37,17 +37,17 @@ pub(super) struct Attempt {
 
 impl Response {
     /// The attempts in `sent` that the queue accepts, if their caller leaves at `leaves`. `blank` gives the cells.
-    pub fn attempt(&self, service: &Service, sent: Lump, leaves: f64, blank: &Times) -> Attempt {
+    pub fn attempt(&self, service: &Service, sent: Component, leaves: f64, blank: &Times) -> Attempt {
         let limit = leaves * (1.0 + TIE);
         let (mut succeeded, mut errored, mut dropped) = (blank.blank(), blank.blank(), blank.blank());
         let (mut timed_out, mut late_anyway) = (sent.share * self.waiting.stranded, 0.0);
         if let Some(max_wait) = service.queue.max_wait {
-            let (in_time, late) = sent.then(Lump::at(self.waiting.expired, max_wait.as_secs())).split(limit);
+            let (in_time, late) = sent.then(Component::at(self.waiting.expired, max_wait.as_secs())).split(limit);
             dropped.add(in_time);
             timed_out += late.share;
         }
         for wait in self.waiting.all_waits() {
-            let mut end = |ends: &mut Times, (in_time, late): (Lump, Lump)| {
+            let mut end = |ends: &mut Times, (in_time, late): (Component, Component)| {
                 ends.add(in_time);
                 timed_out += late.share;
                 if wait.mean == 0.0 {
@@ -68,10 +68,10 @@ impl Response {
                 let in_time = work::between(self.work, f64::NEG_INFINITY, limit - taken.mean);
                 let (in_time, late) = (taken.then(in_time), taken.times(1.0 - in_time.share));
                 end(&mut succeeded, (in_time.times(service.spared()), late));
-                end(&mut errored, (in_time.times(1.0 - service.spared()), Lump::EMPTY));
+                end(&mut errored, (in_time.times(1.0 - service.spared()), Component::EMPTY));
             } else {
-                self.succeeds.lumps().for_each(|rest| end(&mut succeeded, taken.then(rest).split(limit)));
-                self.fails.lumps().for_each(|rest| end(&mut errored, taken.then(rest).split(limit)));
+                self.succeeds.components().for_each(|rest| end(&mut succeeded, taken.then(rest).split(limit)));
+                self.fails.components().for_each(|rest| end(&mut errored, taken.then(rest).split(limit)));
             }
         }
         let for_waiting = if timed_out > late_anyway { 1.0 - late_anyway / timed_out } else { 0.0 };

@@ -4,9 +4,9 @@ use smallvec::SmallVec;
 
 use super::{
     attempt::{Attempt, NEVER, Response, TIE},
+    batches::Batches,
     budget::{Traffic, allowed_share},
-    clumps::Clumps,
-    lump::Lump,
+    component::Component,
     persistence::Persistence,
     times::Times,
 };
@@ -24,7 +24,7 @@ pub(super) struct Outcome {
     /// The sum over the fresh attempts of how many came before each in its call.
     earlier: f64,
     /// How long the caller would wait for the fresh attempts.
-    pub patience: SmallVec<[Lump; 2]>,
+    pub patience: SmallVec<[Component; 2]>,
     /// Of the calls that fail, how many would again.
     pub persistence: Persistence,
     /// The shares of calls that end in an error that nobody retries, and in a rejection.
@@ -60,7 +60,7 @@ impl Outcome {
     /// The same call behind a cache that gets `rate` lookups a second, and that only its successes fill.
     pub fn behind(mut self, cache: &Cache, rate: f64) -> Self {
         let (answered, sent) = cache.steady(rate, self.succeeded.share(), self.mean_time());
-        self.succeeded = self.succeeded.times(1.0 - answered).with([Lump::at(answered, 0.0)]);
+        self.succeeded = self.succeeded.times(1.0 - answered).with([Component::at(answered, 0.0)]);
         self.failed = self.failed.times(1.0 - answered);
         self.patience.iter_mut().for_each(|patience| patience.share *= sent);
         let [fresh, repeats, earlier] = [self.fresh, self.repeats, self.earlier].map(|attempts| attempts * sent);
@@ -69,8 +69,11 @@ impl Outcome {
     }
 
     /// How one call's attempts bunch up.
-    pub fn clumps(&self) -> Clumps {
-        Clumps { company: if self.fresh > 0.0 { 2.0 * self.earlier / self.fresh } else { 0.0 }, span: self.mean_time() }
+    pub fn batches(&self) -> Batches {
+        Batches {
+            excess_dispersion: if self.fresh > 0.0 { 2.0 * self.earlier / self.fresh } else { 0.0 },
+            span: self.mean_time(),
+        }
     }
 
     pub fn mean_time(&self) -> f64 {
@@ -89,24 +92,24 @@ pub(super) fn outcome(
     rate: f64,
 ) -> Outcome {
     let own = or_never(call.deadline).min(NEVER);
-    let mut deadlines = SmallVec::<[Lump; 4]>::new();
+    let mut deadlines = SmallVec::<[Component; 4]>::new();
     match time_left.filter(|left| left.share() > 0.0) {
-        None => deadlines.push(Lump::at(1.0, own)),
+        None => deadlines.push(Component::at(1.0, own)),
         Some(left) => {
             let (weight, mut longer) = (left.share().recip(), 0.0);
-            for lump in left.lumps() {
-                let (shorter, rest) = lump.times(weight).split(own);
+            for component in left.components() {
+                let (shorter, rest) = component.times(weight).split(own);
                 deadlines.push(shorter);
                 longer += rest.share;
             }
-            deadlines.push(Lump::at(longer, own));
+            deadlines.push(Component::at(longer, own));
             deadlines.retain(|deadline| deadline.matters());
         }
     }
     let horizon = horizon.min(or_never(call.deadline));
     let timeout = or_never(call.timeout).min(NEVER);
     let (service, response) = callee;
-    let whole = response.attempt(service, Lump::at(1.0, call.round_trip.as_secs()), timeout, &Times::new(horizon));
+    let whole = response.attempt(service, Component::at(1.0, call.round_trip.as_secs()), timeout, &Times::new(horizon));
     let follow = |allowed: f64| {
         let served = 1.0 - response.waiting.rejected - response.waiting.stranded - whole.dropped.share();
         let served_in_vain = (1.0 - whole.succeeded.share() / served.max(1e-12)).clamp(0.0, 1.0);
@@ -160,18 +163,18 @@ fn persistence(response: &Response, first: &Attempt, calls_failing: f64) -> Pers
 }
 
 /// The wait before each retry in turn.
-fn pauses(backoff: Option<Backoff>) -> impl Iterator<Item = Lump> {
-    let mut last = Lump::at(1.0, backoff.map_or(0.0, |backoff| backoff.base.as_secs()));
+fn pauses(backoff: Option<Backoff>) -> impl Iterator<Item = Component> {
+    let mut last = Component::at(1.0, backoff.map_or(0.0, |backoff| backoff.base.as_secs()));
     (1..).map(move |retry| {
         let Some(backoff) = backoff else { return last };
         let wait = backoff.before(retry);
         last = match backoff.jitter {
-            Jitter::Off => Lump::at(1.0, wait),
-            Jitter::Full => Lump::uniform(0.0, wait),
-            Jitter::Equal => Lump::uniform(wait / 2.0, wait),
-            Jitter::Around(share) => Lump::uniform(wait * (1.0 - share.get()), wait * (1.0 + share.get())),
+            Jitter::Off => Component::at(1.0, wait),
+            Jitter::Full => Component::uniform(0.0, wait),
+            Jitter::Equal => Component::uniform(wait / 2.0, wait),
+            Jitter::Around(share) => Component::uniform(wait * (1.0 - share.get()), wait * (1.0 + share.get())),
             Jitter::Decorrelated => {
-                let mut drawn = Lump::uniform(backoff.base.as_secs(), 3.0 * last.mean);
+                let mut drawn = Component::uniform(backoff.base.as_secs(), 3.0 * last.mean);
                 drawn.variance += 3.0 * last.variance;
                 drawn.at_most(backoff.longest())
             }
@@ -196,7 +199,7 @@ struct Chain<'a> {
 /// When the attempts of one round fail, by what happens next.
 struct Failures {
     /// Calls whose every attempt has timed out. Kept apart because their time is exact, and often ties a deadline.
-    always_late: Lump,
+    always_late: Component,
     late: Times,
     errored: Times,
     dropped: Times,
@@ -206,7 +209,7 @@ struct Failures {
 /// A share of calls that is about to send an attempt.
 #[derive(Clone, Copy)]
 struct Sending {
-    at: Lump,
+    at: Component,
     always_late: bool,
     /// The share that is sure to be rejected again.
     repeat: f64,
@@ -217,11 +220,11 @@ struct Sending {
 }
 
 impl Chain<'_> {
-    fn follow(&mut self, deadline: Lump) {
+    fn follow(&mut self, deadline: Component) {
         // An uncertain deadline is the same as a certain one with an uncertain start.
-        let (start, expired) = Lump::at(1.0, deadline.mean).minus(deadline).split(deadline.mean);
+        let (start, expired) = Component::at(1.0, deadline.mean).minus(deadline).split(deadline.mean);
         let deadline = deadline.mean;
-        self.out.failed.add(Lump::at(expired.share, 0.0));
+        self.out.failed.add(Component::at(expired.share, 0.0));
         let mut round = SmallVec::<[Sending; 6]>::new();
         round.push(Sending {
             at: start,
@@ -234,7 +237,8 @@ impl Chain<'_> {
         for (made, pause) in (1..=self.call.attempts()).zip(pauses(retry.and_then(|retry| retry.backoff))) {
             let blank = self.out.failed.blank();
             let [late, errored, dropped] = [(); 3].map(|()| blank.blank());
-            let mut failures = Failures { always_late: Lump::EMPTY, late, errored, dropped, rejected: blank.blank() };
+            let mut failures =
+                Failures { always_late: Component::EMPTY, late, errored, dropped, rejected: blank.blank() };
             let sent_before = self.out.fresh;
             round.drain(..).for_each(|sending| self.send(sending, deadline, &mut failures));
             self.out.earlier += (self.out.fresh - sent_before) * (made - 1) as f64;
@@ -245,7 +249,7 @@ impl Chain<'_> {
             let away = self.service.retry_after.filter(|_| retry.is_some_and(|retry| retry.obey_retry_after));
             let pause_if_rejected = away.map_or(pause, |away| {
                 let (shorter, longer) = pause.split(away.as_secs());
-                Lump::at(shorter.share, away.as_secs()).merged(longer)
+                Component::at(shorter.share, away.as_secs()).merged(longer)
             });
             let (repeat, late_again) = (
                 same_queue * waiting.still_full(pause_if_rejected.mean + self.call.round_trip.as_secs()),
@@ -253,13 +257,13 @@ impl Chain<'_> {
             );
             let error_again = self.response.persistence.after(pause.mean).share;
             self.sort_errors(&mut failures);
-            let mut again = |at: Lump, failure: Failure| {
+            let mut again = |at: Component, failure: Failure| {
                 let is_rejection = failure == Failure::Rejected;
                 let next = if policy.is_some_and(|retry| retry.covers(failure)) && at.matters() {
                     self.retry(at, if is_rejection { pause_if_rejected } else { pause }, deadline, made)
                 } else {
                     self.out.failed.add(at);
-                    Lump::EMPTY
+                    Component::EMPTY
                 };
                 self.out.refusals += if is_rejection { at.share - next.share } else { 0.0 };
                 next
@@ -281,7 +285,7 @@ impl Chain<'_> {
                 let error_again = if failure == Failure::Error { error_again } else { 0.0 };
                 let sending =
                     |at| Sending { at: again(at, failure), always_late: false, repeat, late_again, error_again };
-                round.extend(times.lumps().map(sending));
+                round.extend(times.components().map(sending));
             }
             round.retain(|sending| sending.at.matters());
             if round.is_empty() {
@@ -294,7 +298,7 @@ impl Chain<'_> {
     fn sort_errors(&mut self, failures: &mut Failures) {
         let Response { finals, refusals, .. } = *self.response;
         if finals + refusals > 0.0 {
-            for errors in failures.errored.lumps() {
+            for errors in failures.errored.components() {
                 self.out.failed.add(errors.times(finals));
                 self.out.finals += errors.share * finals;
                 failures.dropped.add(errors.times(refusals));
@@ -326,41 +330,46 @@ impl Chain<'_> {
 
         let errs = fresh.times(sending.error_again * (1.0 - self.response.waiting.rejected));
         if errs.matters() {
-            let (in_time, late) = errs.then(Lump { share: 1.0, ..self.whole.errored.whole() }).split(deadline);
+            let (in_time, late) = errs.then(Component { share: 1.0, ..self.whole.errored.whole() }).split(deadline);
             failures.errored.add(in_time);
-            self.out.failed.add(Lump::at(late.share, deadline));
-            self.note_patience(Lump::at(fresh.share * sending.error_again, self.timeout.min(deadline - errs.mean)));
+            self.out.failed.add(Component::at(late.share, deadline));
+            self.note_patience(Component::at(
+                fresh.share * sending.error_again,
+                self.timeout.min(deadline - errs.mean),
+            ));
         }
         let fresh = fresh.times(1.0 - sending.error_again);
         let stuck = sending.late_again * (1.0 - self.response.waiting.rejected);
         let has_no_limit = deadline >= NEVER;
-        let (early, cut_short) = if has_no_limit { (fresh, Lump::EMPTY) } else { fresh.split(deadline - self.timeout) };
+        let (early, cut_short) =
+            if has_no_limit { (fresh, Component::EMPTY) } else { fresh.split(deadline - self.timeout) };
         if early.matters() {
-            self.note_patience(Lump::at(early.share, self.timeout));
-            let late = early.then(Lump::at(stuck + (1.0 - sending.late_again) * self.whole.timed_out, self.timeout));
+            self.note_patience(Component::at(early.share, self.timeout));
+            let late =
+                early.then(Component::at(stuck + (1.0 - sending.late_again) * self.whole.timed_out, self.timeout));
             let early = early.times(1.0 - sending.late_again);
-            self.whole.succeeded.lumps().for_each(|time| self.out.succeeded.add(early.then(time)));
-            self.whole.errored.lumps().for_each(|time| failures.errored.add(early.then(time)));
-            self.whole.dropped.lumps().for_each(|time| failures.dropped.add(early.then(time)));
+            self.whole.succeeded.components().for_each(|time| self.out.succeeded.add(early.then(time)));
+            self.whole.errored.components().for_each(|time| failures.errored.add(early.then(time)));
+            self.whole.dropped.components().for_each(|time| failures.dropped.add(early.then(time)));
             if sending.always_late { failures.always_late = late } else { failures.late.add(late) }
         }
         if cut_short.matters() {
-            self.note_patience(Lump::at(1.0, deadline).minus(cut_short));
+            self.note_patience(Component::at(1.0, deadline).minus(cut_short));
             let last = self.response.attempt(
                 self.service,
                 cut_short.times(1.0 - sending.late_again).later(self.call.round_trip.as_secs()),
                 deadline,
                 &self.out.failed,
             );
-            last.succeeded.lumps().for_each(|time| self.out.succeeded.add(time));
-            last.errored.lumps().for_each(|time| failures.errored.add(time));
-            last.dropped.lumps().for_each(|time| failures.dropped.add(time));
-            self.out.failed.add(Lump::at(last.timed_out + stuck * cut_short.share, deadline));
+            last.succeeded.components().for_each(|time| self.out.succeeded.add(time));
+            last.errored.components().for_each(|time| failures.errored.add(time));
+            last.dropped.components().for_each(|time| failures.dropped.add(time));
+            self.out.failed.add(Component::at(last.timed_out + stuck * cut_short.share, deadline));
         }
     }
 
     /// When the calls that failed `at` send their next attempt. Those that the deadline or the budget stop end here.
-    fn retry(&mut self, at: Lump, pause: Lump, deadline: f64, made: u64) -> Lump {
+    fn retry(&mut self, at: Component, pause: Component, deadline: f64, made: u64) -> Component {
         let window = or_never(self.call.retries().and_then(|retry| retry.window));
         let (wanted, too_late) = at.then(pause).split(deadline.min(window) * (1.0 - TIE));
         let index = made as usize - 1;
@@ -369,17 +378,17 @@ impl Chain<'_> {
         }
         self.out.wanted[index] += wanted.share;
         let stopped = too_late.share + wanted.share * (1.0 - self.allowed);
-        self.out.failed.add(Lump { share: stopped, ..at });
+        self.out.failed.add(Component { share: stopped, ..at });
         wanted.times(self.allowed)
     }
 
-    fn note_patience(&mut self, patience: Lump) {
+    fn note_patience(&mut self, patience: Component) {
         add_patience(&mut self.out.patience, patience.later(-self.call.round_trip.as_secs()));
     }
 }
 
 /// Adds to a short list of callers' patience. Equal ones merge, and when the list is full, the two closest.
-pub(super) fn add_patience(list: &mut SmallVec<[Lump; 2]>, patience: Lump) {
+pub(super) fn add_patience(list: &mut SmallVec<[Component; 2]>, patience: Component) {
     const MOST: usize = 8;
     let position = list.partition_point(|other| other.mean < patience.mean);
     match list.get_mut(position) {

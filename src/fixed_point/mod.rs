@@ -6,24 +6,24 @@
 //! its queues, timeouts and policies.
 
 mod attempt;
+mod batches;
 mod budget;
 mod call;
-mod clumps;
+mod component;
 mod equilibria;
 mod feedback;
-mod glance;
-mod lump;
 mod network;
+mod nominal;
 mod persistence;
 mod plan;
 mod queue;
+mod resting;
 mod roots;
 mod settle;
-mod sketch;
+mod slowdown;
 mod snapshot;
 mod stability;
 mod state;
-mod stretch;
 mod survey;
 mod suspects;
 mod thresholds;
@@ -32,8 +32,8 @@ mod work;
 
 pub(crate) use budget::most_attempts;
 pub use feedback::{Feedback, FeedbackEquilibrium, FeedbackSolution};
-pub(crate) use glance::{glance, resting};
-pub(crate) use sketch::{sketch, spread, visits};
+pub(crate) use nominal::{attempt_rates, nominal, visits};
+pub(crate) use resting::{resting, resting_states};
 pub use snapshot::EquilibriumKind;
 pub(crate) use snapshot::{CallFigures, ClientFigures, ServiceFigures, Snapshot};
 pub(crate) use survey::{Survey, Threshold, survey};

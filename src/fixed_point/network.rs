@@ -7,10 +7,10 @@ use smallvec::SmallVec;
 
 use super::{
     attempt::{NEVER, Response},
+    batches::Batches,
     budget::bucket,
     call::{self, Outcome, add_patience},
-    clumps::Clumps,
-    lump::Lump,
+    component::Component,
     persistence::Persistence,
     plan::{self, ServicePlan},
     queue::{Impatience, Setting},
@@ -40,10 +40,12 @@ impl<'a> Network<'a> {
             let outlasted = patience * plan.workers / idle.services[index].hold;
             // Far beyond every caller's patience, and every number of users that the search for the tip tries.
             let stand_in = if outlasted.is_finite() { 1e3 * outlasted } else { 0.0 };
-            let crowd =
+            let population =
                 1e2 * plan.pooled + if plan.users > 0.0 && !outlasted.is_finite() { 1e12 } else { 1e3 * plan.users };
-            network.places[index] =
-                service.queue.limit.map_or(stand_in.max(crowd).clamp(1e5, 1e13), |limit| limit.as_f64() * plan.group);
+            network.places[index] = service
+                .queue
+                .limit
+                .map_or(stand_in.max(population).clamp(1e5, 1e13), |limit| limit.as_f64() * plan.group);
         }
         network
     }
@@ -99,8 +101,8 @@ impl<'a> Network<'a> {
         let (graph, service) = (self.model.graph(), self.model.service(index));
         self.answer(state, index);
         // How busy it is follows mostly from the pressure, so a second pass is as good as many.
-        for _ in 0..2 * usize::from(self.plans[index].stretches) {
-            state.services[index].stretch = self.stretch(state, index);
+        for _ in 0..2 * usize::from(self.plans[index].slows) {
+            state.services[index].slowdown = self.slowdown(state, index);
             self.answer(state, index);
         }
         for &site in &graph.incoming[index] {
@@ -113,8 +115,8 @@ impl<'a> Network<'a> {
     }
 
     fn work(&self, state: &State, index: usize) -> Cow<'_, Times> {
-        let (plan, stretched) = (&self.plans[index], state.services[index].stretch);
-        match plan.stretches {
+        let (plan, stretched) = (&self.plans[index], state.services[index].slowdown);
+        match plan.slows {
             true => Cow::Owned(work::all(self.model.service(index).work.times(stretched), plan.horizon)),
             false => Cow::Borrowed(&plan.work),
         }
@@ -126,7 +128,7 @@ impl<'a> Network<'a> {
         let (mut succeeds, mut fails) = (work.times(service.spared()), work.times(1.0 - service.spared()));
         let (mut finals, mut refusals) = ((1.0 - service.errors.get()) * service.permanent_errors.get(), 0.0);
         for (call, made) in service.calls.iter().zip(&mut state.calls[graph.outgoing[index].clone()]) {
-            let forgiven = call.optional.then(|| made.outcome.succeeded.clone().with(made.outcome.failed.lumps()));
+            let forgiven = call.optional.then(|| made.outcome.succeeded.clone().with(made.outcome.failed.components()));
             let goes_on = forgiven.as_ref().unwrap_or(&made.outcome.succeeded);
             if call.count.get() == 1.0 {
                 made.starts = succeeds;
@@ -156,12 +158,12 @@ impl<'a> Network<'a> {
         });
         let persistence = Persistence::mixed(causes, fails.share());
         let holds = if service.blocking {
-            succeeds.lumps().chain(fails.lumps()).collect()
+            succeeds.components().chain(fails.components()).collect()
         } else {
-            work.lumps().collect::<SmallVec<[Lump; 8]>>()
+            work.components().collect::<SmallVec<[Component; 8]>>()
         };
         let longest = if service.cancels { plan.longest_patience } else { f64::INFINITY };
-        let hold = holds.into_iter().map(|hold| hold.at_most(longest)).fold(Lump::EMPTY, Lump::merged);
+        let hold = holds.into_iter().map(|hold| hold.at_most(longest)).fold(Component::EMPTY, Component::merged);
         let hold = hold.later(self.error_time(state, index));
         let setting = self.setting(state, index, hold);
         let (mut waiting, full_pressure) = (setting.waiting(state.services[index].pressure), setting.full_pressure());
@@ -174,22 +176,22 @@ impl<'a> Network<'a> {
         }
         (this.hold, this.full_pressure) = (hold.mean.max(1e-15), full_pressure);
         let [finals, refusals] = [finals, refusals].map(|share| (share / fails.share().max(1e-300)).clamp(0.0, 1.0));
-        let work = service.work.times(this.stretch);
+        let work = service.work.times(this.slowdown);
         this.response = Response { waiting, succeeds, fails, persistence, work, finals, refusals };
     }
 
-    fn setting<'s>(&self, state: &'s State, index: usize, hold: Lump) -> Setting<'s> {
+    fn setting<'s>(&self, state: &'s State, index: usize, hold: Component) -> Setting<'s> {
         let (service, plan, this) = (self.model.service(index), &self.plans[index], &state.services[index]);
         let (workers, mean, share) = (plan.workers, hold.mean.max(1e-15), plan.workers / service.all_workers());
         let hold_variation = hold.variance / (mean * mean);
         // Open arrivals queue behind the finite callers too, and add their own fluctuation.
         let open = plan.open_rate * state.scale * mean / service.all_workers();
         let finite = (plan.pooled + plan.users * state.scale) * share;
-        let crowd = (finite + 12.0 * (open * workers).sqrt() + 12.0 * open.sqrt()) / (1.0 - open) - workers;
+        let population = (finite + 12.0 * (open * workers).sqrt() + 12.0 * open.sqrt()) / (1.0 - open) - workers;
         let interruptible = match (service.cancels, service.blocking && plan.heeds_patience) {
             (true, _) => 1.0,
             (false, true) if service.calls.iter().any(|call| call.inherit_deadline) => {
-                1.0 - plan.work.total_time() * this.stretch / mean
+                1.0 - plan.work.total_time() * this.slowdown / mean
             }
             _ => 0.0,
         };
@@ -205,13 +207,13 @@ impl<'a> Network<'a> {
             places: self.places[index],
             bounded: service.queue.limit.is_some(),
             lifo: service.queue.order == Order::Lifo,
-            crowd: if finite > 0.0 && open < 1.0 { crowd.max(0.0) } else { f64::INFINITY },
-            crowd_variance: (plan.think * workers / mean * (1.0 + hold_variation) / 2.0).max(1.0),
+            population: if finite > 0.0 && open < 1.0 { population.max(0.0) } else { f64::INFINITY },
+            population_variance: (plan.think * workers / mean * (1.0 + hold_variation) / 2.0).max(1.0),
             hold: mean,
             hold_variation,
             arrival_variation: plan.arrival_variation,
-            clumps: this.clumps.thinned(share),
-            bunching: 0.0,
+            batches: this.batches.thinned(share),
+            batch_variation: 0.0,
             reject_cost: service.reject_cost.as_secs() * this.rejection_burst,
             longest_patience: plan.longest_patience,
             impatience: is_impatient.then_some(Impatience {
@@ -231,11 +233,11 @@ impl<'a> Network<'a> {
         let (starts, done) = made.outcome.succeeded.repeated(client.call.count.get());
         let requests = state.scale * client.load.rate(starts.share() * made.outcome.mean_time());
         let limit = or_never(client.within).min(NEVER / 2.0) * (1.0 + super::attempt::TIE);
-        let in_time = done.lumps().map(|time| time.split(limit).0).fold(Lump::EMPTY, Lump::merged);
+        let in_time = done.components().map(|time| time.split(limit).0).fold(Component::EMPTY, Component::merged);
         state.clients[index] = ClientState { requests, success: in_time.share.min(1.0), latency: in_time.mean };
-        made.send(requests, starts.share(), Clumps::default(), None);
+        made.send(requests, starts.share(), Batches::default(), None);
         if matches!(client.load, Load::Paced(_)) {
-            made.clumps = made.clumps.paced(starts.share() * made.outcome.fresh);
+            made.batches = made.batches.paced(starts.share() * made.outcome.fresh);
         }
     }
 
@@ -245,11 +247,13 @@ impl<'a> Network<'a> {
         let incoming = || graph.incoming[index].iter().map(|&site| &state.calls[site]);
         let (fresh, repeats) =
             incoming().fold((0.0, 0.0), |(fresh, repeats), call| (fresh + call.fresh, repeats + call.repeats));
-        let clumps = Clumps::mixed(incoming().map(|call| (call.fresh, call.clumps)));
+        let batches = Batches::mixed(incoming().map(|call| (call.fresh, call.batches)));
         let mut patience = SmallVec::new();
         if plan.heeds_patience && fresh > 0.0 {
             for call in incoming() {
-                call.patience.iter().for_each(|lump| add_patience(&mut patience, lump.times(call.rate / fresh)));
+                call.patience
+                    .iter()
+                    .for_each(|component| add_patience(&mut patience, component.times(call.rate / fresh)));
             }
         }
         let waiting = &state.services[index].response.waiting;
@@ -259,7 +263,7 @@ impl<'a> Network<'a> {
         let (mut started, mut left) = (waiting.all_waits().map(|wait| wait.share).sum::<f64>(), plan.work.blank());
         let needs = service.queue.min_time_left.map(|time| time.as_secs()).or(service.cancels.then_some(0.0));
         for (wait, patience) in
-            waiting.all_waits().flat_map(|wait| patience.iter().map(move |patience: &Lump| (wait, patience)))
+            waiting.all_waits().flat_map(|wait| patience.iter().map(move |patience: &Component| (wait, patience)))
         {
             left.add(patience.minus(wait).split(needs.unwrap_or(0.0) * (1.0 - 1e-9)).1);
         }
@@ -289,9 +293,9 @@ impl<'a> Network<'a> {
                 // A cancelled call carries no deadline, so its callee cannot drop it until the caller has really left.
                 let needed =
                     self.model.service(graph.sites[site].to).queue.min_time_left.filter(|_| !call.inherit_deadline);
-                time_left
-                    .blank()
-                    .with(time_left.lumps().map(|lump| lump.later(needed.map_or(0.0, |time| time.as_secs()))))
+                time_left.blank().with(
+                    time_left.components().map(|component| component.later(needed.map_or(0.0, |time| time.as_secs()))),
+                )
             });
             let cut_short = time_left.as_ref().map(|time_left| self.outcome(state, site, Some(time_left)));
             if service.blocking {
@@ -313,13 +317,13 @@ impl<'a> Network<'a> {
             passed_on = passed_on.max(fresh * busy / demand);
         }
         // Workers that are always busy pass attempts on at their own pace, however those came.
-        let passing = clumps.thinned(started * (1.0 - busy * busy));
+        let passing = batches.thinned(started * (1.0 - busy * busy));
         for (site, (calls, cut_short)) in graph.outgoing[index].clone().zip(sent) {
             state.calls[site].send(passed_on * started, calls / admitted, passing, cut_short.as_ref());
         }
         let this = &mut state.services[index];
-        this.clumps = clumps;
-        this.unrest = if plan.lags { ((fresh + 1e-30) / (this.fresh + 1e-30)).ln().abs() } else { 0.0 };
+        this.batches = batches;
+        this.residual = if plan.lags { ((fresh + 1e-30) / (this.fresh + 1e-30)).ln().abs() } else { 0.0 };
         this.fresh = fresh;
         this.drift = ((demand + 1e-30) / (busy + 1e-29)).ln();
         (this.attempts, this.started, this.patience) = (fresh + repeats, fresh * started, patience);
@@ -331,28 +335,28 @@ impl<'a> Network<'a> {
 
 impl super::state::CallState {
     /// `callers` a second, bunched as `above`, each make `calls` calls.
-    fn send(&mut self, callers: f64, calls: f64, above: Clumps, cut_short: Option<&Outcome>) {
+    fn send(&mut self, callers: f64, calls: f64, above: Batches, cut_short: Option<&Outcome>) {
         let rate = callers * calls;
         let outcome = cut_short.unwrap_or(&self.outcome);
         (self.rate, self.fresh, self.repeats) = (rate, rate * outcome.fresh, rate * outcome.repeats);
-        self.clumps = above.through(calls, outcome.fresh, outcome.clumps());
+        self.batches = above.through(calls, outcome.fresh, outcome.batches());
         self.patience.clone_from(&outcome.patience);
     }
 }
 
 /// The time that callers have left after `spent`, for those that have any.
 fn still_waiting(left: &Times, spent: &Times) -> Times {
-    let pairs = left.lumps().flat_map(|left| spent.lumps().map(move |spent| left.minus(spent)));
+    let pairs = left.components().flat_map(|left| spent.components().map(move |spent| left.minus(spent)));
     left.blank().with(pairs.map(|rest| rest.split(0.0).1))
 }
 
 /// The worker time that `work` takes if it stops when the time left runs out.
 fn interrupted_work(left: &Times, work: &Times) -> f64 {
-    let done = |left: Lump, work: Lump| {
+    let done = |left: Component, work: Component| {
         let (overrun, spare) = left.minus(work).split(0.0);
         // Of the two ways to write the mean of the minimum, take the one that subtracts less.
         let (whole, unused) = if left.mean < work.mean { (left, spare) } else { (work, overrun) };
         (left.share * work.share * whole.mean - unused.share * unused.mean.abs()).max(0.0)
     };
-    left.lumps().flat_map(|left| work.lumps().map(move |work| done(left, work))).sum()
+    left.components().flat_map(|left| work.components().map(move |work| done(left, work))).sum()
 }

@@ -13,7 +13,7 @@ pub(super) struct ServicePlan {
     pub group: f64,
     pub workers: f64,
     /// Whether the work changes with the state, and whether anything here follows the last evaluation's rates.
-    pub stretches: bool,
+    pub slows: bool,
     pub lags: bool,
     /// Whether anything here depends on how long the callers wait.
     pub heeds_patience: bool,
@@ -41,7 +41,7 @@ pub(super) fn plans(model: &Model) -> Vec<ServicePlan> {
             horizon: f64::INFINITY,
             longest_patience: 0.0,
             work: Times::new(f64::INFINITY),
-            stretches: service.slowdown != Slowdown::new(),
+            slows: service.slowdown != Slowdown::new(),
             lags: service.admission.rate.is_some() || service.error_cost.as_secs() > 0.0,
             heeds_patience: service.cancels
                 || service.queue.max_wait.is_some()
@@ -70,8 +70,8 @@ pub(super) fn plans(model: &Model) -> Vec<ServicePlan> {
                     plan.add_caller(upstream, pool, count, open_visits[caller]);
                 }
             }
-            plan.stretches |= call.retries().is_some_and(|retry| retry.cost.get() != 1.0);
-            plan.lags |= plan.stretches
+            plan.slows |= call.retries().is_some_and(|retry| retry.cost.get() != 1.0);
+            plan.lags |= plan.slows
                 || call.cache.is_some()
                 || matches!(call.budget(), Some(Budget::Window { .. } | Budget::InFlight { .. }));
             plan.horizon = plan.horizon.min(call.patience()).min(above);

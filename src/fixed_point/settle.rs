@@ -50,7 +50,7 @@ pub(super) struct Settling<'a> {
     pub most_rounds: usize,
 }
 
-struct Mover {
+struct Stepper {
     service: usize,
     axis: Axis,
     last_step: f64,
@@ -61,7 +61,7 @@ struct Mover {
     streak: u32,
 }
 
-impl Mover {
+impl Stepper {
     /// Moves the pressure, and returns an estimate of how far from rest it was.
     fn advance(&mut self, state: &mut State, caution: f64) -> f64 {
         let this = &mut state.services[self.service];
@@ -104,7 +104,7 @@ impl Network<'_> {
         let Settling { scope, pinned, tolerance, most_rounds } = settling;
         pinned.iter().for_each(|&service| state.services[service].pinned = true);
         self.evaluate(state, scope);
-        let mover = |&service: &usize| Mover {
+        let stepper = |&service: &usize| Stepper {
             service,
             axis: Axis::new(self, state, service),
             last_step: 0.0,
@@ -112,16 +112,16 @@ impl Network<'_> {
             trust: 1e3,
             streak: 0,
         };
-        let mut movers: Vec<Mover> =
-            scope.iter().filter(|&&service| !state.services[service].pinned).map(mover).collect();
+        let mut steppers: Vec<Stepper> =
+            scope.iter().filter(|&&service| !state.services[service].pinned).map(stepper).collect();
         let mut quiet_rounds = 0;
         for round in 0..most_rounds {
             // Queues that chase one another come to rest only with smaller steps.
             let caution = if round < 80 { 0.6 } else { 0.15 };
-            let unrest = movers.iter_mut().map(|mover| mover.advance(state, caution)).fold(0.0, f64::max);
+            let residual = steppers.iter_mut().map(|stepper| stepper.advance(state, caution)).fold(0.0, f64::max);
             self.evaluate(state, scope);
-            let unrest = scope.iter().map(|&service| state.services[service].unrest).fold(unrest, f64::max);
-            quiet_rounds = if unrest < tolerance { quiet_rounds + 1 } else { 0 };
+            let residual = scope.iter().map(|&service| state.services[service].residual).fold(residual, f64::max);
+            quiet_rounds = if residual < tolerance { quiet_rounds + 1 } else { 0 };
             if quiet_rounds == 2 {
                 break;
             }

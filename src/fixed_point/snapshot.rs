@@ -128,7 +128,7 @@ impl Network<'_> {
                 attempts: this.attempts,
                 amplification: if unretried[index] > 0.0 { this.attempts / unretried[index] } else { 1.0 },
                 hold: this.hold,
-                slowdown: this.stretch,
+                slowdown: this.slowdown,
                 tripped: 0.0,
                 restarts: 0.0,
                 response: this.response.succeeds.total_time() + this.response.fails.total_time(),

@@ -3,8 +3,8 @@
 use smallvec::SmallVec;
 
 use super::{
-    attempt::Response, call::Outcome, clumps::Clumps, lump::Lump, persistence::Persistence, plan::ServicePlan,
-    queue::Waiting, times::Times,
+    attempt::Response, batches::Batches, call::Outcome, component::Component, persistence::Persistence,
+    plan::ServicePlan, queue::Waiting, times::Times,
 };
 use crate::model::{Model, Service};
 
@@ -38,14 +38,14 @@ pub(super) struct ServiceState {
     pub attempts: f64,
     pub started: f64,
     /// How long callers wait, and the rejections per arrival at a full queue. Both come from the last evaluation.
-    pub patience: SmallVec<[Lump; 2]>,
+    pub patience: SmallVec<[Component; 2]>,
     pub rejection_burst: f64,
-    pub clumps: Clumps,
+    pub batches: Batches,
     /// The factor on its work.
-    pub stretch: f64,
+    pub slowdown: f64,
     /// The arrivals a second that are no repeats, and how far they moved in the last evaluation if that matters.
     pub fresh: f64,
-    pub unrest: f64,
+    pub residual: f64,
 }
 
 #[derive(Clone, Debug)]
@@ -60,8 +60,8 @@ pub(super) struct CallState {
     pub rate: f64,
     pub fresh: f64,
     pub repeats: f64,
-    pub clumps: Clumps,
-    pub patience: SmallVec<[Lump; 2]>,
+    pub batches: Batches,
+    pub patience: SmallVec<[Component; 2]>,
 }
 
 #[derive(Clone, Copy, Debug, Default)]
@@ -94,10 +94,10 @@ impl State {
             started: 0.0,
             patience: SmallVec::new(),
             rejection_burst: 1.0,
-            stretch: 1.0,
+            slowdown: 1.0,
             fresh: 0.0,
-            unrest: 0.0,
-            clumps: Clumps::default(),
+            residual: 0.0,
+            batches: Batches::default(),
         };
         let call = CallState {
             outcome: Outcome::empty(f64::INFINITY),
@@ -106,7 +106,7 @@ impl State {
             rate: 0.0,
             fresh: 0.0,
             repeats: 0.0,
-            clumps: Clumps::default(),
+            batches: Batches::default(),
             patience: SmallVec::new(),
         };
         Self {

@@ -24,7 +24,7 @@ pub(super) const MILD: f64 = 0.2;
 pub(super) const HARD: f64 = 4.6;
 
 /// The ratio between the loads at which a small model is tried.
-const RUNG: f64 = 1.35;
+const LOAD_STEP: f64 = 1.35;
 
 /// The effort for trying services one by one, per service and call, once the verdict no longer depends on it.
 const REFINING_EFFORT: u64 = 400;
@@ -63,7 +63,7 @@ struct Search<'a> {
     /// A healthy state at the highest load that needs searching.
     top: State,
     /// Below this load no service could be kept busy, so nothing is tried there.
-    lowest_rung: f64,
+    lowest_load: f64,
 }
 
 pub(crate) fn survey(model: &Model) -> Survey {
@@ -87,9 +87,9 @@ pub(crate) fn survey(model: &Model) -> Survey {
         if calm.scale < 1.0 && top.scale > 0.99 {
             found.add(&top);
         }
-        let lowest_rung =
+        let lowest_load =
             if (2..=SMALL).contains(&idle.services.len()) { network.safe_below(&idle) } else { f64::INFINITY };
-        let mut search = Search { network: &network, found, exit: None, top, lowest_rung };
+        let mut search = Search { network: &network, found, exit: None, top, lowest_load };
         if let Ok(tip) = &tip {
             survey.tip = Some(threshold(&network, &tip.inside, &tip.outside));
             search.ease_down(&tip.outside);
@@ -247,8 +247,8 @@ impl Search<'_> {
             if !state.is_healthy(model) {
                 self.follow(state);
             }
-            scale = scale.min(self.frontier()) / RUNG;
-            if scale < self.lowest_rung.max(self.frontier() / 8.0) || overload == HARD {
+            scale = scale.min(self.frontier()) / LOAD_STEP;
+            if scale < self.lowest_load.max(self.frontier() / 8.0) || overload == HARD {
                 return;
             }
         }

@@ -6,7 +6,7 @@ use std::{
     hash::{DefaultHasher, Hash, Hasher},
 };
 
-use super::{most_attempts, network::Network, spread, state::State, stretch::worst_stretch};
+use super::{attempt_rates, most_attempts, network::Network, slowdown::worst_slowdown, state::State};
 use crate::model::{Call, Caller, Model, Service};
 
 /// Up to this many services, every search covers the whole model.
@@ -21,15 +21,15 @@ pub(super) struct Suspect {
 
 impl Network<'_> {
     /// Attempts a second at each service if every call made `attempts`, and nobody ever had to wait.
-    fn nominal(&self, attempts: impl Fn(&Call, f64) -> f64) -> Vec<f64> {
+    fn cold_rates(&self, attempts: impl Fn(&Call, f64) -> f64) -> Vec<f64> {
         let rates: Vec<f64> = self.model.parts().clients.values().map(|client| client.load.rate(0.0)).collect();
-        spread(&self.model.without_caches(), &rates, attempts)
+        attempt_rates(&self.model.without_caches(), &rates, attempts)
     }
 
     /// The scale below which a service could not stay busy on `worst` attempts a second.
     fn spare_below(&self, calm: &State, service: usize, worst: f64) -> f64 {
         let (spec, hold) = (self.model.service(service), calm.services[service].hold);
-        let hold = hold * worst_stretch(self.model, service) + spec.error_cost.as_secs();
+        let hold = hold * worst_slowdown(self.model, service) + spec.error_cost.as_secs();
         // With a short timeout, waits do harm well before the workers are all busy.
         let slack = (8.0 * hold / self.plans[service].workers / self.plans[service].horizon).min(0.9);
         (1.0 - slack) * spec.all_workers() / (worst * hold.max(spec.reject_cost.as_secs()))
@@ -37,14 +37,14 @@ impl Network<'_> {
 
     /// The scale below which no service could stay busy even if every retry were made.
     pub(super) fn safe_below(&self, calm: &State) -> f64 {
-        let worst = self.nominal(|call, _| most_attempts(call, 0.0)).into_iter().enumerate();
+        let worst = self.cold_rates(|call, _| most_attempts(call, 0.0)).into_iter().enumerate();
         worst.map(|(service, worst)| self.spare_below(calm, service, worst)).fold(f64::INFINITY, f64::min)
     }
 
     /// The services that could keep themselves saturated, likeliest first. `calm` is a healthy state.
     pub(super) fn suspects(&self, calm: &State) -> Vec<Suspect> {
         let (model, worst, plain) =
-            (self.model, self.nominal(|call, _| most_attempts(call, 0.0)), self.nominal(|_, _| 1.0));
+            (self.model, self.cold_rates(|call, _| most_attempts(call, 0.0)), self.cold_rates(|_, _| 1.0));
         let is_small = worst.len() <= SMALL;
         let suspect = |service: usize| Suspect {
             service,

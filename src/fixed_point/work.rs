@@ -1,13 +1,13 @@
-//! A service's own work as lumps.
+//! A service's own work as components.
 
 use statrs::distribution::{ContinuousCDF, Gamma, LogNormal};
 
-use super::{lump::Lump, times::Times};
+use super::{component::Component, times::Times};
 use crate::model::Work;
 
 /// The share of the work that takes more than `from` and at most `to`, exactly.
-pub(super) fn between(work: Work, from: f64, to: f64) -> Lump {
-    let fixed = |time: f64| if from < time && time <= to { Lump::at(1.0, time) } else { Lump::EMPTY };
+pub(super) fn between(work: Work, from: f64, to: f64) -> Component {
+    let fixed = |time: f64| if from < time && time <= to { Component::at(1.0, time) } else { Component::EMPTY };
     let mean = work.mean();
     // Weighting either family by a power of the time gives another of the same family.
     let moments = match work {
@@ -21,7 +21,7 @@ pub(super) fn between(work: Work, from: f64, to: f64) -> Lump {
         }),
         _ => return fixed(mean),
     };
-    Lump::from_moments(0.0, moments)
+    Component::from_moments(0.0, moments)
 }
 
 pub(crate) fn share_slower_than(work: Work, time: f64) -> f64 {
@@ -32,7 +32,7 @@ fn chance(law: Option<impl ContinuousCDF<f64, f64>>, from: f64, to: f64) -> f64 
     law.map_or(0.0, |law| law.cdf(to.max(0.0)) - law.cdf(from.max(0.0)))
 }
 
-/// All of the work. A tail that is heavy enough to hide the body from three cumulants gets lumps of its own.
+/// All of the work. A tail that is heavy enough to hide the body from three cumulants gets components of its own.
 pub(super) fn all(work: Work, horizon: f64) -> Times {
     let whole = between(work, f64::NEG_INFINITY, f64::INFINITY);
     if whole.variance <= 2.0 * whole.mean.powi(2) || horizon.is_infinite() {

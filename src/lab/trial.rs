@@ -5,7 +5,7 @@
 
 use super::{
     Trigger,
-    tempo::{self, tidy},
+    pace::{self, tidy},
     trigger::repertoire,
 };
 use crate::{
@@ -66,7 +66,7 @@ impl<'a> Rig<'a> {
             model,
             rules,
             rate,
-            memory: tidy(tempo::memory(model, rate, f64::INFINITY).max(REQUESTS_PER_MEMORY / rate).min(1e7)),
+            memory: tidy(pace::memory(model, rate, f64::INFINITY).max(REQUESTS_PER_MEMORY / rate).min(1e7)),
             budget,
         }
     }
@@ -76,7 +76,7 @@ impl<'a> Rig<'a> {
     pub fn hurried(&self, rates: &[f64]) -> Option<Self> {
         const TRIALS: f64 = 16.0;
         let affordable = self.memory * self.budget as f64 / (TRIALS * self.least_cost(rates));
-        let memory = tempo::memory(self.model, rates.iter().sum(), affordable)
+        let memory = pace::memory(self.model, rates.iter().sum(), affordable)
             .max(REQUESTS_PER_MEMORY / rates.iter().sum::<f64>());
         (memory > 1e-6 && memory <= 2.0 * affordable).then(|| Self { memory: tidy(memory), ..self.clone() })
     }

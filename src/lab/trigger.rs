@@ -1,6 +1,6 @@
 //! The bad minutes that the search throws at a system.
 
-use super::tempo::tidy;
+use super::pace::tidy;
 use crate::{
     model::{CallSite, Event, Load, Model},
     units::{Count, Factor, Probability, Seconds},

@@ -4,7 +4,7 @@ use rayon::prelude::*;
 
 use crate::{
     Count, Model, Seconds,
-    check::{Method, Report, Verdict, glance},
+    check::{Method, Report, Verdict, resting_states},
     fix::{Advice, fix},
     fixed_point::EquilibriumKind,
     model::Load,
@@ -82,7 +82,7 @@ pub(super) fn replay(model: &Model, report: &Report, studies: &mut Studies) {
 
 pub(super) fn branches(model: &Model, report: &Report, studies: &mut Studies) {
     let at = |scale: f64| {
-        let survey = glance(&model.scaled(scale));
+        let survey = resting_states(&model.scaled(scale));
         let healthy =
             survey.equilibria.iter().find(|(kind, _)| *kind == EquilibriumKind::Stable).map(|(_, state)| state);
         AtLoad {
@@ -124,7 +124,7 @@ pub(super) fn map(model: &Model, report: &Report, studies: &mut Studies) {
     let row = |workers: f64| {
         let sized =
             model.with([format!("{}.workers={}", model.service_path(service), Count::new(workers as u64))]).ok()?;
-        let at = |scale: f64| (scale * load_axis(model, report).0, Verdict::of(&glance(&sized.scaled(scale))));
+        let at = |scale: f64| (scale * load_axis(model, report).0, Verdict::of(&resting_states(&sized.scaled(scale))));
         Some((workers, scales(report, [30, 6]).into_par_iter().map(at).collect()))
     };
     studies.map = Some(counts.into_par_iter().filter_map(row).collect());

@@ -13,11 +13,11 @@ pub use crate::lab::MeanTime;
 use crate::{
     Error, ErrorKind, Model, Probability, Rate, Seconds,
     check::{
-        Verdict, bottleneck, glance,
+        Verdict, bottleneck,
         odds::{Chances, Outlook, WORK_PER_SECOND, Watch, room, share_recovering},
-        survey,
+        resting_states, survey,
     },
-    fixed_point::sketch,
+    fixed_point::nominal,
     lab::{Levels, Study},
     model::{Scenario, unknown},
     sim::Rules,
@@ -135,7 +135,7 @@ impl<'a> Risk<'a> {
     /// With the verdict, if the levels come from the equilibria.
     fn watch(&self) -> Result<(Watch, Option<Verdict>), Error> {
         let (model, is_given) = (self.model, self.collapsed_at.is_some());
-        let survey = if is_given { glance(model) } else { survey(model) };
+        let survey = if is_given { resting_states(model) } else { survey(model) };
         let mut watch = Watch::of(model, &survey);
         if let Some(service) = self.service.or_else(|| is_given.then(|| bottleneck(model, &survey).unwrap_or(0))) {
             watch = Watch::at(model, &survey, &[service]);
@@ -235,7 +235,7 @@ impl<'a> Risk<'a> {
     /// The highest load, to about 2%, at which collapses are surely rarer than this. `None` if the budget showed none.
     pub fn highest_load(&self, period: Seconds) -> Result<Option<Rate>, Error> {
         const STEPS: u64 = 8;
-        let (idle, deadline) = (sketch(self.model).idle, self.deadline());
+        let (idle, deadline) = (nominal(self.model).idle, self.deadline());
         let mut risky = 1.1 / idle.services.iter().map(|service| service.offered()).fold(1e-9, f64::max);
         let (mut below, mut safe) = (0.0, None);
         for _ in 0..STEPS {
@@ -248,7 +248,7 @@ impl<'a> Risk<'a> {
             *(if is_safe || chances.collapse().high().is_none() { &mut below } else { &mut risky }) = scale;
         }
         // Users wait for their answers, so their load is not in proportion to their number.
-        Ok(safe.map(|scale| Rate::computed(glance(&self.model.scaled(scale)).normal().requests)))
+        Ok(safe.map(|scale| Rate::computed(resting_states(&self.model.scaled(scale)).normal().requests)))
     }
 
     /// The chance that the named scenario tips the system, from a sixty-fourth of its length to the whole.

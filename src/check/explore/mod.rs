@@ -9,7 +9,7 @@ use observe::observe;
 use super::suspects;
 use crate::{
     Count, Model, Rounded,
-    fixed_point::{EquilibriumKind, Snapshot, Survey, Threshold, sketch},
+    fixed_point::{EquilibriumKind, Snapshot, Survey, Threshold, nominal},
     lab::{Harm, Outcome, Proof, Rig, Trigger},
     model::Load,
     sim::{Engine, Limit, Rules},
@@ -34,12 +34,12 @@ pub(super) struct Explorer<'a> {
 
 impl<'a> Explorer<'a> {
     pub fn new(model: &'a Model, rules: &'a Rules, budget: u64) -> Self {
-        let survey = sketch(model);
+        let survey = nominal(model);
         let full = survey.idle.services.iter().map(|service| service.offered()).fold(1e-6, f64::max).recip();
         Self { model, rules, survey, full, budget, deadliest: 0, collapsed: None }
     }
 
-    pub fn glance(mut self) -> Survey {
+    pub fn resting_states(mut self) -> Survey {
         self.decide();
         self.survey
     }

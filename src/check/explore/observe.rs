@@ -1,7 +1,7 @@
 //! A simulated system's state, in the figures that the solver gives for an equilibrium.
 
 use crate::{
-    fixed_point::{CallFigures, ClientFigures, ServiceFigures, Snapshot, sketch},
+    fixed_point::{CallFigures, ClientFigures, ServiceFigures, Snapshot, nominal},
     lab::Rig,
     sim::{Engine, Limit, clock::seconds},
 };
@@ -10,7 +10,7 @@ use crate::{
 pub(super) fn observe<'a>(rig: &mut Rig<'a>, mut engine: Engine<'a>, healthy: bool) -> Result<Snapshot, Limit> {
     // A prime, so that the looks do not keep step with a schedule.
     const LOOKS: u32 = 257;
-    let (model, time, plain) = (rig.model, 4.0 * rig.memory, sketch(rig.model).idle);
+    let (model, time, plain) = (rig.model, 4.0 * rig.memory, nominal(rig.model).idle);
     let (requests, served, sent): (Vec<_>, Vec<_>, Vec<_>) =
         (engine.requests().collect(), engine.served().collect(), engine.sent().collect());
     engine.latencies().drain_into(&mut Default::default());

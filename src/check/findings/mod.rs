@@ -8,7 +8,7 @@ mod servers;
 mod timeouts;
 
 use crate::{
-    fixed_point::{Snapshot, Survey, most_attempts, spread, visits},
+    fixed_point::{Snapshot, Survey, attempt_rates, most_attempts, visits},
     model::{Call, CallSite, FindingCode, Model, site_rates},
 };
 
@@ -79,7 +79,7 @@ pub(super) fn all(model: &Model, survey: &Survey) -> Vec<Finding> {
         lookups: model.lookups(),
         calls: site_rates(model, &rates, |_, _| 1.0),
         plain: visits(model, &rates),
-        worst: spread(model, &rates, most_attempts),
+        worst: attempt_rates(model, &rates, most_attempts),
         patience: vec![f64::INFINITY; graph.order.len()],
         capacity: survey.idle.services.iter().map(|service| service.capacity).collect(),
     };

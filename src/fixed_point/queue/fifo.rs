@@ -1,6 +1,6 @@
 //! First in, first out, where every accepted attempt is served in full. Exact in its cumulants for M/M/c/K.
 
-use super::{Lump, Pressure, Setting, Waiting};
+use super::{Component, Pressure, Setting, Waiting};
 
 pub(super) fn waiting(setting: &Setting<'_>, pressure: Pressure, gap: f64) -> Waiting {
     let (mut waiting, share) = setting.occupancy(pressure, gap);
@@ -10,7 +10,7 @@ pub(super) fn waiting(setting: &Setting<'_>, pressure: Pressure, gap: f64) -> Wa
     let ahead = [mean, variance + mean * noise, third + 3.0 * variance * noise + 2.0 * mean * noise * noise];
     // With one worker that rest is the remaining work; with many it is the first of many to finish.
     let rest = 1.0 + (noise - 1.0) / (1.0 + setting.workers);
-    let wait = Lump::new(share, ahead).then(Lump::new(1.0, [1.0, 1.0, 2.0]).stretched(rest));
+    let wait = Component::new(share, ahead).then(Component::new(1.0, [1.0, 1.0, 2.0]).stretched(rest));
     waiting.waits.push(wait.stretched(gap));
     waiting
 }

@@ -5,7 +5,7 @@
 //! that an attempt still brings after waiting `w`. That is exact for M/M/c with abandonment (Baccelli and
 //! Hébuterne). Times here are in gaps between departures.
 
-use super::{Lump, Pressure, Setting, Waiting};
+use super::{Component, Pressure, Setting, Waiting};
 use crate::formula::erlang::{exponential_ramp, free_odds, rough_acceptance};
 
 const RARE: f64 = 1e-4;
@@ -14,7 +14,7 @@ const RARE: f64 = 1e-4;
 #[derive(Clone, Copy, Debug)]
 pub(in crate::fixed_point) struct Impatience<'a> {
     /// How long callers wait, with shares that sum to 1.
-    pub patience: &'a [Lump],
+    pub patience: &'a [Component],
     /// An attempt with less time left than this brings no work.
     pub needs: f64,
     /// The share of the holding time that ends early when the caller leaves.
@@ -108,10 +108,10 @@ pub(super) fn waiting(setting: &Setting<'_>, impatience: Impatience<'_>, pressur
         let slope = if length.is_finite() { demand.slope(middle) } else { demand.slope(middle).min(-1e-12) };
         let rise = slope * length;
         let width = if rise.abs() < 1e-9 { length } else { -(-rise.abs()).exp_m1() / slope.abs() };
-        let mut wait = Lump::new(1.0, exponential_ramp(slope, length)).later(from);
+        let mut wait = Component::new(1.0, exponential_ramp(slope, length)).later(from);
         if demand.work(middle) == 0.0 {
             // No shape, whose blur would let some of these seem to be served.
-            wait = Lump::at(1.0, wait.mean);
+            wait = Component::at(1.0, wait.mean);
         }
         stretches.push((log_density + rise.max(0.0) + width.ln(), demand.accepted(middle), wait.stretched(gap)));
         log_density += rise;
@@ -133,20 +133,20 @@ pub(super) fn waiting(setting: &Setting<'_>, impatience: Impatience<'_>, pressur
         let share = (weight - top).exp() / (free + occupied);
         waiting.rejected += share * (1.0 - accepted);
         let wait = wait.times(share * accepted);
-        // Every lump multiplies the cost of every call here, and a rare one on the same side of the limit adds nothing.
+        // Every component multiplies the cost of every call here, and a rare one on the same side of the limit adds nothing.
         match waiting.waits.last_mut() {
             Some(last) if last.share.min(wait.share) < RARE && last.variance.min(wait.variance) > 0.0 => {
                 *last = last.merged(wait)
             }
-            _ => waiting.waits.extend(Some(wait).filter(Lump::matters)),
+            _ => waiting.waits.extend(Some(wait).filter(Component::matters)),
         }
     }
     waiting
 }
 
-/// Gauss-Hermite points: three values with the lump's mean and variance.
-fn three_points(lump: &Lump) -> [(f64, f64); 3] {
-    let step = (3.0 * lump.variance).sqrt();
-    let side = if step > 0.0 { lump.share / 6.0 } else { 0.0 };
-    [(side, lump.mean - step), (lump.share - 2.0 * side, lump.mean), (side, lump.mean + step)]
+/// Gauss-Hermite points: three values with the component's mean and variance.
+fn three_points(component: &Component) -> [(f64, f64); 3] {
+    let step = (3.0 * component.variance).sqrt();
+    let side = if step > 0.0 { component.share / 6.0 } else { 0.0 };
+    [(side, component.mean - step), (component.share - 2.0 * side, component.mean), (side, component.mean + step)]
 }

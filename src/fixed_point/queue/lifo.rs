@@ -2,7 +2,7 @@
 
 use std::f64::consts::PI;
 
-use super::{Lump, Pressure, Setting, Waiting};
+use super::{Component, Pressure, Setting, Waiting};
 
 pub(super) fn waiting(setting: &Setting<'_>, pressure: Pressure, gap: f64) -> Waiting {
     let (mut waiting, share) = setting.occupancy(pressure, gap);
@@ -22,7 +22,7 @@ pub(super) fn waiting(setting: &Setting<'_>, pressure: Pressure, gap: f64) -> Wa
     let (mut from, mut spent, mut pieces) = (0.0, 0.0, Vec::new());
     while from < last_edge && setting.longest_patience.is_finite() {
         let to = (3.0 * from).max(0.5);
-        let piece = Lump::uniform(from, 0.8 * to).times(outlasts(from) - outlasts(to));
+        let piece = Component::uniform(from, 0.8 * to).times(outlasts(from) - outlasts(to));
         spent += piece.share * piece.mean;
         pieces.push(piece);
         from = to;
@@ -34,7 +34,7 @@ pub(super) fn waiting(setting: &Setting<'_>, pressure: Pressure, gap: f64) -> Wa
     } else {
         (mean / (spent + rest * from), from)
     };
-    pieces.push(Lump::at(rest, beyond));
+    pieces.push(Component::at(rest, beyond));
     waiting.waits.extend(pieces.into_iter().map(|piece| piece.times(share).stretched(stretch * gap)));
     waiting
 }

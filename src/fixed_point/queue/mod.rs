@@ -12,14 +12,14 @@ use std::f64::consts::PI;
 
 use smallvec::SmallVec;
 
-use super::{clumps::Clumps, lump::Lump, persistence::Persistence};
+use super::{batches::Batches, component::Component, persistence::Persistence};
 use crate::formula::erlang::{Occupancy, queue_position};
 pub(super) use impatient::Impatience;
 
 /// The pressure at which a finite set of callers is all but wholly inside this service.
-const PACKED: f64 = 4.0;
+const ALL_CALLERS_INSIDE: f64 = 4.0;
 /// How fast, past that, abandoned attempts lengthen the queue with pressure.
-const SPILL: f64 = 2.0;
+const ABANDONED_GROWTH: f64 = 2.0;
 
 /// Everything about a queue but its pressure.
 #[derive(Clone, Copy, Debug)]
@@ -30,17 +30,17 @@ pub(super) struct Setting<'a> {
     pub bounded: bool,
     pub lifo: bool,
     /// How many can wait before the callers themselves run out.
-    pub crowd: f64,
+    pub population: f64,
     /// The variance that closed-loop users allow the queue's length.
-    pub crowd_variance: f64,
+    pub population_variance: f64,
     /// The mean time for which an attempt holds a worker, and its squared coefficient of variation.
     pub hold: f64,
     pub hold_variation: f64,
     /// The squared coefficient of variation of the time between arrivals.
     pub arrival_variation: f64,
-    pub clumps: Clumps,
+    pub batches: Batches,
     /// What they add to that variation at the pressure in hand.
-    pub bunching: f64,
+    pub batch_variation: f64,
     /// Worker time lost for each arrival that finds the queue full, its instant retries included.
     pub reject_cost: f64,
     /// The longest that any caller waits.
@@ -58,7 +58,7 @@ pub(super) struct Waiting {
     pub expired: f64,
     pub immediate: f64,
     /// The time until a worker takes the attempt, if it is still there.
-    pub waits: SmallVec<[Lump; 2]>,
+    pub waits: SmallVec<[Component; 2]>,
     /// The share of the workers' time that is used.
     pub busy: f64,
     pub growing: bool,
@@ -68,7 +68,7 @@ pub(super) struct Waiting {
     load: f64,
     places: f64,
     /// The rate, per departure, at which the length of the queue is forgotten. `None` if waits do not follow it.
-    forgetting: Option<f64>,
+    relaxation_rate: Option<f64>,
 }
 
 /// A pressure spelled out for the queue disciplines.
@@ -86,16 +86,21 @@ struct Pressure {
 impl Setting<'_> {
     /// The pressure at which the queue is just full.
     pub fn full_pressure(&self) -> f64 {
-        if self.crowd <= self.places { PACKED + ((self.places + 1.0) / (self.crowd + 1.0)).ln() / SPILL } else { 0.0 }
+        if self.population <= self.places {
+            ALL_CALLERS_INSIDE + ((self.places + 1.0) / (self.population + 1.0)).ln() / ABANDONED_GROWTH
+        } else {
+            0.0
+        }
     }
 
     pub fn waiting(mut self, log_load: f64) -> Waiting {
-        let held = self.crowd <= self.places;
-        let spilled = (self.crowd + 1.0) * (SPILL * (log_load - PACKED).max(0.0)).exp() - 1.0;
+        let held = self.population <= self.places;
+        let spilled =
+            (self.population + 1.0) * (ABANDONED_GROWTH * (log_load - ALL_CALLERS_INSIDE).max(0.0)).exp() - 1.0;
         let overflow = if held { (log_load - self.full_pressure()).max(0.0) } else { 0.0 };
         let pressure = Pressure { log_load, reach: spilled.min(self.places), held, overflow };
         let gap = self.hold / self.workers;
-        self.bunching = self.clumps.felt(gap / self.forgetting(pressure));
+        self.batch_variation = self.batches.effective(gap / self.relaxation_rate(pressure));
         let mut waiting = self.discipline(pressure, gap);
         if self.reject_cost > 0.0 && self.bounded {
             // Rejections are paid for first, and the queue drains on what is left.
@@ -104,7 +109,7 @@ impl Setting<'_> {
             waiting.busy = waiting.busy * left + (1.0 - left);
         }
         if !self.lifo {
-            waiting.forgetting = Some(self.forgetting(pressure));
+            waiting.relaxation_rate = Some(self.relaxation_rate(pressure));
         }
         let max_wait = self.impatience.map_or(f64::INFINITY, |impatience| impatience.max_wait);
         if max_wait.is_finite() {
@@ -124,7 +129,7 @@ impl Setting<'_> {
     }
 
     /// The rate, per departure, at which the queue forgets its length: by its drift, or by wandering from end to end.
-    fn forgetting(&self, pressure: Pressure) -> f64 {
+    fn relaxation_rate(&self, pressure: Pressure) -> f64 {
         let pull = (pressure.load() - 1.0).powi(2) / (2.0 * (1.0 + pressure.load())) * self.smoothness();
         pull + (PI / (pressure.reach + 1.0)).powi(2) / self.smoothness()
     }
@@ -139,7 +144,7 @@ impl Setting<'_> {
 
     /// How much less the queue fluctuates than under Poisson arrivals and exponential work (Allen and Cunneen).
     fn smoothness(&self) -> f64 {
-        2.0 / (self.arrival_variation + self.bunching + self.hold_variation).max(2e-3)
+        2.0 / (self.arrival_variation + self.batch_variation + self.hold_variation).max(2e-3)
     }
 
     /// Hayward's approximation: smooth arrivals find a free worker as often as random ones do in a larger pool.
@@ -169,7 +174,7 @@ impl Setting<'_> {
         // This ratio between neighbouring lengths gives the Pollaczek-Khinchine mean for one worker.
         let slope = (self.smoothness() * pressure.log_load.abs().exp_m1()).ln_1p().copysign(pressure.log_load);
         let [mean, variance, third] = queue_position(slope, pressure.reach);
-        let narrowing = (1.0 + variance / self.crowd_variance).recip();
+        let narrowing = (1.0 + variance / self.population_variance).recip();
         [mean, variance * narrowing, third * narrowing.powi(3)]
     }
 }
@@ -194,12 +199,12 @@ impl Waiting {
     }
 
     /// Every wait, that of zero included.
-    pub fn all_waits(&self) -> impl Iterator<Item = Lump> {
-        std::iter::once(Lump::at(self.immediate, 0.0)).chain(self.waits.iter().copied()).filter(Lump::matters)
+    pub fn all_waits(&self) -> impl Iterator<Item = Component> {
+        std::iter::once(Component::at(self.immediate, 0.0)).chain(self.waits.iter().copied()).filter(Component::matters)
     }
 
     pub fn mean_wait(&self) -> f64 {
-        self.all_waits().fold(Lump::EMPTY, Lump::merged).mean
+        self.all_waits().fold(Component::EMPTY, Component::merged).mean
     }
 
     /// How long a full queue stays so: until a worker comes free, roughly.
@@ -210,7 +215,7 @@ impl Waiting {
     /// How much of a long wait carries over to an attempt sent `lag` later: the chance that a random walk with this
     /// queue's drift is still on the same side of a level.
     pub fn still_long(&self, lag: f64) -> f64 {
-        self.forgetting.map_or(0.0, |rate| libm::erfc((rate * lag.max(0.0) / self.gap).sqrt()))
+        self.relaxation_rate.map_or(0.0, |rate| libm::erfc((rate * lag.max(0.0) / self.gap).sqrt()))
     }
 
     /// How much of a rejection carries over to a retry after `pause`: 1 with no pause, falling to 0.
@@ -221,7 +226,7 @@ impl Waiting {
         // A random walk returns to its start as 1/√steps, until drift or the far end takes it away.
         let departures = pause / self.gap;
         let root = self.load.sqrt();
-        let forgetting = (root - 1.0).powi(2) + root * (PI / (self.places + 2.0)).powi(2);
-        (-forgetting * departures).exp() / (1.0 + (2.0 + self.load) * departures).sqrt()
+        let relaxation_rate = (root - 1.0).powi(2) + root * (PI / (self.places + 2.0)).powi(2);
+        (-relaxation_rate * departures).exp() / (1.0 + (2.0 + self.load) * departures).sqrt()
     }
 }

@@ -1,6 +1,6 @@
 //! The occasional clients by themselves, at their real gaps, in which entries expire and buckets refill or do not.
 
-use super::{Company, Harm, TELLING_FAILURES, lump};
+use super::{Company, Harm, TELLING_FAILURES, burst_size};
 use crate::{
     lab::Rig,
     sim::{Engine, Limit},
@@ -24,7 +24,7 @@ impl<'a> Rig<'a> {
         let time_for = |client: usize| {
             let (load, sampled) =
                 (company.load(client), company.sample(client, TELLING_FAILURES) / company.rates[client]);
-            (sampled * (lump(load) / 4.0).max(1.0)).max(load.period().map_or(0.0, |every| 4.0 * every))
+            (sampled * (burst_size(load) / 4.0).max(1.0)).max(load.period().map_or(0.0, |every| 4.0 * every))
         };
         // What a part of the budget shows is evidence too.
         let kept = self.budget - self.budget / 8;
@@ -36,7 +36,7 @@ impl<'a> Rig<'a> {
         }
         Ok(engine.requests().enumerate().find_map(|(client, seen)| {
             let (all, allowed) = (seen.ended() as f64, company.allowed(client));
-            let chance = 2.0 * (allowed * all * lump(company.load(client))).sqrt();
+            let chance = 2.0 * (allowed * all * burst_size(company.load(client))).sqrt();
             (seen.unserved() as f64 > allowed * all + chance)
                 .then(|| Harm::Fails(client, 1.0 - seen.unserved() as f64 / all))
         }))

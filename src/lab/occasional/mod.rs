@@ -38,7 +38,7 @@ impl<'a> Rig<'a> {
         let is_occasional = self.model.parts().clients.values().zip(rates).map(|(client, &rate)| match client.load {
             _ if rate == 0.0 => false,
             Load::Periodic { every, spread, .. } if every.as_secs() > self.memory => spread < every,
-            load => rate / lump(load) * self.watch_time() < SELDOM,
+            load => rate / burst_size(load) * self.watch_time() < SELDOM,
         });
         let company = Company { model: self.model, rates, is_occasional: is_occasional.collect() };
         if company.occasional().next().is_none() {
@@ -48,14 +48,14 @@ impl<'a> Rig<'a> {
         engine.set_scale(scale);
         match self.long_run(&company, engine.clone())? {
             // That is the cheaper experiment, but it draws bursts at random, and so measures them only roughly.
-            harm @ Some(Harm::Fails(client, _)) if lump(company.load(client)) == 1.0 => Ok(harm),
+            harm @ Some(Harm::Fails(client, _)) if burst_size(company.load(client)) == 1.0 => Ok(harm),
             harm => Ok(self.visits(&company, engine)?.or(harm)),
         }
     }
 }
 
 /// The requests that chance brings at once, on average.
-fn lump(load: Load) -> f64 {
+fn burst_size(load: Load) -> f64 {
     if let Load::Bursty { size, .. } = load { size.get() } else { 1.0 }
 }
 

@@ -1,6 +1,6 @@
 //! The occasional clients among the steady ones. Each visit is to a copy of the system that has seen no other.
 
-use super::{Company, Harm, TELLING_FAILURES, lump};
+use super::{Company, Harm, TELLING_FAILURES, burst_size};
 use crate::{
     lab::{Outcome, Proof, Rig},
     model::Load,
@@ -124,7 +124,7 @@ impl Company<'_> {
         let fails_plainly = seen.unserved() as f64 > 3.0 * self.allowed(client) * seen.ended() as f64;
         let is_fair = match self.load(client) {
             Load::Periodic { spread, .. } if spread.as_secs() > memory => visits >= 1,
-            load if lump(load) > 1.0 => visits.is_multiple_of(self.strata(client)),
+            load if burst_size(load) > 1.0 => visits.is_multiple_of(self.strata(client)),
             _ => visits >= 8,
         };
         (is_fair && seen.requests() as f64 >= wanted) || (is_costly && fails_plainly && visits >= 4)
@@ -132,7 +132,7 @@ impl Company<'_> {
 
     /// A run starts with its caches warm. Those that no steady client uses are cold by the time of the next visit.
     fn expire_caches(&self, leader: usize, engine: &mut Engine<'_>) {
-        let gap = self.load(leader).period().unwrap_or(lump(self.load(leader)) / self.rates[leader]);
+        let gap = self.load(leader).period().unwrap_or(burst_size(self.load(leader)) / self.rates[leader]);
         for (index, (site, is_used)) in self.model.graph().sites.iter().zip(self.reach(false)).enumerate() {
             if !is_used
                 && self

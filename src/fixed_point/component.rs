@@ -1,7 +1,7 @@
 //! A share of attempts and the time that they take, known by its first three cumulants.
 //!
 //! Cumulants add when stages follow one another, so a whole call tree costs a few additions. Only to compare a time
-//! with a limit does a lump need a shape, and then it is the shifted log-normal with those cumulants: exact for fixed
+//! with a limit does a component need a shape, and then it is the shifted log-normal with those cumulants: exact for fixed
 //! and log-normal times, and within 0.01 of the tail of an exponential one.
 
 use std::f64::consts::{PI, SQRT_2};
@@ -10,14 +10,14 @@ use std::f64::consts::{PI, SQRT_2};
 pub(super) const NEGLIGIBLE: f64 = 1e-11;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
-pub(super) struct Lump {
+pub(super) struct Component {
     pub share: f64,
     pub mean: f64,
     pub variance: f64,
     pub third: f64,
 }
 
-impl Lump {
+impl Component {
     pub const EMPTY: Self = Self::at(0.0, 0.0);
 
     /// A share that takes exactly `time`.
@@ -155,14 +155,14 @@ mod tests {
     #[test]
     fn an_exponential_tail_is_within_a_hundredth() {
         for limit in [1.5, 2.3, 3.0, 4.6, 7.0] {
-            let (_, late) = Lump::new(1.0, [1.0, 1.0, 2.0]).split(limit);
+            let (_, late) = Component::new(1.0, [1.0, 1.0, 2.0]).split(limit);
             assert!((late.share - f64::exp(-limit)).abs() < 0.01, "at {limit}: {}", late.share);
         }
     }
 
     #[test]
     fn half_a_normal_has_the_known_mean() {
-        let (early, _) = Lump::new(1.0, [10.0, 4.0, 0.0]).split(10.0);
+        let (early, _) = Component::new(1.0, [10.0, 4.0, 0.0]).split(10.0);
         assert!((early.share - 0.5).abs() < 1e-12);
         assert!((early.mean - (10.0 - 2.0 * (2.0 / PI).sqrt())).abs() < 1e-12);
     }
@@ -172,7 +172,7 @@ mod tests {
 
         #[test]
         fn the_parts_of_a_split_make_up_the_whole(skew in -3.0..3.0f64, limit in 2.0..8.0f64) {
-            let whole = Lump::new(0.5, [5.0, 1.0, skew.powi(3)]);
+            let whole = Component::new(0.5, [5.0, 1.0, skew.powi(3)]);
             let (early, late) = whole.split(limit);
             let again = early.merged(late);
             prop_assert!(!early.matters() || early.mean <= limit + 1e-3);

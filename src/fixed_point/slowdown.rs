@@ -5,7 +5,7 @@ use crate::model::Model;
 
 impl Network<'_> {
     /// The factor on a service's work, from how it last answered and what last came to it.
-    pub(super) fn stretch(&self, state: &State, index: usize) -> f64 {
+    pub(super) fn slowdown(&self, state: &State, index: usize) -> f64 {
         let (graph, spec, this) = (self.model.graph(), self.model.service(index), &state.services[index]);
         let (workers, waiting) = (spec.workers.as_f64(), &this.response.waiting);
         let at_own_work = if spec.blocking && !spec.calls.is_empty() {
@@ -48,7 +48,7 @@ impl Network<'_> {
 }
 
 /// The most that a service's work can be stretched.
-pub(super) fn worst_stretch(model: &Model, index: usize) -> f64 {
+pub(super) fn worst_slowdown(model: &Model, index: usize) -> f64 {
     let (graph, spec) = (model.graph(), model.service(index));
     let retries = graph.incoming[index].iter().filter_map(|&site| model.call(&graph.sites[site]).retries());
     let under_load = spec.slowdown.factor(spec.workers.as_f64(), spec.queue.limit.map_or(1e12, |limit| limit.as_f64()));

@@ -8,18 +8,18 @@ use crate::model::{Call, CallSite, Model, is_made, site_rates};
 
 /// The attempts a second at each service, if every call made `attempts`. That is given the call, and how many a second
 /// each process makes.
-pub(crate) fn spread(model: &Model, client_rates: &[f64], attempts: impl Fn(&Call, f64) -> f64) -> Vec<f64> {
+pub(crate) fn attempt_rates(model: &Model, client_rates: &[f64], attempts: impl Fn(&Call, f64) -> f64) -> Vec<f64> {
     let by_site = site_rates(model, client_rates, attempts);
     model.graph().incoming.iter().map(|sites| sites.iter().map(|&site| by_site[site]).sum::<f64>().min(1e200)).collect()
 }
 
 /// The same if nothing were retried.
 pub(crate) fn visits(model: &Model, client_rates: &[f64]) -> Vec<f64> {
-    spread(model, client_rates, |_, _| 1.0)
+    attempt_rates(model, client_rates, |_, _| 1.0)
 }
 
 /// A survey that knows only the idle system.
-pub(crate) fn sketch(model: &Model) -> Survey {
+pub(crate) fn nominal(model: &Model) -> Survey {
     let (graph, clients) = (model.graph(), || model.parts().clients.values());
     let missed = |(site, lookups): (&CallSite, f64)| {
         model.call(site).cache.map_or(1.0, |cache| cache.steady(lookups / model.shelves(site), 1.0, 0.0).1)

@@ -12,7 +12,7 @@ use super::{
 use crate::model::Model;
 
 /// A survey with no thresholds, no tipping points, and at most one bad state.
-pub(crate) fn glance(model: &Model) -> Survey {
+pub(crate) fn resting_states(model: &Model) -> Survey {
     if model.graph().order.len() > SMALL {
         return survey(model);
     }

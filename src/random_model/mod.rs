@@ -1,7 +1,10 @@
 //! Random models of every shape and policy, for tests that must hold for all of them.
 
+mod system;
+
 use rand::{RngExt, SeedableRng};
 use rand_xoshiro::Xoshiro256PlusPlus;
+pub(crate) use system::random_system;
 
 use crate::{
     model::*,
@@ -185,10 +188,16 @@ struct Place {
     rate: f64,
 }
 
-fn with_more(mut model: Model, seed: u64, settings: fn(&mut Dice, &Place) -> Vec<String>) -> Model {
+type Settings = fn(&mut Dice, &Place) -> Vec<String>;
+
+fn with_more(model: Model, seed: u64, settings: Settings) -> Model {
     let mut dice = Dice(Xoshiro256PlusPlus::seed_from_u64(!seed));
-    let mut wanted = dice.0.random_range(1..=3);
-    while wanted > 0 {
+    (0..dice.0.random_range(1..=3)).fold(model, |model, _| change(model, &mut dice, settings))
+}
+
+/// Applies some settings at a random call.
+fn change(model: Model, dice: &mut Dice, settings: Settings) -> Model {
+    loop {
         let site = model.graph().sites[dice.0.random_range(0..model.graph().sites.len())];
         let (call, service) = (model.call(&site), model.service(site.to));
         let place = Place {
@@ -197,16 +206,15 @@ fn with_more(mut model: Model, seed: u64, settings: fn(&mut Dice, &Place) -> Vec
             workers: service.workers.as_f64(),
             work: service.work.mean(),
             timeout: call.patience(),
-            rate: crate::fixed_point::sketch(&model).idle.services[site.to].attempts,
+            rate: crate::fixed_point::nominal(&model).idle.services[site.to].attempts,
         };
         // Some settings do not go together, or not on a client's call.
-        if let Ok(changed) = model.with(settings(&mut dice, &place))
+        if let Ok(changed) = model.with(settings(dice, &place))
             && changed != model
         {
-            (model, wanted) = (changed, wanted - 1);
+            return changed;
         }
     }
-    model
 }
 
 impl Dice {
