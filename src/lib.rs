@@ -51,6 +51,7 @@ mod properties;
 #[cfg(test)]
 mod random_model;
 pub mod recover;
+mod reduce;
 #[cfg(feature = "report")]
 pub mod report;
 pub mod risk;

@@ -4,13 +4,13 @@ use rayon::prelude::*;
 
 use crate::{
     Error, ErrorKind, Model, Setting,
-    check::{Checker, Threshold, Verdict, resting_states},
+    check::{Checker, Method, Threshold, Verdict, resting_states},
     load::{Range, settings},
 };
 
 const MOST_POINTS: usize = 1_000_000;
 
-/// The solver's verdict at evenly spaced values of one or two parameters, found on all cores.
+/// The verdict at evenly spaced values of one or two parameters, found on all cores.
 ///
 /// ```
 /// use tipover::{Model, check::Verdict, sweep::Sweep};
@@ -62,6 +62,11 @@ impl<'a> Sweep<'a> {
         Err(Error::new(ErrorKind::Limit, refusal).at_path(range.path))
     }
 
+    /// Whether the model as it is written needs the simulator, so that a point takes about a second and not a millisecond.
+    pub fn is_simulated(&self) -> bool {
+        Method::of(self.model) == Method::Simulation
+    }
+
     /// Spaces the values by equal factors and not equal steps, for each range that does not start at zero.
     pub fn logarithmic(self, by_factors: bool) -> Self {
         Self { by_factors, ..self }
@@ -89,7 +94,7 @@ impl<'a> Sweep<'a> {
         if settings.len() > 1 {
             return Ok(Point { settings, verdict: Verdict::of(&resting_states(&model)), exit: None, tip: None });
         }
-        let report = Checker::new(&model.with(["require=none"])?).unconfirmed().run();
+        let report = Checker::new(&model.with(["require=none"])?).without_witness().run();
         Ok(Point { settings, verdict: report.verdict(), exit: report.exit(), tip: report.tip() })
     }
 }
@@ -100,7 +105,7 @@ impl Point {
         &self.settings
     }
 
-    /// The solver's verdict, with no witness.
+    /// The verdict, with no witness.
     pub fn verdict(&self) -> Verdict {
         self.verdict
     }

@@ -35,7 +35,7 @@ pub fn assert_stable(model: &Model) -> Result<(), TestCaseError> {
 
 /// Fails unless the model meets its `require` list or, with no list, is stable.
 pub fn assert_requirements(model: &Model) -> Result<(), TestCaseError> {
-    let report = Checker::new(model).unconfirmed().run();
+    let report = Checker::new(model).without_witness().run();
     if report.passes() == Some(true) { Ok(()) } else { Err(TestCaseError::fail(explanation(&report))) }
 }
 

@@ -1,6 +1,6 @@
 //! Where a bad state is, and what keeps it going.
 
-use super::headline::about;
+use super::{Assessment, headline::about};
 use crate::{
     fixed_point::{Snapshot, Survey, attempt_rates, most_attempts, visits},
     model::Model,
@@ -40,21 +40,42 @@ pub(crate) fn bottleneck(model: &Model, survey: &Survey) -> Option<usize> {
     Some(service)
 }
 
-/// The services that get triggers of their own, the likeliest first, with the utilisation that a slowdown multiplies.
-pub(crate) fn suspects(model: &Model, survey: &Survey) -> Vec<(usize, f64)> {
-    const MOST: usize = 6;
-    let (rates, bottleneck) = (survey.client_rates(model), bottleneck(model, survey));
+/// The service that keeps a bad state going: the one that was overloaded if it still is, or else the one in most
+/// trouble. If that one's workers are only waiting for a saturated callee, it is the callee.
+pub(super) fn culprit(model: &Model, state: &Snapshot, overloaded: Option<usize>) -> Option<usize> {
+    let is_troubled = |&service: &usize| {
+        let seen = state.services[service];
+        seen.busy > SATURATED
+            || seen.restarts > 0.0
+            || seen.tripped > 0.01
+            || seen.rejected > 0.05
+            || seen.wait > 10.0 * seen.hold
+    };
+    let troubled = (0..state.services.len()).filter(is_troubled);
+    let worst = troubled.max_by(|&a, &b| state.services[a].offered().total_cmp(&state.services[b].offered()));
+    let mut service = overloaded.filter(is_troubled).or(worst).or(overloaded).or_else(|| most_loaded(state))?;
+    let is_slow = |&callee: &usize| {
+        state.services[callee].busy > SATURATED && state.services[callee].wait > state.services[callee].hold
+    };
+    while let Some(callee) = awaited(model, state, service).filter(is_slow) {
+        service = callee;
+    }
+    Some(service)
+}
+
+/// The services that get load, the likeliest to tip first.
+pub(crate) fn suspects(model: &Model, found: &Assessment) -> Vec<usize> {
+    let (rates, bottleneck) = (found.client_rates(model), found.bottleneck(model));
     let (plain, worst) = (visits(model, &rates), attempt_rates(&model.without_caches(), &rates, most_attempts));
-    let share = |rates: &[f64], service: usize| rates[service] / survey.idle.services[service].capacity;
-    let danger = |&service: &usize| if bottleneck == Some(service) { f64::INFINITY } else { share(&worst, service) };
+    let danger = |&service: &usize| match bottleneck == Some(service) {
+        true => f64::INFINITY,
+        false => worst[service] / found.idle.services[service].capacity,
+    };
     let mut services: Vec<usize> = (0..plain.len()).filter(|&service| plain[service] > 0.0).collect();
     services.sort_by(|a, b| danger(b).total_cmp(&danger(a)));
     // What usually fills a pool is the dependency that its workers wait for.
-    let calm = survey.equilibria.first().map(|(_, state)| state);
-    let awaited =
-        bottleneck.zip(calm).and_then(|(pool, calm)| Some((awaited(model, calm, pool)?, share(&plain, pool))));
-    let own = services.into_iter().map(|service| (service, share(&plain, service)));
-    awaited.into_iter().chain(own).take(MOST).collect()
+    let awaited = bottleneck.and_then(|pool| awaited(model, found.normal(), pool));
+    awaited.into_iter().chain(services.into_iter().filter(|&service| Some(service) != awaited)).collect()
 }
 
 fn most_loaded(state: &Snapshot) -> Option<usize> {
@@ -72,9 +93,9 @@ fn awaited(model: &Model, state: &Snapshot, service: usize) -> Option<usize> {
 }
 
 /// The overloaded queues from the bottleneck up, and then the calls whose retries feed them.
-pub(super) fn sustaining_loop(model: &Model, survey: &Survey) -> Vec<LoopStep> {
+pub(super) fn sustaining_loop(model: &Model, survey: &Assessment) -> Vec<LoopStep> {
     const MOST_OF_EACH: usize = 4;
-    let (Some(state), Some(bottleneck), true) = (survey.worst(), bottleneck(model, survey), survey.idle.healthy) else {
+    let (Some(state), Some(bottleneck), true) = (survey.worst(), survey.bottleneck(model), survey.idle.healthy) else {
         return Vec::new();
     };
     let (graph, above) = (model.graph(), model.graph().upstream_of(bottleneck));
@@ -87,7 +108,8 @@ pub(super) fn sustaining_loop(model: &Model, survey: &Survey) -> Vec<LoopStep> {
     let extra = |site: usize| state.calls[site].attempts_per_call;
     let mut calls: Vec<usize> =
         (0..graph.sites.len()).filter(|&site| above[graph.sites[site].to] && extra(site) > 1.02).collect();
-    calls.sort_by(|&a, &b| extra(b).total_cmp(&extra(a)));
+    let added = |site: usize| (graph.sites[site].to == bottleneck, state.calls[site].rate * (extra(site) - 1.0));
+    calls.sort_by(|&a, &b| added(b).0.cmp(&added(a).0).then(added(b).1.total_cmp(&added(a).1)));
     let calls = calls.into_iter().take(MOST_OF_EACH);
     let tripping =
         (0..state.services.len()).filter(|&service| state.services[service].tripped > 0.01).take(MOST_OF_EACH);
@@ -102,11 +124,12 @@ pub(super) fn sustaining_loop(model: &Model, survey: &Survey) -> Vec<LoopStep> {
                 text: format!("An instance of {name} restarts every {every}."),
             }
         });
+    let restarting = restarting.take(MOST_OF_EACH);
     let cold = graph
         .sites
         .iter()
         .zip(&state.calls)
-        .filter(|(site, seen)| model.call(site).cache.is_some() && seen.missed > 0.2)
+        .filter(|(site, seen)| model.call(site).cache.is_some() && seen.missed > 0.2 && above[site.to])
         .map(|(site, seen)| {
             let (caller, callee, missed) = (model.caller_name(site), model.service_name(site.to), about(seen.missed));
             LoopStep {

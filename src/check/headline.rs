@@ -1,6 +1,6 @@
 //! The answer in one sentence.
 
-use super::{Method, Report, Threshold, Verdict};
+use super::{Report, Threshold, Verdict};
 use crate::{
     fixed_point::Survey,
     model::{Load, Model},
@@ -11,33 +11,27 @@ pub(super) fn sentence(model: &Model, survey: &Survey, report: &Report) -> Strin
     let trips = survey.worst().is_some_and(|state| state.services.iter().any(|service| service.tripped > 0.01));
     let cause =
         if trips && report.verdict != Verdict::Unknown { " A breaker or a controller keeps tripping." } else { "" };
-    let is_rough = report.method == Method::Simulation && !survey.remarks.is_empty();
-    verdict(model, survey, report)
-        + cause
-        + if is_rough { " The search ran short, so it may bear more load than that." } else { "" }
+    verdict(model, survey, report) + cause
 }
 
 fn verdict(model: &Model, survey: &Survey, report: &Report) -> String {
     let level = |threshold: Threshold| load(model, threshold.scale().get(), threshold.load());
+    let is_short = [report.exit, report.tip].iter().flatten().any(Threshold::is_lower_bound);
     let now = load(model, 1.0, report.load);
     let way_out = report.exit.filter(|exit| exit.scale().get() > 0.0).map_or_else(
-        || {
-            if survey.remarks.is_empty() {
-                "even with nearly all new load shed"
-            } else {
-                "at every load that was tried"
-            }
-            .to_owned()
-        },
+        || "even with nearly all new load shed".to_owned(),
         |exit| format!("until load falls below {} (shed {})", level(exit), about(1.0 - exit.scale().get())),
     );
     match (report.verdict, report.exit, report.tip) {
-        (Verdict::Stable, Some(exit), _) => format!(
+        (Verdict::Overloaded, ..) if is_short => {
+            format!("Overloaded: it is not healthy at {now}. The search for what it can carry ran short.")
+        }
+        (Verdict::Stable, Some(exit), _) if !exit.is_lower_bound() => format!(
             "Stable: healthy at {now}, and it comes back from any trigger. That holds up to {} ({}).",
             level(exit),
             room(exit)
         ),
-        (Verdict::Stable, None, _) => format!("Stable: healthy at {now}, and it comes back from any trigger."),
+        (Verdict::Stable, ..) => format!("Stable: healthy at {now}, and it comes back from any trigger."),
         (Verdict::Vulnerable, ..) => format!("Vulnerable: healthy at {now}, but once tipped it stays down {way_out}."),
         (Verdict::Overloaded, _, tip) => {
             let most = tip.map_or_else(|| "it can carry".to_owned(), |tip| format!("the {} it can carry", level(tip)));

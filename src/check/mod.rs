@@ -1,28 +1,36 @@
 //! The verdict on a model: whether a failure can outlive its cause, at what load, and why.
 
+#[cfg(test)]
+mod accuracy;
+mod assessment;
 mod diagnosis;
 mod explore;
 mod findings;
 mod headline;
 mod method;
 pub(crate) mod odds;
+mod replay;
 mod report;
 mod requirements;
+mod solve;
 mod verdict;
 mod witness;
 
+pub(crate) use assessment::{Assessment, Goal, Weakness, assess, resting_states, simulated_day, survey};
 pub use diagnosis::LoopStep;
-pub(crate) use diagnosis::{bottleneck, suspects};
+pub(crate) use diagnosis::bottleneck;
+use diagnosis::suspects;
+use explore::busiest;
 pub use findings::Finding;
 pub use method::Method;
-pub(crate) use method::{glance, simulated_day, survey};
-pub use report::{Equilibrium, Report, Threshold};
+pub(crate) use replay::Replay;
+pub use report::{Coverage, Equilibrium, Report, Threshold, WeakPoint};
 pub use requirements::RequirementResult;
 pub(crate) use requirements::{bar, meets_bar};
 pub use verdict::Verdict;
 pub use witness::{Shedding, Witness};
 
-use crate::model::Model;
+use crate::{Factor, Model};
 
 /// Finds every equilibrium of a model, says what they mean, and puts that to the test in the simulator.
 ///
@@ -43,45 +51,52 @@ pub fn check(model: &Model) -> Report {
 #[must_use]
 pub struct Checker<'a> {
     model: &'a Model,
-    /// The attempts that each search may simulate, if it may.
-    witness_attempts: Option<u64>,
-    deciding_attempts: Option<u64>,
+    has_witness: bool,
+    attempts: u64,
 }
 
 impl<'a> Checker<'a> {
-    /// The attempts that the search for a witness may simulate unless told otherwise: a second or so of work.
+    /// The attempts that each search may simulate unless told otherwise: a second or so of work.
     pub const DEFAULT_WITNESS_ATTEMPTS: u64 = 15_000_000;
 
     /// With the default settings.
     pub fn new(model: &'a Model) -> Self {
-        let attempts = Some(Self::DEFAULT_WITNESS_ATTEMPTS);
-        Self { model, witness_attempts: attempts, deciding_attempts: attempts }
+        Self { model, has_witness: true, attempts: Self::DEFAULT_WITNESS_ATTEMPTS }
     }
 
     /// Leaves out the search for a witness. The cost then does not depend on the load, unless the model requires a
-    /// scenario to be survived. A model that only the simulator can decide is unknown.
+    /// scenario to be survived.
     pub fn without_witness(self) -> Self {
-        Self { witness_attempts: None, deciding_attempts: None, ..self }
+        Self { has_witness: false, ..self }
     }
 
-    /// Leaves out the witness, but still simulates a model that the solver cannot decide.
-    pub(crate) fn unconfirmed(self) -> Self {
-        Self { witness_attempts: None, ..self }
-    }
-
-    /// Lets the search for a witness simulate this many attempts.
+    /// Lets each search simulate this many attempts. [`Model::with_effort`] multiplies them.
     pub fn witness_attempts(self, attempts: u64) -> Self {
-        Self { witness_attempts: Some(attempts), deciding_attempts: Some(attempts), ..self }
+        Self { has_witness: true, attempts, ..self }
     }
 
     /// Makes the check.
     pub fn run(&self) -> Report {
-        let (model, survey) = (self.model, method::survey_within(self.model, self.deciding_attempts));
+        let effort = self.model.allowance(self.attempts) as f64 / Self::DEFAULT_WITNESS_ATTEMPTS as f64;
+        self.report(match self.attempts == Self::DEFAULT_WITNESS_ATTEMPTS || Method::of(self.model) == Method::Solver {
+            true => survey(self.model),
+            false => survey(&self.model.with_effort(Factor::computed(effort))),
+        })
+    }
+
+    /// The rest of the check, once the model has been assessed.
+    pub(crate) fn report(&self, mut survey: Assessment) -> Report {
+        let (model, budget) = (self.model, self.model.allowance(self.attempts));
         let mut report = Report::new(model, &survey);
         // A search that could not decide would get no further a second time.
         let is_stuck = report.method == Method::Simulation && report.verdict == Verdict::Unknown;
-        if let Some(budget) = self.witness_attempts.filter(|_| !is_stuck) {
-            report.add_witness(witness::search(model, &survey, &report, budget));
+        if self.has_witness && !is_stuck {
+            let witness = witness::search(model, &survey, &report, budget);
+            if let Some(factor) = witness.exit_correction {
+                survey.lower_exit(factor);
+                report = Report::new(model, &survey);
+            }
+            report.add_witness(witness);
         }
         let judged = model
             .parts()

@@ -1,11 +1,11 @@
 //! Everything that a check finds out.
 
 use super::{
-    Finding, LoopStep, Method, RequirementResult, Verdict, Witness, diagnosis, findings, headline,
+    Assessment, Finding, LoopStep, Method, RequirementResult, Verdict, Witness, diagnosis, findings, headline,
     requirements::all_hold,
 };
 use crate::{
-    fixed_point::{self, EquilibriumKind, Snapshot, Survey},
+    fixed_point::{self, EquilibriumKind, Snapshot},
     model::Model,
     units::{Factor, Probability, Rate, Ratio, Seconds},
 };
@@ -20,9 +20,13 @@ pub struct Report {
     pub(super) exit: Option<Threshold>,
     pub(super) tip: Option<Threshold>,
     pub(super) bottleneck: Option<String>,
+    pub(super) weak_points: Vec<WeakPoint>,
+    pub(super) coverage: Vec<Coverage>,
     pub(super) equilibria: Vec<Equilibrium>,
     pub(super) sustaining_loop: Vec<LoopStep>,
     pub(super) findings: Vec<Finding>,
+    /// For each finding.
+    at_weak_points: Vec<bool>,
     pub(super) requirements: Vec<RequirementResult>,
     pub(super) caveats: Vec<String>,
     pub(super) witness: Option<Witness>,
@@ -36,6 +40,52 @@ answer! {
         scale: Factor,
         /// In requests a second. For users, the healthy throughput there.
         load: Rate,
+        /// Whether the search stopped at a limit, so that the true load is this or more.
+        is_lower_bound: bool,
+    }
+}
+
+/// A service that can keep the system down by itself.
+#[derive(Clone, Debug, PartialEq)]
+pub struct WeakPoint {
+    service: String,
+    exit: Threshold,
+    trigger: Option<String>,
+}
+
+impl WeakPoint {
+    /// Its name.
+    pub fn service(&self) -> &str {
+        &self.service
+    }
+
+    /// The load below which it cannot.
+    pub fn exit(&self) -> Threshold {
+        self.exit
+    }
+
+    /// What left it so, if it was found by simulation.
+    pub fn trigger(&self) -> Option<&str> {
+        self.trigger.as_deref()
+    }
+}
+
+/// How one service was judged.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Coverage {
+    service: String,
+    method: Method,
+}
+
+impl Coverage {
+    /// Its name.
+    pub fn service(&self) -> &str {
+        &self.service
+    }
+
+    /// How it was judged at the model's load.
+    pub fn method(&self) -> Method {
+        self.method
     }
 }
 
@@ -58,17 +108,38 @@ answer! {
 }
 
 impl Report {
-    pub(crate) fn new(model: &Model, survey: &Survey) -> Self {
-        let verdict = Verdict::of(survey);
-        let bottleneck = diagnosis::bottleneck(model, survey);
-        let threshold = |found: &Option<fixed_point::Threshold>| {
-            let found =
-                if survey.idle.healthy { found.as_ref().map(|at| (at.scale, at.load)) } else { Some((0.0, 0.0)) };
-            found.map(|(scale, load)| Threshold { scale: Factor::computed(scale), load: Rate::computed(load) })
+    pub(crate) fn new(model: &Model, survey: &Assessment) -> Self {
+        let (verdict, bottleneck) = (Verdict::of(survey), survey.bottleneck(model));
+        let at = |scale: f64, load: f64, is_lower_bound: bool| Threshold {
+            scale: Factor::computed(scale),
+            load: Rate::computed(load),
+            is_lower_bound,
         };
+        let threshold = |found: &Option<fixed_point::Threshold>| match survey.idle.healthy {
+            true => found.as_ref().map(|found| at(found.scale, found.load, found.is_lower_bound)),
+            false => Some(at(0.0, 0.0, false)),
+        };
+        // Users wait for their answers, so the load is in proportion to the scale only near the exit.
+        let per_scale = survey
+            .exit
+            .as_ref()
+            .filter(|exit| exit.scale > 0.0)
+            .map_or(survey.normal().requests, |exit| exit.load / exit.scale);
+        let weak_points = survey.weak_points.iter().map(|weak| WeakPoint {
+            service: model.service_name(weak.service).to_owned(),
+            exit: at(weak.exit, weak.exit * per_scale, false),
+            trigger: weak.cause.as_ref().map(|cause| cause.describe()),
+        });
+        let coverage = model
+            .service_names()
+            .zip(&survey.coverage)
+            .map(|(name, &method)| Coverage { service: name.to_owned(), method });
+        let (findings, at_weak_points) = findings::all(model, survey).into_iter().unzip();
         let mut report = Self {
             verdict,
-            method: Method::of(model),
+            method: survey.method,
+            weak_points: weak_points.collect(),
+            coverage: coverage.collect(),
             headline: String::new(),
             load: Rate::computed(survey.client_rates(model).iter().sum()),
             exit: threshold(&survey.exit),
@@ -80,7 +151,8 @@ impl Report {
                 .map(|(kind, state)| Equilibrium::new(*kind, state, bottleneck))
                 .collect(),
             sustaining_loop: diagnosis::sustaining_loop(model, survey),
-            findings: findings::all(model, survey),
+            findings,
+            at_weak_points,
             requirements: Vec::new(),
             witness: None,
             caveats: survey.doubts.iter().chain(&survey.remarks).cloned().chain(model.assumptions()).collect(),
@@ -94,13 +166,15 @@ impl Report {
         if let Some(seen) = &witness.contradiction {
             let (first, second) = match self.method {
                 Method::Solver => ("the solver", "in simulation"),
-                Method::Simulation => ("one simulated search", "in another"),
+                _ => ("one simulated search", "in another"),
             };
             self.caveats.insert(0, format!("{first} alone says: {}", self.headline));
             self.headline = format!("Unknown: {first} says {}, but {second} {seen}.", self.verdict);
             self.verdict = Verdict::Unknown;
-        } else if self.verdict == Verdict::Stable && !witness.skipped().is_empty() && self.method == Method::Solver {
+        } else if self.verdict == Verdict::Stable && !witness.skipped().is_empty() {
             self.headline += " The simulator could not test all of that.";
+        } else if self.verdict != Verdict::Unknown && !witness.confirmed() && self.load.as_per_second() > 0.0 {
+            self.headline += " That was not confirmed by a replay.";
         }
         self.witness = Some(witness);
     }
@@ -161,6 +235,16 @@ impl Report {
         self.bottleneck.as_deref()
     }
 
+    /// Every service that can keep the system down by itself at this load, the lowest exit load first.
+    pub fn weak_points(&self) -> &[WeakPoint] {
+        &self.weak_points
+    }
+
+    /// How each service was judged, in the order of the model.
+    pub fn coverage(&self) -> &[Coverage] {
+        &self.coverage
+    }
+
     /// By falling success.
     pub fn equilibria(&self) -> &[Equilibrium] {
         &self.equilibria
@@ -179,6 +263,11 @@ impl Report {
     /// Settings that invite trouble, the gravest first. They do not change the verdict.
     pub fn findings(&self) -> &[Finding] {
         &self.findings
+    }
+
+    /// Those of the findings that are at a weak point, or at a call to one.
+    pub fn findings_at_weak_points(&self) -> impl Iterator<Item = &Finding> {
+        self.findings.iter().zip(&self.at_weak_points).filter(|(_, is_at)| **is_at).map(|(finding, _)| finding)
     }
 
     /// One result for each entry of the model's `require` list.

@@ -1,11 +1,11 @@
 //! The model's `require` list.
 
 use super::{
-    Report, Verdict, findings, headline,
+    Assessment, Report, Verdict, findings, headline,
     odds::{self, Outlook},
 };
 use crate::{
-    fixed_point::{Survey, attempt_rates, most_attempts, visits},
+    fixed_point::{attempt_rates, most_attempts, visits},
     lab::Study,
     model::{Model, Requirement},
     sim::{Rules, Run, Simulation},
@@ -25,7 +25,7 @@ pub struct RequirementResult {
 type Judgement = (Option<bool>, Option<f64>, String);
 
 impl RequirementResult {
-    pub(super) fn new(model: &Model, survey: &Survey, verdict: Verdict, requirement: &Requirement) -> Self {
+    pub(super) fn new(model: &Model, survey: &Assessment, verdict: Verdict, requirement: &Requirement) -> Self {
         let (holds, margin, detail) = judge(model, survey, verdict, requirement);
         Self { requirement: requirement.clone(), holds, margin, detail }
     }
@@ -92,7 +92,7 @@ impl Report {
     }
 }
 
-fn judge(model: &Model, survey: &Survey, verdict: Verdict, requirement: &Requirement) -> Judgement {
+fn judge(model: &Model, survey: &Assessment, verdict: Verdict, requirement: &Requirement) -> Judgement {
     let exit = if survey.idle.healthy { survey.exit.as_ref().map_or(f64::INFINITY, |exit| exit.scale) } else { 0.0 };
     let normal = survey.normal();
     let highest = |figure: &dyn Fn(usize) -> f64| {
@@ -123,7 +123,7 @@ fn judge(model: &Model, survey: &Survey, verdict: Verdict, requirement: &Require
                 .parts()
                 .scenarios
                 .get(scenario)
-                .and_then(|own| odds::share_recovering(model, own.clone(), 0, ODDS_WORK).ok()?);
+                .and_then(|own| odds::share_recovering(model, own.clone(), 0, model.allowance(ODDS_WORK)).ok()?);
             let Some((mean, (low, high))) = estimate.and_then(|found| Some((found.mean(), found.interval()?))) else {
                 return (None, None, "the scenario is too long to run many times".to_owned());
             };
@@ -156,6 +156,11 @@ fn judge(model: &Model, survey: &Survey, verdict: Verdict, requirement: &Require
         Requirement::Stable => {
             (Some(verdict == Verdict::Stable), finite(exit - 1.0), format!("it is {verdict}, and {}", exit_load(exit)))
         }
+        Requirement::ExitLoadAtLeast(share)
+            if exit < share.get() && survey.exit.as_ref().is_some_and(|exit| exit.is_lower_bound) =>
+        {
+            (None, None, "the search for the exit load ran short".to_owned())
+        }
         Requirement::ExitLoadAtLeast(share) => {
             (Some(exit >= share.get()), finite(exit / share.get() - 1.0), exit_load(exit))
         }
@@ -170,8 +175,11 @@ fn judge(model: &Model, survey: &Survey, verdict: Verdict, requirement: &Require
             at_most(most, limit.get(), format!("{service} is at {}", Ratio::computed(most)))
         }
         Requirement::NoFinding(code) => {
-            let found: Vec<_> =
-                findings::all(model, survey).into_iter().filter(|finding| finding.code() == *code).collect();
+            let found: Vec<_> = findings::all(model, survey)
+                .into_iter()
+                .map(|(finding, _)| finding)
+                .filter(|finding| finding.code() == *code)
+                .collect();
             let detail = found.first().map_or("there is none".to_owned(), |first| {
                 format!("{} found, first at {}", found.len(), first.path())
             });
@@ -190,9 +198,9 @@ fn judge(model: &Model, survey: &Survey, verdict: Verdict, requirement: &Require
 /// The attempts for a requirement about odds: a second or two.
 const ODDS_WORK: u64 = 20_000_000;
 
-fn by_chance(model: &Model, survey: &Survey, recovers: bool) -> odds::Chances {
+fn by_chance(model: &Model, survey: &Assessment, recovers: bool) -> odds::Chances {
     let (watch, rules) = (odds::Watch::of(model, survey), &Rules::new(model));
-    let work = ODDS_WORK / watch.levels.len() as u64;
+    let work = model.allowance(ODDS_WORK) / watch.levels.len() as u64;
     watch.chances(|levels| Study { rules, levels, seed: 0, work, deadline: None, progress: &|_| {} }.run(recovers))
 }
 
@@ -213,7 +221,10 @@ fn at_most(figure: f64, limit: f64, detail: String) -> Judgement {
 }
 
 fn simulated(model: &Model, scenario: &str, within: Option<Seconds>) -> Judgement {
-    let run: Run = match Simulation::new(model).scenario(scenario).and_then(|simulation| simulation.run()) {
+    let run: Run = match Simulation::new(model)
+        .scenario(scenario)
+        .and_then(|simulation| simulation.max_attempts(model.allowance(Simulation::DEFAULT_MAX_ATTEMPTS)).run())
+    {
         Ok(run) => run,
         Err(error) => return (None, None, error.to_string()),
     };

@@ -5,6 +5,7 @@
 mod cost;
 mod remedies;
 mod search;
+mod weak_points;
 
 pub use cost::Cost;
 use rayon::prelude::*;
@@ -13,7 +14,7 @@ use search::Search;
 
 use crate::{
     Model, Rate, Setting,
-    check::{Checker, Report, Threshold, Verdict, check, survey},
+    check::{Checker, Method, Report, Threshold, Verdict, WeakPoint, check, survey},
     model::FindingCode,
     units::Ratio,
 };
@@ -29,12 +30,13 @@ const MOST_TESTED: usize = 12;
 pub struct Advice {
     headline: String,
     already_passes: bool,
+    is_judged: bool,
     margin: Ratio,
     fixes: Vec<Fix>,
     dead_ends: Vec<DeadEnd>,
 }
 
-/// One change, or two together, with which the model passes.
+/// One change, or several together, with which the model passes.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Fix {
     action: String,
@@ -54,7 +56,7 @@ pub struct DeadEnd {
     settings: Vec<Setting>,
 }
 
-/// Searches changes, singly and in pairs, with which the model meets its requirements or, with none, is stable.
+/// Searches changes, singly, in pairs and in a large system one for each weak point, with which the model meets its requirements or, with none, is stable.
 ///
 /// ```
 /// use tipover::Model;
@@ -66,12 +68,14 @@ pub struct DeadEnd {
 /// # Ok::<(), tipover::Error>(())
 /// ```
 pub fn fix(model: &Model) -> Advice {
-    let solved = Checker::new(model).unconfirmed().run();
+    let found = survey(model);
+    let solved = Checker::new(model).without_witness().report(found.clone());
     // A failure needs no witness to be worth fixing, but a pass does to be believed.
-    let report = if solved.passes() == Some(true) { check(model) } else { solved };
+    let report = if solved.passes() == Some(true) { Checker::new(model).report(found.clone()) } else { solved };
     let mut advice = Advice {
         headline: format!("Nothing to fix. {}", report.headline()),
         already_passes: report.passes() == Some(true),
+        is_judged: report.passes().is_some(),
         margin: Ratio::default(),
         fixes: Vec::new(),
         dead_ends: Vec::new(),
@@ -79,23 +83,35 @@ pub fn fix(model: &Model) -> Advice {
     if advice.already_passes {
         return advice;
     }
-    let levers = remedies::levers(model, &survey(model));
-    for margin in [MARGIN, 1.0] {
-        (advice.fixes, advice.margin) = (
-            tested(model, Search { model, margin }.changes(&levers)),
-            Ratio::computed(((margin - 1.0) * 1e9).round() / 1e9),
-        );
+    let (services, weak) = (model.graph().order.len(), found.weak_points.len());
+    let is_large = weak > 2 || (weak > 0 && services > if found.method == Method::Solver { 16 } else { 4 });
+    let levers = match found.weak_points.first().filter(|_| is_large) {
+        Some(weakest) => remedies::popular_at(model, &found.idle, weakest.service),
+        None => remedies::levers(model, &found),
+    };
+    // If the effort ran out for the model, it would for each change too.
+    let is_hopeless = found.method == Method::Simulation && !found.doubts.is_empty();
+    for margin in [MARGIN, 1.0].into_iter().filter(|_| !is_hopeless) {
+        if !is_large {
+            advice.fixes = tested(model, Search { model, margin }.changes(&levers));
+        }
+        if advice.fixes.is_empty() && (is_large || weak > 1) {
+            advice.fixes =
+                tested(model, weak_points::changes(model, margin).iter().map(|set| set.iter().collect()).collect());
+        }
         if !advice.fixes.is_empty() {
+            advice.margin = Ratio::computed(((margin - 1.0) * 1e9).round() / 1e9);
             break;
         }
     }
-    advice.dead_ends = levers.iter().filter_map(|lever| dead_end(model, &report, lever)).collect();
+    advice.dead_ends =
+        levers.par_iter().filter(|_| !is_hopeless).filter_map(|lever| dead_end(model, &report, lever)).collect();
     advice.headline = match advice.fixes.first() {
         Some(best) => format!("The cheapest fix is to {}.", best.action),
         None if report.passes().is_none() => {
             format!("It could not be judged, and nor could any change. {}", report.headline())
         }
-        None => format!("No one or two changes that were tried make it pass. {}", report.shortfall()),
+        None => format!("No changes that were tried make it pass. {}", report.shortfall()),
     };
     advice
 }
@@ -168,15 +184,19 @@ fn remaining(report: &Report) -> Option<String> {
 
 fn dead_end(model: &Model, before: &Report, lever: &Lever) -> Option<DeadEnd> {
     let ((name, why), rung) = (lever.if_useless?, lever.rungs.first()?);
-    let after = Checker::new(&model.with_settings(&rung.settings).ok()?).unconfirmed().run();
+    let after = Checker::new(&model.with_settings(&rung.settings).ok()?).without_witness().run();
     let [was, is] =
         [before, &after].map(|report| report.exit().map_or(f64::INFINITY, |exit| exit.load().as_per_second()));
+    // Two simulated searches differ by more than two solutions do.
+    let noise = if before.method() == Method::Solver { 0.03 } else { 0.06 };
     let moved = match is / was {
         ratio if !ratio.is_finite() => String::new(),
-        ratio if (ratio - 1.0).abs() < 0.03 => format!(" The exit load stays at about {}.", Rate::computed(was)),
+        ratio if (ratio - 1.0).abs() < noise => format!(" The exit load stays at about {}.", Rate::computed(was)),
         _ => format!(" The exit load goes from {} to {}.", Rate::computed(was), Rate::computed(is)),
     };
-    (after.passes() == Some(false)).then(|| DeadEnd {
+    // In a system with several weak points, it is no dead end if it clears the one that it was tried on.
+    let [was_weakest, is_weakest] = [before, &after].map(|report| report.weak_points().first().map(WeakPoint::service));
+    (after.passes() == Some(false) && (before.weak_points().len() < 2 || was_weakest == is_weakest)).then(|| DeadEnd {
         name,
         reason: format!("{why}{moved}"),
         settings: rung.settings.clone(),
@@ -192,6 +212,11 @@ impl Advice {
     /// Whether the model passes as it is, so that there was nothing to search for.
     pub fn already_passes(&self) -> bool {
         self.already_passes
+    }
+
+    /// Whether it is known if the model passes. If not, finding no fix does not mean that there is none.
+    pub fn is_judged(&self) -> bool {
+        self.is_judged
     }
 
     /// How much more load every fix also passes at: 10%, or nothing if no change could do that.

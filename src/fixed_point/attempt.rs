@@ -70,8 +70,11 @@ impl Response {
                 end(&mut succeeded, (in_time.times(service.spared()), late));
                 end(&mut errored, (in_time.times(1.0 - service.spared()), Component::EMPTY));
             } else {
-                self.succeeds.components().for_each(|rest| end(&mut succeeded, taken.then(rest).split(limit)));
-                self.fails.components().for_each(|rest| end(&mut errored, taken.then(rest).split(limit)));
+                let least = if taken.variance == 0.0 { taken.mean } else { 0.0 };
+                self.succeeds
+                    .components()
+                    .for_each(|rest| end(&mut succeeded, taken.then(rest).split_above(least, limit)));
+                self.fails.components().for_each(|rest| end(&mut errored, taken.then(rest).split_above(least, limit)));
             }
         }
         let for_waiting = if timed_out > late_anyway { 1.0 - late_anyway / timed_out } else { 0.0 };

@@ -90,6 +90,21 @@ impl Component {
         under.merged(Self::at(over.share, limit))
     }
 
+    /// As [`Self::split`], for a time that is never under `least`.
+    ///
+    /// The shape can reach below that, by 6% for an exponential time. That share is moved over the limit: all of it
+    /// if the limit is `least`, and none if it is the mean.
+    pub fn split_above(self, least: f64, limit: f64) -> (Self, Self) {
+        let (early, late) = self.split(limit);
+        if limit >= self.mean || !early.matters() {
+            return (early, late);
+        }
+        let impossible = self.split(least).0.share * ((self.mean - limit) / (self.mean - least).max(1e-300)).min(1.0);
+        let moved = impossible.min(early.share);
+        let early = Self { share: early.share - moved, mean: early.mean.max(least), ..early };
+        (early, Self { share: late.share + moved, ..late })
+    }
+
     /// The part that takes at most `limit`, and the rest.
     pub fn split(self, limit: f64) -> (Self, Self) {
         let distance = limit - self.mean;

@@ -27,12 +27,14 @@ pub(super) struct Network<'a> {
     pub places: Vec<f64>,
     /// Services and calls evaluated so far. Searches are budgeted in this, not in time, so results never vary.
     pub effort: Cell<u64>,
+    /// Whether thresholds are wanted to only a percent or two.
+    pub is_coarse: bool,
 }
 
 impl<'a> Network<'a> {
     pub fn new(model: &'a Model) -> Self {
         let plans = plan::plans(model);
-        let mut network = Self { model, places: vec![1.0; plans.len()], plans, effort: Cell::new(0) };
+        let mut network = Self { model, places: vec![1.0; plans.len()], plans, effort: Cell::new(0), is_coarse: false };
         let idle = network.idle();
         for (index, plan) in network.plans.iter().enumerate() {
             let service = model.service(index);
@@ -233,7 +235,8 @@ impl<'a> Network<'a> {
         let (starts, done) = made.outcome.succeeded.repeated(client.call.count.get());
         let requests = state.scale * client.load.rate(starts.share() * made.outcome.mean_time());
         let limit = or_never(client.within).min(NEVER / 2.0) * (1.0 + super::attempt::TIE);
-        let in_time = done.components().map(|time| time.split(limit).0).fold(Component::EMPTY, Component::merged);
+        let in_time =
+            done.components().map(|time| time.split_above(0.0, limit).0).fold(Component::EMPTY, Component::merged);
         state.clients[index] = ClientState { requests, success: in_time.share.min(1.0), latency: in_time.mean };
         made.send(requests, starts.share(), Batches::default(), None);
         if matches!(client.load, Load::Paced(_)) {
@@ -310,7 +313,7 @@ impl<'a> Network<'a> {
         let demand = (fresh * held + rejections * service.reject_cost.as_secs()) / workers;
         // Away from rest, callees get what the workers could pass on, not what this pressure happens to admit.
         // That changes no equilibrium, but keeps one queue's error out of the next one's search.
-        let admitted = started.max(1e-300);
+        let admitted = started.max(1e-100);
         let mut passed_on = fresh * (demand / admitted).recip().min(1.0) * (busy / admitted).max(1.0);
         if state.services[index].pinned && service.blocking && demand > 0.0 {
             // A pool that is held full keeps its callees as busy as its workers can, whatever arrives meanwhile.
@@ -325,7 +328,8 @@ impl<'a> Network<'a> {
         this.batches = batches;
         this.residual = if plan.lags { ((fresh + 1e-30) / (this.fresh + 1e-30)).ln().abs() } else { 0.0 };
         this.fresh = fresh;
-        this.drift = ((demand + 1e-30) / (busy + 1e-29)).ln();
+        // A demand that is no number counts as an overload, and so can never pass for rest.
+        this.drift = ((demand + 1e-30) / (busy + 1e-29)).ln().min(700.0);
         (this.attempts, this.started, this.patience) = (fresh + repeats, fresh * started, patience);
         if fresh * rejected > 1e-9 * fresh {
             this.rejection_burst = rejections / (fresh * rejected);

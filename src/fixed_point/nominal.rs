@@ -76,6 +76,8 @@ pub(crate) fn nominal(model: &Model) -> Survey {
         missed: missed[site],
         attempts_per_call: 1.0,
         mean_time: times[site].1,
+        variation: 1.0,
+        failing: 0.0,
     };
     let requests = clients.iter().map(|client| client.requests).sum();
     let idle = Snapshot {

@@ -45,6 +45,18 @@ pub(crate) fn resting(model: &Model) -> Snapshot {
     network.snapshot(&network.moved(&network.idle(), 1.0))
 }
 
+/// The state that the system is left in at `scale` after one service was overloaded, if that is unhealthy, and the
+/// scale below which it ends.
+pub(crate) fn stuck_after_overload(model: &Model, service: usize, scale: f64) -> Option<(Snapshot, f64)> {
+    let model = &*model.with_limits_as_pools();
+    let network = Network { is_coarse: true, ..Network::new(model) };
+    let calm = network.moved(&network.idle(), scale);
+    let costs = model.service(service).reject_cost.as_secs() > 0.0;
+    let after = |overload| network.after_saturating(&calm, scale, &[service], &model.graph().order, overload);
+    let stuck = [MILD].into_iter().chain(costs.then_some(HARD)).map(after).find(|state| !state.is_healthy(model))?;
+    Some((network.snapshot(&stuck), network.exit(stuck).map_or(0.0, |edge| edge.outside.scale)))
+}
+
 impl Network<'_> {
     fn bad_state(&self, calm: &State, capacity_scale: f64) -> Option<State> {
         let (model, scope) = (self.model, &self.model.graph().order);

@@ -89,6 +89,9 @@ pub(crate) struct CallFigures {
     pub missed: f64,
     pub attempts_per_call: f64,
     pub mean_time: f64,
+    /// The variance of that time over its mean squared, and the share of the calls that fail for good.
+    pub variation: f64,
+    pub failing: f64,
 }
 
 impl ServiceFigures {
@@ -123,6 +126,7 @@ impl Network<'_> {
         let service = |index: usize| {
             let (this, waiting) = (&state.services[index], &state.services[index].response.waiting);
             let repeats: f64 = self.model.graph().incoming[index].iter().map(|&site| state.calls[site].repeats).sum();
+            let spec = self.model.service(index);
             let rejections = (this.attempts - repeats) * waiting.rejected + repeats;
             ServiceFigures {
                 attempts: this.attempts,
@@ -132,7 +136,7 @@ impl Network<'_> {
                 tripped: 0.0,
                 restarts: 0.0,
                 response: this.response.succeeds.total_time() + this.response.fails.total_time(),
-                capacity: self.model.service(index).all_workers() / this.hold,
+                capacity: spec.instances.as_f64() * spec.capacity(this.hold, spec.work.mean()),
                 busy: if this.attempts > 0.0 { waiting.busy } else { 0.0 },
                 wait: if this.runs_away() { f64::INFINITY } else { waiting.mean_wait() },
                 rejected: if this.attempts > 0.0 { rejections / this.attempts } else { 0.0 },
@@ -148,6 +152,12 @@ impl Network<'_> {
             },
 
             mean_time: call.outcome.mean_time() / call.outcome.sent.max(1e-300),
+            variation: {
+                let times = call.outcome.succeeded.components().chain(call.outcome.failed.components());
+                let squares: f64 = times.map(|time| time.share * (time.variance + time.mean * time.mean)).sum();
+                (squares * call.outcome.sent / call.outcome.mean_time().powi(2).max(1e-300) - 1.0).max(0.0)
+            },
+            failing: (call.outcome.failed.share() / call.outcome.sent.max(1e-300)).min(1.0),
         });
         let clients = state.clients.iter().map(|client| ClientFigures {
             requests: client.requests,

@@ -53,6 +53,8 @@ pub(crate) struct Threshold {
     pub load: f64,
     /// The unhealthy state just above.
     pub failing: Snapshot,
+    /// Whether the search stopped short, so that the threshold may be higher.
+    pub is_lower_bound: bool,
 }
 
 struct Search<'a> {
@@ -107,10 +109,26 @@ pub(crate) fn survey(model: &Model) -> Survey {
 }
 
 fn threshold(network: &Network<'_>, healthy: &State, failing: &State) -> Threshold {
-    Threshold { scale: healthy.scale, load: healthy.requests(), failing: network.snapshot(failing) }
+    Threshold {
+        scale: healthy.scale,
+        load: healthy.requests(),
+        failing: network.snapshot(failing),
+        is_lower_bound: false,
+    }
 }
 
 impl Survey {
+    /// One that knows only the idle system, and the state that it comes to from there.
+    pub fn of_day(idle: Snapshot, day: Snapshot) -> Self {
+        let equilibria = vec![(EquilibriumKind::of(true, day.healthy, false), day)];
+        Self { idle, equilibria, tip: None, exit: None, doubts: Vec::new(), remarks: Vec::new() }
+    }
+
+    /// Adds an unhealthy state that attracts.
+    pub fn add_bad_state(&mut self, state: Snapshot) {
+        self.equilibria.push((EquilibriumKind::of(true, false, self.has(EquilibriumKind::Stable)), state));
+    }
+
     /// The best state at the model's load.
     pub fn normal(&self) -> &Snapshot {
         self.equilibria.first().map_or(&self.idle, |(_, state)| state)
@@ -210,11 +228,11 @@ impl Search<'_> {
                 break;
             }
             let decides = safe_below <= 1.0 && self.found.all_healthy();
-            let allowed = if decides { DECIDING_EFFORT } else { REFINING_EFFORT * size };
+            let allowed = network.model.allowance(if decides { DECIDING_EFFORT } else { REFINING_EFFORT * size });
             if !is_small && network.effort.get() - start > allowed {
                 let left = suspects[tried..].iter().filter(|suspect| suspect.safe_below <= self.frontier()).count();
                 if decides {
-                    doubts.push(format!("{left} services could not be tried in time; check parts of the model alone"));
+                    doubts.push(format!("{left} services could not be tried within the effort allowed"));
                 }
                 return Some((left, safe_below));
             }

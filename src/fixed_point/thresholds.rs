@@ -12,7 +12,11 @@ pub(super) struct Edge {
 impl Network<'_> {
     /// How finely thresholds are bracketed, as a share of the load.
     pub(super) fn resolution(&self) -> f64 {
-        if self.plans.len() <= SMALL { 3e-4 } else { 4e-3 }
+        match self.plans.len() {
+            _ if self.is_coarse => 2e-2,
+            ..=SMALL => 3e-4,
+            _ => 4e-3,
+        }
     }
 
     /// Where `from` goes when the load changes to `scale`.

@@ -3,11 +3,13 @@
 mod occasional;
 mod pace;
 mod rare;
+mod repertoire;
 mod trial;
 mod trigger;
+mod watch;
 
 pub(crate) use occasional::Harm;
-pub(crate) use pace::tidy;
+pub(crate) use pace::{Pace, tidy};
 pub use rare::MeanTime;
 pub(crate) use rare::{Levels, Study};
 pub(crate) use trial::{Outcome, Proof, Rig};

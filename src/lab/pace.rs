@@ -1,14 +1,65 @@
 //! How long a system remembers, which sets the length of every trigger and every wait for an outcome.
 
-use crate::model::{Attempts, Budget, Call, CallSite, Load, Model, Probe, Service, Trip, or_never};
+use crate::{
+    fixed_point::Snapshot,
+    model::{Attempts, Budget, Call, CallSite, Load, Model, Probe, Service, Trip, or_never},
+};
 
 /// In requests from all clients.
-pub(super) const LONGEST_SCHEDULE: f64 = 30_000.0;
+const LONGEST_SCHEDULE: f64 = 30_000.0;
+/// The requests in one memory, at least, so that a ratio over it means something.
+const REQUESTS_PER_MEMORY: f64 = 150.0;
+
+/// A system's times, in seconds.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Pace {
+    /// For everything in it to be replaced, and every defence to come round.
+    pub cycle: f64,
+    /// The same, or longer where requests are few or users think for long.
+    pub memory: f64,
+    /// For an undisturbed system to show how it is doing.
+    pub glimpse: f64,
+    /// A memory or, where that would be costly, a glimpse or more: enough for some thousands of attempts.
+    pub stride: f64,
+    /// Its attempts a second with no retries.
+    pub attempts: f64,
+}
+
+impl Pace {
+    /// `idle` is its nominal state, and `rate` the clients' requests a second. Waits beyond `longest_heeded` are left out.
+    pub fn new(model: &Model, idle: &Snapshot, rate: f64, longest_heeded: f64) -> Self {
+        let cycle = cycle_of(model, rate, longest_heeded);
+        let thinking = model.parts().clients.values().map(|client| match client.load {
+            Load::Users { think, .. } if think.as_secs() < longest_heeded => think.as_secs() / 2.0,
+            _ => 0.0,
+        });
+        let memory = tidy(thinking.fold(cycle, f64::max).max(REQUESTS_PER_MEMORY / rate).min(1e7));
+        let slowest = idle
+            .services
+            .iter()
+            .filter(|own| own.attempts > 0.0)
+            .map(|own| own.response)
+            .filter(|&time| time < longest_heeded);
+        let is_steady = model.parts().clients.values().all(|client| client.load.is_steady());
+        let glimpse = if is_steady {
+            (5.0 * slowest.fold(0.0, f64::max)).max(REQUESTS_PER_MEMORY / rate).min(memory)
+        } else {
+            memory
+        };
+        let attempts = idle.services.iter().map(|service| service.attempts).sum::<f64>() * rate / idle.requests;
+        let stride = tidy(glimpse.max(20_000.0 / attempts)).min(memory);
+        Self { cycle: cycle.min(memory), memory, glimpse, stride, attempts }
+    }
+
+    /// The time until the next look at a system that has been watched for so long.
+    pub fn step(&self, elapsed: f64) -> f64 {
+        (self.glimpse / 2.0).min(self.cycle).max(elapsed / 16.0).min(self.memory / 4.0)
+    }
+}
 
 /// The time in seconds for a request to run its course when queues are full: through its timeouts, retries and
 /// backoff, and through the queues that it leaves work in. Defences that switch add their own cycles.
-/// `rate` is the clients' requests a second. Waits beyond `longest_heeded` are left out.
-pub(crate) fn memory(model: &Model, rate: f64, longest_heeded: f64) -> f64 {
+fn cycle_of(model: &Model, rate: f64, longest_heeded: f64) -> f64 {
     let graph = model.graph();
     // For each service, how long an attempt takes with empty queues, and with full ones.
     let (mut quick, mut slow) = (vec![0.0; graph.order.len()], vec![0.0; graph.order.len()]);
@@ -28,7 +79,7 @@ pub(crate) fn memory(model: &Model, rate: f64, longest_heeded: f64) -> f64 {
         slow[index] = 4.0 * own + calling + if turns * hold > 0.0 { turns * hold } else { 0.0 };
     }
     let calls =
-        graph.sites.iter().flat_map(|site| [duration(model.call(site), slow[site.to]), cycle(model, site, rate)]);
+        graph.sites.iter().flat_map(|site| [duration(model.call(site), slow[site.to]), defences(model, site, rate)]);
     let controllers = model.parts().services.values().filter_map(|service| service.admission.controller);
     let ramps = controllers.map(|controller| controller.every.as_secs() * (3.0 + controller.step.get().recip()));
     let contended = model
@@ -37,7 +88,6 @@ pub(crate) fn memory(model: &Model, rate: f64, longest_heeded: f64) -> f64 {
         .values()
         .map(|service| service.work.mean() * service.slowdown.factor(service.workers.as_f64(), 0.0));
     let clients = model.parts().clients.values().flat_map(|client| match client.load {
-        Load::Users { think, .. } => [or_never(client.within), think.as_secs() / 2.0],
         // A slow schedule is tried as a trigger, and not waited for.
         Load::Periodic { every, .. } if every.as_secs() * rate < LONGEST_SCHEDULE => {
             [or_never(client.within), every.as_secs()]
@@ -55,30 +105,38 @@ pub(crate) fn memory(model: &Model, rate: f64, longest_heeded: f64) -> f64 {
 }
 
 /// How long a call takes if every attempt fails, after `response` or its timeout.
-fn duration(call: &Call, response: f64) -> f64 {
+pub(super) fn duration(call: &Call, response: f64) -> f64 {
     /// Where there is no limit, what happens later is more of the same.
     const OF_UNLIMITED: u64 = 6;
     let each = (response + call.round_trip.as_secs()).min(or_never(call.timeout));
     let Some(retry) = call.retries() else { return each.min(or_never(call.deadline)) };
     let attempts = if retry.attempts == Attempts::UNLIMITED { OF_UNLIMITED } else { call.attempts() };
     let pauses: f64 = retry.backoff.map_or(0.0, |backoff| (1..attempts).map(|retry| backoff.before(retry)).sum());
-    (attempts as f64 * each + pauses).min(or_never(call.deadline)).min(or_never(retry.window) + each)
+    // Calls that wait out their longest pause are a part of the system too.
+    let last = retry.backoff.filter(|_| call.retries_for_ever()).and_then(|backoff| backoff.cap).unwrap_or_default();
+    (attempts as f64 * each + pauses.max(last.as_secs()))
+        .min(or_never(call.deadline))
+        .min(or_never(retry.window) + each)
 }
 
-/// How long a fleet takes to notice trouble and to get over what it does about it.
+/// How long a probe takes to give up on an instance.
+pub(super) fn noticing(probe: Probe) -> f64 {
+    probe.every.as_secs() * probe.failures.as_f64()
+}
+
+/// How long a fleet takes to notice trouble and to get over what it does about it. Autoscalers and ejections are waited
+/// for only when they act.
 fn turnover(service: &Service) -> f64 {
-    let noticing = |probe: Option<Probe>| probe.map_or(0.0, |probe| probe.every.as_secs() * probe.failures.as_f64());
-    let restarts = service.liveness.is_some() || service.consumer.is_some() || service.warm_up.is_some();
-    let restart =
-        noticing(service.liveness) + service.startup.as_secs() + service.warm_up.map_or(0.0, |own| own.lasts.as_secs());
-    let scaling = service.autoscale.map_or(0.0, |own| own.every.as_secs() + own.delay.as_secs());
-    let ejection = service.ejection.map_or(0.0, |own| own.lasts.as_secs());
+    let [liveness, readiness] =
+        [service.liveness, service.readiness].map(|probe| probe.filter(|own| !own.own_worker).map_or(0.0, noticing));
+    let restarts = liveness > 0.0 || service.consumer.is_some() || service.warm_up.is_some();
+    let restart = liveness + service.startup.as_secs() + service.warm_up.map_or(0.0, |own| own.lasts.as_secs());
     // Half, since a trial watches for several memories.
-    (restart * f64::from(restarts)).max(noticing(service.readiness)).max(scaling).max(ejection) / 2.0
+    (restart * f64::from(restarts)).max(readiness) / 2.0
 }
 
 /// How long a call's defences take to come round.
-fn cycle(model: &Model, site: &CallSite, rate: f64) -> f64 {
+fn defences(model: &Model, site: &CallSite, rate: f64) -> f64 {
     let call = model.call(site);
     let breaker = call.breaker.map_or(0.0, |breaker| {
         breaker.open_for.as_secs()

@@ -1,23 +1,23 @@
 //! One experiment: disturb a running system, and watch until it is plain whether it comes back.
-//!
-//! No finite run proves "for good". A system counts as down if it is still unhealthy long after everything in it has
-//! been replaced, and its backlog is not shrinking. One that drains, however slowly, is watched on.
 
 use super::{
     Trigger,
-    pace::{self, tidy},
-    trigger::repertoire,
+    pace::{Pace, tidy},
+    watch::{Look, Occupancy, Span},
 };
 use crate::{
-    fixed_point::visits,
-    model::{Event, Model},
+    fixed_point::{Snapshot, nominal},
+    model::{Event, Model, Service},
     sim::{
-        Engine, Limit, Requests, Rules, Script, Served,
+        Engine, Limit, Rules, Script,
         clock::{seconds, ticks},
     },
 };
 
 /// For how many of its memories a system must stay down before it is believed.
+///
+/// All but the first three are there for chance to end it, and chance goes by attempts and not by time. So a busy system
+/// is believed once it has made [`ATTEMPTS_PER_MEMORY`] for each.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Proof {
     /// Enough to steer a search by.
@@ -27,10 +27,7 @@ pub(crate) enum Proof {
     Strong = 64,
 }
 
-/// Looks at the system in one memory.
-const LOOKS: usize = 4;
-/// The requests in one memory, at least, so that a ratio over it means something.
-const REQUESTS_PER_MEMORY: f64 = 150.0;
+const ATTEMPTS_PER_MEMORY: u64 = 60_000;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) enum Outcome {
@@ -47,50 +44,70 @@ pub(crate) struct Rig<'a> {
     pub rules: &'a Rules,
     /// In seconds.
     pub memory: f64,
+    pub pace: Pace,
     pub budget: u64,
-    rate: f64,
-}
-
-/// The counts so far, and what was in flight.
-struct Look {
-    clients: Vec<Requests>,
-    services: Vec<Served>,
-    backlog: f64,
-    effort: u64,
+    granted: u64,
+    /// The clients' requests a second.
+    pub(super) rate: f64,
+    pub(super) idle: Snapshot,
+    /// As it was before the last trigger.
+    usual: Option<Occupancy>,
+    /// Whether the backlog was steadily shrinking when a limit ended the last trial.
+    pub was_draining: bool,
 }
 
 impl<'a> Rig<'a> {
     /// `rate` is the clients' requests a second.
     pub fn new(model: &'a Model, rules: &'a Rules, rate: f64, budget: u64) -> Self {
+        let idle = nominal(model).idle;
+        let pace = Pace::new(model, &idle, rate, f64::INFINITY);
         Self {
             model,
             rules,
             rate,
-            memory: tidy(pace::memory(model, rate, f64::INFINITY).max(REQUESTS_PER_MEMORY / rate).min(1e7)),
+            memory: pace.memory,
+            pace,
             budget,
+            granted: budget,
+            idle,
+            usual: None,
+            was_draining: false,
         }
     }
 
     /// For a system that is too slow to follow within the budget: the same rig at the pace of its quicker parts, which
     /// can collapse by themselves. `None` if even those are too slow.
-    pub fn hurried(&self, rates: &[f64]) -> Option<Self> {
+    pub fn hurried(&self) -> Option<Self> {
         const TRIALS: f64 = 16.0;
-        let affordable = self.memory * self.budget as f64 / (TRIALS * self.least_cost(rates));
-        let memory = pace::memory(self.model, rates.iter().sum(), affordable)
-            .max(REQUESTS_PER_MEMORY / rates.iter().sum::<f64>());
-        (memory > 1e-6 && memory <= 2.0 * affordable).then(|| Self { memory: tidy(memory), ..self.clone() })
+        let affordable = self.pace.cycle * self.budget as f64 / (TRIALS * self.least_cost());
+        let pace = Pace::new(self.model, &self.idle, self.rate, affordable);
+        (pace.cycle > 1e-6 && pace.cycle <= 2.0 * affordable).then(|| Self {
+            memory: pace.memory,
+            pace,
+            ..self.clone()
+        })
     }
 
-    /// Every kind of trigger. `tip` is the factor on the load that is too much, which a spike passes if it can afford to.
-    pub fn triggers(&self, suspects: &[(usize, f64)], tip: f64) -> Vec<Trigger> {
-        const SPIKE_REQUESTS: f64 = 60_000.0;
-        let most = (SPIKE_REQUESTS / (self.rate * self.memory)).clamp(4.0, 1000.0);
-        repertoire(self.model, suspects, tip.clamp(1.0, most), self.memory)
+    /// The same rig with the whole of its first budget for a trial that decides, and a fifth for one that steers.
+    pub fn with_share_of_budget(&self, decides: bool) -> Self {
+        Self { budget: self.granted / if decides { 1 } else { 5 }, ..self.clone() }
+    }
+
+    /// Whether a service has many more waiting than it had before the last trigger.
+    pub fn is_backed_up(&self, engine: &Engine<'_>, service: usize) -> bool {
+        let usual = self.usual.as_ref().map_or(0.0, |usual| usual.queued[service]);
+        let queued = engine.served().nth(service).map_or(0, |seen| seen.queued());
+        queued as f64 > 4.0 * usual + 2.0 * self.model.service(service).all_workers() + 10.0
+    }
+
+    /// A service's utilisation with no retries.
+    pub fn used(&self, service: usize) -> f64 {
+        self.idle.services[service].offered() * self.rate / self.idle.requests
     }
 
     /// When triggers start.
     pub fn warm_up(&self) -> f64 {
-        2.0 * self.memory
+        2.0 * self.pace.stride
     }
 
     /// How long a trial that ends in [`Outcome::Down`] usually watches.
@@ -98,9 +115,14 @@ impl<'a> Rig<'a> {
         f64::from(Proof::Usual as u8) * self.memory
     }
 
-    /// The attempts of a trial with no retries, for clients at these rates.
-    pub fn least_cost(&self, rates: &[f64]) -> f64 {
-        visits(self.model, rates).iter().sum::<f64>() * (self.warm_up() + self.watch_time())
+    /// About the fewest attempts in a trial that ends with the system down.
+    pub fn least_cost(&self) -> f64 {
+        10.0 * self.pace.attempts * self.pace.cycle
+    }
+
+    /// Whether a trial is so quick that many more can be made than are likely to be needed.
+    pub fn is_cheap(&self) -> bool {
+        self.pace.attempts * self.pace.cycle < 30_000.0
     }
 
     /// The system under `scale` times its load, when triggers start.
@@ -109,8 +131,71 @@ impl<'a> Rig<'a> {
         if scale != 1.0 {
             engine.set_scale(scale);
         }
-        self.advance(&mut engine, &[], self.warm_up())?;
+        // A higher load is not reached in an instant, so the autoscalers have kept up with it.
+        for (service, spec) in self.model.parts().services.values().enumerate().filter(|_| scale > 1.0) {
+            let (there, used) = (spec.instances.as_f64(), scale * self.idle.services[service].offered());
+            let wanted =
+                spec.autoscale.map_or(there, |own| (there * used / own.target.get()).ceil().min(own.max.as_f64()));
+            if wanted > there {
+                engine.add_instances(service, (wanted - there) as u64);
+            }
+        }
+        self.advance(&mut engine, &[], self.pace.stride)?;
+        // With too few instances at first, the day begins when the autoscalers have made up for that.
+        let starts_short = |(service, spec): (usize, &Service)| spec.autoscale.is_some() && self.used(service) > 0.9;
+        if scale <= 1.0 && self.model.parts().services.values().enumerate().any(starts_short) {
+            self.trial(&mut engine, &[], Proof::Hint)?;
+            let now = seconds(engine.now());
+            self.advance(&mut engine, &[], tidy(now) - now)?;
+        }
+        let mut looks = vec![Look::at(&engine)];
+        for _ in 0..4 {
+            self.advance(&mut engine, &[], self.pace.stride / 4.0)?;
+            looks.push(Look::at(&engine));
+        }
+        self.usual = Some(Span(&looks).occupancy());
         Ok(engine)
+    }
+
+    /// Holds a trigger until the queues have stopped growing, and watches what follows. Gives it as it was held.
+    pub fn throw(
+        &mut self,
+        engine: &mut Engine<'a>,
+        trigger: &Trigger,
+        proof: Proof,
+    ) -> Result<(Trigger, Outcome), Limit> {
+        let at = seconds(engine.now());
+        if trigger.least >= trigger.lasts {
+            return Ok((trigger.clone(), self.trial(engine, &trigger.events(at), proof)?));
+        }
+        let (mut held, mut next, mut before) = (0.0, tidy(trigger.least / 1.5), Look::at(engine));
+        loop {
+            self.play(engine, &mut Script::endless(self.model, &trigger.part(at, [held, next])), ticks(at + next))?;
+            let now = Look::at(engine);
+            let grew = |now: f64, then: f64| now > 1.1 * then + 2.0 * then.sqrt();
+            let fills = grew(now.backlog, before.backlog)
+                || now
+                    .services
+                    .iter()
+                    .zip(&before.services)
+                    .any(|(now, then)| grew(now.queued() as f64 - 5.0, then.queued() as f64));
+            let is_first = std::mem::replace(&mut held, next) == 0.0;
+            if held >= trigger.lasts || !(fills || is_first || self.has_room(trigger, &now)) {
+                break;
+            }
+            (before, next) = (now, tidy(1.5 * held).min(trigger.lasts));
+        }
+        let over = trigger.part(at, [held, held]);
+        Ok((trigger.lasting(held), self.trial_during(engine, &over, 0.0, proof)?))
+    }
+
+    /// Whether a trigger has yet to get a queue going at the service that it is aimed at, as is usual at a quiet one.
+    fn has_room(&self, trigger: &Trigger, now: &Look) -> bool {
+        let aimed_at = trigger.events(0.0).iter().find_map(|event| self.model.service_index(event.service()?).ok());
+        aimed_at.is_some_and(|service| {
+            let seen = now.services[service];
+            seen.queued() < 20 && seen.rejected() + seen.dropped() + seen.cancelled() + seen.blocked() < 20
+        })
     }
 
     /// Plays `events` and watches what follows.
@@ -129,39 +214,119 @@ impl<'a> Rig<'a> {
     ) -> Result<Outcome, Limit> {
         let (mut script, start) = (Script::endless(self.model, events), engine.now().saturating_add(ticks(after)));
         self.play(engine, &mut script, start)?;
-        let mut looks = vec![Look::at(engine)];
-        let least_down = proof as usize * LOOKS;
+        let (mut looks, mut elapsed, mut next_judged) = (vec![Look::at(engine)], 0.0, 0.0);
         loop {
-            let next = start.saturating_add(ticks(self.memory / LOOKS as f64 * looks.len() as f64));
+            elapsed += self.pace.step(elapsed);
             // Even a look at an idle system costs something, or one that nothing ever reaches would be watched for ever.
             self.budget = self.budget.checked_sub(20).ok_or(Limit::Attempts)?;
-            if let Err(limit) = self.play(engine, &mut script, next) {
+            if let Err(limit) = self.play(engine, &mut script, start.saturating_add(ticks(elapsed))) {
                 // A backlog that is still growing when the limit comes is not about to go.
-                let runs_away = looks.len() > Proof::Hint as usize * LOOKS && Look::keeps_growing(&looks);
-                return if runs_away {
-                    Ok(Outcome::Down(self.memory * ((looks.len() - 1) / LOOKS) as f64))
-                } else {
-                    Err(limit)
-                };
+                let seen = Span(&looks);
+                self.was_draining = seen.0.len() > 8 && seen.parts::<2>().into_iter().all(Span::drains);
+                let runs_away = seen.length() > 3.0 * self.pace.cycle && seen.keeps_growing() && !seen.is_improving();
+                return if runs_away { Ok(Outcome::Down(seen.length())) } else { Err(limit) };
             }
             looks.push(Look::at(engine));
-            let elapsed = |looks: usize| seconds(ticks(self.memory / LOOKS as f64 * looks as f64));
-            if let Some(from) = self.calm_from(&looks) {
-                return Ok(Outcome::Recovered(elapsed(from)));
-            } else if looks.len() > least_down && looks.len() % LOOKS == 1 && self.is_down(&looks) {
-                return Ok(Outcome::Down(seconds(next - start)));
+            let seen = Span(&looks);
+            if let Some(calm) = self.calm(engine, seen) {
+                let troubled = looks.windows(2).rev().map(Span).filter(|step| step.first().time <= calm.first().time);
+                let last = troubled.into_iter().find(|step| !step.is_healthy(self.model));
+                return Ok(Outcome::Recovered(last.map_or(0.0, |step| seconds(ticks(step.last().time) - start))));
+            } else if elapsed >= next_judged && self.has_watched_enough(seen, proof) {
+                let [_, later] = seen.parts::<2>();
+                let fails = later.parts::<2>().iter().all(|quarter| !quarter.is_healthy(self.model));
+                let will_change = || later.is_improving() || engine.has_work_from(start) || engine.is_scaling_up();
+                if (fails || seen.keeps_growing()) && !will_change() {
+                    return Ok(Outcome::Down(seconds(ticks(elapsed))));
+                }
+                next_judged = 1.2 * elapsed;
             }
         }
     }
 
-    /// Watches an undisturbed system for as long as a trial does, and says whether it ends up healthy.
-    pub fn stays_healthy(&mut self, engine: &mut Engine<'a>) -> Result<bool, Limit> {
+    fn has_watched_enough(&self, seen: Span<'_>, proof: Proof) -> bool {
+        let ejected = seen.last().services.iter().zip(self.model.parts().services.values());
+        let away =
+            ejected.filter_map(|(seen, spec)| Some(spec.ejection.filter(|_| seen.ejections() > 0)?.lasts.as_secs()));
+        seen.0.len() > 8
+            && seen.length() >= away.fold(3.0 * self.pace.cycle, |longest, away| longest.max(1.5 * away)) * (1.0 - 1e-6)
+            && (seen.length() >= f64::from(proof as u8) * self.memory * (1.0 - 1e-6)
+                || seen.effort() >= proof as u64 * ATTEMPTS_PER_MEMORY)
+    }
+
+    /// The latest looks, if they show that it has recovered: a short time in which it is just as it was before, or a long
+    /// one in which it is healthy with no backlog building up.
+    fn calm<'l>(&self, engine: &Engine<'_>, seen: Span<'l>) -> Option<Span<'l>> {
+        let is_healthy =
+            |span: &Span<'_>| span.parts::<3>().iter().all(|part| part.is_healthy(self.model)) && !span.grew();
+        let has_switched = seen.services().any(|seen| seen.tripped() + seen.probes_failed() > 0);
+        let brief = (3.0 * self.pace.glimpse).max(if has_switched { self.pace.cycle / 2.0 } else { 0.0 });
+        let is_as_before = |span: &Span<'_>| {
+            let (now, Some(usual)) = (span.occupancy(), &self.usual) else { return false };
+            let queues = now.queued.iter().zip(&usual.queued).zip(self.model.parts().services.values());
+            now.backlog <= 1.5 * usual.backlog + 20.0
+                && queues.into_iter().all(|((now, usual), spec)| *now <= 1.5 * usual + spec.all_workers() / 2.0 + 1.0)
+                && span.services().all(|seen| seen.probes_failed() + seen.restarts() == 0)
+                && engine.is_settled()
+        };
+        // A queue that nobody times out in can grow with every request succeeding.
+        let holds_level = |span: &Span<'_>| {
+            let lowest = span.0.iter().map(|look| look.backlog).fold(f64::INFINITY, f64::min);
+            span.last().backlog <= (1.5 * lowest + 20.0).max(span.first().backlog)
+        };
+        let long = || seen.latest(3.0 * self.pace.stride.max(self.pace.cycle / if has_switched { 1.0 } else { 3.0 }));
+        seen.latest(brief)
+            .filter(is_healthy)
+            .filter(is_as_before)
+            .or_else(|| long().filter(is_healthy).filter(holds_level))
+    }
+
+    /// Watches an undisturbed system, and says whether it is healthy.
+    pub fn stays_healthy(&mut self, engine: &mut Engine<'a>, proof: Proof) -> Result<bool, Limit> {
         let mut looks = vec![Look::at(engine)];
         for _ in 0..2 {
-            self.advance(engine, &[], self.watch_time() / 2.0)?;
+            self.watch(engine, f64::from(proof as u8) / 2.0, proof as u64 * ATTEMPTS_PER_MEMORY / 6)?;
             looks.push(Look::at(engine));
         }
-        Ok(self.is_healthy(&looks[1], &looks[2]) && !Look::keeps_growing(&looks))
+        let trips = Span(&looks).services().any(|seen| seen.trips() > 1 && seen.is_tripping());
+        let is_steady = self.model.parts().clients.values().all(|client| client.load.is_steady());
+        let grows = Span(&looks).keeps_growing() || (is_steady && Span(&looks).is_filling());
+        Ok(Span(&looks[1..]).is_healthy(self.model) && !trips && !grows)
+    }
+
+    /// The same, if one bad stretch may be chance, and pass.
+    pub fn is_healthy_unaided(&mut self, engine: &mut Engine<'a>) -> Result<bool, Limit> {
+        Ok(self.stays_healthy(engine, Proof::Usual)? || self.stays_healthy(engine, Proof::Usual)?)
+    }
+
+    /// Whether defences that trip by chance, and reset, refuse too much in the long run. A collapse is another matter.
+    pub fn keeps_tripping(&mut self, engine: &mut Engine<'a>) -> Result<bool, Limit> {
+        const ROUND: u64 = 200_000;
+        let has_breaker = self.model.graph().sites.iter().any(|site| self.model.call(site).breaker.is_some());
+        let has_controller = self.model.parts().services.values().any(|spec| spec.admission.controller.is_some());
+        let mut looks = vec![Look::at(engine)];
+        let trips = |looks: &[Look]| Span(looks).services().map(|seen| seen.trips()).sum::<u64>();
+        while (has_breaker || has_controller)
+            && (looks.len() == 1 || ((1..100).contains(&trips(&looks)) && looks.len() <= 8))
+        {
+            self.watch(engine, 1e4, ROUND)?;
+            looks.push(Look::at(engine));
+        }
+        let trips_often = Span(&looks).services().any(|seen| seen.is_tripping());
+        Ok(trips_often && matches!(self.trial(&mut engine.clone(), &[], Proof::Hint)?, Outcome::Recovered(_)))
+    }
+
+    /// Lets so many memories pass or, if that is sooner, so many attempts and a few glimpses.
+    pub fn watch(&mut self, engine: &mut Engine<'a>, memories: f64, attempts: u64) -> Result<(), Limit> {
+        let (start, kept) = (engine.now(), self.budget.saturating_sub(attempts));
+        self.budget -= kept;
+        let result = self.advance(engine, &[], (memories * self.memory).min(1e9));
+        self.budget += kept;
+        if result != Err(Limit::Attempts) || kept == 0 {
+            return result;
+        }
+        let least = (1.5 * self.pace.glimpse).min(self.pace.cycle);
+        self.advance(engine, &[], (least - seconds(engine.now() - start)).max(0.0))
     }
 
     /// Plays `events` for `time` seconds more.
@@ -174,69 +339,5 @@ impl<'a> Rig<'a> {
         let result = script.play(engine, end, before.saturating_add(self.budget));
         self.budget = self.budget.saturating_sub(engine.effort() - before);
         result
-    }
-
-    fn is_healthy(&self, from: &Look, to: &Look) -> bool {
-        let seen = to.clients.iter().zip(&from.clients).map(|(now, then)| now.since(*then));
-        let (then, now): (Requests, Requests) = (from.clients.iter().copied().sum(), to.clients.iter().copied().sum());
-        let is_stuck = then.in_flight() > 0 && now.ended() == then.ended();
-        !is_stuck
-            && !to.services.iter().zip(&from.services).any(|(now, then)| now.since(*then).is_tripping())
-            && seen
-                .zip(self.model.parts().clients.values())
-                .all(|(seen, client)| seen.excess_failures(client.healthy.get()) <= 0.0)
-    }
-
-    /// If the last three memories have been healthy with no backlog building up, the look since which it has been so.
-    fn calm_from(&self, looks: &[Look]) -> Option<usize> {
-        let recent = &looks[looks.len().checked_sub(3 * LOOKS + 1)?..];
-        let each_is_healthy =
-            (0..3).all(|memory| self.is_healthy(&recent[memory * LOOKS], &recent[(memory + 1) * LOOKS]));
-        let (first, last) = (&recent[0], &recent[3 * LOOKS]);
-        let lowest = recent.iter().map(|look| look.backlog).fold(f64::INFINITY, f64::min);
-        // A queue that nobody times out in can grow with every request succeeding.
-        let builds_up = first.grew_to(last) || (last.backlog > 1.5 * lowest + 20.0 && last.backlog > first.backlog);
-        let trouble = || {
-            (1..looks.len())
-                .rfind(|&look| !self.is_healthy(&looks[look - 1], &looks[look]) && look + 3 * LOOKS <= looks.len() + 1)
-        };
-        (each_is_healthy && !builds_up).then(|| trouble().unwrap_or(0))
-    }
-
-    fn is_down(&self, looks: &[Look]) -> bool {
-        let (half, three_quarters, end) = (looks.len() / 2, looks.len() * 3 / 4, looks.len() - 1);
-        let mean = |looks: &[Look]| looks.iter().map(|look| look.backlog).sum::<f64>() / looks.len() as f64;
-        let (earlier, later) = (mean(&looks[half..three_quarters]), mean(&looks[three_quarters..]));
-        let shrinks =
-            earlier - later > (0.01 * earlier + 1.0).min(looks[three_quarters].chance_until(&looks[end]) / 2.0);
-        let quarters = [(half, three_quarters), (three_quarters, end)];
-        let fails = quarters.iter().all(|&(from, to)| !self.is_healthy(&looks[from], &looks[to]));
-        (fails && !shrinks) || Look::keeps_growing(looks)
-    }
-}
-
-impl Look {
-    fn at(engine: &Engine<'_>) -> Self {
-        Self {
-            clients: engine.requests().collect(),
-            services: engine.served().collect(),
-            backlog: engine.backlog() as f64,
-            effort: engine.effort(),
-        }
-    }
-
-    /// How far chance alone moves the backlog between two looks: a random walk with a step for each attempt.
-    fn chance_until(&self, later: &Self) -> f64 {
-        2.0 * ((later.effort - self.effort) as f64).sqrt() + 10.0
-    }
-
-    fn grew_to(&self, later: &Self) -> bool {
-        later.backlog - self.backlog > self.chance_until(later)
-    }
-
-    /// Whether the backlog has grown in both halves of the time.
-    fn keeps_growing(looks: &[Self]) -> bool {
-        let (half, end) = (looks.len() / 2, looks.len() - 1);
-        looks[0].grew_to(&looks[half]) && looks[half].grew_to(&looks[end])
     }
 }

@@ -1,191 +1,114 @@
-//! The bad minutes that the search throws at a system.
+//! A bad minute to throw at a system.
 
 use super::pace::tidy;
 use crate::{
-    model::{CallSite, Event, Load, Model},
-    units::{Count, Factor, Probability, Seconds},
+    model::{Event, Scenario},
+    units::{Factor, Seconds},
 };
 
-#[derive(Clone, Copy, Debug, PartialEq)]
+/// Some events, from time zero. They name their services, and so serve for any model that has those.
+#[derive(Clone, Debug, PartialEq)]
 pub(crate) struct Trigger {
-    pub kind: Kind,
+    events: Vec<Event>,
+    /// In seconds, as is the time before which it has not done its worst even if the queues are full.
     pub lasts: f64,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub(crate) enum Kind {
-    Slow {
-        service: usize,
-        by: f64,
-    },
-    Pause {
-        service: usize,
-    },
-    Errors {
-        service: usize,
-    },
-    /// These four take no time of their own.
-    Burst {
-        client: usize,
-        count: u64,
-    },
-    Flush {
-        service: usize,
-    },
-    Restart {
-        service: usize,
-    },
-    Poison {
-        service: usize,
-    },
-    LoseAnswers {
-        service: usize,
-    },
-    Spike {
-        by: f64,
-    },
-    /// A spike that falls back in steps. A sudden end can burn the retries on instant rejections, and let a deep chain off.
-    EaseDown {
-        from: f64,
-    },
-}
-
-const STEPS: u32 = 6;
-
-/// Every kind of trigger, the likeliest and the easiest to picture first. `suspects` are services with their
-/// utilisation, and `tip` the factor on the load that is too much.
-pub(crate) fn repertoire(model: &Model, suspects: &[(usize, f64)], tip: f64, memory: f64) -> Vec<Trigger> {
-    let lasts = tidy(3.0 * memory);
-    let hard = |&(service, used): &(usize, f64)| {
-        let by = [10.0, 30.0, 100.0, 300.0].into_iter().find(|by| by * used > 3.0).unwrap_or(1000.0);
-        [Kind::Slow { service, by }, Kind::Pause { service }].map(|kind| Trigger { kind, lasts })
-    };
-    let mild = |&(service, used): &(usize, f64)| Trigger {
-        kind: Kind::Slow { service, by: tidy(1.3 / used.clamp(1e-3, 0.9)) },
-        lasts: 2.0 * lasts,
-    };
-    let loads = [
-        Trigger { kind: Kind::Spike { by: tidy(2.0 * tip) }, lasts },
-        Trigger { kind: Kind::EaseDown { from: tidy(1.5 * tip) }, lasts: f64::from(STEPS) * tidy(2.0 * memory) },
-    ];
-    let (first, others) = suspects.split_at(suspects.len().min(1));
-    let first = first.iter().flat_map(hard).chain(loads).chain(first.iter().map(mild));
-    // Slowness trips a breaker only through a timeout, and makes no error that has a cost.
-    let heeds_errors = |site: &&CallSite| {
-        model.call(site).breaker.is_some()
-            || model.call(site).fallback.is_some()
-            || model.service(site.to).error_cost > Seconds::ZERO
-    };
-    let errors = model
-        .graph()
-        .sites
-        .iter()
-        .filter(heeds_errors)
-        .take(4)
-        .map(|site| Trigger { kind: Kind::Errors { service: site.to }, lasts });
-    let cached = model
-        .graph()
-        .sites
-        .iter()
-        .filter(|site| model.call(site).cache.is_some())
-        .map(|site| Kind::Flush { service: site.to });
-    let of_fleet = model.parts().services.values().enumerate().flat_map(|(service, spec)| {
-        [spec.consumer.map(|_| Kind::Poison { service }), spec.warm_up.map(|_| Kind::Restart { service })]
-    });
-    let scheduled = model.parts().clients.values().enumerate().filter_map(|(client, spec)| match spec.load {
-        Load::Periodic { count, every, spread } if every.as_secs() > memory && spread.as_secs() < memory => {
-            Some(Kind::Burst { client, count: count.get() })
-        }
-        // One burst in 150 is this large.
-        Load::Bursty { rate, size } if size.get() > rate.as_per_second() * memory / 5.0 => {
-            Some(Kind::Burst { client, count: tidy(5.0 * size.get()) as u64 })
-        }
-        _ => None,
-    });
-    // Where the backlog slows the work, a queue can tip long after its callers have left.
-    let deep = |&(service, used): &(usize, f64)| {
-        let spec = model.service(service);
-        let fatal = spec.slowdown.doubles_at_backlog?.as_f64() / used.max(1e-3);
-        let turns = spec.queue.limit.map_or(fatal, |limit| limit.as_f64().min(fatal)) / spec.workers.as_f64();
-        Some(Trigger {
-            kind: Kind::Pause { service },
-            lasts: tidy((1.5 * turns * spec.work.mean() / used.max(1e-3)).max(lasts)),
-        })
-    };
-    let sudden = cached
-        .take(4)
-        .chain(of_fleet.flatten().take(4))
-        .chain(scheduled.take(4))
-        .map(|kind| Trigger { kind, lasts: 0.0 });
-    // Only where the model says that answers can go missing, since that would hang any call with no timeout.
-    let events = model
-        .parts()
-        .scenarios
-        .values()
-        .flat_map(|scenario| &scenario.events)
-        .filter(|event| matches!(event, Event::LoseAnswers { .. }));
-    let lossy = events.filter_map(|event| model.service_index(event.service()?).ok()).take(2);
-    let errors = errors.chain(lossy.map(|service| Trigger { kind: Kind::LoseAnswers { service }, lasts }));
-    let mut triggers: Vec<Trigger> = Vec::new();
-    for trigger in
-        sudden.chain(first).chain(errors).chain(suspects.iter().filter_map(deep)).chain(others.iter().flat_map(hard))
-    {
-        if !triggers.contains(&trigger) {
-            triggers.push(trigger);
-        }
-    }
-    triggers
+    pub least: f64,
 }
 
 impl Trigger {
-    pub fn events(self, model: &Model, at: f64) -> Vec<Event> {
-        // To the nanosecond, which is the simulator's tick, so that sums print without a tail of digits.
-        let time = |seconds: f64| Seconds::computed((seconds * 1e9).round() / 1e9);
-        let (start, lasts) = (time(at), time(self.lasts));
-        match self.kind {
-            Kind::Slow { service, by } => {
-                vec![Event::slow(model.service_name(service), Factor::computed(by), start, lasts)]
-            }
-            Kind::Pause { service } => vec![Event::pause(model.service_name(service), start, lasts)],
-            Kind::Errors { service } => {
-                vec![Event::errors(model.service_name(service), Probability::computed(1.0), start, lasts)]
-            }
-            Kind::Burst { client, count } => {
-                vec![Event::Burst {
-                    client: Some(model.parts().clients.name(client).to_owned()),
-                    count: Count::new(count),
-                    at: start,
-                }]
-            }
-            Kind::Flush { service } => vec![Event::flush(model.service_name(service), start)],
-            Kind::Restart { service } => vec![Event::restart(model.service_name(service), start)],
-            Kind::Poison { service } => vec![Event::poison(model.service_name(service), start)],
-            Kind::LoseAnswers { service } => {
-                vec![Event::lose_answers(model.service_name(service), Probability::computed(1.0), start, lasts)]
-            }
-            Kind::Spike { by } => vec![Event::load(Factor::computed(by), start, lasts)],
-            Kind::EaseDown { from } => {
-                let each = time(self.lasts / f64::from(STEPS));
-                let step = |index: u32| {
-                    let by = libm::pow(from, f64::from(STEPS - index) / f64::from(STEPS));
-                    Event::load(
-                        Factor::computed((by * 100.0).round() / 100.0),
-                        time(at + f64::from(index) * each.as_secs()),
-                        each,
-                    )
-                };
-                (0..STEPS).map(step).collect()
-            }
-        }
+    /// Whatever times they have, the events all start now and last this long.
+    pub fn new(events: impl IntoIterator<Item = Event>, lasts: f64) -> Self {
+        Self::timed(events.into_iter().map(|event| event.during(0.0, lasts)).collect())
+    }
+
+    /// Events that keep their times from the first on.
+    fn timed(events: Vec<Event>) -> Self {
+        let first = events.iter().map(|event| event.window().0).fold(f64::INFINITY, f64::min);
+        let events: Vec<Event> = events.into_iter().map(|event| retimed(event, |time| time - first)).collect();
+        let lasts = events.iter().map(|event| event.window().1).fold(0.0, f64::max);
+        Self { events, lasts, least: lasts }
+    }
+
+    /// It may be ended from `least` on, once the queues have stopped growing.
+    pub fn at_least(self, least: f64) -> Self {
+        Self { least: least.min(self.lasts), ..self }
+    }
+
+    /// The faults of a scenario, if they are all over before its end. One that stays is no trigger but another system.
+    pub fn of_scenario(scenario: &Scenario) -> Option<Self> {
+        let passes = |event: &Event| event.until() < scenario.run && !matches!(event, Event::AddInstances { .. });
+        let faults: Vec<Event> = scenario.events.iter().filter(|event| !event.is_remedy()).cloned().collect();
+        (!faults.is_empty()
+            && scenario.events.iter().all(|event| passes(event) || event.is_remedy())
+            && faults.iter().all(passes))
+        .then(|| Self::timed(faults))
+    }
+
+    /// A spike that falls back in steps of `each` seconds. A sudden end can burn the retries on instant rejections, and
+    /// let a deep chain off.
+    pub fn easing(from: f64, each: f64) -> Self {
+        const STEPS: u32 = 6;
+        let step = |index: u32| {
+            let by = libm::pow(from, f64::from(STEPS - index) / f64::from(STEPS));
+            let event = Event::load(Factor::computed((by * 100.0).round() / 100.0), Seconds::ZERO, Seconds::ZERO);
+            event.during(f64::from(index) * each, f64::from(index + 1) * each)
+        };
+        Self::timed((0..STEPS).map(step).collect())
+    }
+
+    /// All of these at once.
+    pub fn together<'t>(triggers: impl IntoIterator<Item = &'t Self>) -> Self {
+        Self::timed(triggers.into_iter().flat_map(|trigger| trigger.events.clone()).collect())
+    }
+
+    /// The same while the load is `by` times as high, which it stays for `after` seconds more.
+    pub fn under_load(&self, by: f64, after: f64) -> Self {
+        let surge = Event::load(Factor::computed(tidy(by)), Seconds::ZERO, Seconds::computed(tidy(self.lasts + after)));
+        Self::timed(self.events.iter().cloned().chain([surge]).collect())
+    }
+
+    /// The same, slower or quicker.
+    pub fn lasting(&self, lasts: f64) -> Self {
+        let factor = if self.lasts > 0.0 { lasts / self.lasts } else { 1.0 };
+        Self::timed(self.events.iter().map(|event| retimed(event.clone(), |time| time * factor)).collect())
+    }
+
+    /// The same for a system `factor` times as large.
+    pub fn resized(&self, factor: f64) -> Self {
+        Self { events: self.events.iter().map(|event| event.clone().resized(factor)).collect(), ..*self }
+    }
+
+    pub fn events(&self, at: f64) -> Vec<Event> {
+        self.events.iter().map(|event| retimed(event.clone(), |time| at + time)).collect()
+    }
+
+    /// Only what is in force from `start` to `end`, if all of it started at `at`. For one whose events start together.
+    pub(super) fn part(&self, at: f64, [start, end]: [f64; 2]) -> Vec<Event> {
+        let is_due = |event: &&Event| start == 0.0 || event.until() > Seconds::ZERO;
+        self.events.iter().filter(is_due).map(|event| event.clone().during(at + start, at + end)).collect()
     }
 
     /// Such as "db 10× slower for 1.4 s".
-    pub fn describe(self, model: &Model) -> String {
-        match self.kind {
-            Kind::EaseDown { from } => {
-                format!("{}× the load, easing back over {}", Factor::computed(from), Seconds::computed(self.lasts))
+    pub fn describe(&self) -> String {
+        match &self.events[..] {
+            [Event::Load { by, .. }, _, _, ..] if self.is_easing() => {
+                format!("{by}× the load, easing back over {}", Seconds::computed(self.lasts))
             }
-            _ => self.events(model, 0.0).iter().map(Event::to_string).collect(),
+            [first, second, third, rest @ ..] if !rest.is_empty() => {
+                format!("{first}, {second}, {third} and {} more", rest.len())
+            }
+            events => events.iter().map(Event::to_string).collect::<Vec<_>>().join(", with "),
         }
     }
+
+    fn is_easing(&self) -> bool {
+        let falls =
+            |pair: &[Event]| matches!(pair, [Event::Load { by, .. }, Event::Load { by: next, .. }] if next <= by);
+        self.events.windows(2).all(falls)
+    }
+}
+
+fn retimed(event: Event, to: impl Fn(f64) -> f64) -> Event {
+    let (start, end) = event.window();
+    event.during(to(start), to(end))
 }

@@ -116,7 +116,8 @@ structs! {
 
 impl Composite for Parts {
     fn parts(&mut self) -> Children<'_> {
-        let Self { name, services, clients, scenarios, require, ranges, assumed, origins: _, unmodelled: _ } = self;
+        let Self { name, services, clients, scenarios, require, ranges, assumed, origins: _, unmodelled: _, effort: _ } =
+            self;
         named!(name, services, clients, scenarios, require, ranges, assumed)
     }
 }

@@ -76,10 +76,36 @@ impl Call {
         self.retries().is_some_and(|retry| retry.attempts == super::Attempts::UNLIMITED)
     }
 
+    /// Whether nothing at all ends them.
+    pub(crate) fn retries_for_ever(&self) -> bool {
+        self.has_unlimited_attempts()
+            && self.deadline.is_none()
+            && self.retries().is_some_and(|retry| retry.window.is_none() && retry.budget.is_none())
+    }
+
+    /// Whether its breaker can stay half open for good. It then lets only some of the parallel calls through, the rest
+    /// fail at once, and the probes are left before they can succeed.
+    pub(crate) fn can_starve_probes(&self) -> bool {
+        self.breaker.is_some() && self.parallel && self.count.get() > 1.0
+    }
+
     /// The most attempts, hedges included, as far as any analysis follows them.
     pub(crate) fn attempts(&self) -> u64 {
         let hedged = self.hedge.map_or(1, |hedge| hedge.attempts.get());
         self.retries().map_or(hedged, |retry| retry.attempts.get().min(MOST_ATTEMPTS))
+    }
+
+    /// The longest that a whole call can take, in seconds; infinite if nothing ends it.
+    pub(crate) fn longest(&self) -> f64 {
+        let retries = if self.has_unlimited_attempts() { f64::INFINITY } else { (self.attempts() - 1) as f64 };
+        let backoff = self.retries().and_then(|retry| retry.backoff);
+        let each = or_never(self.timeout) + backoff.map_or(0.0, |backoff| backoff.extremes(self.attempts() - 1).1);
+        ((1.0 + retries) * each).min(or_never(self.deadline))
+    }
+
+    /// What the caller does itself if the call fails.
+    pub(crate) fn fallback_work(&self) -> Option<Work> {
+        if let Fallback::Local(work) = self.fallback? { Some(work) } else { None }
     }
 
     /// The budget for retries or for hedges.

@@ -92,6 +92,14 @@ impl Load {
         Self::Periodic { count: Count::new(count), every, spread }
     }
 
+    /// Whether requests come one by one, and not in batches.
+    pub(crate) fn is_steady(self) -> bool {
+        match self {
+            Self::Poisson(_) | Self::Paced(_) | Self::Users { .. } => true,
+            Self::Bursty { .. } | Self::Periodic { .. } => false,
+        }
+    }
+
     /// Of a schedule, in seconds.
     pub(crate) fn period(self) -> Option<f64> {
         if let Self::Periodic { every, .. } = self { Some(every.as_secs()) } else { None }

@@ -282,15 +282,66 @@ impl Event {
         }
     }
 
-    /// The same, lasting this share as long.
+    /// When it starts and, unless it is over at once, how long it lasts.
+    fn times_mut(&mut self) -> (&mut Seconds, Option<&mut Seconds>) {
+        match self {
+            Self::Slow { at, lasts, .. }
+            | Self::Load { at, lasts, .. }
+            | Self::Errors { at, lasts, .. }
+            | Self::Pause { at, lasts, .. }
+            | Self::FailFast { at, lasts, .. }
+            | Self::LoseAnswers { at, lasts, .. }
+            | Self::Lose { at, lasts, .. }
+            | Self::Admit { at, lasts, .. }
+            | Self::RetriesOff { at, lasts }
+            | Self::AddWorkers { at, lasts, .. } => (at, Some(lasts)),
+            Self::Purge { at, .. }
+            | Self::Burst { at, .. }
+            | Self::Restart { at, .. }
+            | Self::AddInstances { at, .. }
+            | Self::Flush { at, .. }
+            | Self::Poison { at, .. } => (at, None),
+        }
+    }
+
+    /// The same from `start` until `end`, in seconds.
+    pub(crate) fn during(mut self, start: f64, end: f64) -> Self {
+        // To the nanosecond, which is the simulator's tick, so that sums print without a tail of digits.
+        let time = |seconds: f64| Seconds::computed((seconds * 1e9).round() / 1e9);
+        let (at, lasts) = self.times_mut();
+        *at = time(start);
+        lasts.into_iter().for_each(|lasts| *lasts = time(end - start));
+        self
+    }
+
+    /// The same for a system `factor` times as large.
+    pub(crate) fn resized(mut self, factor: f64) -> Self {
+        let resize = |count: Count| Count::new((count.as_f64() * factor).round().max(1.0) as u64);
+        if let Self::Burst { count, .. } | Self::AddInstances { count, .. } | Self::AddWorkers { count, .. } = &mut self
+        {
+            *count = resize(*count);
+        } else if let Self::Restart { batch, .. } = &mut self {
+            *batch = batch.map(resize);
+        }
+        self.limited_to().map(resize).into_iter().fold(self, |event, count| event.instances(count.get()))
+    }
+
+    /// Whether it is something that an operator does to end an outage.
+    pub(crate) fn is_remedy(&self) -> bool {
+        matches!(
+            self,
+            Self::Admit { .. }
+                | Self::RetriesOff { .. }
+                | Self::Purge { .. }
+                | Self::AddWorkers { .. }
+                | Self::AddInstances { .. }
+        )
+    }
+
+    /// The same, lasting this share as long unless it is a remedy.
     pub(crate) fn shortened(mut self, share: f64) -> Self {
-        if let Self::Slow { lasts, .. }
-        | Self::Load { lasts, .. }
-        | Self::Errors { lasts, .. }
-        | Self::Pause { lasts, .. }
-        | Self::FailFast { lasts, .. }
-        | Self::LoseAnswers { lasts, .. }
-        | Self::Lose { lasts, .. } = &mut self
+        if !self.is_remedy()
+            && let (_, Some(lasts)) = self.times_mut()
         {
             *lasts = Seconds::computed(lasts.as_secs() * share);
         }

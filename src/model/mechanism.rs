@@ -23,12 +23,6 @@ impl Model {
         self.settings_beyond_bounds().into_iter().map(|(_, analysis)| analysis).max().unwrap_or(Analysis::Bounds)
     }
 
-    /// The paths of the settings that only the simulator knows.
-    pub(crate) fn simulated_settings(&self) -> Vec<String> {
-        let settings = self.settings_beyond_bounds().into_iter();
-        settings.filter(|&(_, analysis)| analysis == Simulation).map(|(path, _)| path).collect()
-    }
-
     pub(crate) fn settings_beyond_bounds(&self) -> Vec<(String, Analysis)> {
         let mut found = Vec::new();
         let mut note = |path: &dyn Fn() -> String, settings: &[(bool, &str, Analysis)]| {
@@ -107,11 +101,7 @@ fn service(service: &Service) -> Vec<(bool, &'static str, Analysis)> {
 
 fn client(client: &Client) -> [(bool, &'static str, Analysis); 1] {
     let Client { load, call: _, healthy: _, within: _, processes: _, priority: _ } = client;
-    let is_steady = match load {
-        Load::Poisson(_) | Load::Paced(_) | Load::Users { .. } => true,
-        Load::Bursty { .. } | Load::Periodic { .. } => false,
-    };
-    [(!is_steady, "load", Simulation)]
+    [(!load.is_steady(), "load", Simulation)]
 }
 
 fn call(call: &Call) -> Vec<(bool, &'static str, Analysis)> {

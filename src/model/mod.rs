@@ -97,6 +97,9 @@ pub(crate) struct Parts {
     pub origins: Vec<(String, Origin)>,
     #[serde(skip)]
     pub unmodelled: Vec<String>,
+    /// The factor on the work that a search may do, if not 1.
+    #[serde(skip)]
+    pub effort: Option<f64>,
 }
 
 /// Collects the parts of a [`Model`]. A part replaces an earlier one of the same name.
@@ -125,6 +128,25 @@ impl Model {
         let graph = Graph::new(&parts)?;
         validate::links(&parts, &graph)?;
         Ok(Self { parts, graph })
+    }
+
+    /// The same model, on which every search may do `factor` times its usual work before it gives up.
+    ///
+    /// Work is counted in simulated attempts and solver steps, and never in time, so a result is the same on any machine.
+    pub fn with_effort(&self, factor: crate::Factor) -> Self {
+        let mut model = self.clone();
+        model.parts.effort = Some(factor.get());
+        model
+    }
+
+    /// The work that a search may do, given what it usually may.
+    pub(crate) fn allowance(&self, usual: u64) -> u64 {
+        (usual as f64 * self.parts.effort.unwrap_or(1.0)).min(1e15) as u64
+    }
+
+    /// A model that an analysis has made from this one. Limits that guard against bad input do not apply to it.
+    pub(crate) fn derived(&self, parts: Parts) -> Self {
+        Graph::new(&parts).map_or_else(|_| self.clone(), |graph| Self { parts, graph })
     }
 
     /// The names of the services, in the order written.

@@ -76,6 +76,21 @@ impl Service {
         self.workers.as_f64() * self.instances.as_f64()
     }
 
+    /// The most instances that there can be.
+    pub(crate) fn most_instances(&self) -> f64 {
+        self.autoscale.map_or(self.instances, |autoscale| autoscale.max).as_f64()
+    }
+
+    /// The attempts a second that one instance can serve if each holds a worker for `hold`, of which `work` needs a core.
+    pub(crate) fn capacity(&self, hold: f64, work: f64) -> f64 {
+        (self.workers.as_f64() / hold).min(self.slowdown.cores.map_or(f64::INFINITY, |cores| cores.as_f64() / work))
+    }
+
+    /// The probes that wait behind requests, and so can fail from load alone.
+    pub(crate) fn queued_probes(&self) -> impl Iterator<Item = Probe> {
+        self.liveness.into_iter().chain(self.readiness).filter(|probe| !probe.own_worker)
+    }
+
     /// The work for an attempt of this call.
     pub(crate) fn work_for(&self, call: &Call) -> Work {
         self.endpoint_for(call).and_then(|endpoint| endpoint.work).unwrap_or(self.work)

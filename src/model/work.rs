@@ -4,6 +4,9 @@ use serde::{Deserialize, Serialize};
 
 use crate::units::{Count, Ratio, Seconds};
 
+/// The 99th percentile of the standard normal distribution.
+const Z99: f64 = 2.326_347_874_040_841;
+
 /// A service's own time per attempt, queueing and calls left out.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -41,10 +44,24 @@ impl Work {
         Self::LogNormal { p50, p99 }
     }
 
+    /// Log-normal with this mean, and this variance over the mean squared.
+    pub(crate) fn with_variation(mean: Seconds, variation: f64) -> Self {
+        let median = mean.as_secs() / (1.0 + variation).sqrt();
+        let tail = libm::exp(Z99 * libm::log1p(variation).sqrt());
+        Self::log_normal(Seconds::computed(median), Seconds::computed(median * tail))
+    }
+
+    /// The variance over the mean squared.
+    pub(crate) fn variation(self) -> f64 {
+        match self {
+            Self::Fixed(_) => 0.0,
+            Self::Exponential(_) => 1.0,
+            Self::LogNormal { p50, p99 } => libm::expm1(Self::log_deviation(p50, p99).powi(2)),
+        }
+    }
+
     /// The standard deviation of the logarithm that these percentiles mean.
     pub(crate) fn log_deviation(p50: Seconds, p99: Seconds) -> f64 {
-        /// The 99th percentile of the standard normal distribution.
-        const Z99: f64 = 2.326_347_874_040_841;
         if p99 > p50 { libm::log(p99.as_secs() / p50.as_secs()) / Z99 } else { 0.0 }
     }
 

@@ -30,7 +30,7 @@ fn sized(model: &Model, dice: &mut Dice) -> Model {
         let instances = dice.scale(1.0, 6.0).min(workers / 3.0).floor().max(1.0);
         let each = (workers / instances).ceil();
         let timeout = model.call(&model.graph().sites[model.graph().incoming[index][0]]).patience();
-        let outlasting = if dice.chance(0.2) { dice.scale(1.2, 4.0) } else { dice.scale(0.15, 0.5) };
+        let outlasting = if dice.chance(0.35) { dice.scale(1.2, 4.0) } else { dice.scale(0.15, 0.5) };
         (service.instances, service.workers) = (Count::new(instances as u64), Count::new(each as u64));
         service.queue = Queue::new().limit((outlasting * timeout * each / seen.hold).max(2.0 * each) as u64);
     }
@@ -76,8 +76,8 @@ impl Dice {
         let timeout = (response * self.scale(8.0, 20.0)).min(3.0);
         let jitter = [Jitter::Full, Jitter::Full, Jitter::Equal, Jitter::Off][self.0.random_range(0..4)];
         let backoff = Backoff::new(time(timeout * self.scale(0.03, 0.2))).cap(time(timeout)).jitter(jitter);
-        let retry = Retry::attempts(self.0.random_range(1..=3)).backoff(backoff);
-        let budget = self.chance(0.5).then(|| Budget::ratio(crate::Ratio::computed(0.1)));
+        let retry = Retry::attempts(self.0.random_range(1..=4)).backoff(backoff);
+        let budget = self.chance(0.35).then(|| Budget::ratio(crate::Ratio::computed(0.1)));
         Call::to(format!("s{to}")).timeout(time(timeout)).retry(Retry { budget, ..retry })
     }
 

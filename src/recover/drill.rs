@@ -2,16 +2,20 @@
 
 use std::sync::Arc;
 
-use super::{Plan, Step};
+use super::{
+    Plan, Step,
+    steps::{FOR_EVER, ramp, readable},
+};
 use crate::{
     Factor, Probability, Seconds,
-    lab::{Outcome, Proof, Rig, Trigger, tidy},
-    model::{CallSite, Event, Model, Scenario},
-    sim::{Engine, Limit, MOST_HELD, clock::seconds},
+    check::Replay,
+    lab::{Outcome, Proof, Rig},
+    model::{Event, Scenario},
+    sim::{Engine, Limit, MOST_HELD, Simulation, clock::seconds},
 };
 
-/// Longer than any trial.
-const FOR_EVER: f64 = 1e9;
+/// With at most one failure in this many runs, a plan works 95 times in 100, with 95% confidence.
+pub(super) const MOST_RUNS: u64 = 100;
 
 /// What to do, apart from for how long.
 pub(super) enum Measure {
@@ -24,41 +28,17 @@ pub(super) enum Measure {
     AddCapacity(usize, u64, f64),
 }
 
-/// A system that is down, under each of two seeds.
+/// A system that is down. Events are for the whole model, and are resized for the one that is simulated.
 #[derive(Clone)]
 pub(super) struct Drill<'a> {
-    pub rig: Rig<'a>,
+    rig: Rig<'a>,
+    replay: &'a Replay<'a>,
     cause: Vec<Event>,
-    collapsed: Arc<[Engine<'a>]>,
+    collapsed: Arc<Engine<'a>>,
     /// The share of the load that can be carried in the end: all of it, unless the system is overloaded.
     ceiling: f64,
-    spike: f64,
-}
-
-/// Each share to admit from `lowest` up to `ceiling`, at most doubling. `hold` is for the first, `each` for the
-/// others. On top of those comes the time for caches to warm.
-pub(super) fn ramp(model: &Model, lowest: f64, ceiling: f64, hold: f64, each: f64) -> Vec<Step> {
-    let count = (ceiling / lowest).log2().ceil().max(1.0);
-    let between = (1..count as i32)
-        .map(|step| Step::new(round_share(lowest * (ceiling / lowest).powf(f64::from(step) / count)), each));
-    // Twice the load needs half the misses, and each lookup of a missing key fills it.
-    let filling = |(site, lookups): (&CallSite, f64)| {
-        Some(model.call(site).cache?.keys.as_f64() * model.shelves(site) / lookups).filter(|time| time.is_finite())
-    };
-    let warming = model.graph().sites.iter().zip(model.lookups()).filter_map(filling).fold(0.0, f64::max);
-    let warmed = |step: Step| match step.hold().as_secs() {
-        hold if warming > 0.0 && hold < FOR_EVER => {
-            Step::new(step.admit().get(), tidy(hold + warming / step.admit().get()))
-        }
-        _ => step,
-    };
-    [Step::new(lowest, hold)].into_iter().chain(between).map(warmed).chain([Step::new(ceiling, 0.0)]).collect()
-}
-
-/// Rounded down to whole percent, or to two digits below that.
-pub(super) fn round_share(share: f64) -> f64 {
-    let scale = if share >= 0.05 { 100.0 } else { 10f64.powf(1.0 - share.log10().floor()) };
-    (share * scale + 1e-9).floor() / scale
+    /// The factor on the load in the spike that follows a plan.
+    pub spike: f64,
 }
 
 fn time(seconds: f64) -> Seconds {
@@ -67,83 +47,120 @@ fn time(seconds: f64) -> Seconds {
 
 impl<'a> Drill<'a> {
     /// Tips the system with the first trigger that can, and leaves it down for `down_for` seconds. `None` if none can.
-    pub fn new(
-        mut rig: Rig<'a>,
-        triggers: &[Trigger],
-        down_for: f64,
-        ceiling: f64,
-        spike: f64,
-    ) -> Result<Option<Self>, Limit> {
-        let warm = [rig.warmed(0, 1.0)?, rig.warmed(1, 1.0)?];
-        for trigger in triggers {
-            let cause = trigger.events(rig.model, rig.warm_up());
-            if matches!(rig.trial(&mut warm[0].clone(), &cause, Proof::Hint)?, Outcome::Down(_)) {
-                let mut collapsed = warm.to_vec();
-                collapsed.iter_mut().try_for_each(|engine| rig.advance(engine, &cause, trigger.lasts + down_for))?;
-                return Ok(Some(Self { rig, cause, collapsed: collapsed.into(), ceiling, spike }));
+    pub fn new(replay: &'a Replay<'a>, down_for: f64, ceiling: f64, spike: f64) -> Result<Option<Self>, Limit> {
+        let mut rig = replay.rig();
+        let warm = rig.warmed(0, 1.0)?;
+        for trigger in replay.triggers(&rig).0 {
+            if let (held, Outcome::Down(_)) = rig.throw(&mut warm.clone(), &trigger, Proof::Hint)? {
+                // Longer, so that it is fatal under other seeds too.
+                let held = held.lasting(crate::lab::tidy(2.0 * held.lasts).min(trigger.lasts));
+                let (at, mut collapsed) = (seconds(warm.now()), warm);
+                rig.advance(&mut collapsed, &held.events(at), held.lasts + down_for)?;
+                let cause = held.resized(replay.factor).events(at);
+                let mut drill = Self { rig, replay, cause, collapsed: Arc::new(collapsed), ceiling, spike };
+                drill.soften_spike();
+                return Ok(Some(drill));
             }
         }
         Ok(None)
     }
 
+    /// The spike is there to tip a system that has not really recovered, so a healthy one has to come through it.
+    fn soften_spike(&mut self) {
+        for _ in 0..4 {
+            let at = self.rig.warm_up();
+            let admitted = (self.ceiling < 1.0)
+                .then(|| Event::admit(Probability::computed(self.ceiling), time(0.0), time(FOR_EVER)));
+            if self
+                .runs(&self.with_spike(admitted.into_iter().collect(), at), 1_000_000, 4)
+                .is_none_or(|(worked, runs)| worked == runs)
+            {
+                return;
+            }
+            self.spike = (50.0 * (1.0 + self.spike)).floor() / 100.0;
+        }
+    }
+
+    fn with_spike(&self, mut events: Vec<Event>, done: f64) -> Scenario {
+        let cycle = self.rig.pace.cycle.max(self.rig.pace.glimpse);
+        events.push(Event::load(Factor::computed(self.spike), time(done + cycle), time(cycle)));
+        Scenario { run: time(done + 2.0 * cycle + (6.0 * self.rig.pace.stride).max(2.0 * cycle)), events }
+    }
+
+    fn resized(&self, events: &[Event]) -> Vec<Event> {
+        events.iter().map(|event| event.clone().resized(self.replay.factor.recip())).collect()
+    }
+
+    /// In how many of how many runs a scenario ends well, of as many as `attempts` allow. `None` if that is under `fewest`.
+    pub fn runs(&self, scenario: &Scenario, attempts: u64, fewest: u64) -> Option<(u64, u64)> {
+        let each = 1.5 * self.rig.pace.attempts * scenario.run.as_secs();
+        let runs = Some(((self.rig.model.allowance(attempts) as f64 / each) as u64).min(MOST_RUNS))
+            .filter(|&runs| runs >= fewest)?;
+        let played = Scenario { run: scenario.run, events: self.resized(&scenario.events) };
+        let all = Simulation::new(self.rig.model).play(played).and_then(|simulation| simulation.runs(runs)).ok()?;
+        Some((all.each().iter().filter(|run| run.recovered() == Some(true)).count() as u64, runs))
+    }
+
     /// How many rehearsals fit in memory at once. In one that fails, the backlog grows to about three times this one.
     pub fn most_at_once(&self) -> usize {
-        (MOST_HELD / (3 * self.collapsed[0].backlog() as usize).max(1)).max(1)
+        (MOST_HELD / (3 * self.collapsed.backlog() as usize).max(1)).max(1)
     }
 
     /// Finds how long the measure takes to work, and then tries the whole plan.
-    pub fn rehearse(&mut self, measure: &Measure, mut plan: Plan) -> Plan {
-        let start = seconds(self.collapsed[0].now());
+    pub fn rehearse(&self, measure: &Measure, mut plan: Plan) -> Plan {
+        let (mut rig, start) = (self.rig.with_share_of_budget(true), seconds(self.collapsed.now()));
         let delay = match *measure {
             Measure::AddCapacity(.., delay) => delay,
-            Measure::Restart(service) => self.rig.model.service(service).startup.as_secs(),
+            Measure::Restart(service) => rig.model.service(service).startup.as_secs(),
             _ => 0.0,
         };
         let (events, _) = self.events(measure, start, FOR_EVER);
-        let worked = self.rig.trial_during(&mut self.collapsed[0].clone(), &events, delay, Proof::Usual);
-        let healthy_after = match worked {
-            Ok(Outcome::Recovered(time)) => time,
-            Ok(Outcome::Down(_)) => {
-                return Plan { confirmed: Some(false), steps: Vec::new(), healthy_after: None, total: None, ..plan };
-            }
-            Err(_) => return plan,
-        };
+        let healthy_after =
+            match rig.trial_during(&mut (*self.collapsed).clone(), &self.resized(&events), delay, Proof::Usual) {
+                Ok(Outcome::Recovered(time)) => time,
+                Ok(Outcome::Down(_)) => {
+                    return Plan {
+                        confirmed: Some(false),
+                        steps: Vec::new(),
+                        healthy_after: None,
+                        total: None,
+                        ..plan
+                    };
+                }
+                Err(_) => return plan,
+            };
         plan.healthy_after = Some(time(delay + healthy_after));
         // The first successes come while the queue is still long, and easing off then would tip it again.
         for caution in [1.25, 2.0, 4.0] {
-            let (mut events, steps) = self.events(measure, start, tidy(caution * healthy_after + self.rig.memory));
-            let done = events
-                .iter()
-                .map(|event| event.over_in(self.rig.model))
-                .filter(|&end| end < FOR_EVER)
-                .fold(start, f64::max);
-            let done = done.max(start + delay + healthy_after);
-            events.push(Event::load(Factor::computed(self.spike), time(done + self.rig.memory), time(self.rig.memory)));
+            let (events, steps) = self.events(measure, start, caution * (healthy_after + rig.pace.cycle));
+            let ends = events.iter().map(|event| event.over_in(rig.model)).filter(|&end| end < FOR_EVER);
+            let done = ends.fold(start + delay + healthy_after, f64::max);
             (plan.steps, plan.total) = (steps, Some(time(done - start)));
-            let Ok(holds) = self.holds(&events, done + 2.0 * self.rig.memory - start) else { break };
-            let run = time(done + 8.0 * self.rig.memory);
-            plan.scenario = Some(Scenario { run, events: self.cause.iter().cloned().chain(events).collect() });
-            plan.confirmed = Some(holds);
-            if holds {
+            let Scenario { run, events } = self.with_spike(events, done);
+            let spike_ends = events.last().map_or(done, |spike| spike.window().1);
+            let mut rig = rig.with_share_of_budget(true);
+            let Ok(outcome) = rig.trial_during(
+                &mut (*self.collapsed).clone(),
+                &self.resized(&events),
+                spike_ends - start,
+                Proof::Hint,
+            ) else {
+                break;
+            };
+            let scenario = Scenario { run, events: self.cause.iter().cloned().chain(events).collect() };
+            let holds =
+                matches!(outcome, Outcome::Recovered(time) if spike_ends + time < run.as_secs() - rig.pace.cycle);
+            plan.runs = holds.then(|| self.runs(&scenario, 600_000, 4)).flatten();
+            (plan.confirmed, plan.scenario) = (Some(holds && plan.is_reliable()), Some(scenario));
+            if plan.confirmed == Some(true) {
                 break;
             }
         }
         plan
     }
 
-    /// Whether it is healthy as soon as the spike is over, `after` seconds from now, under both seeds.
-    fn holds(&mut self, events: &[Event], after: f64) -> Result<bool, Limit> {
-        for engine in self.collapsed.iter() {
-            let outcome = self.rig.trial_during(&mut engine.clone(), events, after, Proof::Hint)?;
-            if !matches!(outcome, Outcome::Recovered(time) if time <= 2.0 * self.rig.memory) {
-                return Ok(false);
-            }
-        }
-        Ok(true)
-    }
-
     fn events(&self, measure: &Measure, start: f64, hold: f64) -> (Vec<Event>, Vec<Step>) {
-        let (model, at, lasts) = (self.rig.model, time(start), time(hold));
+        let (model, at, lasts) = (self.rig.model, time(start), time(readable(hold)));
         let purges = || model.graph().order.iter().map(|&service| Event::purge(model.service_name(service), at));
         let events = match *measure {
             Measure::Shed(share) => return self.shedding(share, start, hold),
@@ -154,7 +171,9 @@ impl<'a> Drill<'a> {
                 return (purges().chain(events).collect(), steps);
             }
             Measure::Restart(service) => vec![Event::restart(model.service_name(service), at)],
-            Measure::AddCapacity(service, instances, delay) if model.service(service).instances.get() > 1 => {
+            Measure::AddCapacity(service, instances, delay)
+                if self.replay.whole.service(service).instances.get() > 1 =>
+            {
                 vec![Event::add_instances(model.service_name(service), instances, time(start + delay))]
             }
             Measure::AddCapacity(service, workers, delay) => {
@@ -167,7 +186,7 @@ impl<'a> Drill<'a> {
     }
 
     fn shedding(&self, share: f64, start: f64, hold: f64) -> (Vec<Event>, Vec<Step>) {
-        let steps = ramp(self.rig.model, share, self.ceiling, hold, self.rig.memory);
+        let steps = ramp(self.rig.model, share, self.ceiling, hold, self.rig.pace.cycle);
         let mut at = start;
         let mut event = |step: &Step| {
             let lasts = if step.hold() > Seconds::ZERO { step.hold() } else { time(FOR_EVER) };

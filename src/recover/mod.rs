@@ -5,24 +5,27 @@
 
 mod drill;
 mod plan;
+mod steps;
 
-use drill::{Drill, Measure, ramp, round_share};
+use drill::{Drill, Measure};
 pub use plan::{Action, Plan, Step};
 use rayon::prelude::*;
+use steps::{ramp, round_share};
 
 use crate::{
     Factor, Model, Probability, Rate, Ratio, Seconds,
-    check::{Report, Verdict, bottleneck, survey, suspects},
+    check::{Assessment, Replay, Report, Verdict, survey},
     fixed_point::{ServiceFigures, Survey},
-    lab::{Rig, tidy},
+    lab::tidy,
     model::FindingCode,
-    sim::Rules,
 };
 
 /// The depths to try, as shares of the exit load.
 const DEPTHS: [f64; 5] = [0.9, 0.75, 0.5, 0.25, 0.1];
 /// The attempts that may be simulated for the collapse, and again for each plan.
 const BUDGET: u64 = 20_000_000;
+/// The same for running the best plan under many seeds.
+const CONFIRMING: u64 = 16_000_000;
 /// The seconds that it takes a person to act.
 const USUAL_OUTAGE: f64 = 120.0;
 /// A shallower cut is preferred unless it takes this many times as long as the quickest.
@@ -89,7 +92,7 @@ impl<'a> Recover<'a> {
             Recovery { verdict, headline: String::new(), best: None, plans: Vec::new(), spike: None, caveats };
         let [exit, tip] = [report.exit(), report.tip()].map(|at| at.map(|at| at.scale().get()));
         let unbounded = report.findings().iter().any(|finding| finding.code() == FindingCode::UnboundedQueue);
-        let (Some(exit), Verdict::Vulnerable | Verdict::Overloaded) = (exit.filter(|&exit| exit > 0.0), verdict) else {
+        let (Some(exit), Verdict::Vulnerable | Verdict::Overloaded) = (exit, verdict) else {
             let opening = match (verdict, exit.filter(|_| unbounded)) {
                 (Verdict::Stable, Some(exit)) => {
                     // The backlog grows by the whole load while it is down, and drains by what that leaves over.
@@ -109,31 +112,29 @@ impl<'a> Recover<'a> {
         // Large enough to tip a system that has not really recovered, but not a healthy one.
         let spike = ((1.0 + 0.6 * (tip / ceiling - 1.0)).min(1.5) * 100.0).floor() / 100.0;
 
-        let rules = Rules::new(model);
-        let rig = Rig::new(model, &rules, report.load().as_per_second(), BUDGET);
+        let replay = Replay::new(model, &survey, model.allowance(BUDGET));
+        let rig = replay.rig();
         // No longer than leaves the backlog small enough to simulate.
-        let outage = if unbounded { USUAL_OUTAGE.min(tidy(2e5 / report.load().as_per_second())) } else { 0.0 };
-        let down_for = self.down_for.map_or(outage.max(4.0 * rig.memory), Seconds::as_secs);
+        let outage =
+            if unbounded { USUAL_OUTAGE.min(tidy(2e5 * replay.factor / report.load().as_per_second())) } else { 0.0 };
+        let down_for = self.down_for.map_or(outage.max(4.0 * rig.pace.cycle), Seconds::as_secs);
         if unbounded {
             let assumed = Seconds::computed(down_for);
             recovery
                 .caveats
                 .push(format!("the times hold after {assumed} down, and grow with that, because a queue has no limit"));
         }
-        let estimate = |measure: &Measure| self.estimate(&survey, measure, [exit, ceiling, rig.memory, down_for]);
+        let estimate = |measure: &Measure| self.estimate(&survey, measure, [exit, ceiling, rig.pace.cycle, down_for]);
         let measures = self.measures(&survey, exit, ceiling);
-        let triggers = rig.triggers(&suspects(model, &survey), tip);
-        let drill = (rig.least_cost(&survey.client_rates(model)) < BUDGET as f64)
-            .then(|| Drill::new(rig.clone(), &triggers, down_for, ceiling, spike));
-        recovery.plans = match &drill {
+        let drill = (rig.least_cost() < rig.budget as f64).then(|| Drill::new(&replay, down_for, ceiling, spike));
+        match &drill {
             Some(Ok(Some(drill))) => {
-                recovery.spike = Some(Factor::computed(spike));
-                let rehearse = |measure| {
-                    let mut drill = drill.clone();
-                    drill.rig.budget = BUDGET;
-                    drill.rehearse(measure, estimate(measure))
-                };
-                measures.par_iter().with_min_len(measures.len().div_ceil(drill.most_at_once())).map(rehearse).collect()
+                recovery.spike = Some(Factor::computed(drill.spike));
+                recovery.caveats.extend(replay.substitute().map(|copy| format!("the plans were rehearsed on {copy}")));
+                let each =
+                    measures.par_iter().with_min_len(measures.len().div_ceil(drill.most_at_once())).with_max_len(1);
+                recovery.plans = each.map(|measure| drill.rehearse(measure, estimate(measure))).collect();
+                self.confirm_best(drill, &mut recovery);
             }
             failed => {
                 let why = if matches!(failed, Some(Ok(None))) {
@@ -141,23 +142,57 @@ impl<'a> Recover<'a> {
                 } else {
                     "it is too large to simulate"
                 };
-                recovery.caveats.push(format!("the times are the solver's estimates, because {why}"));
-                measures.iter().map(estimate).filter(|plan| plan.action == Action::Shed).collect()
+                recovery.caveats.push(format!("the times are estimates, because {why}"));
+                recovery.plans = measures.iter().map(estimate).filter(|plan| plan.action == Action::Shed).collect();
             }
-        };
+        }
         recovery.best = self.best(&recovery.plans);
         recovery.headline = headline(&recovery, report.load());
         recovery
     }
 
-    fn measures(&self, survey: &Survey, exit: f64, ceiling: f64) -> Vec<Measure> {
+    /// Runs the best plan under many seeds, and if it fails too often, the next best. If all do, the likeliest is left as
+    /// one that could not be confirmed.
+    fn confirm_best(&self, drill: &Drill<'_>, recovery: &mut Recovery) {
+        let plans = &mut recovery.plans;
+        while let Some(plan) = self.best(plans).map(|best| &mut plans[best]).filter(|plan| plan.confirmed == Some(true))
+        {
+            plan.runs = plan
+                .scenario
+                .as_ref()
+                .and_then(|scenario| drill.runs(scenario, CONFIRMING, plan.runs() + 1))
+                .or(plan.runs);
+            plan.confirmed = Some(plan.is_reliable());
+            if plan.is_reliable() {
+                return;
+            }
+        }
+        let tried = plans.iter_mut().filter(|plan| self.is_chosen(plan)).filter_map(|plan| Some((plan.runs?, plan)));
+        let likeliest = tried
+            .max_by_key(|&((worked, runs), _)| 1000 * worked / runs)
+            .filter(|&((worked, runs), _)| 2 * worked > runs);
+        if let Some(((worked, runs), plan)) = likeliest {
+            plan.confirmed = None;
+            recovery
+                .caveats
+                .push(format!("no plan is sure to work: \"{}\" did in {worked} of {runs} runs", plan.description));
+        }
+    }
+
+    fn measures(&self, survey: &Assessment, exit: f64, ceiling: f64) -> Vec<Measure> {
         let chosen = self.admit.map(|share| share.get().max(1e-6));
-        let mut shares: Vec<f64> =
-            DEPTHS.iter().map(|depth| round_share(depth * exit.min(ceiling))).chain(chosen).collect();
+        let mut shares: Vec<f64> = DEPTHS
+            .iter()
+            .filter(|_| exit > 0.0)
+            .map(|depth| round_share(depth * exit.min(ceiling)))
+            .chain(chosen)
+            .collect();
+        // Where no cut is deep enough by itself, one may be once the queues are empty.
+        let after_purge = round_share(if exit > 0.0 { 0.75 * exit.min(ceiling) } else { 0.25 });
         shares.sort_by(|a, b| b.total_cmp(a));
         shares.dedup();
         let (added, delay) = self.capacity;
-        let capacity = bottleneck(self.model, survey).map(|service| {
+        let capacity = survey.bottleneck(self.model).map(|service| {
             let spec = self.model.service(service);
             let (units, most) = if spec.instances.get() > 1 { (spec.instances, 1e3) } else { (spec.workers, 1e7) };
             let workers = (units.as_f64() * added.get()).ceil().min(most);
@@ -166,8 +201,8 @@ impl<'a> Recover<'a> {
         shares
             .into_iter()
             .map(Measure::Shed)
-            .chain([Measure::RetriesOff, Measure::Purge, Measure::PurgeAndShed(round_share(0.75 * exit.min(ceiling)))])
-            .chain(bottleneck(self.model, survey).map(Measure::Restart))
+            .chain([Measure::RetriesOff, Measure::Purge, Measure::PurgeAndShed(after_purge)])
+            .chain(survey.bottleneck(self.model).map(Measure::Restart))
             .chain(capacity)
             .collect()
     }
@@ -186,7 +221,12 @@ impl<'a> Recover<'a> {
                 Action::AddCapacity,
                 format!(
                     "{workers} more {} {} in {}",
-                    if self.model.service(service).instances.get() > 1 { "instances of" } else { "workers at" },
+                    match (self.model.service(service).instances.get() > 1, workers > 1) {
+                        (true, true) => "instances of",
+                        (true, false) => "instance of",
+                        (false, true) => "workers at",
+                        (false, false) => "worker at",
+                    },
                     self.model.service_name(service),
                     Seconds::computed(delay)
                 ),
@@ -200,6 +240,7 @@ impl<'a> Recover<'a> {
             total: None,
             confirmed: None,
             scenario: None,
+            runs: None,
         };
         if let (&Measure::Shed(share), Some(down)) = (measure, survey.worst())
             && share < exit
@@ -220,25 +261,35 @@ impl<'a> Recover<'a> {
         plan
     }
 
+    fn is_chosen(&self, plan: &Plan) -> bool {
+        let admits =
+            |share: Probability| plan.steps.first().is_some_and(|step| step.admit().get() == share.get().max(1e-6));
+        self.admit.is_none_or(|share| plan.action == Action::Shed && admits(share))
+    }
+
+    /// Shedding if that works, since it loses nothing that was accepted and needs nothing but the edge.
     fn best(&self, plans: &[Plan]) -> Option<usize> {
-        let is_chosen = |plan: &Plan| {
-            self.admit
-                .is_none_or(|share| plan.steps.first().is_some_and(|step| step.admit().get() == share.get().max(1e-6)))
-        };
-        let among = |confirmed: Option<bool>| {
-            let time = |plan: &Plan| {
-                plan.total.filter(|_| plan.action == Action::Shed && plan.confirmed == confirmed && is_chosen(plan))
+        let among = |confirmed: Option<bool>, sheds: bool| {
+            let is_wanted = |plan: &Plan| {
+                (plan.action == Action::Shed) == sheds && plan.confirmed == confirmed && self.is_chosen(plan)
             };
+            let time = |plan: &Plan| plan.total.filter(|_| is_wanted(plan));
             let quickest = plans.iter().filter_map(time).map(Seconds::as_secs).reduce(f64::min)?;
             plans.iter().position(|plan| time(plan).is_some_and(|time| time.as_secs() <= WORTH_WAITING * quickest))
         };
-        among(Some(true)).or_else(|| among(None))
+        [Some(true), None].into_iter().find_map(|confirmed| among(confirmed, true).or_else(|| among(confirmed, false)))
     }
 }
 
 fn headline(recovery: &Recovery, load: Rate) -> String {
-    let Some((plan, [first, .., last])) = recovery.best().map(|plan| (plan, plan.steps())) else {
-        return "Shedding that much does not get it out, or could not be shown to.".to_owned();
+    let Some(plan) = recovery.best() else {
+        return "Nothing that was tried gets it out, or could be shown to.".to_owned();
+    };
+    let (total, doubt) =
+        (plan.total.unwrap_or_default(), if plan.confirmed == Some(true) { "" } else { " (not confirmed)" });
+    let ([first, .., last], Action::Shed) = (plan.steps(), plan.action) else {
+        let action = if plan.action == Action::AddCapacity { "add " } else { "" };
+        return format!("Shedding alone does not get it out, so {action}{}: {total} in all{doubt}.", plan.description);
     };
     let rate = Rate::computed(load.as_per_second() * first.admit().get());
     let end = if last.admit().get() < 1.0 {
@@ -246,8 +297,6 @@ fn headline(recovery: &Recovery, load: Rate) -> String {
     } else {
         "full load".to_owned()
     };
-    let total = plan.total.unwrap_or_default();
-    let doubt = if plan.confirmed == Some(true) { "" } else { " (an estimate)" };
     let purging =
         recovery.plans.iter().find(|other| other.action == Action::PurgeAndShed && other.confirmed == Some(true));
     let quicker = purging.and_then(Plan::total).filter(|time| time.as_secs() < total.as_secs() / 5.0);
@@ -260,7 +309,7 @@ fn headline(recovery: &Recovery, load: Rate) -> String {
 }
 
 impl Recovery {
-    /// The solver's verdict. Only a vulnerable or an overloaded system gets plans.
+    /// The verdict, with no witness. Only a vulnerable or an overloaded system gets plans.
     pub fn verdict(&self) -> Verdict {
         self.verdict
     }
@@ -270,7 +319,7 @@ impl Recovery {
         &self.headline
     }
 
-    /// The plan to follow: the shallowest shedding that is nearly as quick as any.
+    /// The plan to follow: the shallowest shedding that is nearly as quick as any or, if none works, the quickest action.
     pub fn best(&self) -> Option<&Plan> {
         self.plans.get(self.best?)
     }

@@ -46,9 +46,21 @@ pub struct Plan {
     pub(super) total: Option<Seconds>,
     pub(super) confirmed: Option<bool>,
     pub(super) scenario: Option<Scenario>,
+    /// In how many runs of its scenario it worked, and of how many, if more than the first were affordable.
+    pub(super) runs: Option<(u64, u64)>,
 }
 
 impl Plan {
+    /// Whether no more of its runs failed than a plan that works 95 times in 100 can afford.
+    pub(super) fn is_reliable(&self) -> bool {
+        self.runs.is_none_or(|(worked, runs)| runs - worked <= runs / super::drill::MOST_RUNS)
+    }
+
+    /// Under how many seeds it was rehearsed to its end.
+    pub fn runs(&self) -> u64 {
+        self.runs.map_or(u64::from(self.scenario.is_some()), |(_, runs)| runs)
+    }
+
     /// The kind of action.
     pub fn action(&self) -> Action {
         self.action

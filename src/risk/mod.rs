@@ -47,7 +47,7 @@ pub struct Risk<'a> {
     is_by_chain: bool,
     most_pending: Option<u64>,
     budget: Seconds,
-    time_limit: Seconds,
+    time_limit: Option<Seconds>,
     seed: u64,
     progress: &'a (dyn Fn(f64) + Sync),
 }
@@ -77,7 +77,7 @@ impl<'a> Risk<'a> {
             is_by_chain: false,
             most_pending: None,
             budget: Seconds::computed(20.0),
-            time_limit: Seconds::computed(f64::MAX),
+            time_limit: None,
             seed: 0,
             progress: &|_| {},
         }
@@ -115,7 +115,7 @@ impl<'a> Risk<'a> {
 
     /// Ends the search for rare collapses after this long by the clock, even if the budget's work is not done.
     pub fn time_limit(self, limit: Seconds) -> Self {
-        Self { time_limit: limit, ..self }
+        Self { time_limit: Some(limit), ..self }
     }
 
     /// Picks the random numbers.
@@ -129,7 +129,7 @@ impl<'a> Risk<'a> {
     }
 
     fn work(&self) -> u64 {
-        (self.budget.as_secs().clamp(0.01, 1e6) * WORK_PER_SECOND) as u64
+        self.model.allowance((self.budget.as_secs().clamp(0.01, 1e6) * WORK_PER_SECOND) as u64)
     }
 
     /// With the verdict, if the levels come from the equilibria.
@@ -168,8 +168,8 @@ impl<'a> Risk<'a> {
         Err(Error::new(ErrorKind::Model, refusal))
     }
 
-    fn deadline(&self) -> Instant {
-        Instant::now() + Duration::from_secs_f64(self.time_limit.as_secs().min(1e7))
+    fn deadline(&self) -> Option<Instant> {
+        self.time_limit.map(|limit| Instant::now() + Duration::from_secs_f64(limit.as_secs().min(1e7)))
     }
 
     /// By the chosen method, on one of `steps` shares of the budget. A search of many steps has no use for recoveries.
@@ -178,7 +178,7 @@ impl<'a> Risk<'a> {
         model: &Model,
         watch: &Watch,
         steps: u64,
-        deadline: Instant,
+        deadline: Option<Instant>,
     ) -> Result<(Chances, Option<Chain>), Error> {
         if self.is_by_chain {
             let chain = Chain::new(model, watch.levels[0].collapsed_at, self.most_pending)?;
@@ -186,7 +186,7 @@ impl<'a> Risk<'a> {
         }
         let (rules, work) = (&Rules::new(model), self.work() / steps / watch.levels.len() as u64);
         let progress = &|work: u64| (self.progress)(work as f64 / self.work() as f64);
-        let study = |levels| Study { rules, levels, seed: self.seed, work, deadline: Some(deadline), progress };
+        let study = |levels| Study { rules, levels, seed: self.seed, work, deadline, progress };
         Ok((watch.chances(|levels| study(levels).run(steps == 1)), None))
     }
 
@@ -210,7 +210,7 @@ impl<'a> Risk<'a> {
                 "the budget gives only a bound on the time to recover".to_owned(),
             ),
             (
-                chain.is_none() && Instant::now() >= deadline,
+                chain.is_none() && deadline.is_some_and(|deadline| Instant::now() >= deadline),
                 "the clock ended the work early, so another run may differ".to_owned(),
             ),
             (

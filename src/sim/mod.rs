@@ -14,7 +14,7 @@ mod simulation;
 mod summary;
 
 pub use counts::{Requests, Served};
-pub(crate) use engine::{Engine, MOST_HELD, Rules, clock};
+pub(crate) use engine::{Ended, Engine, MOST_HELD, Rules, clock};
 pub use run::{InstanceTotals, Limit, Percentiles, Period, Run};
 pub(crate) use script::Script;
 pub use simulation::Simulation;

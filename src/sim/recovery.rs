@@ -4,7 +4,7 @@
 //! it has more failures than chance explains.
 
 use super::{
-    Period, Requests,
+    Period, Requests, Served,
     engine::{
         Engine,
         clock::{Ticks, seconds, ticks},
@@ -59,19 +59,58 @@ impl Judge {
 
 /// The first row from which every client is healthy to the last of `rows`.
 fn healthy_from(model: &Model, rows: &[Period], calm_from: f64) -> Option<usize> {
-    let mut first = 0;
+    let rare_from = rare_trips_from(model, rows, calm_from);
+    let is_excused = |row: usize| row >= rare_from && rows[row].services.iter().any(|seen| seen.tripped > 0);
+    let mut first = after_last_tripping(&rows[..rare_from], calm_from).min(if rare_from < rows.len() {
+        rare_from
+    } else {
+        usize::MAX
+    });
     for (index, client) in model.parts().clients.values().enumerate() {
-        let seen = rows.iter().map(|row| row.clients[index]);
-        first = first.max(after_last_stall(rows, index)).max(after_last_trouble(seen, client.healthy.get()));
+        let seen: Vec<Requests> = (0..rows.len())
+            .map(|row| if is_excused(row) { Requests::default() } else { rows[row].clients[index] })
+            .collect();
+        let after = after_last_trouble(seen.iter().copied(), client.healthy.get());
+        let is_bad = |row: usize| seen[row].excess_failures(client.healthy.get()) > 0.0;
+        let after = if is_lull(rows, after, calm_from, is_bad) { rows.len() } else { after };
+        first = first.max(after_last_stall(rows, index)).max(after);
     }
-    first = first.max(after_last_tripping(rows, calm_from));
     let calm = rows.get(first..).filter(|calm| !calm.is_empty())?;
     let is_served = |(index, client): (usize, &Client)| {
         let seen: Requests = calm.iter().map(|row| row.clients[index]).sum();
         // Requests that neither succeed nor fail are stuck, unless so few that they may just have been sent.
-        seen.excess_failures(client.healthy.get()) <= 0.0 && (seen.ended() > 0 || (seen.requests < 10 && first == 0))
+        seen.excess_failures(client.healthy.get()) <= 0.0
+            && (seen.ended() > 0 || (seen.requests < 10 && seen.retries < 10 && first == 0))
     };
     model.parts().clients.values().enumerate().all(is_served).then_some(first)
+}
+
+/// Whether the rows from `after` on are only a pause in trouble that has outlasted the last event: too few to tell, or
+/// hardly longer than an earlier pause.
+fn is_lull(rows: &[Period], after: usize, calm_from: f64, is_bad: impl Fn(usize) -> bool) -> bool {
+    const FEWEST_ROWS: usize = 3;
+    let end = |row: usize| rows[row].start.as_secs() + rows[row].length.as_secs();
+    let bad: Vec<usize> = (0..after).filter(|&row| rows[row].start.as_secs() >= calm_from && is_bad(row)).collect();
+    let longest_pause = bad.windows(2).map(|pair| rows[pair[1]].start.as_secs() - end(pair[0])).fold(0.0, f64::max);
+    bad.len() >= FEWEST_ROWS
+        && (rows.len() - after < FEWEST_ROWS || end(rows.len() - 1) - end(after - 1) < 1.5 * longest_pause)
+}
+
+/// The first row after the last event from which breakers trip so seldom that all of the rest together is healthy.
+/// Such trips are a part of a normal day, wherever in the run they happen to fall.
+fn rare_trips_from(model: &Model, rows: &[Period], calm_from: f64) -> usize {
+    let is_tripped = |row: &Period| row.services.iter().any(|seen| seen.tripped > 0);
+    let Some(first) = rows.iter().position(|row| row.start.as_secs() >= calm_from && !is_tripped(row)) else {
+        return rows.len();
+    };
+    let rest = &rows[first..];
+    let is_served = |(index, client): (usize, &Client)| {
+        rest.iter().map(|row| row.clients[index]).sum::<Requests>().excess_failures(client.healthy.get()) <= 0.0
+    };
+    let is_tripping = |service: usize| rest.iter().map(|row| row.services[service]).sum::<Served>().is_tripping();
+    let are_rare =
+        model.parts().clients.values().enumerate().all(is_served) && !(0..rest[0].services.len()).any(is_tripping);
+    if are_rare && rest.iter().any(is_tripped) { first } else { rows.len() }
 }
 
 /// A breaker that flaps is closed for some rows at a time. So if it has tripped again and again since the last event,

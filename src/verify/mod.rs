@@ -74,7 +74,7 @@ pub fn verify(model: &Model, more: impl IntoIterator<Item = impl AsRef<str>>) ->
     points.iter().try_for_each(|point| at(point).map(drop))?;
 
     // A counterexample must fail for the user too, so it gets the whole analysis and not only the quick one.
-    let report = |point: &[f64]| at(point).ok().map(|model| Checker::new(&model).unconfirmed().run());
+    let report = |point: &[f64]| at(point).ok().map(|model| Checker::new(&model).without_witness().run());
     let meets = |point: &[f64]| at(point).ok().and_then(|model| meets_bar(&model));
     let fails = |point: &[f64]| {
         meets(point) == Some(false) && report(point).is_some_and(|report| report.passes() == Some(false))

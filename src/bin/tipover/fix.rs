@@ -18,7 +18,8 @@ use crate::{
 Example:
   tipover fix models/checkout.ron
 
-Exits 0 if there is a fix or none is needed, and 1 if none was found. The file is not changed.")]
+Exits 0 if there is a fix or none is needed, 1 if none was found, and 3 if the model
+could not be judged. The file is not changed.")]
 pub struct Args {
     #[command(flatten)]
     model: ModelArgs,
@@ -28,11 +29,12 @@ impl Args {
     pub fn run(self) -> Result<Output, BadInput> {
         let advice = fix(&self.model.read()?);
         let mut output = Output::new(advice.headline());
-        output.outcome = Some(advice.already_passes() || !advice.fixes().is_empty()).into();
+        let is_mended = advice.already_passes() || !advice.fixes().is_empty();
+        output.outcome = (is_mended || advice.is_judged()).then_some(is_mended).into();
         for (rank, fix) in (1..).zip(advice.fixes()) {
-            let exit = fix
-                .exit()
-                .map_or("No load is too much.".to_owned(), |exit| format!("The exit load becomes {}.", exit.load()));
+            let exit = fix.exit().map_or("No load is too much.".to_owned(), |exit| {
+                format!("The exit load becomes {}{}.", exit.load(), if exit.is_lower_bound() { " or more" } else { "" })
+            });
             let tested = if fix.confirmed() { "Confirmed in simulation." } else { "Not simulated to the end." };
             let (price, left) = (price(fix.cost()), fix.remaining().unwrap_or_default());
             output.show(Block::Heading(

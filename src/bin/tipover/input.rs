@@ -6,7 +6,7 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use tipover::Model;
+use tipover::{Factor, Model};
 
 use crate::diagnostic::BadInput;
 
@@ -23,6 +23,9 @@ pub struct Changes {
     /// Change one value, such as services.db.workers=40; `none` unsets it
     #[arg(long, value_name = "PATH=VALUE")]
     set: Vec<String>,
+    /// Let each search do this many times its usual work before it gives up
+    #[arg(long, value_name = "FACTOR")]
+    effort: Option<Factor>,
 }
 
 impl ModelArgs {
@@ -41,10 +44,14 @@ impl ModelArgs {
 
 impl Changes {
     pub fn read(&self, file: &Path) -> Result<Model, BadInput> {
-        if file.as_os_str() == "-" {
-            return Ok(Model::from_reader_with(io::stdin().lock(), &self.set)?);
+        if self.effort.is_some_and(|effort| effort.get() == 0.0) {
+            return Err(BadInput::Plain("with --effort 0 no search could start; 1 is the usual work".to_owned()));
         }
-        Ok(Model::from_file_with(file, &self.set)?)
+        let model = match file.as_os_str() == "-" {
+            true => Model::from_reader_with(io::stdin().lock(), &self.set)?,
+            false => Model::from_file_with(file, &self.set)?,
+        };
+        Ok(self.effort.into_iter().fold(model, |model, effort| model.with_effort(effort)))
     }
 }
 

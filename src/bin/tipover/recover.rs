@@ -9,7 +9,7 @@ use tipover::{
 use crate::{
     diagnostic::BadInput,
     input::ModelArgs,
-    output::{Block, Field, Outcome, Output, Table, Value, object},
+    output::{Block, Field, Outcome, Output, Table, Value, not_established, object},
 };
 
 /// It is down now: how much load to admit, for how long, and the steps back
@@ -19,7 +19,7 @@ Examples:
   tipover recover models/checkout.ron
   tipover recover models/checkout.ron --admit 30% --capacity-delay 5min
 
-Exits 0 with a confirmed plan or if none is needed, 3 with an estimate, and 1 with no plan.")]
+Exits 0 with a confirmed plan or if none is needed, 3 if that is not known, and 1 with no plan.")]
 pub struct Args {
     #[command(flatten)]
     model: ModelArgs,
@@ -53,6 +53,8 @@ impl Args {
         output.outcome = match (best, recovery.verdict()) {
             (Some(plan), _) => plan.confirmed().into(),
             (None, Verdict::Unknown) => Outcome::Unknown,
+            // With an action that could not be followed to its end, it is not known that there is no plan.
+            (None, _) if recovery.plans().iter().any(|plan| plan.confirmed().is_none()) => Outcome::Unknown,
             (None, _) => Some(is_stable).into(),
         };
         output.fields([
@@ -63,18 +65,25 @@ impl Args {
             ("scenario", "", best.and_then(Plan::scenario_ron).into()),
         ]);
         output.table("steps", Table::new(steps(best.map_or(&[], Plan::steps))));
-        if best.is_some() {
+        if best.is_some_and(|plan| !plan.steps().is_empty()) {
             output.show(Block::Paragraph(
                 "Step up only when the queues are empty, and step back if they grow.".to_owned(),
             ));
         }
         if !recovery.plans().is_empty() {
-            output.show(Block::Heading("Other depths, and other things to do".to_owned()));
+            output.show(Block::Heading(
+                if best.is_some_and(|plan| plan.action() == Action::Shed) {
+                    "Other depths, and other things to do"
+                } else {
+                    "What was tried"
+                }
+                .to_owned(),
+            ));
             output.show(Block::Table(Table::new(recovery.plans().iter().map(|plan| row(plan, best)))));
             output.show(Block::Paragraph(small_print(&recovery)));
         }
         output.key("plans", recovery.plans().iter().map(|plan| object(row(plan, best))).collect::<Vec<_>>());
-        output.list("Not established", recovery.caveats().iter().map(|caveat| vec![caveat.clone()]));
+        not_established(&mut output, recovery.caveats(), usize::MAX);
         output.key("caveats", recovery.caveats());
         Ok(output)
     }
@@ -121,14 +130,20 @@ fn row(plan: &Plan, best: Option<&Plan>) -> Vec<Field> {
         ("total_s", "done in", Value::or(plan.total(), "-")),
         ("result", "result", result.into()),
         ("confirmed", "", plan.confirmed().into()),
+        ("runs", "", plan.runs().into()),
         ("steps", "", steps),
         ("scenario", "", plan.scenario_ron().into()),
     ]
 }
 
 fn small_print(recovery: &Recovery) -> String {
+    let runs = recovery
+        .best()
+        .map(Plan::runs)
+        .filter(|&runs| runs > 1)
+        .map_or(String::new(), |runs| format!("The best was run {runs} times. "));
     let tested = recovery.spike().map(|spike| {
-        format!("\"Works\" means in simulation, to the end and through a second spike of {spike}× the load. ")
+        format!("\"Works\" means in simulation, to the end and through a second spike of {spike}× the load. {runs}")
     });
     let lasting =
         if recovery.verdict() == Verdict::Overloaded { "It cannot carry its full load" } else { "It can tip again" };

@@ -33,6 +33,9 @@ pub struct Args {
     /// Which plot an SVG file gets [default: hysteresis]
     #[arg(long, value_parser = PossibleValuesParser::new(PLOTS.map(|plot| plot.0)).map(named))]
     plot: Option<Plot>,
+    /// Leave out the studies that have not ended this long after the check. Two runs may then differ
+    #[arg(long, value_name = "DURATION")]
+    time_limit: Option<Seconds>,
 }
 
 const PLOTS: [(&str, Plot); 6] = [
@@ -43,9 +46,6 @@ const PLOTS: [(&str, Plot); 6] = [
     ("latency", Plot::Latency),
     ("map", Plot::Map),
 ];
-/// In seconds, the check included.
-const PATIENCE: f64 = 13.0;
-
 fn named(name: String) -> Plot {
     PLOTS.iter().find(|plot| plot.0 == name).map_or(Plot::Hysteresis, |plot| plot.1)
 }
@@ -57,10 +57,9 @@ impl Args {
         // Any other name might be the model's own, or something else that must not be lost.
         let (mut output, text) = match (extension.as_deref(), self.plot) {
             (Some("html" | "htm"), None) => {
-                let (start, report) = (Instant::now(), tipover::check(&model));
-                let left = Seconds::from_secs((PATIENCE - start.elapsed().as_secs_f64()).max(PATIENCE / 2.0))?;
-                let (checked, page) = (Instant::now(), Page::new(&model, &report).time_limit(left).html());
-                if checked.elapsed().as_secs_f64() >= left.as_secs() {
+                let (report, started) = (tipover::check(&model), Instant::now());
+                let page = self.time_limit.into_iter().fold(Page::new(&model, &report), Page::time_limit).html();
+                if self.time_limit.is_some_and(|limit| started.elapsed().as_secs_f64() >= limit.as_secs()) {
                     say("warning: some studies took too long for the page, which names the commands that give them");
                 }
                 let mut output = Output::new(report.headline());

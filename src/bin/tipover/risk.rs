@@ -42,6 +42,9 @@ pub struct Args {
     /// The time for each question that is asked
     #[arg(long, value_name = "DURATION", default_value = "20s")]
     budget: Seconds,
+    /// Stop after this long by the clock, even if that work is not done. Two runs may then differ
+    #[arg(long, value_name = "DURATION")]
+    time_limit: Option<Seconds>,
     /// The same seed gives the same result
     #[arg(long, default_value_t = 0)]
     seed: u64,
@@ -84,9 +87,8 @@ impl Args {
         }
         let model = self.model.read()?;
         let advanced = progress_bar(1 + u64::from(self.rarer_than.is_some()) + u64::from(self.scenario.is_some()));
-        // A small budget should give the same answer on a busy machine too.
-        let time_limit = Seconds::from_secs(self.budget.as_secs().max(10.0))?;
-        let mut risk = Risk::new(&model).budget(self.budget).time_limit(time_limit).seed(self.seed).progress(&advanced);
+        let mut risk = Risk::new(&model).budget(self.budget).seed(self.seed).progress(&advanced);
+        risk = self.time_limit.into_iter().fold(risk, Risk::time_limit);
         if self.method == Method::Chain {
             risk = risk.by_chain();
         }

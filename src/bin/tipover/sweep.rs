@@ -4,7 +4,7 @@ use std::rc::Rc;
 
 use tipover::{
     Count,
-    check::Verdict,
+    check::{Threshold, Verdict},
     sweep::{Point, Sweep},
 };
 
@@ -20,14 +20,16 @@ use crate::{
 Examples:
   tipover sweep models/checkout.ron --vary clients.web.load=100/s..1200/s
   tipover sweep models/checkout.ron --vary clients.web.load=100/s..1200/s \\
-      --vary services.api.queue.limit=0..5000")]
+      --vary services.api.queue.limit=0..5000
+
+Exits 3 if any point could not be judged.")]
 pub struct Args {
     #[command(flatten)]
     model: ModelArgs,
     /// A parameter and its range; give one or two
     #[arg(long, required = true, value_name = "PATH=FROM..TO")]
     vary: Vec<String>,
-    /// Values for each parameter, as one number or two [default: 12, or 56,11 for a map]
+    /// Values for each parameter, as one number or two [default: 12; for a map 56,11, or 12,5 if it needs simulation]
     #[arg(long, value_delimiter = ',', value_name = "N[,N]")]
     steps: Vec<Count>,
     /// Space the values by equal factors
@@ -51,7 +53,13 @@ impl Args {
         let model = self.model.read()?;
         let mut sweep = Sweep::new(&model).logarithmic(self.log);
         for (index, range) in self.vary.iter().enumerate() {
-            let usual = if self.vary.len() == 1 { 12 } else { [56, 11][index.min(1)] };
+            let usual = if self.vary.len() == 1 {
+                12
+            } else if sweep.is_simulated() {
+                [12, 5][index.min(1)]
+            } else {
+                [56, 11][index.min(1)]
+            };
             sweep = sweep.vary(
                 range,
                 self.steps.get(index).or(self.steps.first()).map_or(usual, |steps| steps.get() as usize),
@@ -63,6 +71,7 @@ impl Args {
         let seen = || tally.iter().filter(|&&(.., count)| count > 0);
         let counts = seen().map(|(verdict, _, count)| format!("{count} {verdict}")).collect::<Vec<_>>();
         let mut output = Output::new(format!("Of {} points, {}.", points.len(), counts.join(", ")));
+        output.outcome = points.iter().all(|point| point.verdict() != Verdict::Unknown).then_some(true).into();
         let table = Table::on_demand(points.len(), {
             let points = Rc::clone(&points);
             move |index| row(&points[index])
@@ -82,9 +91,17 @@ impl Args {
 fn row(point: &Point) -> Vec<Field> {
     let set = Value::from(point.settings()).shown_as(point.settings()[0].value());
     let mut fields = vec![("set", "value", set), ("verdict", "verdict", point.verdict().to_string().into())];
+    let load = |threshold: Option<Threshold>| {
+        let value = Value::or(threshold.map(|at| at.load()), "none");
+        match threshold {
+            _ if point.verdict() == Verdict::Unknown => value.shown_as("-"),
+            Some(at) if at.is_lower_bound() => value.shown_as(format!("{} or more", at.load())),
+            _ => value,
+        }
+    };
     if point.settings().len() == 1 {
-        fields.push(("exit_load_per_s", "exit load", Value::or(point.exit().map(|at| at.load()), "none")));
-        fields.push(("tip_load_per_s", "tip load", Value::or(point.tip().map(|at| at.load()), "none")));
+        fields.push(("exit_load_per_s", "exit load", load(point.exit())));
+        fields.push(("tip_load_per_s", "tip load", load(point.tip())));
     }
     fields
 }

@@ -1,243 +1,294 @@
-//! A survey made in the simulator, for a model that the solver cannot judge.
+//! The assessment of a system that the solver cannot judge as a whole.
 //!
-//! It uses another seed than the witness, so that a verdict stands only if two separate searches reach it.
+//! The whole is simulated only for its normal day, its tip, and what hits all of it at once. Each service that the
+//! bounds do not clear is overloaded in its own slice: in the solver if that knows the slice, and else in the simulator.
 
+mod edge;
 mod observe;
+mod subject;
 
-use observe::observe;
+use edge::Bracket;
+use rayon::prelude::*;
+use subject::{Attack, Collapse, JUST_UNDER, Subject};
 
-use super::suspects;
+use super::{Assessment, Goal, Method, Weakness, diagnosis::culprit, solve::stuck_at};
 use crate::{
-    Count, Model, Rounded,
-    fixed_point::{EquilibriumKind, Snapshot, Survey, Threshold, nominal},
-    lab::{Harm, Outcome, Proof, Rig, Trigger},
-    model::Load,
-    sim::{Engine, Limit, Rules},
+    Model,
+    fixed_point::{Snapshot, Survey, Threshold, nominal, share_slower_than},
+    lab::{Pace, Trigger},
+    reduce::{Bounds, Lift, slice, with_prompt_autoscalers},
+    sim::Limit,
 };
 
-const SEED: u64 = 1;
 /// The search for a threshold gives up at this many times the load that would fill the busiest service.
 const FAR_BEYOND: f64 = 30.0;
+/// Services are tried in batches of a fixed size, so that the result does not depend on the number of cores.
+const BATCH: usize = 6;
 
-pub(super) struct Explorer<'a> {
+struct Explorer<'a> {
     model: &'a Model,
-    rules: &'a Rules,
-    survey: Survey,
+    idle: &'a Snapshot,
+    whole: Subject<'a>,
     /// The scale at which the busiest service would be fully used with no retries.
     full: f64,
-    budget: u64,
-    /// The kind of trigger that was last fatal, which is the likeliest to be so again.
-    deadliest: usize,
-    /// The system when it is down at its own load.
-    collapsed: Option<Engine<'a>>,
+    finds_exit: bool,
+    /// Whether the whole is quick to simulate as it is.
+    is_cheap: bool,
+}
+
+/// What has been found so far.
+struct Search {
+    found: Assessment,
+    collapses: Vec<Collapse>,
+    harmless: Vec<Trigger>,
+}
+
+pub(super) fn day(model: &Model) -> Result<Snapshot, Limit> {
+    let (model, idle) = prepared(model);
+    Ok(Explorer::new(&model, &idle, false).whole.day(1.0, false)?.0)
+}
+
+pub(super) fn assess(model: &Model, goal: Goal<'_>) -> Assessment {
+    let (model, idle) = prepared(model);
+    let coverage = vec![Method::Bound; idle.services.len()];
+    let survey = Survey { equilibria: Vec::new(), ..Survey::of_day(idle.clone(), idle.clone()) };
+    let found = Assessment { survey, method: Method::Simulation, coverage, weak_points: Vec::new() };
+    let mut search = Search { found, collapses: Vec::new(), harmless: Vec::new() };
+    if idle.requests == 0.0 {
+        search.found.survey = Survey::of_day(idle.clone(), idle);
+    } else if let Some(client) = hopeless_client(&model) {
+        let mut never = idle;
+        never.let_down(client, 0.0);
+        search.found.survey = Survey::of_day(never.clone(), never);
+        search.found.coverage.fill(Method::Solver);
+    } else if let Err(limit) = Explorer::new(&model, &idle, goal == Goal::Everything).run(&mut search, goal) {
+        search.found.coverage.fill(Method::Skipped);
+        search.found.survey.doubts.push(format!("the simulation of an ordinary day reached {limit}"));
+    }
+    search.found
+}
+
+/// One whose every attempt takes longer than it waits. If it retries for ever, no simulation of that would end.
+fn hopeless_client(model: &Model) -> Option<usize> {
+    model.parts().clients.values().zip(&model.graph().sites).position(|(client, site)| {
+        let (call, work) = (&client.call, model.service(site.to).work_for(&client.call));
+        let is_needed = call.count.get() >= 1.0 && call.cache.is_none() && client.healthy.get() > 0.0;
+        is_needed && call.retries_for_ever() && share_slower_than(work, call.patience()) == 1.0
+    })
+}
+
+fn prepared(model: &Model) -> (Model, Snapshot) {
+    let idle = nominal(model).idle;
+    let pace = Pace::new(model, &idle, idle.requests, f64::INFINITY);
+    (with_prompt_autoscalers(model, pace.stride.max(pace.cycle / 4.0)), idle)
 }
 
 impl<'a> Explorer<'a> {
-    pub fn new(model: &'a Model, rules: &'a Rules, budget: u64) -> Self {
-        let survey = nominal(model);
-        let full = survey.idle.services.iter().map(|service| service.offered()).fold(1e-6, f64::max).recip();
-        Self { model, rules, survey, full, budget, deadliest: 0, collapsed: None }
+    fn new(model: &'a Model, idle: &'a Snapshot, finds_exit: bool) -> Self {
+        let whole = Subject::new((model, idle), model.clone(), &busiest(model, idle));
+        let most_used =
+            (0..idle.services.len()).map(|service| used_at_most_instances(model, idle, service)).fold(1e-6, f64::max);
+        let is_cheap = !whole.is_thinned && whole.rig(1.0).is_cheap();
+        Self { model, idle, whole, is_cheap, full: most_used.recip(), finds_exit }
     }
 
-    pub fn resting_states(mut self) -> Survey {
-        self.decide();
-        self.survey
-    }
+    fn run(&self, search: &mut Search, goal: Goal<'_>) -> Result<(), Limit> {
+        let (day, tipped) = self.whole.day(1.0, self.finds_exit)?;
+        search.collapses.extend(tipped);
+        search.found.survey = Survey::of_day(self.idle.clone(), day.clone());
+        let safe_up_to = Bounds::new(self.model).safe_up_to(if self.finds_exit { FAR_BEYOND * self.full } else { 1.0 });
+        let is_asked =
+            |&service: &usize| !matches!(goal, Goal::Service(name) if name != self.model.service_name(service));
+        let mut suspects: Vec<usize> = (0..safe_up_to.len()).filter(is_asked).collect();
+        let danger = |service: usize| -self.idle.services[service].offered();
+        suspects.sort_by(|&a, &b| safe_up_to[a].total_cmp(&safe_up_to[b]).then(danger(a).total_cmp(&danger(b))));
+        let unsafe_now = &suspects[..suspects.partition_point(|&service| safe_up_to[service] < 1.0)];
+        unsafe_now.iter().for_each(|&service| search.found.coverage[service] = Method::Simulation);
 
-    pub fn survey(mut self) -> Survey {
-        let budget = self.budget;
-        self.decide();
-        let Survey { idle, doubts, .. } = &self.survey;
-        if doubts.is_empty() && idle.healthy && idle.requests > 0.0 {
-            self.budget = budget / 3;
-            let tip = self.edge(
-                "tip",
-                1.0,
-                self.survey.has(EquilibriumKind::Stable),
-                FAR_BEYOND * self.full,
-                Self::is_healthy_at,
-            );
-            self.budget += budget * 2 / 3;
-            let (start, is_stable) = (tip.min(1.0), self.survey.worst().is_none());
-            let exit = match self.is_cured_by(0.02) {
-                Ok(false) => 0.0,
-                _ => self.edge("exit", start, is_stable, tip.min(FAR_BEYOND * self.full), Self::recovers_at).min(tip),
-            };
-            let exit = if start < 1.0 && exit > start / 1.04 { tip } else { exit };
-            [self.survey.tip, self.survey.exit] = [tip, exit].map(|scale| self.threshold(scale));
+        if !day.healthy {
+            let (calm, _) = self.whole.day(self.whole.idle_scale(self.full), false)?;
+            let idle = &mut search.found.survey.idle;
+            idle.healthy = calm.healthy;
+            idle.clients.iter_mut().zip(calm.clients).for_each(|(idle, seen)| idle.success = seen.success);
+            if !calm.healthy {
+                return Ok(());
+            }
         }
-        self.survey
-    }
-
-    fn decide(&mut self) {
-        let budget = Count::new(self.budget);
-        if self.survey.idle.requests == 0.0 {
-            self.survey.equilibria.push((EquilibriumKind::Stable, self.survey.idle.clone()));
-        } else if let Err(limit) = self.find_states() {
-            let advice = if limit == Limit::Attempts {
-                format!(" ({budget}); --witness-attempts raises it")
-            } else {
-                String::new()
-            };
-            self.survey.doubts.push(format!("only the simulator can judge this model, and it reached {limit}{advice}"));
+        let decide = || day.healthy.then(|| self.decide(search, unsafe_now, &day, goal));
+        let (tip, _) = rayon::join(|| self.finds_exit.then(|| self.tip(day.healthy)), decide);
+        let mut exit = None;
+        if let Some((tip, _)) = tip {
+            let is_decided = search.collapses.iter().any(|collapse| collapse.exit < 1.0);
+            let day = if day.healthy { &day } else { self.idle };
+            let floor = if is_decided { None } else { self.find_exit(search, &suspects, &safe_up_to, day, tip) };
+            let lowest = search.collapses.iter().map(|collapse| collapse.exit).fold(tip, f64::min);
+            exit = Some(floor.filter(|&floor| floor < lowest).map_or((lowest, false), |floor| (floor, true)));
         }
-    }
-
-    fn find_states(&mut self) -> Result<(), Limit> {
-        let state;
-        (state, self.collapsed) = self.long_term_state(1.0)?;
-        if state.healthy && self.collapsed.is_none() {
-            self.collapsed = self.tipped(1.0)?;
-        }
-        let is_healthy = state.healthy;
-        let kind = if is_healthy { EquilibriumKind::Stable } else { EquilibriumKind::Collapsed };
-        self.survey.equilibria.push((kind, state));
-        if !is_healthy {
-            let (seen, _) = self.long_term_state(self.idle_scale())?;
-            self.survey.idle.healthy &= seen.healthy;
-            self.survey
-                .idle
-                .clients
-                .iter_mut()
-                .zip(seen.clients)
-                .for_each(|(idle, seen)| idle.success = idle.success.min(seen.success));
-        } else if let Some(collapsed) = self.collapsed.clone() {
-            let state = self.with_rig(1.0, |rig| observe(rig, collapsed, false))?;
-            self.survey.equilibria.push((EquilibriumKind::Metastable, state));
-        }
+        self.conclude(search, &day, [exit, tip]);
         Ok(())
     }
 
-    fn with_rig<T>(&mut self, scale: f64, work: impl FnOnce(&mut Rig<'a>) -> Result<T, Limit>) -> Result<T, Limit> {
-        let mut rig = Rig::new(self.model, self.rules, self.survey.idle.requests * scale, self.budget);
-        if rig.least_cost(&self.rates_at(scale)) > 2.0 * self.budget as f64 {
-            return Err(Limit::Attempts);
+    /// The scale, and whether it is only a lower bound.
+    fn tip(&self, is_healthy: bool) -> (f64, bool) {
+        let mut bracket =
+            if is_healthy { Bracket { good: 1.0, bad: f64::INFINITY } } else { Bracket { good: 0.0, bad: 1.0 } };
+        let ends = [1e-3 * self.full.min(1.0), (FAR_BEYOND * self.full).max(1.0)];
+        match bracket.narrow(self.full, ends, |scale| self.whole.is_healthy_at(scale)) {
+            Ok(()) => (bracket.middle(), false),
+            Err(_) => (bracket.good, true),
         }
-        let result = work(&mut rig);
-        self.budget = rig.budget;
-        result
     }
 
-    /// A factor on the load at which no service is busy, and no schedule sends more than a few at once.
-    fn idle_scale(&self) -> f64 {
-        let batches = self.model.parts().clients.values().filter_map(|client| match client.load {
-            Load::Periodic { count, .. } => Some(20.0 / count.as_f64()),
-            _ => None,
-        });
-        batches.fold((0.02 * self.full).min(0.05), f64::min)
-    }
-
-    fn rates_at(&self, scale: f64) -> Vec<f64> {
-        self.survey.idle.clients.iter().map(|client| client.requests * scale).collect()
-    }
-
-    fn occasional_harm(&mut self, scale: f64) -> Result<Option<Harm<'a>>, Limit> {
-        let rates = self.rates_at(scale);
-        self.with_rig(scale, |rig| rig.occasional_harm(SEED, &rates, scale))
-    }
-
-    /// As [`Self::state_at`], once the occasional clients have come too; and the system, if they leave it down.
-    fn long_term_state(&mut self, scale: f64) -> Result<(Snapshot, Option<Engine<'a>>), Limit> {
-        let mut state = self.state_at(scale)?;
-        match state.healthy.then(|| self.occasional_harm(scale)).transpose()?.flatten() {
-            Some(Harm::Tips(collapsed)) => return Ok((state, Some(*collapsed))),
-            Some(Harm::Fails(client, success)) => state.let_down(client, success),
-            None => {}
+    /// Looks for bad states at the model's own load.
+    fn decide(&self, search: &mut Search, suspects: &[usize], day: &Snapshot, goal: Goal<'_>) {
+        let (mut skipped, is_enough) =
+            (Vec::new(), |search: &Search| goal == Goal::Verdict && !search.collapses.is_empty());
+        for batch in suspects.chunks(if goal == Goal::Verdict { 2 } else { suspects.len().max(1) }) {
+            let attacks: Vec<_> =
+                batch.par_iter().with_max_len(1).map(|&suspect| self.alone(suspect, day, 1.0)).collect();
+            for (&suspect, (method, attack)) in batch.iter().zip(attacks) {
+                let limit = search.note(attack);
+                search.found.coverage[suspect] = if limit.is_some() { Method::Skipped } else { method };
+                skipped.extend(
+                    limit.map(|limit| {
+                        format!("{} could not be judged within {limit}", self.model.service_name(suspect))
+                    }),
+                );
+            }
+            if is_enough(search) {
+                return;
+            }
         }
-        Ok((state, None))
+        if search.collapses.is_empty() {
+            let harmless = (search.harmless.len() > 1).then(|| Trigger::together(&search.harmless));
+            let attack = self.whole.attack(1.0, None, self.finds_exit, |rig, scale| {
+                let spikes = if suspects.is_empty() { Vec::new() } else { rig.spikes(self.full / scale) };
+                spikes.into_iter().chain(harmless.clone()).chain(rig.scenarios()).collect()
+            });
+            skipped.extend(
+                search.note(attack).map(|limit| format!("a spike or a scenario could not be followed within {limit}")),
+            );
+        }
+        let survey = &mut search.found.survey;
+        if search.collapses.is_empty() { &mut survey.doubts } else { &mut survey.remarks }.extend(skipped);
     }
 
-    /// The system after a long time with no trigger.
-    pub fn state_at(&mut self, scale: f64) -> Result<Snapshot, Limit> {
-        self.with_rig(scale, |rig| {
-            let mut engine = rig.warmed(SEED, scale)?;
-            // One bad stretch may be chance, and pass.
-            let is_healthy = rig.stays_healthy(&mut engine)? || rig.stays_healthy(&mut engine)?;
-            observe(rig, engine, is_healthy)
-        })
+    /// Looks for bad states just under the tip, and then just under each exit that it finds. If it cannot finish, it
+    /// gives the scale up to which it knows that there are none.
+    fn find_exit(
+        &self,
+        search: &mut Search,
+        suspects: &[usize],
+        safe_up_to: &[f64],
+        day: &Snapshot,
+        tip: f64,
+    ) -> Option<f64> {
+        let frontier = |search: &Search| {
+            JUST_UNDER
+                * search.collapses.iter().map(|collapse| collapse.exit).fold(tip.min(FAR_BEYOND * self.full), f64::min)
+        };
+        let is_open = |scale: f64| scale > if tip >= 1.0 { 1.0 } else { 0.0 };
+        let mut floor: Option<f64> = None;
+        let mut note = |search: &mut Search, attack: Attack, safe_up_to: f64| {
+            if search.note(attack).is_some() {
+                floor = Some(safe_up_to.max(f64::from(tip >= 1.0)).min(floor.unwrap_or(f64::INFINITY)));
+            }
+        };
+        for batch in suspects.chunks(BATCH) {
+            // Under an overload every weak point is wanted, and not only the weakest.
+            let scale = if tip < 1.0 { JUST_UNDER * tip } else { frontier(search) };
+            let batch: Vec<usize> =
+                batch.iter().copied().filter(|&own| safe_up_to[own] < scale && is_open(scale)).collect();
+            let attacks: Vec<_> =
+                batch.par_iter().with_max_len(1).map(|&suspect| self.alone(suspect, day, scale).1).collect();
+            batch.iter().zip(attacks).for_each(|(&suspect, attack)| note(search, attack, safe_up_to[suspect]));
+        }
+        let scale = frontier(search);
+        if is_open(scale) && self.is_cheap {
+            let spikes = |rig: &crate::lab::Rig<'_>, scale: f64| rig.spikes(tip.min(FAR_BEYOND * self.full) / scale);
+            note(search, self.whole.attack(scale, None, true, spikes), 0.0);
+        }
+        floor
     }
 
-    fn is_healthy_at(&mut self, scale: f64) -> Result<bool, Limit> {
-        match self.with_rig(scale, |rig| rig.warmed(SEED, scale).and_then(|mut engine| rig.stays_healthy(&mut engine)))
+    /// Overloads one service in its slice. Where the whole is quick to simulate, it has the last word on a collapse.
+    fn alone(&self, suspect: usize, day: &Snapshot, scale: f64) -> (Method, Attack) {
+        let (method, attack) = self.in_slice(suspect, day, scale, self.finds_exit && !self.is_cheap);
+        if attack.collapses.is_empty() || !self.is_cheap {
+            return (method, attack);
+        }
+        (Method::Simulation, self.whole.overload(suspect, scale, self.finds_exit))
+    }
+
+    fn in_slice(&self, suspect: usize, day: &Snapshot, scale: f64, finds_exit: bool) -> (Method, Attack) {
+        let (part, name) = (slice(self.model, suspect, day, 1.0), self.model.service_name(suspect));
+        if Method::of_essentials(&part) == Method::Solver {
+            let collapse = stuck_at(&part, name, scale).map(|(culprit, state, exit)| {
+                let state = stuck_at(&part, name, 1.0)
+                    .filter(|_| scale > 1.0 && exit < 1.0)
+                    .map_or(state, |(_, state, _)| state);
+                let state = Lift::new(&part, self.model, self.idle).state(&state);
+                Collapse { culprit: self.model.service_index(culprit).unwrap_or(suspect), exit, state, cause: None }
+            });
+            return (Method::Solver, Attack { collapses: collapse.into_iter().collect(), ..Attack::default() });
+        }
+        let own = part.service_index(name).unwrap_or(0);
+        (Method::Simulation, Subject::new((self.model, self.idle), part, &[own]).overload(own, scale, finds_exit))
+    }
+
+    /// Each threshold is a scale, and whether it is only a lower bound.
+    fn conclude(&self, search: &mut Search, day: &Snapshot, thresholds: [Option<(f64, bool)>; 2]) {
+        let (found, collapses) = (&mut search.found, &mut search.collapses);
+        collapses.sort_by(|a, b| a.exit.total_cmp(&b.exit));
+        let threshold = |(scale, is_lower_bound): (f64, bool)| {
+            let failing = collapses.first().map_or(day, |collapse| &collapse.state).clone();
+            scale.is_finite().then_some(Threshold { scale, load: scale * self.idle.requests, failing, is_lower_bound })
+        };
+        [found.survey.exit, found.survey.tip] = thresholds.map(|found| found.and_then(threshold));
+        for (name, _) in
+            ["exit", "tip"].iter().zip(thresholds).filter(|(_, found)| found.is_some_and(|(_, is_bound)| is_bound))
         {
-            Err(Limit::Memory) => Ok(false),
-            Ok(true) => Ok(!matches!(self.occasional_harm(scale)?, Some(Harm::Fails(..)))),
-            result => result,
+            found
+                .survey
+                .remarks
+                .push(format!("the {name} load is only a lower bound, because its search reached a limit"));
         }
-    }
-
-    fn recovers_at(&mut self, scale: f64) -> Result<bool, Limit> {
-        Ok(self.is_cured_by(scale)? && self.tipped(scale)?.is_none() && self.occasional_harm(scale)?.is_none())
-    }
-
-    /// Calls that retry for ever are not shed with the new ones, and can keep it down at a load that could not tip it.
-    fn is_cured_by(&mut self, scale: f64) -> Result<bool, Limit> {
-        let Some(mut engine) = self.collapsed.clone() else { return Ok(true) };
-        engine.set_scale(scale);
-        self.with_rig(1.0, |rig| Ok(matches!(rig.trial(&mut engine, &[], Proof::Usual)?, Outcome::Recovered(_))))
-    }
-
-    /// The system after the first trigger that leaves it down, if any does.
-    fn tipped(&mut self, scale: f64) -> Result<Option<Engine<'a>>, Limit> {
-        let mut services = suspects(self.model, &self.survey);
-        services.iter_mut().for_each(|(_, used)| *used *= scale);
-        let (tip, first) = (self.full / scale, self.deadliest);
-        let found = self.with_rig(scale, |rig| {
-            let warm = rig.warmed(SEED, scale)?;
-            let mut triggers: Vec<(usize, Trigger)> = rig.triggers(&services, tip).into_iter().enumerate().collect();
-            triggers.sort_by_key(|&(index, _)| index != first);
-            for (index, trigger) in triggers {
-                let mut engine = warm.clone();
-                if let Outcome::Down(_) =
-                    rig.trial(&mut engine, &trigger.events(rig.model, rig.warm_up()), Proof::Usual)?
-                {
-                    return Ok(Some((index, engine)));
-                }
-            }
-            Ok(None)
-        })?;
-        self.deadliest = found.as_ref().map_or(first, |(index, _)| *index);
-        Ok(found.map(|(_, engine)| engine))
-    }
-
-    /// The highest scale at which `holds` was seen to, given whether it does at `start`. Infinite if it does at `top`.
-    fn edge(
-        &mut self,
-        name: &str,
-        start: f64,
-        holds_there: bool,
-        top: f64,
-        holds: fn(&mut Self, f64) -> Result<bool, Limit>,
-    ) -> f64 {
-        let (mut good, mut bad) = if holds_there { (start, f64::INFINITY) } else { (0.0, start) };
-        while bad > 1.03 * good && good < top && bad > start / 1000.0 {
-            let scale = match (good > 0.0, bad.is_finite()) {
-                (true, true) => (good * bad).sqrt(),
-                (true, false) => (2.0 * good).min(top),
-                (false, _) => bad / 2.0,
-            };
-            match holds(self, scale) {
-                Ok(true) => good = scale,
-                Ok(false) => bad = scale,
-                Err(limit) => {
-                    let most = if bad.is_finite() {
-                        format!("up to {} times this load", Rounded::new(bad))
-                    } else {
-                        "higher".to_owned()
-                    };
-                    self.survey
-                        .remarks
-                        .push(format!("the {name} load may be {most}, because its search reached {limit}"));
-                    return good;
-                }
-            }
+        collapses.retain(|collapse| collapse.exit < 1.0 || !self.finds_exit);
+        if let Some(worst) = collapses.first().filter(|_| day.healthy) {
+            found.survey.add_bad_state(worst.state.clone());
         }
-        if good >= top { f64::INFINITY } else { good }
+        let overloaded = culprit(self.model, day, None).filter(|_| !day.healthy);
+        let overloaded = overloaded.map(|service| Weakness {
+            service,
+            exit: thresholds[1].map_or(1.0, |(tip, _)| tip),
+            cause: None,
+        });
+        let weak =
+            collapses.drain(..).map(|Collapse { culprit, exit, cause, .. }| Weakness { service: culprit, exit, cause });
+        found.add_weak_points(weak.chain(overloaded));
     }
+}
 
-    fn threshold(&self, scale: f64) -> Option<Threshold> {
-        let normal: &Snapshot = self.survey.normal();
-        let failing = self.survey.worst().unwrap_or(normal).clone();
-        scale.is_finite().then_some(Threshold { scale, load: scale * self.survey.idle.requests, failing })
+impl Search {
+    /// Gives the limit that ended the attack, unless it had found a bad state by then.
+    fn note(&mut self, attack: Attack) -> Option<Limit> {
+        let limit = attack.limit.filter(|_| attack.collapses.is_empty());
+        self.collapses.extend(attack.collapses);
+        self.harmless.extend(attack.harmless);
+        limit
     }
+}
+
+fn used_at_most_instances(model: &Model, idle: &Snapshot, service: usize) -> f64 {
+    idle.services[service].offered() * model.service(service).instances.as_f64()
+        / model.service(service).most_instances()
+}
+
+/// The few services that decide the tip load.
+pub(crate) fn busiest(model: &Model, idle: &Snapshot) -> Vec<usize> {
+    let used = |service: usize| used_at_most_instances(model, idle, service);
+    let mut services: Vec<usize> = (0..idle.services.len()).collect();
+    services.sort_by(|&a, &b| used(b).total_cmp(&used(a)));
+    let most = used(services[0]);
+    services.into_iter().take_while(|&service| used(service) >= 0.8 * most).take(8).collect()
 }

@@ -1,39 +1,54 @@
 //! A simulated system's state, in the figures that the solver gives for an equilibrium.
 
 use crate::{
-    fixed_point::{CallFigures, ClientFigures, ServiceFigures, Snapshot, nominal},
+    fixed_point::{CallFigures, ClientFigures, ServiceFigures, Snapshot, nominal, visits},
     lab::Rig,
-    sim::{Engine, Limit, clock::seconds},
+    sim::{Ended, Engine, Limit},
 };
 
-/// Watches for four memories.
-pub(super) fn observe<'a>(rig: &mut Rig<'a>, mut engine: Engine<'a>, healthy: bool) -> Result<Snapshot, Limit> {
+/// Watches for four memories or, in a busy system, for as long as gives as clear a picture.
+pub(super) fn observe<'a>(rig: &mut Rig<'a>, engine: &mut Engine<'a>, healthy: bool) -> Result<Snapshot, Limit> {
     // A prime, so that the looks do not keep step with a schedule.
-    const LOOKS: u32 = 257;
-    let (model, time, plain) = (rig.model, 4.0 * rig.memory, nominal(rig.model).idle);
-    let (requests, served, sent): (Vec<_>, Vec<_>, Vec<_>) =
+    const LOOKS: u32 = 61;
+    // A bad state may swing, with breakers that open and instances that restart.
+    let time = (4.0 * rig.pace.stride).min(if healthy {
+        f64::INFINITY
+    } else {
+        4.0 * rig.pace.cycle.max(1000.0 / rig.pace.attempts).min(rig.memory)
+    });
+    let time = if healthy { time } else { time.max(rig.pace.cycle) };
+    let (model, plain) = (rig.model, nominal(rig.model).idle);
+    let (requests_before, served, sent): (Vec<_>, Vec<_>, Vec<_>) =
         (engine.requests().collect(), engine.served().collect(), engine.sent().collect());
-    engine.latencies().drain_into(&mut Default::default());
+    let waited: Vec<f64> = engine.waited().collect();
     let mut gauges = vec![[0.0; 3]; served.len()];
     for _ in 0..LOOKS {
-        rig.advance(&mut engine, &[], time / f64::from(LOOKS))?;
+        rig.advance(engine, &[], time / f64::from(LOOKS))?;
         for (sums, (seen, slowdown)) in gauges.iter_mut().zip(engine.served().zip(engine.slowdowns())) {
             *sums = [sums[0] + seen.busy() as f64, sums[1] + seen.queued() as f64, sums[2] + slowdown];
         }
     }
-    let latency = engine.latencies().percentiles([0.5]).map_or(0.0, |[median]| seconds(median));
-    let clients = engine.requests().zip(requests).zip(&plain.clients).map(|((now, then), plain)| {
-        let seen = now.since(then);
-        let success = (seen.succeeded() - seen.degraded()) as f64 / seen.ended().max(1) as f64;
-        let requests = if healthy { plain.requests } else { seen.requests() as f64 / time };
-        ClientFigures { requests, success: if seen.ended() == 0 { f64::from(healthy) } else { success }, latency }
-    });
+    let waited = engine.waited().zip(waited).map(|(now, then)| now - then);
+    let clients = engine.requests().zip(&requests_before).zip(&plain.clients).zip(waited).map(
+        |(((now, then), plain), waited)| {
+            let seen = now.since(*then);
+            let latency = waited / seen.succeeded().max(1) as f64;
+            let success = (seen.succeeded() - seen.degraded()) as f64 / seen.ended().max(1) as f64;
+            let requests = if healthy { plain.requests } else { seen.requests() as f64 / time };
+            ClientFigures { requests, success: if seen.ended() == 0 { f64::from(healthy) } else { success }, latency }
+        },
+    );
     let clients: Vec<_> = clients.collect();
+    // Against the requests that really came, and exactly 1 with no retries, or chance would pass for amplification.
+    let came: Vec<f64> =
+        engine.requests().zip(&requests_before).map(|(now, then)| now.since(*then).requests() as f64 / time).collect();
+    let unretried = visits(model, &came);
+    let has_retries = engine.served().zip(&served).any(|(now, then)| now.since(*then).retries() > 0);
     let cached: Vec<f64> = engine.served().zip(&served).map(|(now, then)| now.since(*then).cached() as f64).collect();
     let services = engine.served().zip(served).zip(gauges).enumerate().map(|(index, ((now, then), gauges))| {
         let (seen, plain, spec) = (now.since(then), plain.services[index], model.service(index));
         let ([busy, queued, slowdown], attempts) = (gauges.map(|sum| sum / f64::from(LOOKS)), seen.attempts() as f64);
-        let workers = spec.workers.as_f64() * (now.serving() as f64).max(spec.instances.as_f64());
+        let instances = (now.serving() as f64).max(spec.instances.as_f64());
         let through = (seen.completed() + seen.cancelled()) as f64 / time;
         let hold = if through > 0.0 && busy > 0.0 { busy / through } else { plain.hold };
         let grows =
@@ -42,10 +57,13 @@ pub(super) fn observe<'a>(rig: &mut Rig<'a>, mut engine: Engine<'a>, healthy: bo
         let floor = f64::from(healthy && cached[index] == 0.0 && seen.blocked() == 0);
         ServiceFigures {
             attempts: attempts / time,
-            amplification: if plain.attempts > 0.0 { (attempts / time / plain.attempts).max(floor) } else { 1.0 },
+            amplification: match unretried[index] {
+                usual if usual > 0.0 && (has_retries || !healthy) => (attempts / time / usual).max(floor),
+                _ => 1.0,
+            },
             hold,
-            capacity: workers / hold,
-            busy: busy / workers,
+            capacity: instances * spec.capacity(hold, spec.work.mean()),
+            busy: busy / (instances * spec.workers.as_f64()),
             response: plain.response.max(hold),
             wait: if grows { f64::INFINITY } else { queued / (through + seen.dropped() as f64 / time).max(1.0 / time) },
             rejected: seen.rejected() as f64 / attempts.max(1.0),
@@ -55,17 +73,31 @@ pub(super) fn observe<'a>(rig: &mut Rig<'a>, mut engine: Engine<'a>, healthy: bo
         }
     });
     let services: Vec<_> = services.collect();
-    let calls = engine.sent().zip(sent).zip(&model.graph().sites).map(|((now, then), site)| {
-        let (calls, attempts, callee) = ((now.0 - then.0) as f64, (now.1 - then.1) as f64, services[site.to]);
-        let attempts_per_call = (attempts / calls.max(1.0)).max(1.0);
-        let each = (callee.wait + callee.response).min(model.call(site).patience()).min(time);
-        CallFigures {
-            rate: calls / time,
-            missed: calls / (calls + cached[site.to]).max(1.0),
-            attempts_per_call,
-            mean_time: attempts_per_call * each,
-        }
-    });
+    let calls =
+        engine.sent().zip(sent).zip(&model.graph().sites).zip(&plain.calls).map(|(((now, then), site), plain)| {
+            let (calls, attempts, ended) =
+                ((now.0 - then.0) as f64, (now.1 - then.1) as f64, now.2.calls - then.2.calls);
+            let mean = |figure: fn(&Ended) -> f64| (figure(&now.2) - figure(&then.2)) / ended;
+            let missed = match model.call(site).cache {
+                Some(_) if healthy => plain.missed,
+                Some(_) => calls / (calls + cached[site.to]).max(1.0),
+                None => 1.0,
+            };
+            let seen = CallFigures {
+                rate: calls / time,
+                missed,
+                attempts_per_call: (attempts / calls.max(1.0)).clamp(1.0, model.call(site).attempts() as f64),
+                ..*plain
+            };
+            let mean_time = mean(|ended| ended.time);
+            if ended < 10.0 || mean_time <= 0.0 {
+                return seen;
+            }
+            let variation = (mean(|ended| ended.squares) / (mean_time * mean_time) - 1.0).max(0.0);
+            // A copy that fails is not the end of a hedged call.
+            let copies = model.call(site).hedge.map_or(1, |_| 2);
+            CallFigures { mean_time, variation, failing: mean(|ended| ended.failed).powi(copies), ..seen }
+        });
     Ok(Snapshot {
         healthy,
         requests: clients.iter().map(|client| client.requests).sum(),

@@ -5,7 +5,7 @@ use crate::{
     fixed_point::share_slower_than,
     formula::false_trip_interval,
     model::{Attempts, Budget, Caller, Failure, Fallback, Load, Trip, path},
-    units::{Probability, Rate, Seconds},
+    units::{Factor, Probability, Rate, Seconds},
 };
 
 pub(super) const RULES: [fn(&Facts<'_>, &Site<'_>) -> Option<Finding>; 7] =
@@ -25,10 +25,12 @@ fn unlimited(facts: &Facts<'_>, site: &Site<'_>) -> Option<Finding> {
         || facts.ends_with_caller(site);
     (!ends).then(|| {
         let Site { caller, callee, rate, .. } = site;
-        let message = format!(
-            "{caller} retries {callee} for ever, so each minute of an outage leaves {:.0} more calls retrying.",
-            60.0 * rate
-        );
+        let users = site.site.caller.service().is_none().then(|| facts.model.parts().clients[*caller].load);
+        let harm = match users {
+            Some(Load::Users { count, .. }) => format!("a long outage leaves all {count} users retrying"),
+            _ => format!("each minute of an outage leaves {} more calls retrying", Factor::computed(60.0 * rate)),
+        };
+        let message = format!("{caller} retries {callee} for ever, so {harm}.");
         site.finding(
             FindingCode::UnlimitedAttempts,
             "retry.attempts",

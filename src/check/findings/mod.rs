@@ -7,8 +7,9 @@ mod retries;
 mod servers;
 mod timeouts;
 
+use super::Assessment;
 use crate::{
-    fixed_point::{Snapshot, Survey, attempt_rates, most_attempts, visits},
+    fixed_point::{Snapshot, attempt_rates, most_attempts, visits},
     model::{Call, CallSite, FindingCode, Model, site_rates},
 };
 
@@ -71,7 +72,11 @@ struct Site<'a> {
     path: String,
 }
 
-pub(super) fn all(model: &Model, survey: &Survey) -> Vec<Finding> {
+/// The weak points and their calls by which findings are ranked.
+const MOST_PLACES: usize = 200;
+
+/// The gravest kind first, and in each those at the weakest point. Each with whether it is at any.
+pub(super) fn all(model: &Model, survey: &Assessment) -> Vec<(Finding, bool)> {
     let (graph, rates) = (model.graph(), survey.client_rates(model));
     let mut facts = Facts {
         model,
@@ -123,8 +128,21 @@ pub(super) fn all(model: &Model, survey: &Survey) -> Vec<Finding> {
             );
         }
     }
-    found.sort_by_key(|finding| finding.code() as usize);
-    found
+    let weak = survey.weak_points.iter().map(|weak| weak.service);
+    let places = weak.flat_map(|own| {
+        let calls = graph.incoming[own].iter().map(|&site| model.call_path(&graph.sites[site]) + ".");
+        calls.chain([model.service_path(own) + "."])
+    });
+    let places: Vec<String> = places.take(MOST_PLACES).collect();
+    // A service's path is the start of those of its own calls too, which are about its callees.
+    let rank = |finding: &Finding| {
+        places
+            .iter()
+            .position(|place| finding.path.strip_prefix(place).is_some_and(|field| !field.starts_with("calls.")))
+    };
+    let mut ranked: Vec<_> = found.into_iter().map(|finding| (rank(&finding), finding)).collect();
+    ranked.sort_by_key(|(rank, finding)| (finding.code() as usize, rank.unwrap_or(usize::MAX)));
+    ranked.into_iter().map(|(rank, finding)| (finding, rank.is_some())).collect()
 }
 
 impl<'a> Facts<'a> {

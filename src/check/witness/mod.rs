@@ -10,7 +10,7 @@ pub(super) use search::search;
 use crate::{
     load::to_ron,
     model::Scenario,
-    units::{Rate, Seconds},
+    units::{Rate, Ratio, Seconds},
 };
 
 /// What the simulator found when it put the verdict to the test.
@@ -25,8 +25,11 @@ pub struct Witness {
     story: Vec<String>,
     shedding: Option<Shedding>,
     skipped: Vec<String>,
+    load_share: Option<Ratio>,
     /// What the simulator saw, if the solver cannot be right too.
     pub(super) contradiction: Option<String>,
+    /// The factor on a simulated exit load, if the whole model stayed down under it.
+    pub(super) exit_correction: Option<f64>,
 }
 
 answer! {
@@ -52,7 +55,7 @@ impl Witness {
     }
 
     /// The scenario that leaves the system down or, if it is stable, the one that it is slowest to recover from.
-    /// Seed 0 replays it exactly.
+    /// Seed 0 replays it exactly, if the whole load was simulated.
     pub fn scenario(&self) -> Option<&Scenario> {
         self.scenario.as_ref()
     }
@@ -85,6 +88,12 @@ impl Witness {
     /// The recovery from that collapse when load was shed to just under the exit load.
     pub fn shedding(&self) -> Option<Shedding> {
         self.shedding
+    }
+
+    /// The share of the instances and of the load that was simulated: all, unless that was too costly. The figures in the
+    /// story are of that share. `None` if nothing was simulated.
+    pub fn load_share(&self) -> Option<Ratio> {
+        self.load_share
     }
 
     /// What the search left out for want of budget.

@@ -2,32 +2,30 @@
 
 use super::{Shedding, Witness, story};
 use crate::{
-    check::{Report, Threshold, Verdict, headline::about, suspects},
-    fixed_point::Survey,
+    check::{Assessment, Method, Replay, Report, Threshold, Verdict, headline::about},
     lab::{Harm, Outcome, Proof, Rig, Trigger, tidy},
-    model::{Event, Model, Scenario},
-    sim::{
-        Engine, Limit, Rules,
-        clock::{seconds, ticks},
-    },
+    model::{Model, Scenario},
+    sim::{Engine, Limit, clock::seconds},
     units::{Count, Rate, Ratio, Rounded, Seconds},
 };
 
 /// Within this share of a threshold, chance decides what one run does.
 const NOISE: f64 = 0.15;
-const RAISE: &str = "; --witness-attempts raises it";
+/// The attempts for triggers that only repeat on the whole what was tried on slices, and for one trial beyond which a
+/// fatal trigger is not made shorter.
+const REPEATS: u64 = 500_000;
+const COSTLY: f64 = 600_000.0;
 
 struct Search<'a> {
     rig: Rig<'a>,
     report: &'a Report,
-    rates: Vec<f64>,
-    triggers: Vec<Trigger>,
+    replay: &'a Replay<'a>,
     witness: Witness,
 }
 
 enum Attack<'a> {
-    /// The system was healthy again after this many seconds.
-    Survived(f64),
+    /// The system was healthy again this many seconds after the trigger, as it was held.
+    Survived(f64, Trigger),
     Fatal(Box<Collapse<'a>>),
 }
 
@@ -40,33 +38,32 @@ struct Collapse<'a> {
 }
 
 /// `budget` is in attempts, not in time, so that the result is the same on every machine.
-pub(in crate::check) fn search(model: &Model, survey: &Survey, report: &Report, budget: u64) -> Witness {
-    let (rules, rates) = (Rules::new(model), survey.client_rates(model));
-    let mut rig = Rig::new(model, &rules, report.load.as_per_second(), budget);
-    let (one_trial, mut skipped) = (rig.least_cost(&rates), Vec::new());
+pub(in crate::check) fn search(model: &Model, found: &Assessment, report: &Report, budget: u64) -> Witness {
     if report.load.as_per_second() == 0.0 {
         return Witness { summary: "Not simulated: there is no load.".to_owned(), ..Witness::default() };
-    } else if one_trial > budget as f64 {
-        let (needed, budget) = (Rounded::new(tidy(one_trial)), Count::new(budget));
-        let why = format!("because one trial takes {needed} attempts or more and the budget is {budget}");
+    }
+    let replay = &Replay::new(model, found, budget);
+    let (mut rig, mut skipped) = (replay.rig(), Vec::new());
+    // A trial that the system comes back from is much shorter than one that leaves it down.
+    if rig.least_cost() / if report.verdict == Verdict::Stable { 5.0 } else { 1.0 } > rig.budget as f64 {
+        let (needed, budget) = (Rounded::new(tidy(rig.least_cost())), Count::new(rig.budget));
+        let why = format!("because one trial takes {needed} attempts or more and the limit is {budget}");
         // Short trials cannot bear a verdict out, but they can still catch a wrong "stable".
-        let Some(hurried) = rig.hurried(&rates).filter(|_| report.verdict == Verdict::Stable) else {
-            let summary = "Not simulated: the verdict rests on the solver alone.".to_owned();
-            return Witness { summary, skipped: vec![format!("every trigger, {why}{RAISE}")], ..Witness::default() };
+        let Some(hurried) = rig.hurried().filter(|_| report.verdict == Verdict::Stable) else {
+            let summary = "The whole model was not simulated.".to_owned();
+            return Witness { summary, skipped: vec![format!("every trigger, {why}")], ..Witness::default() };
         };
-        skipped.push(format!("triggers as long as its slowest requests, {why}{RAISE}"));
+        skipped.push(format!("triggers as long as its slowest requests, {why}"));
         rig = hurried;
     }
-
-    let triggers = rig.triggers(&suspects(model, survey), scale(report.tip));
-
-    let mut search = Search { rig, report, rates, triggers, witness: Witness { skipped, ..Witness::default() } };
+    let mut search = Search { rig, report, replay, witness: Witness { skipped, ..Witness::default() } };
     if let Err(limit) = search.run() {
-        search.witness.summary =
-            "The simulation stopped at a limit, so the verdict rests on the solver alone.".to_owned();
+        search.witness.summary = "The simulation of the whole model stopped at a limit.".to_owned();
         search.skip("every trigger", limit);
+    } else if let Some(copy) = replay.substitute() {
+        search.witness.summary += &format!(" That was on {copy}.");
     }
-    search.witness
+    Witness { load_share: Some(Ratio::computed(replay.factor.recip())), ..search.witness }
 }
 
 fn scale(threshold: Option<Threshold>) -> f64 {
@@ -76,13 +73,14 @@ fn scale(threshold: Option<Threshold>) -> f64 {
 impl<'a> Search<'a> {
     fn run(&mut self) -> Result<(), Limit> {
         let warm = self.rig.warmed(0, 1.0)?;
-        let expects_health = matches!(self.report.verdict, Verdict::Stable | Verdict::Vulnerable);
         let mut engine = warm.clone();
-        let mut is_down = !self.rig.stays_healthy(&mut engine)?;
-        if is_down && expects_health {
-            // One bad stretch may be chance, and pass.
-            is_down = !self.rig.stays_healthy(&mut engine)?;
-        }
+        let is_down = match self.report.verdict {
+            Verdict::Stable | Verdict::Vulnerable if !self.rig.is_cheap() => {
+                !self.rig.stays_healthy(&mut engine, Proof::Hint)? && !self.rig.is_healthy_unaided(&mut engine)?
+            }
+            Verdict::Stable | Verdict::Vulnerable => !self.rig.is_healthy_unaided(&mut engine)?,
+            _ => !self.rig.stays_healthy(&mut engine, Proof::Usual)? || self.rig.keeps_tripping(&mut engine)?,
+        };
         if is_down {
             self.down_unaided(&warm, seconds(engine.now() - warm.now()), &engine);
         } else if matches!(self.report.verdict, Verdict::Overloaded | Verdict::Broken) {
@@ -108,7 +106,7 @@ impl<'a> Search<'a> {
 
     fn healthy_after_all(&mut self) -> Result<(), Limit> {
         let clients = &self.rig.model.parts().clients;
-        if let Some(Harm::Fails(client, success)) = self.rig.occasional_harm(0, &self.rates, 1.0)? {
+        if let Some(Harm::Fails(client, success)) = self.rig.occasional_harm(0, &self.replay.rates(), 1.0)? {
             self.witness.summary = format!(
                 "In simulation, {} of the requests from {} succeed.",
                 Ratio::computed(success),
@@ -133,30 +131,36 @@ impl<'a> Search<'a> {
     }
 
     fn throw_triggers(&mut self, warm: &Engine<'a>) {
-        let (model, triggers) = (self.rig.model, std::mem::take(&mut self.triggers));
-        let mut survived: Vec<(f64, Trigger)> = Vec::new();
-        for (tried, &trigger) in triggers.iter().enumerate() {
+        let ((triggers, needed), before) = (self.replay.triggers(&self.rig), self.rig.budget);
+        let (mut survived, mut is_complete) = (Vec::<(f64, Trigger)>::new(), true);
+        for (tried, trigger) in triggers.iter().enumerate() {
+            let is_repeat = tried >= needed && self.report.verdict == Verdict::Stable;
+            if is_repeat && before - self.rig.budget > self.rig.model.allowance(REPEATS) && tried > 0 {
+                break;
+            }
             match self.attack(warm, trigger) {
-                Ok(Attack::Survived(time)) => survived.push((time, trigger)),
+                Ok(Attack::Survived(time, held)) => survived.push((time, held)),
                 Ok(Attack::Fatal(collapse)) => return self.fatal(warm, &collapse),
+                Err(_) if is_repeat && tried > 0 => break,
                 Err(limit) => {
-                    let left: Vec<String> = triggers[tried..].iter().map(|trigger| trigger.describe(model)).collect();
-                    self.skip(&left.join("; "), limit);
+                    let more = Some(triggers.len() - tried - 1).filter(|&more| more > 0);
+                    let more = more.map_or(String::new(), |more| format!(", and {more} more triggers"));
+                    self.skip(&(trigger.describe() + &more), limit);
+                    is_complete = false;
                     break;
                 }
             }
         }
-        let Some(&(time, slowest)) = survived.iter().rev().max_by(|a, b| a.0.total_cmp(&b.0)) else {
-            self.witness.summary =
-                "No trigger could be followed to its end, so the verdict rests on the solver alone.".to_owned();
+        let Some((time, slowest)) = survived.iter().rev().max_by(|a, b| a.0.total_cmp(&b.0)).cloned() else {
+            self.witness.summary = "No trigger could be followed to its end on the whole model.".to_owned();
             return;
         };
-        let (count, recovery, trigger) = (survived.len(), Seconds::computed(time), slowest.describe(model));
-        let is_complete = count == triggers.len();
-        let which = if is_complete {
-            format!("all {count} triggers")
-        } else {
-            format!("the {count} of {} triggers that were tried", triggers.len())
+        let (count, recovery, trigger) = (survived.len(), Seconds::computed(time), slowest.describe());
+        let which = match count {
+            1 if is_complete => "the likeliest trigger".to_owned(),
+            _ if count == triggers.len() => format!("all {count} triggers"),
+            _ if is_complete => format!("the {count} likeliest triggers"),
+            _ => format!("the {count} of {} triggers that were tried", triggers.len()),
         };
         let slowest_text = if time > 0.0 {
             format!("; the slowest took {recovery}, after {trigger}")
@@ -170,41 +174,44 @@ impl<'a> Search<'a> {
             self.witness.summary = format!("In simulation {seen}.");
             self.witness.confirmed = self.report.verdict == Verdict::Stable && self.witness.skipped.is_empty();
         }
-        self.witness.scenario = Some(self.scenario(Some(slowest), time + 4.0 * self.rig.memory));
+        self.witness.scenario = Some(self.scenario(warm, Some(&slowest), time + 4.0 * self.rig.memory));
         (self.witness.trigger, self.witness.slowest_recovery) = (Some(trigger), Some(recovery));
     }
 
     /// Looks for a trigger of this kind that is fatal, and short.
-    fn attack(&mut self, warm: &Engine<'a>, trigger: Trigger) -> Result<Attack<'a>, Limit> {
-        if self.report.verdict != Verdict::Stable {
-            if let survived @ Attack::Survived(_) = self.throw(warm, trigger, Proof::Hint)? {
-                return Ok(survived);
+    fn attack(&mut self, warm: &Engine<'a>, trigger: &Trigger) -> Result<Attack<'a>, Limit> {
+        let (mut engine, is_costly) = (warm.clone(), self.rig.least_cost() > COSTLY);
+        let is_known = is_costly && trigger.least == trigger.lasts && self.report.verdict != Verdict::Stable;
+        let mut held = trigger.clone();
+        if !is_known {
+            let outcome;
+            (held, outcome) = self.rig.throw(&mut engine, trigger, Proof::Hint)?;
+            if let Outcome::Recovered(time) = outcome {
+                return Ok(Attack::Survived(time, held));
             }
+        }
+        if self.report.verdict != Verdict::Stable && !is_costly {
             // A trigger on the very edge is fatal for some seeds only, so the one to show is a little longer.
-            let shortest = self.shrunk(warm, trigger, Proof::Hint);
+            let shortest = self.shrunk(warm, &held, Proof::Hint);
             let other_seed = self.rig.warmed(1, 1.0)?;
             for longer in [1.4, 4.0] {
-                let surer = Trigger { lasts: tidy(longer * shortest.lasts).min(trigger.lasts), ..trigger };
-                if let Attack::Fatal(_) = self.throw(&other_seed, surer, Proof::Hint)?
-                    && let Attack::Fatal(collapse) = self.throw(warm, surer, Proof::Usual)?
+                let surer = held.lasting(tidy(longer * shortest.lasts).min(trigger.lasts));
+                if let Attack::Fatal(_) = self.throw(&other_seed, &surer, Proof::Hint)?
+                    && let Attack::Fatal(collapse) = self.throw(warm, &surer, Proof::Usual)?
                 {
                     return Ok(Attack::Fatal(Box::new(Collapse { shortest, ..*collapse })));
                 }
             }
         }
-        let mut attack = self.throw(warm, trigger, self.proof())?;
-        if let Attack::Fatal(collapse) = &mut attack {
-            collapse.shortest = self.shrunk(warm, trigger, self.proof());
-        }
-        Ok(attack)
+        self.throw(warm, &held, self.proof())
     }
 
-    fn throw(&mut self, warm: &Engine<'a>, trigger: Trigger, proof: Proof) -> Result<Attack<'a>, Limit> {
-        let mut engine = warm.clone();
-        Ok(match self.rig.trial(&mut engine, &self.events(trigger), proof)? {
-            Outcome::Recovered(time) => Attack::Survived(time),
+    fn throw(&mut self, warm: &Engine<'a>, trigger: &Trigger, proof: Proof) -> Result<Attack<'a>, Limit> {
+        let (mut engine, shown) = (warm.clone(), trigger.clone());
+        Ok(match self.rig.trial(&mut engine, &trigger.events(seconds(warm.now())), proof)? {
+            Outcome::Recovered(time) => Attack::Survived(time, shown),
             Outcome::Down(down_for) => {
-                Attack::Fatal(Box::new(Collapse { shown: trigger, shortest: trigger, down_for, engine }))
+                Attack::Fatal(Box::new(Collapse { shortest: shown.clone(), shown, down_for, engine }))
             }
         })
     }
@@ -214,33 +221,31 @@ impl<'a> Search<'a> {
     }
 
     /// Bisects a fatal trigger's length to about a tenth, on at most half of the budget that is left.
-    fn shrunk(&mut self, warm: &Engine<'a>, mut fatal: Trigger, proof: Proof) -> Trigger {
-        let (mut survived, floor, kept) = (0.0, fatal.lasts / 1e4, self.rig.budget / 2);
+    fn shrunk(&mut self, warm: &Engine<'a>, trigger: &Trigger, proof: Proof) -> Trigger {
+        let (mut survived, mut fatal, kept) = (0.0, trigger.lasts, self.rig.budget / 2);
         self.rig.budget -= kept;
         loop {
-            let lasts = tidy(if survived > 0.0 { (survived * fatal.lasts).sqrt() } else { fatal.lasts / 10.0 });
-            if lasts >= fatal.lasts || fatal.lasts < 1.1 * survived || lasts < floor {
+            let lasts = tidy(if survived > 0.0 { (survived * fatal).sqrt() } else { fatal / 4.0 });
+            if lasts >= fatal || fatal < 1.1 * survived || lasts < trigger.lasts / 1e4 {
                 break;
             }
-            match self.throw(warm, Trigger { lasts, ..fatal }, proof) {
-                Ok(Attack::Fatal(_)) => fatal.lasts = lasts,
-                Ok(Attack::Survived(_)) => survived = lasts,
-                Err(limit) => {
-                    self.skip("shrinking the trigger further, so a shorter one may be fatal too", limit);
-                    break;
-                }
+            match self.throw(warm, &trigger.lasting(lasts), proof) {
+                Ok(Attack::Fatal(_)) => fatal = lasts,
+                Ok(Attack::Survived(..)) => survived = lasts,
+                // The trigger in hand is fatal all the same.
+                Err(_) => break,
             }
         }
         self.rig.budget += kept;
-        fatal
+        trigger.lasting(fatal)
     }
 
     fn fatal(&mut self, warm: &Engine<'a>, collapse: &Collapse<'a>) {
-        let trigger = collapse.shortest.describe(self.rig.model);
+        let trigger = collapse.shortest.resized(self.replay.factor).describe();
         self.witness.summary = format!("In simulation, {trigger} is enough to leave it down.");
         self.witness.shortest_fatal_trigger = Some(Seconds::computed(collapse.shortest.lasts));
         self.witness.confirmed = self.report.verdict == Verdict::Vulnerable;
-        self.record_collapse(warm, Some(collapse.shown), collapse.down_for, &collapse.engine);
+        self.record_collapse(warm, Some(&collapse.shown), collapse.down_for, &collapse.engine);
         match self.report.verdict {
             Verdict::Stable => self.witness.contradiction = Some(format!("it stays down after {trigger}")),
             Verdict::Vulnerable => self.shed(&collapse.engine),
@@ -252,49 +257,54 @@ impl<'a> Search<'a> {
     /// Cuts the load on the collapsed system to just under the exit load, and deeper if that is not enough.
     fn shed(&mut self, collapsed: &Engine<'a>) {
         let Some(exit) = self.report.exit.filter(|exit| exit.scale().get() > 0.0) else { return };
-        let mut load = Rate::default();
-        for share in [0.9, 0.75] {
+        // The solver is refuted by a collapse well under its exit load. A simulated one has only been found too high.
+        let depths = if self.report.method == Method::Solver { 2 } else { 12 };
+        let (mut load, mut down_at) = (Rate::default(), None);
+        for share in [0.9].into_iter().chain((1..depths).map(|depth| libm::pow(0.75, f64::from(depth)))) {
             let mut engine = collapsed.clone();
             engine.set_scale(share * exit.scale().get());
             load = Rate::computed(share * exit.load().as_per_second());
-            match self.rig.trial(&mut engine, &[], Proof::Usual) {
+            match self.rig.with_share_of_budget(true).trial(&mut engine, &[], Proof::Usual) {
                 Ok(Outcome::Recovered(time)) => {
-                    let (recovery, under) = (Seconds::computed(time), about(1.0 - share));
+                    let correction =
+                        down_at.filter(|_| self.report.method != Method::Solver).map(|down: f64| (down * share).sqrt());
+                    let (recovery, under) = (Seconds::computed(time), about(1.0 - share / correction.unwrap_or(1.0)));
                     self.witness.story.push(format!(
                         "Shed to {load}, {under} under the exit load, it is healthy again in {recovery}."
                     ));
-                    self.witness.shedding = Some(Shedding { load, recovery });
+                    (self.witness.shedding, self.witness.exit_correction) =
+                        (Some(Shedding { load, recovery }), correction);
                     return;
                 }
-                Ok(Outcome::Down(_)) => {}
+                Ok(Outcome::Down(_)) => down_at = Some(share),
                 Err(limit) => return self.skip("confirming that shedding load recovers", limit),
             }
         }
-        self.witness.confirmed = false;
-        self.witness.contradiction =
-            Some(format!("it is still down when shed to {load}, well under the exit load of {}", exit.load()));
+        if self.report.method == Method::Solver {
+            self.witness.confirmed = false;
+            self.witness.contradiction =
+                Some(format!("it is still down when shed to {load}, well under the exit load of {}", exit.load()));
+        } else {
+            self.witness.exit_correction = Some(0.0);
+        }
     }
 
-    fn record_collapse(&mut self, warm: &Engine<'a>, trigger: Option<Trigger>, down_for: f64, collapsed: &Engine<'a>) {
-        self.witness.scenario = Some(self.scenario(trigger, down_for));
-        match story::tell(&mut self.rig, warm, trigger, collapsed) {
+    fn record_collapse(&mut self, warm: &Engine<'a>, trigger: Option<&Trigger>, down_for: f64, collapsed: &Engine<'a>) {
+        self.witness.scenario = Some(self.scenario(warm, trigger, down_for));
+        match story::tell(&mut self.rig.with_share_of_budget(true), warm, trigger, collapsed) {
             Ok(story) => self.witness.story = story,
             Err(limit) => self.skip("telling the story of the collapse", limit),
         }
     }
 
-    fn events(&self, trigger: Trigger) -> Vec<Event> {
-        trigger.events(self.rig.model, self.rig.warm_up())
-    }
-
-    fn scenario(&self, trigger: Option<Trigger>, watched: f64) -> Scenario {
-        let events = trigger.map(|trigger| self.events(trigger)).unwrap_or_default();
-        let run = events.iter().map(|event| event.over_in(self.rig.model)).fold(self.rig.warm_up(), f64::max) + watched;
-        Scenario { run: Seconds::computed(seconds(ticks(run))), events }
+    fn scenario(&self, warm: &Engine<'a>, trigger: Option<&Trigger>, watched: f64) -> Scenario {
+        let at = seconds(warm.now());
+        let events = trigger.map(|trigger| trigger.resized(self.replay.factor).events(at)).unwrap_or_default();
+        let run = events.iter().map(|event| event.over_in(self.rig.model)).fold(at, f64::max) + watched;
+        Scenario { run: Seconds::computed(tidy(run)), events }
     }
 
     fn skip(&mut self, what: &str, limit: Limit) {
-        let advice = if limit == Limit::Attempts { RAISE } else { "" };
-        self.witness.skipped.push(format!("{what}, because it reached {limit}{advice}"));
+        self.witness.skipped.push(format!("{what}, because it reached {limit}"));
     }
 }

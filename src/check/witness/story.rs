@@ -11,11 +11,12 @@ use crate::{
 pub(super) fn tell<'a>(
     rig: &mut Rig<'a>,
     warm: &Engine<'a>,
-    trigger: Option<Trigger>,
+    trigger: Option<&Trigger>,
     collapsed: &Engine<'a>,
 ) -> Result<Vec<String>, Limit> {
     let (model, mut later) = (rig.model, collapsed.clone());
-    rig.advance(&mut later, &[], rig.memory)?;
+    let watched = rig.pace.stride.min(rig.pace.cycle.max(1000.0 / rig.pace.attempts));
+    rig.advance(&mut later, &[], watched)?;
     let served: Vec<Served> = later.served().zip(collapsed.served()).map(|(now, then)| now.since(then)).collect();
     let seen = clients(&later).since(clients(collapsed));
     let trouble = |&(_, seen): &(usize, &Served)| (seen.queued(), seen.attempts() - seen.useful().min(seen.attempts()));
@@ -26,8 +27,8 @@ pub(super) fn tell<'a>(
     let mut when = format!("After {}", Seconds::computed(seconds(collapsed.now())));
     if let Some(trigger) = trigger {
         let mut hit = warm.clone();
-        rig.advance(&mut hit, &trigger.events(model, rig.warm_up()), trigger.lasts)?;
-        let well = Rate::computed(clients(warm).succeeded() as f64 / rig.warm_up());
+        rig.advance(&mut hit, &trigger.events(seconds(warm.now())), trigger.lasts)?;
+        let well = Rate::computed(clients(warm).succeeded() as f64 / seconds(warm.now()));
         let waiting = hit.served().nth(service).map_or(0, |seen| seen.queued());
         story.push(format!("At first all is well: {well} succeed."));
         let backlog = if waiting > 1 {
@@ -35,7 +36,7 @@ pub(super) fn tell<'a>(
         } else {
             String::new()
         };
-        story.push(format!("Then: {}.{backlog}", trigger.describe(model)));
+        story.push(format!("Then: {}.{backlog}", trigger.describe()));
         when = format!(
             "{} after the cause is gone",
             Seconds::computed(seconds(collapsed.now().saturating_sub(hit.now())))
@@ -52,7 +53,7 @@ pub(super) fn tell<'a>(
         0 => String::new(),
         wasted => format!(", {} of it for callers who have left", about(wasted as f64 / served.completed() as f64)),
     };
-    let (done, waiting) = (Rate::computed(served.completed() as f64 / rig.memory), served.queued());
+    let (done, waiting) = (Rate::computed(served.completed() as f64 / watched), served.queued());
     let before = collapsed.served().nth(service).map_or(0, |seen| seen.queued());
     let grows = model.service(service).queue.limit.is_none() && waiting > before;
     let growth = if grows { ", more all the time," } else { "" };

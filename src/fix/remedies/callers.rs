@@ -23,7 +23,7 @@ pub(super) const REMEDIES: &[Remedy] = &[
     spread_out,
 ];
 
-fn budget(patient: &Patient<'_>) -> Vec<Lever> {
+pub(super) fn budget(patient: &Patient<'_>) -> Vec<Lever> {
     let allowed = |site: &Site<'_>| match site.call.retries().and_then(|retry| retry.budget) {
         Some(Budget::Ratio { ratio, .. }) => ratio.get(),
         _ => (site.call.attempts() - 1) as f64,
@@ -32,7 +32,7 @@ fn budget(patient: &Patient<'_>) -> Vec<Lever> {
         lever([1.0, 0.5, 0.3, 0.2, 0.1, 0.05].map(|ratio| {
             let tighter: Vec<_> = sites.iter().copied().filter(|site| ratio < allowed(site)).collect();
             let ratio = Ratio::computed(ratio);
-            let tighter = if tighter.len() == sites.len() { &tighter[..] } else { &[] };
+            let tighter = if tighter.len() == sites.len() || patient.is_local { &tighter[..] } else { &[] };
             let action = format!("give {place} a retry budget of {ratio}");
             if sites.iter().all(|site| matches!(site.call.budget(), None | Some(Budget::Ratio { .. }))) {
                 in_calls(action, tighter, "retry.budget.ratio", ratio.exact())
@@ -48,7 +48,7 @@ fn budget(patient: &Patient<'_>) -> Vec<Lever> {
     })
 }
 
-fn fewer_attempts(patient: &Patient<'_>) -> Vec<Lever> {
+pub(super) fn fewer_attempts(patient: &Patient<'_>) -> Vec<Lever> {
     patient.per_call(retries, |sites, place| {
         lever([50, 20, 10, 7, 5, 4, 3, 2, 1].map(|attempts| {
             let more: Vec<_> = sites.iter().copied().filter(|site| site.call.attempts() > attempts).collect();
@@ -132,7 +132,7 @@ fn obey(patient: &Patient<'_>) -> Vec<Lever> {
     })
 }
 
-fn hedge_budget(patient: &Patient<'_>) -> Vec<Lever> {
+pub(super) fn hedge_budget(patient: &Patient<'_>) -> Vec<Lever> {
     patient.per_call(
         |site| site.call.hedge.is_some(),
         |sites, place| {
@@ -149,12 +149,12 @@ fn hedge_budget(patient: &Patient<'_>) -> Vec<Lever> {
 }
 
 /// Adds a breaker, or makes one that is there harder to trip.
-fn breaker(patient: &Patient<'_>) -> Vec<Lever> {
+pub(super) fn breaker(patient: &Patient<'_>) -> Vec<Lever> {
     let ladder = |site: &Site<'_>| {
         let window = time(4.0 * site.call.patience().min(2.5)).exact();
         let trip = |failures: &str| format!(r#"OverTime(failures: "{failures}", window: "{window}")"#);
         match site.call.breaker.map(|breaker| breaker.trip) {
-            None => lever(retries(site).then(|| {
+            None => lever((retries(site) && !patient.is_local).then(|| {
                 let value = format!(r#"(trip: {}, open_for: "{window}", probes: 5)"#, trip("50%"));
                 in_calls(format!("give {} a circuit breaker", site.name), &[site], "breaker", value)
             })),
@@ -177,7 +177,7 @@ fn breaker(patient: &Patient<'_>) -> Vec<Lever> {
             }
         }
     };
-    patient.calls.iter().map(ladder).collect()
+    patient.calls.iter().filter(|site| !patient.is_local || patient.services.contains(&site.to)).map(ladder).collect()
 }
 
 fn bulkhead(patient: &Patient<'_>) -> Vec<Lever> {
@@ -195,7 +195,7 @@ fn bulkhead(patient: &Patient<'_>) -> Vec<Lever> {
     patient.calls.iter().filter(could).map(ladder).collect()
 }
 
-fn no_fallback(patient: &Patient<'_>) -> Vec<Lever> {
+pub(super) fn no_fallback(patient: &Patient<'_>) -> Vec<Lever> {
     let ladder = |site: &Site<'_>| {
         lever([in_calls(
             format!("make the fallback of {} free", site.name),

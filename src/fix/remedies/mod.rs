@@ -8,9 +8,9 @@ mod servers;
 use crate::{
     Setting,
     check::bottleneck,
-    fixed_point::{Snapshot, Survey},
+    fixed_point::{Snapshot, Survey, nominal},
     lab::tidy,
-    model::{Call, Jitter, Model},
+    model::{Call, Jitter, Model, Service},
     units::{Exact, Seconds},
 };
 
@@ -40,6 +40,8 @@ struct Patient<'a> {
     /// The services that are full in that state, and the calls that lead to them.
     services: Vec<usize>,
     calls: Vec<Site<'a>>,
+    /// Whether those are all that may be changed, and the calls only together.
+    is_local: bool,
 }
 
 struct Site<'a> {
@@ -61,28 +63,45 @@ pub(super) fn levers(model: &Model, survey: &Survey) -> Vec<Lever> {
     services.sort_by(|&a, &b| sick.services[b].offered().total_cmp(&sick.services[a].offered()));
     services.truncate(MOST_SERVICES);
     services.extend(bottleneck(model, survey).filter(|service| !services.contains(service)));
-    let above: Vec<Vec<bool>> = services.iter().map(|&service| graph.upstream_of(service)).collect();
-    let is_small = graph.sites.len() <= 8;
-    let calls =
-        graph.sites.iter().enumerate().filter(|(_, site)| is_small || above.iter().any(|above| above[site.to])).map(
-            |(index, site)| Site {
-                index,
-                to: site.to,
-                call: model.call(site),
-                path: model.call_path(site),
-                name: format!("{} → {}", model.caller_name(site), model.service_name(site.to)),
-                is_inner: site.caller.service().is_some(),
-            },
-        );
-    let patient = Patient { model, idle: &survey.idle, sick, services, calls: calls.collect() };
-    callers::REMEDIES
-        .iter()
-        .chain(servers::REMEDIES)
-        .chain(fleets::REMEDIES)
-        .chain(&[popular as Remedy])
-        .flat_map(|remedy| remedy(&patient))
-        .filter(|lever| !lever.rungs.is_empty())
-        .collect()
+    let patient = Patient::new(model, [&survey.idle, sick], services, false);
+    patient
+        .levers(callers::REMEDIES.iter().chain(servers::REMEDIES).chain(fleets::REMEDIES).chain(&[popular as Remedy]))
+}
+
+/// What a set of changes leans on.
+#[derive(Clone, Copy)]
+pub(super) enum Approach {
+    Queues,
+    Retries,
+    Capacity,
+}
+
+impl Approach {
+    pub const ALL: [Self; 3] = [Self::Queues, Self::Retries, Self::Capacity];
+}
+
+/// For one weak point, the few levers that most often clear one, in the order in which an approach tries them.
+pub(super) fn levers_at(model: &Model, service: usize, approach: Approach) -> Vec<Lever> {
+    let idle = nominal(model).idle;
+    let (queues, retries, capacity): (&[Remedy], &[Remedy], &[Remedy]) = (
+        &[servers::queue_limit, servers::newest_first],
+        &[callers::budget, callers::hedge_budget, callers::fewer_attempts],
+        &[fleets::more_instances, servers::more_workers],
+    );
+    let defences: &[Remedy] =
+        &[fleets::mend_probes, servers::mend_admission, servers::fewer_workers, callers::no_fallback];
+    let kinds = match approach {
+        Approach::Queues => [defences, queues, retries, capacity],
+        Approach::Retries => [retries, defences, queues, capacity],
+        Approach::Capacity => [capacity, defences, queues, retries],
+    };
+    Patient::new(model, [&idle; 2], vec![service], true)
+        .levers(kinds.into_iter().flatten().chain(&[callers::breaker as Remedy]))
+}
+
+/// What people would try first at one weak point.
+pub(super) fn popular_at(model: &Model, idle: &Snapshot, service: usize) -> Vec<Lever> {
+    Patient::new(model, [idle; 2], vec![service], true).levers(&[popular as Remedy])
 }
 
 fn lever(rungs: impl IntoIterator<Item = Rung>) -> Lever {
@@ -104,12 +123,50 @@ fn in_calls(action: String, sites: &[&Site<'_>], field: &str, value: impl ToStri
 }
 
 impl<'a> Patient<'a> {
+    fn new(model: &'a Model, [idle, sick]: [&'a Snapshot; 2], services: Vec<usize>, is_local: bool) -> Self {
+        let graph = model.graph();
+        let above: Vec<Vec<bool>> = services.iter().map(|&service| graph.upstream_of(service)).collect();
+        let is_small = graph.sites.len() <= 8 && !is_local;
+        let calls =
+            graph.sites.iter().enumerate().filter(|(_, site)| is_small || above.iter().any(|above| above[site.to]));
+        let calls = calls.map(|(index, site)| Site {
+            index,
+            to: site.to,
+            call: model.call(site),
+            path: model.call_path(site),
+            name: format!("{} → {}", model.caller_name(site), model.service_name(site.to)),
+            is_inner: site.caller.service().is_some(),
+        });
+        Self { model, idle, sick, calls: calls.collect(), services, is_local }
+    }
+
+    fn levers<'r>(&self, remedies: impl IntoIterator<Item = &'r Remedy>) -> Vec<Lever> {
+        remedies.into_iter().flat_map(|remedy| remedy(self)).filter(|lever| !lever.rungs.is_empty()).collect()
+    }
+
+    /// The services whose defences may be at fault, though their workers are not busy, each with its name.
+    fn every_service(&self) -> impl Iterator<Item = (usize, (&'a String, &'a Service))> {
+        self.model
+            .parts()
+            .services
+            .iter()
+            .enumerate()
+            .filter(|(index, _)| !self.is_local || self.services.contains(index))
+    }
+
     /// A lever for each call that `applies`, and one for all of them together, given the words for where it acts.
     fn per_call(&self, applies: impl Fn(&Site<'_>) -> bool, lever: impl Fn(&[&Site<'a>], &str) -> Lever) -> Vec<Lever> {
         const MOST_ALONE: usize = 6;
         let sites: Vec<&Site<'a>> = self.calls.iter().filter(|site| applies(site)).collect();
-        let alone = sites.iter().take(MOST_ALONE).map(|&site| lever(&[site], &site.name));
-        alone.chain((sites.len() > 1).then(|| lever(&sites, &format!("all {} calls", sites.len())))).collect()
+        let alone = sites
+            .iter()
+            .take(if self.is_local && sites.len() > 1 { 0 } else { MOST_ALONE })
+            .map(|&site| lever(&[site], &site.name));
+        let together = match self.is_local {
+            true => format!("the calls that lead to {}", self.model.service_name(self.services[0])),
+            false => format!("all {} calls", sites.len()),
+        };
+        alone.chain((sites.len() > 1).then(|| lever(&sites, &together))).collect()
     }
 
     fn in_service(&self, action: String, service: usize, field: &str, value: impl ToString) -> Rung {

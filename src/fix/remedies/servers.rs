@@ -21,7 +21,7 @@ pub(super) const REMEDIES: &[Remedy] = &[
     keep_retries_below,
 ];
 
-fn queue_limit(patient: &Patient<'_>) -> Vec<Lever> {
+pub(super) fn queue_limit(patient: &Patient<'_>) -> Vec<Lever> {
     patient.per_service(|service, name| {
         let now = patient.model.service(service).queue.limit.map_or(f64::INFINITY, |limit| limit.as_f64());
         let outlasting = patient.patience(service).min(1e3) * patient.capacity(service);
@@ -35,7 +35,7 @@ fn queue_limit(patient: &Patient<'_>) -> Vec<Lever> {
     })
 }
 
-fn newest_first(patient: &Patient<'_>) -> Vec<Lever> {
+pub(super) fn newest_first(patient: &Patient<'_>) -> Vec<Lever> {
     patient.per_service(|service, name| {
         let is_fifo = patient.model.service(service).queue.order == Order::Fifo;
         lever(
@@ -63,7 +63,7 @@ fn drop_hopeless(patient: &Patient<'_>) -> Vec<Lever> {
     })
 }
 
-fn more_workers(patient: &Patient<'_>) -> Vec<Lever> {
+pub(super) fn more_workers(patient: &Patient<'_>) -> Vec<Lever> {
     patient.per_service(|service, name| {
         let counts = [1.1, 1.25, 1.5, 2.0, 2.5, 3.0, 4.0, 6.0, 10.0]
             .map(|factor| (patient.model.service(service).workers.as_f64() * factor - 1e-9).ceil());
@@ -75,7 +75,7 @@ fn more_workers(patient: &Patient<'_>) -> Vec<Lever> {
     })
 }
 
-fn fewer_workers(patient: &Patient<'_>) -> Vec<Lever> {
+pub(super) fn fewer_workers(patient: &Patient<'_>) -> Vec<Lever> {
     patient.per_service(|service, name| {
         let spec = patient.model.service(service);
         let best = spec.slowdown.best_concurrency().or(spec.slowdown.cores.map(|cores| cores.as_f64()));
@@ -119,8 +119,8 @@ fn rate_limit(patient: &Patient<'_>) -> Vec<Lever> {
 }
 
 /// Every service's, since a door that misbehaves can keep its workers idle.
-fn mend_admission(patient: &Patient<'_>) -> Vec<Lever> {
-    let levers = patient.model.parts().services.iter().enumerate().flat_map(|(service, (name, spec))| {
+pub(super) fn mend_admission(patient: &Patient<'_>) -> Vec<Lever> {
+    let levers = patient.every_service().flat_map(|(service, (name, spec))| {
         let held = spec.admission.release_when_caller_leaves.then(|| {
             patient.in_service(
                 format!("hold each permit of {name} until the work ends"),

@@ -89,13 +89,29 @@ pub(super) struct Site {
     pub attempts: u64,
     /// Those that sent any.
     pub calls: u64,
+    pub ended: Ended,
     /// Attempts with the usual timeout expire in the order sent, so only the oldest needs to be on the agenda.
     waiting: Line,
     is_on_agenda: bool,
 }
 
+/// The calls from one place that have ended, and the sums of their times and of the squares of those, in seconds.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Ended {
+    pub calls: f64,
+    pub failed: f64,
+    pub time: f64,
+    pub squares: f64,
+}
+
 impl Site {
-    pub const NEW: Self = Self { attempts: 0, calls: 0, waiting: Line::EMPTY, is_on_agenda: false };
+    pub const NEW: Self = Self {
+        attempts: 0,
+        calls: 0,
+        ended: Ended { calls: 0.0, failed: 0.0, time: 0.0, squares: 0.0 },
+        waiting: Line::EMPTY,
+        is_on_agenda: false,
+    };
 }
 
 impl<const FULL: bool> Engine<'_, FULL> {
@@ -366,7 +382,12 @@ impl<const FULL: bool> Engine<'_, FULL> {
 
     #[inline(always)]
     fn end_call(&mut self, id: u32, answer: Answer) {
-        let Call { site, origin, .. } = self.calls[id];
+        let Call { site, origin, began, .. } = self.calls[id];
+        if FULL {
+            let (ended, time) = (&mut self.sites[site as usize].ended, (self.now - began) as i64 as f64 * 1e-9);
+            (ended.calls, ended.failed) = (ended.calls + 1.0, ended.failed + f64::from(!answer.is_good()));
+            (ended.time, ended.squares) = (ended.time + time, ended.squares + time * time);
+        }
         if FULL && let Some(guard) = &self.rules.calls[site as usize].guard {
             self.call_over(id, guard, Some(answer));
         }

@@ -12,6 +12,8 @@ use crate::{model::Load, sim::Requests};
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Source {
     pub seen: Requests,
+    /// The latencies of the requests that succeeded, summed.
+    pub waited: u128,
     /// The factor on the rate, or on 1/think.
     factor: f64,
     /// The factor on the rate, or on the number of users.
@@ -29,7 +31,17 @@ pub(super) struct Source {
 impl Source {
     pub fn new() -> Self {
         let seen = Requests::default();
-        Self { seen, factor: 0.0, scale: 1.0, admitted: 1.0, gap: f64::INFINITY, next: 0, remainder: 0.0, ticket: None }
+        Self {
+            seen,
+            waited: 0,
+            factor: 0.0,
+            scale: 1.0,
+            admitted: 1.0,
+            gap: f64::INFINITY,
+            next: 0,
+            remainder: 0.0,
+            ticket: None,
+        }
     }
 
     fn mean_gap(&self, load: Load) -> f64 {
@@ -206,6 +218,7 @@ impl<const FULL: bool> Engine<'_, FULL> {
         seen.succeeded += u64::from(succeeded);
         seen.degraded += u64::from(succeeded && answer == Answer::Degraded);
         seen.failed += u64::from(!succeeded);
+        self.sources[client as usize].waited += u128::from(if succeeded { latency } else { 0 });
         self.latencies.record(latency);
         if matches!(rules.load, Load::Users { .. }) {
             self.pace_changed(client);

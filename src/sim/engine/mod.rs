@@ -14,6 +14,7 @@ pub(crate) mod clock;
 mod copies;
 mod dice;
 mod door;
+mod gauges;
 mod guards;
 mod instances;
 mod joins;
@@ -33,6 +34,7 @@ use agenda::{Agenda, Subject};
 use attempts::Attempt;
 use balancer::{Backend, Fleet};
 use caches::Shelf;
+pub(crate) use calls::Ended;
 use calls::{Call, Site};
 use clients::Source;
 use clock::Ticks;
@@ -47,7 +49,7 @@ pub(crate) use rules::Rules;
 use store::{Line, Store};
 use workers::Station;
 
-use super::{Limit, Requests, Served};
+use super::Limit;
 
 /// Attempts and calls that may be held at once: about 400 MB.
 pub(crate) const MOST_HELD: usize = 4_000_000;
@@ -209,65 +211,6 @@ impl<'a> Engine<'a> {
 
     pub fn effort(&self) -> u64 {
         self.effort
-    }
-
-    /// The attempts that are waiting, being served or making calls, the rejections and errors that are still to be paid
-    /// for, and the calls that are backing off.
-    pub fn backlog(&self) -> u64 {
-        let being_paid = self.completions.entries().filter_map(|(due, subject)| match subject {
-            Subject::Paid(station) => Some((station, due.saturating_sub(self.now))),
-            _ => None,
-        });
-        let debts = (0..).zip(&self.stations).map(|(index, station)| (index, station.owed)).chain(being_paid);
-        let owed = debts.filter_map(|(station, debt)| {
-            debt.checked_div(self.rules_at(station).reject_cost.max(self.rules_at(station).error_cost))
-        });
-        let backing_off = self.arrivals.entries().filter(|(_, subject)| matches!(subject, Subject::Backoff(_)));
-        (self.attempts.len() + backing_off.count()) as u64 + owed.sum::<u64>()
-    }
-
-    /// What each client has seen so far.
-    pub fn requests(&self) -> impl Iterator<Item = Requests> {
-        self.sources.iter().zip(&self.sites).map(|(source, site)| Requests {
-            attempts: site.attempts,
-            retries: site.attempts - site.calls,
-            ..source.seen
-        })
-    }
-
-    /// What each service has done so far.
-    pub fn served(&self) -> impl Iterator<Item = Served> {
-        self.fleets.iter().zip(&self.rules.services).map(|(fleet, rules)| {
-            let seen: Served = fleet.members.iter().map(|&station| self.stations[station as usize].seen).sum();
-            let lag_ticks = fleet.members.iter().map(|&station| self.lag(station)).max().unwrap_or(0);
-            let callers = || rules.called_from.iter().map(|&site| &self.sites[site]);
-            let attempts = callers().map(|site| site.attempts).sum();
-            Served { attempts, retries: attempts - callers().map(|site| site.calls).sum::<u64>(), lag_ticks, ..seen }
-        })
-    }
-
-    /// For each instance of a service, what it has completed, and the seconds for which callers have waited for it.
-    pub fn by_instance(&self, service: usize) -> impl Iterator<Item = (u64, f64)> {
-        let members = self.fleets[service].members.iter();
-        members.map(|&station| {
-            (self.stations[station as usize].seen.completed, self.backends[station].waited / clock::TICKS_PER_SECOND)
-        })
-    }
-
-    /// For each service, the factor that its load would put on work that started now.
-    pub fn slowdowns(&self) -> impl Iterator<Item = f64> {
-        let stations = self.stations.iter().zip(&self.rules.services);
-        stations.map(|(station, rules)| rules.slowdown.factor(station.working as f64, station.seen.queued as f64))
-    }
-
-    /// For each call site, the calls that have sent anything so far, and their attempts.
-    pub fn sent(&self) -> impl Iterator<Item = (u64, u64)> {
-        self.sites.iter().map(|site| (site.calls, site.attempts))
-    }
-
-    /// The latencies of the requests that have ended since the caller last emptied this.
-    pub fn latencies(&mut self) -> &mut Latencies {
-        &mut self.latencies
     }
 }
 

@@ -27,6 +27,17 @@ impl Scaling {
 }
 
 impl<const FULL: bool> Engine<'_, FULL> {
+    /// Whether an autoscaler has instances on their way, or is about to ask for some.
+    pub fn is_scaling_up(&self) -> bool {
+        self.fleets.iter().zip(&self.rules.services).any(|(fleet, rules)| {
+            let Some(autoscale) = rules.autoscale else { return false };
+            let there = fleet.members.iter().filter(|&&station| !self.instances[station as usize].is_retired).count();
+            let busy: u64 = fleet.serving().iter().map(|&station| self.stations[station as usize].seen.busy).sum();
+            let (exact, wanted) = (busy as f64 / rules.workers as f64 / autoscale.target.get(), fleet.scaling.wanted);
+            (there as u64) < wanted || (wanted < autoscale.max.get() && exact > 1.1 * wanted as f64)
+        })
+    }
+
     pub(super) fn sample(&mut self, service: u32) {
         let rules = &self.rules.services[service as usize];
         let Some(autoscale) = rules.autoscale else { return };

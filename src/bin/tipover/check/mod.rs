@@ -1,5 +1,6 @@
 //! `tipover check`, on one model or several.
 
+mod findings;
 mod report;
 
 use std::path::{Path, PathBuf};
@@ -28,10 +29,13 @@ pub struct Args {
     models: Vec<PathBuf>,
     #[command(flatten)]
     changes: Changes,
-    /// Skip the simulation. Quick, but a wrong "stable" is then not caught
+    /// Skip the replay on the whole model. Quicker, but a wrong "stable" is then not caught
     #[arg(long)]
     no_witness: bool,
-    /// The attempts that the search for a counterexample may simulate
+    /// List every finding, and how each service was judged
+    #[arg(long)]
+    all: bool,
+    /// The attempts that each search may simulate
     #[arg(long, value_name = "COUNT", default_value_t = Count::new(Checker::DEFAULT_WITNESS_ATTEMPTS))]
     witness_attempts: Count,
 }
@@ -51,7 +55,7 @@ impl Args {
         let model = self.changes.read(file)?;
         let checker = Checker::new(&model).witness_attempts(self.witness_attempts.get());
         let report = if self.no_witness { checker.without_witness() } else { checker }.run();
-        let mut output = report::output(&model, &report);
+        let mut output = report::output(&model, &report, self.all);
         output.key("file", file.display().to_string());
         output.cases = cases(&file.display().to_string(), &report);
         Ok((output, report))

@@ -173,3 +173,18 @@ pub fn printable(text: &str) -> String {
     text.chars().for_each(|c| if is_hidden(c) { shown.extend(c.escape_default()) } else { shown.push(c) });
     shown
 }
+
+/// Something that could not be established, with the flag that helps if it was for want of effort.
+pub fn with_advice(caveat: &str) -> String {
+    let is_short = ["limit on attempts", "reached a limit", "and the limit is", "effort allowed"]
+        .iter()
+        .any(|words| caveat.contains(words));
+    format!("{caveat}{}", if is_short { "; --effort 10 allows more" } else { "" })
+}
+
+/// Shows people the `most` first caveats.
+pub fn not_established(output: &mut Output, caveats: &[String], most: usize) {
+    let rest = caveats.get(most).map(|_| format!("{} more; --all lists them", caveats.len() - most));
+    let lines = caveats.iter().take(most).map(|caveat| with_advice(caveat)).chain(rest);
+    output.list("Not established", lines.map(|line| vec![line]));
+}

@@ -71,16 +71,12 @@ impl View<'_> {
 
     fn sentence(&self, run: &Run) -> String {
         let seen = run.totals().requests();
-        let overall = match share(seen.succeeded(), seen.succeeded() + seen.failed()) {
+        let overall = match share(seen.succeeded(), seen.requests()).filter(|_| seen.succeeded() + seen.failed() > 0) {
             Some(success) => {
                 let degraded = share(seen.degraded(), seen.succeeded()).filter(|_| seen.degraded() > 0);
                 let degraded =
                     degraded.map_or(String::new(), |share| format!(", {} of those degraded", Value::share(share).text));
-                format!(
-                    "{} of {} requests succeeded{degraded}",
-                    Value::share(success).text,
-                    seen.succeeded() + seen.failed()
-                )
+                format!("{} of {} requests succeeded{degraded}", Value::share(success).text, seen.requests())
             }
             None => "no request ended".to_owned(),
         };

@@ -1,7 +1,6 @@
 //! A model's thresholds as the simulator alone finds them, by bisecting the load.
 
 use crate::{
-    fixed_point::visits,
     lab::{Outcome, Proof, Rig},
     model::Model,
     sim::{Limit, Rules},
@@ -21,19 +20,12 @@ struct Bench<'a> {
     model: &'a Model,
     rules: &'a Rules,
     rate: f64,
-    /// Each service with its utilisation by its own work, the busiest first.
-    services: Vec<(usize, f64)>,
 }
 
 /// Fails if the model is too large to measure.
 pub(super) fn thresholds(model: &Model) -> Result<Thresholds, Limit> {
     let rates: Vec<f64> = model.parts().clients.values().map(|client| client.load.rate(0.0)).collect();
-    let used = |(index, visits): (usize, f64)| {
-        (index, visits * model.service(index).work.mean() / model.service(index).all_workers())
-    };
-    let mut services: Vec<_> = visits(model, &rates).into_iter().enumerate().map(used).collect();
-    services.sort_by(|a, b| b.1.total_cmp(&a.1));
-    let bench = Bench { model, rules: &Rules::new(model), rate: rates.iter().sum(), services };
+    let bench = Bench { model, rules: &Rules::new(model), rate: rates.iter().sum() };
     let tip = edge(1.0, 50.0, |scale| bench.stays_healthy(scale))?;
     let top = tip.min(50.0);
     let exit = if tip > 0.0 { edge(top / 1.02, top, |scale| bench.always_recovers(scale, top))?.min(tip) } else { 0.0 };
@@ -69,18 +61,18 @@ impl Bench<'_> {
 
     fn stays_healthy(&self, scale: f64) -> Result<bool, Limit> {
         let mut rig = self.rig(scale);
-        match rig.warmed(1, scale).and_then(|mut engine| rig.stays_healthy(&mut engine)) {
+        match rig.warmed(1, scale).and_then(|mut engine| rig.stays_healthy(&mut engine, Proof::Usual)) {
             Err(Limit::Memory) => Ok(false),
             result => result,
         }
     }
 
     fn always_recovers(&self, scale: f64, tip: f64) -> Result<bool, Limit> {
-        let warm = self.rig(scale).warmed(2, scale)?;
-        let services: Vec<_> = self.services.iter().map(|&(service, used)| (service, used * scale)).collect();
-        for trigger in self.rig(scale).triggers(&services, tip / scale) {
-            let mut rig = self.rig(scale);
-            match rig.trial(&mut warm.clone(), &trigger.events(self.model, rig.warm_up()), Proof::Usual) {
+        let mut rig = self.rig(scale);
+        let warm = rig.warmed(2, scale)?;
+        let at_services = (0..self.model.graph().order.len()).flat_map(|service| rig.triggers_at(service, true));
+        for trigger in at_services.chain(rig.spikes(tip / scale)) {
+            match rig.clone().trial(&mut warm.clone(), &trigger.events(rig.warm_up()), Proof::Usual) {
                 Ok(Outcome::Down(_)) => return Ok(false),
                 // Only a backlog that is draining keeps a trial going for so long.
                 Ok(Outcome::Recovered(_)) | Err(Limit::Attempts) => {}

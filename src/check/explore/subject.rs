@@ -1,0 +1,229 @@
+//! One model in the simulator: the whole system or a slice of it, thinned if it is busy.
+
+use super::{
+    edge::{Bracket, CLOSE},
+    observe::observe,
+};
+use crate::{
+    Model,
+    check::{Checker, diagnosis::culprit},
+    fixed_point::{Snapshot, nominal},
+    lab::{Harm, Outcome, Proof, Rig, Trigger},
+    model::Load,
+    reduce::{Lift, thinned},
+    sim::{Engine, Limit, Rules},
+};
+
+/// Another than the witness has, so that a verdict stands only if two separate searches reach it.
+const SEED: u64 = 1;
+/// The attempts in one cycle to which a busier model is thinned.
+const AFFORDABLE: f64 = 60_000.0;
+/// How far under a known threshold a further trigger is tried. One that is fatal only above that is no news.
+pub(super) const JUST_UNDER: f64 = 0.94;
+
+pub(super) struct Subject<'w> {
+    whole: (&'w Model, &'w Snapshot),
+    model: Model,
+    rules: Rules,
+    idle: Snapshot,
+    pub is_thinned: bool,
+}
+
+/// A bad state, in terms of the whole model.
+#[derive(Clone)]
+pub(super) struct Collapse {
+    pub culprit: usize,
+    /// The scale below which it ends. If that is under 1, the state is the one at the model's load.
+    pub exit: f64,
+    pub state: Snapshot,
+    pub cause: Option<Trigger>,
+}
+
+/// What came of all the triggers for one subject.
+#[derive(Default)]
+pub(super) struct Attack {
+    /// The lowest exit last.
+    pub collapses: Vec<Collapse>,
+    /// A trigger that left the suspect stuck, though too few requests need it for any client to be unhealthy.
+    pub harmless: Option<Trigger>,
+    pub limit: Option<Limit>,
+}
+
+impl<'w> Subject<'w> {
+    /// `whole` has its nominal state, and `tested` are the services of `model` that must stay as busy as they are.
+    pub fn new(whole: (&'w Model, &'w Snapshot), model: Model, tested: &[usize]) -> Self {
+        let idle = nominal(&model).idle;
+        let pace = crate::lab::Pace::new(&model, &idle, idle.requests, f64::INFINITY);
+        let share = AFFORDABLE / (pace.attempts * pace.cycle);
+        let thin = (share < 0.5).then(|| thinned(&model, share, tested)).flatten();
+        let is_thinned = thin.is_some();
+        let (idle, model) = thin.map_or((idle, model), |thin| (nominal(&thin).idle, thin));
+        Self { whole, rules: Rules::new(&model), model, idle, is_thinned }
+    }
+
+    /// With a budget of its own, so that one costly experiment does not starve the next.
+    pub fn rig(&self, scale: f64) -> Rig<'_> {
+        let size = (self.model.graph().order.len() as u64).div_ceil(100);
+        Rig::new(
+            &self.model,
+            &self.rules,
+            self.idle.requests * scale,
+            self.model.allowance(size * Checker::DEFAULT_WITNESS_ATTEMPTS),
+        )
+    }
+
+    fn lift(&self) -> Lift {
+        Lift::new(&self.model, self.whole.0, self.whole.1)
+    }
+
+    /// A factor on the load at which no service is busy, and no schedule sends more than a few at once.
+    pub fn idle_scale(&self, full: f64) -> f64 {
+        let loads = || self.model.parts().clients.values().map(|client| client.load);
+        let batches = loads().filter_map(|load| {
+            if let Load::Periodic { count, .. } = load { Some(20.0 / count.as_f64()) } else { None }
+        });
+        let one_user = loads()
+            .filter_map(|load| if let Load::Users { count, .. } = load { Some(count.as_f64().recip()) } else { None });
+        one_user.fold(batches.fold((0.02 * full).min(0.05), f64::min), f64::max)
+    }
+
+    fn occasional_harm<'a>(&self, rig: &mut Rig<'a>, scale: f64) -> Result<Option<Harm<'a>>, Limit> {
+        let rates: Vec<f64> = self.idle.clients.iter().map(|client| client.requests * scale).collect();
+        rig.occasional_harm(SEED, &rates, scale)
+    }
+
+    /// The system after a long time with no trigger, and the collapse if its occasional clients bring one about.
+    pub fn day(&self, scale: f64, finds_exit: bool) -> Result<(Snapshot, Option<Collapse>), Limit> {
+        let mut rig = self.rig(scale);
+        let mut engine = rig.warmed(SEED, scale)?;
+        let is_healthy = rig.is_healthy_unaided(&mut engine)?;
+        let (mut state, mut collapse) = (observe(&mut rig, &mut engine.clone(), is_healthy)?, None);
+        if is_healthy && rig.keeps_tripping(&mut engine)? {
+            state = observe(&mut rig, &mut engine, false)?;
+        }
+        match state.healthy.then(|| self.occasional_harm(&mut rig, scale)).transpose()?.flatten() {
+            Some(Harm::Tips(engine)) => collapse = self.collapse(&rig, *engine, scale, None, finds_exit)?,
+            Some(Harm::Fails(client, success)) => state.let_down(client, success),
+            None => {}
+        }
+        Ok((self.lift().state(&state), collapse))
+    }
+
+    pub fn is_healthy_at(&self, scale: f64) -> Result<bool, Limit> {
+        let mut rig = self.rig(scale);
+        let proof = steering(&rig);
+        match rig.warmed(SEED, scale).and_then(|mut engine| rig.stays_healthy(&mut engine, proof)) {
+            Err(Limit::Memory) => Ok(false),
+            Ok(true) => Ok(!matches!(self.occasional_harm(&mut rig, scale)?, Some(Harm::Fails(..)))),
+            result => result,
+        }
+    }
+
+    /// Throws every trigger for one service.
+    pub fn overload(&self, suspect: usize, scale: f64, finds_exit: bool) -> Attack {
+        let is_cheap = self.rig(1.0).is_cheap();
+        self.attack(scale, Some(suspect), finds_exit, |rig, _| {
+            rig.triggers_at(suspect, is_cheap).into_iter().chain(rig.long_outage(suspect)).collect()
+        })
+    }
+
+    /// Throws each trigger at `scale`. With `finds_exit`, the rest go on just under the exit of one that is fatal.
+    pub fn attack(
+        &self,
+        mut scale: f64,
+        suspect: Option<usize>,
+        finds_exit: bool,
+        triggers: impl Fn(&Rig<'_>, f64) -> Vec<Trigger>,
+    ) -> Attack {
+        let (mut attack, mut next) = (Attack::default(), 0);
+        let mut throw_the_rest = |attack: &mut Attack, scale: f64| {
+            let mut rig = self.rig(scale);
+            let rest = triggers(&rig, scale).into_iter().skip(next).collect::<Vec<_>>();
+            let Some(warm) = (!rest.is_empty()).then(|| rig.warmed(SEED, scale)).transpose()? else { return Ok(None) };
+            for trigger in rest {
+                let (mut engine, proof) = (warm.clone(), if scale == 1.0 { Proof::Usual } else { steering(&rig) });
+                let mut rig = rig.with_share_of_budget(scale == 1.0);
+                next += 1;
+                match rig.throw(&mut engine, &trigger, proof) {
+                    Ok((held, Outcome::Down(_))) => {
+                        if let Some(collapse) = self.collapse(&rig, engine, scale, Some((suspect, held)), finds_exit)? {
+                            return Ok(Some(collapse));
+                        }
+                    }
+                    Ok((held, Outcome::Recovered(_))) if suspect.is_some_and(|own| rig.is_backed_up(&engine, own)) => {
+                        attack.harmless = Some(held);
+                    }
+                    Err(limit) if scale == 1.0 || !rig.was_draining => return Err(limit),
+                    Ok(_) | Err(_) => {}
+                }
+            }
+            Ok(None)
+        };
+        loop {
+            match throw_the_rest(&mut attack, scale) {
+                Ok(Some(collapse)) => {
+                    scale = JUST_UNDER * collapse.exit;
+                    attack.collapses.push(collapse);
+                    if !finds_exit || scale == 0.0 {
+                        return attack;
+                    }
+                }
+                ended => return Attack { limit: ended.err(), ..attack },
+            }
+        }
+    }
+
+    /// Describes a system that is down at `scale`, and eases the load off it until it is not.
+    fn collapse<'a>(
+        &'a self,
+        rig: &Rig<'a>,
+        mut engine: Engine<'a>,
+        scale: f64,
+        thrown: Option<(Option<usize>, Trigger)>,
+        finds_exit: bool,
+    ) -> Result<Option<Collapse>, Limit> {
+        let mut state = observe(&mut rig.with_share_of_budget(true), &mut engine.clone(), false)?;
+        let (suspect, mut cause) = thrown.map_or((None, None), |(suspect, held)| (suspect, Some(held)));
+        let lift = self.lift();
+        let Some(own) = culprit(&self.model, &state, suspect) else { return Ok(None) };
+        let mut bracket = Bracket { good: 0.0, bad: scale };
+        let mut recovers = |scale: f64, proof: Proof| {
+            let (mut eased, mut rig) = (engine.clone(), rig.with_share_of_budget(scale == 1.0));
+            eased.set_scale(scale);
+            let recovers =
+                rig.trial(&mut eased, &[], proof).map_or(rig.was_draining, |end| matches!(end, Outcome::Recovered(_)));
+            // The next trial then starts nearer to the state that it is about.
+            if !recovers && eased.backlog() < 2 * engine.backlog() {
+                engine = eased;
+            }
+            recovers
+        };
+        if finds_exit {
+            // Calls that retry for ever are not shed with the new ones.
+            let is_endless = self.model.graph().sites.iter().any(|site| self.model.call(site).retries_for_ever());
+            let guess = if is_endless { 0.0 } else { 1.02 * scale / state.services[own].offered().max(1.0) };
+            let least = scale.min(1.0) / 50.0;
+            bracket.narrow(guess.max(least), [least, scale], |scale| Ok(recovers(scale, steering(rig))))?;
+        }
+        // A state that was reached from a higher load decides the verdict if it lasts at this one.
+        if scale > 1.0 && bracket.good < 1.0 {
+            if recovers(1.0, Proof::Usual) {
+                bracket = Bracket { good: 1.0, bad: bracket.bad.max(CLOSE) };
+            } else {
+                (bracket.bad, cause) =
+                    (bracket.bad.min(1.0), cause.map(|cause| cause.under_load(scale, rig.pace.cycle)));
+                engine.set_scale(1.0);
+                state = observe(&mut rig.with_share_of_budget(true), &mut engine, false)?;
+            }
+        }
+        let (exit, cause) =
+            (if finds_exit { bracket.middle() } else { scale }, cause.map(|cause| cause.resized(lift.factor())));
+        let culprit = lift.service(own).or(suspect.and_then(|suspect| lift.service(suspect)));
+        Ok(culprit.map(|culprit| Collapse { culprit, exit, state: lift.state(&state), cause }))
+    }
+}
+
+/// The proof for a trial that only moves a threshold.
+fn steering(rig: &Rig<'_>) -> Proof {
+    if rig.is_cheap() { Proof::Usual } else { Proof::Hint }
+}

@@ -1,0 +1,93 @@
+//! The whole model in the simulator, for the experiments that people will repeat: the witness, and a way out.
+
+use std::borrow::Cow;
+
+use super::{Assessment, Method, busiest, suspects};
+use crate::{
+    Model, Rate, Rounded,
+    fixed_point::nominal,
+    lab::{Rig, Trigger},
+    reduce::thinned,
+    sim::Rules,
+};
+
+/// The services that get every kind of trigger in a quick model, even if the bounds have cleared them.
+const LIKELIEST: usize = 6;
+
+pub(crate) struct Replay<'a> {
+    /// At its true load if that is affordable, and otherwise thinned.
+    model: Cow<'a, Model>,
+    rules: Rules,
+    pub whole: &'a Model,
+    found: &'a Assessment,
+    /// How many real requests each simulated one stands for.
+    pub factor: f64,
+    budget: u64,
+}
+
+impl<'a> Replay<'a> {
+    /// `budget` is for a model of up to a hundred services. It is thinned if one trial would take over half of that.
+    pub fn new(whole: &'a Model, found: &'a Assessment, budget: u64) -> Self {
+        let budget = budget.saturating_mul((whole.graph().order.len() as u64).div_ceil(100));
+        let mut replay =
+            Self { model: Cow::Borrowed(whole), rules: Rules::new(whole), whole, found, factor: 1.0, budget };
+        let cost = replay.rig().least_cost();
+        if cost > budget as f64 / 2.0 {
+            let idle = nominal(whole).idle;
+            let weak = found.weak_points.iter().take(LIKELIEST).map(|weak| weak.service);
+            let tested: Vec<usize> = weak.chain(busiest(whole, &idle)).collect();
+            if let Some(thin) = thinned(whole, budget as f64 / 20.0 / cost, &tested) {
+                replay.factor = idle.requests / nominal(&thin).idle.requests;
+                (replay.rules, replay.model) = (Rules::new(&thin), Cow::Owned(thin));
+            }
+        }
+        replay
+    }
+
+    /// Each client's requests a second.
+    pub fn rates(&self) -> Vec<f64> {
+        let clients = self.whole.parts().clients.values().zip(self.model.parts().clients.values());
+        let share = clients.map(|(whole, own)| own.load.rate(0.0) / whole.load.rate(0.0).max(1e-300));
+        self.found.client_rates(self.whole).into_iter().zip(share).map(|(rate, share)| rate * share).collect()
+    }
+
+    pub fn rig(&self) -> Rig<'_> {
+        Rig::new(&self.model, &self.rules, self.rates().iter().sum(), self.budget)
+    }
+
+    /// What was run, if it was not the model itself.
+    pub fn substitute(&self) -> Option<String> {
+        let (factor, load) = (Rounded::new(self.factor), Rate::computed(self.rates().iter().sum()));
+        (self.factor > 1.0)
+            .then(|| format!("a copy {factor} times smaller, with fewer instances or workers and {load}"))
+    }
+
+    /// Every trigger, the likeliest first, and how many of the first are the only test in simulation of some part.
+    pub fn triggers(&self, rig: &Rig<'_>) -> (Vec<Trigger>, usize) {
+        let (found, suspects) = (self.found, suspects(self.whole, self.found));
+        let is_solved = |service: usize| found.coverage.get(service) == Some(&Method::Solver);
+        let at = |(rank, &service): (usize, &usize)| {
+            rig.triggers_at(service, rank == 0 || (rank < LIKELIEST && rig.is_cheap()))
+        };
+        let spikes = rig.spikes(found.tip.as_ref().map_or(f64::INFINITY, |tip| tip.scale));
+        let (mut needed, mut further) = (Vec::new(), Vec::new());
+        needed.extend(
+            found.weak_points.iter().filter_map(|weak| Some(weak.cause.as_ref()?.resized(self.factor.recip()))),
+        );
+        // A scenario is the most telling witness where only a long outage does the harm.
+        let outages = suspects.iter().take(LIKELIEST).filter_map(|&service| rig.long_outage(service));
+        let last: Vec<Trigger> = rig.scenarios().into_iter().chain(outages).collect();
+        for (rank, service) in suspects.iter().enumerate() {
+            let is_needed = is_solved(*service) || (found.method == Method::Solver && rank < LIKELIEST);
+            if is_needed || rank < LIKELIEST {
+                if is_needed { &mut needed } else { &mut further }.extend(at((rank, service)));
+            }
+            if rank == 0 {
+                if found.method == Method::Solver { &mut needed } else { &mut further }.extend(spikes.clone());
+            }
+        }
+        if found.method == Method::Solver { &mut needed } else { &mut further }.extend(last);
+        let count = needed.len();
+        (needed.into_iter().chain(further).collect(), count)
+    }
+}

@@ -1,0 +1,71 @@
+//! A set of changes that clears every weak point of a large system, one point at a time.
+//!
+//! Trying every change on the whole would take hours. Each weak point is judged in its own slice, so a change to it
+//! costs one small search, and only the finished set is put to the whole check.
+
+use rayon::prelude::*;
+
+use super::remedies::{Approach, Lever, Rung, levers_at};
+use crate::{
+    Model,
+    check::{Goal, assess},
+};
+
+/// Clearing one weak point can uncover another, which it shielded.
+const MOST_ROUNDS: usize = 4;
+
+/// One set for each approach that gets there at `margin` times the load.
+pub(super) fn changes(model: &Model, margin: f64) -> Vec<Vec<Rung>> {
+    let first = weak_points(model, margin);
+    Approach::ALL.into_par_iter().filter_map(|approach| clear_all(model, margin, approach, first.clone()?)).collect()
+}
+
+/// Their names, and whether the system is healthy with no trigger. `None` if it cannot be judged, or is broken.
+fn weak_points(model: &Model, margin: f64) -> Option<(Vec<String>, bool)> {
+    judged(model, margin, Goal::WeakPoints)
+}
+
+fn judged(model: &Model, margin: f64, goal: Goal<'_>) -> Option<(Vec<String>, bool)> {
+    let found = assess(&model.scaled(margin), goal);
+    let names = found.weak_points.iter().map(|weak| model.service_name(weak.service).to_owned());
+    (found.doubts.is_empty() && found.idle.healthy).then(|| (names.collect(), found.normal().healthy))
+}
+
+fn clear_all(model: &Model, margin: f64, approach: Approach, first: (Vec<String>, bool)) -> Option<Vec<Rung>> {
+    let (mut changed, mut rungs, (mut weak, mut was_healthy)) = (model.clone(), Vec::<Rung>::new(), first);
+    for _ in 0..MOST_ROUNDS {
+        for (turn, name) in weak.iter().enumerate() {
+            let is_cleared = |model: &Model| {
+                judged(model, margin, Goal::Service(name))
+                    .is_some_and(|(weak, is_healthy)| !weak.contains(name) && is_healthy >= was_healthy)
+            };
+            if turn > 0 && is_cleared(&changed) {
+                continue;
+            }
+            let clears = |rung: &Rung| changed.with_settings(&rung.settings).is_ok_and(|model| is_cleared(&model));
+            let levers = levers_at(&changed, changed.service_index(name).ok()?, approach);
+            let rung = levers.iter().find_map(|lever| mildest(lever, clears))?.clone();
+            changed = changed.with_settings(&rung.settings).ok()?;
+            for earlier in &mut rungs {
+                earlier.settings.retain(|old| rung.settings.iter().all(|new| new.path() != old.path()));
+            }
+            rungs.retain(|earlier| !earlier.settings.is_empty());
+            rungs.push(rung);
+        }
+        (weak, was_healthy) = weak_points(&changed, margin)?;
+        if weak.is_empty() {
+            return Some(rungs).filter(|rungs| !rungs.is_empty());
+        }
+    }
+    None
+}
+
+/// By bisection, from the middle rung or else the last.
+fn mildest(lever: &Lever, clears: impl Fn(&Rung) -> bool) -> Option<&Rung> {
+    let (middle, last) = (lever.rungs.len() / 2, lever.rungs.len() - 1);
+    let (from, enough) = match clears(&lever.rungs[middle]) {
+        true => (0, middle),
+        false => (middle + 1, Some(last).filter(|&last| last > middle && clears(&lever.rungs[last]))?),
+    };
+    Some(&lever.rungs[from + lever.rungs[from..enough].partition_point(|rung| !clears(rung))])
+}

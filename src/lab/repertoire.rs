@@ -1,0 +1,126 @@
+//! Which triggers to throw, those that really happen first.
+
+use super::{
+    Rig, Trigger,
+    pace::{duration, noticing, tidy},
+};
+use crate::{
+    model::{Call, Event, Load, or_never},
+    units::{Count, Factor, Probability, Seconds},
+};
+
+const NOW: Seconds = Seconds::ZERO;
+
+impl Rig<'_> {
+    /// For one service, each way to leave it with full queues, cold caches or new instances. The `thorough` list adds
+    /// other roads to the same states, of which now and then only one gets there.
+    pub fn triggers_at(&self, service: usize, thorough: bool) -> Vec<Trigger> {
+        let (model, graph) = (self.model, self.model.graph());
+        let (spec, name, used) = (model.service(service), model.service_name(service), self.used(service));
+        let calls = || graph.incoming[service].iter().map(|&site| model.call(&graph.sites[site]));
+        let (lasts, least) = (self.filling_time(service), self.reaction_time(service));
+        let lasting = |events: &[Event]| Trigger::new(events.to_vec(), lasts).at_least(least);
+        let slow = |by: f64| Event::slow(name, Factor::computed(by), NOW, NOW);
+        let pause = Event::pause(name, NOW, NOW);
+        let hard = [10.0, 30.0, 100.0].into_iter().find(|by| by * used > 2.0).map_or(pause.clone(), slow);
+
+        let mut triggers = Vec::new();
+        let is_cached = calls().any(|call| call.cache.is_some());
+        let flush = Event::flush(name, NOW);
+        triggers.extend((is_cached && thorough).then(|| Trigger::new([flush.clone()], 0.0)));
+        triggers.extend(spec.consumer.map(|_| Trigger::new([Event::poison(name, NOW)], 0.0)));
+        triggers.push(if is_cached { lasting(&[flush, hard]) } else { lasting(&[hard]) });
+        let comes_back_cold =
+            spec.warm_up.is_some() || spec.calls.iter().any(|call| call.cache.is_some_and(|own| own.local));
+        triggers.extend(comes_back_cold.then(|| Trigger::new([Event::restart(name, NOW)], 0.0)));
+        // Slowness trips a breaker only through a timeout, and makes no error that has a cost.
+        let heeds_errors = |call: &Call| call.fallback.is_some() || (thorough && call.breaker.is_some());
+        let errors =
+            |lasts: f64| Trigger::new([Event::errors(name, Probability::computed(1.0), NOW, NOW)], tidy(lasts));
+        if calls().any(Call::can_starve_probes) {
+            // Whether they starve turns on how the last calls happen to end.
+            triggers.extend((4..12).map(|length| errors(f64::from(length) / 2.0 * self.pace.cycle)));
+        } else if calls().any(heeds_errors) || spec.error_cost > Seconds::ZERO {
+            triggers.push(errors(3.0 * self.pace.cycle));
+        }
+        if thorough {
+            triggers.push(lasting(&[pause]));
+            // A hard trigger opens breakers and empties budgets, and a mild one may not.
+            triggers.push(Trigger::new([slow(tidy(1.3 / used.clamp(0.01, 0.9)))], tidy(6.0 * self.pace.stride)));
+        }
+        triggers.dedup();
+        triggers
+    }
+
+    /// For the whole system. `tip` is the factor on the load that is too much, which a spike passes if it can afford to.
+    pub fn spikes(&self, tip: f64) -> Vec<Trigger> {
+        const SPIKE_REQUESTS: f64 = 60_000.0;
+        let tip = tip.clamp(1.0, (SPIKE_REQUESTS / (self.rate * self.memory)).clamp(4.0, 1000.0));
+        let spike = Event::load(Factor::computed(tidy(2.0 * tip)), NOW, NOW);
+        let batches = self.model.parts().clients.iter().filter_map(|(name, client)| {
+            let count = match client.load {
+                Load::Periodic { count, every, spread }
+                    if every.as_secs() > self.memory && spread.as_secs() < self.memory =>
+                {
+                    count
+                }
+                // One burst in 150 is this large.
+                Load::Bursty { rate, size } if size.get() > rate.as_per_second() * self.memory / 5.0 => {
+                    Count::new(tidy(5.0 * size.get()) as u64)
+                }
+                // Users who think for long all come at once only when something has cut them off.
+                Load::Users { count, think } if think.as_secs() > 30.0 * self.pace.cycle => count,
+                _ => return None,
+            };
+            Some(Trigger::new([Event::Burst { client: Some(name.clone()), count, at: NOW }], 0.0))
+        });
+        let loads = [
+            Trigger::new([spike], tidy(3.0 * self.memory)).at_least(self.pace.stride),
+            Trigger::easing(tidy(1.5 * tip), tidy(2.0 * self.pace.stride)),
+        ];
+        batches.chain(loads).collect()
+    }
+
+    /// The model's own scenarios.
+    pub fn scenarios(&self) -> Vec<Trigger> {
+        self.model.parts().scenarios.values().filter_map(Trigger::of_scenario).collect()
+    }
+
+    /// Where calls retry for ever, an outage after which so many are waiting that they alone overload the service.
+    pub fn long_outage(&self, service: usize) -> Option<Trigger> {
+        let (model, graph, above) = (self.model, self.model.graph(), self.model.graph().upstream_of(service));
+        let endless = graph.sites.iter().filter(|site| above[site.to]).map(|site| model.call(site));
+        let between_attempts = endless.filter(|call| call.retries_for_ever()).filter_map(|call| {
+            let pause = call.retries()?.backoff.map_or(0.0, |backoff| backoff.before(call.attempts()));
+            Some(pause + call.timeout.unwrap_or_default().as_secs()).filter(|_| pause < 1e9)
+        });
+        let lasts = tidy(2.0 * between_attempts.reduce(f64::max)? / self.used(service).max(1e-4));
+        (lasts > self.reaction_time(service))
+            .then(|| Trigger::new([Event::pause(model.service_name(service), NOW, NOW)], lasts))
+    }
+
+    /// Long enough for the service's own load to fill its queue as far as can matter.
+    fn filling_time(&self, service: usize) -> f64 {
+        let (graph, spec, seen) = (self.model.graph(), self.model.service(service), self.idle.services[service]);
+        let patience = graph.incoming[service].iter().map(|&site| self.model.call(&graph.sites[site]).patience());
+        let waits =
+            patience.chain(spec.queued_probes().map(|probe| probe.timeout.as_secs())).filter(|wait| wait.is_finite());
+        // Where the backlog slows the work, a queue can tip long after its callers have left.
+        let slowing =
+            spec.slowdown.doubles_at_backlog.map_or(0.0, |backlog| backlog.as_f64() / self.used(service).max(1e-3));
+        let each = spec.instances.as_f64() / seen.capacity;
+        let wait =
+            waits.fold(slowing * each, f64::max).min(spec.queue.limit.map_or(f64::INFINITY, Count::as_f64) * each);
+        tidy((1.5 * wait / self.used(service).max(1e-3)).max(3.0 * self.memory))
+    }
+
+    /// The time in which its callers have all retried, and its probes have all failed.
+    fn reaction_time(&self, service: usize) -> f64 {
+        let (graph, spec) = (self.model.graph(), self.model.service(service));
+        let calls = graph.incoming[service].iter().map(|&site| self.model.call(&graph.sites[site]));
+        let retried = calls.map(|call| duration(call, or_never(call.timeout))).filter(|time| time.is_finite());
+        let probed = spec.queued_probes().map(|probe| 2.0 * (noticing(probe) + probe.timeout.as_secs()));
+        let controlled = spec.admission.controller.map(|controller| 3.0 * controller.every.as_secs());
+        retried.chain(probed).chain(controlled).fold(self.pace.glimpse, f64::max)
+    }
+}
