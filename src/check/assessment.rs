@@ -15,11 +15,20 @@ use crate::{
 pub(crate) enum Goal<'a> {
     /// Whether the service of this name is a weak point.
     Service(&'a str),
+    /// The same, with what hits the whole system at once too.
+    ServiceInWhole(&'a str),
     /// The resting states at the model's load, with one bad state at most.
     Verdict,
     /// Those and every weak point, but not the loads at which they end.
     WeakPoints,
     Everything,
+}
+
+impl<'a> Goal<'a> {
+    /// The only service that is asked about, if it is one.
+    pub(super) fn service(self) -> Option<&'a str> {
+        if let Self::Service(name) | Self::ServiceInWhole(name) = self { Some(name) } else { None }
+    }
 }
 
 #[derive(Clone, Debug)]

@@ -32,6 +32,9 @@ fn verdict(model: &Model, survey: &Survey, report: &Report) -> String {
             room(exit)
         ),
         (Verdict::Stable, ..) => format!("Stable: healthy at {now}, and it comes back from any trigger."),
+        (Verdict::Vulnerable, Some(exit), _) if exit.is_lower_bound() => format!(
+            "Vulnerable: healthy at {now}, but once tipped it stays down. The search for the load at which it recovers ran short."
+        ),
         (Verdict::Vulnerable, ..) => format!("Vulnerable: healthy at {now}, but once tipped it stays down {way_out}."),
         (Verdict::Overloaded, _, tip) => {
             let most = tip.map_or_else(|| "it can carry".to_owned(), |tip| format!("the {} it can carry", level(tip)));

@@ -15,7 +15,7 @@ const SMALL: usize = 8;
 pub(super) fn assess(model: &Model, goal: Goal<'_>) -> Assessment {
     let survey = match goal {
         Goal::Everything => fixed_point::survey(model),
-        Goal::Verdict | Goal::WeakPoints => fixed_point::resting_states(model),
+        Goal::Verdict | Goal::WeakPoints | Goal::ServiceInWhole(_) => fixed_point::resting_states(model),
         Goal::Service(_) => Survey::of_day(nominal(model).idle, fixed_point::resting(model)),
     };
     let mut found = Assessment { survey, method: Method::Solver, coverage: Vec::new(), weak_points: Vec::new() };
@@ -28,9 +28,9 @@ pub(super) fn assess(model: &Model, goal: Goal<'_>) -> Assessment {
 
     let exit = found.exit.as_ref().map_or(f64::from(goal != Goal::Everything), |exit| exit.scale);
     let worst = bottleneck(model, &found).filter(|_| matches!(verdict, Verdict::Vulnerable | Verdict::Overloaded));
-    let is_asked = |service: usize| match goal {
-        Goal::Service(name) => model.service_name(service) == name,
-        _ => worst.is_some_and(|worst| worst != service),
+    let is_asked = |service: usize| match goal.service() {
+        Some(name) => model.service_name(service) == name,
+        None => worst.is_some_and(|worst| worst != service),
     };
     let (day, scale) = match (verdict, &found.tip) {
         (Verdict::Overloaded, tip) => (nominal(model).idle, tip.as_ref().map_or(0.0, |tip| 0.97 * tip.scale)),
@@ -40,20 +40,13 @@ pub(super) fn assess(model: &Model, goal: Goal<'_>) -> Assessment {
         (0..is_safe.len()).filter(|&own| !is_safe[own] && is_asked(own) && scale > 0.0).collect();
     let alone = |&suspect: &usize| {
         let part = if is_safe.len() <= SMALL { model.clone() } else { slice(model, suspect, &day, 1.0) };
-        let (name, state, exit) = stuck_at(&part, model.service_name(suspect), scale)?;
-        Some((
-            Weakness { service: model.service_index(name).ok()?, exit, cause: None },
-            (is_safe.len() <= SMALL).then_some(state),
-        ))
+        let (name, _, exit) = stuck_at(&part, model.service_name(suspect), scale)?;
+        Some(Weakness { service: model.service_index(name).ok()?, exit, cause: None })
     };
     let others: Vec<_> = suspects.par_iter().filter_map(alone).collect();
-    if let (Goal::Service(_), Some((_, state))) = (goal, others.first()) {
-        let state = state.clone().unwrap_or_else(|| Snapshot { healthy: false, ..day });
-        found.survey.add_bad_state(state);
-    }
     // The survey's own figure is the finer one.
     let floor = if goal == Goal::Everything { exit } else { 0.0 };
-    let others = others.into_iter().map(|(weak, _)| Weakness { exit: weak.exit.max(floor), ..weak });
+    let others = others.into_iter().map(|weak| Weakness { exit: weak.exit.max(floor), ..weak });
     found.add_weak_points(worst.map(|service| Weakness { service, exit, cause: None }).into_iter().chain(others));
     found
 }

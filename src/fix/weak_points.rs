@@ -3,6 +3,8 @@
 //! Trying every change on the whole would take hours. Each weak point is judged in its own slice, so a change to it
 //! costs one small search, and only the finished set is put to the whole check.
 
+use std::cell::Cell;
+
 use rayon::prelude::*;
 
 use super::remedies::{Approach, Lever, Rung, levers_at};
@@ -13,11 +15,17 @@ use crate::{
 
 /// Clearing one weak point can uncover another, which it shielded.
 const MOST_ROUNDS: usize = 4;
+/// One approach goes on until it has tried every lever. The others are alternatives, and get this many trials.
+const TRIALS_PER_POINT: u64 = 6;
 
 /// One set for each approach that gets there at `margin` times the load.
 pub(super) fn changes(model: &Model, margin: f64) -> Vec<Vec<Rung>> {
     let first = weak_points(model, margin);
-    Approach::ALL.into_par_iter().filter_map(|approach| clear_all(model, margin, approach, first.clone()?)).collect()
+    Approach::ALL
+        .into_par_iter()
+        .with_max_len(1)
+        .filter_map(|approach| clear_all(model, margin, approach, first.clone()?))
+        .collect()
 }
 
 /// Their names, and whether the system is healthy with no trigger. `None` if it cannot be judged, or is broken.
@@ -33,11 +41,18 @@ fn judged(model: &Model, margin: f64, goal: Goal<'_>) -> Option<(Vec<String>, bo
 
 fn clear_all(model: &Model, margin: f64, approach: Approach, first: (Vec<String>, bool)) -> Option<Vec<Rung>> {
     let (mut changed, mut rungs, (mut weak, mut was_healthy)) = (model.clone(), Vec::<Rung>::new(), first);
+    let (trials, most_trials) = (Cell::new(0), model.allowance(TRIALS_PER_POINT * (weak.len() as u64 + 1)));
+    let mut mended = Vec::new();
     for _ in 0..MOST_ROUNDS {
         for (turn, name) in weak.iter().enumerate() {
+            // One that is back was tipped by something that its slice does not see.
+            let goal = if mended.contains(name) { Goal::ServiceInWhole(name) } else { Goal::Service(name) };
             let is_cleared = |model: &Model| {
-                judged(model, margin, Goal::Service(name))
-                    .is_some_and(|(weak, is_healthy)| !weak.contains(name) && is_healthy >= was_healthy)
+                trials.set(trials.get() + if mended.contains(name) { 2 } else { 1 });
+                let found = (approach == Approach::Retries || trials.get() <= most_trials)
+                    .then(|| judged(model, margin, goal))
+                    .flatten();
+                found.is_some_and(|(weak, is_healthy)| !weak.contains(name) && is_healthy >= was_healthy)
             };
             if turn > 0 && is_cleared(&changed) {
                 continue;
@@ -51,6 +66,7 @@ fn clear_all(model: &Model, margin: f64, approach: Approach, first: (Vec<String>
             }
             rungs.retain(|earlier| !earlier.settings.is_empty());
             rungs.push(rung);
+            mended.push(name.clone());
         }
         (weak, was_healthy) = weak_points(&changed, margin)?;
         if weak.is_empty() {

@@ -12,8 +12,8 @@ use crate::{
 const NOW: Seconds = Seconds::ZERO;
 
 impl Rig<'_> {
-    /// For one service, each way to leave it with full queues, cold caches or new instances. The `thorough` list adds
-    /// other roads to the same states, of which now and then only one gets there.
+    /// For one service, each way to leave it with full queues, cold caches or new instances. The `thorough` list goes
+/// on with other roads to the same states, of which now and then only one gets there.
     pub fn triggers_at(&self, service: usize, thorough: bool) -> Vec<Trigger> {
         let (model, graph) = (self.model, self.model.graph());
         let (spec, name, used) = (model.service(service), model.service_name(service), self.used(service));
@@ -27,28 +27,30 @@ impl Rig<'_> {
         let mut triggers = Vec::new();
         let is_cached = calls().any(|call| call.cache.is_some());
         let flush = Event::flush(name, NOW);
-        triggers.extend((is_cached && thorough).then(|| Trigger::new([flush.clone()], 0.0)));
+        
         triggers.extend(spec.consumer.map(|_| Trigger::new([Event::poison(name, NOW)], 0.0)));
-        triggers.push(if is_cached { lasting(&[flush, hard]) } else { lasting(&[hard]) });
+        triggers.push(if is_cached { lasting(&[flush.clone(), hard.clone()]) } else { lasting(std::slice::from_ref(&hard)) });
         let comes_back_cold =
             spec.warm_up.is_some() || spec.calls.iter().any(|call| call.cache.is_some_and(|own| own.local));
         triggers.extend(comes_back_cold.then(|| Trigger::new([Event::restart(name, NOW)], 0.0)));
-        // Slowness trips a breaker only through a timeout, and makes no error that has a cost.
-        let heeds_errors = |call: &Call| call.fallback.is_some() || (thorough && call.breaker.is_some());
-        let errors =
-            |lasts: f64| Trigger::new([Event::errors(name, Probability::computed(1.0), NOW, NOW)], tidy(lasts));
-        if calls().any(Call::can_starve_probes) {
-            // Whether they starve turns on how the last calls happen to end.
-            triggers.extend((4..12).map(|length| errors(f64::from(length) / 2.0 * self.pace.cycle)));
-        } else if calls().any(heeds_errors) || spec.error_cost > Seconds::ZERO {
-            triggers.push(errors(3.0 * self.pace.cycle));
-        }
+        // Slowness makes no error that has a cost, and trips a breaker only through a timeout.
+        let errors = Trigger::new([Event::errors(name, Probability::computed(1.0), NOW, NOW)], tidy(2.0 * self.pace.cycle));
+        let has_cost = calls().any(|call| call.fallback.is_some()) || spec.error_cost > Seconds::ZERO;
+        triggers.extend(has_cost.then(|| errors.clone()));
+        // Instances that restart in step come back together and recover, and out of step they fall in turn. Whether a
+        // breaker's probes starve turns on how the first few end. So one length of trigger says little of another.
+        let lengths = if calls().any(Call::can_starve_probes) { 16 } else if spec.queued_probes().next().is_some() { 4 } else { 0 };
+        let length = |turn: u32| tidy((0.8 + 2.2 * f64::from(turn) / f64::from(lengths)) * self.pace.cycle);
+        triggers.extend((0..lengths).map(|turn| Trigger::new([hard.clone()], length(turn))));
         if thorough {
-            triggers.push(lasting(&[pause]));
+            triggers.extend(is_cached.then(|| Trigger::new([flush], 0.0)));
+            let is_switched = calls().any(|call| call.breaker.is_some()) || spec.ejection.is_some();
+            triggers.extend((is_switched && !has_cost).then_some(errors));
+            triggers.extend((hard != pause).then(|| lasting(&[pause])));
             // A hard trigger opens breakers and empties budgets, and a mild one may not.
             triggers.push(Trigger::new([slow(tidy(1.3 / used.clamp(0.01, 0.9)))], tidy(6.0 * self.pace.stride)));
         }
-        triggers.dedup();
+        
         triggers
     }
 

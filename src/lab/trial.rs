@@ -88,9 +88,9 @@ impl<'a> Rig<'a> {
         })
     }
 
-    /// The same rig with the whole of its first budget for a trial that decides, and a fifth for one that steers.
+    /// The same rig with the whole of its first budget for a trial that decides, and half for one that steers.
     pub fn with_share_of_budget(&self, decides: bool) -> Self {
-        Self { budget: self.granted / if decides { 1 } else { 5 }, ..self.clone() }
+        Self { budget: self.granted / if decides { 1 } else { 2 }, ..self.clone() }
     }
 
     /// Whether a service has many more waiting than it had before the last trigger.

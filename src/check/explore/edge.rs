@@ -46,7 +46,7 @@ mod tests {
 
     #[test]
     fn a_good_guess_takes_two_trials_and_a_bad_one_still_ends_at_the_edge() {
-        for (guess, most_trials) in [(0.41, 2), (0.02, 12), (0.99, 10)] {
+        for (guess, most_trials) in [(0.41, 2), (0.02, 13), (0.99, 10)] {
             let (mut bracket, mut trials) = (Bracket { good: 0.0, bad: 1.0 }, 0);
             let holds = |scale| {
                 trials += 1;

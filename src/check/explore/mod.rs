@@ -93,12 +93,15 @@ impl<'a> Explorer<'a> {
     }
 
     fn run(&self, search: &mut Search, goal: Goal<'_>) -> Result<(), Limit> {
-        let (day, tipped) = self.whole.day(1.0, self.finds_exit)?;
+        let (day, tipped) = match goal.service().map(|_| self.whole.quick_day()).transpose()?.filter(|day| day.healthy)
+        {
+            Some(day) => (day, None),
+            None => self.whole.day(1.0, self.finds_exit)?,
+        };
         search.collapses.extend(tipped);
         search.found.survey = Survey::of_day(self.idle.clone(), day.clone());
         let safe_up_to = Bounds::new(self.model).safe_up_to(if self.finds_exit { FAR_BEYOND * self.full } else { 1.0 });
-        let is_asked =
-            |&service: &usize| !matches!(goal, Goal::Service(name) if name != self.model.service_name(service));
+        let is_asked = |&service: &usize| goal.service().is_none_or(|name| name == self.model.service_name(service));
         let mut suspects: Vec<usize> = (0..safe_up_to.len()).filter(is_asked).collect();
         let danger = |service: usize| -self.idle.services[service].offered();
         suspects.sort_by(|&a, &b| safe_up_to[a].total_cmp(&safe_up_to[b]).then(danger(a).total_cmp(&danger(b))));
@@ -117,12 +120,13 @@ impl<'a> Explorer<'a> {
         let decide = || day.healthy.then(|| self.decide(search, unsafe_now, &day, goal));
         let (tip, _) = rayon::join(|| self.finds_exit.then(|| self.tip(day.healthy)), decide);
         let mut exit = None;
-        if let Some((tip, _)) = tip {
+        if let Some((tip, is_tip_a_bound)) = tip {
             let is_decided = search.collapses.iter().any(|collapse| collapse.exit < 1.0);
             let day = if day.healthy { &day } else { self.idle };
             let floor = if is_decided { None } else { self.find_exit(search, &suspects, &safe_up_to, day, tip) };
-            let lowest = search.collapses.iter().map(|collapse| collapse.exit).fold(tip, f64::min);
-            exit = Some(floor.filter(|&floor| floor < lowest).map_or((lowest, false), |floor| (floor, true)));
+            let found = search.collapses.iter().map(|collapse| (collapse.exit, collapse.is_lower_bound));
+            let candidates = found.chain([(tip, is_tip_a_bound)]).chain(floor.map(|floor| (floor, true)));
+            exit = candidates.min_by(|a, b| a.0.total_cmp(&b.0));
         }
         self.conclude(search, &day, [exit, tip]);
         Ok(())
@@ -159,7 +163,7 @@ impl<'a> Explorer<'a> {
                 return;
             }
         }
-        if search.collapses.is_empty() {
+        if search.collapses.is_empty() && !matches!(goal, Goal::Service(_)) {
             let harmless = (search.harmless.len() > 1).then(|| Trigger::together(&search.harmless));
             let attack = self.whole.attack(1.0, None, self.finds_exit, |rig, scale| {
                 let spikes = if suspects.is_empty() { Vec::new() } else { rig.spikes(self.full / scale) };
@@ -228,7 +232,13 @@ impl<'a> Explorer<'a> {
                     .filter(|_| scale > 1.0 && exit < 1.0)
                     .map_or(state, |(_, state, _)| state);
                 let state = Lift::new(&part, self.model, self.idle).state(&state);
-                Collapse { culprit: self.model.service_index(culprit).unwrap_or(suspect), exit, state, cause: None }
+                Collapse {
+                    culprit: self.model.service_index(culprit).unwrap_or(suspect),
+                    exit,
+                    is_lower_bound: false,
+                    state,
+                    cause: None,
+                }
             });
             return (Method::Solver, Attack { collapses: collapse.into_iter().collect(), ..Attack::default() });
         }

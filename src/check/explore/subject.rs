@@ -21,6 +21,9 @@ const AFFORDABLE: f64 = 60_000.0;
 /// How far under a known threshold a further trigger is tried. One that is fatal only above that is no news.
 pub(super) const JUST_UNDER: f64 = 0.94;
 
+/// Under this scale, an exit is too near the load for one trial to say which side it is on.
+const NEAR: f64 = 1.15;
+
 pub(super) struct Subject<'w> {
     whole: (&'w Model, &'w Snapshot),
     model: Model,
@@ -35,6 +38,8 @@ pub(super) struct Collapse {
     pub culprit: usize,
     /// The scale below which it ends. If that is under 1, the state is the one at the model's load.
     pub exit: f64,
+    /// Whether a trial ran out of effort and was taken to stay down, so that the exit may be higher.
+    pub is_lower_bound: bool,
     pub state: Snapshot,
     pub cause: Option<Trigger>,
 }
@@ -109,6 +114,14 @@ impl<'w> Subject<'w> {
         Ok((self.lift().state(&state), collapse))
     }
 
+    /// A short look at the system with no trigger, which may miss what is rare.
+    pub fn quick_day(&self) -> Result<Snapshot, Limit> {
+        let mut rig = self.rig(1.0);
+        let mut engine = rig.warmed(SEED, 1.0)?;
+        let is_healthy = rig.stays_healthy(&mut engine, Proof::Hint)?;
+        Ok(self.lift().state(&observe(&mut rig, &mut engine, is_healthy)?))
+    }
+
     pub fn is_healthy_at(&self, scale: f64) -> Result<bool, Limit> {
         let mut rig = self.rig(scale);
         let proof = steering(&rig);
@@ -122,8 +135,10 @@ impl<'w> Subject<'w> {
     /// Throws every trigger for one service.
     pub fn overload(&self, suspect: usize, scale: f64, finds_exit: bool) -> Attack {
         let is_cheap = self.rig(1.0).is_cheap();
-        self.attack(scale, Some(suspect), finds_exit, |rig, _| {
-            rig.triggers_at(suspect, is_cheap).into_iter().chain(rig.long_outage(suspect)).collect()
+        self.attack(scale, Some(suspect), finds_exit, |rig, scale| {
+            let mut triggers = rig.triggers_at(suspect, is_cheap || scale == 1.0);
+            triggers.splice(1..1, rig.long_outage(suspect));
+            triggers
         })
     }
 
@@ -186,12 +201,18 @@ impl<'w> Subject<'w> {
         let (suspect, mut cause) = thrown.map_or((None, None), |(suspect, held)| (suspect, Some(held)));
         let lift = self.lift();
         let Some(own) = culprit(&self.model, &state, suspect) else { return Ok(None) };
-        let mut bracket = Bracket { good: 0.0, bad: scale };
-        let mut recovers = |scale: f64, proof: Proof| {
+        let (mut bracket, mut is_lower_bound) = (Bracket { good: 0.0, bad: scale }, false);
+        // A `delay` sends the run another way.
+        let mut recovers = |scale: f64, proof: Proof, delay: f64| {
             let (mut eased, mut rig) = (engine.clone(), rig.with_share_of_budget(scale == 1.0));
+            // If the effort runs out here, it does in the trial too.
+            let _ = rig.advance(&mut eased, &[], delay);
             eased.set_scale(scale);
-            let recovers =
-                rig.trial(&mut eased, &[], proof).map_or(rig.was_draining, |end| matches!(end, Outcome::Recovered(_)));
+            let outcome = rig.trial(&mut eased, &[], proof);
+            let recovers = outcome.map_or(rig.was_draining, |end| matches!(end, Outcome::Recovered(_)));
+            if !recovers {
+                is_lower_bound = outcome.is_err();
+            }
             // The next trial then starts nearer to the state that it is about.
             if !recovers && eased.backlog() < 2 * engine.backlog() {
                 engine = eased;
@@ -203,15 +224,16 @@ impl<'w> Subject<'w> {
             let is_endless = self.model.graph().sites.iter().any(|site| self.model.call(site).retries_for_ever());
             let guess = if is_endless { 0.0 } else { 1.02 * scale / state.services[own].offered().max(1.0) };
             let least = scale.min(1.0) / 50.0;
-            bracket.narrow(guess.max(least), [least, scale], |scale| Ok(recovers(scale, steering(rig))))?;
+            bracket.narrow(guess.max(least), [least, scale], |scale| Ok(recovers(scale, steering(rig), 0.0)))?;
         }
         // A state that was reached from a higher load decides the verdict if it lasts at this one.
-        if scale > 1.0 && bracket.good < 1.0 {
-            if recovers(1.0, Proof::Usual) {
-                bracket = Bracket { good: 1.0, bad: bracket.bad.max(CLOSE) };
+        // Near its end chance decides how long it lasts, so it gets several tries.
+        if scale > 1.0 && bracket.good < NEAR {
+            if (0..5).all(|turn| recovers(1.0, Proof::Usual, f64::from(turn) * rig.pace.glimpse)) {
+                bracket = Bracket { good: bracket.good.max(1.0), bad: bracket.bad.max(CLOSE) };
             } else {
-                (bracket.bad, cause) =
-                    (bracket.bad.min(1.0), cause.map(|cause| cause.under_load(scale, rig.pace.cycle)));
+                bracket = Bracket { good: bracket.good.min(CLOSE.recip()), bad: bracket.bad.min(1.0) };
+                cause = cause.map(|cause| cause.under_load(scale, rig.pace.cycle));
                 engine.set_scale(1.0);
                 state = observe(&mut rig.with_share_of_budget(true), &mut engine, false)?;
             }
@@ -219,7 +241,7 @@ impl<'w> Subject<'w> {
         let (exit, cause) =
             (if finds_exit { bracket.middle() } else { scale }, cause.map(|cause| cause.resized(lift.factor())));
         let culprit = lift.service(own).or(suspect.and_then(|suspect| lift.service(suspect)));
-        Ok(culprit.map(|culprit| Collapse { culprit, exit, state: lift.state(&state), cause }))
+        Ok(culprit.map(|culprit| Collapse { culprit, exit, is_lower_bound, state: lift.state(&state), cause }))
     }
 }
 

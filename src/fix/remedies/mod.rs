@@ -69,7 +69,7 @@ pub(super) fn levers(model: &Model, survey: &Survey) -> Vec<Lever> {
 }
 
 /// What a set of changes leans on.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq)]
 pub(super) enum Approach {
     Queues,
     Retries,
