@@ -12,6 +12,8 @@ pub(crate) mod odds;
 mod replay;
 mod report;
 mod requirements;
+#[cfg(test)]
+mod sameness;
 mod solve;
 mod verdict;
 mod witness;

@@ -1,8 +1,8 @@
 //! A share of attempts and the time that they take, known by its first three cumulants.
 //!
 //! Cumulants add when stages follow one another, so a whole call tree costs a few additions. Only to compare a time
-//! with a limit does a component need a shape, and then it is the shifted log-normal with those cumulants: exact for fixed
-//! and log-normal times, and within 0.01 of the tail of an exponential one.
+//! with a limit does a component need a shape, and then it is the shifted log-normal with those cumulants: exact for
+//! fixed and log-normal times, and within 0.01 of the tail of an exponential one.
 
 use std::f64::consts::{PI, SQRT_2};
 

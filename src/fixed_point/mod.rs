@@ -9,6 +9,8 @@ mod attempt;
 mod batches;
 mod budget;
 mod call;
+#[cfg(test)]
+mod closed_forms;
 mod component;
 mod equilibria;
 mod feedback;

@@ -20,6 +20,9 @@ use super::{
 };
 use crate::model::{Caller, Load, Model, OnFailure, Order, or_never};
 
+/// Standard deviations of a Poisson count. The chance of more is under 10⁻⁹ for any mean from 1 up.
+const NEVER_REACHED: f64 = 12.0;
+
 pub(super) struct Network<'a> {
     pub model: &'a Model,
     pub plans: Vec<ServicePlan>,
@@ -189,7 +192,7 @@ impl<'a> Network<'a> {
         // Open arrivals queue behind the finite callers too, and add their own fluctuation.
         let open = plan.open_rate * state.scale * mean / service.all_workers();
         let finite = (plan.pooled + plan.users * state.scale) * share;
-        let population = (finite + 12.0 * (open * workers).sqrt() + 12.0 * open.sqrt()) / (1.0 - open) - workers;
+        let population = (finite + NEVER_REACHED * ((open * workers).sqrt() + open.sqrt())) / (1.0 - open) - workers;
         let interruptible = match (service.cancels, service.blocking && plan.heeds_patience) {
             (true, _) => 1.0,
             (false, true) if service.calls.iter().any(|call| call.inherit_deadline) => {

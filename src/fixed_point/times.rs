@@ -1,8 +1,8 @@
 //! A distribution of times as a few components, kept apart by their size.
 //!
-//! One component could not tell "most take 5 ms and a few a second" from a smooth spread. So components are sorted into cells
-//! whose times grow fourfold. A component between two cells is shared between them, which keeps every result continuous
-//! in the load, as root finding needs.
+//! One component could not tell "most take 5 ms and a few a second" from a smooth spread. So components are sorted into
+//! cells whose times grow fourfold. A component between two cells is shared between them, which keeps every result
+//! continuous in the load, as root finding needs.
 
 use smallvec::SmallVec;
 

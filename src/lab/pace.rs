@@ -26,7 +26,8 @@ pub(crate) struct Pace {
 }
 
 impl Pace {
-    /// `idle` is its nominal state, and `rate` the clients' requests a second. Waits beyond `longest_heeded` are left out.
+    /// `idle` is its nominal state, and `rate` the clients' requests a second. Waits beyond `longest_heeded` are left
+    /// out.
     pub fn new(model: &Model, idle: &Snapshot, rate: f64, longest_heeded: f64) -> Self {
         let cycle = cycle_of(model, rate, longest_heeded);
         let thinking = model.parts().clients.values().map(|client| match client.load {

@@ -13,7 +13,7 @@ const NOW: Seconds = Seconds::ZERO;
 
 impl Rig<'_> {
     /// For one service, each way to leave it with full queues, cold caches or new instances. The `thorough` list goes
-/// on with other roads to the same states, of which now and then only one gets there.
+    /// on with other roads to the same states, of which now and then only one gets there.
     pub fn triggers_at(&self, service: usize, thorough: bool) -> Vec<Trigger> {
         let (model, graph) = (self.model, self.model.graph());
         let (spec, name, used) = (model.service(service), model.service_name(service), self.used(service));
@@ -27,19 +27,30 @@ impl Rig<'_> {
         let mut triggers = Vec::new();
         let is_cached = calls().any(|call| call.cache.is_some());
         let flush = Event::flush(name, NOW);
-        
+
         triggers.extend(spec.consumer.map(|_| Trigger::new([Event::poison(name, NOW)], 0.0)));
-        triggers.push(if is_cached { lasting(&[flush.clone(), hard.clone()]) } else { lasting(std::slice::from_ref(&hard)) });
+        triggers.push(if is_cached {
+            lasting(&[flush.clone(), hard.clone()])
+        } else {
+            lasting(std::slice::from_ref(&hard))
+        });
         let comes_back_cold =
             spec.warm_up.is_some() || spec.calls.iter().any(|call| call.cache.is_some_and(|own| own.local));
         triggers.extend(comes_back_cold.then(|| Trigger::new([Event::restart(name, NOW)], 0.0)));
         // Slowness makes no error that has a cost, and trips a breaker only through a timeout.
-        let errors = Trigger::new([Event::errors(name, Probability::computed(1.0), NOW, NOW)], tidy(2.0 * self.pace.cycle));
+        let errors =
+            Trigger::new([Event::errors(name, Probability::computed(1.0), NOW, NOW)], tidy(2.0 * self.pace.cycle));
         let has_cost = calls().any(|call| call.fallback.is_some()) || spec.error_cost > Seconds::ZERO;
         triggers.extend(has_cost.then(|| errors.clone()));
         // Instances that restart in step come back together and recover, and out of step they fall in turn. Whether a
         // breaker's probes starve turns on how the first few end. So one length of trigger says little of another.
-        let lengths = if calls().any(Call::can_starve_probes) { 16 } else if spec.queued_probes().next().is_some() { 4 } else { 0 };
+        let lengths = if calls().any(Call::can_starve_probes) {
+            16
+        } else if spec.queued_probes().next().is_some() {
+            4
+        } else {
+            0
+        };
         let length = |turn: u32| tidy((0.8 + 2.2 * f64::from(turn) / f64::from(lengths)) * self.pace.cycle);
         triggers.extend((0..lengths).map(|turn| Trigger::new([hard.clone()], length(turn))));
         if thorough {
@@ -50,11 +61,12 @@ impl Rig<'_> {
             // A hard trigger opens breakers and empties budgets, and a mild one may not.
             triggers.push(Trigger::new([slow(tidy(1.3 / used.clamp(0.01, 0.9)))], tidy(6.0 * self.pace.stride)));
         }
-        
+
         triggers
     }
 
-    /// For the whole system. `tip` is the factor on the load that is too much, which a spike passes if it can afford to.
+    /// For the whole system. `tip` is the factor on the load that is too much, which a spike passes if it can afford
+    /// to.
     pub fn spikes(&self, tip: f64) -> Vec<Trigger> {
         const SPIKE_REQUESTS: f64 = 60_000.0;
         let tip = tip.clamp(1.0, (SPIKE_REQUESTS / (self.rate * self.memory)).clamp(4.0, 1000.0));

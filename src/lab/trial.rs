@@ -16,8 +16,8 @@ use crate::{
 
 /// For how many of its memories a system must stay down before it is believed.
 ///
-/// All but the first three are there for chance to end it, and chance goes by attempts and not by time. So a busy system
-/// is believed once it has made [`ATTEMPTS_PER_MEMORY`] for each.
+/// All but the first three are there for chance to end it, and chance goes by attempts and not by time. So a busy
+/// system is believed once it has made [`ATTEMPTS_PER_MEMORY`] for each.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Proof {
     /// Enough to steer a search by.
@@ -191,8 +191,7 @@ impl<'a> Rig<'a> {
 
     /// Whether a trigger has yet to get a queue going at the service that it is aimed at, as is usual at a quiet one.
     fn has_room(&self, trigger: &Trigger, now: &Look) -> bool {
-        let aimed_at = trigger.events(0.0).iter().find_map(|event| self.model.service_index(event.service()?).ok());
-        aimed_at.is_some_and(|service| {
+        trigger.aimed_at(self.model).is_some_and(|service| {
             let seen = now.services[service];
             seen.queued() < 20 && seen.rejected() + seen.dropped() + seen.cancelled() + seen.blocked() < 20
         })
@@ -217,7 +216,8 @@ impl<'a> Rig<'a> {
         let (mut looks, mut elapsed, mut next_judged) = (vec![Look::at(engine)], 0.0, 0.0);
         loop {
             elapsed += self.pace.step(elapsed);
-            // Even a look at an idle system costs something, or one that nothing ever reaches would be watched for ever.
+            // Even a look at an idle system costs something, or one that nothing ever reaches would be watched for
+            // ever.
             self.budget = self.budget.checked_sub(20).ok_or(Limit::Attempts)?;
             if let Err(limit) = self.play(engine, &mut script, start.saturating_add(ticks(elapsed))) {
                 // A backlog that is still growing when the limit comes is not about to go.
@@ -234,8 +234,21 @@ impl<'a> Rig<'a> {
                 return Ok(Outcome::Recovered(last.map_or(0.0, |step| seconds(ticks(step.last().time) - start))));
             } else if elapsed >= next_judged && self.has_watched_enough(seen, proof) {
                 let [_, later] = seen.parts::<2>();
-                let fails = later.parts::<2>().iter().all(|quarter| !quarter.is_healthy(self.model));
-                let will_change = || later.is_improving() || engine.has_work_from(start) || engine.is_scaling_up();
+                let fails = later
+                    .parts::<2>()
+                    .iter()
+                    .all(|quarter| !quarter.is_healthy(self.model) || quarter.is_cycling(self.model));
+                // A cache that fills while nothing succeeds may take hours to come to nothing, so it is waited for only
+                // so long.
+                let is_patient = proof == Proof::Strong
+                    || later.has_successes()
+                    || seen.effort() < 4 * proof as u64 * ATTEMPTS_PER_MEMORY;
+                let will_change = || {
+                    later.is_improving()
+                        || (is_patient && (later.caches_fill() || seen.caches_fill()))
+                        || engine.has_work_from(start)
+                        || engine.is_scaling_up()
+                };
                 if (fails || seen.keeps_growing()) && !will_change() {
                     return Ok(Outcome::Down(seconds(ticks(elapsed))));
                 }
@@ -254,8 +267,8 @@ impl<'a> Rig<'a> {
                 || seen.effort() >= proof as u64 * ATTEMPTS_PER_MEMORY)
     }
 
-    /// The latest looks, if they show that it has recovered: a short time in which it is just as it was before, or a long
-    /// one in which it is healthy with no backlog building up.
+    /// The latest looks, if they show that it has recovered: a short time in which it is just as it was before, or a
+    /// long one in which it is healthy with no backlog building up.
     fn calm<'l>(&self, engine: &Engine<'_>, seen: Span<'l>) -> Option<Span<'l>> {
         let is_healthy =
             |span: &Span<'_>| span.parts::<3>().iter().all(|part| part.is_healthy(self.model)) && !span.grew();
@@ -278,7 +291,7 @@ impl<'a> Rig<'a> {
         seen.latest(brief)
             .filter(is_healthy)
             .filter(is_as_before)
-            .or_else(|| long().filter(is_healthy).filter(holds_level))
+            .or_else(|| long().filter(is_healthy).filter(holds_level).filter(|span| !span.is_cycling(self.model)))
     }
 
     /// Watches an undisturbed system, and says whether it is healthy.

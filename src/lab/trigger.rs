@@ -2,7 +2,7 @@
 
 use super::pace::tidy;
 use crate::{
-    model::{Event, Scenario},
+    model::{Event, Model, Scenario},
     units::{Factor, Seconds},
 };
 
@@ -36,12 +36,8 @@ impl Trigger {
 
     /// The faults of a scenario, if they are all over before its end. One that stays is no trigger but another system.
     pub fn of_scenario(scenario: &Scenario) -> Option<Self> {
-        let passes = |event: &Event| event.until() < scenario.run && !matches!(event, Event::AddInstances { .. });
         let faults: Vec<Event> = scenario.events.iter().filter(|event| !event.is_remedy()).cloned().collect();
-        (!faults.is_empty()
-            && scenario.events.iter().all(|event| passes(event) || event.is_remedy())
-            && faults.iter().all(passes))
-        .then(|| Self::timed(faults))
+        (!faults.is_empty() && faults.iter().all(|event| event.until() < scenario.run)).then(|| Self::timed(faults))
     }
 
     /// A spike that falls back in steps of `each` seconds. A sudden end can burn the retries on instant rejections, and
@@ -73,9 +69,20 @@ impl Trigger {
         Self::timed(self.events.iter().map(|event| retimed(event.clone(), |time| time * factor)).collect())
     }
 
+    /// Only the events that take no time, if it has both kinds.
+    pub fn sudden_part(&self) -> Option<Self> {
+        let sudden: Vec<Event> = self.events.iter().filter(|event| event.at() == event.until()).cloned().collect();
+        (!sudden.is_empty() && sudden.len() < self.events.len()).then(|| Self::timed(sudden))
+    }
+
     /// The same for a system `factor` times as large.
     pub fn resized(&self, factor: f64) -> Self {
         Self { events: self.events.iter().map(|event| event.clone().resized(factor)).collect(), ..*self }
+    }
+
+    /// The first service that it names.
+    pub fn aimed_at(&self, model: &Model) -> Option<usize> {
+        self.events.iter().find_map(|event| model.parts().services.get_index_of(event.service()?))
     }
 
     pub fn events(&self, at: f64) -> Vec<Event> {

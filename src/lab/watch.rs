@@ -105,6 +105,14 @@ impl<'l> Span<'l> {
             && self.clients().zip(model.parts().clients.values()).all(is_served)
     }
 
+    /// Whether instances keep restarting, and some client is plainly unhealthy each time, though it may not be on
+    /// average.
+    pub fn is_cycling(self, model: &Model) -> bool {
+        let fails = |(seen, client): (Requests, &crate::model::Client)| seen.fails_beyond_chance(client.healthy.get());
+        self.services().any(|seen| seen.restarts() > 0)
+            && self.0.windows(2).any(|step| Span(step).clients().zip(model.parts().clients.values()).any(fails))
+    }
+
     /// Whether the backlog, or any one queue, has grown by more than chance explains.
     pub fn grew(self) -> bool {
         let queues = self.services().zip(&self.first().services);
@@ -139,15 +147,24 @@ impl<'l> Span<'l> {
 
     /// Whether the later half is better than the earlier in some way that could end a failure.
     pub fn is_improving(self) -> bool {
-        let halves = self.parts::<2>();
-        // By three deviations of a Poisson count, and by more than a rounding of the rate.
-        let rises = |count: &dyn Fn(Self) -> u64, least: f64| {
-            let [before, after] = halves.map(|half| count(half) as f64 * self.length() / 2.0 / half.length());
-            (after - before) * least.signum() > (3.0 * (before + after).sqrt()).max(least.abs() * before)
-        };
         self.drains()
-            || rises(&|half| half.clients().map(|seen| seen.succeeded() - seen.degraded()).sum(), 0.02)
-            || rises(&|half| half.services().map(|seen| seen.cached()).sum(), 0.05)
-            || rises(&|half| half.services().map(|seen| seen.retries()).sum(), -0.03)
+            || self.changes(|half| half.clients().map(|seen| seen.succeeded() - seen.degraded()).sum(), 0.02)
+            || self.changes(|half| half.services().map(|seen| seen.retries()).sum(), -0.03)
+    }
+
+    /// The same for the caches, which can fill for long before anything else shows it.
+    pub fn caches_fill(self) -> bool {
+        self.changes(|half| half.services().map(|seen| seen.cached()).sum(), 0.05)
+    }
+
+    pub fn has_successes(self) -> bool {
+        self.clients().any(|seen| 100 * seen.succeeded() > seen.ended())
+    }
+
+    /// Whether a count is higher in the later half by the share `least`, or lower if that is negative, and by three
+    /// deviations of a Poisson count.
+    fn changes(self, count: impl Fn(Self) -> u64, least: f64) -> bool {
+        let [before, after] = self.parts::<2>().map(|half| count(half) as f64 * self.length() / 2.0 / half.length());
+        (after - before) * least.signum() > (3.0 * (before + after).sqrt()).max(least.abs() * before)
     }
 }

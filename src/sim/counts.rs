@@ -115,6 +115,12 @@ impl Requests {
         healthy * self.ended() as f64 - (self.succeeded - self.degraded) as f64 - 1e-9
     }
 
+    /// Whether those are more than three deviations, and so no bad luck of a healthy client.
+    pub(crate) fn fails_beyond_chance(&self, healthy: f64) -> bool {
+        let deviation = (self.ended() as f64 * healthy * (1.0 - healthy)).sqrt();
+        self.excess_failures(healthy) > 3.0 * deviation + f64::from(healthy < 1.0)
+    }
+
     pub(crate) fn ended(&self) -> u64 {
         self.succeeded + self.failed
     }

@@ -152,10 +152,10 @@ fn after_last_trouble(rows: impl DoubleEndedIterator<Item = Requests> + ExactSiz
     let (mut stretch, mut end) = (Requests::default(), rows.len());
     for (index, row) in rows.enumerate().rev() {
         stretch = [stretch, row].into_iter().sum();
-        let deviation = (stretch.ended() as f64 * healthy * (1.0 - healthy)).sqrt();
+
         if stretch.excess_failures(healthy) <= 0.0 {
             (stretch, end) = (Requests::default(), index);
-        } else if stretch.excess_failures(healthy) > BEYOND_CHANCE * deviation + f64::from(healthy < 1.0) {
+        } else if stretch.fails_beyond_chance(healthy) {
             return end;
         }
     }

@@ -115,10 +115,13 @@ fn a_stable_that_the_simulator_refutes_is_unknown() -> Result<(), Error> {
 }
 
 #[test]
-fn at_a_very_high_rate_the_verdict_stands_and_the_witness_says_what_it_skipped() -> Result<(), Error> {
+fn at_a_very_high_rate_the_witness_runs_a_smaller_copy_and_says_so() -> Result<(), Error> {
     let report = tipover::check(&base("db.workers=200000 db.queue.limit=20M web.load=7M/s")?);
     let witness = report.witness().expect("a witness");
-    assert_eq!((report.verdict(), witness.confirmed(), witness.skipped().len()), (Verdict::Vulnerable, false, 1));
+    assert_eq!((report.verdict(), witness.confirmed()), (Verdict::Vulnerable, true));
+    assert!(
+        witness.load_share().is_some_and(|share| share.get() < 0.01) && witness.summary().contains("times smaller")
+    );
     assert_near(loads(&report)[0], 1e7 / 3.0, 0.002);
     Ok(())
 }

@@ -119,15 +119,15 @@ fn a_breaker_that_flaps_is_not_stable_though_the_clients_hardly_notice() -> Resu
 }
 
 #[test]
-fn what_only_the_simulator_knows_is_unknown_without_it() -> Result<(), Error> {
+fn what_only_the_simulator_knows_is_judged_without_the_witness_too() -> Result<(), Error> {
     let model = base(r#"web.load=200/s web.call.hedge=(after:"100ms") web.call.retry=none"#)?;
     let (quick, whole) = (solve(&model), tipover::check(&model));
-    assert!(quick.verdict() == Verdict::Unknown && quick.headline().contains("clients.web.call.hedge"));
+    assert_eq!((quick.verdict(), quick.exit()), (whole.verdict(), whole.exit()));
     assert_eq!((whole.verdict(), whole.method()), (Verdict::Stable, Method::Simulation));
     // Behind a long queue every call is sent twice.
     assert_near(whole.exit().map_or(0.0, |exit| exit.load().as_per_second()), 500.0, 0.08);
     let ran = piped("check - --no-witness --format json", model.to_ron());
-    assert_eq!((ran.code, &ran.json()["method"]), (3, &"simulation".into()));
+    assert_eq!((ran.code, &ran.json()["method"]), (0, &"simulation".into()));
     Ok(())
 }
 

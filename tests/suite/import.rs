@@ -206,3 +206,14 @@ fn an_application_s_retry_multiplies_with_its_sidecar_s() -> Outcome {
     assert_near(solve(&model).exit().map_or(0.0, |exit| exit.load().as_per_second()), 1000.0 / 8.0, 0.03);
     Ok(())
 }
+
+#[test]
+fn a_client_and_a_service_of_one_name_keep_their_own_layers() -> Outcome {
+    let call = r#"(to: "db", retry: (attempts: 2), policy: [Preset(AwsSdk)])"#;
+    let model = Model::from_ron(&format!(
+        r#"(services: {{"db": (workers: 9, work: Fixed("1ms")), "api": (workers: 9, work: Fixed("1ms"), calls: [{call}])}},
+            clients: {{"api": (load: Poisson("1/s"), call: {call})}})"#
+    ))?;
+    assert_eq!(model.service_names().filter(|name| name.contains("layer")).count(), 2);
+    Ok(())
+}

@@ -17,3 +17,4 @@ mod risk;
 mod robustness;
 mod searches;
 mod simulator;
+mod systems;

@@ -207,6 +207,7 @@ fn a_long_outage_behind_an_unbounded_queue_is_ended_by_purging_and_shedding() ->
     let total = |plan: Option<&Plan>| plan.and_then(Plan::total).map_or(f64::NAN, |time| time.as_secs());
     // 1,100/s have piled up for 300 s, and at most 1,000/s drain.
     assert!(total(recovery.best()) > 330.0);
-    assert!(total(recovery.plans().iter().find(|plan| plan.action() == Action::PurgeAndShed)) < 30.0);
+    // With the backlog gone, each of the two steps is held for the shortest time.
+    assert_eq!(total(recovery.plans().iter().find(|plan| plan.action() == Action::PurgeAndShed)), 60.0);
     Ok(())
 }

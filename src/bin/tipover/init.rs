@@ -24,7 +24,7 @@ const SHIPPED: &[(&str, &str)] = shipped! {
     "more-servers-less-work" "more-servers-less-work-fixed" "network-queue" "night-incident"
     "node-loss" "node-loss-fixed" "poison-message" "poison-message-fixed"
     "queue-outlasts-timeout" "remirror-storm" "reports-starve-writes" "reports-starve-writes-fixed"
-    "retry-chain" "retry-storm" "retry-storm-fixed" "slow-node"
+    "retry-chain" "retry-storm" "retry-storm-fixed" "shop" "shop-fixed" "slow-node"
     "slow-node-fixed" "small-pool" "synchronized-clients" "synchronized-clients-fixed"
     "too-many-workers" "too-many-workers-fixed" "ttl-herd" "ttl-herd-fixed"
 };

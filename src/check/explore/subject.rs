@@ -107,7 +107,7 @@ impl<'w> Subject<'w> {
             state = observe(&mut rig, &mut engine, false)?;
         }
         match state.healthy.then(|| self.occasional_harm(&mut rig, scale)).transpose()?.flatten() {
-            Some(Harm::Tips(engine)) => collapse = self.collapse(&rig, *engine, scale, None, finds_exit)?,
+            Some(Harm::Tips(engine)) => collapse = Some(self.collapse(&rig, *engine, scale, None, finds_exit)?),
             Some(Harm::Fails(client, success)) => state.let_down(client, success),
             None => {}
         }
@@ -161,9 +161,7 @@ impl<'w> Subject<'w> {
                 next += 1;
                 match rig.throw(&mut engine, &trigger, proof) {
                     Ok((held, Outcome::Down(_))) => {
-                        if let Some(collapse) = self.collapse(&rig, engine, scale, Some((suspect, held)), finds_exit)? {
-                            return Ok(Some(collapse));
-                        }
+                        return self.collapse(&rig, engine, scale, Some((suspect, held)), finds_exit).map(Some);
                     }
                     Ok((held, Outcome::Recovered(_))) if suspect.is_some_and(|own| rig.is_backed_up(&engine, own)) => {
                         attack.harmless = Some(held);
@@ -196,11 +194,13 @@ impl<'w> Subject<'w> {
         scale: f64,
         thrown: Option<(Option<usize>, Trigger)>,
         finds_exit: bool,
-    ) -> Result<Option<Collapse>, Limit> {
+    ) -> Result<Collapse, Limit> {
         let mut state = observe(&mut rig.with_share_of_budget(true), &mut engine.clone(), false)?;
         let (suspect, mut cause) = thrown.map_or((None, None), |(suspect, held)| (suspect, Some(held)));
         let lift = self.lift();
-        let Some(own) = culprit(&self.model, &state, suspect) else { return Ok(None) };
+        // Where every caller hangs, no service gets anything.
+        let aimed_at = cause.as_ref().and_then(|cause| cause.aimed_at(&self.model));
+        let own = culprit(&self.model, &state, suspect).or(aimed_at).unwrap_or(0);
         let (mut bracket, mut is_lower_bound) = (Bracket { good: 0.0, bad: scale }, false);
         // A `delay` sends the run another way.
         let mut recovers = |scale: f64, proof: Proof, delay: f64| {
@@ -240,8 +240,8 @@ impl<'w> Subject<'w> {
         }
         let (exit, cause) =
             (if finds_exit { bracket.middle() } else { scale }, cause.map(|cause| cause.resized(lift.factor())));
-        let culprit = lift.service(own).or(suspect.and_then(|suspect| lift.service(suspect)));
-        Ok(culprit.map(|culprit| Collapse { culprit, exit, is_lower_bound, state: lift.state(&state), cause }))
+        let culprit = lift.service(own).or(suspect.and_then(|suspect| lift.service(suspect))).unwrap_or(0);
+        Ok(Collapse { culprit, exit, is_lower_bound, state: lift.state(&state), cause })
     }
 }
 

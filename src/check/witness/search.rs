@@ -191,6 +191,11 @@ impl<'a> Search<'a> {
             }
         }
         if self.report.verdict != Verdict::Stable && !is_costly {
+            if let Some(sudden) = held.sudden_part()
+                && let fatal @ Attack::Fatal(_) = self.throw(warm, &sudden, Proof::Usual)?
+            {
+                return Ok(fatal);
+            }
             // A trigger on the very edge is fatal for some seeds only, so the one to show is a little longer.
             let shortest = self.shrunk(warm, &held, Proof::Hint);
             let other_seed = self.rig.warmed(1, 1.0)?;
@@ -266,8 +271,8 @@ impl<'a> Search<'a> {
             load = Rate::computed(share * exit.load().as_per_second());
             match self.rig.with_share_of_budget(true).trial(&mut engine, &[], Proof::Usual) {
                 Ok(Outcome::Recovered(time)) => {
-                    let correction =
-                        down_at.filter(|_| self.report.method != Method::Solver).map(|down: f64| (down * share).sqrt());
+                    // Just under the exit load a backlog drains too slowly to tell.
+                    let correction = down_at.filter(|&down| down < 0.9).map(|down: f64| (down * share).sqrt());
                     let (recovery, under) = (Seconds::computed(time), about(1.0 - share / correction.unwrap_or(1.0)));
                     self.witness.story.push(format!(
                         "Shed to {load}, {under} under the exit load, it is healthy again in {recovery}."

@@ -133,7 +133,8 @@ pub(super) fn waiting(setting: &Setting<'_>, impatience: Impatience<'_>, pressur
         let share = (weight - top).exp() / (free + occupied);
         waiting.rejected += share * (1.0 - accepted);
         let wait = wait.times(share * accepted);
-        // Every component multiplies the cost of every call here, and a rare one on the same side of the limit adds nothing.
+        // Every component multiplies the cost of every call here, and a rare one on the same side of the limit adds
+        // nothing.
         match waiting.waits.last_mut() {
             Some(last) if last.share.min(wait.share) < RARE && last.variance.min(wait.variance) > 0.0 => {
                 *last = last.merged(wait)

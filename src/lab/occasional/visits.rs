@@ -100,7 +100,8 @@ impl Company<'_> {
     /// The requests of a client's visit with this number, and the seconds over which they come.
     fn arrival(&self, client: usize, number: u32) -> (f64, f64) {
         match self.load(client) {
-            // The rare large bursts decide the outcome. So the sizes are quantiles, in an order that spreads them evenly.
+            // The rare large bursts decide the outcome. So the sizes are quantiles, in an order that spreads them
+            // evenly.
             Load::Bursty { size, .. } => {
                 let strata = self.strata(client);
                 let stratum = (number % strata).reverse_bits() >> (strata.leading_zeros() + 1);

@@ -3,7 +3,8 @@
 use crate::{Seconds, model::or_never, sim::reach};
 
 answer! {
-    /// A mean time, with its 95% confidence interval. Where the budget could not resolve it, there is only a lower bound.
+    /// A mean time, with its 95% confidence interval. Where the budget could not resolve it, there is only a lower
+    /// bound.
     #[derive(Copy)]
     MeanTime {
         /// The estimate, if there is one.
@@ -36,7 +37,8 @@ impl MeanTime {
         self.mean.unwrap_or(self.low).as_secs()
     }
 
-    /// The time until either this or another, which is independent of it. Their rates add; a bound alone widens the interval.
+    /// The time until either this or another, which is independent of it. Their rates add; a bound alone widens the
+    /// interval.
     pub(crate) fn or(self, other: Self) -> Self {
         let either = |one: Seconds, other: Option<Seconds>| {
             Seconds::computed((one.as_secs().recip() + or_never(other).recip()).recip())
@@ -71,9 +73,9 @@ impl MeanTime {
         }
     }
 
-    /// The same from replicas of a climb. Each is a product of many shares, so they are skewed: a sample that has missed
-    /// the rare large ones shows too few events, and too little spread. The short end is therefore also worked out for
-    /// log-normal replicas, by Cox's method, and the shorter is taken.
+    /// The same from replicas of a climb. Each is a product of many shares, so they are skewed: a sample that has
+    /// missed the rare large ones shows too few events, and too little spread. The short end is therefore also worked
+    /// out for log-normal replicas, by Cox's method, and the shorter is taken.
     pub(super) fn per_rare_event(batches: &[(f64, f64)]) -> Self {
         let (count, found) = (batches.len() as f64, Self::per_event(batches));
         let usual = batches.iter().map(|batch| batch.1 / batch.0).sum::<f64>() / count;

@@ -1,9 +1,10 @@
 //! The mean time to collapse, by multilevel splitting (forward flux sampling).
 //!
-//! The system often rises a little above its usual level. From the moments at which it does, copies are run on, and some
-//! rise to the next level before they fall back; from those, more copies, and so on to the collapse. The rate of collapse
-//! is the rate of first rises times the share that survive each stage. A pilot chooses the levels, and independent
-//! replicas then give the estimate and its interval, so a poor choice widens the interval but does not bias it.
+//! The system often rises a little above its usual level. From the moments at which it does, copies are run on, and
+//! some rise to the next level before they fall back; from those, more copies, and so on to the collapse. The rate of
+//! collapse is the rate of first rises times the share that survive each stage. A pilot chooses the levels, and
+//! independent replicas then give the estimate and its interval, so a poor choice widens the interval but does not bias
+//! it.
 
 use rand::{RngExt, SeedableRng};
 use rand_xoshiro::Xoshiro256PlusPlus;
