@@ -1,0 +1,163 @@
+//! How long whole systems take, and in how much memory, beside a simulated minute of each.
+//!
+//! `cargo bench --bench systems -- FOLDER` measures the models in a folder in place of the generated ones, and its
+//! `shop.ron` in place of the shipped one.
+
+mod support;
+
+use std::{
+    fs,
+    path::PathBuf,
+    process::{Command, ExitCode, Stdio},
+    thread::sleep,
+    time::{Duration, Instant},
+};
+
+use rand::{RngExt, SeedableRng};
+use rand_xoshiro::Xoshiro256PlusPlus;
+use support::{TIPOVER, Targets, median, seconds};
+
+const RETRY: &str = r#"retry: (attempts: 3, backoff: (base: "25ms", jitter: Full), budget: Ratio(ratio: "10%")),"#;
+const BREAKER: &str = r#"breaker: (trip: OverTime(failures: "50%", window: "10s"), open_for: "5s", probes: 5),"#;
+const PROBES: &str = "liveness: (own_worker: true), readiness: (own_worker: true),";
+
+/// Four tiers of fleets, each about 40% busy, at `times` the load on `times` the instances. If `is_weak`, the busiest
+/// store has a deep queue and its callers no budget.
+fn system(count: usize, is_weak: bool, times: u64) -> String {
+    let mut random = Xoshiro256PlusPlus::seed_from_u64(count as u64);
+    let starts = [0, count.div_ceil(20), count * 3 / 10, count * 2 / 3, count];
+    let tier = |service: usize| starts.partition_point(|&start| start <= service) - 1;
+    let (mut calls, each) = (vec![Vec::new(); count], if count > 120 { 333.0 } else { 2000.0 / starts[1] as f64 });
+    for callee in starts[1]..count {
+        for _ in 0..1 + usize::from(random.random_bool(0.3)) {
+            calls[random.random_range(starts[tier(callee) - 1]..starts[tier(callee)])].push(callee);
+        }
+    }
+    calls.iter_mut().for_each(Vec::dedup);
+    let share = |caller: usize| (2.0 / calls[caller].len() as f64).min(1.0);
+    let mut rates: Vec<f64> = (0..count).map(|service| if tier(service) == 0 { each } else { 0.0 }).collect();
+    for caller in 0..count {
+        calls[caller].iter().for_each(|&callee| rates[callee] += rates[caller] * share(caller));
+    }
+    let weak = (starts[3]..count).max_by(|&a, &b| rates[a].total_cmp(&rates[b])).filter(|_| is_weak);
+    let (mut services, mut responses) = (String::new(), vec![0.0; count]);
+    for service in (0..count).rev() {
+        let (median, blocking) = ([2.0, 4.0, 8.0, 15.0][random.random_range(0..4)], random.random_bool(0.3));
+        let calling: f64 = calls[service].iter().map(|&callee| share(service) * responses[callee]).sum();
+        responses[service] = 1.27 * median + calling;
+        let mut pick =
+            |chance: f64, text: &str| if random.random_bool(chance) { text.to_owned() } else { String::new() };
+        let call = |&callee: &usize| {
+            let defences = match Some(callee) == weak {
+                true => "retry: (attempts: 4),".to_owned(),
+                false => pick(0.6, RETRY) + &pick(0.3, BREAKER) + &pick(0.3, "concurrency: 1024,"),
+            };
+            let timeout = (10.0 * responses[callee]).max(100.0);
+            format!(
+                r#"(to: "s{callee}", count: {}, timeout: "{timeout}ms", parallel: {}, {defences}),"#,
+                share(service),
+                service % 3 == 0
+            )
+        };
+        let own_calls: String = calls[service].iter().map(call).collect();
+        let all_workers = rates[service] * if blocking { responses[service] } else { 1.27 * median } / 400.0;
+        let instances = if tier(service) == 3 { 1 } else { (all_workers / 12.0).clamp(2.0, 12.0) as u64 };
+        let workers = (all_workers / instances as f64).ceil().max(4.0);
+        let limit = workers * if Some(service) == weak { 200.0 } else { 3.0 };
+        let instances = instances * times;
+        let scaling = format!("autoscale: (max: {}),", 2 * instances);
+        let fleet = if tier(service) == 3 {
+            String::new()
+        } else {
+            pick(0.6, PROBES) + &pick(0.3, &scaling) + &pick(0.3, "ejection: (),")
+        };
+        services += &format!(
+            r#""s{service}": (instances: {instances}, workers: {workers}, work: LogNormal(p50: "{median}ms", p99: "{}ms"),
+                queue: (limit: {limit}), blocking: {blocking}, {fleet} calls: [{own_calls}]),"#,
+            5.0 * median
+        );
+    }
+    let client = |edge| {
+        format!(
+            r#""c{edge}": (load: Poisson("{}/s"), processes: {times}, call: (to: "s{edge}", timeout: "2s", {RETRY})),"#,
+            each * times as f64
+        )
+    };
+    format!("(services: {{{services}}}, clients: {{{}}})", (0..starts[1]).map(client).collect::<String>())
+}
+
+/// The seconds that one run takes, and its most memory in MiB where Linux tells that.
+fn measured(arguments: &[&str]) -> std::io::Result<(f64, f64)> {
+    let (start, mut memory) = (Instant::now(), 0.0);
+    let mut child = Command::new(TIPOVER).args(arguments).stdout(Stdio::null()).spawn()?;
+    loop {
+        let status = fs::read_to_string(format!("/proc/{}/status", child.id())).unwrap_or_default();
+        let peak = status
+            .lines()
+            .find_map(|line| line.strip_prefix("VmHWM:")?.trim_end_matches("kB").trim().parse::<f64>().ok());
+        memory = peak.map_or(memory, |peak| peak / 1024.0);
+        if let Some(status) = child.try_wait()? {
+            assert!(matches!(status.code(), Some(0 | 1)), "{arguments:?}: {status}");
+            return Ok((start.elapsed().as_secs_f64(), memory));
+        }
+        sleep(Duration::from_millis(5));
+    }
+}
+
+fn main() -> Result<ExitCode, Box<dyn std::error::Error>> {
+    let (scratch, mut targets, mut most_memory) = (tempfile::tempdir()?, Targets::default(), 0.0_f64);
+    let written = |count: usize, is_weak: bool, times: u64| {
+        let file = scratch.path().join(format!("{count}-{}-{times}.ron", if is_weak { "weak" } else { "sound" }));
+        fs::write(&file, system(count, is_weak, times)).map(|()| file)
+    };
+    let mut time = |command: &str, file: &PathBuf| {
+        let (took, memory) = measured(&[command, &file.to_string_lossy()])?;
+        most_memory = most_memory.max(memory);
+        std::io::Result::Ok(took)
+    };
+    let folder = std::env::args().skip(1).find(|argument| !argument.starts_with('-')).map(PathBuf::from);
+    let mut files: Vec<PathBuf> = match &folder {
+        Some(folder) => fs::read_dir(folder)?.flatten().map(|entry| entry.path()).collect(),
+        None => [12, 20, 30, 60, 120]
+            .into_iter()
+            .flat_map(|count| [false, true].map(|weak| written(count, weak, 1)))
+            .collect::<Result<_, _>>()?,
+    };
+    files.retain(|file| file.extension().is_some_and(|extension| extension == "ron"));
+    files.sort();
+    let mut times = Vec::new();
+    for file in &files {
+        let minute = seconds(1, TIPOVER, &["simulate", &file.to_string_lossy(), "--run", "60s"]);
+        times.push(time("check", file)?);
+        let name = file.file_name().unwrap_or_default().to_string_lossy();
+        targets.report(
+            &format!("{name} (a simulated minute: {minute:.1} s)"),
+            format!("{:.1} s", times[times.len() - 1]),
+            "",
+            true,
+        );
+    }
+    targets.under("check, the worst", times.iter().copied().fold(0.0, f64::max), 15.0);
+    targets.under("check, the median", median(times), 2.0);
+    for (is_weak, kind) in [(false, "sound"), (true, "weak")] {
+        targets.under(
+            &format!("1,000 services at 16,650/s, {kind}"),
+            time("check", &written(1000, is_weak, 1)?)?,
+            60.0,
+        );
+        for count in [12, 60] {
+            let ratio = time("check", &written(count, is_weak, 500)?)? / time("check", &written(count, is_weak, 1)?)?;
+            targets.report(
+                &format!("{count} services, {kind}, 500 times the size"),
+                format!("{ratio:.1}×"),
+                "at most 3×",
+                ratio <= 3.0,
+            );
+        }
+    }
+    let shop = folder.unwrap_or("models".into()).join("shop.ron");
+    targets.under("fix shop.ron", time("fix", &shop)?, 30.0);
+    targets.under("recover shop.ron", time("recover", &shop)?, 15.0);
+    targets.report("the most memory", format!("{most_memory:.0} MiB"), "under 1 GiB", most_memory < 1024.0);
+    Ok(targets.exit_code())
+}
