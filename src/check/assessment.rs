@@ -2,7 +2,7 @@
 
 use std::ops::Deref;
 
-use super::{Method, bottleneck, explore, solve};
+use super::{Method, bottleneck, diagnosis::culprit, explore, solve};
 use crate::{
     fixed_point::{Snapshot, Survey, nominal},
     lab::Trigger,
@@ -116,7 +116,11 @@ impl Assessment {
     }
 
     pub fn bottleneck(&self, model: &Model) -> Option<usize> {
-        let worst = self.weak_points.first().filter(|_| self.method == Method::Simulation);
-        worst.map(|weak| weak.service).or_else(|| bottleneck(model, self))
+        let worst = match self.method {
+            Method::Solver => None,
+            _ if self.normal().healthy => self.weak_points.first().map(|weak| weak.service),
+            _ => culprit(model, self.normal(), None),
+        };
+        worst.or_else(|| bottleneck(model, self))
     }
 }

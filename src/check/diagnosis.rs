@@ -3,7 +3,7 @@
 use super::{Assessment, headline::about};
 use crate::{
     fixed_point::{Snapshot, Survey, attempt_rates, most_attempts, visits},
-    model::Model,
+    model::{Model, path},
     units::{Factor, Rate, Seconds},
 };
 
@@ -139,7 +139,15 @@ pub(super) fn sustaining_loop(model: &Model, survey: &Assessment) -> Vec<LoopSte
                 ),
             }
         });
-    queues
+    // Among much other load, the table of states hardly shows a small client's failure.
+    let clients = model.parts().clients.iter().zip(&state.clients).filter(|_| state.success() > 0.9);
+    let failing = clients.filter(|((_, client), seen)| seen.success < client.healthy.get()).take(1);
+    let failing = failing.map(|((name, client), seen)| LoopStep {
+        path: path::join("clients", name),
+        text: format!("Of the requests from {name}, {} succeed, and it needs {}.", about(seen.success), client.healthy),
+    });
+    failing
+        .chain(queues)
         .chain(defences)
         .chain(restarting)
         .chain(cold)

@@ -6,7 +6,8 @@ use super::{Assessment, Method, busiest, suspects};
 use crate::{
     Model, Rate, Rounded,
     fixed_point::nominal,
-    lab::{Rig, Trigger},
+    lab::{Rig, Trigger, tidy},
+    model::Service,
     reduce::thinned,
     sim::Rules,
 };
@@ -71,12 +72,29 @@ impl<'a> Replay<'a> {
         };
         let spikes = rig.spikes(found.tip.as_ref().map_or(f64::INFINITY, |tip| tip.scale));
         let (mut needed, mut further) = (Vec::new(), Vec::new());
-        needed.extend(
-            found.weak_points.iter().filter_map(|weak| Some(weak.cause.as_ref()?.resized(self.factor.recip()))),
-        );
+        for weak in &found.weak_points {
+            let Some(cause) = weak.cause.as_ref().map(|cause| cause.resized(self.factor.recip())) else { continue };
+            // In a slice the autoscalers were quick, and the collapse may need what they did.
+            let above = self.whole.graph().upstream_of(weak.service);
+            let fleets =
+                self.whole.parts().services.values().zip(above).filter(|&(_, is_above)| is_above && cause.lasts > 0.0);
+            let longer = fleets
+                .filter_map(|(spec, _)| time_to_scale_up(spec))
+                .reduce(f64::max)
+                .map(|time| cause.lasting(tidy(cause.lasts + time)));
+            needed.extend([cause].into_iter().chain(longer));
+        }
         // A scenario is the most telling witness where only a long outage does the harm.
         let outages = suspects.iter().take(LIKELIEST).filter_map(|&service| rig.long_outage(service));
-        let last: Vec<Trigger> = rig.scenarios().into_iter().chain(outages).collect();
+        // Services that each fail too few requests can still leave it down together.
+        let is_stuck = |&service: &usize| {
+            found.worst().is_some_and(|bad| {
+                1.0 - bad.services[service].busy < (1.0 - found.normal().services[service].busy) / 4.0
+            })
+        };
+        let stuck: Vec<usize> = suspects.iter().copied().filter(is_stuck).collect();
+        let together = rig.overloading(&stuck).filter(|_| stuck.len() > 1);
+        let last: Vec<Trigger> = together.into_iter().chain(rig.scenarios()).chain(outages).collect();
         for (rank, service) in suspects.iter().enumerate() {
             let is_needed = is_solved(*service) || (found.method == Method::Solver && rank < LIKELIEST);
             if is_needed || rank < LIKELIEST {
@@ -90,4 +108,12 @@ impl<'a> Replay<'a> {
         let count = needed.len();
         (needed.into_iter().chain(further).collect(), count)
     }
+}
+
+/// The seconds in which a saturated fleet gets to its most instances, growing by one over its target each time.
+fn time_to_scale_up(spec: &Service) -> Option<f64> {
+    let autoscale = spec.autoscale?;
+    let rounds =
+        libm::log(spec.most_instances() / spec.instances.as_f64()) / -libm::log(autoscale.target.get().min(0.9));
+    Some((rounds + 0.5) * (autoscale.every.as_secs() + autoscale.delay.as_secs()))
 }

@@ -166,7 +166,7 @@ impl Report {
         if let Some(seen) = &witness.contradiction {
             let (first, second) = match self.method {
                 Method::Solver => ("the solver", "in simulation"),
-                _ => ("one simulated search", "in another"),
+                _ => ("the search by slices", "on the whole model"),
             };
             self.caveats.insert(0, format!("{first} alone says: {}", self.headline));
             self.headline = format!("Unknown: {first} says {}, but {second} {seen}.", self.verdict);

@@ -4,7 +4,7 @@ use rayon::prelude::*;
 
 use super::{Assessment, Goal, Method, Verdict, Weakness, bottleneck, diagnosis::culprit};
 use crate::{
-    fixed_point::{self, Snapshot, Survey, nominal, stuck_after_overload},
+    fixed_point::{self, Aftermath, Survey, after_overload, nominal},
     model::Model,
     reduce::{Bounds, slice},
 };
@@ -40,7 +40,9 @@ pub(super) fn assess(model: &Model, goal: Goal<'_>) -> Assessment {
         (0..is_safe.len()).filter(|&own| !is_safe[own] && is_asked(own) && scale > 0.0).collect();
     let alone = |&suspect: &usize| {
         let part = if is_safe.len() <= SMALL { model.clone() } else { slice(model, suspect, &day, 1.0) };
-        let (name, _, exit) = stuck_at(&part, model.service_name(suspect), scale)?;
+        let own = part.service_index(model.service_name(suspect)).ok()?;
+        let Aftermath::Down(state, exit) = after_overload(&part, own, scale) else { return None };
+        let name = part.service_name(culprit(&part, &state, Some(own))?);
         Some(Weakness { service: model.service_index(name).ok()?, exit, cause: None })
     };
     let others: Vec<_> = suspects.par_iter().filter_map(alone).collect();
@@ -49,11 +51,4 @@ pub(super) fn assess(model: &Model, goal: Goal<'_>) -> Assessment {
     let others = others.into_iter().map(|weak| Weakness { exit: weak.exit.max(floor), ..weak });
     found.add_weak_points(worst.map(|service| Weakness { service, exit, cause: None }).into_iter().chain(others));
     found
-}
-
-/// If an overload of `suspect` at `scale` leaves the model down: the service that keeps it so, the state, and its exit.
-pub(super) fn stuck_at<'m>(model: &'m Model, suspect: &str, scale: f64) -> Option<(&'m str, Snapshot, f64)> {
-    let suspect = model.service_index(suspect).ok()?;
-    let (state, exit) = stuck_after_overload(model, suspect, scale)?;
-    Some((model.service_name(culprit(model, &state, Some(suspect))?), state, exit))
 }

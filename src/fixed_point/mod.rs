@@ -35,7 +35,7 @@ mod work;
 pub(crate) use budget::most_attempts;
 pub use feedback::{Feedback, FeedbackEquilibrium, FeedbackSolution};
 pub(crate) use nominal::{attempt_rates, nominal, visits};
-pub(crate) use resting::{resting, resting_states, stuck_after_overload};
+pub(crate) use resting::{Aftermath, after_overload, resting, resting_states};
 pub use snapshot::EquilibriumKind;
 pub(crate) use snapshot::{CallFigures, ClientFigures, ServiceFigures, Snapshot};
 pub(crate) use survey::{Survey, Threshold, survey};

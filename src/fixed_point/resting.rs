@@ -45,16 +45,34 @@ pub(crate) fn resting(model: &Model) -> Snapshot {
     network.snapshot(&network.moved(&network.idle(), 1.0))
 }
 
-/// The state that the system is left in at `scale` after one service was overloaded, if that is unhealthy, and the
-/// scale below which it ends.
-pub(crate) fn stuck_after_overload(model: &Model, service: usize, scale: f64) -> Option<(Snapshot, f64)> {
+/// What is left of one service's overload when its cause is gone.
+pub(crate) enum Aftermath {
+    Nothing,
+    /// The service stays saturated, but too few requests need it for any client to be unhealthy.
+    Harmless,
+    /// The unhealthy state, and the scale below which it ends.
+    Down(Snapshot, f64),
+}
+
+pub(crate) fn after_overload(model: &Model, service: usize, scale: f64) -> Aftermath {
     let model = &*model.with_limits_as_pools();
     let network = Network { is_coarse: true, ..Network::new(model) };
     let calm = network.moved(&network.idle(), scale);
     let costs = model.service(service).reject_cost.as_secs() > 0.0;
-    let after = |overload| network.after_saturating(&calm, scale, &[service], &model.graph().order, overload);
-    let stuck = [MILD].into_iter().chain(costs.then_some(HARD)).map(after).find(|state| !state.is_healthy(model))?;
-    Some((network.snapshot(&stuck), network.exit(stuck).map_or(0.0, |edge| edge.outside.scale)))
+    let mut aftermath = Aftermath::Nothing;
+    for overload in [MILD].into_iter().chain(costs.then_some(HARD)) {
+        let state = network.after_saturating(&calm, scale, &[service], &model.graph().order, overload);
+        let [was, is] = [&calm, &state].map(|state| state.services[service].response.waiting.busy);
+        if !state.is_healthy(model) {
+            return Aftermath::Down(
+                network.snapshot(&state),
+                network.exit(state).map_or(0.0, |edge| edge.outside.scale),
+            );
+        } else if 1.0 - is < (1.0 - was) / 4.0 {
+            aftermath = Aftermath::Harmless;
+        }
+    }
+    aftermath
 }
 
 impl Network<'_> {

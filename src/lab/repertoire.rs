@@ -28,12 +28,12 @@ impl Rig<'_> {
         let is_cached = calls().any(|call| call.cache.is_some());
         let flush = Event::flush(name, NOW);
 
-        triggers.extend(spec.consumer.map(|_| Trigger::new([Event::poison(name, NOW)], 0.0)));
         triggers.push(if is_cached {
             lasting(&[flush.clone(), hard.clone()])
         } else {
             lasting(std::slice::from_ref(&hard))
         });
+        triggers.extend(spec.consumer.map(|_| Trigger::new([Event::poison(name, NOW)], 0.0)));
         let comes_back_cold =
             spec.warm_up.is_some() || spec.calls.iter().any(|call| call.cache.is_some_and(|own| own.local));
         triggers.extend(comes_back_cold.then(|| Trigger::new([Event::restart(name, NOW)], 0.0)));
@@ -57,12 +57,31 @@ impl Rig<'_> {
             triggers.extend(is_cached.then(|| Trigger::new([flush], 0.0)));
             let is_switched = calls().any(|call| call.breaker.is_some()) || spec.ejection.is_some();
             triggers.extend((is_switched && !has_cost).then_some(errors));
+            // An instance is out for longer each time, and the rest must bear its load for that long.
+            let (instances, serving) = (spec.instances.as_f64(), spec.fewest_serving());
+            let turns = if used * instances < 0.8 * serving {
+                0
+            } else if instances - serving > 1.0 {
+                4
+            } else {
+                1
+            };
+            let ejections = [1.5, 3.7, 9.0, 22.0]
+                .into_iter()
+                .take(turns)
+                .filter_map(|times| Some(times * spec.ejection?.lasts.as_secs()));
+            triggers.extend(ejections.map(|lasts| Trigger::new([hard.clone()], tidy(lasts))));
             triggers.extend((hard != pause).then(|| lasting(&[pause])));
             // A hard trigger opens breakers and empties budgets, and a mild one may not.
             triggers.push(Trigger::new([slow(tidy(1.3 / used.clamp(0.01, 0.9)))], tidy(6.0 * self.pace.stride)));
         }
 
         triggers
+    }
+
+    /// All of these services at once, if there are any.
+    pub fn overloading(&self, services: &[usize]) -> Option<Trigger> {
+        Trigger::together(services.iter().map(|&service| self.triggers_at(service, false).swap_remove(0)).collect())
     }
 
     /// For the whole system. `tip` is the factor on the load that is too much, which a spike passes if it can afford

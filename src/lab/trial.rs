@@ -137,7 +137,7 @@ impl<'a> Rig<'a> {
             let wanted =
                 spec.autoscale.map_or(there, |own| (there * used / own.target.get()).ceil().min(own.max.as_f64()));
             if wanted > there {
-                engine.add_instances(service, (wanted - there) as u64);
+                engine.scale_up(service, (wanted - there) as u64);
             }
         }
         self.advance(&mut engine, &[], self.pace.stride)?;
@@ -296,9 +296,15 @@ impl<'a> Rig<'a> {
 
     /// Watches an undisturbed system, and says whether it is healthy.
     pub fn stays_healthy(&mut self, engine: &mut Engine<'a>, proof: Proof) -> Result<bool, Limit> {
+        // The busiest service may be a small one, and it takes this many of its attempts to see a tenth too many.
+        const AT_THE_BUSIEST: f64 = 1500.0;
+        let busiest = self.idle.services.iter().max_by(|a, b| a.offered().total_cmp(&b.offered()));
+        let all: f64 = self.idle.services.iter().map(|service| service.attempts).sum();
+        let needed = busiest.map_or(0.0, |own| AT_THE_BUSIEST * all / own.attempts) as u64;
+        let attempts = (proof as u64 * ATTEMPTS_PER_MEMORY / 6).max(needed.min(self.granted / 16));
         let mut looks = vec![Look::at(engine)];
         for _ in 0..2 {
-            self.watch(engine, f64::from(proof as u8) / 2.0, proof as u64 * ATTEMPTS_PER_MEMORY / 6)?;
+            self.watch(engine, f64::from(proof as u8) / 2.0, attempts)?;
             looks.push(Look::at(engine));
         }
         let trips = Span(&looks).services().any(|seen| seen.trips() > 1 && seen.is_tripping());
@@ -317,10 +323,12 @@ impl<'a> Rig<'a> {
         const ROUND: u64 = 200_000;
         let has_breaker = self.model.graph().sites.iter().any(|site| self.model.call(site).breaker.is_some());
         let has_controller = self.model.parts().services.values().any(|spec| spec.admission.controller.is_some());
+        // A long run with no trip so far has told as much as a first round would.
+        let is_unsure = engine.effort() < 2 * ROUND || engine.served().any(|seen| seen.trips() > 0);
         let mut looks = vec![Look::at(engine)];
         let trips = |looks: &[Look]| Span(looks).services().map(|seen| seen.trips()).sum::<u64>();
         while (has_breaker || has_controller)
-            && (looks.len() == 1 || ((1..100).contains(&trips(&looks)) && looks.len() <= 8))
+            && ((looks.len() == 1 && is_unsure) || ((1..100).contains(&trips(&looks)) && looks.len() <= 8))
         {
             self.watch(engine, 1e4, ROUND)?;
             looks.push(Look::at(engine));

@@ -52,9 +52,11 @@ impl Trigger {
         Self::timed((0..STEPS).map(step).collect())
     }
 
-    /// All of these at once.
-    pub fn together<'t>(triggers: impl IntoIterator<Item = &'t Self>) -> Self {
-        Self::timed(triggers.into_iter().flat_map(|trigger| trigger.events.clone()).collect())
+    /// All of these at once, for as long as the longest. In each, the events start together.
+    pub fn together(triggers: Vec<Self>) -> Option<Self> {
+        let [lasts, least] =
+            [|own: &Self| own.lasts, |own: &Self| own.least].map(|time| triggers.iter().map(time).reduce(f64::max));
+        Some(Self::new(triggers.into_iter().flat_map(|trigger| trigger.events), lasts?).at_least(least?))
     }
 
     /// The same while the load is `by` times as high, which it stays for `after` seconds more.

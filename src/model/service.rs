@@ -81,6 +81,12 @@ impl Service {
         self.autoscale.map_or(self.instances, |autoscale| autoscale.max).as_f64()
     }
 
+    /// The instances that are left with as many ejected as may be.
+    pub(crate) fn fewest_serving(&self) -> f64 {
+        let instances = self.instances.as_f64();
+        (instances - self.ejection.map_or(0.0, |ejection| (ejection.most.get() * instances).floor().max(1.0))).max(1.0)
+    }
+
     /// The attempts a second that one instance can serve if each holds a worker for `hold`, of which `work` needs a core.
     pub(crate) fn capacity(&self, hold: f64, work: f64) -> f64 {
         (self.workers.as_f64() / hold).min(self.slowdown.cores.map_or(f64::INFINITY, |cores| cores.as_f64() / work))

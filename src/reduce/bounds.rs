@@ -127,7 +127,7 @@ impl<'a> Bounds<'a> {
             let together = if call.parallel { call.count.get().max(1.0) } else { 1.0 };
             variability = variability.max((together + work.variation()) / 2.0);
         }
-        let instances = fewest_serving(spec);
+        let instances = spec.fewest_serving();
         let (workers, hold) = (spec.workers.as_f64(), demand / rate);
         let used = demand / (instances * workers);
         let fits_rate = spec.admission.rate.is_none_or(|limit| 2.0 * rate < instances * limit.as_per_second());
@@ -172,12 +172,6 @@ fn can_stick_with_room_to_spare(spec: &Service) -> bool {
         || admission.controller.is_some()
         || admission.per_client.is_some()
         || !admission.clients.is_empty()
-}
-
-/// With as many ejected as may be.
-fn fewest_serving(spec: &Service) -> f64 {
-    let instances = spec.instances.as_f64();
-    (instances - spec.ejection.map_or(0.0, |ejection| (ejection.most.get() * instances).floor().max(1.0))).max(1.0)
 }
 
 /// `a × b`, where nothing times no limit is nothing.

@@ -228,3 +228,37 @@ fn recovered_ignores_a_rare_trip_and_a_short_lull() -> Result<(), Error> {
     assert_eq!(Simulation::new(&model).run()?.recovered(), Some(false));
     Ok(())
 }
+
+#[test]
+fn services_that_fail_a_client_only_together_are_tripped_together() -> Result<(), Error> {
+    // Stuck, each fails the 7% of requests that call it, and both fail 13.5%. Each then gets 840/s, and serves 500/s.
+    let store = r#"(workers: 10, work: Exponential("20ms"), queue: (limit: 1000))"#;
+    let call = |to: &str| format!(r#"(to: "{to}", count: 0.07, timeout: "500ms", retry: (attempts: 4))"#);
+    let model = Model::from_ron(&format!(
+        r#"(services: {{"a": {store}, "b": {store}, "api": (workers: 50, work: Fixed("1ms"), blocking: false, calls: [{}, {}])}},
+            clients: {{"web": (load: Poisson("3000/s"), call: (to: "api"))}})"#,
+        call("a"),
+        call("b")
+    ))?;
+    let beside = model.with([r#"clients.web.call.breaker=(trip: Consecutive(1000), open_for: "1s")"#])?;
+    for report in [model, beside].iter().map(tipover::check) {
+        assert!(
+            report.verdict() == Verdict::Vulnerable && report.witness().is_some_and(|witness| witness.confirmed()),
+            "{report:?}"
+        );
+    }
+    Ok(())
+}
+
+#[test]
+fn a_small_service_beside_busy_ones_decides_the_tip() -> Result<(), Error> {
+    let model = side_by_side(&[(8000, HEDGED), (50, "")])?;
+    let model = model.with([
+        "services.s0.instances=25",
+        "services.s1.workers=2",
+        "services.s1.queue.limit=none",
+        "clients.c1.call.timeout=1min",
+    ])?;
+    assert_near(solve(&model).tip().map_or(0.0, |tip| tip.scale().get()), 100.0 / 50.0, 0.1);
+    Ok(())
+}

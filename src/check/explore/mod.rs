@@ -11,11 +11,11 @@ use edge::Bracket;
 use rayon::prelude::*;
 use subject::{Attack, Collapse, JUST_UNDER, Subject};
 
-use super::{Assessment, Goal, Method, Weakness, diagnosis::culprit, solve::stuck_at};
+use super::{Assessment, Goal, Method, Weakness, diagnosis::culprit};
 use crate::{
     Model,
-    fixed_point::{Snapshot, Survey, Threshold, nominal, share_slower_than},
-    lab::{Pace, Trigger},
+    fixed_point::{Aftermath, Snapshot, Survey, Threshold, after_overload, nominal, share_slower_than},
+    lab::{Pace, Rig},
     reduce::{Bounds, Lift, slice, with_prompt_autoscalers},
     sim::Limit,
 };
@@ -23,7 +23,9 @@ use crate::{
 /// The search for a threshold gives up at this many times the load that would fill the busiest service.
 const FAR_BEYOND: f64 = 30.0;
 /// Services are tried in batches of a fixed size, so that the result does not depend on the number of cores.
-const BATCH: usize = 6;
+const BATCH: usize = 16;
+/// The same where each collapse is followed on the whole model, and so is worth knowing of before the next is tried.
+const SMALL_BATCH: usize = 4;
 
 struct Explorer<'a> {
     model: &'a Model,
@@ -40,7 +42,8 @@ struct Explorer<'a> {
 struct Search {
     found: Assessment,
     collapses: Vec<Collapse>,
-    harmless: Vec<Trigger>,
+    /// Services that stay stuck, and by themselves fail no client.
+    harmless: Vec<usize>,
 }
 
 pub(super) fn day(model: &Model) -> Result<Snapshot, Limit> {
@@ -80,7 +83,9 @@ fn hopeless_client(model: &Model) -> Option<usize> {
 fn prepared(model: &Model) -> (Model, Snapshot) {
     let idle = nominal(model).idle;
     let pace = Pace::new(model, &idle, idle.requests, f64::INFINITY);
-    (with_prompt_autoscalers(model, pace.stride.max(pace.cycle / 4.0)), idle)
+    // Instances stay for over a cycle, or each opening of a breaker would send some away.
+    let prompt = pace.stride.max(pace.cycle / 4.0);
+    (with_prompt_autoscalers(model, prompt, (1.5 * pace.cycle).max(2.0 * prompt)), idle)
 }
 
 impl<'a> Explorer<'a> {
@@ -151,7 +156,7 @@ impl<'a> Explorer<'a> {
             let attacks: Vec<_> =
                 batch.par_iter().with_max_len(1).map(|&suspect| self.alone(suspect, day, 1.0)).collect();
             for (&suspect, (method, attack)) in batch.iter().zip(attacks) {
-                let limit = search.note(attack);
+                let limit = search.note(Some(suspect), attack);
                 search.found.coverage[suspect] = if limit.is_some() { Method::Skipped } else { method };
                 skipped.extend(
                     limit.map(|limit| {
@@ -164,13 +169,14 @@ impl<'a> Explorer<'a> {
             }
         }
         if search.collapses.is_empty() && !matches!(goal, Goal::Service(_)) {
-            let harmless = (search.harmless.len() > 1).then(|| Trigger::together(&search.harmless));
             let attack = self.whole.attack(1.0, None, self.finds_exit, |rig, scale| {
                 let spikes = if suspects.is_empty() { Vec::new() } else { rig.spikes(self.full / scale) };
-                spikes.into_iter().chain(harmless.clone()).chain(rig.scenarios()).collect()
+                rig.overloading(&search.harmless).into_iter().chain(spikes).chain(rig.scenarios()).collect()
             });
             skipped.extend(
-                search.note(attack).map(|limit| format!("a spike or a scenario could not be followed within {limit}")),
+                search
+                    .note(None, attack)
+                    .map(|limit| format!("a spike or a scenario could not be followed within {limit}")),
             );
         }
         let survey = &mut search.found.survey;
@@ -193,24 +199,30 @@ impl<'a> Explorer<'a> {
         };
         let is_open = |scale: f64| scale > if tip >= 1.0 { 1.0 } else { 0.0 };
         let mut floor: Option<f64> = None;
-        let mut note = |search: &mut Search, attack: Attack, safe_up_to: f64| {
-            if search.note(attack).is_some() {
+        let mut note = |search: &mut Search, suspect: Option<usize>, attack: Attack| {
+            let safe_up_to = suspect.map_or(0.0, |own| safe_up_to[own]);
+            if search.note(suspect, attack).is_some() {
                 floor = Some(safe_up_to.max(f64::from(tip >= 1.0)).min(floor.unwrap_or(f64::INFINITY)));
             }
         };
-        for batch in suspects.chunks(BATCH) {
+        for batch in suspects.chunks(if self.is_cheap { SMALL_BATCH } else { BATCH }) {
             // Under an overload every weak point is wanted, and not only the weakest.
             let scale = if tip < 1.0 { JUST_UNDER * tip } else { frontier(search) };
             let batch: Vec<usize> =
                 batch.iter().copied().filter(|&own| safe_up_to[own] < scale && is_open(scale)).collect();
             let attacks: Vec<_> =
                 batch.par_iter().with_max_len(1).map(|&suspect| self.alone(suspect, day, scale).1).collect();
-            batch.iter().zip(attacks).for_each(|(&suspect, attack)| note(search, attack, safe_up_to[suspect]));
+            batch.iter().zip(attacks).for_each(|(&suspect, attack)| note(search, Some(suspect), attack));
         }
         let scale = frontier(search);
-        if is_open(scale) && self.is_cheap {
-            let spikes = |rig: &crate::lab::Rig<'_>, scale: f64| rig.spikes(tip.min(FAR_BEYOND * self.full) / scale);
-            note(search, self.whole.attack(scale, None, true, spikes), 0.0);
+        if is_open(scale) {
+            let triggers = |rig: &Rig<'_>, scale: f64| {
+                let spikes =
+                    if self.is_cheap { rig.spikes(tip.min(FAR_BEYOND * self.full) / scale) } else { Vec::new() };
+                rig.overloading(&search.harmless).into_iter().chain(spikes).collect()
+            };
+            let attack = self.whole.attack(scale, None, true, triggers);
+            note(search, None, attack);
         }
         floor
     }
@@ -225,25 +237,31 @@ impl<'a> Explorer<'a> {
     }
 
     fn in_slice(&self, suspect: usize, day: &Snapshot, scale: f64, finds_exit: bool) -> (Method, Attack) {
-        let (part, name) = (slice(self.model, suspect, day, 1.0), self.model.service_name(suspect));
-        if Method::of_essentials(&part) == Method::Solver {
-            let collapse = stuck_at(&part, name, scale).map(|(culprit, state, exit)| {
-                let state = stuck_at(&part, name, 1.0)
-                    .filter(|_| scale > 1.0 && exit < 1.0)
-                    .map_or(state, |(_, state, _)| state);
-                let state = Lift::new(&part, self.model, self.idle).state(&state);
-                Collapse {
-                    culprit: self.model.service_index(culprit).unwrap_or(suspect),
-                    exit,
-                    is_lower_bound: false,
-                    state,
-                    cause: None,
-                }
-            });
-            return (Method::Solver, Attack { collapses: collapse.into_iter().collect(), ..Attack::default() });
+        let part = slice(self.model, suspect, day, 1.0);
+        let own = part.service_index(self.model.service_name(suspect)).unwrap_or(0);
+        if Method::of_essentials(&part) == Method::Simulation {
+            return (
+                Method::Simulation,
+                Subject::new((self.model, self.idle), part, &[own]).overload(own, scale, finds_exit),
+            );
         }
-        let own = part.service_index(name).unwrap_or(0);
-        (Method::Simulation, Subject::new((self.model, self.idle), part, &[own]).overload(own, scale, finds_exit))
+        let (state, exit) = match after_overload(&part, own, scale) {
+            Aftermath::Down(state, exit) => (state, exit),
+            other => {
+                return (
+                    Method::Solver,
+                    Attack { is_harmless: matches!(other, Aftermath::Harmless), ..Attack::default() },
+                );
+            }
+        };
+        let state = match (scale > 1.0 && exit < 1.0).then(|| after_overload(&part, own, 1.0)) {
+            Some(Aftermath::Down(at_load, _)) => at_load,
+            _ => state,
+        };
+        let lift = Lift::new(&part, self.model, self.idle);
+        let culprit = culprit(&part, &state, Some(own)).and_then(|own| lift.service(own)).unwrap_or(suspect);
+        let collapse = Collapse { culprit, exit, is_lower_bound: false, state: lift.state(&state), cause: None };
+        (Method::Solver, Attack { collapses: vec![collapse], ..Attack::default() })
     }
 
     /// Each threshold is a scale, and whether it is only a lower bound.
@@ -281,10 +299,10 @@ impl<'a> Explorer<'a> {
 
 impl Search {
     /// Gives the limit that ended the attack, unless it had found a bad state by then.
-    fn note(&mut self, attack: Attack) -> Option<Limit> {
+    fn note(&mut self, suspect: Option<usize>, attack: Attack) -> Option<Limit> {
         let limit = attack.limit.filter(|_| attack.collapses.is_empty());
         self.collapses.extend(attack.collapses);
-        self.harmless.extend(attack.harmless);
+        self.harmless.extend(suspect.filter(|own| attack.is_harmless && !self.harmless.contains(own)));
         limit
     }
 }

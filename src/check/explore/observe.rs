@@ -39,6 +39,10 @@ pub(super) fn observe<'a>(rig: &mut Rig<'a>, engine: &mut Engine<'a>, healthy: b
         },
     );
     let clients: Vec<_> = clients.collect();
+    // A system that swings slowly can be healthy when it is judged, and not a little later.
+    let seen = engine.requests().zip(&requests_before).zip(model.parts().clients.values());
+    let fails =
+        seen.into_iter().any(|((now, then), client)| now.since(*then).fails_beyond_chance(client.healthy.get() * 0.8));
     // Against the requests that really came, and exactly 1 with no retries, or chance would pass for amplification.
     let came: Vec<f64> =
         engine.requests().zip(&requests_before).map(|(now, then)| now.since(*then).requests() as f64 / time).collect();
@@ -99,7 +103,7 @@ pub(super) fn observe<'a>(rig: &mut Rig<'a>, engine: &mut Engine<'a>, healthy: b
             CallFigures { mean_time, variation, failing: mean(|ended| ended.failed).powi(copies), ..seen }
         });
     Ok(Snapshot {
-        healthy,
+        healthy: healthy && !fails,
         requests: clients.iter().map(|client| client.requests).sum(),
         goodput: clients.iter().map(|client| client.requests * client.success).sum(),
         calls: calls.collect(),

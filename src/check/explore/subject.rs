@@ -49,8 +49,8 @@ pub(super) struct Collapse {
 pub(super) struct Attack {
     /// The lowest exit last.
     pub collapses: Vec<Collapse>,
-    /// A trigger that left the suspect stuck, though too few requests need it for any client to be unhealthy.
-    pub harmless: Option<Trigger>,
+    /// Whether a trigger left the suspect stuck, though too few requests need it for any client to be unhealthy.
+    pub is_harmless: bool,
     pub limit: Option<Limit>,
 }
 
@@ -102,7 +102,7 @@ impl<'w> Subject<'w> {
         let mut rig = self.rig(scale);
         let mut engine = rig.warmed(SEED, scale)?;
         let is_healthy = rig.is_healthy_unaided(&mut engine)?;
-        let (mut state, mut collapse) = (observe(&mut rig, &mut engine.clone(), is_healthy)?, None);
+        let (mut state, mut collapse) = (observe(&mut rig, &mut engine, is_healthy)?, None);
         if is_healthy && rig.keeps_tripping(&mut engine)? {
             state = observe(&mut rig, &mut engine, false)?;
         }
@@ -163,9 +163,7 @@ impl<'w> Subject<'w> {
                     Ok((held, Outcome::Down(_))) => {
                         return self.collapse(&rig, engine, scale, Some((suspect, held)), finds_exit).map(Some);
                     }
-                    Ok((held, Outcome::Recovered(_))) if suspect.is_some_and(|own| rig.is_backed_up(&engine, own)) => {
-                        attack.harmless = Some(held);
-                    }
+                    Ok(_) if suspect.is_some_and(|own| rig.is_backed_up(&engine, own)) => attack.is_harmless = true,
                     Err(limit) if scale == 1.0 || !rig.was_draining => return Err(limit),
                     Ok(_) | Err(_) => {}
                 }
@@ -233,7 +231,7 @@ impl<'w> Subject<'w> {
                 bracket = Bracket { good: bracket.good.max(1.0), bad: bracket.bad.max(CLOSE) };
             } else {
                 bracket = Bracket { good: bracket.good.min(CLOSE.recip()), bad: bracket.bad.min(1.0) };
-                cause = cause.map(|cause| cause.under_load(scale, rig.pace.cycle));
+                cause = cause.map(|cause| cause.under_load(scale, rig.pace.glimpse));
                 engine.set_scale(1.0);
                 state = observe(&mut rig.with_share_of_budget(true), &mut engine, false)?;
             }

@@ -134,7 +134,8 @@ impl<'a> Search<'a> {
         let ((triggers, needed), before) = (self.replay.triggers(&self.rig), self.rig.budget);
         let (mut survived, mut is_complete) = (Vec::<(f64, Trigger)>::new(), true);
         for (tried, trigger) in triggers.iter().enumerate() {
-            let is_repeat = tried >= needed && self.report.verdict == Verdict::Stable;
+            let is_repeat =
+                tried >= needed && (self.report.verdict == Verdict::Stable || self.rig.least_cost() > 10.0 * COSTLY);
             if is_repeat && before - self.rig.budget > self.rig.model.allowance(REPEATS) && tried > 0 {
                 break;
             }

@@ -27,6 +27,12 @@ impl Scaling {
 }
 
 impl<const FULL: bool> Engine<'_, FULL> {
+    /// Adds instances as if the autoscaler had, which may therefore take them away again.
+    pub fn scale_up(&mut self, service: usize, count: u64) {
+        self.fleets[service].scaling.wanted += count;
+        (0..count).for_each(|_| self.add_instance(service));
+    }
+
     /// Whether an autoscaler has instances on their way, or is about to ask for some.
     pub fn is_scaling_up(&self) -> bool {
         self.fleets.iter().zip(&self.rules.services).any(|(fleet, rules)| {
