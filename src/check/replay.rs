@@ -6,7 +6,7 @@ use super::{Assessment, Method, busiest, suspects};
 use crate::{
     Model, Rate, Rounded,
     fixed_point::nominal,
-    lab::{Rig, Trigger, tidy},
+    lab::{Rig, Trigger},
     model::Service,
     reduce::thinned,
     sim::Rules,
@@ -81,7 +81,7 @@ impl<'a> Replay<'a> {
             let longer = fleets
                 .filter_map(|(spec, _)| time_to_scale_up(spec))
                 .reduce(f64::max)
-                .map(|time| cause.lasting(tidy(cause.lasts + time)));
+                .map(|time| cause.prolonged(time));
             needed.extend([cause].into_iter().chain(longer));
         }
         // A scenario is the most telling witness where only a long outage does the harm.

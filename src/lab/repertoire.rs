@@ -108,7 +108,8 @@ impl Rig<'_> {
             Some(Trigger::new([Event::Burst { client: Some(name.clone()), count, at: NOW }], 0.0))
         });
         let loads = [
-            Trigger::new([spike], tidy(3.0 * self.memory)).at_least(self.pace.stride),
+            Trigger::new([spike], tidy(if self.is_cheap() { 3.0 * self.memory } else { self.pace.cycle }))
+                .at_least(self.pace.stride),
             Trigger::easing(tidy(1.5 * tip), tidy(2.0 * self.pace.stride)),
         ];
         batches.chain(loads).collect()

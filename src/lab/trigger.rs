@@ -59,10 +59,23 @@ impl Trigger {
         Some(Self::new(triggers.into_iter().flat_map(|trigger| trigger.events), lasts?).at_least(least?))
     }
 
-    /// The same while the load is `by` times as high, which it stays for `after` seconds more.
-    pub fn under_load(&self, by: f64, after: f64) -> Self {
-        let surge = Event::load(Factor::computed(tidy(by)), Seconds::ZERO, Seconds::computed(tidy(self.lasts + after)));
-        Self::timed(self.events.iter().cloned().chain([surge]).collect())
+    /// The same while the load from these clients, or with none from all, is `by` times as high, and `after` seconds more.
+    pub fn under_load(&self, clients: &[&str], by: f64, after: f64) -> Self {
+        let (by, lasts) = (Factor::computed(tidy(by)), Seconds::computed(tidy(self.lasts + after)));
+        let surges = clients.iter().map(|&client| Event::client_load(client, by, Seconds::ZERO, lasts));
+        let surge = clients.is_empty().then(|| Event::load(by, Seconds::ZERO, lasts));
+        Self::timed(self.events.iter().cloned().chain(surges).chain(surge).collect())
+    }
+
+    /// The same with `time` seconds more for autoscalers to act: under its high load alone if it has a fault as well.
+    pub fn prolonged(&self, time: f64) -> Self {
+        let is_load = |event: &Event| matches!(event, Event::Load { .. });
+        if self.events.iter().all(is_load) || !self.events.iter().any(is_load) {
+            return self.lasting(tidy(self.lasts + time));
+        }
+        let later =
+            |event: &Event| retimed(event.clone(), |at| if is_load(event) && at == 0.0 { at } else { at + tidy(time) });
+        Self::timed(self.events.iter().map(later).collect())
     }
 
     /// The same, slower or quicker.

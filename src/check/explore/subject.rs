@@ -231,7 +231,10 @@ impl<'w> Subject<'w> {
                 bracket = Bracket { good: bracket.good.max(1.0), bad: bracket.bad.max(CLOSE) };
             } else {
                 bracket = Bracket { good: bracket.good.min(CLOSE.recip()), bad: bracket.bad.min(1.0) };
-                cause = cause.map(|cause| cause.under_load(scale, rig.pace.glimpse));
+                let all = &self.whole.0.parts().clients;
+                let mut clients: Vec<&str> = self.model.client_names().filter(|&name| all.contains_key(name)).collect();
+                clients.retain(|_| all.names().any(|name| !self.model.parts().clients.contains_key(name)));
+                cause = cause.map(|cause| cause.under_load(&clients, scale, rig.pace.glimpse));
                 engine.set_scale(1.0);
                 state = observe(&mut rig.with_share_of_budget(true), &mut engine, false)?;
             }

@@ -26,10 +26,13 @@ pub(super) fn tell<'a>(
     let mut story = Vec::new();
     let mut when = format!("After {}", Seconds::computed(seconds(collapsed.now())));
     if let Some(trigger) = trigger {
-        let mut hit = warm.clone();
-        rig.advance(&mut hit, &trigger.events(seconds(warm.now())), trigger.lasts)?;
+        // The state at its end has to be simulated again, which for one figure is worth only so much.
+        let (mut hit, ends) = (warm.clone(), seconds(warm.now()) + trigger.lasts);
+        if rig.pace.attempts * trigger.lasts < 300_000.0 {
+            rig.advance(&mut hit, &trigger.events(seconds(warm.now())), trigger.lasts)?;
+        }
         let well = Rate::computed(clients(warm).succeeded() as f64 / seconds(warm.now()));
-        let waiting = hit.served().nth(service).map_or(0, |seen| seen.queued());
+        let waiting = hit.served().nth(service).filter(|_| hit.now() > warm.now()).map_or(0, |seen| seen.queued());
         story.push(format!("At first all is well: {well} succeed."));
         let backlog = if waiting > 1 {
             format!(" When that ends, {waiting} attempts are waiting at {name}.")
@@ -37,10 +40,7 @@ pub(super) fn tell<'a>(
             String::new()
         };
         story.push(format!("Then: {}.{backlog}", trigger.describe()));
-        when = format!(
-            "{} after the cause is gone",
-            Seconds::computed(seconds(collapsed.now().saturating_sub(hit.now())))
-        );
+        when = format!("{} after the cause is gone", Seconds::computed((seconds(collapsed.now()) - ends).max(0.0)));
     }
     let success =
         if seen.succeeded() == 0 { "none".to_owned() } else { about(seen.succeeded() as f64 / seen.ended() as f64) };
