@@ -221,10 +221,7 @@ fn at_most(figure: f64, limit: f64, detail: String) -> Judgement {
 }
 
 fn simulated(model: &Model, scenario: &str, within: Option<Seconds>) -> Judgement {
-    let run: Run = match Simulation::new(model)
-        .scenario(scenario)
-        .and_then(|simulation| simulation.max_attempts(model.allowance(Simulation::DEFAULT_MAX_ATTEMPTS)).run())
-    {
+    let run: Run = match Simulation::new(model).scenario(scenario).and_then(|simulation| simulation.run()) {
         Ok(run) => run,
         Err(error) => return (None, None, error.to_string()),
     };

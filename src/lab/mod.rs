@@ -6,6 +6,7 @@ mod rare;
 mod repertoire;
 mod trial;
 mod trigger;
+mod undisturbed;
 mod watch;
 
 pub(crate) use occasional::Harm;

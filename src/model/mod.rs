@@ -141,7 +141,7 @@ impl Model {
 
     /// The work that a search may do, given what it usually may.
     pub(crate) fn allowance(&self, usual: u64) -> u64 {
-        (usual as f64 * self.parts.effort.unwrap_or(1.0)).min(1e15) as u64
+        self.parts.effort.map_or(usual, |factor| (usual as f64 * factor).min(1e15) as u64)
     }
 
     /// A model that an analysis has made from this one. Limits that guard against bad input do not apply to it.

@@ -55,7 +55,8 @@ fn left_out(command: &str) -> String {
 }
 
 fn load_at(threshold: Option<Threshold>) -> String {
-    threshold.map_or("none".to_owned(), |at| at.load().to_string())
+    threshold
+        .map_or("none".to_owned(), |at| format!("{}{}", at.load(), if at.is_lower_bound() { " or more" } else { "" }))
 }
 
 pub(super) fn html(model: &Model, report: &Report, studies: &Studies) -> String {
@@ -128,9 +129,14 @@ fn summary(report: &Report) -> String {
         .requirements()
         .iter()
         .map(|result| [result.requirement().to_string(), word(result.holds()), result.detail().to_owned()]);
+    // A single one is the bottleneck.
+    let weak = report.weak_points().iter().filter(|_| report.weak_points().len() > 1);
+    let weak = weak
+        .map(|weak| [weak.service().to_owned(), load_at(Some(weak.exit())), weak.trigger().unwrap_or("-").to_owned()]);
     let class = if report.passes() == Some(true) { "passes" } else { "fails" };
     format!(r#"<p class="verdict {class}">{}</p>"#, escaped(report.headline()))
         + &format!("<dl>{}</dl>", figures.concat())
+        + &table(["Weak point", "Recovers below", "Tipped by"], weak)
         + &table(["Requirement", "Result", "Detail"], required)
 }
 

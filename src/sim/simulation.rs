@@ -88,7 +88,7 @@ impl<'a> Simulation<'a> {
         Self { interval: Some(interval), ..self }
     }
 
-    /// Stops a run after this many attempts.
+    /// Stops a run after this many attempts, times the [effort](Model::with_effort).
     pub fn max_attempts(self, max_attempts: u64) -> Self {
         Self { max_attempts, ..self }
     }
@@ -201,12 +201,12 @@ impl<'a> Simulation<'a> {
     }
 
     fn advance(&self, engine: &mut Engine<'_>, script: &mut Script<'_>, end: Ticks) -> Result<(), Limit> {
-        let run = ticks(self.scenario.run.as_secs());
+        let (run, most) = (ticks(self.scenario.run.as_secs()), self.model.allowance(self.max_attempts));
         loop {
-            let (from, pause_at) = (engine.now(), engine.effort().saturating_add(STRIDE).min(self.max_attempts));
+            let (from, pause_at) = (engine.now(), engine.effort().saturating_add(STRIDE).min(most));
             let result = script.play(engine, end, pause_at);
             (self.progress)((engine.now().min(run) - from.min(run)) as f64 / run as f64);
-            if result != Err(Limit::Attempts) || pause_at == self.max_attempts {
+            if result != Err(Limit::Attempts) || pause_at == most {
                 return result;
             }
         }

@@ -91,7 +91,7 @@ impl Args {
     fn stop_message(&self, run: &Run) -> Option<String> {
         let (limit, at) = (run.stopped()?, run.totals().length());
         let advice = match limit {
-            Limit::Attempts => format!("{}; raise --max-attempts, or shorten the run", self.max_attempts),
+            Limit::Attempts => format!("{}; raise --max-attempts or --effort, or shorten the run", self.max_attempts),
             _ => "if a queue grows without end, give it a limit".to_owned(),
         };
         Some(format!("the run stopped after {at} at {limit} ({advice}); the results are those up to then"))
