@@ -85,7 +85,7 @@ impl<'a> Replay<'a> {
             needed.extend([cause].into_iter().chain(longer));
         }
         // A scenario is the most telling witness where only a long outage does the harm.
-        let outages = suspects.iter().take(LIKELIEST).filter_map(|&service| rig.long_outage(service));
+        let outages = suspects.iter().take(LIKELIEST).flat_map(|&service| rig.long_outages(service));
         // Services that each fail too few requests can still leave it down together.
         let is_stuck = |&service: &usize| {
             found.worst().is_some_and(|bad| {

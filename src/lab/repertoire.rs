@@ -120,17 +120,23 @@ impl Rig<'_> {
         self.model.parts().scenarios.values().filter_map(Trigger::of_scenario).collect()
     }
 
-    /// Where calls retry for ever, an outage after which so many are waiting that they alone overload the service.
-    pub fn long_outage(&self, service: usize) -> Option<Trigger> {
+    /// Where calls retry for ever, an outage after which so many are waiting that they alone overload the service, and the
+    /// longest that is affordable, after which they also flood it in each moment that a breaker lets them.
+    pub fn long_outages(&self, service: usize) -> Vec<Trigger> {
+        const AFFORDABLE: f64 = 1e6;
         let (model, graph, above) = (self.model, self.model.graph(), self.model.graph().upstream_of(service));
         let endless = graph.sites.iter().filter(|site| above[site.to]).map(|site| model.call(site));
         let between_attempts = endless.filter(|call| call.retries_for_ever()).filter_map(|call| {
             let pause = call.retries()?.backoff.map_or(0.0, |backoff| backoff.before(call.attempts()));
             Some(pause + call.timeout.unwrap_or_default().as_secs()).filter(|_| pause < 1e9)
         });
-        let lasts = tidy(2.0 * between_attempts.reduce(f64::max)? / self.used(service).max(1e-4));
-        (lasts > self.reaction_time(service))
-            .then(|| Trigger::new([Event::pause(model.service_name(service), NOW, NOW)], lasts))
+        let Some(between) = between_attempts.reduce(f64::max) else { return Vec::new() };
+        let overloads = 2.0 * between / self.used(service).max(1e-4);
+        // The calls that wait grow in a line, and their attempts with the square of the time.
+        let floods = (2.0 * AFFORDABLE * between / self.rate).sqrt().min(20.0 * overloads);
+        let lengths = [overloads].into_iter().chain((floods > 2.0 * overloads).then_some(floods));
+        let outage = |lasts: f64| Trigger::new([Event::pause(model.service_name(service), NOW, NOW)], tidy(lasts));
+        lengths.filter(|&lasts| lasts > self.reaction_time(service)).map(outage).collect()
     }
 
     /// Long enough for the service's own load to fill its queue as far as can matter.

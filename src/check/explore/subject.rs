@@ -137,7 +137,7 @@ impl<'w> Subject<'w> {
         let is_cheap = self.rig(1.0).is_cheap();
         self.attack(scale, Some(suspect), finds_exit, |rig, scale| {
             let mut triggers = rig.triggers_at(suspect, is_cheap || scale == 1.0);
-            triggers.splice(1..1, rig.long_outage(suspect));
+            triggers.splice(1..1, rig.long_outages(suspect));
             triggers
         })
     }
