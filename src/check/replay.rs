@@ -72,6 +72,12 @@ impl<'a> Replay<'a> {
         };
         let spikes = rig.spikes(found.tip.as_ref().map_or(f64::INFINITY, |tip| tip.scale));
         let (mut needed, mut further) = (Vec::new(), Vec::new());
+        // Where only a long outage does the harm, the model's own scenario is the most telling witness, and the cheapest.
+        let outages: Vec<_> = suspects.iter().take(LIKELIEST).flat_map(|&service| rig.long_outages(service)).collect();
+        let mut scenarios = rig.scenarios();
+        if !outages.is_empty() && !found.weak_points.is_empty() {
+            needed.append(&mut scenarios);
+        }
         for weak in &found.weak_points {
             let Some(cause) = weak.cause.as_ref().map(|cause| cause.resized(self.factor.recip())) else { continue };
             // In a slice the autoscalers were quick, and the collapse may need what they did.
@@ -84,8 +90,6 @@ impl<'a> Replay<'a> {
                 .map(|time| cause.prolonged(time));
             needed.extend([cause].into_iter().chain(longer));
         }
-        // A scenario is the most telling witness where only a long outage does the harm.
-        let outages = suspects.iter().take(LIKELIEST).flat_map(|&service| rig.long_outages(service));
         // Services that each fail too few requests can still leave it down together.
         let is_stuck = |&service: &usize| {
             found.worst().is_some_and(|bad| {
@@ -94,7 +98,7 @@ impl<'a> Replay<'a> {
         };
         let stuck: Vec<usize> = suspects.iter().copied().filter(is_stuck).collect();
         let together = rig.overloading(&stuck).filter(|_| stuck.len() > 1);
-        let last: Vec<Trigger> = together.into_iter().chain(rig.scenarios()).chain(outages).collect();
+        let last: Vec<Trigger> = together.into_iter().chain(scenarios).chain(outages).collect();
         for (rank, service) in suspects.iter().enumerate() {
             let is_needed = is_solved(*service) || (found.method == Method::Solver && rank < LIKELIEST);
             if is_needed || rank < LIKELIEST {

@@ -47,14 +47,14 @@ fn one_field_costs_only_what_it_touches_and_every_weak_point_is_listed() -> Resu
 
 #[test]
 fn a_quiet_service_is_tried_however_many_are_busier() -> Result<(), Error> {
-    let mut clients = vec![(850, HEDGED.replace(')', ", budget: Ratio(ratio: 0.01))")); 8];
+    let mut clients = vec![(850, HEDGED.replace(')', ", budget: Ratio(ratio: 0.01))")); 60];
     clients.push((100, String::new()));
     let model = side_by_side(&clients.iter().map(|(load, call)| (*load, call.as_str())).collect::<Vec<_>>())?;
     // Behind a full queue it serves 1,000/s ÷ 21 of its 100/s.
-    let report = tipover::check(&model.with(["services.s8.slowdown.doubles_at_backlog=100"])?);
-    let [("s8", exit)] = weak_points(&report)[..] else { panic!("{report:?}") };
+    let report = tipover::check(&model.with(["services.s60.slowdown.doubles_at_backlog=100"])?);
+    let [("s60", exit)] = weak_points(&report)[..] else { panic!("{report:?}") };
     assert_near(exit, 1000.0 / 21.0 / 100.0, 0.1);
-    assert_eq!((report.verdict(), method(&report, "s8")), (Verdict::Vulnerable, Some(Method::Solver)));
+    assert_eq!((report.verdict(), method(&report, "s60")), (Verdict::Vulnerable, Some(Method::Solver)));
     Ok(())
 }
 

@@ -106,10 +106,14 @@ impl<'w> Subject<'w> {
         if is_healthy && rig.keeps_tripping(&mut engine)? {
             state = observe(&mut rig, &mut engine, false)?;
         }
-        match state.healthy.then(|| self.occasional_harm(&mut rig, scale)).transpose()?.flatten() {
-            Some(Harm::Tips(engine)) => collapse = Some(self.collapse(&rig, *engine, scale, None, finds_exit)?),
-            Some(Harm::Fails(client, success)) => state.let_down(client, success),
-            None => {}
+        // A look at an unhealthy day sees too few bursts to say what share of them fails.
+        match self.occasional_harm(&mut rig, scale) {
+            Ok(Some(Harm::Fails(client, success))) => state.let_down(client, success),
+            Ok(Some(Harm::Tips(engine))) if state.healthy => {
+                collapse = Some(self.collapse(&rig, *engine, scale, None, finds_exit)?);
+            }
+            Err(limit) if state.healthy => return Err(limit),
+            Ok(_) | Err(_) => {}
         }
         Ok((self.lift().state(&state), collapse))
     }
