@@ -19,7 +19,7 @@ pub(super) struct Facts<'a> {
     pub lookups: Vec<f64>,
     /// The shortest time for which a caller waits, directly or through those above it.
     pub patience: Vec<f64>,
-    /// The attempts a second that leave a full queue. A blocking pool is no faster than what it waits for.
+    /// The attempts a second that leave a full queue. A blocking pool, or a proxy, is no faster than what it waits for.
     pub capacity: Vec<f64>,
 }
 
@@ -43,7 +43,12 @@ impl<'a> Facts<'a> {
             patience: vec![f64::INFINITY; graph.order.len()],
             capacity: survey.idle.services.iter().map(|service| service.capacity).collect(),
         };
-        for &service in graph.order.iter().rev().filter(|&&service| model.service(service).blocking) {
+        for &service in graph
+            .order
+            .iter()
+            .rev()
+            .filter(|&&service| model.service(service).blocking || model.service(service).is_layer())
+        {
             let passed_on =
                 |site: usize| facts.capacity[graph.sites[site].to] * facts.plain[service] / facts.calls[site];
             facts.capacity[service] =

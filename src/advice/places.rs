@@ -7,7 +7,7 @@ use crate::{
     model::{Call, Caller, Model, Service},
 };
 
-/// Prints as its name.
+/// Prints as its name or, for a proxy's layer, as that of the service behind it.
 #[derive(Clone, Copy)]
 pub(super) struct ServiceAt<'a> {
     model: &'a Model,
@@ -77,7 +77,7 @@ impl<'a> ServiceAt<'a> {
 impl<'a> CallAt<'a> {
     pub fn new(model: &'a Model, index: usize) -> Self {
         let site = &model.graph().sites[index];
-        let (caller, callee) = (model.caller_name(site), ServiceAt::new(model, site.to));
+        let (caller, callee) = (model.real_caller_name(site), ServiceAt::new(model, site.to));
         Self { index, spec: model.call(site), by: site.caller, caller, callee, processes: model.processes(site) }
     }
 
@@ -117,7 +117,7 @@ impl Place for String {
 
 impl fmt::Display for ServiceAt<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(self.model.service_name(self.index))
+        f.write_str(self.model.service_name(self.model.behind_layers(self.index)))
     }
 }
 

@@ -2,33 +2,41 @@
 
 use std::ops::Deref;
 
-use super::{Method, bottleneck, diagnosis::culprit, explore, solve};
+use super::{Method, bottleneck, diagnosis::culprit, laws, search, solve};
 use crate::{
     fixed_point::nominal,
     lab::Trigger,
     model::Model,
     reduce::{Lift, essentials},
-    survey::{Snapshot, Survey},
+    survey::{Caveat, CaveatKind, Interval, Snapshot, Survey},
 };
 
 /// What is wanted, the cheapest first.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) enum Goal<'a> {
+    /// Whether it is healthy with no trigger.
+    NormalDay,
     /// Whether the service of this name is a weak point.
     Service(&'a str),
     /// The same, with what hits the whole system at once too.
     ServiceInWhole(&'a str),
     /// The resting states at the model's load, with one bad state at most.
     Verdict,
-    /// Those and every weak point, but not the loads at which they end.
+    /// The same, and how long a bad minute lasts.
+    SecondOpinion,
+    /// The resting states and every weak point, but not the loads at which they end.
     WeakPoints,
     Everything,
 }
 
 impl<'a> Goal<'a> {
-    /// The only service that is asked about, if it is one.
-    pub(super) fn service(self) -> Option<&'a str> {
-        if let Self::Service(name) | Self::ServiceInWhole(name) = self { Some(name) } else { None }
+    /// Whether a service's own states are wanted.
+    pub(super) fn asks_about(self, service: &str) -> bool {
+        match self {
+            Self::NormalDay => false,
+            Self::Service(name) | Self::ServiceInWhole(name) => name == service,
+            Self::Verdict | Self::SecondOpinion | Self::WeakPoints | Self::Everything => true,
+        }
     }
 }
 
@@ -36,10 +44,14 @@ impl<'a> Goal<'a> {
 pub(crate) struct Assessment {
     pub survey: Survey,
     pub method: Method,
+    /// Whether the survey's thresholds were looked for.
+    pub has_thresholds: bool,
     /// By service. It may be empty unless the goal is everything.
     pub coverage: Vec<Method>,
     /// The lowest exit first.
     pub weak_points: Vec<Weakness>,
+    /// What was simulated at the model's load.
+    pub trials: Trials,
 }
 
 /// A service that can keep the system down.
@@ -47,9 +59,32 @@ pub(crate) struct Assessment {
 pub(crate) struct Weakness {
     pub service: usize,
     /// The scale below which it cannot, or 1 if that was not looked for.
-    pub exit: f64,
-    /// What left it so in simulation.
-    pub cause: Option<Trigger>,
+    pub exit: Interval,
+    /// What left it so in simulation, and how the system was after the first of those.
+    pub causes: Vec<Trigger>,
+    pub state: Option<Snapshot>,
+}
+
+/// The evidence from the simulator.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Trials {
+    /// The worst states that it came back from, and the runs that showed so.
+    pub states: usize,
+    pub runs: usize,
+    /// The longest that one took, in seconds, and after what.
+    pub slowest: Option<(f64, Trigger)>,
+    /// Those that left it down, if the solver has judged the model and names another weak point.
+    pub fatal: Vec<Trigger>,
+    /// The service whose bad minute lasts longest, and for how many seconds after. Infinite if it never ends.
+    pub bad_minute: Option<(String, f64)>,
+    /// The most real requests that a simulated one stood for. `None` if nothing was simulated.
+    pub thinning: Option<f64>,
+}
+
+impl Weakness {
+    pub(super) fn solved(service: usize, exit: f64) -> Self {
+        Self { service, exit: Interval::solved(exit), causes: Vec::new(), state: None }
+    }
 }
 
 impl Deref for Assessment {
@@ -62,22 +97,40 @@ impl Deref for Assessment {
 
 pub(crate) fn assess(model: &Model, goal: Goal<'_>) -> Assessment {
     let core = essentials(model);
-    let mut found = match Method::of_essentials(&core) {
-        Method::Solver => solve::assess(&core, goal),
-        _ => explore::assess(&core, goal),
-    };
-    found.survey.doubts.splice(0..0, model.parts().doubts.iter().cloned());
+    assess_by(Method::of_essentials(&core), model, &core, goal)
+}
+
+/// In the simulator, even if the solver could.
+pub(super) fn simulate(model: &Model, goal: Goal<'_>) -> Assessment {
+    assess_by(Method::Simulation, model, &essentials(model), goal)
+}
+
+/// `core` has the model's essentials.
+fn assess_by(method: Method, model: &Model, core: &Model, goal: Goal<'_>) -> Assessment {
+    let mut found = if method == Method::Solver { solve::assess(core, goal) } else { search::assess(core, goal) };
+    laws::enforce(core, &mut found);
+    let of_sources = model.parts().doubts.iter().map(|doubt| Caveat::new(CaveatKind::Source, doubt));
+    found.survey.doubts.splice(0..0, of_sources);
     if core.service_names().eq(model.service_names()) && core.client_names().eq(model.client_names()) {
         return found;
     }
-    let lift = Lift::new(&core, model, &nominal(model));
+    let lift = Lift::new(core, model, &nominal(model));
     // What was left out gets no load.
     let mut coverage = vec![Method::Bound; model.graph().order.len()];
     for (service, &method) in found.coverage.iter().enumerate() {
-        lift.service(service).into_iter().for_each(|place| coverage[place] = method);
+        if let Some(place) = lift.service(service) {
+            coverage[place] = method;
+        }
     }
-    found.weak_points.iter_mut().for_each(|weak| weak.service = lift.service(weak.service).unwrap_or(0));
-    Assessment { survey: lift.survey(found.survey), coverage, ..found }
+    let lifted = |weak: Weakness| {
+        Some(Weakness {
+            service: lift.service(weak.service)?,
+            state: weak.state.map(|state| lift.state(&state)),
+            ..weak
+        })
+    };
+    let weak_points = found.weak_points.into_iter().filter_map(lifted).collect();
+    Assessment { survey: lift.survey(found.survey), coverage, weak_points, ..found }
 }
 
 pub(crate) fn survey(model: &Model) -> Assessment {
@@ -90,15 +143,26 @@ pub(crate) fn resting_states(model: &Model) -> Assessment {
 
 /// The state that the simulator comes to from idle, or plain arithmetic if the model is too large for it.
 pub(crate) fn simulated_day(model: &Model) -> Snapshot {
-    let (core, idle) = (essentials(model), nominal(model));
-    explore::day(&core).map_or_else(|_| idle.clone(), |day| Lift::new(&core, model, &idle).state(&day))
+    simulate(model, Goal::NormalDay).normal().clone()
 }
 
 impl Assessment {
+    pub(super) fn new(survey: Survey, method: Method, goal: Goal<'_>) -> Self {
+        let has_thresholds = goal == Goal::Everything;
+        Self {
+            survey,
+            method,
+            has_thresholds,
+            coverage: Vec::new(),
+            weak_points: Vec::new(),
+            trials: Trials::default(),
+        }
+    }
+
     /// Keeps the lowest exit of each service, in order.
     pub(super) fn add_weak_points(&mut self, found: impl IntoIterator<Item = Weakness>) {
         self.weak_points.extend(found);
-        self.weak_points.sort_by(|a, b| a.exit.total_cmp(&b.exit));
+        self.weak_points.sort_by(|a, b| a.exit.estimate.total_cmp(&b.exit.estimate));
         let mut seen = std::collections::HashSet::new();
         self.weak_points.retain(|weak| seen.insert(weak.service));
         for weak in &self.weak_points {
@@ -108,12 +172,10 @@ impl Assessment {
         }
     }
 
-    /// Multiplies the exit load, and that of the weakest point.
-    pub(super) fn lower_exit(&mut self, factor: f64) {
-        if let Some(exit) = &mut self.survey.exit {
-            (exit.scale, exit.load) = (exit.scale * factor, exit.load * factor);
-        }
-        self.weak_points.iter_mut().take(1).for_each(|weak| weak.exit *= factor);
+    /// The bad state that the bottleneck keeps going, which need not be the one with the fewest successes.
+    pub fn stuck(&self) -> Option<&Snapshot> {
+        let of_weakest = self.weak_points.first().and_then(|weak| weak.state.as_ref());
+        of_weakest.filter(|_| self.normal().healthy).or(self.worst())
     }
 
     pub fn bottleneck(&self, model: &Model) -> Option<usize> {

@@ -8,7 +8,7 @@ use crate::{
     formula::with_lost,
     model::{Cells, Event, Scenario},
     reduce::{apart, split},
-    sim::{Period, Requests, Simulation},
+    sim::{Period, Simulation, judge::Standard},
 };
 
 /// A bad tenant sends its cells this many times their load, and a collapse makes them this much slower.
@@ -93,16 +93,14 @@ fn one(model: &Model, cells: &Cells, trouble: Trouble) -> Blast {
     let Some([before, during]) = watch(model, &both, cells, &divided, trouble) else {
         return Blast { trouble, share: None, if_isolated, carried_by: None };
     };
-    let is_down = |place: usize, client: usize| {
-        let success = |seen: Requests| {
-            seen.succeeded() as f64 / (seen.succeeded() + seen.failed()).max(seen.requests()).max(1) as f64
-        };
-        let [was, is] = [&before, &during].map(|own| own.clients()[place]);
-        is.requests() + was.requests() > 0 && success(is) < clients[client].healthy.get().min(0.98 * success(was))
+    // A client that is not healthy to begin with is not taken down by this.
+    let standard = Standard::of(&both);
+    let is_down = |place: usize| {
+        standard.serves(place, before.clients()[place]) && !standard.serves(place, during.clients()[place])
     };
     let share_of = |client: usize| match divided.iter().position(|&own| own == client) {
-        _ if is_down(client, client) => 1.0,
-        Some(place) if is_down(clients.len() + place, client) => own_share(client),
+        _ if is_down(client) => 1.0,
+        Some(place) if is_down(clients.len() + place) => own_share(client),
         _ => 0.0,
     };
     // The deepest that is in trouble, since those above only wait for it.
@@ -112,13 +110,7 @@ fn one(model: &Model, cells: &Cells, trouble: Trouble) -> Blast {
         let refused = is.rejected() + is.dropped() > is.attempts() / 20 + was.rejected() + was.dropped();
         is_shared && (refused || is.queued() > 10 + 10 * was.queued())
     };
-    let carrier = model
-        .graph()
-        .order
-        .iter()
-        .copied()
-        .rfind(is_suffering)
-        .filter(|_| (0..clients.len()).any(|own| is_down(own, own)));
+    let carrier = model.graph().order.iter().copied().rfind(is_suffering).filter(|_| (0..clients.len()).any(is_down));
     let share = Some(Probability::computed((0..clients.len()).map(|own| weight(own) * share_of(own)).sum()));
     Blast { trouble, share, if_isolated, carried_by: carrier.map(|own| model.service_name(own).to_owned()) }
 }

@@ -2,7 +2,7 @@
 
 use rayon::prelude::*;
 
-use super::{Method, Report, Verdict, resting_states};
+use super::{Goal, Method, Report, Verdict, assess};
 use crate::{Factor, Model, Rate, Seconds, survey::EquilibriumKind};
 
 answer! {
@@ -15,7 +15,7 @@ answer! {
         verdict: Verdict,
         /// The requests that succeed while it is healthy, if it can be.
         healthy: Option<Rate>,
-        /// The same once it has been tipped, if it can stay so.
+        /// The same in the worst state that it can be tipped into, if it can stay so.
         tipped: Option<Rate>,
         /// The mean latency while it is healthy.
         latency: Option<Seconds>,
@@ -38,8 +38,10 @@ impl Report {
 
     /// The `model` of this report at so many rising loads, or at 12 at most if it is simulated, and at its thresholds.
     pub fn curve(&self, model: &Model, points: u32) -> Vec<AtLoad> {
+        // The solver starts from every service saturated, which is the worst. The simulator has to try each weak point.
+        let goal = if self.method() == Method::Solver { Goal::Verdict } else { Goal::WeakPoints };
         let at = |scale: f64| {
-            let survey = resting_states(&model.scaled(scale));
+            let survey = assess(&model.scaled(scale), goal);
             let healthy =
                 survey.equilibria.iter().find(|(kind, _)| *kind == EquilibriumKind::Stable).map(|(_, state)| state);
             AtLoad {

@@ -2,7 +2,6 @@
 
 use super::Assessment;
 use crate::{
-    fixed_point::{attempt_rates, most_attempts, visits},
     model::{Model, path},
     survey::{Snapshot, Survey},
     units::{Factor, Rate, Seconds, about},
@@ -56,21 +55,6 @@ pub(super) fn culprit(model: &Model, state: &Snapshot, overloaded: Option<usize>
     Some(service)
 }
 
-/// The services that get load, the likeliest to tip first.
-pub(crate) fn suspects(model: &Model, found: &Assessment) -> Vec<usize> {
-    let (rates, bottleneck) = (found.client_rates(model), found.bottleneck(model));
-    let (plain, worst) = (visits(model, &rates), attempt_rates(&model.without_caches(), &rates, most_attempts));
-    let danger = |&service: &usize| match bottleneck == Some(service) {
-        true => f64::INFINITY,
-        false => worst[service] / found.idle.services[service].capacity,
-    };
-    let mut services: Vec<usize> = (0..plain.len()).filter(|&service| plain[service] > 0.0).collect();
-    services.sort_by(|a, b| danger(b).total_cmp(&danger(a)));
-    // What usually fills a pool is the dependency that its workers wait for.
-    let awaited = bottleneck.and_then(|pool| awaited(model, found.normal(), pool));
-    awaited.into_iter().chain(services.into_iter().filter(|&service| Some(service) != awaited)).collect()
-}
-
 fn most_loaded(state: &Snapshot) -> Option<usize> {
     let used = (0..state.services.len()).filter(|&service| state.services[service].attempts > 0.0);
     used.max_by(|&a, &b| state.services[a].offered().total_cmp(&state.services[b].offered()))
@@ -91,7 +75,7 @@ fn awaited(model: &Model, state: &Snapshot, service: usize) -> Option<usize> {
 /// The overloaded queues from the bottleneck up, and then the calls whose retries feed them.
 pub(super) fn sustaining_loop(model: &Model, survey: &Assessment) -> Vec<LoopStep> {
     const MOST_OF_EACH: usize = 4;
-    let (Some(state), Some(bottleneck), true) = (survey.worst(), survey.bottleneck(model), survey.idle.healthy) else {
+    let (Some(state), Some(bottleneck), true) = (survey.stuck(), survey.bottleneck(model), survey.idle.healthy) else {
         return Vec::new();
     };
     let (graph, above) = (model.graph(), model.graph().upstream_of(bottleneck));
@@ -210,7 +194,7 @@ fn tripped(model: &Model, state: &Snapshot, service: usize) -> String {
     match sites.find(|site| model.call(site).breaker.is_some()) {
         Some(site) => format!(
             "The breaker from {} to {name} keeps opening, and refuses {share} of the attempts.",
-            model.caller_name(site)
+            model.real_caller_name(site)
         ),
         None => format!("The controller of {name} keeps protecting it, and refuses {share} of the attempts."),
     }
@@ -219,8 +203,8 @@ fn tripped(model: &Model, state: &Snapshot, service: usize) -> String {
 fn retries(model: &Model, state: &Snapshot, site: usize) -> String {
     let (seen, site) = (state.calls[site], &model.graph().sites[site]);
     let (caller, callee, patience) =
-        (model.caller_name(site), model.service_name(site.to), model.call(site).patience());
-    let queue = state.services[site.to];
+        (model.real_caller_name(site), model.service_name(model.behind_layers(site.to)), model.call(site).patience());
+    let queue = state.services[model.behind_layers(site.to)];
     let cause = if queue.wait + queue.hold > patience / 2.0 {
         format!("gives up on {callee} after {}", Seconds::computed(patience))
     } else {

@@ -34,17 +34,19 @@ struct Trial {
     service: Option<usize>,
 }
 
-/// Nothing if the verdict held at every end that was tried.
-pub(super) fn weigh(
-    model: &Model,
-    survey: &Assessment,
-    verdict: Verdict,
-    caveats: &mut Vec<String>,
-) -> Vec<Sensitivity> {
+/// What came of trying guesses at the ends of their ranges.
+pub(super) enum Weighed {
+    /// The verdict held at every end that was tried.
+    Held,
+    HangsOn(Vec<Sensitivity>),
+    Undecided,
+}
+
+pub(super) fn weigh(model: &Model, survey: &Assessment, verdict: Verdict) -> Weighed {
     let (is_stable, bottleneck) = (verdict == Verdict::Stable, survey.bottleneck(model));
     let mut trials = trials(model, is_stable);
     if trials.is_empty() || verdict == Verdict::Unknown {
-        return Vec::new();
+        return Weighed::Held;
     }
     let is_open = std::cell::Cell::new(false);
     let changed = |settings: &[Setting]| {
@@ -82,7 +84,7 @@ pub(super) fn weigh(
     let alone = likeliest.iter().filter_map(|own| Some(own.described(changed(&own.settings)?, true)));
     let alone = Vec::from_iter(alone.take(MOST_NAMED));
     if !alone.is_empty() {
-        return alone;
+        return Weighed::HangsOn(alone);
     }
     // One guess may shield a service from another, so fewer are tried too.
     let sets = [
@@ -92,11 +94,13 @@ pub(super) fn weigh(
     ];
     let together =
         sets.iter().find_map(|all| changed(&Vec::from_iter(all.iter().flat_map(|own| own.settings.clone()))));
-    caveats.extend(
-        (together.is_none() && is_open.get())
-            .then(|| "some guesses could not be judged at the end of their range".to_owned()),
-    );
-    likeliest.iter().take(MOST_NAMED).filter_map(|own| Some(own.described(together?, false))).collect()
+    match together {
+        Some(found) => {
+            Weighed::HangsOn(likeliest.iter().take(MOST_NAMED).map(|trial| trial.described(found, false)).collect())
+        }
+        None if is_open.get() => Weighed::Undecided,
+        None => Weighed::Held,
+    }
 }
 
 /// For each service, the share of its capacity that it would be asked for if every retry were made.

@@ -22,8 +22,9 @@ pub(super) fn sentence(model: &Model, survey: &Survey, report: &Report) -> Strin
 }
 
 fn verdict(model: &Model, survey: &Survey, report: &Report) -> String {
-    let level = |threshold: Threshold| load(model, threshold.scale().get(), threshold.load());
-    let is_short = [report.exit, report.tip].iter().flatten().any(Threshold::is_lower_bound);
+    let level =
+        |threshold: Threshold| format!("about {}", load(model, threshold.scale().get(), threshold.rough_load()));
+    let is_short = [report.exit, report.tip].iter().flatten().any(Threshold::is_cut_short);
     let now = load(model, 1.0, report.load);
     let way_out = report.exit.filter(|exit| exit.scale().get() > 0.0).map_or_else(
         || "even with nearly all new load shed".to_owned(),
@@ -33,19 +34,19 @@ fn verdict(model: &Model, survey: &Survey, report: &Report) -> String {
         (Verdict::Overloaded, ..) if is_short => {
             format!("Overloaded: it is not healthy at {now}. The search for what it can carry ran short.")
         }
-        (Verdict::Stable, Some(exit), _) if !exit.is_lower_bound() => format!(
-            "Stable: healthy at {now}, and it comes back from any trigger. That {}holds up to {} ({}).",
-            if survey.may_exit_lower { "probably " } else { "" },
-            level(exit),
-            room(exit)
-        ),
-        (Verdict::Stable, ..) => format!("Stable: healthy at {now}, and it comes back from any trigger."),
-        (Verdict::Vulnerable, Some(exit), _) if exit.is_lower_bound() => format!(
+        (Verdict::Stable, exit, _) => {
+            let room = exit.map_or(String::new(), |exit| headroom(model, survey, exit));
+            format!("Stable: healthy at {now}, and it comes back from its worst states.{room}")
+        }
+        (Verdict::Vulnerable, Some(exit), _) if exit.is_cut_short() => format!(
             "Vulnerable: healthy at {now}, but once tipped it stays down. The search for the load at which it recovers ran short."
         ),
         (Verdict::Vulnerable, ..) => format!("Vulnerable: healthy at {now}, but once tipped it stays down {way_out}."),
         (Verdict::Overloaded, _, tip) => {
-            let most = tip.map_or_else(|| "it can carry".to_owned(), |tip| format!("the {} it can carry", level(tip)));
+            let most = tip.map_or_else(
+                || "it can carry".to_owned(),
+                |tip| format!("the {} it can carry", load(model, tip.scale().get(), tip.rough_load())),
+            );
             match report.exit.zip(tip).filter(|(exit, tip)| exit.scale().get() > 0.99 * tip.scale().get()) {
                 Some((exit, _)) => {
                     format!("Overloaded: {now} is more than {most} (shed {}).", about(1.0 - exit.scale().get()))
@@ -58,8 +59,23 @@ fn verdict(model: &Model, survey: &Survey, report: &Report) -> String {
     }
 }
 
+/// How far the load of a stable system may grow.
+fn headroom(model: &Model, survey: &Survey, exit: Threshold) -> String {
+    let level = load(model, exit.scale().get(), exit.rough_load());
+    let holds = if survey.may_exit_lower { "probably holds" } else { "holds" };
+    if exit.is_at_the_load() {
+        format!(" But it is at the edge: that ends at about {level}.")
+    } else if exit.is_cut_short() && exit.scale().get() <= 1.0 {
+        String::new()
+    } else if exit.is_lower_bound() {
+        format!(" That {holds} up to at least {level} ({}).", room(exit))
+    } else {
+        format!(" That {holds} up to about {level} ({}).", room(exit))
+    }
+}
+
 fn unknown(report: &Report) -> String {
-    format!("Unknown: {}.", report.caveats.first().map_or("the analysis is incomplete", String::as_str))
+    format!("Unknown: {}.", report.caveats().first().map_or("the analysis is incomplete", String::as_str))
 }
 
 fn broken(model: &Model, survey: &Survey) -> String {

@@ -260,12 +260,11 @@ impl Judge<'_> {
         if suspects.is_empty() && if is_down { self.verdict != Verdict::Broken } else { !may_fail } {
             return (self.verdict, 0);
         }
-        // No service has an empty name, so that is a look at the normal day alone.
-        let names = suspects.iter().map(|&own| changed.service_name(own)).chain(suspects.is_empty().then_some(""));
+        let goals = suspects.iter().map(|&service| Goal::Service(changed.service_name(service)));
         let mut trials = 0;
-        let mut verdicts = names.map(|name| {
-            trials += if name.is_empty() { 1 } else { 3 };
-            Verdict::of(&assess(changed, Goal::Service(name)))
+        let mut verdicts = goals.chain(suspects.is_empty().then_some(Goal::NormalDay)).map(|goal| {
+            trials += if goal == Goal::NormalDay { 1 } else { 3 };
+            Verdict::of(&assess(changed, goal))
         });
         let verdict = verdicts.find(|&own| own != Verdict::Stable).unwrap_or(Verdict::Stable);
         (if suspects.is_empty() && verdict == Verdict::Stable && !is_down { self.verdict } else { verdict }, trials)

@@ -4,16 +4,18 @@ mod assessment;
 mod blast;
 mod curve;
 mod diagnosis;
-mod explore;
 mod guesses;
 mod headline;
+mod laws;
 mod margins;
 mod method;
 pub(crate) mod odds;
 mod replay;
 mod report;
 mod requirements;
-
+mod search;
+mod second_opinion;
+mod shape;
 mod solve;
 mod verdict;
 mod witness;
@@ -23,22 +25,26 @@ pub use blast::{Blast, Trouble};
 pub use curve::AtLoad;
 pub use diagnosis::LoopStep;
 pub(crate) use diagnosis::bottleneck;
-use diagnosis::suspects;
-pub(crate) use explore::busiest;
 pub use guesses::Sensitivity;
 pub(crate) use guesses::strain;
+#[cfg(test)]
+pub(crate) use laws::Fullest;
 pub use margins::Margin;
 pub(crate) use margins::{Reach, search as search_margins};
 pub use method::Method;
-pub(crate) use replay::Replay;
-pub use report::{Coverage, Equilibrium, Report, Threshold, WeakPoint};
+pub(crate) use replay::{Played, Replay};
+pub use report::{BadMinute, Coverage, Equilibrium, Report, Threshold, WeakPoint};
 pub use requirements::RequirementResult;
 pub(crate) use requirements::{passes_cheaply, required};
+pub(crate) use search::busiest;
 pub use verdict::Verdict;
 pub use witness::{Shedding, Witness};
 
-pub use crate::advice::findings::Finding;
 use crate::{Factor, Model};
+pub use crate::{
+    advice::findings::Finding,
+    survey::{Caveat, CaveatKind},
+};
 
 /// Finds every equilibrium of a model, says what they mean, and puts that to the test in the simulator.
 ///
@@ -69,7 +75,7 @@ pub struct Checker<'a> {
 }
 
 impl<'a> Checker<'a> {
-    /// The attempts that each search may simulate unless told otherwise: a second or so of work.
+    /// The usual effort, as a number of simulated attempts.
     pub const DEFAULT_WITNESS_ATTEMPTS: u64 = 15_000_000;
 
     /// With the default settings.
@@ -77,49 +83,55 @@ impl<'a> Checker<'a> {
         Self { model, has_witness: true, attempts: Self::DEFAULT_WITNESS_ATTEMPTS }
     }
 
-    /// Leaves out the search for a witness, and for guesses, cliffs and blast radii. The cost then does not depend on the load, unless the model requires a
-    /// scenario to be survived.
+    /// Leaves out the witness, the simulator's second opinion on the solver, and the trials of guesses, cliffs and blast
+    /// radii. If the solver can judge the model, the cost then does not depend on the load.
     pub fn without_witness(self) -> Self {
         Self { has_witness: false, ..self }
     }
 
-    /// Lets each search simulate this many attempts. [`Model::with_effort`] multiplies them.
+    /// Sets the effort to this over [`Self::DEFAULT_WITNESS_ATTEMPTS`]. [`Model::with_effort`] multiplies that.
     pub fn witness_attempts(self, attempts: u64) -> Self {
         Self { has_witness: true, attempts, ..self }
     }
 
     /// Makes the check.
     pub fn run(&self) -> Report {
-        let effort = self.model.allowance(self.attempts) as f64 / Self::DEFAULT_WITNESS_ATTEMPTS as f64;
-        let survey = match self.attempts == Self::DEFAULT_WITNESS_ATTEMPTS || Method::of(self.model) == Method::Solver {
-            true => survey(self.model),
-            false => survey(&self.model.with_effort(Factor::computed(effort))),
-        };
-        let mut report = self.report(survey.clone());
+        if self.attempts != Self::DEFAULT_WITNESS_ATTEMPTS {
+            let effort = self.model.allowance(self.attempts) as f64 / Self::DEFAULT_WITNESS_ATTEMPTS as f64;
+            let model = &self.model.with_effort(Factor::computed(effort));
+            return Checker { has_witness: self.has_witness, ..Checker::new(model) }.run();
+        }
+        let model = self.model;
+        let found = self.tested(survey(model));
+        let mut report = self.report_of(&found);
         if self.has_witness {
-            report.hangs_on = guesses::weigh(self.model, &survey, report.verdict, &mut report.caveats);
-            report.cliffs = margins::cliffs(self.model, &survey, report.verdict);
-            report.blast_radius = blast::all(self.model);
+            report.add_guesses(guesses::weigh(model, &found, report.verdict), model.guesses().len());
+            if let Some(doubt) = (report.verdict == Verdict::Stable).then(|| shape::doubt(model)).flatten() {
+                report.headline += " That rests on the spread of the work; see below.";
+                report.caveats.push(doubt);
+            }
+            report.cliffs = margins::cliffs(model, &found, report.verdict);
+            report.blast_radius = blast::all(model);
         }
         report
     }
 
     /// The rest of the check, once the model has been assessed.
-    pub(crate) fn report(&self, mut survey: Assessment) -> Report {
-        let (model, budget) = (self.model, self.model.allowance(self.attempts));
-        let mut report = Report::new(model, &survey);
-        // A search that could not decide would get no further a second time.
-        let is_stuck = report.method == Method::Simulation && report.verdict == Verdict::Unknown;
-        if self.has_witness && !is_stuck {
-            let witness = witness::search(model, &survey, &report, budget);
-            if let Some(factor) = witness.exit_correction {
-                survey.lower_exit(factor);
-                report = Report::new(model, &survey);
-            }
-            report.add_witness(witness);
+    pub(crate) fn report(&self, found: Assessment) -> Report {
+        self.report_of(&self.tested(found))
+    }
+
+    fn tested(&self, found: Assessment) -> Assessment {
+        if self.has_witness { second_opinion::on(self.model, found) } else { found }
+    }
+
+    fn report_of(&self, found: &Assessment) -> Report {
+        let mut report = Report::new(self.model, found);
+        if self.has_witness && report.verdict != Verdict::Unknown {
+            report.add_witness(Witness::new(self.model, found, &report));
         }
-        let judged = |requirement| RequirementResult::new(model, &survey, report.verdict, requirement);
-        report.add_requirements(model.requirements().iter().map(judged).collect());
+        let judged = |requirement| RequirementResult::new(self.model, found, report.verdict, requirement);
+        report.add_requirements(self.model.requirements().iter().map(judged).collect());
         report
     }
 }

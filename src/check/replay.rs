@@ -2,123 +2,136 @@
 
 use std::borrow::Cow;
 
-use super::{Assessment, Method, busiest, suspects};
+use super::{
+    Assessment, busiest,
+    search::{LENGTHS, trial_budget},
+};
 use crate::{
     Model, Rate, Rounded,
     fixed_point::nominal,
-    lab::{Testbed, Trigger},
-    model::Service,
+    lab::{Ending, Pace, Testbed, Trigger, starts_at, starts_of_the_whole, tidy},
     reduce::thinned,
-    sim::Rules,
+    sim::{Engine, Limit, Rules, clock::seconds},
 };
 
-/// The services that get every kind of trigger in a quick model, even if the bounds have cleared them.
-const LIKELIEST: usize = 6;
+/// The cycles in a trial that ends with the system down, with its trigger and the retries that follow.
+const CYCLES_IN_A_TRIAL: f64 = 12.0;
+/// A thinned copy has a budget for about this many such trials.
+const TRIALS_IF_THINNED: f64 = 40.0;
+/// The tries for a collapse that needs luck. One that comes once in twenty runs is then missed once in 700.
+const MOST_TRIES: usize = 128;
 
 pub(crate) struct Replay<'a> {
-    /// At its true load if that is affordable, and otherwise thinned.
+    /// At its true load if a trial takes under a quarter of its budget, and otherwise thinned.
     model: Cow<'a, Model>,
     rules: Rules,
     pub whole: &'a Model,
     found: &'a Assessment,
     /// How many real requests each simulated one stands for.
     pub factor: f64,
-    budget: u64,
+}
+
+/// A run in which the system stayed down. Times are in seconds.
+pub(crate) struct Replayed<'a> {
+    /// `None` if it was down with no trigger.
+    pub trigger: Option<Trigger>,
+    /// The system when the trigger began, and `down_for` after its end or later.
+    pub before: Engine<'a>,
+    pub after: Engine<'a>,
+    pub down_for: f64,
+}
+
+/// What came of one run.
+pub(crate) enum Played<'a> {
+    Recovered,
+    Down(Box<Replayed<'a>>),
+    Undecided(Limit),
 }
 
 impl<'a> Replay<'a> {
-    /// `budget` is for a model of up to a hundred services. It is thinned if one trial would take over half of that.
-    pub fn new(whole: &'a Model, found: &'a Assessment, budget: u64) -> Self {
-        let budget = budget.saturating_mul((whole.graph().order.len() as u64).div_ceil(100));
-        let mut replay =
-            Self { model: Cow::Borrowed(whole), rules: Rules::new(whole), whole, found, factor: 1.0, budget };
-        let cost = replay.testbed().least_cost();
-        if cost > budget as f64 / 2.0 {
-            let idle = nominal(whole);
-            let weak = found.weak_points.iter().take(LIKELIEST).map(|weak| weak.service);
-            let tested: Vec<usize> = weak.chain(busiest(whole, &idle)).collect();
-            if let Some(thin) = thinned(whole, budget as f64 / 20.0 / cost, &tested) {
-                replay.factor = idle.requests / nominal(&thin).requests;
-                (replay.rules, replay.model) = (Rules::new(&thin), Cow::Owned(thin));
-            }
-        }
-        replay
+    pub fn new(whole: &'a Model, found: &'a Assessment) -> Self {
+        let idle = nominal(whole);
+        let cost = CYCLES_IN_A_TRIAL * Pace::new(whole, &idle, 1.0).cost();
+        let budget = trial_budget(whole) as f64;
+        let tested: Vec<usize> =
+            found.weak_points.iter().map(|weak| weak.service).chain(busiest(whole, &idle)).collect();
+        let thin = (4.0 * cost > budget).then(|| thinned(whole, budget / TRIALS_IF_THINNED / cost, &tested)).flatten();
+        let model = thin.map_or(Cow::Borrowed(whole), Cow::Owned);
+        Self { factor: idle.requests / nominal(&model).requests, rules: Rules::new(&model), model, whole, found }
     }
 
-    /// Each client's requests a second.
-    pub fn rates(&self) -> Vec<f64> {
-        let clients = self.whole.parts().clients.values().zip(self.model.parts().clients.values());
-        let share = clients.map(|(whole, own)| own.load.rate(0.0) / whole.load.rate(0.0).max(1e-300));
-        self.found.client_rates(self.whole).into_iter().zip(share).map(|(rate, share)| rate * share).collect()
-    }
-
-    pub fn testbed(&self) -> Testbed<'_> {
-        Testbed::new(&self.model, &self.rules, self.rates().iter().sum(), self.budget)
+    pub fn testbed(&self, scale: f64) -> Testbed<'_> {
+        Testbed::new(&self.model, &self.rules, scale, trial_budget(self.whole))
     }
 
     /// What was run, if it was not the model itself.
     pub fn substitute(&self) -> Option<String> {
-        let (factor, load) = (Rounded::new(self.factor), Rate::computed(self.rates().iter().sum()));
+        let load = Rate::computed(self.found.client_rates(self.whole).iter().sum::<f64>() / self.factor);
+        let factor = Rounded::new(self.factor);
         (self.factor > 1.0)
             .then(|| format!("a copy {factor} times smaller, with fewer instances or workers and {load}"))
     }
 
-    /// Every trigger, the likeliest first, and how many of the first are the only test in simulation of some part.
-    pub fn triggers(&self, testbed: &Testbed<'_>) -> (Vec<Trigger>, usize) {
-        let (found, suspects) = (self.found, suspects(self.whole, self.found));
-        let is_solved = |service: usize| found.coverage.get(service) == Some(&Method::Solver);
-        let at = |(rank, &service): (usize, &usize)| {
-            testbed.triggers_at(service, rank == 0 || (rank < LIKELIEST && testbed.is_cheap()))
-        };
-        let spikes = testbed.spikes(found.tip.as_ref().map_or(f64::INFINITY, |tip| tip.scale));
-        let (mut needed, mut further) = (Vec::new(), Vec::new());
-        // Where only a long outage does the harm, the model's own scenario is the most telling witness, and the cheapest.
-        let outages: Vec<_> =
-            suspects.iter().take(LIKELIEST).flat_map(|&service| testbed.long_outages(service)).collect();
-        let mut scenarios = testbed.scenarios();
-        if !outages.is_empty() && !found.weak_points.is_empty() {
-            needed.append(&mut scenarios);
-        }
-        for weak in &found.weak_points {
-            let Some(cause) = weak.cause.as_ref().map(|cause| cause.resized(self.factor.recip())) else { continue };
-            // In a slice the autoscalers were quick, and the collapse may need what they did.
-            let above = self.whole.graph().upstream_of(weak.service);
-            let fleets =
-                self.whole.parts().services.values().zip(above).filter(|&(_, is_above)| is_above && cause.lasts > 0.0);
-            let longer = fleets
-                .filter_map(|(spec, _)| time_to_scale_up(spec))
-                .reduce(f64::max)
-                .map(|time| cause.prolonged(time));
-            needed.extend([cause].into_iter().chain(longer));
-        }
-        // Services that each fail too few requests can still leave it down together.
-        let is_stuck = |&service: &usize| {
-            found.worst().is_some_and(|bad| {
-                1.0 - bad.services[service].busy < (1.0 - found.normal().services[service].busy) / 4.0
-            })
-        };
-        let stuck: Vec<usize> = suspects.iter().copied().filter(is_stuck).collect();
-        let together = testbed.overloading(&stuck).filter(|_| stuck.len() > 1);
-        let last: Vec<Trigger> = together.into_iter().chain(scenarios).chain(outages).collect();
-        for (rank, service) in suspects.iter().enumerate() {
-            let is_needed = is_solved(*service) || (found.method == Method::Solver && rank < LIKELIEST);
-            if is_needed || rank < LIKELIEST {
-                if is_needed { &mut needed } else { &mut further }.extend(at((rank, service)));
-            }
-            if rank == 0 {
-                if found.method == Method::Solver { &mut needed } else { &mut further }.extend(spikes.clone());
+    /// Plays a trigger as a scenario would, from an empty system with the fewest instances. It starts once that has
+    /// settled, and `delay` seconds more have passed.
+    pub fn play<'r>(&'r self, testbed: &mut Testbed<'r>, seed: u64, trigger: &Trigger, delay: f64) -> Played<'r> {
+        let empty = testbed.empty(seed);
+        let mut before = empty.clone();
+        let has_to_grow = (0..self.model.graph().order.len()).any(|service| testbed.added_instances(service) > 0);
+        if has_to_grow {
+            match testbed.settle(&mut before) {
+                Ending::Recovered(_) => {}
+                Ending::Down(down_for) => {
+                    return Played::Down(Box::new(Replayed { trigger: None, before: empty, after: before, down_for }));
+                }
+                Ending::Undecided(limit) => return Played::Undecided(limit),
             }
         }
-        if found.method == Method::Solver { &mut needed } else { &mut further }.extend(last);
-        let count = needed.len();
-        (needed.into_iter().chain(further).collect(), count)
+        let now = seconds(before.now());
+        let at = tidy(now + testbed.warm_up()) + delay;
+        if let Err(limit) = testbed.advance(&mut before, &[], at - now) {
+            return Played::Undecided(limit);
+        }
+        let mut after = before.clone();
+        match testbed.trial(&mut after, &trigger.events(at)).ending {
+            Ending::Recovered(_) => Played::Recovered,
+            Ending::Down(down_for) => {
+                Played::Down(Box::new(Replayed { trigger: Some(trigger.clone()), before, after, down_for }))
+            }
+            Ending::Undecided(limit) => Played::Undecided(limit),
+        }
     }
-}
 
-/// The seconds in which a saturated fleet gets to its most instances, growing by one over its target each time.
-fn time_to_scale_up(spec: &Service) -> Option<f64> {
-    let autoscale = spec.autoscale?;
-    let rounds =
-        libm::log(spec.most_instances() / spec.instances.as_f64()) / -libm::log(autoscale.target.get().min(0.9));
-    Some((rounds + 0.5) * (autoscale.every.as_secs() + autoscale.delay.as_secs()))
+    /// Brings about a collapse that was found, with seed 0, out of the budget of two trials.
+    pub fn collapse(&self) -> Played<'_> {
+        let mut testbed = self.testbed(1.0);
+        testbed.budget *= 2;
+        let (known, others) = self.triggers(&testbed);
+        let once = known.iter().chain(&others).map(|trigger| (trigger.clone(), 0.0));
+        // Then at other lengths, and at moments that are spread evenly over a cycle, and so over the probes' phases.
+        let cycle = testbed.pace.cycle;
+        let varied = known.iter().cycle().zip(1..MOST_TRIES).map(|(trigger, number)| {
+            let length = LENGTHS[number.div_ceil(known.len()) % LENGTHS.len()];
+            let golden_ratio = (5f64.sqrt() - 1.0) / 2.0;
+            (trigger.lasting(tidy(length * trigger.lasts)), tidy((number as f64 * golden_ratio).fract() * cycle))
+        });
+        for (trigger, delay) in once.chain(varied) {
+            match self.play(&mut testbed, 0, &trigger, delay) {
+                Played::Recovered => {}
+                decided => return decided,
+            }
+        }
+        Played::Recovered
+    }
+
+    /// Those that the search found and, for a weak point that came with none, the worst states of it and of the whole.
+    fn triggers(&self, testbed: &Testbed<'_>) -> (Vec<Trigger>, Vec<Trigger>) {
+        let weak_points = &self.found.weak_points;
+        let known = weak_points.iter().flat_map(|weak| &weak.causes).chain(&self.found.trials.fatal);
+        let unexplained = weak_points.first().filter(|weak| weak.causes.is_empty());
+        let starts =
+            unexplained.map(|weak| [starts_at(&self.model, weak.service), starts_of_the_whole(&self.model)].concat());
+        let others = starts.iter().flatten().filter_map(|start| testbed.trigger(start));
+        (known.map(|cause| cause.resized(self.factor.recip())).collect(), others.collect())
+    }
 }

@@ -2,12 +2,13 @@
 
 use super::{
     Assessment, Blast, Finding, LoopStep, Margin, Method, RequirementResult, Sensitivity, Verdict, Witness, diagnosis,
-    headline, requirements::all_hold,
+    guesses::Weighed, headline, requirements::all_hold,
 };
 use crate::{
     advice::findings,
+    error::counted,
     model::{Accepted, Model},
-    survey::{EquilibriumKind, Snapshot},
+    survey::{Caveat, CaveatKind, Caveats, EquilibriumKind, Interval, Snapshot},
     units::{Factor, Probability, Rate, Ratio, Seconds},
 };
 
@@ -43,8 +44,9 @@ answer! {
         at_weak_points: Vec<bool>,
         /// One result for each entry of the model's `require` list.
         pub(super) requirements: Vec<RequirementResult> => &[RequirementResult],
-        /// What the check could not establish, the reasons for an unknown verdict first.
-        pub(super) caveats: Vec<String> => &[String],
+        pub(super) caveats: Caveats,
+        /// The slowest recovery from a bad minute, if that was simulated.
+        pub(super) bad_minute: Option<BadMinute> => Option<&BadMinute>,
         /// The two or three guesses with which the verdict is likeliest to change.
         pub(super) hangs_on: Vec<Sensitivity> => &[Sensitivity],
         /// The findings that the model accepts, which are not among the others.
@@ -66,10 +68,15 @@ keys!(Report, |report| {
     load: report.load(),
     exit_scale: report.exit.map(|exit| exit.scale),
     tip_scale: report.tip.map(|tip| tip.scale),
+    exit_scale_low: report.exit.map(|exit| exit.scale_low),
+    exit_scale_high: report.exit.and_then(|exit| exit.scale_high),
+    tip_scale_low: report.tip.map(|tip| tip.scale_low),
+    tip_scale_high: report.tip.and_then(|tip| tip.scale_high),
     exit_is_lower_bound: report.exit.is_some_and(|exit| exit.is_lower_bound),
     tip_is_lower_bound: report.tip.is_some_and(|tip| tip.is_lower_bound),
     exit_load: report.exit.map(|exit| exit.load),
     tip_load: report.tip.map(|tip| tip.load),
+    bad_minute: report.bad_minute(),
     bottleneck: report.bottleneck(),
     weak_points: report.weak_points(),
     requirements: report.requirements(),
@@ -93,8 +100,55 @@ answer! {
         scale: Factor,
         /// In requests a second. For users, the healthy throughput there.
         load: Rate,
-        /// Whether the search stopped at a limit, so that the true load is this or more.
+        /// The low end of the interval that the true factor is in.
+        scale_low: Factor,
+        /// Its high end. `None` if no load that was tried is too much.
+        scale_high: Option<Factor>,
+        /// Whether the true load is this or more: it is far above the model's, or the search was cut short.
         is_lower_bound: bool,
+        /// Whether the search stopped at a limit.
+        is_cut_short: bool,
+    }
+}
+
+impl Threshold {
+    /// `load` is the requests a second at the estimate.
+    fn new(interval: Interval, load: f64) -> Self {
+        Self {
+            scale: Factor::computed(interval.estimate),
+            load: Rate::computed(load),
+            scale_low: Factor::computed(interval.low),
+            scale_high: interval.high.map(Factor::computed),
+            is_lower_bound: interval.is_lower_bound(),
+            is_cut_short: interval.is_cut_short,
+        }
+    }
+
+    /// Its load to two digits, which is all that either engine has.
+    pub fn rough_load(&self) -> Rate {
+        self.load.roughly()
+    }
+
+    /// The ends of its interval as loads, to two digits.
+    pub fn rough_loads(&self) -> (Rate, Option<Rate>) {
+        let per_scale = if self.scale.get() > 0.0 { self.load.as_per_second() / self.scale.get() } else { 0.0 };
+        let at = |scale: Factor| Rate::computed(per_scale * scale.get()).roughly();
+        (at(self.scale_low), self.scale_high.map(at))
+    }
+
+    /// Whether the model's own load is inside its interval, so that a little chance could change the verdict.
+    pub fn is_at_the_load(&self) -> bool {
+        self.scale_low.get() < 1.0 && self.scale_high.is_some_and(|high| high.get() > 1.0)
+    }
+}
+
+answer! {
+    /// The slowest recovery from one service being ten times slower for a minute.
+    BadMinute {
+        /// That service.
+        service: String => &str,
+        /// The time from the end of that minute until the system is healthy. `None` if it never is.
+        recovery: Option<Seconds>,
     }
 }
 
@@ -148,22 +202,21 @@ answer! {
 impl Report {
     pub(crate) fn new(model: &Model, survey: &Assessment) -> Self {
         let (verdict, bottleneck) = (Verdict::of(survey), survey.bottleneck(model));
-        let at = |scale: f64, load: f64, is_lower_bound: bool| Threshold {
-            scale: Factor::computed(scale),
-            load: Rate::computed(load),
-            is_lower_bound,
-        };
         let threshold = |found: &Option<crate::survey::Threshold>| match survey.idle.healthy {
-            true => found.as_ref().map(|found| at(found.scale, found.load, found.is_lower_bound)),
-            false => Some(at(0.0, 0.0, false)),
+            true => found.as_ref().map(|found| Threshold::new(found.scale, found.load)),
+            false => Some(Threshold::new(Interval::solved(0.0), 0.0)),
         };
         // Users wait for their answers, so the load is in proportion to the scale only near the exit.
-        let exit = survey.exit.as_ref().filter(|exit| exit.scale > 0.0);
-        let per_scale = exit.map_or(survey.normal().requests, |exit| exit.load / exit.scale);
+        let exit = survey.exit.as_ref().filter(|exit| exit.scale.estimate > 0.0);
+        let per_scale = exit.map_or(survey.normal().requests, |exit| exit.load / exit.scale.estimate);
+        let bad_minute = survey.trials.bad_minute.as_ref().map(|(service, time)| BadMinute {
+            service: service.clone(),
+            recovery: time.is_finite().then(|| Seconds::computed(*time)),
+        });
         let weak_points = survey.weak_points.iter().map(|weak| WeakPoint {
             service: model.service_name(weak.service).to_owned(),
-            exit: at(weak.exit, weak.exit * per_scale, false),
-            trigger: weak.cause.as_ref().map(|cause| cause.describe()),
+            exit: Threshold::new(weak.exit, weak.exit.estimate * per_scale),
+            trigger: weak.causes.first().map(|cause| cause.describe()),
         });
         let covered = |(name, &method): (&str, _)| Coverage { service: name.to_owned(), method };
         let state = |(kind, state): &(_, _)| Equilibrium::new(*kind, state, bottleneck);
@@ -172,10 +225,10 @@ impl Report {
         let (findings, at_weak_points) = open.into_iter().unzip();
         let is_idle = |own: &&Accepted| accepted.iter().all(|(found, _)| !own.covers(found.code(), found.path()));
         let idle = model.parts().accept.iter().filter(is_idle).map(|own| {
-            format!(
-                "it accepts {} at {}, where there is no such finding",
-                own.finding,
-                own.at.as_deref().unwrap_or("any place")
+            let place = own.at.as_deref().unwrap_or("any place");
+            Caveat::new(
+                CaveatKind::Note,
+                format!("it accepts {} at {place}, where there is no such finding", own.finding),
             )
         });
         let assumptions = Vec::from_iter(model.assumptions().into_iter().chain(idle));
@@ -200,6 +253,7 @@ impl Report {
             cliffs: Vec::new(),
             blast_radius: Vec::new(),
             witness: None,
+            bad_minute,
             caveats: survey.doubts.iter().chain(&survey.remarks).cloned().chain(assumptions).collect(),
         };
         report.headline = headline::sentence(model, survey, &report);
@@ -209,19 +263,42 @@ impl Report {
     /// Adds what the simulator found. If the two engines cannot both be right, the verdict is unknown.
     pub(super) fn add_witness(&mut self, witness: Witness) {
         if let Some(seen) = &witness.contradiction {
-            let (first, second) = match self.method {
-                Method::Solver => ("the solver", "in simulation"),
-                _ => ("the search by slices", "on the whole model"),
-            };
-            self.caveats.insert(0, format!("{first} alone says: {}", self.headline));
-            self.headline = format!("Unknown: {first} says {}, but {second} {seen}.", self.verdict);
+            let first = if self.method == Method::Solver { "the solver" } else { "the search" };
+            let alone = Caveat::new(CaveatKind::Engines, format!("{first} alone says: {}", self.headline));
+            self.caveats = [alone].into_iter().chain(self.caveats.all().iter().cloned()).collect();
+            self.headline = format!("Unknown: {first} says {}, but in a replay {seen}.", self.verdict);
             self.verdict = Verdict::Unknown;
-        } else if self.verdict == Verdict::Stable && !witness.skipped().is_empty() {
-            self.headline += " The simulator could not test all of that.";
-        } else if self.verdict != Verdict::Unknown && !witness.confirmed() && self.load.as_per_second() > 0.0 {
+        } else if !witness.confirmed() && self.load.as_per_second() > 0.0 {
             self.headline += " That was not confirmed by a replay.";
         }
+        self.caveats.extend(witness.skipped.all().iter().cloned());
         self.witness = Some(witness);
+    }
+
+    /// Adds how the guesses fared. A pass has to hold over their ranges.
+    pub(super) fn add_guesses(&mut self, weighed: Weighed, guesses: usize) {
+        let doubt = match weighed {
+            Weighed::Held => return,
+            Weighed::HangsOn(guesses) => {
+                self.hangs_on = guesses;
+                "not over their ranges"
+            }
+            Weighed::Undecided => {
+                self.caveats.push(Caveat::new(
+                    CaveatKind::Effort,
+                    "some guesses could not be judged at the end of their range",
+                ));
+                "that could not be shown over their ranges"
+            }
+        };
+        if self.verdict == Verdict::Stable && self.passes() == Some(true) {
+            self.verdict = Verdict::Unknown;
+            self.headline = format!(
+                "Unknown: it is stable at {} on {}, but {doubt}.",
+                self.load,
+                counted(guesses, "guessed number")
+            );
+        }
     }
 
     /// Adds how the `require` list fared, and says so at once where the verdict alone would mislead.
@@ -234,6 +311,16 @@ impl Report {
             (Verdict::Stable, _) | (_, None | Some(false)) => {}
             (_, Some(true)) => self.headline += " It meets its requirements.",
         }
+    }
+
+    /// What could not be established, the reasons for an unknown verdict first.
+    pub fn caveats(&self) -> &[String] {
+        self.caveats.texts()
+    }
+
+    /// The same, each with its kind.
+    pub fn typed_caveats(&self) -> &[Caveat] {
+        self.caveats.all()
     }
 
     /// Whether the model meets its `require` list or, with no list, is stable. `None` if that is not known.
@@ -278,7 +365,7 @@ mod tests {
         witness.contradiction = Some("it stays down".to_owned());
         report.add_witness(witness);
         assert_eq!((report.verdict(), report.passes()), (Verdict::Unknown, None));
-        assert_eq!(report.headline(), "Unknown: the solver says stable, but in simulation it stays down.");
+        assert_eq!(report.headline(), "Unknown: the solver says stable, but in a replay it stays down.");
         Ok(())
     }
 

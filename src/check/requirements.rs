@@ -1,7 +1,7 @@
 //! The model's `require` list.
 
 use super::{
-    Assessment, Report, Verdict,
+    Assessment, Method, Report, Verdict,
     odds::{self, Outlook},
 };
 use crate::{
@@ -86,7 +86,8 @@ impl Report {
 }
 
 fn judge(model: &Model, survey: &Assessment, verdict: Verdict, requirement: &Requirement) -> Judgement {
-    let exit = if survey.idle.healthy { survey.exit.as_ref().map_or(f64::INFINITY, |exit| exit.scale) } else { 0.0 };
+    let exit =
+        if survey.idle.healthy { survey.exit.as_ref().map_or(f64::INFINITY, |exit| exit.scale.estimate) } else { 0.0 };
     let normal = survey.normal();
     let highest = |figure: &dyn Fn(usize) -> f64| {
         let figures = (0..normal.services.len()).map(|service| (figure(service), model.service_name(service)));
@@ -151,13 +152,21 @@ fn judge(model: &Model, survey: &Assessment, verdict: Verdict, requirement: &Req
         Requirement::Stable => {
             (Some(verdict == Verdict::Stable), finite(exit - 1.0), format!("it is {verdict}, and {}", exit_load(exit)))
         }
-        Requirement::ExitLoadAtLeast(share)
-            if exit < share.get() && survey.exit.as_ref().is_some_and(|exit| exit.is_lower_bound) =>
-        {
-            (None, None, "the search for the exit load ran short".to_owned())
-        }
         Requirement::ExitLoadAtLeast(share) => {
-            (Some(exit >= share.get()), finite(exit / share.get() - 1.0), exit_load(exit))
+            let holds =
+                match survey.exit.as_ref().filter(|_| survey.idle.healthy && survey.method == Method::Simulation) {
+                    // The interval cannot say, so the worst states are tried at that very load.
+                    Some(found) if found.scale.holds(share.get()) => {
+                        match Verdict::of(&super::resting_states(&model.scaled(share.get()))) {
+                            Verdict::Unknown => {
+                                return (None, None, "the search for the exit load ran short".to_owned());
+                            }
+                            verdict => verdict == Verdict::Stable,
+                        }
+                    }
+                    _ => exit >= share.get(),
+                };
+            (Some(holds), finite(exit / share.get() - 1.0), exit_load(exit))
         }
         Requirement::AmplificationAtMost(limit) => {
             let rates = survey.client_rates(model);

@@ -17,10 +17,12 @@ const SMALL: usize = 8;
 pub(super) fn assess(model: &Model, goal: Goal<'_>) -> Assessment {
     let survey = match goal {
         Goal::Everything => fixed_point::survey(model),
-        Goal::Verdict | Goal::WeakPoints | Goal::ServiceInWhole(_) => fixed_point::resting_states(model),
-        Goal::Service(_) => Survey::of_day(nominal(model), fixed_point::resting(model)),
+        Goal::Verdict | Goal::SecondOpinion | Goal::WeakPoints | Goal::ServiceInWhole(_) => {
+            fixed_point::resting_states(model)
+        }
+        Goal::NormalDay | Goal::Service(_) => Survey::of_day(nominal(model), fixed_point::resting(model)),
     };
-    let mut found = Assessment { survey, method: Method::Solver, coverage: Vec::new(), weak_points: Vec::new() };
+    let mut found = Assessment::new(survey, Method::Solver, goal);
     if goal == Goal::Verdict {
         return found;
     }
@@ -28,14 +30,14 @@ pub(super) fn assess(model: &Model, goal: Goal<'_>) -> Assessment {
     let tried = if verdict == Verdict::Unknown { Method::Skipped } else { Method::Solver };
     found.coverage = is_safe.iter().map(|&is_safe| if is_safe { Method::Bound } else { tried }).collect();
 
-    let exit = found.exit.as_ref().map_or(f64::from(goal != Goal::Everything), |exit| exit.scale);
+    let lowest = found.exit.as_ref().map_or(f64::from(goal != Goal::Everything), |exit| exit.scale.estimate);
     let worst = bottleneck(model, &found).filter(|_| matches!(verdict, Verdict::Vulnerable | Verdict::Overloaded));
-    let is_asked = |service: usize| match goal.service() {
-        Some(name) => model.service_name(service) == name,
-        None => worst.is_some_and(|worst| worst != service),
+    let is_asked = |service: usize| match goal {
+        Goal::NormalDay | Goal::Service(_) | Goal::ServiceInWhole(_) => goal.asks_about(model.service_name(service)),
+        _ => worst.is_some_and(|worst| worst != service),
     };
     let (day, scale) = match (verdict, &found.tip) {
-        (Verdict::Overloaded, tip) => (nominal(model), tip.as_ref().map_or(0.0, |tip| 0.97 * tip.scale)),
+        (Verdict::Overloaded, tip) => (nominal(model), tip.as_ref().map_or(0.0, |tip| 0.97 * tip.scale.estimate)),
         _ => (found.normal().clone(), 1.0),
     };
     let suspects: Vec<usize> =
@@ -45,12 +47,11 @@ pub(super) fn assess(model: &Model, goal: Goal<'_>) -> Assessment {
         let own = part.service_index(model.service_name(suspect)).ok()?;
         let Aftermath::Down(state, exit) = after_overload(&part, own, scale) else { return None };
         let name = part.service_name(culprit(&part, &state, Some(own))?);
-        Some(Weakness { service: model.service_index(name).ok()?, exit, cause: None })
+        // The survey's own figure is the finer one.
+        let floor = if goal == Goal::Everything { lowest } else { 0.0 };
+        Some(Weakness::solved(model.service_index(name).ok()?, exit.max(floor)))
     };
     let others: Vec<_> = suspects.par_iter().filter_map(alone).collect();
-    // The survey's own figure is the finer one.
-    let floor = if goal == Goal::Everything { exit } else { 0.0 };
-    let others = others.into_iter().map(|weak| Weakness { exit: weak.exit.max(floor), ..weak });
-    found.add_weak_points(worst.map(|service| Weakness { service, exit, cause: None }).into_iter().chain(others));
+    found.add_weak_points(worst.map(|service| Weakness::solved(service, lowest)).into_iter().chain(others));
     found
 }

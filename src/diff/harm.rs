@@ -8,6 +8,7 @@ use crate::{
     check::{Goal, Method, Report, Threshold, Verdict, assess, busiest, passes_cheaply, strain},
     fixed_point::nominal,
     model::Requirement,
+    survey::{Caveat, CaveatKind, Caveats},
 };
 
 /// A load this many times the model's is too far off to matter.
@@ -54,12 +55,12 @@ fn has_fallen(sides: [Side<'_>; 2], of: fn(&Report) -> Option<Threshold>, tolera
 
 pub(super) fn is_undecided(sides: [Side<'_>; 2], tolerance: f64) -> bool {
     let is_short = |of: fn(&Report) -> Option<Threshold>| {
-        has_fallen(sides, of, tolerance) && of(sides[1].1).is_some_and(|own| own.is_lower_bound())
+        has_fallen(sides, of, tolerance) && of(sides[1].1).is_some_and(|threshold| threshold.is_cut_short())
     };
     // A search of a collapse that was cut short is no evidence of a gain either.
     let is_unproven_gain = sides.iter().all(|own| own.1.verdict() == Verdict::Vulnerable)
         && has_fallen([sides[1], sides[0]], Report::exit, tolerance)
-        && sides.iter().any(|own| own.1.exit().is_some_and(|own| own.is_lower_bound()));
+        && sides.iter().any(|own| own.1.exit().is_some_and(|exit| exit.is_cut_short()));
     let is_open = sides[1].1.passes().is_none() && sides[0].1.passes().is_some();
     sides.iter().any(|own| rank(own.1.verdict()).is_none())
         || is_short(Report::exit)
@@ -83,7 +84,7 @@ pub(super) fn between(
     sides @ [Side(old, before), Side(new, after)]: [Side<'_>; 2],
     causes: &[Cause],
     tolerance: f64,
-    caveats: &mut Vec<String>,
+    caveats: &mut Caveats,
 ) -> Vec<Harm> {
     let (Some(was), Some(is)) = (rank(before.verdict()), rank(after.verdict())) else { return Vec::new() };
     let index = |name: &str| new.service_index(name).unwrap_or(0);
@@ -122,7 +123,7 @@ pub(super) fn between(
     }
     let (is_simulated, strains) =
         ([before, after].iter().any(|own| own.method() != Method::Solver), [strain(old), strain(new)]);
-    let is_real = |(kind, service, left): &(Kind, usize, f64)| {
+    let is_real = |(_, service, left): &(Kind, usize, f64)| {
         let (name, graph) = (new.service_name(*service), new.graph());
         let (above, below) = (graph.upstream_of(*service), graph.downstream_of(*service));
         let growth = |at: usize| {
@@ -138,12 +139,13 @@ pub(super) fn between(
             }),
         };
         let weight = busier + causes.iter().filter(bears).map(Cause::size).sum::<f64>();
-        let is_real = !is_simulated
-            || *kind == Kind::Broken
-            || causes.is_empty()
-            || weight >= if *left > NOISE { ENOUGH } else { 1e-9 };
+        let is_real =
+            !is_simulated || is > was || causes.is_empty() || weight >= if *left > NOISE { ENOUGH } else { 1e-9 };
         caveats.extend((!is_real).then(|| {
-            format!("the figures for {name} differ, but no change can account for that, so it is taken as noise")
+            Caveat::new(
+                CaveatKind::Note,
+                format!("the figures for {name} differ, but no change can account for that, so it is taken as noise"),
+            )
         }));
         is_real
     };
@@ -250,7 +252,7 @@ impl Trials {
         self.left.set(self.left.get().checked_sub(if self.in_whole.get() { 2 } else { 1 })?);
         let goal = match &self.kind {
             Kind::Requirement(own, _) => return passes_cheaply(&model.held_to(own.clone())).map(|passes| !passes),
-            Kind::Tip => Goal::Service(""),
+            Kind::Tip => Goal::NormalDay,
             _ if self.in_whole.get() => Goal::ServiceInWhole(&self.service),
             _ => Goal::Service(&self.service),
         };

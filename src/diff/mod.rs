@@ -13,6 +13,7 @@ use harm::{Harm, Side};
 use crate::{
     Factor, Model, Rate, Ratio,
     check::{Checker, Finding, Report, Verdict, survey},
+    survey::{Caveat, CaveatKind, Caveats},
 };
 
 words! {
@@ -65,8 +66,7 @@ answer! {
         fix: Option<Cure> => Option<&Cure>,
         /// The findings that it did not have before. They fail nothing.
         new_findings: Vec<Finding> => &[Finding],
-        /// What could not be established.
-        caveats: Vec<String> => &[String],
+        caveats: Caveats,
     } keys by hand
 }
 
@@ -123,7 +123,7 @@ impl<'a> Diff<'a> {
         let surveys = [earlier.unwrap_or_else(|| found.clone()), found];
         let report = |model: &Model, end: usize| Checker::new(model).without_witness().report(surveys[end].clone());
         let (mut before, mut after) = rayon::join(|| report(old, 0), || report(new, 1));
-        let mut caveats = Vec::new();
+        let mut caveats = Caveats::default();
         let mut harms = harm::between([Side(old, &before), Side(new, &after)], &causes, tolerance, &mut caveats);
         // A failure needs no witness to be believed, but a pass does.
         if harms.is_empty() && !is_untouched {
@@ -134,7 +134,7 @@ impl<'a> Diff<'a> {
             }
         }
         let sides = [Side(old, &before), Side(new, &after)];
-        let gains = harm::between([sides[1], sides[0]], &causes, tolerance, &mut Vec::new());
+        let gains = harm::between([sides[1], sides[0]], &causes, tolerance, &mut Caveats::default());
         let (change, effects) = match (before.verdict(), after.verdict()) {
             _ if !harms.is_empty() => (Change::Worse, harms.iter().map(|own| own.as_loss(sides)).collect()),
             _ if is_untouched => (Change::Same, Vec::new()),
@@ -155,10 +155,9 @@ impl<'a> Diff<'a> {
         let is_new = |own: &&Finding| !known.contains(&(own.code() as usize, own.path()));
         let new_findings = after.findings().iter().filter(is_new).map(|own| own.placed_in(new)).collect();
         // A setting that has only moved to another line is not new.
-        let unplaced = |own: &String| own.split(" (line ").next().unwrap_or_default().to_owned();
-        let said = HashSet::<_>::from_iter(before.caveats().iter().map(unplaced));
-        caveats.extend(after.caveats().iter().filter(|own| !said.contains(&unplaced(own))).cloned());
-        caveats.dedup();
+        let unplaced = |caveat: &Caveat| caveat.to_string().split(" (line ").next().unwrap_or_default().to_owned();
+        let said = HashSet::<_>::from_iter(before.typed_caveats().iter().map(unplaced));
+        caveats.extend(after.typed_caveats().iter().filter(|own| !said.contains(&unplaced(own))).cloned());
         let (before, after, unknown) = (Standing::of(&before), Standing::of(&after), harm::why_undecided(sides));
         let mut found =
             Comparison { headline: String::new(), change, before, after, effects, causes, fix, new_findings, caveats };
@@ -183,6 +182,16 @@ impl Standing {
 }
 
 impl Comparison {
+    /// What could not be established, and was not in doubt before the change.
+    pub fn caveats(&self) -> &[String] {
+        self.caveats.texts()
+    }
+
+    /// The same, each with its kind.
+    pub fn typed_caveats(&self) -> &[Caveat] {
+        self.caveats.all()
+    }
+
     /// The consequence and its cause.
     pub fn headline(&self) -> &str {
         &self.headline
@@ -197,11 +206,14 @@ impl Comparison {
             self.effects.first().map_or("", String::as_str),
             crate::error::counted(self.causes.len(), "changed value"),
         );
-        let unseen = self.caveats.iter().find(|own| own.starts_with("not modelled"));
+        let unseen = self.caveats.all().iter().find(|caveat| caveat.kind() == CaveatKind::NotModelled);
         match self.change {
             Change::Unknown => format!("Unknown: {unknown}"),
             Change::Same if unseen.is_some() => {
-                format!("Same as far as the model sees: {verdicts}. This is new, and {}.", unseen.map_or("", |own| own))
+                format!(
+                    "Same as far as the model sees: {verdicts}. This is new, and {}.",
+                    unseen.map(Caveat::to_string).unwrap_or_default()
+                )
             }
             Change::Same if !self.new_findings.is_empty() => {
                 let findings = crate::error::counted(self.new_findings.len(), "new finding");

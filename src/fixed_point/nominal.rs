@@ -55,11 +55,14 @@ pub(crate) fn nominal(model: &Model) -> Snapshot {
                 / sites.iter().map(weight).sum::<f64>().max(1e-100)
         };
         let (spec, response) = (model.service(index), mean(|(_, response)| response));
-        let hold = if spec.blocking { response } else { mean(|(own, _)| own) }.max(1e-15);
+        let work = mean(|(work, _)| work).max(1e-15);
+        let hold = if spec.blocking { response.max(work) } else { work };
         let usable = spec.admission.concurrency.map_or(spec.workers, |limit| limit.min(spec.workers)).as_f64();
         let best = spec.slowdown.best_concurrency().map_or(usable, |best| best.min(usable));
         let attempts = sites.iter().map(|&site| rates[site]).sum::<f64>();
-        let capacity = spec.instances.as_f64() * best / (hold * spec.slowdown.factor(best, 0.0));
+        // A worker that waits for a call uses no core, and slows no other.
+        let of_own_work = best / (work * spec.slowdown.factor(best, 0.0));
+        let capacity = spec.instances.as_f64() * of_own_work.min(usable / hold);
         // A machine is full when the load of all its services has risen alike.
         let machine = model.machine_of(index).filter(|_| attempts > 0.0);
         let crowded =
@@ -70,6 +73,7 @@ pub(crate) fn nominal(model: &Model) -> Snapshot {
             attempts,
             amplification: 1.0,
             hold,
+            cores: cores_used(index),
             capacity,
             busy,
             response,

@@ -16,7 +16,7 @@ use super::{
 use crate::{
     Rounded,
     model::Model,
-    survey::{EquilibriumKind, Survey, Threshold},
+    survey::{Caveat, CaveatKind, EquilibriumKind, Interval, Survey, Threshold},
 };
 
 /// Overloads to start from, as pressure beyond a full queue: about 20%, and a hundredfold.
@@ -49,6 +49,7 @@ pub(crate) fn survey(model: &Model) -> Survey {
     let mut found = Equilibria::new(&network);
     let present = found.add(&idle);
     let mut survey = Survey::of_states(network.snapshot(&idle), Vec::new());
+    let mut doubts = Vec::new();
     if survey.idle.healthy {
         let calm = if present.is_healthy(model) { present } else { idle.clone() };
         let tip = network.tip(calm.clone(), network.capacity_scale(&idle));
@@ -63,30 +64,27 @@ pub(crate) fn survey(model: &Model) -> Survey {
             survey.tip = Some(threshold(&network, &tip.inside, &tip.outside));
             search.ease_down(&tip.outside);
         }
-        let untried = search.saturate(&calm, &mut survey.doubts);
+        let untried = search.saturate(&calm, &mut doubts);
         survey.may_exit_lower = untried.is_some();
         survey.remarks.extend(untried.map(|(services, safe_below)| {
             let floor = Rounded::new(safe_below);
-            format!(
-                "{} could not be tried one by one, so the exit load may be as low as {floor} times this load",
-                crate::error::counted(services, "service")
-            )
+            let untried = crate::error::counted(services, "service");
+            let text = format!(
+                "{untried} could not be tried one by one, so the exit load may be as low as {floor} times this load"
+            );
+            Caveat::new(CaveatKind::Note, text)
         }));
         survey.exit = search.exit.as_ref().map(|edge| threshold(&network, &edge.outside, &edge.inside));
         found = search.found;
     }
-    survey.equilibria = found.labelled(&mut survey.doubts);
+    survey.equilibria = found.labelled(&mut doubts);
+    survey.doubts = doubts.into_iter().map(|doubt| Caveat::new(CaveatKind::Engines, doubt)).collect();
     survey.reconcile();
     survey
 }
 
 fn threshold(network: &Network<'_>, healthy: &State, failing: &State) -> Threshold {
-    Threshold {
-        scale: healthy.scale,
-        load: healthy.requests(),
-        failing: network.snapshot(failing),
-        is_lower_bound: false,
-    }
+    Threshold { scale: Interval::solved(healthy.scale), load: healthy.requests(), failing: network.snapshot(failing) }
 }
 
 impl Survey {
@@ -94,22 +92,24 @@ impl Survey {
     fn reconcile(&mut self) {
         let (stable, metastable) = (self.has(EquilibriumKind::Stable), self.has(EquilibriumKind::Metastable));
         if let (Some(tip), Some(exit)) = (&self.tip, &mut self.exit)
-            && exit.scale > tip.scale
+            && exit.scale.estimate > tip.scale.estimate
         {
             (exit.scale, exit.load) = (tip.scale, tip.load);
         }
         let sides = [(&mut self.tip, stable, "tip"), (&mut self.exit, stable && !metastable, "exit")];
         for (threshold, is_above, name) in sides {
-            let Some(threshold) = threshold.as_mut().filter(|threshold| (threshold.scale >= 1.0) != is_above) else {
+            let Some(threshold) = threshold.as_mut().filter(|threshold| (threshold.scale.estimate >= 1.0) != is_above)
+            else {
                 continue;
             };
-            if (threshold.scale - 1.0).abs() < 0.01 {
-                let scale = if is_above { 1.0 } else { 0.9999 };
-                (threshold.scale, threshold.load) = (scale, threshold.load * scale / threshold.scale);
+            let scale = threshold.scale.estimate;
+            if (scale - 1.0).abs() < 0.01 {
+                let exact = if is_above { 1.0 } else { 0.9999 };
+                threshold.load *= exact / scale;
+                threshold.scale = Interval::solved(exact);
             } else {
-                let scale = threshold.scale;
-                self.doubts
-                    .push(format!("the {name} load, {scale:.3} times this one, contradicts the equilibria here"));
+                let text = format!("the {name} load, {scale:.3} times this one, contradicts the equilibria here");
+                self.doubts.push(Caveat::new(CaveatKind::Engines, text));
             }
         }
     }

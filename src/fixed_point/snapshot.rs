@@ -16,6 +16,7 @@ impl Network<'_> {
                 attempts: this.attempts,
                 amplification: if unretried[index] > 0.0 { this.attempts / unretried[index] } else { 1.0 },
                 hold: this.hold,
+                cores: this.attempts * spec.work.mean(),
                 slowdown: this.slowdown,
                 tripped: 0.0,
                 outages: [0.0; 4],

@@ -1,17 +1,21 @@
-//! Experiments in the simulator: triggers to throw at a system, and a judge of whether it came back.
+//! Experiments in the simulator: bringing a system into one of its worst states, and watching whether it comes back.
 
+mod day;
 mod occasional;
 mod pace;
 mod rare;
-mod repertoire;
+mod start;
+mod testbed;
 mod trial;
 mod trigger;
-mod undisturbed;
-mod watch;
+mod worst_states;
 
 pub(crate) use occasional::Harm;
 pub(crate) use pace::{Pace, tidy};
 pub use rare::MeanTime;
 pub(crate) use rare::{Levels, Study};
-pub(crate) use trial::{Outcome, Proof, Testbed};
+pub(crate) use start::{BAD_MINUTE, Start};
+pub(crate) use testbed::Testbed;
+pub(crate) use trial::{Drain, Ending, Luck, Trial};
 pub(crate) use trigger::Trigger;
+pub(crate) use worst_states::{starts_at, starts_of_the_whole};

@@ -1,312 +1,290 @@
-//! One experiment: disturb a running system, and watch until it is plain whether it comes back.
+//! One experiment: disturb a running system, and watch until the judge can say whether it came back.
 
-use super::{
-    Trigger,
-    pace::{Pace, tidy},
-    watch::{Look, Occupancy, Span},
-};
+use super::{Testbed, pace::longest};
 use crate::{
-    fixed_point::nominal,
-    model::{Event, Model, Service},
+    model::Event,
     sim::{
-        Engine, Limit, Rules, Script,
-        clock::{seconds, ticks},
+        Engine, Limit, Script,
+        clock::{Ticks, seconds, ticks},
+        judge::{Evidence, Outcome, Row, Timeline, drain_rate},
     },
-    survey::Snapshot,
 };
 
-/// For how many of its memories a system must stay down before it is believed.
-///
-/// All but the first three are there for chance to end it, and chance goes by attempts and not by time. So a busy
-/// system is believed once it has made [`ATTEMPTS_PER_MEMORY`] for each.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Proof {
-    /// Enough to steer a search by.
-    Hint = 4,
-    Usual = 16,
-    /// Enough to overrule a solver that says stable.
-    Strong = 64,
+/// A recovery has to last this many settling times if the system is as on a normal day, and else as many rounds.
+const CALM: f64 = 3.0;
+/// In seconds. A system that is still down an hour after the cause is gone, and not improving, is down for good.
+const HOUR: f64 = 3600.0;
+/// A busy system shows that sooner, since chance goes by attempts and rounds, and not by the clock.
+const STEADILY_DOWN: Watch = Watch { rounds: 4.0, attempts: 100_000.0 };
+const FITFULLY_DOWN: Watch = Watch { rounds: 10.0, attempts: 500_000.0 };
+/// Rounds beyond the third are watched only until so many attempts have been made. That errs towards failure.
+const FEWEST_ROUNDS: f64 = 3.0;
+const MOST_ATTEMPTS: f64 = 2_500_000.0;
+/// A row is this share of the time watched, so that their number grows only with its logarithm.
+const ROW_SHARE: f64 = 1.0 / 40.0;
+/// The judge is asked each time the watch has grown by this factor.
+const BETWEEN_JUDGEMENTS: f64 = 1.15;
+/// A draining queue is cut to this many times its callers' patience, where it still does all that a longer one does.
+const KEPT_DEPTH: f64 = 2.0;
+
+/// The least that is watched. The attempts count for an hour at most.
+struct Watch {
+    rounds: f64,
+    attempts: f64,
 }
 
-pub(super) const ATTEMPTS_PER_MEMORY: u64 = 60_000;
+/// What is done about a queue that is far past its callers' patience, and drains.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Drain {
+    /// It is cut short, and the time that it would have taken is worked out from its drift.
+    Skipped,
+    /// It is waited for, because events are yet to come at fixed times.
+    Followed,
+}
 
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub(crate) enum Outcome {
+pub(crate) enum Ending {
     /// Healthy from this many seconds after the disturbance.
     Recovered(f64),
     /// Still down this many seconds after it.
     Down(f64),
+    /// A limit came first. This is never a pass.
+    Undecided(Limit),
 }
 
-/// Runs trials on one model, out of one budget of attempts.
-#[derive(Clone)]
-pub(crate) struct Testbed<'a> {
-    pub model: &'a Model,
-    pub rules: &'a Rules,
-    /// In seconds.
-    pub memory: f64,
-    pub pace: Pace,
-    pub budget: u64,
-    /// The budget that it was made with.
-    pub(super) granted: u64,
-    /// The clients' requests a second.
-    pub(super) rate: f64,
-    pub(super) idle: Snapshot,
-    /// As it was before the last trigger.
-    usual: Option<Occupancy>,
-    /// Whether the backlog was steadily shrinking when a limit ended the last trial.
-    pub was_draining: bool,
+/// How much say luck had in an outcome, the least first.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum Luck {
+    /// Nothing switched after the cause was gone, and so many requests average out.
+    None,
+    /// An instance went down or a breaker was open, but the system came straight back: within half a cycle.
+    Slight,
+    /// It took longer, so the order in which such things happened may have decided.
+    Decisive,
+}
+
+/// What a watch is for.
+#[derive(Clone, Copy, Debug)]
+pub(super) enum Question {
+    /// Whether it comes back. A recovery has to last at least so many seconds.
+    ComesBack(f64, Drain),
+    /// Whether it comes back within some cycles, however long its instances are kept away.
+    ComesBackSoon,
+    /// Whether it stays healthy for so many seconds. If it does not, it is of no matter whether that is for good.
+    StaysHealthy(f64),
+}
+
+/// How one experiment went.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Trial {
+    pub ending: Ending,
+    pub luck: Luck,
+    /// Whether it was in the end as on a normal day. A service can stay stuck and yet fail too few requests to matter.
+    pub is_at_rest: bool,
+}
+
+impl Trial {
+    pub fn undecided(limit: Limit) -> Self {
+        Self { ending: Ending::Undecided(limit), luck: Luck::None, is_at_rest: false }
+    }
+}
+
+/// A trial under way. Times are in seconds on the engine's clock.
+pub(super) struct Watched {
+    timeline: Timeline,
+    start: Ticks,
+    /// The rows that are judged begin here: at the start, or after the last queue was cut short.
+    judged_from: f64,
+    /// The time that those queues would have taken to drain.
+    skipped: f64,
+    question: Question,
 }
 
 impl<'a> Testbed<'a> {
-    /// `rate` is the clients' requests a second.
-    pub fn new(model: &'a Model, rules: &'a Rules, rate: f64, budget: u64) -> Self {
-        let idle = nominal(model);
-        let pace = Pace::new(model, &idle, rate, f64::INFINITY);
-        Self {
-            model,
-            rules,
-            rate,
-            memory: pace.memory,
-            pace,
-            budget,
-            granted: budget,
-            idle,
-            usual: None,
-            was_draining: false,
+    /// Plays `events`, and watches what follows.
+    pub fn trial(&mut self, engine: &mut Engine<'a>, events: &[Event]) -> Trial {
+        self.ask(engine, events, None, Question::ComesBack(0.0, Drain::Skipped))
+    }
+
+    /// The same with a shorter watch before it is called down. That is no proof, though a recovery is as sure as ever.
+    pub fn glance(&mut self, engine: &mut Engine<'a>, events: &[Event]) -> Trial {
+        self.ask(engine, events, None, Question::ComesBackSoon)
+    }
+
+    /// A trial whose watch begins `after` so many seconds, whether or not the events are over.
+    pub fn trial_during(&mut self, engine: &mut Engine<'a>, events: &[Event], after: f64, drain: Drain) -> Trial {
+        let from = engine.now().saturating_add(ticks(after));
+        self.ask(engine, events, Some(from), Question::ComesBack(0.0, drain))
+    }
+
+    /// The watch begins `from` then, or else when the events are over.
+    fn ask(&mut self, engine: &mut Engine<'a>, events: &[Event], from: Option<Ticks>, question: Question) -> Trial {
+        let mut script = Script::endless(self.model, events);
+        let from = from.unwrap_or(script.calm_from()).max(engine.now());
+        match self.play(engine, &mut script, from) {
+            Ok(()) => self.watch(engine, &mut script, question),
+            Err(limit) => Trial::undecided(limit),
         }
     }
 
-    /// For a system that is too slow to follow within the budget: the same testbed at the pace of its quicker parts, which
-    /// can collapse by themselves. `None` if even those are too slow.
-    pub fn hurried(&self) -> Option<Self> {
-        const TRIALS: f64 = 16.0;
-        let affordable = self.pace.cycle * self.budget as f64 / (TRIALS * self.least_cost());
-        let pace = Pace::new(self.model, &self.idle, self.rate, affordable);
-        (pace.cycle > 1e-6 && pace.cycle <= 2.0 * affordable).then(|| Self {
-            memory: pace.memory,
-            pace,
-            ..self.clone()
-        })
+    pub(super) fn watch(&mut self, engine: &mut Engine<'a>, script: &mut Script<'_>, question: Question) -> Trial {
+        let start = engine.now();
+        let mut watched =
+            Watched { timeline: Timeline::new(engine), start, judged_from: seconds(start), skipped: 0.0, question };
+        let ending = self.watch_until_decided(engine, script, &mut watched);
+        let mut seen_since = watched.timeline.since(seconds(start)).iter().flat_map(|row| &row.services);
+        let has_switched = seen_since.any(|seen| seen.outages() + seen.ejections() + seen.tripped() > 0);
+        let luck = match ending {
+            _ if !has_switched => Luck::None,
+            Ending::Recovered(time) if time < self.pace.cycle / 2.0 => Luck::Slight,
+            _ => Luck::Decisive,
+        };
+        Trial { ending, luck, is_at_rest: self.is_at_rest(engine, &watched) }
     }
 
-    /// The same testbed with the whole of its first budget for a trial that decides, and half for one that steers.
-    pub fn with_share_of_budget(&self, decides: bool) -> Self {
-        Self { budget: self.granted / if decides { 1 } else { 2 }, ..self.clone() }
-    }
-
-    /// Whether a service has many more waiting than it had before the last trigger.
-    pub fn is_backed_up(&self, engine: &Engine<'_>, service: usize) -> bool {
-        let usual = self.usual.as_ref().map_or(0.0, |usual| usual.queued[service]);
-        let queued = engine.served().nth(service).map_or(0, |seen| seen.queued());
-        queued as f64 > 4.0 * usual + 2.0 * self.model.service(service).all_workers() + 10.0
-    }
-
-    /// A service's utilisation with no retries.
-    pub fn used(&self, service: usize) -> f64 {
-        self.idle.services[service].offered() * self.rate / self.idle.requests
-    }
-
-    /// When triggers start.
-    pub fn warm_up(&self) -> f64 {
-        2.0 * self.pace.stride
-    }
-
-    /// How long a trial that ends in [`Outcome::Down`] usually watches.
-    pub fn watch_time(&self) -> f64 {
-        f64::from(Proof::Usual as u8) * self.memory
-    }
-
-    /// About the fewest attempts in a trial that ends with the system down.
-    pub fn least_cost(&self) -> f64 {
-        10.0 * self.pace.attempts * self.pace.cycle
-    }
-
-    /// Whether a trial is so quick that many more can be made than are likely to be needed.
-    pub fn is_cheap(&self) -> bool {
-        self.pace.attempts * self.pace.cycle < 30_000.0
-    }
-
-    /// The system under `scale` times its load, when triggers start.
-    pub fn warmed(&mut self, seed: u64, scale: f64) -> Result<Engine<'a>, Limit> {
-        let mut engine = Engine::new(self.rules, seed);
-        if scale != 1.0 {
-            engine.set_scale(scale);
-        }
-        // A higher load is not reached in an instant, so the autoscalers have kept up with it.
-        for (service, spec) in self.model.parts().services.values().enumerate().filter(|_| scale > 1.0) {
-            let (there, used) = (spec.instances.as_f64(), scale * self.idle.services[service].offered());
-            let cores = scale * self.idle.services[service].attempts * spec.work.mean();
-            let wanted = spec.autoscale.map_or(there, |own| {
-                let load = own.cpu_request.map_or(there * used, |request| cores / request.get());
-                (load / own.target.get()).ceil().min(own.max.as_f64())
-            });
-            if wanted > there {
-                engine.scale_up(service, (wanted - there) as u64);
-            }
-        }
-        self.advance(&mut engine, &[], self.pace.stride)?;
-        // With too few instances at first, the day begins when the autoscalers have made up for that.
-        let starts_short = |(service, spec): (usize, &Service)| spec.autoscale.is_some() && self.used(service) > 0.9;
-        if scale <= 1.0 && self.model.parts().services.values().enumerate().any(starts_short) {
-            self.trial(&mut engine, &[], Proof::Hint)?;
-            let now = seconds(engine.now());
-            self.advance(&mut engine, &[], tidy(now) - now)?;
-        }
-        let mut looks = vec![Look::at(&engine)];
-        for _ in 0..4 {
-            self.advance(&mut engine, &[], self.pace.stride / 4.0)?;
-            looks.push(Look::at(&engine));
-        }
-        self.usual = Some(Span(&looks).occupancy());
-        Ok(engine)
-    }
-
-    /// Holds a trigger until the queues have stopped growing, and watches what follows. Gives it as it was held.
-    pub fn throw(
+    fn watch_until_decided(
         &mut self,
         engine: &mut Engine<'a>,
-        trigger: &Trigger,
-        proof: Proof,
-    ) -> Result<(Trigger, Outcome), Limit> {
-        let at = seconds(engine.now());
-        if trigger.least >= trigger.lasts {
-            return Ok((trigger.clone(), self.trial(engine, &trigger.events(at), proof)?));
-        }
-        let (mut held, mut next, mut before) = (0.0, tidy(trigger.least / 1.5), Look::at(engine));
+        script: &mut Script<'_>,
+        watched: &mut Watched,
+    ) -> Ending {
+        let shortest_row = self.pace.settling / 6.0;
+        let mut next_judgement = 0.0;
+        let serving = |engine: &Engine<'_>| engine.served().map(|seen| seen.serving()).sum::<u64>();
+        let mut most_serving = serving(engine);
+        let mut grown_at = 0.0;
         loop {
-            self.play(engine, &mut Script::endless(self.model, &trigger.part(at, [held, next])), ticks(at + next))?;
-            let now = Look::at(engine);
-            let grew = |now: f64, then: f64| now > 1.1 * then + 2.0 * then.sqrt();
-            let fills = grew(now.backlog, before.backlog)
-                || now
-                    .services
-                    .iter()
-                    .zip(&before.services)
-                    .any(|(now, then)| grew(now.queued() as f64 - 5.0, then.queued() as f64));
-            let is_first = std::mem::replace(&mut held, next) == 0.0;
-            if held >= trigger.lasts || !(fills || is_first || self.has_room(trigger, &now)) {
-                break;
+            let length = seconds(engine.now()) - watched.judged_from;
+            let row_end = engine.now().saturating_add(ticks(shortest_row.max(ROW_SHARE * length)).max(1));
+            let limit = self.play(engine, script, row_end).err();
+            watched.timeline.look(engine);
+            if serving(engine) > most_serving {
+                most_serving = serving(engine);
+                grown_at = seconds(engine.now());
             }
-            (before, next) = (now, tidy(1.5 * held).min(trigger.lasts));
-        }
-        let over = trigger.part(at, [held, held]);
-        Ok((trigger.lasting(held), self.trial_during(engine, &over, 0.0, proof)?))
-    }
-
-    /// Whether a trigger has yet to get a queue going at the service that it is aimed at, as is usual at a quiet one.
-    fn has_room(&self, trigger: &Trigger, now: &Look) -> bool {
-        trigger.aimed_at(self.model).is_some_and(|service| {
-            let seen = now.services[service];
-            seen.queued() < 20 && seen.rejected() + seen.dropped() + seen.cancelled() + seen.blocked() < 20
-        })
-    }
-
-    /// Plays `events` and watches what follows.
-    pub fn trial(&mut self, engine: &mut Engine<'a>, events: &[Event], proof: Proof) -> Result<Outcome, Limit> {
-        let calm_from = Script::endless(self.model, events).calm_from();
-        self.trial_during(engine, events, seconds(calm_from.saturating_sub(engine.now())), proof)
-    }
-
-    /// The same, but the watch begins `after` so many seconds, whether or not the events are over.
-    pub fn trial_during(
-        &mut self,
-        engine: &mut Engine<'a>,
-        events: &[Event],
-        after: f64,
-        proof: Proof,
-    ) -> Result<Outcome, Limit> {
-        let (mut script, start) = (Script::endless(self.model, events), engine.now().saturating_add(ticks(after)));
-        self.play(engine, &mut script, start)?;
-        let (mut looks, mut elapsed, mut next_judged) = (vec![Look::at(engine)], 0.0, 0.0);
-        loop {
-            elapsed += self.pace.step(elapsed);
-            // Even a look at an idle system costs something, or one that nothing ever reaches would be watched for
-            // ever.
-            self.budget = self.budget.checked_sub(20).ok_or(Limit::Attempts)?;
-            if let Err(limit) = self.play(engine, &mut script, start.saturating_add(ticks(elapsed))) {
-                // A backlog that is still growing when the limit comes is not about to go.
-                let seen = Span(&looks);
-                self.was_draining = seen.0.len() > 8 && seen.parts::<2>().into_iter().all(Span::drains);
-                let runs_away = seen.length() > 3.0 * self.pace.cycle && seen.keeps_growing() && !seen.is_improving();
-                return if runs_away { Ok(Outcome::Down(seen.length())) } else { Err(limit) };
+            if let Some(limit) = limit {
+                return self.ending_at(limit, watched);
+            } else if length < next_judgement {
+                continue;
             }
-            looks.push(Look::at(engine));
-            let seen = Span(&looks);
-            if let Some(calm) = self.calm(engine, seen) {
-                let troubled = looks.windows(2).rev().map(Span).filter(|step| step.first().time <= calm.first().time);
-                let last = troubled.into_iter().find(|step| !step.is_healthy(self.model));
-                return Ok(Outcome::Recovered(last.map_or(0.0, |step| seconds(ticks(step.last().time) - start))));
-            } else if elapsed >= next_judged && self.has_watched_enough(engine, seen, proof) {
-                let [_, later] = seen.parts::<2>();
-                let model = self.model;
-                let fails = later.parts::<2>().iter().all(|part| !part.is_healthy(model) || part.is_cycling(model));
-                // A cache that fills while nothing succeeds may take hours to come to nothing, so it is waited for only
-                // so long.
-                let is_patient = proof == Proof::Strong
-                    || later.has_successes()
-                    || seen.effort() < 4 * proof as u64 * ATTEMPTS_PER_MEMORY;
-                let will_change = || {
-                    later.is_improving()
-                        || (is_patient && (later.caches_fill() || seen.caches_fill()))
-                        || engine.has_work_from(start)
-                        || engine.is_scaling_up()
-                };
-                if (fails || seen.keeps_growing()) && !will_change() {
-                    return Ok(Outcome::Down(seconds(ticks(elapsed))));
+            next_judgement = BETWEEN_JUDGEMENTS * length;
+            let before_judged = watched.judged_from - seconds(watched.start);
+            match self.standard.judge(watched.timeline.rows(), watched.judged_from, self.evidence(engine, watched)) {
+                Outcome::Recovered(time) => return Ending::Recovered(before_judged + watched.skipped + time),
+                // New instances, those on their way, and the end of work that the trigger slowed are yet to have their effect.
+                Outcome::Down if grown_at > watched.judged_from + length / 2.0 => {}
+                Outcome::Down if engine.is_scaling_up() || engine.has_work_from(watched.start) => {}
+                Outcome::Down => return Ending::Down(self.time_down(watched)),
+                Outcome::Undecided if matches!(watched.question, Question::ComesBack(_, Drain::Followed)) => {}
+                Outcome::Undecided => {
+                    if self.skip_drains(engine, watched) {
+                        next_judgement = 0.0;
+                    }
                 }
-                next_judged = 1.2 * elapsed;
             }
         }
     }
 
-    fn has_watched_enough(&self, engine: &Engine<'_>, seen: Span<'_>, proof: Proof) -> bool {
-        let ejected = seen.last().services.iter().zip(self.model.parts().services.values());
-        let away =
-            ejected.filter_map(|(seen, spec)| Some(spec.ejection.filter(|_| seen.ejections() > 0)?.lasts.as_secs()));
-        let away = away.chain([2.0 * engine.longest_restart_wait()]);
-        seen.0.len() > 8
-            && seen.length() >= away.fold(3.0 * self.pace.cycle, |longest, away| longest.max(1.5 * away)) * (1.0 - 1e-6)
-            && (seen.length() >= f64::from(proof as u8) * self.memory * (1.0 - 1e-6)
-                || seen.effort() >= proof as u64 * ATTEMPTS_PER_MEMORY)
+    /// A backlog that has outgrown the memory since the cause went is not about to go. Nothing else is concluded.
+    fn ending_at(&self, limit: Limit, watched: &Watched) -> Ending {
+        let rows = watched.timeline.rows();
+        let at_first = rows.iter().rfind(|row| row.end <= watched.judged_from).map_or(0, |row| row.backlog);
+        let has_doubled = rows.last().is_some_and(|row| row.backlog > 2 * at_first);
+        if limit == Limit::Memory && has_doubled {
+            Ending::Down(self.time_down(watched))
+        } else {
+            Ending::Undecided(limit)
+        }
     }
 
-    /// The latest looks, if they show that it has recovered: a short time in which it is just as it was before, or a
-    /// long one in which it is healthy with no backlog building up.
-    fn calm<'l>(&self, engine: &Engine<'_>, seen: Span<'l>) -> Option<Span<'l>> {
-        let is_healthy =
-            |span: &Span<'_>| span.parts::<3>().iter().all(|part| part.is_healthy(self.model)) && !span.grew();
-        let has_switched = seen.services().any(|seen| seen.tripped() + seen.probes_failed() + seen.redelivered() > 0);
-        let brief = (3.0 * self.pace.settling).max(if has_switched { self.pace.cycle / 2.0 } else { 0.0 });
-        let is_as_before = |span: &Span<'_>| {
-            let (now, Some(usual)) = (span.occupancy(), &self.usual) else { return false };
-            let queues = now.queued.iter().zip(&usual.queued).zip(self.model.parts().services.values());
-            now.backlog <= 1.5 * usual.backlog + 20.0
-                && queues.into_iter().all(|((now, usual), spec)| *now <= 1.5 * usual + spec.all_workers() / 2.0 + 1.0)
-                && span.services().all(|seen| seen.probes_failed() + seen.outages() == 0)
-                && engine.is_settled()
+    /// Up to the last moment at which it was in trouble, so that a replay of that length does not end in a lull.
+    fn time_down(&self, watched: &Watched) -> f64 {
+        let end = seconds(watched.timeline.end());
+        let midway = (watched.judged_from + end) / 2.0;
+        let last_trouble = self.standard.last_trouble(watched.timeline.rows()).filter(|&time| time > midway);
+        last_trouble.unwrap_or(end) - seconds(watched.start)
+    }
+
+    /// A cycle, or the time for which instances are being kept away if that is longer.
+    fn round(&self, engine: &Engine<'_>, watched: &Watched) -> f64 {
+        let later = watched.timeline.later_half_since(watched.judged_from);
+        let has_ejections = later.iter().flat_map(|row| &row.services).any(|seen| seen.ejections() > 0);
+        let is_cycling =
+            self.standard.has_outages(later) || has_ejections || engine.has_ejected() || !engine.is_settled();
+        if is_cycling { self.pace.cycle + engine.longest_absence() } else { self.pace.cycle }
+    }
+
+    fn evidence(&self, engine: &Engine<'_>, watched: &Watched) -> Evidence {
+        let round = self.round(engine, watched);
+        let rows = watched.timeline.since(watched.judged_from);
+        let has_reacted =
+            |row: &Row| row.services.iter().any(|seen| seen.tripped() + seen.probes_failed() + seen.redelivered() > 0);
+        let healthy = match self.is_at_rest(engine, watched) {
+            true if rows.iter().any(has_reacted) => (CALM * self.pace.settling).max(self.pace.cycle),
+            true => CALM * self.pace.settling,
+            false => CALM * round,
         };
-        // A queue that nobody times out in can grow with every request succeeding.
-        let holds_level = |span: &Span<'_>| {
-            let lowest = span.0.iter().map(|look| look.backlog).fold(f64::INFINITY, f64::min);
-            span.last().backlog <= (1.5 * lowest + 20.0).max(span.first().backlog)
+        let (least, round) = match watched.question {
+            Question::ComesBack(least, _) => (least, round),
+            Question::ComesBackSoon => (0.0, self.pace.cycle),
+            Question::StaysHealthy(least) => (least, self.pace.cycle),
         };
-        let long = || seen.latest(3.0 * self.pace.stride.max(self.pace.cycle / if has_switched { 1.0 } else { 3.0 }));
-        seen.latest(brief)
-            .filter(is_healthy)
-            .filter(is_as_before)
-            .or_else(|| long().filter(is_healthy).filter(holds_level).filter(|span| !span.is_cycling(self.model)))
+        let attempts_a_second = engine.effort() as f64 / seconds(engine.now());
+        let time_for = |watch: Watch| {
+            let rounds = (MOST_ATTEMPTS / attempts_a_second / round).clamp(FEWEST_ROUNDS, watch.rounds);
+            (watch.attempts / attempts_a_second).min(HOUR).max(rounds * round)
+        };
+        Evidence {
+            healthy: healthy.max(least),
+            steadily_down: time_for(STEADILY_DOWN),
+            fitfully_down: time_for(FITFULLY_DOWN).max(least),
+        }
     }
 
-    /// Plays `events` for `time` seconds more.
-    pub fn advance(&mut self, engine: &mut Engine<'a>, events: &[Event], time: f64) -> Result<(), Limit> {
-        self.play(engine, &mut Script::endless(self.model, events), engine.now().saturating_add(ticks(time)))
+    /// Whether every instance is up and warm, and every queue has lately been short.
+    fn is_at_rest(&self, engine: &Engine<'_>, watched: &Watched) -> bool {
+        let lately = watched.timeline.since(seconds(engine.now()) - CALM * self.pace.settling);
+        let has_been_short = |service: usize| {
+            let workers = self.model.service(service).all_workers();
+            lately.iter().any(|row| row.services[service].queued() as f64 <= workers / 2.0)
+        };
+        let in_service: f64 = self.model.parts().services.values().map(|spec| spec.all_workers()).sum();
+        let usually_in_flight: f64 =
+            self.idle.services.iter().map(|seen| self.scale * seen.attempts * seen.response).sum();
+        let has_little_in_flight =
+            lately.iter().any(|row| (row.backlog as f64) <= 2.0 * usually_in_flight + in_service);
+        let is_quiet =
+            lately.iter().flat_map(|row| &row.services).all(|seen| seen.probes_failed() + seen.outages() == 0);
+        engine.is_settled() && is_quiet && has_little_in_flight && (0..self.idle.services.len()).all(has_been_short)
     }
 
-    fn play(&mut self, engine: &mut Engine<'a>, script: &mut Script<'_>, end: u64) -> Result<(), Limit> {
-        let before = engine.effort();
-        let result = script.play(engine, end, before.saturating_add(self.budget));
-        self.budget = self.budget.saturating_sub(engine.effort() - before);
-        result
+    /// Cuts short each queue that is far past its callers' patience and has been draining for two rounds, and says whether
+    /// there was one. What is left of it is still past that patience, so this by itself ends no failure.
+    fn skip_drains(&mut self, engine: &mut Engine<'a>, watched: &mut Watched) -> bool {
+        let later = watched.timeline.later_half_since(watched.judged_from);
+        let (Some(first), Some(last)) = (later.first(), later.last()) else { return false };
+        let length = last.end - first.start;
+        if length < 2.0 * self.round(engine, watched) {
+            return false;
+        }
+        let mut times = Vec::new();
+        for service in (0..self.patience.len()).filter(|&service| self.patience[service] > 0.0) {
+            let completed: u64 = later.iter().map(|row| row.services[service].completed()).sum();
+            let kept = KEPT_DEPTH * self.patience[service] * completed as f64 / length;
+            let queued = last.services[service].queued() as f64;
+            if let Some(rate) = drain_rate(later, service).filter(|_| queued > 2.0 * kept && completed > 0) {
+                engine.shorten_queues(service, 1.0 - kept / queued);
+                times.push((queued - kept) / rate);
+            }
+        }
+        if times.is_empty() {
+            return false;
+        }
+        // What was taken out fails now, in a row of its own that is not judged.
+        let _ = self.play(engine, &mut Script::endless(self.model, &[]), engine.now() + 1);
+        watched.timeline.look(engine);
+        watched.judged_from = seconds(engine.now());
+        watched.skipped += longest(times.into_iter());
+        true
     }
 }

@@ -12,7 +12,7 @@ part! {
         call: Call => &Call,
     } {
         /// The success ratio that this client must see.
-        healthy(Probability): Probability = Probability::computed(0.9),
+        healthy(Probability): Probability = Probability::computed(crate::model::Client::USUALLY_HEALTHY),
         /// Counts a later answer as failed, though the client waited for it.
         within(Seconds): Option<Seconds> = None,
         /// The processes that share its load at random, each with a budget, breaker and bulkhead of its own.
@@ -23,6 +23,9 @@ part! {
 }
 
 impl Client {
+    /// The share of successes that a client needs unless it says otherwise.
+    pub(crate) const USUALLY_HEALTHY: f64 = 0.9;
+
     /// A client that makes `call` for each request, and is healthy while 90% succeed.
     pub fn new(load: Load, call: Call) -> Self {
         Self::with_defaults(load, call)

@@ -1,6 +1,6 @@
 //! The questions that every mechanism answers, so that no analysis needs a list of them.
 
-use super::{Call, Model, Service, path, validate::at::At};
+use super::{Call, Model, Service, WorstState, path, validate::at::At};
 use crate::{Count, Error};
 
 /// The answers of one mechanism, for the service or the call `T` that may have it.
@@ -16,6 +16,8 @@ pub(crate) struct Mechanism<T> {
     pub escapes_bounds: fn(&T) -> bool,
     /// The seconds that it takes to come round. A trial lasts several times the longest.
     pub cycle_time: fn(&T) -> f64,
+    /// The worst states that it can be left in. `check` starts from each, so none is tried unless it is named here.
+    pub worst_states: fn(&T) -> Vec<WorstState>,
     /// Scales its sizes and rates for a smaller copy of the system.
     pub thin: fn(&mut T, Share),
 }

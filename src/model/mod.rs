@@ -13,6 +13,7 @@ mod layer;
 mod mechanism;
 mod mechanisms;
 mod names;
+mod proxies;
 mod rates;
 mod requirement;
 mod scenario;
@@ -21,6 +22,7 @@ mod topology;
 mod validate;
 mod variations;
 mod work;
+mod worst_state;
 
 pub(crate) use accepted::Accepted;
 pub use call::Call;
@@ -33,12 +35,14 @@ pub(crate) use layer::{FieldOrigin, Layer, Origin, Preset, System};
 pub(crate) use mechanism::{Analysis, Mechanism, Share};
 pub use mechanisms::*;
 pub(crate) use names::{Named, Span};
+pub(crate) use proxies::LAYER_WORKERS;
 pub(crate) use rates::{is_made, site_rates};
 pub use requirement::Requirement;
 pub use scenario::Scenario;
 use serde::{Deserialize, Serialize};
 pub use service::Service;
 pub use work::Work;
+pub(crate) use worst_state::{Depth, WorstState};
 
 pub(crate) use crate::notation::path;
 use crate::{

@@ -8,6 +8,7 @@ use crate::{
     error::{counted, quoted, some_of},
     model::{Caller, Parts, path},
     notation::tree::{self, Node},
+    survey::{Caveat, CaveatKind},
 };
 
 /// A value that nobody has measured.
@@ -129,7 +130,7 @@ pub(super) fn validate(parts: &Parts) -> Result<(), Error> {
 
 impl Model {
     /// What the model rests on that nobody has measured, and what its policies' files have that it lacks.
-    pub(crate) fn assumptions(&self) -> Vec<String> {
+    pub(crate) fn assumptions(&self) -> Vec<Caveat> {
         let (mut lines, mut alike) = (Vec::new(), IndexMap::<String, Vec<Guess>>::new());
         for guess in standing(self.parts()) {
             match guess.range {
@@ -145,8 +146,8 @@ impl Model {
                 format!("`{field}` is only assumed in {}: {}", counted(all.len(), "place"), some_of(&names))
             }
         }));
-        lines.extend(indexmap::IndexSet::<&String>::from_iter(&self.parts().unmodelled).into_iter().cloned());
-        lines
+        let guessed = lines.into_iter().map(|line| Caveat::new(CaveatKind::Guess, line));
+        guessed.chain(self.parts().unmodelled.iter().map(|line| Caveat::new(CaveatKind::NotModelled, line))).collect()
     }
 
     /// The guesses that still stand.

@@ -97,7 +97,7 @@ pub(crate) fn stack(parts: &mut Parts, mut caller: Caller, policies: Vec<Policy>
                 Call { endpoint: outer.endpoint.take(), ..Call::to(std::mem::replace(&mut outer.to, hop.clone())) };
             outer.name = Some(outer.name.take().unwrap_or_else(|| inner.to.clone()));
             // A proxy for each of the caller's processes, which drops a call when its caller does.
-            let proxy = Service::new(10_000_000 / processes.get().max(1), Work::fixed(Seconds::ZERO))
+            let proxy = Service::new(crate::model::LAYER_WORKERS / processes.get().max(1), Work::fixed(Seconds::ZERO))
                 .instances(processes.get());
             let proxy = proxy.blocking(false).cancels(true).on_failure(OnFailure::PassRejection).call(inner);
             caller = Caller::Service(parts.services.insert_full(hop, proxy).0, 0);

@@ -17,14 +17,12 @@ use crate::{
     check::{Assessment, Replay, Report, Verdict, survey},
     lab::tidy,
     model::FindingCode,
-    survey::{ServiceFigures, Survey},
+    survey::{Caveat, CaveatKind, Caveats, ServiceFigures},
 };
 
 /// The depths to try, as shares of the exit load.
 const DEPTHS: [f64; 5] = [0.9, 0.75, 0.5, 0.25, 0.1];
-/// The attempts that may be simulated for the collapse, and again for each plan.
-const BUDGET: u64 = 20_000_000;
-/// The same for running the best plan under many seeds.
+/// The attempts for running the best plan under many seeds.
 const CONFIRMING: u64 = 16_000_000;
 /// The seconds that it takes a person to act.
 const USUAL_OUTAGE: f64 = 120.0;
@@ -62,8 +60,7 @@ answer! {
         plans: Vec<Plan> => &[Plan],
         /// The factor on the load of the second spike, which each confirmed plan was followed by.
         spike: Option<Factor>,
-        /// What could not be established.
-        caveats: Vec<String> => &[String],
+        caveats: Caveats,
     } keys by hand
 }
 
@@ -102,7 +99,7 @@ impl<'a> Recover<'a> {
     pub fn run(&self) -> Recovery {
         let (model, survey) = (self.model, survey(self.model));
         let report = Report::new(model, &survey);
-        let (verdict, caveats) = (report.verdict(), report.caveats().to_vec());
+        let (verdict, caveats) = (report.verdict(), report.typed_caveats().iter().cloned().collect());
         let mut recovery =
             Recovery { verdict, headline: String::new(), best: None, plans: Vec::new(), spike: None, caveats };
         let [exit, tip] = [report.exit(), report.tip()].map(|at| at.map(|at| at.scale().get()));
@@ -127,8 +124,8 @@ impl<'a> Recover<'a> {
         // Large enough to tip a system that has not really recovered, but not a healthy one.
         let spike = ((1.0 + 0.6 * (tip / ceiling - 1.0)).min(1.5) * 100.0).floor() / 100.0;
 
-        let replay = Replay::new(model, &survey, model.allowance(BUDGET));
-        let testbed = replay.testbed();
+        let replay = Replay::new(model, &survey);
+        let testbed = replay.testbed(1.0);
         // No longer than leaves the backlog small enough to simulate.
         let outage =
             if unbounded { USUAL_OUTAGE.min(tidy(2e5 * replay.factor / report.load().as_per_second())) } else { 0.0 };
@@ -136,30 +133,29 @@ impl<'a> Recover<'a> {
         if unbounded {
             let assumed = Seconds::computed(down_for);
             recovery
-                .caveats
-                .push(format!("the times hold after {assumed} down, and grow with that, because a queue has no limit"));
+                .note(format!("the times hold after {assumed} down, and grow with that, because a queue has no limit"));
         }
         let estimate =
             |measure: &Measure| self.estimate(&survey, measure, [exit, ceiling, testbed.pace.cycle, down_for]);
         let measures = self.measures(&survey, exit, ceiling);
-        let rehearsal =
-            (testbed.least_cost() < testbed.budget as f64).then(|| Rehearsal::new(&replay, down_for, ceiling, spike));
-        match &rehearsal {
-            Some(Ok(Some(rehearsal))) => {
+        match &Rehearsal::new(&replay, down_for, ceiling, spike) {
+            Ok(Some(rehearsal)) => {
                 recovery.spike = Some(Factor::computed(rehearsal.spike));
-                recovery.caveats.extend(replay.substitute().map(|copy| format!("the plans were rehearsed on {copy}")));
+                if let Some(copy) = replay.substitute() {
+                    recovery.note(format!("the plans were rehearsed on {copy}"));
+                }
                 let each =
                     measures.par_iter().with_min_len(measures.len().div_ceil(rehearsal.most_at_once())).with_max_len(1);
                 recovery.plans = each.map(|measure| rehearsal.rehearse(measure, estimate(measure))).collect();
                 self.confirm_best(rehearsal, &mut recovery);
             }
             failed => {
-                let why = if matches!(failed, Some(Ok(None))) {
+                let why = if failed.is_ok() {
                     "no trigger leaves it down in simulation"
                 } else {
                     "it is too large to simulate"
                 };
-                recovery.caveats.push(format!("the times are estimates, because {why}"));
+                recovery.note(format!("the times are estimates, because {why}"));
                 recovery.plans = measures.iter().map(estimate).filter(|plan| plan.action == Action::Shed).collect();
             }
         }
@@ -188,9 +184,8 @@ impl<'a> Recover<'a> {
             .filter(|&((worked, runs), _)| 2 * worked > runs);
         if let Some(((worked, runs), plan)) = likeliest {
             plan.confirmed = None;
-            recovery
-                .caveats
-                .push(format!("no plan is sure to work: \"{}\" did in {worked} of {runs} runs", plan.description));
+            let text = format!("no plan is sure to work: \"{}\" did in {worked} of {runs} runs", plan.description);
+            recovery.note(text);
         }
     }
 
@@ -215,7 +210,7 @@ impl<'a> Recover<'a> {
     }
 
     /// The plan as far as the solver can tell, which is only for shedding.
-    fn estimate(&self, survey: &Survey, measure: &Measure, [exit, ceiling, memory, down_for]: [f64; 4]) -> Plan {
+    fn estimate(&self, survey: &Assessment, measure: &Measure, [exit, ceiling, memory, down_for]: [f64; 4]) -> Plan {
         let (action, description) = match *measure {
             Measure::Shed(share) => (Action::Shed, format!("admit {}", Ratio::computed(share))),
             Measure::RetriesOff => (Action::RetriesOff, "turn retries off".to_owned()),
@@ -250,7 +245,7 @@ impl<'a> Recover<'a> {
             scenario: None,
             runs: None,
         };
-        if let (&Measure::Shed(share), Some(down)) = (measure, survey.worst())
+        if let (&Measure::Shed(share), Some(down)) = (measure, survey.stuck())
             && share < exit
         {
             // The seconds of work that are waiting drain by the capacity that the admitted load leaves over.
@@ -314,6 +309,20 @@ fn headline(recovery: &Recovery, load: Rate) -> String {
 }
 
 impl Recovery {
+    fn note(&mut self, text: String) {
+        self.caveats.push(Caveat::new(CaveatKind::Note, text));
+    }
+
+    /// What could not be established.
+    pub fn caveats(&self) -> &[String] {
+        self.caveats.texts()
+    }
+
+    /// The same, each with its kind.
+    pub fn typed_caveats(&self) -> &[Caveat] {
+        self.caveats.all()
+    }
+
     /// The plan to follow: the shallowest shedding that is nearly as quick as any or, if none works, the quickest action.
     pub fn best(&self) -> Option<&Plan> {
         self.plans.get(self.best?)

@@ -8,8 +8,8 @@ use super::{
 };
 use crate::{
     Factor, Probability, Seconds,
-    check::Replay,
-    lab::{Outcome, Proof, Testbed},
+    check::{Played, Replay},
+    lab::{Drain, Ending, Testbed},
     model::{Event, Scenario},
     sim::{Engine, Limit, MOST_HELD, Simulation, clock::seconds},
 };
@@ -46,23 +46,23 @@ fn time(seconds: f64) -> Seconds {
 }
 
 impl<'a> Rehearsal<'a> {
-    /// Tips the system with the first trigger that can, and leaves it down for `down_for` seconds. `None` if none can.
+    /// Tips the system as the witness does, and leaves it down for `down_for` seconds. `None` if no trigger can.
     pub fn new(replay: &'a Replay<'a>, down_for: f64, ceiling: f64, spike: f64) -> Result<Option<Self>, Limit> {
-        let mut testbed = replay.testbed();
-        let warm = testbed.warmed(0, 1.0)?;
-        for trigger in replay.triggers(&testbed).0 {
-            if let (held, Outcome::Down(_)) = testbed.throw(&mut warm.clone(), &trigger, Proof::Hint)? {
-                // Longer, so that it is fatal under other seeds too.
-                let held = held.lasting(crate::lab::tidy(2.0 * held.lasts).min(trigger.lasts));
-                let (at, mut collapsed) = (seconds(warm.now()), warm);
-                testbed.advance(&mut collapsed, &held.events(at), held.lasts + down_for)?;
-                let cause = held.resized(replay.factor).events(at);
-                let mut rehearsal = Self { testbed, replay, cause, collapsed: Arc::new(collapsed), ceiling, spike };
-                rehearsal.soften_spike();
-                return Ok(Some(rehearsal));
-            }
-        }
-        Ok(None)
+        let found = match replay.collapse() {
+            Played::Down(found) => *found,
+            Played::Recovered => return Ok(None),
+            Played::Undecided(limit) => return Err(limit),
+        };
+        let mut collapsed = found.before;
+        let at = seconds(collapsed.now());
+        let events = found.trigger.as_ref().map_or(Vec::new(), |trigger| trigger.events(at));
+        let lasts = found.trigger.as_ref().map_or(0.0, |trigger| trigger.lasts);
+        replay.testbed(1.0).advance(&mut collapsed, &events, lasts + down_for)?;
+        let cause = events.into_iter().map(|event| event.resized(replay.factor)).collect();
+        let testbed = replay.testbed(1.0);
+        let mut rehearsal = Self { testbed, replay, cause, collapsed: Arc::new(collapsed), ceiling, spike };
+        rehearsal.soften_spike();
+        Ok(Some(rehearsal))
     }
 
     /// The spike is there to tip a system that has not really recovered, so a healthy one has to come through it.
@@ -82,9 +82,9 @@ impl<'a> Rehearsal<'a> {
     }
 
     fn with_spike(&self, mut events: Vec<Event>, done: f64) -> Scenario {
-        let cycle = self.testbed.pace.cycle.max(self.testbed.pace.settling);
+        let cycle = self.testbed.pace.cycle;
         events.push(Event::load(Factor::computed(self.spike), time(done + cycle), time(cycle)));
-        Scenario { run: time(done + 2.0 * cycle + (6.0 * self.testbed.pace.stride).max(2.0 * cycle)), events }
+        Scenario { run: time(done + 2.0 * cycle + (6.0 * self.testbed.pace.settling).max(2.0 * cycle)), events }
     }
 
     fn resized(&self, events: &[Event]) -> Vec<Event> {
@@ -108,27 +108,23 @@ impl<'a> Rehearsal<'a> {
 
     /// Finds how long the measure takes to work, and then tries the whole plan.
     pub fn rehearse(&self, measure: &Measure, mut plan: Plan) -> Plan {
-        let (mut testbed, start) = (self.testbed.with_share_of_budget(true), seconds(self.collapsed.now()));
+        let (mut testbed, start) = (self.testbed.clone(), seconds(self.collapsed.now()));
         let delay = match *measure {
             Measure::AddCapacity(.., delay) => delay,
             Measure::Restart(service) => testbed.model.service(service).startup.as_secs(),
             _ => 0.0,
         };
         let (events, _) = self.events(measure, start, FOR_EVER);
-        let healthy_after =
-            match testbed.trial_during(&mut (*self.collapsed).clone(), &self.resized(&events), delay, Proof::Usual) {
-                Ok(Outcome::Recovered(time)) => time,
-                Ok(Outcome::Down(_)) => {
-                    return Plan {
-                        confirmed: Some(false),
-                        steps: Vec::new(),
-                        healthy_after: None,
-                        total: None,
-                        ..plan
-                    };
-                }
-                Err(_) => return plan,
-            };
+        let healthy_after = match testbed
+            .trial_during(&mut (*self.collapsed).clone(), &self.resized(&events), delay, Drain::Skipped)
+            .ending
+        {
+            Ending::Recovered(time) => time,
+            Ending::Down(_) => {
+                return Plan { confirmed: Some(false), steps: Vec::new(), healthy_after: None, total: None, ..plan };
+            }
+            Ending::Undecided(_) => return plan,
+        };
         plan.healthy_after = Some(time(delay + healthy_after));
         // The first successes come while the queue is still long, and easing off then would tip it again.
         for caution in [1.25, 2.0, 4.0] {
@@ -138,18 +134,18 @@ impl<'a> Rehearsal<'a> {
             (plan.steps, plan.total) = (steps, Some(time(done - start)));
             let Scenario { run, events } = self.with_spike(events, done);
             let spike_ends = events.last().map_or(done, |spike| spike.window().1);
-            let mut testbed = testbed.with_share_of_budget(true);
-            let Ok(outcome) = testbed.trial_during(
-                &mut (*self.collapsed).clone(),
+            let mut engine = (*self.collapsed).clone();
+            let trial = self.testbed.clone().trial_during(
+                &mut engine,
                 &self.resized(&events),
                 spike_ends - start,
-                Proof::Hint,
-            ) else {
+                Drain::Followed,
+            );
+            if matches!(trial.ending, Ending::Undecided(_)) {
                 break;
-            };
+            }
             let scenario = Scenario { run, events: self.cause.iter().cloned().chain(events).collect() };
-            let holds =
-                matches!(outcome, Outcome::Recovered(time) if spike_ends + time < run.as_secs() - testbed.pace.cycle);
+            let holds = matches!(trial.ending, Ending::Recovered(time) if spike_ends + time < run.as_secs() - testbed.pace.cycle);
             plan.runs = holds.then(|| self.runs(&scenario, 600_000, 4)).flatten();
             (plan.confirmed, plan.scenario) = (Some(holds && plan.is_reliable()), Some(scenario));
             if plan.confirmed == Some(true) {

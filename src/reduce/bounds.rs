@@ -1,5 +1,5 @@
 //! The services that cannot stay overloaded even with every retry made, every cache cold, every fallback taken and the
-//! fewest instances. Whatever is not plainly so is left for an engine to judge.
+//! fewest instances, all just started. Whatever is not plainly so is left for an engine to judge.
 
 use crate::{
     fixed_point::{most_attempts, share_slower_than},
@@ -120,7 +120,8 @@ impl<'a> Bounds<'a> {
         let can_stick = incoming().any(sticks) || Service::MECHANISMS.iter().any(|own| (own.escapes_bounds)(spec));
         (self.is_steady[index] && !can_stick).then_some(())?;
         let places = spec.queue.limit.map_or(f64::INFINITY, |limit| limit.as_f64());
-        let slowdown = spec.slowdown.factor(spec.workers.as_f64(), places);
+        let coldness = spec.warm_up.map_or(1.0, |warm_up| warm_up.by.get().max(1.0));
+        let slowdown = spec.slowdown.factor(spec.workers.as_f64(), places) * coldness;
         let fallbacks = spec.calls.iter().filter_map(|call| call.fallback_work()).map(Work::mean).sum::<f64>();
         let (calling, failing) = calls.iter().fold((0.0, 0.0), |sum, call| (sum.0 + call.time, sum.1 + call.failing));
         let (mut demand, mut variability) = (0.0, 1.0_f64);

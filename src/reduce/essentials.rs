@@ -30,20 +30,6 @@ pub(crate) fn essentials(model: &Model) -> Model {
     model.derived(parts)
 }
 
-/// With autoscalers that decide within `pace` seconds, whose instances come as soon, and go after `cool_down` at most.
-/// If they come to rest, it is where they would have.
-pub(crate) fn with_prompt_autoscalers(model: &Model, pace: f64, cool_down: f64) -> Model {
-    let mut parts = model.parts().clone();
-    for autoscale in parts.services.values_mut().filter_map(|service| service.autoscale.as_mut()) {
-        for (time, most) in
-            [(&mut autoscale.every, pace), (&mut autoscale.delay, pace), (&mut autoscale.cool_down, cool_down)]
-        {
-            *time = Seconds::computed(time.as_secs().min(most));
-        }
-    }
-    model.derived(parts)
-}
-
 fn keep_busy_in_order(model: &Model, idle: &Snapshot, parts: &mut Parts) {
     let graph = model.graph();
     let loaded = graph.sites.iter().zip(&idle.clients).filter(|(_, client)| client.requests > 0.0);

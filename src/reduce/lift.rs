@@ -62,8 +62,10 @@ impl Lift {
             whole.clients[place].requests *= factor;
         }
         for (mut seen, (place, factor)) in placed(&reduced.services, &self.services) {
-            (seen.attempts, seen.capacity, seen.outages) =
-                (seen.attempts * factor, seen.capacity * factor, seen.outages.map(|rate| rate * factor));
+            seen.attempts *= factor;
+            seen.capacity *= factor;
+            seen.cores *= factor;
+            seen.outages = seen.outages.map(|rate| rate * factor);
             whole.services[place] = seen;
         }
         for (seen, (place, factor)) in placed(&reduced.calls, &self.calls) {

@@ -14,7 +14,7 @@ mod thinning;
 
 pub(crate) use bounds::Bounds;
 pub(crate) use cells::{apart, split};
-pub(crate) use essentials::{essentials, with_prompt_autoscalers};
+pub(crate) use essentials::essentials;
 pub(crate) use lift::Lift;
 pub(crate) use slice::slice;
 pub(crate) use thinning::thinned;

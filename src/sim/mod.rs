@@ -7,8 +7,8 @@
 mod counts;
 mod effects;
 mod engine;
+pub(crate) mod judge;
 mod recorder;
-mod recovery;
 mod run;
 mod script;
 mod simulation;

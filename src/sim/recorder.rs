@@ -36,11 +36,6 @@ impl Recorder {
     pub fn row(&mut self, engine: &mut Engine<'_>) -> Period {
         let latency = percentiles(engine.latencies());
         engine.latencies().drain_into(&mut self.latencies);
-        Period { latency, ..self.counts(engine) }
-    }
-
-    /// The same without latencies, which only one recorder can have.
-    pub fn counts(&mut self, engine: &Engine<'_>) -> Period {
         let clients =
             engine.requests().zip(&mut self.clients).map(|(now, then)| now.since(std::mem::replace(then, now)));
         let services =
@@ -52,7 +47,7 @@ impl Recorder {
             length,
             clients: clients.collect(),
             services: services.collect(),
-            latency: None,
+            latency,
             names: self.names.clone(),
         }
     }

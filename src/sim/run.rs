@@ -2,11 +2,7 @@
 
 use std::{fmt, sync::Arc};
 
-use super::{
-    Requests, Served,
-    engine::{MOST_HELD, clock::seconds},
-    recovery::Ending,
-};
+use super::{Requests, Served, engine::MOST_HELD, judge::Health};
 use crate::{
     results::{Each, Figure, Keys, Object},
     units::Seconds,
@@ -22,8 +18,8 @@ answer! {
         /// A row for each interval. After arrivals have stopped, intervals in which nothing happens are left out.
         pub(super) timeline: Vec<Period> => &[Period],
         pub(super) scenario: Option<String>,
-        // With its time from the end of the last event. `None` if it did not get as far as the end of arrivals.
-        pub(super) ending: Option<Ending>,
+        // `None` if it did not get as far as the end of arrivals.
+        pub(super) ending: Option<Health>,
         /// The limit that ended the run early, if one did.
         pub(super) stopped: Option<Limit>,
     } keys by hand
@@ -160,12 +156,12 @@ impl Run {
 
     /// The time from the end of the last event until it had recovered, if it did.
     pub fn recovery(&self) -> Option<Seconds> {
-        if let Ending::HealthyFrom(time) = self.ending? { Some(Seconds::computed(seconds(time))) } else { None }
+        if let Health::HealthyAfter(time) = self.ending? { Some(Seconds::computed(time)) } else { None }
     }
 
     /// If requests succeed and it has still not recovered, the service whose queue is growing.
     pub fn growing_queue(&self) -> Option<usize> {
-        if let Ending::Growing(service) = self.ending? { Some(service) } else { None }
+        if let Health::Growing(service) = self.ending? { Some(service) } else { None }
     }
 }
 

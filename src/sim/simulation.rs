@@ -8,8 +8,8 @@ use super::{
         Engine, Rules,
         clock::{Ticks, seconds, ticks},
     },
+    judge::{Standard, Timeline},
     recorder::Recorder,
-    recovery::{Ending, Judge},
     run::Names,
     script::Script,
 };
@@ -143,6 +143,15 @@ impl<'a> Simulation<'a> {
         (9..19).map(|digits| 10u64.pow(digits)).find(|&interval| interval >= shortest).unwrap_or(shortest)
     }
 
+    /// When the judge's next row ends. A short run has twenty rows or more. Far from the end of the last event rows grow,
+    /// to 1% of that distance, so that memory does not follow the run.
+    fn next_look(&self, now: Ticks, calm_from: Ticks) -> Ticks {
+        let run = ticks(self.scenario.run.as_secs());
+        let shortest = self.usual_row_length().min(10u64.pow((run / 20).max(1).ilog10()));
+        let length = shortest * (now.abs_diff(calm_from) / shortest / 100).max(1);
+        (now + length).min(run)
+    }
+
     fn run_with(&self, rules: &Rules, interval: Ticks, seed: u64) -> Run {
         let (mut engine, mut script) = (Engine::new(rules, seed), Script::new(self.model, &self.scenario));
         let names = Names {
@@ -151,7 +160,10 @@ impl<'a> Simulation<'a> {
         };
         let (mut recorder, mut timeline) = (Recorder::new(&engine, names.into()), Vec::new());
         let run = ticks(self.scenario.run.as_secs());
-        let (mut stopped, mut judge) = (None, Judge::new(&engine, run, self.usual_row_length(), script.calm_from()));
+        let calm_from = script.calm_from().min(run);
+        // The judge has rows of its own, so that the length of those that are shown does not change the outcome.
+        let mut judged = Timeline::new(&engine);
+        let mut stopped = None;
         let never_gives_up = self.model.calls().any(|call| call.has_unlimited_attempts())
             || self.model.parts().services.values().any(|service| service.poll().is_some());
         let mut last_answer = run;
@@ -169,9 +181,13 @@ impl<'a> Simulation<'a> {
             } else {
                 break;
             };
-            while stopped.is_none() && engine.now() < run && judge.next_look().min(run) <= end {
-                stopped = self.advance(&mut engine, &mut script, judge.next_look().min(run)).err();
-                judge.look(&engine);
+            while stopped.is_none()
+                && engine.now() < run
+                && let look = self.next_look(judged.end(), calm_from)
+                && look <= end
+            {
+                stopped = self.advance(&mut engine, &mut script, look).err();
+                judged.look(&engine);
             }
             stopped = stopped.or_else(|| self.advance(&mut engine, &mut script, end).err());
             let row = recorder.row(&mut engine);
@@ -180,10 +196,7 @@ impl<'a> Simulation<'a> {
             }
             timeline.push(row);
         }
-        let ending = (engine.now() >= run).then(|| match judge.ending(self.model) {
-            Ending::HealthyFrom(time) => Ending::HealthyFrom(time.saturating_sub(script.calm_from())),
-            other => other,
-        });
+        let ending = (engine.now() >= run).then(|| Standard::of(self.model).health(judged.rows(), seconds(calm_from)));
         let instances = |service| {
             let each = engine
                 .by_instance(service)

@@ -1,7 +1,12 @@
 //! What either engine reports of a model: the states that it can rest in, and the loads at which they end.
 
+mod caveat;
+mod interval;
 mod snapshot;
 
+pub(crate) use caveat::Caveats;
+pub use caveat::{Caveat, CaveatKind};
+pub(crate) use interval::Interval;
 pub use snapshot::EquilibriumKind;
 pub(crate) use snapshot::{CallFigures, ClientFigures, ServiceFigures, Snapshot};
 
@@ -17,22 +22,20 @@ pub(crate) struct Survey {
     pub tip: Option<Threshold>,
     pub exit: Option<Threshold>,
     /// Why the equilibria may be wrong or incomplete.
-    pub doubts: Vec<String>,
+    pub doubts: Vec<Caveat>,
     /// Why the thresholds may be rough.
-    pub remarks: Vec<String>,
+    pub remarks: Vec<Caveat>,
     /// Whether a service that was not tried may have a lower exit.
     pub may_exit_lower: bool,
 }
 
 #[derive(Clone, Debug)]
 pub(crate) struct Threshold {
-    pub scale: f64,
-    /// Requests a second in the healthy state at this scale.
+    pub scale: Interval,
+    /// Requests a second in the healthy state at its estimate.
     pub load: f64,
     /// The unhealthy state just above.
     pub failing: Snapshot,
-    /// Whether the search stopped short, so that the threshold may be higher.
-    pub is_lower_bound: bool,
 }
 
 impl Survey {

@@ -53,6 +53,8 @@ pub(crate) struct ServiceFigures {
     pub hold: f64,
     pub capacity: f64,
     pub busy: f64,
+    /// The cores that the attempts' own work would keep busy, over all instances.
+    pub cores: f64,
     /// The mean time from a worker taking an attempt until its answer.
     pub response: f64,
     /// The mean wait of accepted attempts; infinite if the queue grows without end.

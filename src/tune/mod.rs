@@ -163,7 +163,7 @@ impl<'a> Tune<'a> {
     }
 
     fn finish(&self, mut draft: Draft<'a>, before: f64) -> Result<(Draft<'a>, Report, Option<Seconds>), Refusal> {
-        let keeps_success = |success: f64| match success >= before - 1e-6 {
+        let keeps_success = |success: f64| match success >= before - chance_in(before) {
             true => Ok(()),
             false => Err((
                 Some(false),
@@ -202,6 +202,12 @@ impl<'a> Tune<'a> {
         let seen = seen.map_or_else(|| is_quick(&draft.model), |own| Ok(Some(own)))?;
         Ok((draft, report, seen))
     }
+}
+
+/// How far two simulated days can differ in their share of successes by chance: three deviations, and three requests.
+fn chance_in(success: f64) -> f64 {
+    const REQUESTS_IN_A_DAY: f64 = 10_000.0;
+    3.0 * (2.0 * success * (1.0 - success) / REQUESTS_IN_A_DAY).sqrt() + 3.0 / REQUESTS_IN_A_DAY
 }
 
 fn success(draft: Draft<'_>, report: &Report, p99: Option<Seconds>, success_before: Probability) -> Tuning {

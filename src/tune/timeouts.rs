@@ -121,5 +121,11 @@ fn choose(
         () => return None,
     };
     let time = tidy((0.85 * most).max(need));
+    if time >= outer {
+        // An answer that comes after its own caller has left is of no use, however often the work needs that long.
+        let in_time = tidy(0.9 * outer);
+        let why = format!("It has to end before its own caller leaves, after {}.", shown(outer));
+        return (now > outer && in_time < outer).then_some((in_time, why));
+    }
     (time < 0.9 * now && time > 0.0).then(|| (time, format!("{why}; {nearly_all}.")))
 }

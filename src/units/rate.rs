@@ -30,6 +30,21 @@ impl Rate {
         Self(computed(per_second))
     }
 
+    /// To two significant digits, in the unit that it is shown in.
+    pub(crate) fn roughly(self) -> Self {
+        let (period, _) = self.unit();
+        Self::computed(format!("{:.1e}", self.0 * period).parse().map_or(self.0, |amount: f64| amount / period))
+    }
+
+    /// The seconds and the name of the period that it is shown for.
+    fn unit(self) -> (f64, &'static str) {
+        match self.0 {
+            rate if rate == 0.0 || rate >= 0.5 => (1.0, "s"),
+            rate if rate >= 1.0 / 60.0 => (60.0, "min"),
+            _ => (3600.0, "h"),
+        }
+    }
+
     fn read(text: &str, bare_is_per_second: bool) -> Result<Self, Error> {
         let whole = number::plain(text);
         let (amount, rest) = number::leading(&whole, &whole, Self::EXPECTED)?;
@@ -88,12 +103,10 @@ impl Exact for Rate {
 
 impl fmt::Display for Rate {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let (amount, unit) = match self.0 {
-            rate if (999_999.5..1e12).contains(&rate) => return f.pad(&format!("{}M/s", Rounded::new(rate / 1e6))),
-            rate if rate == 0.0 || rate >= 0.5 => (rate, "s"),
-            rate if rate >= 1.0 / 60.0 => (rate * 60.0, "min"),
-            rate => (rate * 3600.0, "h"),
-        };
-        f.pad(&format!("{}/{unit}", Rounded::new(amount)))
+        if (999_999.5..1e12).contains(&self.0) {
+            return f.pad(&format!("{}M/s", Rounded::new(self.0 / 1e6)));
+        }
+        let (period, unit) = self.unit();
+        f.pad(&format!("{}/{unit}", Rounded::new(self.0 * period)))
     }
 }

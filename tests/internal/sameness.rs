@@ -88,6 +88,21 @@ proptest! {
     #![proptest_config(crate::tests::seeded(4))]
 
     #[test]
+    fn the_intervals_found_at_different_loads_overlap(seed in 0..1u64 << 32, factor in 0.6..1.5) {
+        let model = random_system(seed);
+        let intervals = |factor: f64| {
+            let report = Checker::new(&model.scaled(factor)).without_witness().run();
+            [report.exit(), report.tip()].map(|found| {
+                let low = found.map_or(0.0, |at| factor * at.scale_low().get());
+                low..=found.and_then(|at| at.scale_high()).map_or(f64::INFINITY, |high| factor * high.get())
+            })
+        };
+        for (here, there) in intervals(1.0).into_iter().zip(intervals(factor)) {
+            prop_assert!(here.start() <= there.end() && there.start() <= here.end(), "{here:?} and {there:?}");
+        }
+    }
+
+    #[test]
     fn idle_defences_names_and_order_change_nothing_in_a_whole_system(seed in 0..1u64 << 32, has_witness: bool) {
         let model = random_system(seed);
         prop_assert_eq!(answer(&model, has_witness), answer(&rewritten(&with_idle_defences(&model)), has_witness));

@@ -227,7 +227,6 @@ fn a_very_patient_client_does_not_keep_the_witness_from_testing_a_stable() -> Re
     let model = base("web.load=300/s")?.to_builder().client("nightly", patient.within("20h".parse()?)).build()?;
     let report = tipover::check(&model);
     let witness = report.witness().expect("a witness");
-    assert!(witness.slowest_recovery().is_some() && !witness.confirmed());
-    assert!(report.headline().ends_with("The simulator could not test all of that."));
+    assert!(report.verdict() == Verdict::Stable && witness.slowest_recovery().is_some() && witness.confirmed());
     Ok(())
 }

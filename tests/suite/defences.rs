@@ -125,8 +125,10 @@ fn what_only_the_simulator_knows_is_judged_without_the_witness_too() -> Result<(
     let (quick, whole) = (solve(&model), tipover::check(&model));
     assert_eq!((quick.verdict(), quick.exit()), (whole.verdict(), whole.exit()));
     assert_eq!((whole.verdict(), whole.method()), (Verdict::Stable, Method::Simulation));
-    // Behind a long queue every call is sent twice.
-    assert_near(whole.exit().map_or(0.0, |exit| exit.load().as_per_second()), 500.0, 0.08);
+    // Behind a long queue every call is sent twice. That is over twice this load, where a lower bound is enough.
+    assert!(whole.exit().is_some_and(|exit| exit.is_lower_bound() && (2.0..2.5).contains(&exit.scale().get())));
+    let busier = solve(&model.with(["clients.web.load=300/s"])?);
+    assert_near(busier.exit().map_or(0.0, |exit| exit.load().as_per_second()), 500.0, 0.08);
     let ran = piped("check - --no-witness --format json", model.to_ron());
     assert_eq!((ran.code, &ran.json()["method"]), (0, &"simulation".into()));
     Ok(())
@@ -274,8 +276,9 @@ fn the_solver_finds_each_exit_load_that_arithmetic_gives() -> Result<(), Error> 
         ("db.error_cost=20ms", 1000.0 / 6.0),
         ("db.slowdown.cores=10", 500.0 / 3.0),
         ("db.slowdown.doubles_at_backlog=2000 web.call.retry=none", 540.0),
-        ("db.admission.concurrency=100 web.call.retry=none", 1000.0 / 0.9),
-        ("db.queue.max_wait=100ms web.call.retry=none", 1000.0 / 0.9),
+        // Nine in ten would still succeed at 1,111/s, but no load is above the capacity.
+        ("db.admission.concurrency=100 web.call.retry=none", 1000.0),
+        ("db.queue.max_wait=100ms web.call.retry=none", 1000.0),
         ("db.admission.rate=600/s web.call.retry=none", 600.0 / 0.9),
     ];
     for (settings, exit) in exits {

@@ -1,5 +1,6 @@
 //! The tests that use only what a user can: the binary and the public API. One program, so that it is linked once.
 
+mod brute_force;
 mod calc;
 mod calibrate;
 mod check;
@@ -9,6 +10,7 @@ mod configs;
 mod defences;
 mod design;
 mod docs;
+mod earned;
 mod first_minutes;
 mod fleets;
 mod import;

@@ -350,10 +350,11 @@ fn stable_on_guesses_says_so_and_names_those_that_matter() -> Result<(), Error> 
     };
     // 300/s of 20 ms keep 6 workers busy.
     let report = tipover::check(&model(5)?);
-    assert!(report.headline().starts_with("Stable, on 2 guessed numbers:"), "{}", report.headline());
+    assert_eq!((report.verdict(), report.passes()), (Verdict::Unknown, None), "{}", report.headline());
     let named = Vec::from_iter(report.hangs_on().iter().map(|own| (own.path(), own.tried(), own.verdict())));
     assert_eq!(named, [("services.db.workers", "5", Verdict::Overloaded)]);
-    assert!(tipover::check(&model(10)?).hangs_on().is_empty());
+    let safe = tipover::check(&model(10)?);
+    assert!(safe.hangs_on().is_empty() && safe.headline().starts_with("Stable, on 2 guessed numbers:"));
     assert!(
         solve(&model(5)?.with(["services.db.workers=21", "services.api.workers=9"])?).headline().starts_with("Stable:")
     );

@@ -54,7 +54,7 @@ fn a_quiet_service_is_tried_however_many_are_busier() -> Result<(), Error> {
     let report = tipover::check(&model.with(["services.s60.slowdown.doubles_at_backlog=100"])?);
     let [("s60", exit)] = weak_points(&report)[..] else { panic!("{report:?}") };
     assert_near(exit, 1000.0 / 21.0 / 100.0, 0.1);
-    assert_eq!((report.verdict(), method(&report, "s60")), (Verdict::Vulnerable, Some(Method::Solver)));
+    assert_eq!((report.verdict(), method(&report, "s60")), (Verdict::Vulnerable, Some(Method::Simulation)));
     Ok(())
 }
 

@@ -7,6 +7,10 @@ pub(super) fn past_the_knee(facts: &Facts<'_>, service: ServiceAt<'_>) -> Flaw {
     let (workers, seen, rate) = (service.spec.workers, facts.idle[service.index], facts.plain[service.index]);
     // No knee is below a half, and finding one is not free.
     let (used, hold) = (Some(rate / seen.capacity).filter(|&used| used > 0.5)?, Seconds::computed(seen.hold));
+    let by_workers = service.spec.all_workers() / seen.hold;
+    if let Some(cores) = service.spec.slowdown.cores.filter(|_| seen.capacity < 0.99 * by_workers) {
+        return past_the_knee_of_cores(service, cores, used);
+    }
     let knee = Some(Station::new(hold, workers.get(), None).ok()?.knee().get()).filter(|&knee| used > knee)?;
     let advice = format!("Raise the workers to {}, or cut the work.", (workers.as_f64() * used / knee).ceil());
     let (rate, [used, knee]) = (Rate::computed(rate / service.spec.instances.as_f64()), [used, knee].map(about));
@@ -15,6 +19,20 @@ pub(super) fn past_the_knee(facts: &Facts<'_>, service: ServiceAt<'_>) -> Flaw {
          than load."
     );
     service.flaw("workers", message, advice)
+}
+
+/// More workers would not help a service that runs out of CPU first.
+fn past_the_knee_of_cores(service: ServiceAt<'_>, cores: crate::Cores, used: f64) -> Flaw {
+    let station = Station::new(Seconds::computed(1.0), cores.get().ceil() as u64, None).ok()?;
+    let knee = Some(station.knee().get()).filter(|&knee| used > knee)?;
+    let advice =
+        format!("Give it {} times the cores or the instances, or cut the work.", Factor::computed(tidy(used / knee)));
+    let message = format!(
+        "{service} uses {} of its cores before any retry. Past {}, latency climbs faster than load.",
+        about(used),
+        about(knee)
+    );
+    service.flaw("slowdown.cores", message, advice)
 }
 
 pub(super) fn more(scope: &Scope<'_>) -> Vec<Remedy> {

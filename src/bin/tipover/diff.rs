@@ -132,7 +132,7 @@ fn output(found: &Comparison, model: &str) -> Output {
     let finding =
         |own: &tipover::check::Finding| vec![format!("{} at {}", own.code(), own.path()), own.message().to_owned()];
     output.list("New findings", found.new_findings().iter().take(3).map(finding));
-    not_established(&mut output, found.caveats(), 3);
+    not_established(&mut output, found.typed_caveats(), 3);
     output.rows("causes", found.causes());
 
     let message = format!("{} {mend}", found.headline());

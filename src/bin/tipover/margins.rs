@@ -5,11 +5,7 @@ use tipover::{
     margins::{Margin, margins},
 };
 
-use crate::{
-    diagnostic::BadInput,
-    input::ModelArgs,
-    output::{Output, with_advice},
-};
+use crate::{diagnostic::BadInput, input::ModelArgs, output::Output};
 
 /// Say how far each number is from changing the verdict
 #[derive(clap::Args)]
@@ -54,7 +50,7 @@ impl Args {
                 far.len() > short && !near.is_empty(),
                 format!("{} others do not, from a fifth of their value to five times it.", far.len() - short),
             ),
-            (short > 0, with_advice(&format!("{short} were not settled within the effort allowed")) + "."),
+            (short > 0, format!("{short} were not settled within the effort allowed; --effort 10 allows more.")),
             (found.method() != Method::Solver, "These are from simulation, and good to about 10%.".to_owned()),
         ];
         let notes = Vec::from_iter(notes.into_iter().filter(|own| own.0).map(|own| own.1));

@@ -69,7 +69,7 @@ impl Args {
             output.tabled(recovery.plans().iter().map(row));
             output.paragraph(small_print(&recovery));
         }
-        not_established(&mut output, recovery.caveats(), usize::MAX);
+        not_established(&mut output, recovery.typed_caveats(), usize::MAX);
         Ok(output)
     }
 }

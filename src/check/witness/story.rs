@@ -14,7 +14,7 @@ pub(super) fn tell<'a>(
     collapsed: &Engine<'a>,
 ) -> Result<Vec<String>, Limit> {
     let (model, mut later) = (testbed.model, collapsed.clone());
-    let watched = testbed.pace.stride.min(testbed.pace.cycle.max(1000.0 / testbed.pace.attempts));
+    let watched = testbed.pace.settling.max(testbed.pace.cycle.min(20_000.0 / testbed.pace.attempts));
     testbed.advance(&mut later, &[], watched)?;
     let served: Vec<Served> = later.served().zip(collapsed.served()).map(|(now, then)| now.since(then)).collect();
     let seen = clients(&later).since(clients(collapsed));

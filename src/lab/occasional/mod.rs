@@ -12,7 +12,7 @@ use crate::{
     sim::{Engine, Limit},
 };
 
-/// A client that comes fewer times than this in a trial is occasional.
+/// A client that comes fewer times than this in a normal day's watch is occasional.
 const SELDOM: f64 = 100.0;
 /// The failures that a sample must allow, for their share to mean something.
 const TELLING_FAILURES: f64 = 40.0;
@@ -33,19 +33,19 @@ struct ClientMix<'m> {
 }
 
 impl<'a> Testbed<'a> {
-    /// `rates` are the clients' at `scale` times the load.
-    pub fn occasional_harm(&mut self, seed: u64, rates: &[f64], scale: f64) -> Result<Option<Harm<'a>>, Limit> {
+    /// Nothing if no client is occasional.
+    pub fn occasional_harm(&mut self, seed: u64) -> Result<Option<Harm<'a>>, Limit> {
+        let rates = &Vec::from_iter(self.idle.clients.iter().map(|client| client.requests * self.scale));
         let is_occasional = self.model.parts().clients.values().zip(rates).map(|(client, &rate)| match client.load {
             _ if rate == 0.0 => false,
-            Load::Periodic { every, spread, .. } if every.as_secs() > self.memory => spread < every,
-            load => rate / burst_size(load) * self.watch_time() < SELDOM,
+            Load::Periodic { every, spread, .. } if every.as_secs() > self.pace.cycle => spread < every,
+            load => rate / burst_size(load) * self.day_length() < SELDOM,
         });
         let mix = ClientMix { model: self.model, rates, is_occasional: is_occasional.collect() };
         if mix.occasional().next().is_none() {
             return Ok(None);
         }
-        let mut engine = Engine::new(self.rules, seed);
-        engine.set_scale(scale);
+        let engine = self.at_rest(seed);
         match self.long_run(&mix, engine.clone())? {
             // That is the cheaper experiment, but it draws bursts at random, and so measures them only roughly.
             harm @ Some(Harm::Fails(client, _)) if burst_size(mix.load(client)) == 1.0 => Ok(harm),

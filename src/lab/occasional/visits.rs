@@ -2,7 +2,7 @@
 
 use super::{ClientMix, Harm, TELLING_FAILURES, burst_size};
 use crate::{
-    lab::{Outcome, Proof, Testbed},
+    lab::{Drain, Ending, Testbed},
     model::Load,
     sim::{Engine, Limit, Requests},
 };
@@ -27,8 +27,8 @@ impl<'a> Testbed<'a> {
         for leader in mix.occasional().filter(|&client| mix.leads(client)) {
             mix.expire_caches(leader, &mut calm);
             let (mut seen, mut visits, floor) = (vec![Requests::default(); failing.len()], 0, self.budget * 7 / 8);
-            while !mix.has_enough(leader, seen[leader], visits, self.memory, self.budget < floor) {
-                self.advance(&mut calm, &[], self.memory / 8.0)?;
+            while !mix.has_enough(leader, seen[leader], visits, self.pace.cycle, self.budget < floor) {
+                self.advance(&mut calm, &[], self.pace.cycle / 8.0)?;
                 match self.visit(mix, leader, visits, calm.clone())? {
                     Ok(more) => seen.iter_mut().zip(more).for_each(|(sum, more)| *sum = [*sum, more].into_iter().sum()),
                     Err(collapsed) => return Ok(Some(Harm::Tips(collapsed))),
@@ -66,18 +66,20 @@ impl<'a> Testbed<'a> {
             engine.burst_over(client, count, spread);
             lasts = spread.max(lasts);
         }
-        self.advance(&mut engine, &[], lasts + self.memory / 4.0)?;
+        self.advance(&mut engine, &[], lasts + self.pace.cycle / 4.0)?;
         let is_waiting = engine.requests().zip(&mix.is_occasional).any(|(seen, &rare)| rare && seen.in_flight() > 0);
-        if (is_waiting || engine.backlog() > usual)
-            && matches!(self.trial(&mut engine, &[], Proof::Usual)?, Outcome::Down(_))
-        {
-            return Ok(Err(Box::new(engine)));
+        if is_waiting || engine.backlog() > usual {
+            match self.trial_during(&mut engine, &[], 0.0, Drain::Followed).ending {
+                Ending::Recovered(_) => {}
+                Ending::Down(_) => return Ok(Err(Box::new(engine))),
+                Ending::Undecided(limit) => return Err(limit),
+            }
         }
         // With nobody else to fail, a trial takes a backlog that drains for calm.
         let mut last = u64::MAX;
         while (usual + 1..last).contains(&engine.backlog()) {
             last = engine.backlog();
-            self.advance(&mut engine, &[], self.memory)?;
+            self.advance(&mut engine, &[], self.pace.cycle)?;
         }
         Ok(Ok(engine.requests().zip(before).map(|(now, then)| now.since(then)).collect()))
     }
@@ -119,11 +121,11 @@ impl ClientMix<'_> {
     }
 
     /// Where visits are costly, a few are enough if they plainly fail.
-    fn has_enough(&self, client: usize, seen: Requests, visits: u32, memory: f64, is_costly: bool) -> bool {
+    fn has_enough(&self, client: usize, seen: Requests, visits: u32, cycle: f64, is_costly: bool) -> bool {
         let wanted = self.sample(client, if seen.unserved() == 0 { IF_FLAWLESS } else { TELLING_FAILURES });
         let fails_plainly = seen.unserved() as f64 > 3.0 * self.allowed(client) * seen.ended() as f64;
         let is_fair = match self.load(client) {
-            Load::Periodic { spread, .. } if spread.as_secs() > memory => visits >= 1,
+            Load::Periodic { spread, .. } if spread.as_secs() > cycle => visits >= 1,
             load if burst_size(load) > 1.0 => visits.is_multiple_of(self.strata(client)),
             _ => visits >= 8,
         };

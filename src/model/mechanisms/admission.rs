@@ -82,6 +82,10 @@ pub(super) const MECHANISM: Mechanism<Service> = Mechanism {
     cycle_time: |service| {
         service.admission.controller.map_or(0.0, |own| own.every.as_secs() * (3.0 + own.step.get().recip()))
     },
+    worst_states: |service| {
+        let Some(controller) = service.admission.controller else { return Vec::new() };
+        vec![WorstState::Waiting(Depth::Attempts(controller.enter_at.as_f64())), WorstState::Strained]
+    },
     thin: |Service { admission, .. }, share| {
         let marks = admission.controller.iter_mut().flat_map(|own| [&mut own.enter_at, &mut own.exit_at]);
         let limits = [&mut admission.concurrency, &mut admission.per_client].into_iter().flatten();

@@ -52,6 +52,18 @@ impl Autoscale {
     pub fn up_to(max: u64) -> Self {
         Self::with_defaults(Count::new(max))
     }
+
+    /// The seconds from a decision until the instances that it asked for serve, and the next is due.
+    pub(crate) fn round(self) -> f64 {
+        self.every.as_secs() + self.delay.as_secs()
+    }
+
+    /// The seconds in which a saturated fleet gets from `instances` to its most, growing by one over its target each round.
+    fn time_to_grow(self, instances: Count) -> f64 {
+        let growth = self.target.get().min(0.9).recip();
+        let rounds = libm::log(self.max.as_f64() / instances.as_f64()) / libm::log(growth);
+        rounds.ceil() * self.round()
+    }
 }
 
 impl Service {
@@ -81,6 +93,15 @@ pub(super) const MECHANISM: Mechanism<Service> = Mechanism {
     escapes_bounds: |_| false,
     // A trial waits for it only when it acts.
     cycle_time: |_| 0.0,
+    worst_states: |service| {
+        let Some(autoscale) = service.autoscale else { return Vec::new() };
+        // Fewer instances can serve less, and more can send more to what they call.
+        let shrinking = autoscale.cool_down.as_secs() + 2.0 * autoscale.every.as_secs();
+        vec![
+            WorstState::FewestInstances(shrinking),
+            WorstState::OverloadedFor(autoscale.time_to_grow(service.instances)),
+        ]
+    },
     thin: |service, share| {
         let Some(own) = &mut service.autoscale else { return };
         own.max = own.max.part(share.whole).max(service.instances);

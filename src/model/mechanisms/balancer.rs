@@ -27,5 +27,6 @@ pub(super) const MECHANISM: Mechanism<Service> = Mechanism {
     answers_at_once: |_| false,
     escapes_bounds: |_| false,
     cycle_time: |_| 0.0,
+    worst_states: |_| Vec::new(),
     thin: |_, _| {},
 };

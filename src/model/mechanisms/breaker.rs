@@ -89,6 +89,16 @@ pub(super) const MECHANISM: Mechanism<Call> = Mechanism {
                 + if let Trip::OverTime { window, .. } = breaker.trip { window.as_secs() / 2.0 } else { 0.0 }
         })
     },
+    worst_states: |call| {
+        let Some(breaker) = call.breaker else { return Vec::new() };
+        let open_for = breaker.open_for.as_secs();
+        let mut states = vec![WorstState::FailingFor(open_for), WorstState::Strained];
+        if call.can_starve_probes() {
+            // Only some rounds of probes end so that the last can never be made.
+            states.push(WorstState::FailingInPart(24.0 * open_for));
+        }
+        states
+    },
     thin: |call, share| {
         if let Some(Trip::OverTime { min_calls, .. }) = call.breaker.as_mut().map(|breaker| &mut breaker.trip) {
             *min_calls = share.of_reserve(*min_calls);

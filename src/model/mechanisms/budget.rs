@@ -150,6 +150,7 @@ pub(super) const MECHANISM: Mechanism<Call> = Mechanism {
     answers_at_once: |_| false,
     escapes_bounds: |_| false,
     cycle_time: |_| 0.0,
+    worst_states: |call| if call.budget().is_some() { vec![WorstState::Strained] } else { Vec::new() },
     thin: |Call { retry, hedge, .. }, share| {
         let budgets = retry.iter_mut().map(|own| &mut own.budget).chain(hedge.iter_mut().map(|own| &mut own.budget));
         for budget in budgets.flatten() {

@@ -8,5 +8,6 @@ pub(super) const MECHANISM: Mechanism<Call> = Mechanism {
     answers_at_once: |call| call.concurrency.is_some(),
     escapes_bounds: |_| false,
     cycle_time: |_| 0.0,
+    worst_states: |_| Vec::new(),
     thin: |call, share| call.concurrency = call.concurrency.map(|limit| limit.part(share.each)),
 };

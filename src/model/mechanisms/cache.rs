@@ -136,6 +136,7 @@ pub(super) const MECHANISM: Mechanism<Call> = Mechanism {
     answers_at_once: |call| call.cache.is_some(),
     escapes_bounds: |_| false,
     cycle_time: |_| 0.0,
+    worst_states: |call| if call.cache.is_some() { vec![WorstState::EmptyCache] } else { Vec::new() },
     thin: |call, Share { whole, each }| {
         let Some(cache) = &mut call.cache else { return };
         let share = if cache.local { each } else { whole };

@@ -40,5 +40,6 @@ pub(super) const MECHANISM: Mechanism<Service> = Mechanism {
     answers_at_once: |_| false,
     escapes_bounds: |service| service.consumer.is_some(),
     cycle_time: |service| service.consumer.map_or(0.0, |_| service.restart_time() / 2.0),
+    worst_states: |service| if service.consumer.is_some() { vec![WorstState::Poisoned] } else { Vec::new() },
     thin: |_, _| {},
 };

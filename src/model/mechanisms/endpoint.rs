@@ -86,5 +86,10 @@ pub(super) const MECHANISM: Mechanism<Service> = Mechanism {
     answers_at_once: |_| false,
     escapes_bounds: |_| false,
     cycle_time: |_| 0.0,
+    worst_states: |service| {
+        // Only through an endpoint can a request come back for a second worker of a pool that it holds one of.
+        let can_be_called_back = service.blocking && !service.endpoints.is_empty() && !service.calls.is_empty();
+        if can_be_called_back { vec![WorstState::HoldsOneKind(1.0)] } else { Vec::new() }
+    },
     thin: |_, _| {},
 };

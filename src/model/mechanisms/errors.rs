@@ -38,5 +38,15 @@ pub(super) const MECHANISM: Mechanism<Service> = Mechanism {
     answers_at_once: |_| false,
     escapes_bounds: |_| false,
     cycle_time: |_| 0.0,
+    worst_states: |service| {
+        let mut states = Vec::new();
+        if service.error_cost > Seconds::ZERO {
+            states.push(WorstState::FailingFor(0.0));
+        }
+        if let Some(limit) = service.queue.limit.filter(|_| service.reject_cost > Seconds::ZERO) {
+            states.push(WorstState::Waiting(Depth::Attempts(limit.as_f64())));
+        }
+        states
+    },
     thin: |_, _| {},
 };

@@ -51,5 +51,6 @@ pub(super) const MECHANISM: Mechanism<Call> = Mechanism {
     answers_at_once: |_| false,
     escapes_bounds: |_| false,
     cycle_time: |_| 0.0,
+    worst_states: |call| if call.fallback.is_some() { vec![WorstState::FailingFor(0.0)] } else { Vec::new() },
     thin: |_, _| {},
 };

@@ -61,6 +61,7 @@ pub(super) const MECHANISM: Mechanism<Service> = Mechanism {
     answers_at_once: |_| false,
     escapes_bounds: |service| service.machine.is_some(),
     cycle_time: |_| 0.0,
+    worst_states: |_| Vec::new(),
     // A machine is thinned once, for all of its services.
     thin: |_, _| {},
 };

@@ -80,5 +80,18 @@ pub(super) const MECHANISM: Mechanism<Service> = Mechanism {
         let [liveness, readiness] = service.fallible_probes();
         liveness.map_or(0.0, |_| service.restart_time()).max(readiness.map_or(0.0, Probe::noticing)) / 2.0
     },
+    worst_states: |service| {
+        let [liveness, readiness] = service.fallible_probes();
+        let mut states = Vec::new();
+        if let Some(probe) = liveness {
+            // A restart empties the queue that a shorter overload leaves full.
+            states.push(WorstState::OverloadedFor(probe.noticing() / 2.0));
+        }
+        if let Some(probe) = liveness.or(readiness) {
+            let two_rounds = 2.0 * service.restart_time().max(probe.noticing());
+            states.extend([WorstState::OverloadedFor(two_rounds), WorstState::OutOfStep(two_rounds)]);
+        }
+        states
+    },
     thin: |_, _| {},
 };

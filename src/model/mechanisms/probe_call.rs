@@ -24,5 +24,6 @@ pub(super) const MECHANISM: Mechanism<Call> = Mechanism {
     answers_at_once: |_| false,
     escapes_bounds: Call::is_in_probe,
     cycle_time: |_| 0.0,
+    worst_states: |_| Vec::new(),
     thin: |_, _| {},
 };

@@ -71,5 +71,6 @@ pub(super) const MECHANISM: Mechanism<Service> = Mechanism {
     },
     escapes_bounds: |_| false,
     cycle_time: |_| 0.0,
+    worst_states: |_| vec![WorstState::FullQueue],
     thin: |Service { queue, .. }, share| queue.limit = queue.limit.map(|limit| limit.part(share.each)),
 };

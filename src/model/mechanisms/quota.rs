@@ -32,5 +32,6 @@ pub(super) const MECHANISM: Mechanism<Service> = Mechanism {
     answers_at_once: |_| false,
     escapes_bounds: |_| false,
     cycle_time: |service| service.slowdown.longest_stall(),
+    worst_states: |_| Vec::new(),
     thin: |_, _| {},
 };

@@ -41,5 +41,12 @@ pub(super) const MECHANISM: Mechanism<Service> = Mechanism {
     escapes_bounds: |_| false,
     // A trial waits for it only when it acts.
     cycle_time: |_| 0.0,
+    worst_states: |service| {
+        let can_crash = service.fallible_probes()[0].is_some();
+        let Some(backoff) = service.restart_backoff.filter(|_| can_crash) else { return Vec::new() };
+        // The waits double, so those before the longest add up to about as much again.
+        let backed_off = 2.0 * backoff.cap.as_secs();
+        vec![WorstState::OverloadedFor(backed_off), WorstState::OutOfStep(backed_off)]
+    },
     thin: |_, _| {},
 };

@@ -7,6 +7,8 @@ use crate::{notation::tree::Unit, results::Lend, units::Exact};
 
 /// Attempts beyond this many are not followed by the solver.
 pub(crate) const MOST_ATTEMPTS: u64 = 1000;
+/// In seconds: thirty years.
+const ENDLESS_WAIT: f64 = 1e9;
 
 part! {
     /// When and how often a failed attempt is tried again.
@@ -176,7 +178,7 @@ impl Backoff {
 
     /// The cap in seconds. Without one, a thousand doublings would overflow, so waits stop growing at 30 years.
     pub(crate) fn longest(&self) -> f64 {
-        or_never(self.cap).min(1e9)
+        or_never(self.cap).min(ENDLESS_WAIT)
     }
 
     /// The wait before retry number `retry` (from 1) in seconds, before any jitter.
@@ -278,6 +280,13 @@ pub(super) const MECHANISM: Mechanism<Call> = Mechanism {
     answers_at_once: |_| false,
     escapes_bounds: |_| false,
     cycle_time: |_| 0.0,
+    worst_states: |call| {
+        let Some(retry) = call.retries().filter(|_| call.retries_for_ever()) else { return Vec::new() };
+        let pause = retry.backoff.map_or(0.0, |backoff| backoff.before(call.attempts()));
+        let between_attempts = pause + call.timeout.unwrap_or_default().as_secs();
+        // With no cap, the waits grow faster than calls can pile up.
+        if pause < ENDLESS_WAIT { vec![WorstState::RetriesPiledUp(between_attempts)] } else { Vec::new() }
+    },
     thin: |_, _| {},
 };
 

@@ -52,6 +52,10 @@ pub(super) const MECHANISM: Mechanism<Service> = Mechanism {
     answers_at_once: |_| false,
     escapes_bounds: |_| false,
     cycle_time: |service| service.work.mean() * service.slowdown.factor(service.workers.as_f64(), 0.0),
+    worst_states: |service| {
+        let doubling = service.slowdown.doubles_at_backlog;
+        Vec::from_iter(doubling.map(|backlog| WorstState::Waiting(Depth::DoublingEvery(backlog.as_f64()))))
+    },
     thin: |Service { slowdown, .. }, Share { each, .. }| {
         slowdown.cores = slowdown.cores.map(|cores| cores.part(each));
         slowdown.doubles_at_backlog = slowdown.doubles_at_backlog.map(|backlog| backlog.part(each));

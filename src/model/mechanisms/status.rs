@@ -20,5 +20,6 @@ pub(super) const MECHANISM: Mechanism<Call> = Mechanism {
     answers_at_once: |_| false,
     escapes_bounds: |_| false,
     cycle_time: |_| 0.0,
+    worst_states: |call| if call.asks_status() { vec![WorstState::AnswersLost] } else { Vec::new() },
     thin: |_, _| {},
 };

@@ -15,5 +15,6 @@ pub(super) const MECHANISM: Mechanism<Service> = Mechanism {
     answers_at_once: |_| false,
     escapes_bounds: |_| false,
     cycle_time: |service| service.visibility_timeout().map_or(0.0, |limit| service.part_of_limit(limit, 1.0)),
+    worst_states: |service| Vec::from_iter(service.visibility_timeout().map(|_| WorstState::HoldsOneKind(1.0))),
     thin: |_, _| {},
 };

@@ -29,5 +29,6 @@ pub(super) const MECHANISM: Mechanism<Service> = Mechanism {
     answers_at_once: |_| false,
     escapes_bounds: |_| false,
     cycle_time: |service| service.warm_up.map_or(0.0, |_| service.restart_time() / 2.0),
+    worst_states: |service| if service.warm_up.is_some() { vec![WorstState::Restarted] } else { Vec::new() },
     thin: |_, _| {},
 };

@@ -85,6 +85,7 @@ impl<const FULL: bool> Engine<'_, FULL> {
         self.stations.push(Station { service: service as u32, first_lane, ..Station::default() });
         rules.sites.clone().for_each(|site| self.add_process(site as usize));
         self.refresh(station);
+        self.fleet_resized(station);
         self.start_mechanisms(station);
     }
 

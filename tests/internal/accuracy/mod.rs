@@ -11,7 +11,6 @@ use super::random_model::{defended_model, platform_system, random_model, random_
 use crate::{
     Model,
     check::{Checker, Method, Report, Verdict},
-    lab::Proof,
 };
 
 struct Comparison {
@@ -28,13 +27,9 @@ struct Comparison {
 impl Comparison {
     /// The solver alone. `None` if the model is too large for the simulator to measure, or is not one for the solver.
     fn of_solver(seed: u64, model: &Model) -> Option<Self> {
-        let measured = |proof| trials::thresholds(model, proof).ok();
-        let mut truth = (Method::of(model) == Method::Solver).then(|| measured(Proof::Usual))??;
-        let (report, witnessed) = (Checker::new(model).without_witness().run(), crate::check(model).verdict());
-        // A short run can find a client under its success ratio by chance.
-        if witnessed == Verdict::Stable && truth[1] < 1.0 {
-            truth = measured(Proof::Strong).unwrap_or(truth);
-        }
+        let truth = (Method::of(model) == Method::Solver).then(|| trials::thresholds(model).ok())??;
+        let report = Checker::new(model).without_witness().run();
+        let witnessed = crate::check(model).verdict();
         let group = if is_roomy(model) { "roomy" } else { "cramped" }.to_owned();
         Some(Self { seed, group, report, witnessed, truth, reach: [1e-3, 50.0] })
     }
@@ -49,7 +44,13 @@ impl Comparison {
 
     /// The exit or the tip scale over the true one, less 1.
     fn error(&self, threshold: usize) -> f64 {
-        let found = [self.report.exit(), self.report.tip()][threshold].map_or(f64::INFINITY, |at| at.scale().get());
+        let found = [self.report.exit(), self.report.tip()][threshold];
+        if found
+            .is_some_and(|at| at.is_lower_bound() && !at.is_cut_short() && at.scale().get() <= self.truth[threshold])
+        {
+            return 0.0;
+        }
+        let found = found.map_or(f64::INFINITY, |at| at.scale().get());
         let [found, truth] = [found, self.truth[threshold]].map(|scale| scale.clamp(self.reach[0], self.reach[1]));
         found / truth - 1.0
     }

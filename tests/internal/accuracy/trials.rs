@@ -1,8 +1,10 @@
 //! A model's thresholds as the simulator alone finds them, by bisecting the load.
+//!
+//! It has `check`'s own worst states and judge, so it measures the solver's error, and says nothing about the search.
 
 use crate::{
     bisection::Bracket,
-    lab::{Outcome, Proof, Testbed},
+    lab::{Ending, Testbed, starts_at, starts_of_the_whole},
     model::Model,
     sim::{Limit, Rules},
 };
@@ -13,18 +15,15 @@ const TRIAL_BUDGET: u64 = 20_000_000;
 struct Bench<'a> {
     model: &'a Model,
     rules: &'a Rules,
-    rate: f64,
-    proof: Proof,
 }
 
 /// The exit and the tip scale: both 0 if no load is healthy, and infinite if none up to 50 times this one is too much.
-/// `proof` is how long an undisturbed run is watched. Fails if the model is too large to measure.
-pub(super) fn thresholds(model: &Model, proof: Proof) -> Result<[f64; 2], Limit> {
-    let rates: Vec<f64> = model.parts().clients.values().map(|client| client.load.rate(0.0)).collect();
-    let bench = Bench { model, rules: &Rules::new(model), rate: rates.iter().sum(), proof };
+/// Fails if the model is too large to measure.
+pub(super) fn thresholds(model: &Model) -> Result<[f64; 2], Limit> {
+    let bench = Bench { model, rules: &Rules::new(model) };
     let tip = edge(1.0, 50.0, |scale| bench.stays_healthy(scale))?;
     let top = tip.min(50.0);
-    let exit = if tip > 0.0 { edge(top / 1.02, top, |scale| bench.always_recovers(scale, top))?.min(tip) } else { 0.0 };
+    let exit = if tip > 0.0 { edge(top / 1.02, top, |scale| bench.always_recovers(scale))?.min(tip) } else { 0.0 };
     Ok([exit, tip])
 }
 
@@ -52,29 +51,31 @@ fn edge(start: f64, highest: f64, holds: impl Fn(f64) -> Result<bool, Limit>) ->
 
 impl Bench<'_> {
     fn testbed(&self, scale: f64) -> Testbed<'_> {
-        Testbed::new(self.model, self.rules, self.rate * scale, TRIAL_BUDGET)
+        Testbed::new(self.model, self.rules, scale, TRIAL_BUDGET)
     }
 
     fn stays_healthy(&self, scale: f64) -> Result<bool, Limit> {
-        let mut testbed = self.testbed(scale);
-        match testbed.warmed(1, scale).and_then(|mut engine| testbed.stays_healthy(&mut engine, self.proof)) {
-            Err(Limit::Memory) => Ok(false),
-            result => result,
-        }
+        let is_over_capacity = crate::check::Fullest::of(self.model, scale).is_over_capacity();
+        Ok(!is_over_capacity && is_recovered(self.testbed(scale).day(1).0)?)
     }
 
-    fn always_recovers(&self, scale: f64, tip: f64) -> Result<bool, Limit> {
+    fn always_recovers(&self, scale: f64) -> Result<bool, Limit> {
         let mut testbed = self.testbed(scale);
-        let warm = testbed.warmed(2, scale)?;
-        let at_services = (0..self.model.graph().order.len()).flat_map(|service| testbed.triggers_at(service, true));
-        for trigger in at_services.chain(testbed.spikes(tip / scale)) {
-            match testbed.clone().trial(&mut warm.clone(), &trigger.events(testbed.warm_up()), Proof::Usual) {
-                Ok(Outcome::Down(_)) => return Ok(false),
-                // Only a backlog that is draining keeps a trial going for so long.
-                Ok(Outcome::Recovered(_)) | Err(Limit::Attempts) => {}
-                Err(limit) => return Err(limit),
+        let warm = testbed.warmed(2)?;
+        let at_services = (0..self.model.graph().order.len()).flat_map(|service| starts_at(self.model, service));
+        for trigger in at_services.chain(starts_of_the_whole(self.model)).filter_map(|start| testbed.trigger(&start)) {
+            if !is_recovered(testbed.clone().trial(&mut warm.clone(), &trigger.events(testbed.warm_up())).ending)? {
+                return Ok(false);
             }
         }
         Ok(true)
+    }
+}
+
+fn is_recovered(ending: Ending) -> Result<bool, Limit> {
+    match ending {
+        Ending::Recovered(_) => Ok(true),
+        Ending::Down(_) => Ok(false),
+        Ending::Undecided(limit) => Err(limit),
     }
 }

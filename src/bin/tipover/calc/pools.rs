@@ -88,7 +88,17 @@ impl Pool {
         } else {
             format!("{slots} ÷ {rate}")
         };
-        let advice = format!("Keep the timeout under {longest} ({sum}).");
+        let advice = match latency.filter(|&latency| latency >= longest) {
+            None => format!("Keep the timeout under {longest} ({sum})."),
+            Some(latency) => {
+                let needed = (latency.as_secs() * rate.as_per_second() * attempts.get() as f64).floor() + 1.0;
+                format!(
+                    "No timeout protects it from a hang: that takes one under {longest} ({sum}), which is below the \
+                     latency. Even one of {latency} needs {needed} slots, so add slots, make fewer attempts, or put a \
+                     bulkhead on this call."
+                )
+            }
+        };
         let sentence = worst.as_ref().map_or(advice.clone(), |(used, when)| match used.exhausted_after() {
             Some(time) => format!(
                 "{when} the pool needs {} slots, and its {slots} are gone in {time}. {advice}",

@@ -32,13 +32,13 @@ pub struct Args {
     /// Skip the replay on the whole model. Quicker, but a wrong "stable" is then not caught
     #[arg(long)]
     no_witness: bool,
-    /// List every finding, and how each service was judged
+    /// Print everything: each finding with its arithmetic, the scenario to replay, and how each service was judged
     #[arg(long)]
     all: bool,
     /// Add the goodput at so many other loads to the JSON, for a plot
     #[arg(long, value_name = "POINTS")]
     curve: Option<u32>,
-    /// The attempts that each search may simulate
+    /// The effort, as a number of simulated attempts
     #[arg(long, value_name = "COUNT", default_value_t = Count::new(Checker::DEFAULT_WITNESS_ATTEMPTS))]
     witness_attempts: Count,
 }

@@ -1,113 +1,143 @@
 //! One check, in words and tables.
 
 use tipover::check::{
-    Coverage, Equilibrium, Method, Report, RequirementResult, Sensitivity, Threshold, Verdict, WeakPoint, Witness,
+    BadMinute, Caveat, CaveatKind, Coverage, Equilibrium, Method, Report, RequirementResult, Sensitivity, Threshold,
+    Verdict, WeakPoint, Witness,
 };
 
 use super::findings;
-use crate::output::{Block, Cell, Outcome, Output, Value, not_established, with_advice};
+use crate::output::{Block, Cell, Outcome, Output, Value, not_established};
 
-/// From this many services on, the states and the story give way to what fits one screen.
-const LARGE: usize = 9;
+/// How much of each list fits one screen.
+const MOST_WEAK_POINTS: usize = 4;
+const MOST_LOOP_STEPS: usize = 3;
+const MOST_CAVEATS: usize = 2;
+/// Up to this many services, the table of states does too.
+const SMALL: usize = 3;
 
+/// With `shows_all`, everything. Else the verdict, why, and what is most worth doing.
 pub fn output(report: &Report, shows_all: bool) -> Output {
-    let is_brief = !shows_all && report.coverage().len() >= LARGE;
+    let most = |on_one_screen: usize| if shows_all { usize::MAX } else { on_one_screen };
     let mut output = Output::of(report.headline(), report);
     output.outcome = report.passes().into();
-    loads(&mut output, report);
-    weak_points(&mut output, report, shows_all);
+    loads(&mut output, report, shows_all);
+    weak_points(&mut output, report, most(MOST_WEAK_POINTS));
     requirements(&mut output, report);
     output.list("It hangs on these guesses", report.hangs_on().iter().map(guess));
-    output.list(
-        "Near an edge",
-        report.cliffs().iter().take(if is_brief { 1 } else { 3 }).map(|own| Vec::from_iter(own.sentence())),
-    );
-    output.list("Blast radius", report.blast_radius().iter().map(|own| vec![own.sentence()]));
-    not_established(&mut output, report.caveats(), if is_brief { 3 } else { usize::MAX });
+    output.list("Near an edge", report.cliffs().iter().take(most(1)).map(|cliff| Vec::from_iter(cliff.sentence())));
+    output.list("Blast radius", report.blast_radius().iter().map(|blast| vec![blast.sentence()]));
+    // The first line has the number of guesses, and those that matter are named above.
+    let is_shown = |caveat: &&Caveat| shows_all || caveat.kind() != CaveatKind::Guess;
+    let caveats: Vec<Caveat> = report.typed_caveats().iter().filter(is_shown).cloned().collect();
+    not_established(&mut output, &caveats, most(MOST_CAVEATS));
 
-    if !report.equilibria().is_empty() && !is_brief {
+    if !report.equilibria().is_empty() && report.coverage().len() <= most(SMALL) {
         output.heading("States that it can rest in at this load");
         output.tabled(report.equilibria().iter().map(equilibrium));
     }
-    let steps = report.sustaining_loop();
-    output.list(
-        "What keeps it down",
-        steps.iter().take(if is_brief { 2 } else { usize::MAX }).map(|step| vec![step.text().to_owned()]),
-    );
-    report.witness().into_iter().for_each(|found| witness(&mut output, found, is_brief));
-    findings::show(&mut output, report, shows_all, is_brief);
-    let accepted = report
-        .accepted()
-        .iter()
-        .map(|own| vec![format!("{} at {}: {}", own.code(), own.path(), own.accepted().unwrap_or_default())]);
-    output.list("Accepted", accepted.filter(|_| !is_brief));
-    let row = |row: &Coverage| vec![("service", row.service().into()), ("judged by", row.method().to_string().into())];
-    output.tabled(report.coverage().iter().filter(|_| shows_all).map(row));
+    let steps = report.sustaining_loop().iter().take(most(MOST_LOOP_STEPS));
+    output.list("What keeps it down", steps.map(|step| vec![step.text().to_owned()]));
+    if let Some(found) = report.witness() {
+        witness(&mut output, found, shows_all);
+    }
+    if shows_all {
+        findings::in_full(&mut output, report);
+        let row =
+            |row: &Coverage| vec![("service", row.service().into()), ("judged by", row.method().to_string().into())];
+        output.tabled(report.coverage().iter().map(row));
+    } else {
+        findings::most_worth_doing(&mut output, report);
+        output.paragraph(whats_left(report));
+    }
     output
 }
 
-fn loads(output: &mut Output, report: &Report) {
-    let load = |threshold: Option<Threshold>, meaning: &str| match threshold {
-        _ if report.load().as_per_second() == 0.0 || report.equilibria().is_empty() => {
-            Value::from(threshold.map(|at| at.load())).shown_as("")
-        }
-        Some(at) if at.is_lower_bound() => {
-            Value::from(at.load()).shown_as(format!("not found; it is {} or more", at.load()))
-        }
-        Some(at) if at.scale().get() == 0.0 => Value::from(at.load()).shown_as(""),
-        _ if report.verdict() == Verdict::Unknown => {
-            let found = Value::or(threshold.map(|at| at.load()), "none");
-            Value { text: format!("{} in doubt; do not rely on it", found.text), ..found }
-        }
-        Some(at) => Value::from(at.load()).shown_as(format!("{} ({}× this load): {meaning}", at.load(), at.scale())),
-        None => Value::from(None::<u64>).shown_as("none: no load makes it unhealthy"),
-    };
-    output.labelled([
-        ("Exit load", load(report.exit(), "below this it always recovers")),
-        ("Tip load", load(report.tip(), "above this it falls over unaided")),
-        ("Bottleneck", report.bottleneck().into()),
-        ("Judged by", methods(report).into()),
-    ]);
-    let busy = report.equilibria().first().filter(|state| state.success().get() > 0.99).map(Equilibrium::utilization);
-    if report.coverage().len() < LARGE
-        && report.exit().zip(busy).is_some_and(|(exit, busy)| exit.scale().get() * busy.get() > 1.02)
-    {
-        let why = "A client is still `healthy` while a few of its requests fail, so these loads can be above the \
-            bottleneck's capacity.";
-        output.paragraph(why);
+fn whats_left(report: &Report) -> String {
+    let mut parts = Vec::new();
+    if report.findings().len() > 1 {
+        parts.push(format!("all {} findings", report.findings().len()));
+    }
+    if report.witness().is_some_and(|witness| !witness.story().is_empty()) {
+        parts.push("a scenario to replay".to_owned());
+    }
+    if parts.is_empty() {
+        "--all has the details.".to_owned()
+    } else {
+        format!("--all has {} and the details.", parts.join(", "))
     }
 }
 
-/// How many services were judged in each way, unless the solver judged a small model and a witness has tested that.
-fn methods(report: &Report) -> Option<String> {
+fn loads(output: &mut Output, report: &Report, shows_all: bool) {
+    output.labelled([
+        ("Exit load", threshold(report, report.exit(), "below this it always recovers")),
+        ("Tip load", threshold(report, report.tip(), "above this it falls over unaided")),
+        ("Bad minute", report.bad_minute().map(bad_minute).into()),
+        ("Bottleneck", report.bottleneck().into()),
+        ("Judged by", methods(report, shows_all).into()),
+    ]);
+}
+
+fn threshold(report: &Report, threshold: Option<Threshold>, meaning: &str) -> Value {
+    let is_meaningless = report.load().as_per_second() == 0.0 || report.equilibria().is_empty();
+    let words = match threshold {
+        _ if is_meaningless => String::new(),
+        None if report.verdict() == Verdict::Unknown => String::new(),
+        None => "none: no load makes it unhealthy".to_owned(),
+        Some(at) if at.is_cut_short() => format!("not found; it is {} or more", at.rough_loads().0),
+        Some(at) if at.scale().get() == 0.0 => String::new(),
+        Some(at) if report.verdict() == Verdict::Unknown => format!("{}, but in doubt", interval(at)),
+        Some(at) => format!("{}: {meaning}", interval(at)),
+    };
+    Value::from(threshold.map(|at| at.load())).shown_as(words)
+}
+
+fn interval(threshold: Threshold) -> String {
+    match threshold.rough_loads() {
+        (low, Some(high)) => format!("{low} to {high}"),
+        (low, None) => format!("{low} or more"),
+    }
+}
+
+fn bad_minute(found: &BadMinute) -> String {
+    let service = found.service();
+    match found.recovery() {
+        None => format!("it never comes back from {service} 10× slower for 60 s"),
+        Some(time) if time.as_secs() == 0.0 => "it is back at once from any service 10× slower for 60 s".to_owned(),
+        Some(time) => format!("it takes {time} to come back from {service} 10× slower for 60 s"),
+    }
+}
+
+/// How many services were judged in each way, if that was asked for or no replay has tested it.
+fn methods(report: &Report, shows_all: bool) -> Option<String> {
     let count = |method: Method| report.coverage().iter().filter(|row| row.method() == method).count();
     let ways = [Method::Bound, Method::Solver, Method::Simulation, Method::Skipped];
     let ways: Vec<String> =
         ways.into_iter().filter(|&way| count(way) > 0).map(|way| format!("{way} {}", count(way))).collect();
-    let untested = if report.witness().is_none() { ", with no replay to confirm it" } else { "" };
-    match report.coverage().len() {
-        ..LARGE if report.method() == Method::Solver && untested.is_empty() => None,
-        ..LARGE => Some(format!("{}{untested}", report.method())),
-        all => Some(format!("{} of {all} services{untested}", ways.join(", "))),
+    match report.witness() {
+        _ if shows_all => Some(format!("{} of {} services", ways.join(", "), report.coverage().len())),
+        None if report.verdict() != Verdict::Unknown => {
+            Some(format!("{}, with no replay to confirm it", report.method()))
+        }
+        _ => None,
     }
 }
 
-fn weak_points(output: &mut Output, report: &Report, shows_all: bool) {
-    const MOST: usize = 5;
+/// A lone one is the bottleneck, and has the system's exit load.
+fn weak_points(output: &mut Output, report: &Report, most: usize) {
     let row = |weak: &WeakPoint| {
-        let exit = Value::from(weak.exit().load());
+        let words = if weak.exit().scale().get() > 0.0 { interval(weak.exit()) } else { "no load".to_owned() };
         vec![
             ("weak point", weak.service().into()),
-            ("recovers below", if weak.exit().scale().get() > 0.0 { exit } else { exit.shown_as("no load") }),
+            ("recovers below", Value::from(weak.exit().load()).shown_as(words)),
             (if report.method() == Method::Solver { "" } else { "tipped by" }, Value::or(weak.trigger(), "-")),
         ]
     };
-    let (all, shown) = (report.weak_points(), if shows_all { usize::MAX } else { MOST });
-    if all.len() > 1 || (all.len() == 1 && report.coverage().len() >= LARGE) {
-        output.tabled(all.iter().take(shown).map(row));
+    let all = report.weak_points();
+    if all.len() > 1 {
+        output.tabled(all.iter().take(most).map(row));
     }
-    if all.len() > shown {
-        output.paragraph(format!("There are {} more weak points; --all lists them.", all.len() - shown));
+    if all.len() > most {
+        output.paragraph(format!("There are {} more weak points; --all lists them.", all.len() - most));
     }
 }
 
@@ -143,17 +173,13 @@ fn equilibrium(state: &Equilibrium) -> Vec<Cell> {
 }
 
 /// Shows people what the simulator found.
-fn witness(output: &mut Output, witness: &Witness, is_brief: bool) {
-    let skipped = witness.skipped().iter().map(|what| format!("Skipped: {}.", with_advice(what)));
-    let lines: Vec<_> =
-        witness.story().iter().filter(|_| !is_brief).cloned().chain(skipped).map(|line| vec![line]).collect();
-    let scenario = witness.scenario_ron().filter(|_| witness.shortest_fatal_trigger().is_some());
-    let stands_alone = lines.is_empty() && scenario.is_none();
-    output.show(if stands_alone { Block::Paragraph } else { Block::Heading }(witness.summary().to_owned()));
-    if !lines.is_empty() {
-        output.show(Block::List(lines));
+fn witness(output: &mut Output, witness: &Witness, shows_all: bool) {
+    if !shows_all || witness.story().is_empty() {
+        return output.paragraph(witness.summary());
     }
-    if let Some(scenario) = scenario {
+    output.heading(witness.summary());
+    output.show(Block::List(witness.story().iter().map(|line| vec![line.clone()]).collect()));
+    if let Some(scenario) = witness.scenario_ron() {
         output.heading("To replay it, add this to `scenarios` and simulate with --scenario witness");
         output.code(format!("\"witness\": {scenario},"));
     }

@@ -12,6 +12,7 @@ mod terminal;
 mod value;
 
 use std::io::{self, Write};
+use tipover::check::{Caveat, CaveatKind};
 
 pub use annotations::{Annotation, Level};
 pub use junit::Case;
@@ -249,17 +250,13 @@ pub fn printable(text: &str) -> String {
     shown
 }
 
-/// Something that could not be established, with the flag that helps if it was for want of effort.
-pub fn with_advice(caveat: &str) -> String {
-    let is_short = ["limit on attempts", "reached a limit", "and the limit is", "effort allowed"]
-        .iter()
-        .any(|words| caveat.contains(words));
-    format!("{caveat}{}", if is_short { "; --effort 10 allows more" } else { "" })
-}
-
-/// Shows people the `most` first caveats.
-pub fn not_established(output: &mut Output, caveats: &[String], most: usize) {
+/// Shows people the `most` first caveats, with the flag that helps where one is for want of effort.
+pub fn not_established(output: &mut Output, caveats: &[Caveat], most: usize) {
+    let with_advice = |caveat: &Caveat| match caveat.kind() {
+        CaveatKind::Effort => format!("{caveat}; --effort 10 allows more"),
+        _ => caveat.to_string(),
+    };
     let rest = caveats.get(most).map(|_| format!("{} more; --all lists them", caveats.len() - most));
-    let lines = caveats.iter().take(most).map(|caveat| with_advice(caveat)).chain(rest);
+    let lines = caveats.iter().take(most).map(with_advice).chain(rest);
     output.list("Not established", lines.map(|line| vec![line]));
 }

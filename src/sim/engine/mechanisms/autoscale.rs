@@ -125,6 +125,7 @@ impl<const FULL: bool> Engine<'_, FULL> {
                 self.state.mechanisms.autoscale[service as usize].wanted -= 1;
                 self.state.mechanisms.retired[station as usize].0 = true;
                 self.refresh(station);
+                self.fleet_resized(station);
             }
         }
     }
@@ -134,6 +135,7 @@ impl<const FULL: bool> Engine<'_, FULL> {
         let Some(station) = self.with_status(service, true).next() else { return self.add_instance(service as usize) };
         self.state.mechanisms.retired[station as usize].0 = false;
         self.go_cold(station, self.now);
+        self.fleet_resized(station);
     }
 }
 

@@ -34,6 +34,17 @@ impl<const FULL: bool> Engine<'_, FULL> {
         all.ejection[station as usize].out.is_some() && !all.ejected[service as usize].panics
     }
 
+    /// Whether any instance is ejected.
+    pub fn has_ejected(&self) -> bool {
+        self.state.mechanisms.ejected.iter().any(|ejected| ejected.out > 0)
+    }
+
+    /// About the seconds for which an instance was last ejected.
+    pub(in crate::sim) fn time_ejected(&self, station: u32) -> f64 {
+        let ejections = self.state.mechanisms.ejection[station as usize].ejections;
+        self.rules_at(station).spec.ejection.map_or(0.0, |ejection| ejection.lasts.as_secs() * ejections as f64)
+    }
+
     /// Whether an instance is out of a service that could lose the rest too.
     pub(in crate::sim) fn may_lose_all(&self, station: u32) -> bool {
         self.state.mechanisms.ejection[station as usize].out.is_some() && self.rules_at(station).spec.can_eject_all()
@@ -131,6 +142,13 @@ impl<const FULL: bool> Engine<'_, FULL> {
         let was_out = own.out.take().map(|ticket| self.agendas.arrivals.call_off(ticket)).is_some();
         own.out = until.map(|until| self.agendas.arrivals.add(until.min(NEVER - 1), Due::Readmit(index)));
         self.count_out(index, i64::from(until.is_some()) - i64::from(was_out));
+    }
+
+    /// An instance has been added or sent away, which changes the share that is out.
+    pub(in crate::sim) fn fleet_resized(&mut self, index: u32) {
+        if self.state.mechanisms.ejected[self.stations[index as usize].service as usize].out > 0 {
+            self.count_out(index, 0);
+        }
     }
 
     fn count_out(&mut self, index: u32, change: i64) {

@@ -113,6 +113,12 @@ impl<const FULL: bool> Engine<'_, FULL> {
         !all.probe[index].is_unready() && !all.retired[index].is_retired() && !self.is_kept_out(station)
     }
 
+    /// The longest that any instance was last kept away, in seconds.
+    pub fn longest_absence(&self) -> f64 {
+        let stations = 0..self.stations.len() as u32;
+        stations.map(|station| self.restart_wait(station).max(self.time_ejected(station))).fold(0.0, f64::max)
+    }
+
     /// Whether every instance is up, ready and warm.
     pub fn is_settled(&self) -> bool {
         (0..).zip(&self.state.mechanisms.probe).zip(&self.state.mechanisms.retired).all(

@@ -150,6 +150,17 @@ impl<const FULL: bool> Engine<'_, FULL> {
         self.rules_at(station).queue.lifo_from == NEVER && oldest != NONE && self.attempts[oldest].arrived <= time
     }
 
+    /// Takes this share of the waiting attempts out of a service's queues, the next in line first, and has nobody retry them.
+    pub fn shorten_queues(&mut self, service: usize, share: f64) {
+        for station in self.members(service).to_vec() {
+            let count = (self.stations[station as usize].seen.queued as f64 * share) as u64;
+            for _ in 0..count {
+                let next = self.next_in_line(self.rules_at(station), station);
+                self.expel(next, Answer::Final);
+            }
+        }
+    }
+
     /// Drops every attempt that is waiting at a service.
     pub fn purge(&mut self, service: usize) {
         for station in self.members(service).to_vec() {

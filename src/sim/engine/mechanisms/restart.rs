@@ -17,11 +17,10 @@ impl<const FULL: bool> Engine<'_, FULL> {
         self.restart_station(station, wait);
     }
 
-    /// The longest of the instances' latest waits, in seconds.
-    pub fn longest_restart_wait(&self) -> f64 {
-        let wait = |(station, Crashes(crashes)): (u32, &Crashes)| {
-            Some(self.rules_at(station).spec.restart_backoff?.wait(crashes.checked_sub(1)?))
-        };
-        (0..).zip(&self.state.mechanisms.restart).filter_map(wait).fold(0.0, f64::max)
+    /// The seconds for which an instance was last kept from starting.
+    pub(in crate::sim) fn restart_wait(&self, station: u32) -> f64 {
+        let Crashes(crashes) = self.state.mechanisms.restart[station as usize];
+        let backoff = self.rules_at(station).spec.restart_backoff;
+        backoff.zip(crashes.checked_sub(1)).map_or(0.0, |(backoff, earlier)| backoff.wait(earlier))
     }
 }

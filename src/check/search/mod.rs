@@ -1,0 +1,363 @@
+//! The assessment of a system by simulation, as `docs/systems.md` explains it.
+//!
+//! The system has to be healthy on a normal day, and to come back from every worst state of every service that the bounds
+//! do not clear. The same trials at other loads give the thresholds. A trial that is undecided is never a pass.
+
+mod edge;
+mod observe;
+mod subject;
+mod thresholds;
+
+use std::sync::OnceLock;
+
+use rayon::prelude::*;
+use subject::{Care, Collapse, Recovery, Sample, Subject, affordable_share};
+pub(super) use subject::{LENGTHS, trial_budget};
+
+use super::{Assessment, Goal, Method, Weakness, assessment::Trials, diagnosis::culprit, laws::Fullest};
+use crate::{
+    Model,
+    fixed_point::{nominal, share_slower_than},
+    lab::{BAD_MINUTE, Start, starts_at, starts_of_the_whole},
+    reduce::{Bounds, slice},
+    survey::{Caveat, CaveatKind, Interval, Snapshot, Survey},
+};
+
+/// This many starts, or lists of them, are tried at a time, and the next know what they found. It is fixed, so that the
+/// result does not depend on the number of cores.
+const BATCH: usize = 2;
+/// A bad minute is tried at this many services, the likeliest to suffer first, and where it takes at most these attempts.
+const BAD_MINUTES: usize = 16;
+const COSTLIEST_BAD_MINUTE: f64 = 6e6;
+
+struct Search<'a> {
+    model: &'a Model,
+    idle: Snapshot,
+    whole: Subject,
+    /// By service, its slice. `None` where the whole will do.
+    slices: Vec<OnceLock<Option<Subject>>>,
+    /// As calls that leave a slice are answered.
+    day: Snapshot,
+    /// By service, the scale up to which the bounds clear it. Zero if they do not at the model's load.
+    safe_up_to: Vec<f64>,
+}
+
+/// A bad state, and the starts that may lead to the same at a lower load, the one that did first.
+struct Lead<'s> {
+    collapse: Collapse<'s>,
+    starts: Vec<Start>,
+}
+
+/// What the starts came to at one load.
+#[derive(Default)]
+struct Pass<'s> {
+    leads: Vec<Lead<'s>>,
+    recoveries: Vec<(Start, Recovery)>,
+    undecided: Vec<(Start, Caveat)>,
+}
+
+pub(super) fn assess(model: &Model, goal: Goal<'_>) -> Assessment {
+    let idle = nominal(model);
+    let mut found = Assessment::new(Survey::of_day(idle.clone(), idle.clone()), Method::Simulation, goal);
+    found.coverage = vec![Method::Bound; idle.services.len()];
+    if idle.requests == 0.0 {
+        return found;
+    } else if let Some(client) = hopeless_client(model) {
+        let mut never = idle;
+        never.let_down(client, 0.0);
+        found.survey = Survey::of_day(never.clone(), never);
+        found.coverage.fill(Method::Solver);
+        return found;
+    }
+    let whole = Subject::new(model.clone(), &busiest(model, &idle), model, &idle);
+    let mut day = whole.day(1.0, 0);
+    let mut had_a_bad_day = false;
+    if Fullest::of(model, 1.0).is_over_capacity() {
+        day = Ok(Snapshot { healthy: false, ..day.unwrap_or_else(|_| whole.overloaded_day()) });
+    } else if day.as_ref().is_ok_and(|first| !first.healthy) {
+        // Chance can tip a system that has a healthy state, so the best of three decides.
+        let other_healthy_day = |number| whole.day(1.0, number).ok().filter(|other| other.healthy);
+        if let Some(healthy) = other_healthy_day(1).and_then(|_| other_healthy_day(2)) {
+            day = Ok(healthy);
+            had_a_bad_day = true;
+        }
+    }
+    let day = match day {
+        Ok(day) => day,
+        Err(limit) => {
+            found.survey.equilibria.clear();
+            found.survey.doubts.push(Caveat::unfinished("a normal day", limit));
+            found.coverage.fill(Method::Skipped);
+            found.has_thresholds = false;
+            return found;
+        }
+    };
+    found.survey = Survey::of_day(idle.clone(), day.clone());
+    let highest = if found.has_thresholds { thresholds::far(model) } else { 1.0 };
+    let search = Search {
+        model,
+        whole,
+        slices: idle.services.iter().map(|_| OnceLock::new()).collect(),
+        day: if day.healthy { day } else { idle.clone() },
+        safe_up_to: Bounds::new(model).safe_up_to(highest),
+        idle,
+    };
+    search.run(&mut found, goal);
+    if had_a_bad_day && found.weak_points.is_empty() {
+        let text = "one normal day in three was unhealthy by chance, though no trigger left it down";
+        found.survey.doubts.push(Caveat::new(CaveatKind::Note, text));
+    }
+    found
+}
+
+/// One whose every attempt takes longer than it waits. If it retries for ever, no simulation of that would end.
+fn hopeless_client(model: &Model) -> Option<usize> {
+    model.parts().clients.values().zip(&model.graph().sites).position(|(client, site)| {
+        let call = &client.call;
+        let is_needed = call.count.get() >= 1.0 && call.cache.is_none() && client.healthy.get() > 0.0;
+        let work = model.service(site.to).work_for(call);
+        is_needed && call.retries_for_ever() && share_slower_than(work, call.patience()) == 1.0
+    })
+}
+
+impl Search<'_> {
+    fn run(&self, found: &mut Assessment, goal: Goal<'_>) {
+        for service in
+            self.suspects(1.0).into_iter().filter(|&service| goal.asks_about(self.model.service_name(service)))
+        {
+            found.coverage[service] = Method::Simulation;
+        }
+        if !found.normal().healthy {
+            return self.explain_overload(found);
+        }
+        let mut pass = Pass::default();
+        self.try_worst_states(&mut pass, 1.0, goal);
+        if matches!(goal, Goal::SecondOpinion | Goal::Everything) {
+            let bad_minutes = self.bad_minutes(&pass.leads, found);
+            pass.add(bad_minutes);
+        }
+        found.trials = Trials { bad_minute: found.trials.bad_minute.take(), ..pass.trials() };
+        self.note_undecided(&pass, found);
+        if found.has_thresholds && found.doubts.is_empty() {
+            self.find_thresholds(pass.leads, found);
+        } else {
+            found.has_thresholds = false;
+            found.add_weak_points(pass.leads.iter().map(|lead| lead.weakness(Interval::solved(1.0))));
+        }
+        add_bad_states(found);
+    }
+
+    /// Says whether it is broken and, if not, what it can carry.
+    fn explain_overload(&self, found: &mut Assessment) {
+        // If even that cannot be simulated, it is known all the same that this load is too much.
+        if let Ok(calm) = self.whole.day(self.whole.idle_scale(self.full()), 0) {
+            found.survey.idle.healthy = calm.healthy;
+            for (idle, seen) in found.survey.idle.clients.iter_mut().zip(calm.clients) {
+                idle.success = seen.success;
+            }
+        }
+        if !found.idle.healthy {
+            return;
+        } else if found.has_thresholds {
+            self.find_thresholds(Vec::new(), found);
+        }
+        let exit = found.tip.as_ref().map_or(Interval::solved(1.0), |tip| tip.scale);
+        let overloaded = culprit(self.model, found.normal(), None);
+        found.add_weak_points(overloaded.map(|service| Weakness { service, exit, causes: Vec::new(), state: None }));
+    }
+
+    /// Every service that gets load, the likeliest to stay down first.
+    fn by_danger(&self) -> Vec<usize> {
+        let mut services: Vec<usize> = (0..self.safe_up_to.len()).collect();
+        let used = |service: usize| self.idle.services[service].offered();
+        let is_safe = |service: usize| self.safe_up_to[service] >= 1.0;
+        services.sort_by(|&a, &b| is_safe(a).cmp(&is_safe(b)).then(used(b).total_cmp(&used(a))));
+        services
+    }
+
+    /// Those that the bounds do not clear.
+    fn suspects(&self, scale: f64) -> Vec<usize> {
+        self.by_danger().into_iter().filter(|&service| self.safe_up_to[service] < scale).collect()
+    }
+
+    /// The scale at which the busiest service would be fully used with no retries.
+    fn full(&self) -> f64 {
+        let services = 0..self.idle.services.len();
+        services.map(|service| used_at_most_instances(self.model, &self.idle, service)).fold(1e-6, f64::max).recip()
+    }
+
+    /// The whole if it is quick to simulate, or the state is of the whole. Else the slice of the service.
+    fn subject(&self, start: &Start) -> &Subject {
+        let Some(service) = start.service_in(self.model) else {
+            return &self.whole;
+        };
+        let sliced = self.slices[service].get_or_init(|| {
+            (affordable_share(self.model, &self.idle) < 1.0).then_some(())?;
+            let part = slice(self.model, service, &self.day, 1.0);
+            let tested = part.parts().services.get_index_of(self.model.service_name(service))?;
+            Some(Subject::new(part, &[tested], self.model, &self.idle))
+        });
+        sliced.as_ref().unwrap_or(&self.whole)
+    }
+
+    fn sample(&self, start: &Start, scale: f64, care: Care) -> Sample<'_> {
+        self.subject(start).sample(start, scale, care)
+    }
+
+    /// A failure at one of the `known` weak points is no news, and so is not watched to its end.
+    fn sample_for_news(&self, start: &Start, scale: f64, known: &[usize]) -> Sample<'_> {
+        match (!known.is_empty()).then(|| self.sample(start, scale, Care::Glance)) {
+            Some(Sample::Down(collapse)) if !known.contains(&collapse.culprit) => {
+                self.sample(start, scale, Care::ByTheRule)
+            }
+            Some(glanced) => glanced,
+            None => self.sample(start, scale, Care::ByTheRule),
+        }
+    }
+
+    /// Tries the starts in turn, until one leaves it down.
+    fn try_in_turn(&self, starts: &[Start], scale: f64, known: &[usize]) -> Pass<'_> {
+        let mut pass = Pass::default();
+        for (tried, start) in starts.iter().enumerate() {
+            match self.sample_for_news(start, scale, known) {
+                Sample::NotApplicable => {}
+                Sample::Recovered(recovery) => pass.recoveries.push((start.clone(), recovery)),
+                Sample::Undecided(limit) => {
+                    let what = start.service().unwrap_or("a surge or a scenario");
+                    pass.undecided.push((start.clone(), Caveat::unfinished(what, limit)));
+                }
+                Sample::Down(collapse) => {
+                    pass.leads.push(Lead { collapse: *collapse, starts: starts[tried..].to_vec() });
+                    break;
+                }
+            }
+        }
+        pass
+    }
+
+    /// Tries each list of starts by itself. With `stops`, only until it has been left down once.
+    fn try_lists<'s>(&'s self, pass: &mut Pass<'s>, lists: &[Vec<Start>], scale: f64, stops: bool) {
+        for batch in lists.chunks(BATCH) {
+            if stops && !pass.leads.is_empty() {
+                return;
+            }
+            let known: Vec<usize> = pass.leads.iter().map(|lead| lead.collapse.culprit).collect();
+            let each: Vec<Pass<'_>> =
+                batch.par_iter().with_max_len(1).map(|starts| self.try_in_turn(starts, scale, &known)).collect();
+            each.into_iter().for_each(|one| pass.add(one));
+        }
+    }
+
+    fn try_worst_states<'s>(&'s self, pass: &mut Pass<'s>, scale: f64, goal: Goal<'_>) {
+        let asked = self
+            .suspects(scale.max(1.0))
+            .into_iter()
+            .filter(|&service| goal.asks_about(self.model.service_name(service)));
+        let mut lists: Vec<Vec<Start>> = asked.map(|service| starts_at(self.model, service)).collect();
+        let is_of_the_whole = !matches!(goal, Goal::NormalDay | Goal::Service(_));
+        if is_of_the_whole {
+            lists.push(starts_of_the_whole(self.model));
+        }
+        self.try_lists(pass, &lists, scale, !matches!(goal, Goal::WeakPoints | Goal::Everything));
+        if is_of_the_whole && pass.leads.is_empty() {
+            let together = Vec::from_iter(all_stuck_together(&pass.recoveries));
+            pass.add(self.try_in_turn(&together, scale, &[]));
+        }
+    }
+
+    /// One that leaves it down is a bad state like any other. One that is too costly to follow only goes unreported.
+    fn bad_minutes(&self, leads: &[Lead<'_>], found: &mut Assessment) -> Pass<'_> {
+        let mut services = self.by_danger();
+        services.sort_by_key(|&service| leads.iter().all(|lead| lead.collapse.culprit != service));
+        let working = services.into_iter().filter(|&service| !self.model.service(service).only_passes_on());
+        let starts =
+            working.take(BAD_MINUTES).map(|service| Start::BadMinute(self.model.service_name(service).to_owned()));
+        let most = self.model.allowance(COSTLIEST_BAD_MINUTE as u64) as f64;
+        let (lists, too_costly): (Vec<_>, Vec<_>) =
+            starts.map(|start| vec![start]).partition(|list| self.subject(&list[0]).attempts() * BAD_MINUTE <= most);
+        let mut pass = Pass::default();
+        self.try_lists(&mut pass, &lists, 1.0, true);
+        let is_complete = too_costly.is_empty() && pass.undecided.is_empty();
+        pass.undecided.clear();
+        let endless = pass.leads.first().map(|lead| (&lead.starts[0], f64::INFINITY));
+        let timed = pass.recoveries.iter().rev().map(|(start, recovery)| (start, recovery.time));
+        let slowest = endless.or(timed.max_by(|a, b| a.1.total_cmp(&b.1)).filter(|_| is_complete));
+        found.trials.bad_minute = slowest.and_then(|(start, time)| Some((start.service()?.to_owned(), time)));
+        if slowest.is_none() && !(lists.is_empty() && is_complete) {
+            let text = "a whole bad minute could not be followed within the effort allowed";
+            found.survey.remarks.push(Caveat::new(CaveatKind::Effort, text));
+        }
+        pass
+    }
+
+    /// What is undecided leaves the verdict unknown, unless something else has left the system down.
+    fn note_undecided(&self, pass: &Pass<'_>, found: &mut Assessment) {
+        for (start, caveat) in &pass.undecided {
+            if let Some(service) = start.service_in(self.model) {
+                found.coverage[service] = Method::Skipped;
+            }
+            let list = if pass.leads.is_empty() { &mut found.survey.doubts } else { &mut found.survey.remarks };
+            list.push(caveat.clone());
+        }
+    }
+}
+
+/// Services that each stay stuck and fail too few requests to matter may still leave it down together.
+fn all_stuck_together(recoveries: &[(Start, Recovery)]) -> Option<Start> {
+    let stuck = recoveries.iter().filter(|(_, recovery)| !recovery.is_at_rest).filter_map(|(start, _)| start.service());
+    let services = indexmap::IndexSet::<&str>::from_iter(stuck);
+    (services.len() > 1).then(|| Start::AllFull(services.into_iter().map(str::to_owned).collect()))
+}
+
+/// That of the weakest point and, if another is plainly worse, that one too.
+fn add_bad_states(found: &mut Assessment) {
+    const PLAINLY: f64 = 0.05;
+    let states = || found.weak_points.iter().filter_map(|weak| weak.state.as_ref());
+    let Some(weakest) = states().next().cloned() else { return };
+    let worst = states().min_by(|a, b| a.success().total_cmp(&b.success()));
+    let worse = worst.filter(|worst| worst.success() < weakest.success() - PLAINLY).cloned();
+    for state in [weakest].into_iter().chain(worse) {
+        found.survey.add_bad_state(state);
+    }
+}
+
+impl Lead<'_> {
+    fn weakness(&self, exit: Interval) -> Weakness {
+        let Collapse { culprit, state, cause, .. } = &self.collapse;
+        Weakness { service: *culprit, exit, causes: Vec::from_iter(cause.clone()), state: Some(state.clone()) }
+    }
+}
+
+impl Pass<'_> {
+    fn add(&mut self, other: Self) {
+        self.leads.extend(other.leads);
+        self.recoveries.extend(other.recoveries);
+        self.undecided.extend(other.undecided);
+    }
+
+    fn trials(&self) -> Trials {
+        let recoveries = || self.recoveries.iter().map(|(_, recovery)| recovery);
+        let slowest = recoveries().rev().max_by(|a, b| a.time.total_cmp(&b.time));
+        Trials {
+            states: self.recoveries.len(),
+            runs: recoveries().map(|recovery| recovery.runs).sum(),
+            slowest: slowest.and_then(|recovery| Some((recovery.time, recovery.trigger.clone()?))),
+            thinning: recoveries().map(|recovery| recovery.thinning).reduce(f64::max),
+            ..Trials::default()
+        }
+    }
+}
+
+fn used_at_most_instances(model: &Model, idle: &Snapshot, service: usize) -> f64 {
+    let spec = model.service(service);
+    idle.services[service].offered() * spec.instances.as_f64() / spec.most_instances()
+}
+
+/// The few services that decide the tip load: up to eight, each at least four fifths as busy as the busiest.
+pub(crate) fn busiest(model: &Model, idle: &Snapshot) -> Vec<usize> {
+    let used = |service: usize| used_at_most_instances(model, idle, service);
+    let mut services: Vec<usize> = (0..idle.services.len()).collect();
+    services.sort_by(|&a, &b| used(b).total_cmp(&used(a)));
+    let most = used(services[0]);
+    services.into_iter().take_while(|&service| used(service) >= 0.8 * most).take(8).collect()
+}

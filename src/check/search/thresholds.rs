@@ -1,0 +1,277 @@
+//! The tip and the exit load: the normal day and the worst states again, at other loads.
+
+use indexmap::IndexMap;
+use rayon::prelude::*;
+
+use super::{
+    BATCH, Lead, Pass, Search, all_stuck_together,
+    edge::{BY_CHANCE, CLOSE, Edge, Shown},
+    subject::{Care, Sample},
+};
+use crate::{
+    check::{Assessment, Goal, Weakness, laws},
+    lab::{Luck, Start, starts_at, starts_of_the_whole},
+    model::{Model, Requirement},
+    survey::{Caveat, CaveatKind, Interval, Snapshot, Threshold},
+};
+
+/// Above this many times the load, it is enough to know that the exit load is there somewhere.
+const FAR: f64 = 2.0;
+/// The search for the tip gives up outside these factors on the load that would fill the busiest service.
+const TIP_REACH: [f64; 2] = [1e-3, 30.0];
+/// A system that stays down at this share of the load at which it was tipped is taken to stay down at any.
+const NEXT_TO_NONE: f64 = 0.02;
+
+/// The highest scale at which worst states are tried: enough for an interval that starts far off, or at what is required.
+pub(super) fn far(model: &Model) -> f64 {
+    let required = model.requirements().iter().filter_map(|requirement| match requirement {
+        Requirement::ExitLoadAtLeast(share) => Some(share.get()),
+        _ => None,
+    });
+    BY_CHANCE * required.fold(FAR, f64::max)
+}
+
+/// The search for an exit load.
+struct Descent<'s> {
+    edge: Edge,
+    /// The bad state at the lowest load so far.
+    lowest: Option<Lead<'s>>,
+}
+
+impl Descent<'_> {
+    /// Where the drift of the last collapse changes sign inside the interval, that is the better estimate.
+    fn interval(&self) -> Interval {
+        let interval = self.edge.interval();
+        let root = self.lowest.as_ref().and_then(|lead| lead.collapse.drift_ends_at());
+        let fits_the_verdict = |root: f64| (root < 1.0) == (interval.estimate < 1.0);
+        match root.filter(|&root| {
+            interval.holds(root) && fits_the_verdict(root) && interval.low > 0.0 && !interval.is_lower_bound()
+        }) {
+            Some(estimate) => Interval { estimate, ..interval },
+            None => interval,
+        }
+    }
+}
+
+impl Sample<'_> {
+    fn shown(&self) -> Shown {
+        match self {
+            Self::NotApplicable | Self::Recovered(_) => Shown::Holds,
+            Self::Down(_) => Shown::Fails,
+            Self::Undecided(_) => Shown::Undecided,
+        }
+    }
+}
+
+impl Search<'_> {
+    /// `leads` are the bad states at the model's load.
+    pub(super) fn find_thresholds<'s>(&'s self, leads: Vec<Lead<'s>>, found: &mut Assessment) {
+        let is_healthy = found.normal().healthy;
+        let tip = self.tip(is_healthy);
+        // Right under the tip a backlog hardly drains.
+        let top = (tip.holds / CLOSE.sqrt()).min(far(self.model));
+        let mut exit = tip.interval();
+        let mut failing = None;
+        if !is_healthy && top > 0.0 {
+            let mut pass = Pass::default();
+            self.try_worst_states(&mut pass, top, Goal::Everything);
+            exit = self.follow(pass.leads, found).map_or(exit, |lowest| lowest.min(exit));
+            exit.is_cut_short |= !pass.undecided.is_empty();
+        } else if let Some(lowest) = self.follow(leads, found) {
+            exit = lowest;
+        } else if top > 1.0 {
+            let descent = self.room_above(top, found);
+            failing = descent.lowest.as_ref().map(|lead| lead.collapse.state.clone());
+            exit = match descent.edge.unproven.is_finite() {
+                true => descent.interval(),
+                false if top < far(self.model) => Interval { low: top / BY_CHANCE, ..exit },
+                false => Interval::at_least(top / BY_CHANCE),
+            };
+            found.add_weak_points(descent.lowest.filter(|_| descent.edge.fails <= 1.0).map(|lead| lead.weakness(exit)));
+        }
+        let failing = failing.or(found.stuck().cloned()).unwrap_or_else(|| found.normal().clone());
+        found.survey.tip = tip.unproven.is_finite().then(|| self.threshold(tip.interval(), &failing));
+        found.survey.exit = Some(self.threshold(exit, &failing));
+        for (name, interval) in [("exit", exit), ("tip", tip.interval())] {
+            if interval.is_cut_short {
+                let text = format!("the {name} load is only a lower bound, because its search reached a limit");
+                found.survey.remarks.push(Caveat::new(CaveatKind::Effort, text));
+            }
+        }
+    }
+
+    fn threshold(&self, scale: Interval, failing: &Snapshot) -> Threshold {
+        Threshold { scale, load: laws::load_at(self.model, scale.estimate), failing: failing.clone() }
+    }
+
+    fn tip(&self, is_healthy: bool) -> Edge {
+        let capacity = laws::capacity(self.model).unwrap_or(f64::INFINITY);
+        let mut edge = if is_healthy { Edge::between(1.0, capacity) } else { Edge::between(0.0, capacity.min(1.0)) };
+        let reach = [TIP_REACH[0] * self.full().min(1.0), (TIP_REACH[1] * self.full()).max(1.0)];
+        edge.narrow(self.full(), reach, |scale| match self.whole.day(scale, 0) {
+            Ok(day) if day.healthy => Shown::Holds,
+            Ok(_) => Shown::Fails,
+            Err(_) => Shown::Undecided,
+        });
+        edge
+    }
+
+    /// Notes the weak point of each bad state, with its own exit load. Gives the lowest, if there is any.
+    fn follow<'s>(&'s self, leads: Vec<Lead<'s>>, found: &mut Assessment) -> Option<Interval> {
+        let mut by_culprit = IndexMap::<usize, Vec<Lead<'_>>>::new();
+        for lead in leads {
+            by_culprit.entry(lead.collapse.culprit).or_default().push(lead);
+        }
+        let alike: Vec<Vec<Lead<'_>>> = by_culprit.into_values().collect();
+        let weak: Vec<Weakness> = alike.par_iter().with_max_len(1).map(|leads| self.weak_point(leads)).collect();
+        let lowest = weak.iter().map(|weak| weak.exit).reduce(Interval::min);
+        found.add_weak_points(weak);
+        lowest
+    }
+
+    /// Under its exit load, shedding ends the first of these collapses, and none of their starts brings another.
+    fn weak_point(&self, leads: &[Lead<'_>]) -> Weakness {
+        let first = &leads[0];
+        let mut descent = Descent { edge: Edge::between(0.0, first.collapse.scale), lowest: None };
+        self.shed(&mut descent, first);
+        self.lower(&mut descent, leads.iter().flat_map(|lead| lead.starts.clone()).collect(), 0.0);
+        let mut weak = first.weakness(descent.interval());
+        let others = descent.lowest.iter().chain(&leads[1..]);
+        weak.causes.extend(others.filter_map(|lead| lead.collapse.cause.clone()));
+        weak
+    }
+
+    /// How far above its load a system that seems stable comes back, up to `top`. A bad state from there may yet last at
+    /// the load itself.
+    fn room_above(&self, top: f64, found: &mut Assessment) -> Descent<'_> {
+        let of_services = self.suspects(top).into_iter().flat_map(|service| starts_at(self.model, service));
+        let mut descent = Descent { edge: Edge::between(top, f64::INFINITY), lowest: None };
+        self.lower(&mut descent, of_services.chain(starts_of_the_whole(self.model)).collect(), 1.0);
+        let is_near = descent.edge.fails > 1.0 && descent.edge.interval().holds(1.0);
+        let Some(lead) = descent.lowest.take_if(|_| is_near) else { return descent };
+        // So near the exit load one run is no evidence, so the state that sets it gets every run at the load itself.
+        let sample = match self.can_shed(&lead) {
+            true => lead.collapse.shed_to(1.0, Care::EveryRun),
+            false => self.sample(&lead.starts[0], 1.0, Care::EveryRun),
+        };
+        match sample {
+            Sample::Down(collapse) => {
+                let lead = Lead { collapse: *collapse, starts: lead.starts };
+                descent.edge = Edge::between(0.0, 1.0);
+                self.shed(&mut descent, &lead);
+                descent.lowest.get_or_insert(lead);
+                return descent;
+            }
+            Sample::Undecided(limit) => {
+                found.survey.doubts.push(Caveat::unfinished("a collapse at a slightly higher load", limit))
+            }
+            Sample::NotApplicable | Sample::Recovered(_) => descent.edge.holds = descent.edge.holds.max(1.0),
+        }
+        Descent { lowest: Some(lead), ..descent }
+    }
+
+    /// Tries each start at the highest load that has passed so far, and lowers the edge wherever one does not pass. They
+    /// are known to pass at `floor`, unless that is zero.
+    fn lower<'s>(&'s self, descent: &mut Descent<'s>, mut pending: Vec<Start>, floor: f64) {
+        let mut recoveries = Vec::new();
+        while !pending.is_empty() && descent.edge.holds > floor {
+            let scale = descent.edge.holds;
+            let batch: Vec<Start> = pending.drain(..BATCH.min(pending.len())).collect();
+            let samples: Vec<Sample<'_>> =
+                batch.par_iter().map(|start| self.sample_unless_safe(start, scale)).collect();
+            for (start, sample) in batch.into_iter().zip(samples) {
+                match sample {
+                    Sample::NotApplicable => continue,
+                    Sample::Recovered(recovery) => {
+                        recoveries.push((start, recovery));
+                        continue;
+                    }
+                    // Another of its batch has lowered the edge.
+                    _ if descent.edge.holds < scale => {}
+                    Sample::Down(collapse) => {
+                        self.descend(descent, Lead { collapse: *collapse, starts: vec![start.clone()] }, floor)
+                    }
+                    Sample::Undecided(_) => {
+                        descent.edge.holds = floor;
+                        descent.edge.note(scale, Shown::Undecided);
+                        self.start_again(descent, &start);
+                        continue;
+                    }
+                }
+                // At the lower load it may lead to another bad state.
+                pending.insert(0, start);
+            }
+            if pending.is_empty() {
+                pending.extend(all_stuck_together(&std::mem::take(&mut recoveries)));
+            }
+        }
+    }
+
+    fn sample_unless_safe(&self, start: &Start, scale: f64) -> Sample<'_> {
+        let is_safe = |service: usize| self.safe_up_to[service] >= scale.max(1.0);
+        let is_cleared = matches!(start, Start::At(..)) && start.service_in(self.model).is_some_and(is_safe);
+        if is_cleared { Sample::NotApplicable } else { self.sample(start, scale, Care::ByTheRule) }
+    }
+
+    /// Moves the edge down from a bad state to where that ends.
+    fn descend<'s>(&'s self, descent: &mut Descent<'s>, lead: Lead<'s>, floor: f64) {
+        descent.lowest = None;
+        if self.can_shed(&lead) {
+            descent.edge = Edge::between(0.0, lead.collapse.scale);
+            self.shed(descent, &lead);
+        } else {
+            descent.edge = Edge::between(floor, lead.collapse.scale);
+            self.start_again(descent, &lead.starts[0]);
+        }
+        descent.lowest.get_or_insert(lead);
+    }
+
+    /// More users than the model has may stay stuck in the system, so that shedding them would not give this model.
+    fn can_shed(&self, lead: &Lead<'_>) -> bool {
+        lead.collapse.scale <= 1.0 || self.model.parts().clients.values().all(|client| client.load.get_rate().is_some())
+    }
+
+    /// Narrows the edge by cutting the load on a collapsed system.
+    fn shed<'s>(&'s self, descent: &mut Descent<'s>, lead: &Lead<'s>) {
+        // A deadlock, or a pile of calls that retry for ever, lasts at any load, which one trial shows.
+        let least = NEXT_TO_NONE * lead.collapse.scale.min(1.0);
+        if lead.collapse.shed_to(least, Care::OneRun).shown() == Shown::Fails {
+            return descent.edge.note(least, Shown::Fails);
+        }
+        let guess = lead.collapse.drift_ends_at().unwrap_or(lead.collapse.scale);
+        narrow(descent, &lead.starts[0], guess, |scale, care| lead.collapse.shed_to(scale, care));
+    }
+
+    /// Narrows it by the same start at other loads.
+    fn start_again<'s>(&'s self, descent: &mut Descent<'s>, start: &Start) {
+        narrow(descent, start, descent.edge.unproven, |scale, care| self.sample(start, scale, care));
+    }
+}
+
+/// Single runs find the edge. Where luck had a say in the last that passed, the sampling rule then has to bear it out.
+fn narrow<'s>(descent: &mut Descent<'s>, start: &Start, guess: f64, sample_at: impl Fn(f64, Care) -> Sample<'s>) {
+    let Descent { edge, lowest } = descent;
+    let floor = edge.holds;
+    let reach = [NEXT_TO_NONE * edge.unproven.min(1.0), edge.unproven];
+    let mut luck = Luck::None;
+    let mut show = |scale: f64, care: Care, luck: &mut Luck| {
+        let sample = sample_at(scale, care);
+        let shown = sample.shown();
+        match sample {
+            Sample::Down(collapse) => *lowest = Some(Lead { collapse: *collapse, starts: vec![start.clone()] }),
+            Sample::Recovered(recovery) => *luck = recovery.luck,
+            Sample::NotApplicable | Sample::Undecided(_) => {}
+        }
+        shown
+    };
+    edge.narrow(guess, reach, |scale| show(scale, Care::OneRun, &mut luck));
+    let passed = edge.holds;
+    if luck > Luck::None
+        && passed > floor
+        && let shown @ (Shown::Fails | Shown::Undecided) = show(passed, Care::ByTheRule, &mut luck)
+    {
+        edge.holds = floor;
+        edge.note(passed, shown);
+        edge.narrow(passed, reach, |scale| show(scale, Care::ByTheRule, &mut luck));
+    }
+}

@@ -1,0 +1,32 @@
+//! A proxy's layer of policy is a service of its own, which the user never wrote. These give the names that they know.
+
+use super::{CallSite, Model, Service};
+
+/// The workers of a layer over all its instances: so many that it never has a queue.
+pub(crate) const LAYER_WORKERS: u64 = 10_000_000;
+
+impl Service {
+    /// Whether it stands for a proxy's layer of policy.
+    pub(crate) fn is_layer(&self) -> bool {
+        self.only_passes_on() && self.calls.len() == 1 && self.all_workers() > LAYER_WORKERS as f64 / 2.0
+    }
+}
+
+impl Model {
+    /// The service itself or, for a layer, the real one that it leads to.
+    pub(crate) fn behind_layers(&self, service: usize) -> usize {
+        match self.graph().callees(service).next().filter(|_| self.service(service).is_layer()) {
+            Some(callee) => self.behind_layers(callee),
+            None => service,
+        }
+    }
+
+    /// The name of the client or service that makes a call or, for a layer's, of the one whose proxy it is.
+    pub(crate) fn real_caller_name(&self, site: &CallSite) -> &str {
+        let layer = site.caller.service().filter(|&caller| self.service(caller).is_layer());
+        match layer.and_then(|layer| self.graph().incoming[layer].first()) {
+            Some(&above) => self.real_caller_name(&self.graph().sites[above]),
+            None => self.caller_name(site),
+        }
+    }
+}

@@ -1,0 +1,177 @@
+//! A pass is earned: the laws, the worst states, the intervals, and what `check` says of them.
+
+use tipover::{
+    Error, Model,
+    check::{CaveatKind, Report, Verdict},
+    model::Scenario,
+    sim::Simulation,
+};
+
+use crate::common::{assert_near, base, one_service, piped, solve};
+
+/// Whether the witness, played for an hour more, still has the system down.
+fn stays_down(model: &Model, report: &Report) -> Result<bool, Error> {
+    let witness = report.witness().and_then(|witness| witness.scenario()).expect("a scenario");
+    let longer = Scenario::new(format!("{}s", witness.run().as_secs() + 3600.0).parse()?);
+    let scenario = witness.events().iter().cloned().fold(longer, Scenario::event);
+    Ok(Simulation::new(model).play(scenario)?.run()?.recovered() == Some(false))
+}
+
+#[test]
+fn more_than_the_capacity_is_overloaded_whatever_its_shape_and_whoever_times_out() -> Result<(), Error> {
+    // Ten workers of 20 ms serve 500/s, and each of these loads is 520/s.
+    let loads = [r#"Poisson("520/s")"#, r#"Bursty(rate: "520/s", size: 40)"#, r#"Periodic(count: 26, every: "50ms")"#];
+    for (load, queue) in loads.into_iter().flat_map(|load| [(load, ""), (load, "queue: (limit: 500)")]) {
+        let report = tipover::check(&Model::from_ron(&one_service(
+            &format!(r#"workers: 10, work: Fixed("20ms"), {queue}"#),
+            load,
+            "",
+        ))?);
+        assert_eq!(report.verdict(), Verdict::Overloaded, "{load} {queue}");
+        let highest = report.tip().and_then(|tip| tip.scale_high()).map_or(f64::INFINITY, |scale| 520.0 * scale.get());
+        assert!(highest <= 500.001, "{load} {queue}: {highest}");
+    }
+    Ok(())
+}
+
+#[test]
+fn users_get_no_more_than_the_cores_allow() -> Result<(), Error> {
+    // Half a core and 10 ms of work are 50/s, and 70 users who never waited would make 70/s.
+    let service = r#"workers: 500, work: Fixed("10ms"), slowdown: (cores: 0.5)"#;
+    let report =
+        solve(&Model::from_ron(&one_service(service, r#"Users(count: 70, think: "1s")"#, r#"timeout: "3s""#))?);
+    assert_near(report.load().as_per_second(), 50.0, 0.03);
+    let rates = [report.load(), report.equilibria()[0].goodput()].into_iter().chain(report.tip().map(|tip| tip.load()));
+    assert!(rates.into_iter().all(|rate| rate.as_per_second() <= 50.001), "{report:?}");
+    Ok(())
+}
+
+#[test]
+fn an_empty_cache_is_tried_however_far_above_the_database_it_is() -> Result<(), Error> {
+    // Cold, db gets 60/s and serves 25/s, and its full queue takes 16 s.
+    let model = Model::from_ron(
+        r#"(services: {
+            "edge": (workers: 40, blocking: false, work: Fixed("1ms"), calls: [(to: "a", cache: (keys: 9000, ttl: "12h"))]),
+            "a": (workers: 40, blocking: false, work: Fixed("1ms"), calls: [(to: "b")]),
+            "b": (workers: 40, blocking: false, work: Fixed("1ms"), calls: [(to: "db", timeout: "600ms", concurrency: 300)]),
+            "db": (workers: 2, work: Exponential("80ms"), queue: (limit: 400)),
+        }, clients: {"web": (load: Poisson("60/s"), call: (to: "edge", timeout: "3s"))})"#,
+    )?;
+    let report = tipover::check(&model);
+    assert_eq!((report.verdict(), report.bottleneck()), (Verdict::Vulnerable, Some("db")));
+    assert_near(report.exit().map_or(0.0, |exit| exit.load().as_per_second()), 25.0, 0.1);
+    assert!(stays_down(&model, &report)?);
+    Ok(())
+}
+
+#[test]
+fn instances_that_restart_out_of_step_are_tried() -> Result<(), Error> {
+    // The three serve 120/s, but one alone only 40/s, and a third of that while it is cold.
+    let fleet = r#"instances: 3, workers: 4, work: Exponential("100ms"), queue: (limit: 300), restart_backoff: (),
+        liveness: (every: "5s", timeout: "2s", failures: 4), warm_up: (by: 3, lasts: "30s")"#;
+    let model = Model::from_ron(&one_service(fleet, r#"Poisson("55/s")"#, r#"timeout: "10s""#))?;
+    let report = tipover::check(&model);
+    assert!(report.verdict() == Verdict::Vulnerable && stays_down(&model, &report)?, "{report:?}");
+    Ok(())
+}
+
+#[test]
+fn a_breaker_whose_last_probe_can_never_be_made_is_found() -> Result<(), Error> {
+    // Its probes go in pairs, so after an odd number have ended, one of each pair is refused and the other left.
+    let breaker =
+        r#"breaker: (trip: OverCalls(failures: "50%", calls: 100, min_calls: 100), open_for: "60s", probes: 10)"#;
+    let call = format!(r#"timeout: "5s", parallel: true, count: 2, {breaker}"#);
+    let model =
+        Model::from_ron(&one_service(r#"workers: 20, work: Exponential("100ms")"#, r#"Poisson("20/s")"#, &call))?;
+    let report = tipover::check(&model);
+    assert!(report.verdict() == Verdict::Vulnerable && stays_down(&model, &report)?, "{report:?}");
+    Ok(())
+}
+
+#[test]
+fn a_fleet_that_has_yet_to_scale_up_is_not_down() -> Result<(), Error> {
+    // Ten instances serve 200/s, so any backlog drains once they are there.
+    let fleet = r#"instances: 1, workers: 2, work: Exponential("100ms"), autoscale: (max: 10)"#;
+    let model = Model::from_ron(&one_service(fleet, r#"Poisson("110/s")"#, r#"timeout: "3s""#))?;
+    assert_eq!(tipover::check(&model).verdict(), Verdict::Stable);
+    Ok(())
+}
+
+#[test]
+fn the_interval_holds_the_exit_load_whatever_load_it_was_checked_at() -> Result<(), Error> {
+    // 1,000/s over three attempts. The bulkhead never acts, but the solver does not know it.
+    for load in [200.0, 325.0, 340.0, 700.0] {
+        let exit = solve(&base(&format!("web.load={load}/s web.call.concurrency=2010"))?).exit().expect("an exit load");
+        let low = load * exit.scale_low().get();
+        let high = load * exit.scale_high().map_or(f64::INFINITY, |scale| scale.get());
+        assert!(low < 1000.0 / 3.0 && 1000.0 / 3.0 < high && high < low * 1.1 / 0.9, "{low} to {high} at {load}/s");
+        assert_eq!(exit.is_at_the_load(), (320.0..345.0).contains(&load), "{load}/s");
+    }
+    Ok(())
+}
+
+#[test]
+fn a_bad_minute_lasts_as_long_as_its_backlog_takes_to_drain() -> Result<(), Error> {
+    // For 60 s, 700/s come and 100/s leave. Those 36,000 then drain at 300/s, down to the 500 that are served in time.
+    let report = tipover::check(&base("web.call.retry=none db.queue.limit=none")?);
+    let bad_minute = report.bad_minute().expect("a bad minute");
+    assert_eq!(bad_minute.service(), "db");
+    assert_near(bad_minute.recovery().map_or(0.0, |time| time.as_secs()), 35_500.0 / 300.0, 0.1);
+    assert_eq!(tipover::check(&base("")?).bad_minute().map(|found| found.recovery()), Some(None));
+    Ok(())
+}
+
+#[test]
+fn a_pass_of_the_solver_that_the_simulator_cannot_finish_is_unknown() -> Result<(), Error> {
+    let report = tipover::check(&base("web.load=300/s")?.with_effort("0.0001".parse()?));
+    assert_eq!((report.verdict(), report.passes()), (Verdict::Unknown, None));
+    assert_eq!(report.typed_caveats()[0].kind(), CaveatKind::Effort);
+    Ok(())
+}
+
+#[test]
+fn waiting_for_a_callee_uses_no_cpu() -> Result<(), Error> {
+    // Eight threads that are each held for 202 ms serve 39.6/s, and the half cores would do 500/s.
+    let model = Model::from_ron(
+        r#"(services: {
+            "api": (instances: 2, workers: 4, work: Exponential("2ms"), slowdown: (cores: 0.5), calls: [(to: "db")]),
+            "db": (workers: 90, work: Exponential("200ms")),
+        }, clients: {"web": (load: Poisson("20/s"), call: (to: "api", timeout: "9s"))})"#,
+    )?;
+    let report = tipover::check(&model);
+    assert_near(report.tip().map_or(0.0, |tip| tip.load().as_per_second()), 8.0 / 0.202, 0.06);
+    assert!(report.findings().iter().all(|finding| finding.code().to_string() != "past-the-knee"), "{report:?}");
+    Ok(())
+}
+
+#[test]
+fn the_curve_shows_the_worst_state() -> Result<(), Error> {
+    // The busier service can keep only a small client down, and the other everyone else.
+    let service = r#"(workers: 2, work: Exponential("20ms"), queue: (limit: 400))"#;
+    let call = r#"timeout: "500ms", retry: (attempts: 4), concurrency: 390"#;
+    let model = Model::from_ron(&format!(
+        r#"(services: {{"side": {service}, "main": (workers: 12, work: Exponential("20ms"), queue: (limit: 2000))}}, clients: {{
+            "few": (load: Poisson("70/s"), call: (to: "side", {call})),
+            "many": (load: Poisson("300/s"), call: (to: "main", timeout: "500ms", retry: (attempts: 4)))}})"#
+    ))?;
+    let curve = solve(&model).curve(&model, 1);
+    let tipped = curve.iter().find(|point| point.scale().get() == 1.0).and_then(|point| point.tipped());
+    assert!(tipped.is_some_and(|rate| rate.as_per_second() < 75.0), "{curve:?}");
+    Ok(())
+}
+
+#[test]
+fn a_pass_that_rests_on_the_spread_of_the_work_says_so() {
+    // Of exponential work, the shortest finishes however many share the core. Of even work, none does.
+    let service = r#"workers: 900, cancels: true, work: Exponential("10ms"), slowdown: (cores: 1)"#;
+    let model = one_service(service, r#"Poisson("55/s")"#, r#"timeout: "400ms", retry: (attempts: 4)"#);
+    assert!(piped("check -", model).out.contains("rests on the spread of the work"));
+}
+
+#[test]
+fn a_pool_that_no_timeout_can_protect_is_not_told_to_set_one() {
+    // Ten slots at 20/s and two attempts allow 250 ms, and 400 ms needs more than 16.
+    let out =
+        crate::common::tipover("calc pool --slots 10 --rate 20/s --latency 400ms --attempts 2").out.replace('\n', " ");
+    assert!(out.contains("needs 17 slots") && !out.contains("Keep the timeout"), "{out}");
+}
