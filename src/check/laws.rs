@@ -25,13 +25,13 @@ impl Fullest {
             client.load = Load::Poisson(Rate::computed(rate));
         }
         // Where a call need not be waited for to its end, only a service's own work is sure to hold a worker.
-        let mut is_cut_short = vec![false; parts.services.len()];
+        let mut may_leave_calls = vec![false; parts.services.len()];
         for &service in model.graph().order.iter().rev() {
             let may_leave =
                 |call: &Call| call.parallel || call.optional || call.fallback.is_some() || call.hedge.is_some();
-            is_cut_short[service] = model.service(service).calls.iter().any(may_leave)
-                || model.graph().callees(service).any(|callee| is_cut_short[callee]);
-            parts.services[service].blocking &= !is_cut_short[service];
+            may_leave_calls[service] = model.service(service).calls.iter().any(may_leave)
+                || model.graph().callees(service).any(|callee| may_leave_calls[callee]);
+            parts.services[service].blocking &= !may_leave_calls[service];
         }
         for spec in parts.services.values_mut() {
             spec.instances = spec.autoscale.map_or(spec.instances, |autoscale| autoscale.max);

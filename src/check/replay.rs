@@ -88,7 +88,7 @@ impl<'a> Replay<'a> {
             }
         }
         let now = seconds(before.now());
-        let at = tidy(now + testbed.warm_up()) + delay;
+        let at = tidy(now + testbed.pace.warm_up()) + delay;
         if let Err(limit) = testbed.advance(&mut before, &[], at - now) {
             return Played::Undecided(limit);
         }

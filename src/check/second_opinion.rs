@@ -15,6 +15,9 @@ pub(super) fn on(model: &Model, mut solved: Assessment) -> Assessment {
         let in_full = simulate(model, Goal::Everything);
         return if Verdict::of(&in_full) == Verdict::Stable { simulated } else { in_full };
     }
+    if verdict == Verdict::Stable && seen == Verdict::Unknown {
+        solved.coverage = simulated.coverage;
+    }
     let caveats = if verdict == Verdict::Stable { &mut solved.survey.doubts } else { &mut solved.survey.remarks };
     caveats.extend(simulated.survey.doubts);
     solved.survey.remarks.extend(simulated.survey.remarks);

@@ -54,6 +54,11 @@ impl Pace {
         }
     }
 
+    /// The time for which an empty system runs before a trigger.
+    pub fn warm_up(&self) -> f64 {
+        tidy(2.0 * self.settling)
+    }
+
     /// The attempts in one cycle with no retries, which is what a trial's cost follows.
     pub fn cost(&self) -> f64 {
         self.attempts * self.cycle
@@ -112,7 +117,7 @@ fn duration(call: &Call, response: f64) -> f64 {
     /// Where attempts have no limit, what happens after so many is more of the same.
     const OF_UNLIMITED: u64 = 6;
     let each = (response + call.round_trip.as_secs()).min(or_never(call.timeout));
-    let Some(retry) = call.retries() else { return each.min(or_never(call.deadline)) };
+    let Some(retry) = call.retries() else { return (call.time_to_hedge() + each).min(or_never(call.deadline)) };
     let attempts = if retry.attempts == Attempts::UNLIMITED { OF_UNLIMITED } else { call.attempts() };
     let pauses: f64 = retry.backoff.map_or(0.0, |backoff| {
         (1..attempts).map(|retry| backoff.before(retry).max(backoff.after_rejection().before(retry))).sum()
@@ -134,21 +139,28 @@ fn defences(model: &Model, site: &CallSite, rate: f64) -> f64 {
     longest(mechanisms.chain([spending_the_budget, staying_away]))
 }
 
-/// By service, the longest wait in its queue that a caller or a probe could tell from a longer one. Zero if there is none,
+/// By service, the longest wait in its queue that a caller, a probe or the queue itself could tell from a longer one. Zero if there is none,
 /// since nobody ever gives up.
 pub(super) fn patience(model: &Model, idle: &Snapshot) -> Vec<f64> {
     let graph = model.graph();
     let mut by_site = vec![f64::INFINITY; graph.sites.len()];
+    let mut reacts_after = vec![0.0; graph.sites.len()];
     for &index in graph.site_order.iter().filter(|&&site| !is_minor(model, idle, site)) {
         let above = match graph.sites[index].caller {
             Caller::Client(client) => or_never(model.parts().clients[client].within),
             Caller::Service(caller, _) => longest(graph.incoming[caller].iter().map(|&site| by_site[site])),
         };
-        let own_limit = model.call(&graph.sites[index]).patience();
+        let site = &graph.sites[index];
+        let own_limit = model.call(site).patience().min(or_never(model.service(site.to).queue.max_wait));
         by_site[index] = if above > 0.0 { own_limit.min(above) } else { own_limit };
+        // It goes on sending further attempts at its own times, whoever above it has left.
+        let call = model.call(site);
+        reacts_after[index] =
+            longest([call.time_to_hedge(), if call.retries().is_some() { own_limit } else { 0.0 }].into_iter());
     }
     let of_service = |service: usize| {
-        let callers = graph.incoming[service].iter().map(|&site| by_site[site]);
+        let callers = graph.incoming[service].iter().flat_map(|&site| [by_site[site], reacts_after[site]]);
+        let callers = callers.chain(model.service(service).queue.turns_after());
         longest(callers.chain(model.service(service).load_probes().map(|probe| probe.timeout.as_secs())))
     };
     (0..graph.order.len()).map(of_service).collect()

@@ -1,5 +1,5 @@
 //! How a system is brought into each worst state. That is always by the events of a scenario, so every state that is
-//! searched can really be reached, and the trial that finds a collapse is also its witness.
+//! searched can really be reached, and the trigger that finds a collapse serves for its witness.
 
 use super::{
     Testbed, Trigger,
@@ -28,7 +28,7 @@ const LARGE_BURST: f64 = 5.0;
 /// The most requests that are sent at once to gather one kind.
 const LARGEST_BURST: f64 = 1e5;
 
-/// A trigger of more attempts than this is made thriftier.
+/// A trigger of over twice this many attempts is made thriftier, so that it takes about these.
 const COSTLIEST_HOLD: f64 = 60_000.0;
 
 const NOW: Seconds = Seconds::ZERO;
@@ -117,8 +117,12 @@ impl Testbed<'_> {
             WorstState::Waiting(depth) => (vec![self.overload(service)], filling + self.time_to_reach(service, depth)),
             WorstState::OverloadedFor(time) => (vec![self.overload(service)], time),
             WorstState::Strained => {
-                let by = tidy(STRAIN / self.used_at_rest(service).min(1.0));
-                (by < SLOWER[0]).then(|| (vec![slower(name, by)], 2.0 * filling))?
+                // Only its own work gets slower, and that may be a small part of the time for which a worker is held.
+                let seen = self.idle.services[service];
+                let own_share = seen.cores / seen.attempts / seen.hold;
+                let for_workers = 1.0 + (STRAIN / self.used_at_rest(service).min(1.0) - 1.0) / own_share;
+                let by = tidy(for_workers.min(STRAIN / self.at_own_work(service).min(1.0)));
+                (by < SLOWER[2]).then(|| (vec![slower(name, by)], 2.0 * filling))?
             }
             WorstState::OutOfStep(time) => {
                 let instances = spec.instances.get() + self.added_instances(service);
@@ -177,14 +181,18 @@ impl Testbed<'_> {
         self.used(service) * fewest / (fewest + self.added_instances(service) as f64)
     }
 
-    /// A service whose workers mostly wait for calls is hardly busier for slower work, so this goes by its own work alone.
-    fn overload(&self, service: usize) -> Event {
+    /// The share of a service's workers, or of its cores if those are fewer, that its own work keeps busy.
+    fn at_own_work(&self, service: usize) -> f64 {
         let spec = self.model.service(service);
-        let name = self.model.service_name(service);
         let each = spec.slowdown.cores.map_or(f64::INFINITY, crate::Cores::get).min(spec.workers.as_f64());
         let instances = spec.instances.as_f64() + self.added_instances(service) as f64;
-        let at_own_work = self.idle.services[service].cores * self.scale / (each * instances);
-        let by = SLOWER.into_iter().find(|by| by * at_own_work > TO_SPARE);
+        self.idle.services[service].cores * self.scale / (each * instances)
+    }
+
+    /// A service whose workers mostly wait for calls is hardly busier for slower work, so this goes by its own work alone.
+    fn overload(&self, service: usize) -> Event {
+        let name = self.model.service_name(service);
+        let by = SLOWER.into_iter().find(|by| by * self.at_own_work(service) > TO_SPARE);
         by.map_or_else(|| Event::pause(name, NOW, NOW), |by| slower(name, by))
     }
 
@@ -209,6 +217,10 @@ impl Testbed<'_> {
         let spec = self.model.service(service);
         let wanted = match depth {
             Depth::Attempts(count) => count,
+            Depth::FromEachCaller(count) => {
+                let sites = self.model.graph().incoming[service].iter().map(|&site| &self.model.graph().sites[site]);
+                count * sites.map(|site| self.model.processes(site)).sum::<f64>() / spec.instances.as_f64()
+            }
             Depth::DoublingEvery(count) => count / self.used(service),
         };
         let waiting = wanted.min(spec.queue.limit.map_or(f64::INFINITY, Count::as_f64));

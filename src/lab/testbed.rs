@@ -1,6 +1,6 @@
 //! One model at one load in the simulator, with a budget of attempts.
 
-use super::pace::{self, Pace, tidy};
+use super::pace::{self, Pace};
 use crate::{
     fixed_point::nominal,
     model::{Event, Model},
@@ -82,13 +82,8 @@ impl<'a> Testbed<'a> {
     /// The system on a normal day, when triggers start.
     pub fn warmed(&mut self, seed: u64) -> Result<Engine<'a>, Limit> {
         let mut engine = self.at_rest(seed);
-        self.advance(&mut engine, &[], self.warm_up())?;
+        self.advance(&mut engine, &[], self.pace.warm_up())?;
         Ok(engine)
-    }
-
-    /// In seconds.
-    pub fn warm_up(&self) -> f64 {
-        tidy(2.0 * self.pace.settling)
     }
 
     /// Plays `events` for `time` seconds more.

@@ -4,9 +4,9 @@ use super::{Testbed, pace::longest};
 use crate::{
     model::Event,
     sim::{
-        Engine, Limit, Script,
+        Engine, Limit, Script, Served,
         clock::{Ticks, seconds, ticks},
-        judge::{Evidence, Outcome, Row, Timeline, drain_rate},
+        judge::{Evidence, Health, Outcome, Row, Timeline, drain_rate, is_filling},
     },
 };
 
@@ -22,6 +22,9 @@ const FEWEST_ROUNDS: f64 = 3.0;
 const MOST_ATTEMPTS: f64 = 2_500_000.0;
 /// A row is this share of the time watched, so that their number grows only with its logarithm.
 const ROW_SHARE: f64 = 1.0 / 40.0;
+/// The first rows are this many to a settling time, and have at most this many attempts.
+const ROWS_TO_SETTLE: f64 = 6.0;
+const LARGEST_FIRST_ROW: f64 = 100_000.0;
 /// The judge is asked each time the watch has grown by this factor.
 const BETWEEN_JUDGEMENTS: f64 = 1.15;
 /// A draining queue is cut to this many times its callers' patience, where it still does all that a longer one does.
@@ -57,7 +60,7 @@ pub(crate) enum Ending {
 pub(crate) enum Luck {
     /// Nothing switched after the cause was gone, and so many requests average out.
     None,
-    /// An instance went down or a breaker was open, but the system came straight back: within half a cycle.
+    /// An instance went down or a breaker was open, but the system came straight back.
     Slight,
     /// It took longer, so the order in which such things happened may have decided.
     Decisive,
@@ -132,14 +135,22 @@ impl<'a> Testbed<'a> {
         let mut watched =
             Watched { timeline: Timeline::new(engine), start, judged_from: seconds(start), skipped: 0.0, question };
         let ending = self.watch_until_decided(engine, script, &mut watched);
-        let mut seen_since = watched.timeline.since(seconds(start)).iter().flat_map(|row| &row.services);
-        let has_switched = seen_since.any(|seen| seen.outages() + seen.ejections() + seen.tripped() > 0);
-        let luck = match ending {
-            _ if !has_switched => Luck::None,
-            Ending::Recovered(time) if time < self.pace.cycle / 2.0 => Luck::Slight,
-            _ => Luck::Decisive,
-        };
+        let luck = self.luck(watched.timeline.since(seconds(start)), ending);
         Trial { ending, luck, is_at_rest: self.is_at_rest(engine, &watched) }
+    }
+
+    fn luck(&self, rows: &[Row], ending: Ending) -> Luck {
+        let seen: Served = rows.iter().flat_map(|row| &row.services).copied().sum();
+        let time = if let Ending::Recovered(time) = ending { time } else { f64::INFINITY };
+        let has_lost_instances = seen.outages() + seen.ejections() > 0;
+        // A breaker that opens as the trouble ends is closed again within a cycle.
+        if (has_lost_instances && time >= self.pace.cycle / 2.0) || (seen.trips() > 0 && time >= self.pace.cycle) {
+            Luck::Decisive
+        } else if has_lost_instances || seen.tripped() > 0 {
+            Luck::Slight
+        } else {
+            Luck::None
+        }
     }
 
     fn watch_until_decided(
@@ -148,7 +159,7 @@ impl<'a> Testbed<'a> {
         script: &mut Script<'_>,
         watched: &mut Watched,
     ) -> Ending {
-        let shortest_row = self.pace.settling / 6.0;
+        let shortest_row = (self.pace.settling / ROWS_TO_SETTLE).min(LARGEST_FIRST_ROW / self.pace.attempts);
         let mut next_judgement = 0.0;
         let serving = |engine: &Engine<'_>| engine.served().map(|seen| seen.serving()).sum::<u64>();
         let mut most_serving = serving(engine);
@@ -185,12 +196,11 @@ impl<'a> Testbed<'a> {
         }
     }
 
-    /// A backlog that has outgrown the memory since the cause went is not about to go. Nothing else is concluded.
+    /// A backlog that is still growing when it outgrows the memory is not about to go. Nothing else is concluded.
     fn ending_at(&self, limit: Limit, watched: &Watched) -> Ending {
-        let rows = watched.timeline.rows();
-        let at_first = rows.iter().rfind(|row| row.end <= watched.judged_from).map_or(0, |row| row.backlog);
-        let has_doubled = rows.last().is_some_and(|row| row.backlog > 2 * at_first);
-        if limit == Limit::Memory && has_doubled {
+        let later = watched.timeline.later_half_since(watched.judged_from);
+        let keeps_growing = later.len() > 2 && later.windows(2).all(|pair| pair[1].backlog > pair[0].backlog);
+        if limit == Limit::Memory && keeps_growing {
             Ending::Down(self.time_down(watched))
         } else {
             Ending::Undecided(limit)
@@ -205,7 +215,7 @@ impl<'a> Testbed<'a> {
         last_trouble.unwrap_or(end) - seconds(watched.start)
     }
 
-    /// A cycle, or the time for which instances are being kept away if that is longer.
+    /// A cycle and, while instances come and go, the time for which they are kept away.
     fn round(&self, engine: &Engine<'_>, watched: &Watched) -> f64 {
         let later = watched.timeline.later_half_since(watched.judged_from);
         let has_ejections = later.iter().flat_map(|row| &row.services).any(|seen| seen.ejections() > 0);
@@ -264,7 +274,11 @@ impl<'a> Testbed<'a> {
         let later = watched.timeline.later_half_since(watched.judged_from);
         let (Some(first), Some(last)) = (later.first(), later.last()) else { return false };
         let length = last.end - first.start;
-        if length < 2.0 * self.round(engine, watched) {
+        // A backlog that only moves to another queue is not leaving, and one that harms nobody holds nothing up.
+        if length < 2.0 * self.round(engine, watched)
+            || (0..self.patience.len()).any(|service| is_filling(later, service))
+            || matches!(self.standard.health(watched.timeline.rows(), watched.judged_from), Health::HealthyAfter(_))
+        {
             return false;
         }
         let mut times = Vec::new();

@@ -37,6 +37,8 @@ pub(crate) enum WorstState {
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) enum Depth {
     Attempts(f64),
+    /// So many from each process of every caller.
+    FromEachCaller(f64),
     /// As long as makes the service too slow for its load, if this many waiting double its work.
     DoublingEvery(f64),
 }

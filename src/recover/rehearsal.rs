@@ -68,7 +68,7 @@ impl<'a> Rehearsal<'a> {
     /// The spike is there to tip a system that has not really recovered, so a healthy one has to come through it.
     fn soften_spike(&mut self) {
         for _ in 0..4 {
-            let at = self.testbed.warm_up();
+            let at = self.testbed.pace.warm_up();
             let admitted = (self.ceiling < 1.0)
                 .then(|| Event::admit(Probability::computed(self.ceiling), time(0.0), time(FOR_EVER)));
             if self

@@ -89,6 +89,37 @@ fn a_breaker_whose_last_probe_can_never_be_made_is_found() -> Result<(), Error> 
 }
 
 #[test]
+fn a_trigger_lasts_until_a_late_hedge_a_large_bulkhead_or_a_large_pool_has_had_its_effect() -> Result<(), Error> {
+    // Each has db serve 60/s. Two copies of 40/s are more than that, and so is a fallback of three calls.
+    let db = r#""db": (workers: 3, work: Exponential("50ms"))"#;
+    let hedged = format!(
+        r#"(services: {{{db}}}, clients: {{"web": (load: Poisson("40/s"), call: (to: "db", hedge: (after: "40s")))}})"#
+    );
+    let behind_api = |api: &str| {
+        format!(
+            r#"(services: {{"api": (work: Fixed("1ms"), {api}), {db}}},
+                clients: {{"web": (load: Poisson("35/s"), within: "2s", call: (to: "api"))}})"#
+        )
+    };
+    let falls_back = behind_api(
+        r#"workers: 4, blocking: false, calls: [(to: "db", concurrency: 4000, fallback: NextCall), (name: "slow", to: "db", count: 3)]"#,
+    );
+    let calls_back = behind_api(
+        r#"workers: 6000, calls: [(to: "db"), (to: "api", endpoint: "leaf")], endpoints: {"leaf": (calls: [])}"#,
+    );
+    for text in [hedged, falls_back, calls_back] {
+        let model = Model::from_ron(&text)?;
+        let report = tipover::check(&model);
+        assert!(
+            report.verdict() == Verdict::Vulnerable && stays_down(&model, &report)?,
+            "{text}: {}",
+            report.headline()
+        );
+    }
+    Ok(())
+}
+
+#[test]
 fn a_fleet_that_has_yet_to_scale_up_is_not_down() -> Result<(), Error> {
     // Ten instances serve 200/s, so any backlog drains once they are there.
     let fleet = r#"instances: 1, workers: 2, work: Exponential("100ms"), autoscale: (max: 10)"#;

@@ -34,10 +34,19 @@ impl Edge {
 
     pub fn note(&mut self, scale: f64, shown: Shown) {
         match shown {
-            Shown::Holds => self.holds = scale,
+            Shown::Holds => {
+                self.holds = scale;
+                self.unproven = self.unproven.max(scale);
+            }
             Shown::Undecided => self.unproven = scale,
             Shown::Fails => *self = Self::between(self.holds, scale),
         }
+    }
+
+    /// The scale that had held does not after all, so that only `floor` is known to.
+    pub fn reopen(&mut self, floor: f64, shown: Shown) {
+        let scale = std::mem::replace(&mut self.holds, floor);
+        self.note(scale, shown);
     }
 
     /// Starts at `guess`, and takes ever longer strides until the edge is passed. It gives up outside `[least, most]`.

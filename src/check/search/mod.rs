@@ -26,9 +26,9 @@ use crate::{
 /// This many starts, or lists of them, are tried at a time, and the next know what they found. It is fixed, so that the
 /// result does not depend on the number of cores.
 const BATCH: usize = 2;
-/// A bad minute is tried at this many services, the likeliest to suffer first, and where it takes at most these attempts.
+/// A bad minute is tried at the services that are likeliest to suffer: so many, or as many as these attempts allow.
 const BAD_MINUTES: usize = 16;
-const COSTLIEST_BAD_MINUTE: f64 = 6e6;
+const FOR_BAD_MINUTES: u64 = 4_000_000;
 
 struct Search<'a> {
     model: &'a Model,
@@ -75,11 +75,13 @@ pub(super) fn assess(model: &Model, goal: Goal<'_>) -> Assessment {
     if Fullest::of(model, 1.0).is_over_capacity() {
         day = Ok(Snapshot { healthy: false, ..day.unwrap_or_else(|_| whole.overloaded_day()) });
     } else if day.as_ref().is_ok_and(|first| !first.healthy) {
-        // Chance can tip a system that has a healthy state, so the best of three decides.
-        let other_healthy_day = |number| whole.day(1.0, number).ok().filter(|other| other.healthy);
-        if let Some(healthy) = other_healthy_day(1).and_then(|_| other_healthy_day(2)) {
-            day = Ok(healthy);
-            had_a_bad_day = true;
+        // Chance can tip a system that has a healthy state. If two more days are healthy, it is vulnerable at best.
+        for number in 1..=2 {
+            day = whole.day(1.0, number);
+            had_a_bad_day = day.as_ref().is_ok_and(|other| other.healthy);
+            if !had_a_bad_day {
+                break;
+            }
         }
     }
     let day = match day {
@@ -139,7 +141,7 @@ impl Search<'_> {
         found.trials = Trials { bad_minute: found.trials.bad_minute.take(), ..pass.trials() };
         self.note_undecided(&pass, found);
         if found.has_thresholds && found.doubts.is_empty() {
-            self.find_thresholds(pass.leads, found);
+            self.find_thresholds(pass, found);
         } else {
             found.has_thresholds = false;
             found.add_weak_points(pass.leads.iter().map(|lead| lead.weakness(Interval::solved(1.0))));
@@ -159,7 +161,7 @@ impl Search<'_> {
         if !found.idle.healthy {
             return;
         } else if found.has_thresholds {
-            self.find_thresholds(Vec::new(), found);
+            self.find_thresholds(Pass::default(), found);
         }
         let exit = found.tip.as_ref().map_or(Interval::solved(1.0), |tip| tip.scale);
         let overloaded = culprit(self.model, found.normal(), None);
@@ -265,25 +267,44 @@ impl Search<'_> {
         }
     }
 
-    /// One that leaves it down is a bad state like any other. One that is too costly to follow only goes unreported.
+    /// A bad minute can refute a pass, and has no part in earning one. So one that cannot be followed only goes unreported.
     fn bad_minutes(&self, leads: &[Lead<'_>], found: &mut Assessment) -> Pass<'_> {
         let mut services = self.by_danger();
+        services.retain(|&service| !self.model.service(service).only_passes_on());
         services.sort_by_key(|&service| leads.iter().all(|lead| lead.collapse.culprit != service));
-        let working = services.into_iter().filter(|&service| !self.model.service(service).only_passes_on());
-        let starts =
-            working.take(BAD_MINUTES).map(|service| Start::BadMinute(self.model.service_name(service).to_owned()));
-        let most = self.model.allowance(COSTLIEST_BAD_MINUTE as u64) as f64;
-        let (lists, too_costly): (Vec<_>, Vec<_>) =
-            starts.map(|start| vec![start]).partition(|list| self.subject(&list[0]).attempts() * BAD_MINUTE <= most);
+        let mut attempts_left = self.model.allowance(FOR_BAD_MINUTES) as f64;
         let mut pass = Pass::default();
-        self.try_lists(&mut pass, &lists, 1.0, true);
-        let is_complete = too_costly.is_empty() && pass.undecided.is_empty();
-        pass.undecided.clear();
-        let endless = pass.leads.first().map(|lead| (&lead.starts[0], f64::INFINITY));
-        let timed = pass.recoveries.iter().rev().map(|(start, recovery)| (start, recovery.time));
-        let slowest = endless.or(timed.max_by(|a, b| a.1.total_cmp(&b.1)).filter(|_| is_complete));
-        found.trials.bad_minute = slowest.and_then(|(start, time)| Some((start.service()?.to_owned(), time)));
-        if slowest.is_none() && !(lists.is_empty() && is_complete) {
+        let mut slowest: Option<(usize, f64)> = None;
+        let mut is_undecided = false;
+        for &service in services.iter().take(BAD_MINUTES) {
+            let start = Start::BadMinute(self.model.service_name(service).to_owned());
+            attempts_left -= BAD_MINUTE * self.subject(&start).attempts();
+            if attempts_left < 0.0 {
+                break;
+            }
+            let is_weak = leads.iter().any(|lead| lead.collapse.culprit == service);
+            let time = match self.sample(&start, 1.0, if is_weak { Care::ByTheRule } else { Care::OneRun }) {
+                Sample::Recovered(recovery) => {
+                    let time = recovery.time;
+                    pass.recoveries.push((start, recovery));
+                    time
+                }
+                Sample::Down(collapse) => {
+                    pass.leads.push(Lead { collapse: *collapse, starts: vec![start] });
+                    slowest = Some((service, f64::INFINITY));
+                    is_undecided = false;
+                    break;
+                }
+                Sample::NotApplicable | Sample::Undecided(_) => {
+                    is_undecided = true;
+                    continue;
+                }
+            };
+            slowest = slowest.filter(|&(_, longest)| longest >= time).or(Some((service, time)));
+        }
+        let slowest = slowest.filter(|_| !is_undecided);
+        found.trials.bad_minute = slowest.map(|(service, time)| (self.model.service_name(service).to_owned(), time));
+        if slowest.is_none() && !services.is_empty() {
             let text = "a whole bad minute could not be followed within the effort allowed";
             found.survey.remarks.push(Caveat::new(CaveatKind::Effort, text));
         }

@@ -44,7 +44,7 @@ pub(super) enum Sample<'s> {
 /// How closely a state is looked at.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Care {
-    /// One run, to steer a search by. It never passes anything for good.
+    /// One run, to steer a search or to time a recovery. It never earns a pass.
     OneRun,
     /// By the sampling rule, with a short watch for a failure, which then only says where to look.
     Glance,
@@ -246,9 +246,9 @@ impl Subject {
         // A stand-in is no part of the whole, and where every caller hangs no service gets anything.
         let suspects = culprit(&self.model, &state, troubled).into_iter().chain(troubled);
         let called = self.model.graph().sites.iter().map(|site| site.to);
-        let Some(culprit) = suspects.chain(called).find_map(|service| self.lift.service(service)) else {
-            return Sample::Undecided(Limit::Attempts);
-        };
+        let in_the_whole = suspects.chain(called).find_map(|service| self.lift.service(service));
+        // Every subject has a service of the whole that is called, so the default is never taken.
+        let culprit = in_the_whole.unwrap_or_default();
         let state = self.lift.state(&state);
         Sample::Down(Box::new(Collapse { culprit, state, cause, scale, troubled, subject: self, engine }))
     }

@@ -36,9 +36,16 @@ struct Descent<'s> {
     edge: Edge,
     /// The bad state at the lowest load so far.
     lowest: Option<Lead<'s>>,
+    /// The scale under which it does not look.
+    least: f64,
 }
 
 impl Descent<'_> {
+    /// From a scale at which it is down, or from the highest that is to be tried.
+    fn new(edge: Edge) -> Self {
+        Self { edge, lowest: None, least: NEXT_TO_NONE * edge.unproven.min(1.0) }
+    }
+
     /// Where the drift of the last collapse changes sign inside the interval, that is the better estimate.
     fn interval(&self) -> Interval {
         let interval = self.edge.interval();
@@ -64,8 +71,8 @@ impl Sample<'_> {
 }
 
 impl Search<'_> {
-    /// `leads` are the bad states at the model's load.
-    pub(super) fn find_thresholds<'s>(&'s self, leads: Vec<Lead<'s>>, found: &mut Assessment) {
+    /// `pass` is what the starts came to at the model's load.
+    pub(super) fn find_thresholds<'s>(&'s self, pass: Pass<'s>, found: &mut Assessment) {
         let is_healthy = found.normal().healthy;
         let tip = self.tip(is_healthy);
         // Right under the tip a backlog hardly drains.
@@ -75,9 +82,11 @@ impl Search<'_> {
         if !is_healthy && top > 0.0 {
             let mut pass = Pass::default();
             self.try_worst_states(&mut pass, top, Goal::Everything);
-            exit = self.follow(pass.leads, found).map_or(exit, |lowest| lowest.min(exit));
-            exit.is_cut_short |= !pass.undecided.is_empty();
-        } else if let Some(lowest) = self.follow(leads, found) {
+            if pass.leads.is_empty() && !pass.undecided.is_empty() {
+                exit = Interval { low: 0.0, is_cut_short: true, ..exit };
+            }
+            exit = self.follow(pass, found).map_or(exit, |lowest| lowest.min(exit));
+        } else if let Some(lowest) = self.follow(pass, found) {
             exit = lowest;
         } else if top > 1.0 {
             let descent = self.room_above(top, found);
@@ -88,6 +97,11 @@ impl Search<'_> {
                 false => Interval::at_least(top / BY_CHANCE),
             };
             found.add_weak_points(descent.lowest.filter(|_| descent.edge.fails <= 1.0).map(|lead| lead.weakness(exit)));
+        }
+        if exit.is_cut_short && exit.estimate <= 1.0 && is_healthy && found.weak_points.is_empty() {
+            let text =
+                "no load above this one could be judged within the effort allowed, and a collapse from there may last";
+            found.survey.doubts.push(Caveat::new(CaveatKind::Effort, text));
         }
         let failing = failing.or(found.stuck().cloned()).unwrap_or_else(|| found.normal().clone());
         found.survey.tip = tip.unproven.is_finite().then(|| self.threshold(tip.interval(), &failing));
@@ -117,7 +131,10 @@ impl Search<'_> {
     }
 
     /// Notes the weak point of each bad state, with its own exit load. Gives the lowest, if there is any.
-    fn follow<'s>(&'s self, leads: Vec<Lead<'s>>, found: &mut Assessment) -> Option<Interval> {
+    fn follow<'s>(&'s self, pass: Pass<'s>, found: &mut Assessment) -> Option<Interval> {
+        let Pass { mut leads, undecided, .. } = pass;
+        // A start that was undecided has to pass under the exit load too.
+        leads.first_mut()?.starts.extend(undecided.into_iter().map(|(start, _)| start));
         let mut by_culprit = IndexMap::<usize, Vec<Lead<'_>>>::new();
         for lead in leads {
             by_culprit.entry(lead.collapse.culprit).or_default().push(lead);
@@ -132,7 +149,7 @@ impl Search<'_> {
     /// Under its exit load, shedding ends the first of these collapses, and none of their starts brings another.
     fn weak_point(&self, leads: &[Lead<'_>]) -> Weakness {
         let first = &leads[0];
-        let mut descent = Descent { edge: Edge::between(0.0, first.collapse.scale), lowest: None };
+        let mut descent = Descent::new(Edge::between(0.0, first.collapse.scale));
         self.shed(&mut descent, first);
         self.lower(&mut descent, leads.iter().flat_map(|lead| lead.starts.clone()).collect(), 0.0);
         let mut weak = first.weakness(descent.interval());
@@ -145,7 +162,7 @@ impl Search<'_> {
     /// the load itself.
     fn room_above(&self, top: f64, found: &mut Assessment) -> Descent<'_> {
         let of_services = self.suspects(top).into_iter().flat_map(|service| starts_at(self.model, service));
-        let mut descent = Descent { edge: Edge::between(top, f64::INFINITY), lowest: None };
+        let mut descent = Descent::new(Edge::between(top, f64::INFINITY));
         self.lower(&mut descent, of_services.chain(starts_of_the_whole(self.model)).collect(), 1.0);
         let is_near = descent.edge.fails > 1.0 && descent.edge.interval().holds(1.0);
         let Some(lead) = descent.lowest.take_if(|_| is_near) else { return descent };
@@ -165,7 +182,9 @@ impl Search<'_> {
             Sample::Undecided(limit) => {
                 found.survey.doubts.push(Caveat::unfinished("a collapse at a slightly higher load", limit))
             }
-            Sample::NotApplicable | Sample::Recovered(_) => descent.edge.holds = descent.edge.holds.max(1.0),
+            Sample::NotApplicable | Sample::Recovered(_) => {
+                descent.edge.note(descent.edge.holds.max(1.0), Shown::Holds)
+            }
         }
         Descent { lowest: Some(lead), ..descent }
     }
@@ -192,9 +211,13 @@ impl Search<'_> {
                         self.descend(descent, Lead { collapse: *collapse, starts: vec![start.clone()] }, floor)
                     }
                     Sample::Undecided(_) => {
-                        descent.edge.holds = floor;
-                        descent.edge.note(scale, Shown::Undecided);
+                        descent.edge.reopen(floor, Shown::Undecided);
+                        let earlier = descent.lowest.take();
                         self.start_again(descent, &start);
+                        match descent.lowest.take() {
+                            Some(lead) => self.descend(descent, lead, floor),
+                            None => descent.lowest = earlier,
+                        }
                         continue;
                     }
                 }
@@ -234,8 +257,8 @@ impl Search<'_> {
     /// Narrows the edge by cutting the load on a collapsed system.
     fn shed<'s>(&'s self, descent: &mut Descent<'s>, lead: &Lead<'s>) {
         // A deadlock, or a pile of calls that retry for ever, lasts at any load, which one trial shows.
-        let least = NEXT_TO_NONE * lead.collapse.scale.min(1.0);
-        if lead.collapse.shed_to(least, Care::OneRun).shown() == Shown::Fails {
+        let least = descent.least;
+        if lead.collapse.scale <= least || lead.collapse.shed_to(least, Care::OneRun).shown() == Shown::Fails {
             return descent.edge.note(least, Shown::Fails);
         }
         let guess = lead.collapse.drift_ends_at().unwrap_or(lead.collapse.scale);
@@ -250,9 +273,9 @@ impl Search<'_> {
 
 /// Single runs find the edge. Where luck had a say in the last that passed, the sampling rule then has to bear it out.
 fn narrow<'s>(descent: &mut Descent<'s>, start: &Start, guess: f64, sample_at: impl Fn(f64, Care) -> Sample<'s>) {
-    let Descent { edge, lowest } = descent;
+    let Descent { edge, lowest, least } = descent;
     let floor = edge.holds;
-    let reach = [NEXT_TO_NONE * edge.unproven.min(1.0), edge.unproven];
+    let reach = [least.min(edge.unproven), edge.unproven];
     let mut luck = Luck::None;
     let mut show = |scale: f64, care: Care, luck: &mut Luck| {
         let sample = sample_at(scale, care);
@@ -270,8 +293,7 @@ fn narrow<'s>(descent: &mut Descent<'s>, start: &Start, guess: f64, sample_at: i
         && passed > floor
         && let shown @ (Shown::Fails | Shown::Undecided) = show(passed, Care::ByTheRule, &mut luck)
     {
-        edge.holds = floor;
-        edge.note(passed, shown);
+        edge.reopen(floor, shown);
         edge.narrow(passed, reach, |scale| show(scale, Care::ByTheRule, &mut luck));
     }
 }

@@ -17,7 +17,7 @@ use crate::{
 /// The attempts for making a trigger simpler and shorter, and as many again for playing it with other seeds.
 const POLISHING: u64 = 5_000_000;
 /// The ratio between a length that is fatal and one that is not at which shortening stops, and the most that it shortens.
-const CLOSE: f64 = 1.12;
+const CLOSE_LENGTHS: f64 = 1.12;
 const SHORTEST: f64 = 1e-4;
 /// A trigger on the very edge is fatal for some seeds only, so the one to show is this many times the shortest.
 const SURER: [f64; 2] = [1.5, 4.0];
@@ -141,7 +141,7 @@ impl<'a> Builder<'a> {
         }
         let mut survived = 0.0;
         let mut shortest = fatal.lasts;
-        while shortest > CLOSE * survived && shortest > SHORTEST * fatal.lasts {
+        while shortest > CLOSE_LENGTHS * survived && shortest > SHORTEST * fatal.lasts {
             let lasts = tidy(if survived > 0.0 { (survived * shortest).sqrt() } else { shortest / 4.0 });
             if lasts >= shortest {
                 break;

@@ -7,7 +7,8 @@ use super::{Assessment, Replay, Report, Verdict, assessment::Trials};
 use crate::{
     Model, Rounded,
     error::counted,
-    lab::tidy,
+    fixed_point::nominal,
+    lab::{Pace, tidy},
     model::Scenario,
     notation::ron::to_ron,
     survey::Caveats,
@@ -23,7 +24,7 @@ answer! {
         /// The outcome in a sentence or two.
         summary: String => &str,
         /// The scenario that leaves the system down or, if it is stable, the one that it is slowest to recover from.
-        /// Seed 0 replays it exactly, if the whole load was simulated.
+        /// Seed 0 replays a collapse, if the whole load was simulated.
         scenario: Option<Scenario> => Option<&Scenario>,
         /// The shortest fatal trigger, or the one with the slowest recovery, such as "db 10× slower for 1.4 s".
         trigger: Option<String> => Option<&str>,
@@ -110,8 +111,8 @@ impl Witness {
             if *time > 0.0 {
                 summary += &format!("; the slowest took {recovery}, after {}", trigger.describe());
             }
-            let pace = crate::lab::Pace::new(model, &crate::fixed_point::nominal(model), 1.0);
-            let at = tidy(2.0 * pace.settling);
+            let pace = Pace::new(model, &nominal(model), 1.0);
+            let at = pace.warm_up();
             let run = Seconds::computed(tidy(at + trigger.lasts + 2.0 * time + 4.0 * pace.cycle));
             witness.scenario = Some(Scenario { run, events: trigger.events(at) });
             witness.trigger = Some(trigger.describe());

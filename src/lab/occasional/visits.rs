@@ -18,7 +18,7 @@ type Visit<'a> = Result<Vec<Requests>, Box<Engine<'a>>>;
 impl<'a> Testbed<'a> {
     pub(super) fn visits(&mut self, mix: &ClientMix<'_>, mut calm: Engine<'a>) -> Result<Option<Harm<'a>>, Limit> {
         mix.occasional().for_each(|client| calm.set_load(client, SILENT));
-        self.advance(&mut calm, &[], self.warm_up())?;
+        self.advance(&mut calm, &[], self.pace.warm_up())?;
         // For each client, the share of its requests that all the visits fail beyond the usual.
         let mut failing = vec![0.0; mix.rates.len()];
         let usual = |calm: &Engine<'_>| -> Vec<f64> {

@@ -43,7 +43,8 @@ pub(super) const MECHANISM: Mechanism<Service> = Mechanism {
         if service.error_cost > Seconds::ZERO {
             states.push(WorstState::FailingFor(0.0));
         }
-        if let Some(limit) = service.queue.limit.filter(|_| service.reject_cost > Seconds::ZERO) {
+        let first_limit = service.queue.limit.into_iter().chain(service.admission.concurrency).min();
+        if let Some(limit) = first_limit.filter(|_| service.reject_cost > Seconds::ZERO) {
             states.push(WorstState::Waiting(Depth::Attempts(limit.as_f64())));
         }
         states

@@ -28,6 +28,14 @@ impl Hedge {
     }
 }
 
+impl Call {
+    /// The seconds until its last copy is sent, if none has answered. Zero if it does not hedge.
+    pub(crate) fn time_to_hedge(&self) -> f64 {
+        let copies = |hedge: Hedge| hedge.after.as_secs() * (hedge.attempts.as_f64() - 1.0);
+        self.hedge.map_or(0.0, copies).min(or_never(self.deadline))
+    }
+}
+
 pub(super) const MECHANISM: Mechanism<Call> = Mechanism {
     validate: |at, call| {
         let Some(hedge) = call.hedge else { return Ok(()) };

@@ -50,6 +50,13 @@ impl Order {
     }
 }
 
+impl Queue {
+    /// The seconds of waiting after which it serves in another order, if it ever does.
+    pub(crate) fn turns_after(self) -> Option<f64> {
+        if let Order::LifoAfter(wait) = self.order { Some(wait.as_secs()) } else { None }
+    }
+}
+
 pub(super) const MECHANISM: Mechanism<Service> = Mechanism {
     validate: |at, Service { queue, .. }| {
         at.time(queue.min_time_left, "queue.min_time_left")?;

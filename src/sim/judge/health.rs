@@ -32,6 +32,14 @@ pub(crate) enum Health {
     Growing(usize),
 }
 
+/// The worst last.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) enum Bars {
+    Met,
+    TooCloseToCall,
+    Missed,
+}
+
 /// What a model asks of a healthy system.
 #[derive(Clone, Debug)]
 pub(crate) struct Standard {
@@ -153,23 +161,20 @@ impl Standard {
             && (0..self.can_eject_all.len()).all(|service| !served(rows, service).is_tripping())
     }
 
-    /// Whether some client's share of successes is so near its bar that these rows cannot say on which side it is.
-    pub(super) fn is_too_close_to_call(&self, rows: &[Row]) -> bool {
-        let margins = self.clients.iter().enumerate().map(|(client, demand)| {
+    /// How the clients' shares of successes in these rows stand to their bars.
+    pub(super) fn bars(&self, rows: &[Row]) -> Bars {
+        let of_client = |(client, demand): (usize, &Demand)| {
             let seen = requests(rows, client);
             let failing = seen.unserved() as f64 / seen.ended().max(1) as f64;
             let deviation = (seen.ended() as f64 * failing * (1.0 - failing)).sqrt();
             let doubt = if seen.ended() < FEWEST_TELLING { 0.0 } else { CHANCE * deviation };
-            (seen.excess_failures(demand.share), doubt)
-        });
-        let mut is_close = false;
-        for (excess, doubt) in margins {
-            if excess > doubt {
-                return false;
+            match seen.excess_failures(demand.share) {
+                excess if excess > doubt => Bars::Missed,
+                excess if excess > -doubt => Bars::TooCloseToCall,
+                _ => Bars::Met,
             }
-            is_close |= excess.abs() < doubt;
-        }
-        is_close
+        };
+        self.clients.iter().enumerate().map(of_client).max().unwrap_or(Bars::Met)
     }
 
     /// Whether some client gets under half of what it needs in every part of these rows, and no restart can end that:

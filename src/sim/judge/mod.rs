@@ -8,9 +8,10 @@ mod health;
 mod timeline;
 mod trend;
 
+use health::Bars;
 pub(crate) use health::{Health, Standard};
 pub(crate) use timeline::{Row, Timeline};
-pub(crate) use trend::drain_rate;
+pub(crate) use trend::{drain_rate, is_filling};
 
 /// What a timeline shows.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -39,13 +40,13 @@ impl Standard {
         let length = timeline::length(watched);
         if let Health::HealthyAfter(time) = self.health(rows, calm_from) {
             let calm = timeline::since(rows, calm_from + time);
-            let is_believed = length - time >= evidence.healthy && !self.is_too_close_to_call(calm);
+            let is_believed = length - time >= evidence.healthy && self.bars(calm) == Bars::Met;
             return if is_believed { Outcome::Recovered(time) } else { Outcome::Undecided };
         }
         let later = timeline::later_half(watched);
         let needed = if self.is_steadily_down(later) { evidence.steadily_down } else { evidence.fitfully_down };
         let is_believed = length >= needed
-            && !self.is_too_close_to_call(later)
+            && self.bars(later) != Bars::TooCloseToCall
             && trend::is_stuck(later)
             && !trend::is_improving(timeline::later_half(later));
         if is_believed { Outcome::Down } else { Outcome::Undecided }

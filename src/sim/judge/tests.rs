@@ -86,8 +86,10 @@ fn a_cache_that_fills_is_waited_for() {
 #[test]
 fn a_pause_in_a_crash_loop_is_no_recovery() {
     // Every minute an instance restarts, and half of the requests fail for 5 s: 96% succeed on average.
-    let looping =
-        |time: u64| Second { restarts: u64::from(time % 60 == 0), ..succeeding(if time % 60 < 5 { 50 } else { 100 }) };
+    let looping = |time: u64| Second {
+        restarts: u64::from(time.is_multiple_of(60)),
+        ..succeeding(if time % 60 < 5 { 50 } else { 100 })
+    };
     assert_eq!(judged(595, looping), Outcome::Down);
 }
 

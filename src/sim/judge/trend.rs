@@ -36,6 +36,12 @@ pub(crate) fn drain_rate(rows: &[Row], service: usize) -> Option<f64> {
     falls_by(&timeline::parts(rows, BATCHES)?, BEYOND_CHANCE, |row| row.services[service].queued())
 }
 
+/// Whether a service's queue grows beyond chance.
+pub(crate) fn is_filling(rows: &[Row], service: usize) -> bool {
+    let room_left = |row: &Row| u64::from(u32::MAX) - row.services[service].queued();
+    timeline::parts(rows, BATCHES).is_some_and(|batches| falls_by(&batches, BEYOND_CHANCE, room_left).is_some())
+}
+
 /// How much a level falls in a second, if that is over so many standard `errors`.
 fn falls_by(batches: &[&[Row]], errors: f64, level: impl Fn(&Row) -> u64) -> Option<f64> {
     let levels: Vec<f64> = batches.iter().map(|batch| mean(batch.iter().map(|row| level(row) as f64))).collect();

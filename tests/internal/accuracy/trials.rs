@@ -64,7 +64,8 @@ impl Bench<'_> {
         let warm = testbed.warmed(2)?;
         let at_services = (0..self.model.graph().order.len()).flat_map(|service| starts_at(self.model, service));
         for trigger in at_services.chain(starts_of_the_whole(self.model)).filter_map(|start| testbed.trigger(&start)) {
-            if !is_recovered(testbed.clone().trial(&mut warm.clone(), &trigger.events(testbed.warm_up())).ending)? {
+            if !is_recovered(testbed.clone().trial(&mut warm.clone(), &trigger.events(testbed.pace.warm_up())).ending)?
+            {
                 return Ok(false);
             }
         }
