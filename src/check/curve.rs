@@ -38,8 +38,9 @@ impl Report {
 
     /// The `model` of this report at so many rising loads, or at 12 at most if it is simulated, and at its thresholds.
     pub fn curve(&self, model: &Model, points: u32) -> Vec<AtLoad> {
-        // The solver starts from every service saturated, which is the worst. The simulator has to try each weak point.
-        let goal = if self.method() == Method::Solver { Goal::Verdict } else { Goal::WeakPoints };
+        // The solver starts from every service saturated, which is the worst. The simulator has to compare the weak points.
+        let has_a_choice = self.method() != Method::Solver && self.weak_points().len() > 1;
+        let goal = if has_a_choice { Goal::WeakPoints } else { Goal::Verdict };
         let at = |scale: f64| {
             let survey = assess(&model.scaled(scale), goal);
             let healthy =

@@ -22,7 +22,7 @@ impl<'a> Testbed<'a> {
     pub fn watch_day(&mut self, engine: &mut Engine<'a>) -> Ending {
         let length = self.day_length();
         match self.watch_undisturbed(engine, Question::StaysHealthy(length)) {
-            Ending::Recovered(_) if self.may_trip(engine) => {
+            Ending::Recovered(_) if self.may_trip(engine) && (self.scale == 1.0 || self.pace.cost() < DAY) => {
                 self.watch_undisturbed(engine, Question::StaysHealthy(FOR_RARE_TRIPS * length))
             }
             ending => ending,
@@ -46,12 +46,16 @@ impl<'a> Testbed<'a> {
         let busiest = services().max_by(|&a, &b| self.used(a).total_cmp(&self.used(b)));
         let for_the_busiest = busiest.map_or(0.0, |service| AT_THE_BUSIEST / self.rate(service));
         let for_enough_attempts = (DAY / self.pace.attempts).max(for_the_busiest).min(MOST_CYCLES * self.pace.cycle);
-        // An autoscaler that has added instances can swing, between sending them away and asking for them again.
-        let swings = services().filter(|&service| self.added_instances(service) > 0).filter_map(|service| {
-            let autoscale = self.model.service(service).autoscale?;
-            Some(2.0 * (autoscale.cool_down.as_secs() + autoscale.round()))
-        });
-        swings.fold(for_enough_attempts.max(self.pace.cycle), f64::max)
+        // An autoscaler that has added instances can swing, between sending them away and asking for them again. That
+        // takes long to see, and is looked for where it decides the verdict.
+        let is_the_load = self.scale == 1.0;
+        let swings =
+            services().filter(|&service| is_the_load && self.added_instances(service) > 0).filter_map(|service| {
+                let autoscale = self.model.service(service).autoscale?;
+                Some(2.0 * (autoscale.cool_down.as_secs() + autoscale.round()))
+            });
+        let least = if is_the_load { self.pace.cycle } else { self.pace.settling };
+        swings.fold(for_enough_attempts.max(least), f64::max)
     }
 
     /// Whether a breaker or a load shedder has acted, or has seen failures that it might act on.

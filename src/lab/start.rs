@@ -7,7 +7,7 @@ use super::{
     worst_states::named_at,
 };
 use crate::{
-    model::{Depth, Event, Load, Model, WorstState, site_rates},
+    model::{Depth, Event, Load, Model, Service, WorstState, site_rates},
     units::{Count, Factor, Probability, Seconds},
 };
 
@@ -76,6 +76,15 @@ impl Start {
         model.parts().services.get_index_of(self.service()?)
     }
 
+    /// Whether it is one of those that most often set the exit load.
+    pub fn is_foremost(&self) -> bool {
+        use WorstState::{FullQueue, OutOfStep, RetriesPiledUp, Waiting};
+        matches!(
+            self,
+            Self::At(_, FullQueue | Waiting(_) | OutOfStep(_) | RetriesPiledUp(_)) | Self::AllFull(_) | Self::Surge
+        )
+    }
+
     /// Whether the length of its trigger is what it is about, and so is not varied from run to run.
     pub fn has_set_length(&self) -> bool {
         matches!(self, Self::BadMinute(_) | Self::Scenario(_))
@@ -96,10 +105,10 @@ impl Testbed<'_> {
                 let each = services.iter().filter_map(|name| self.trigger_at(index(name)?, WorstState::FullQueue));
                 Trigger::together(each.collect())
             }
-            Start::Surge => Some(Trigger::new([Event::load(self.surge(), NOW, NOW)], tidy(2.0 * self.pace.cycle))),
+            Start::Surge => Some(Trigger::new([Event::load(self.surge(), NOW, NOW)], self.surge_time())),
             Start::EasingSurge => {
                 let easing = Event::ramp(self.surge(), Factor::computed(1.0), NOW, NOW);
-                Some(Trigger::new([easing], tidy(4.0 * self.pace.cycle)))
+                Some(Trigger::new([easing], 2.0 * self.surge_time()))
             }
             Start::Batch(client) => self.batch(client),
             Start::Visits => None,
@@ -159,9 +168,12 @@ impl Testbed<'_> {
         let service = start.service_in(self.model)?;
         let quiet = tidy(trigger.lasts - self.time_to_fill(service).max(self.pace.cycle));
         let cheaper = tidy(quiet * self.pace.attempts / COSTLIEST_HOLD).min(SLOWER[0]);
-        // Autoscalers would take the lull for real, and send instances away.
-        let has_added = (0..self.idle.services.len()).any(|other| self.added_instances(other) > 0);
-        let is_worth_it = cheaper >= 2.0 && quiet < trigger.lasts && !has_added;
+        // An autoscaler would take a long lull for real, and send instances away.
+        let would_shrink = |(other, spec): (usize, &Service)| {
+            self.added_instances(other) > 0
+                && spec.autoscale.is_some_and(|autoscale| autoscale.cool_down.as_secs() < quiet)
+        };
+        let is_worth_it = cheaper >= 2.0 && !self.model.parts().services.values().enumerate().any(would_shrink);
         let lull = Event::load(Factor::computed(cheaper.recip()), NOW, NOW);
         let slower_still = slower(self.model.service_name(service), cheaper);
         is_worth_it.then(|| trigger.with(&Trigger::new([lull, slower_still], quiet)))
@@ -225,6 +237,12 @@ impl Testbed<'_> {
         };
         let waiting = wanted.min(spec.queue.limit.map_or(f64::INFINITY, Count::as_f64));
         TO_SPARE * waiting * spec.instances.as_f64() / self.rate(service)
+    }
+
+    /// Two cycles or, in a busy system, as long as every call takes to retry. What is slower has states of its own.
+    fn surge_time(&self) -> f64 {
+        let retrying = longest(call_lives(self.model, &self.idle).into_iter()).max(self.pace.settling);
+        tidy((2.0 * self.pace.cycle).min((2.0 * COSTLIEST_HOLD / self.pace.attempts).max(retrying)))
     }
 
     fn surge(&self) -> Factor {

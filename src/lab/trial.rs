@@ -19,7 +19,7 @@ const STEADILY_DOWN: Watch = Watch { rounds: 4.0, attempts: 100_000.0 };
 const FITFULLY_DOWN: Watch = Watch { rounds: 10.0, attempts: 500_000.0 };
 /// Rounds beyond the third are watched only until so many attempts have been made. That errs towards failure.
 const FEWEST_ROUNDS: f64 = 3.0;
-const MOST_ATTEMPTS: f64 = 2_500_000.0;
+const MOST_ATTEMPTS: f64 = 1_500_000.0;
 /// A row is this share of the time watched, so that their number grows only with its logarithm.
 const ROW_SHARE: f64 = 1.0 / 40.0;
 /// The first rows are this many to a settling time, and have at most this many attempts.

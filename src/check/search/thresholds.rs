@@ -17,6 +17,9 @@ use crate::{
 
 /// Above this many times the load, it is enough to know that the exit load is there somewhere.
 const FAR: f64 = 2.0;
+/// Above the model's load, only the foremost states are tried if the whole has so many attempts a second after thinning.
+/// The answer then says that it probably holds up to its exit load.
+const TOO_BUSY: f64 = 4000.0;
 /// The search for the tip gives up outside these factors on the load that would fill the busiest service.
 const TIP_REACH: [f64; 2] = [1e-3, 30.0];
 /// A system that stays down at this share of the load at which it was tipped is taken to stay down at any.
@@ -163,7 +166,11 @@ impl Search<'_> {
     fn room_above(&self, top: f64, found: &mut Assessment) -> Descent<'_> {
         let of_services = self.suspects(top).into_iter().flat_map(|service| starts_at(self.model, service));
         let mut descent = Descent::new(Edge::between(top, f64::INFINITY));
-        self.lower(&mut descent, of_services.chain(starts_of_the_whole(self.model)).collect(), 1.0);
+        let is_worth_it = |start: &Start| start.is_foremost() || self.whole.attempts() < TOO_BUSY;
+        let (starts, left_out): (Vec<Start>, Vec<Start>) =
+            of_services.chain(starts_of_the_whole(self.model)).partition(is_worth_it);
+        found.survey.may_exit_lower = !left_out.is_empty();
+        self.lower(&mut descent, starts, 1.0);
         let is_near = descent.edge.fails > 1.0 && descent.edge.interval().holds(1.0);
         let Some(lead) = descent.lowest.take_if(|_| is_near) else { return descent };
         // So near the exit load one run is no evidence, so the state that sets it gets every run at the load itself.

@@ -95,12 +95,13 @@ pub(super) const MECHANISM: Mechanism<Service> = Mechanism {
     cycle_time: |_| 0.0,
     worst_states: |service| {
         let Some(autoscale) = service.autoscale else { return Vec::new() };
-        // Fewer instances can serve less, and more can send more to what they call.
         let shrinking = autoscale.cool_down.as_secs() + 2.0 * autoscale.every.as_secs();
-        vec![
-            WorstState::FewestInstances(shrinking),
-            WorstState::OverloadedFor(autoscale.time_to_grow(service.instances)),
-        ]
+        let mut states = vec![WorstState::FewestInstances(shrinking)];
+        // Waiting for a slow callee makes a pool look busy, and each instance that is then added sends the callee more.
+        if service.blocking && !service.calls.is_empty() && autoscale.cpu_request.is_none() {
+            states.push(WorstState::OverloadedFor(autoscale.time_to_grow(service.instances)));
+        }
+        states
     },
     thin: |service, share| {
         let Some(own) = &mut service.autoscale else { return };

@@ -115,15 +115,17 @@ pub(super) const MECHANISM: Mechanism<Service> = Mechanism {
     escapes_bounds: Service::can_eject_all,
     cycle_time: |service| service.ejection.filter(|_| service.can_eject_all()).map_or(0.0, |own| own.lasts.as_secs()),
     worst_states: |service| {
-        let Some(ejection) = service.ejection.filter(|_| service.ejects()) else { return Vec::new() };
+        // Where some always stay, a full queue has as many ejected as can be.
+        let Some(ejection) = service.ejection.filter(|_| service.can_eject_all()) else { return Vec::new() };
         let once = ejection.lasts.as_secs();
-        let mut states = vec![WorstState::FailingFor(once), WorstState::OverloadedFor(1.5 * once)];
-        if service.can_eject_all() {
-            // An instance is out for longer each time, so that this is long enough for six ejections in a row.
-            let again_and_again = (1..=6).map(f64::from).sum::<f64>() * once;
-            states.extend([WorstState::OverloadedFor(again_and_again), WorstState::OutOfStep(again_and_again)]);
-        }
-        states
+        // An instance is out for longer each time, so that this is long enough for six ejections in a row.
+        let again_and_again = (1..=6).map(f64::from).sum::<f64>() * once;
+        vec![
+            WorstState::FailingFor(once),
+            WorstState::OverloadedFor(1.5 * once),
+            WorstState::OverloadedFor(again_and_again),
+            WorstState::OutOfStep(again_and_again),
+        ]
     },
     thin: |_, _| {},
 };

@@ -9,6 +9,7 @@ const BATCHES: usize = 8;
 /// The standard errors by which a drift has to differ from none. Chance does that about once in a hundred.
 const BEYOND_CHANCE: f64 = 3.0;
 /// A backlog that seems to fall by this many is watched on. Chance does that once in three, which only costs time.
+/// Where instances come and go, the backlog does too, and that is no sign.
 const PERHAPS: f64 = 0.5;
 /// A rate that changes by a smaller share than this over the rows has come to rest.
 const AT_REST: f64 = 0.02;
@@ -24,7 +25,8 @@ pub(super) fn is_improving(rows: &[Row]) -> bool {
     let good_answers = |row: &Row| row.clients.iter().map(|seen| seen.ended() - seen.unserved()).sum();
     let cache_hits = |row: &Row| row.services.iter().map(|seen| seen.cached()).sum();
     let retries = |row: &Row| row.services.iter().map(|seen| seen.retries()).sum();
-    falls_by(&batches, PERHAPS, |row| row.backlog).is_some()
+    let has_outages = rows.iter().flat_map(|row| &row.services).any(|seen| seen.outages() + seen.ejections() > 0);
+    falls_by(&batches, if has_outages { BEYOND_CHANCE } else { PERHAPS }, |row| row.backlog).is_some()
         || (0..rows[0].services.len()).any(|service| drain_rate(rows, service).is_some())
         || change_in_rate(&batches, good_answers) > AT_REST
         || change_in_rate(&batches, cache_hits) > AT_REST
