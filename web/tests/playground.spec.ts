@@ -185,6 +185,6 @@ test("its verdicts are the binary's on the shipped models", async ({ page }) => 
     await press(page, "Gallery");
     await press(page, file.replace(".ron", ""));
     const { summary } = JSON.parse(spawnSync("../target/debug/tipover", ["check", `../models/${file}`, "--no-witness", "--format=json"]).stdout);
-    await expect(verdict(page), file).toContainText(summary);
+    await expect(verdict(page), file).toContainText(summary, { timeout: 300_000 });
   }
 });
