@@ -4,7 +4,7 @@ use std::borrow::Cow;
 
 use super::{
     Assessment, busiest,
-    search::{LENGTHS, trial_budget},
+    search::{sampling, trial_budget},
 };
 use crate::{
     Model, Rate, Rounded,
@@ -111,9 +111,8 @@ impl<'a> Replay<'a> {
         // Then at other lengths, and at moments that are spread evenly over a cycle, and so over the probes' phases.
         let cycle = testbed.pace.cycle;
         let varied = known.iter().cycle().zip(1..MOST_TRIES).map(|(trigger, number)| {
-            let length = LENGTHS[number.div_ceil(known.len()) % LENGTHS.len()];
-            let golden_ratio = (5f64.sqrt() - 1.0) / 2.0;
-            (trigger.lasting(tidy(length * trigger.lasts)), tidy((number as f64 * golden_ratio).fract() * cycle))
+            let length = sampling::length(number.div_ceil(known.len()));
+            (trigger.lasting(tidy(length * trigger.lasts)), tidy(sampling::phase(number) * cycle))
         });
         for (trigger, delay) in once.chain(varied) {
             match self.play(&mut testbed, 0, &trigger, delay) {

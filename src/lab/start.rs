@@ -117,7 +117,6 @@ impl Testbed<'_> {
     }
 
     fn trigger_at(&self, service: usize, state: WorstState) -> Option<Trigger> {
-        let spec = self.model.service(service);
         let name = self.model.service_name(service);
         let all = Probability::computed(1.0);
         let filling = self.time_to_fill(service);
@@ -133,11 +132,8 @@ impl Testbed<'_> {
                 let by = tidy(for_workers.min(STRAIN / self.at_own_work(service).min(1.0)));
                 (by < SLOWER[2]).then(|| (vec![slower(name, by)], 2.0 * filling))?
             }
-            WorstState::OutOfStep(time) => {
-                let instances = spec.instances.get() + self.added_instances(service);
-                let lost = Some(2 * instances / 3).filter(|&lost| lost > 0)?;
-                (vec![Event::lose(name, NOW, NOW).instances(lost), self.overload(service)], time)
-            }
+            WorstState::OutOfStep(time) => (vec![self.loss_of_most(service)?, self.overload(service)], time),
+            WorstState::Depleted(time) => (vec![self.loss_of_most(service)?], time),
             WorstState::FewestInstances(time) => {
                 let quiet = Trigger::new([Event::load(Factor::computed(QUIET), NOW, NOW)], tidy(time));
                 let overload = self.trigger_at(service, WorstState::FullQueue)?;
@@ -164,7 +160,8 @@ impl Testbed<'_> {
     /// the instances' doing, and they do the same under a part of the load with work that is slower still. So only the
     /// end is under all of it.
     pub fn thrifty(&self, start: &Start, trigger: &Trigger) -> Option<Trigger> {
-        let Start::At(_, WorstState::OverloadedFor(_) | WorstState::OutOfStep(_)) = start else { return None };
+        use WorstState::{Depleted, OutOfStep, OverloadedFor};
+        let Start::At(_, OverloadedFor(_) | OutOfStep(_) | Depleted(_)) = start else { return None };
         let service = start.service_in(self.model)?;
         let quiet = tidy(trigger.lasts - self.time_to_fill(service).max(self.pace.cycle));
         let cheaper = tidy(quiet * self.pace.attempts / COSTLIEST_HOLD).min(SLOWER[0]);
@@ -206,6 +203,13 @@ impl Testbed<'_> {
         let name = self.model.service_name(service);
         let by = SLOWER.into_iter().find(|by| by * self.at_own_work(service) > TO_SPARE);
         by.map_or_else(|| Event::pause(name, NOW, NOW), |by| slower(name, by))
+    }
+
+    /// Of two thirds of the instances. `None` if there is only one.
+    fn loss_of_most(&self, service: usize) -> Option<Event> {
+        let instances = self.model.service(service).instances.get() + self.added_instances(service);
+        let lost = 2 * instances / 3;
+        (lost > 0).then(|| Event::lose(self.model.service_name(service), NOW, NOW).instances(lost))
     }
 
     /// The seconds until every caller has retried, and the queue is past their patience or full.

@@ -49,7 +49,10 @@ pub(super) fn named_at(model: &Model, service: usize) -> Vec<WorstState> {
 /// What a state of a caller means for a service below it. Trouble there overloads the caller too, or fails it.
 fn passed_down(state: WorstState) -> Option<WorstState> {
     match state {
-        WorstState::OverloadedFor(_) | WorstState::RetriesPiledUp(_) | WorstState::EmptyCache => Some(state),
+        WorstState::OverloadedFor(_)
+        | WorstState::Depleted(_)
+        | WorstState::RetriesPiledUp(_)
+        | WorstState::EmptyCache => Some(state),
         WorstState::FullQueue
         | WorstState::Waiting(_)
         | WorstState::Strained
@@ -71,12 +74,15 @@ fn distinct(named: &[WorstState]) -> Vec<WorstState> {
     };
     let overload = |state| if let WorstState::OverloadedFor(time) = state { Some(time) } else { None };
     let out_of_step = |state| if let WorstState::OutOfStep(time) = state { Some(time) } else { None };
+    let depleted = |state| if let WorstState::Depleted(time) = state { Some(time) } else { None };
     let failing = |state| if let WorstState::FailingFor(time) = state { Some(time) } else { None };
-    let is_timed = |&state: &WorstState| overload(state).or(out_of_step(state)).or(failing(state)).is_some();
+    let is_timed =
+        |&state: &WorstState| overload(state).or(out_of_step(state)).or(depleted(state)).or(failing(state)).is_some();
     let timed = [
         extreme(overload, f64::min).map(WorstState::OverloadedFor),
         extreme(overload, f64::max).map(WorstState::OverloadedFor),
         extreme(out_of_step, f64::max).map(WorstState::OutOfStep),
+        extreme(depleted, f64::max).map(WorstState::Depleted),
         extreme(failing, f64::max).map(WorstState::FailingFor),
     ];
     let mut states = vec![WorstState::FullQueue];
@@ -110,6 +116,7 @@ mod tests {
             WorstState::EmptyCache,
             WorstState::OverloadedFor(15.0),
             WorstState::OverloadedFor(600.0),
+            WorstState::Depleted(600.0),
         ];
         assert_eq!(starts_at(&model, 2), expected.map(|state| Start::At("db".to_owned(), state)));
         assert!(starts_at(&model, 0).contains(&Start::At("api".to_owned(), WorstState::OutOfStep(600.0))));

@@ -13,6 +13,9 @@ pub(crate) enum WorstState {
     Strained,
     /// Most of its instances have been gone for this long, and come back while the rest are restarting or ejected.
     OutOfStep(f64),
+    /// Most of its instances have been gone for this long, and nothing else was wrong. The rest go on working, and so
+    /// they, or those of a caller, fail one at a time.
+    Depleted(f64),
     /// Its autoscaler has had this long with next to no load, and has left the fewest instances.
     FewestInstances(f64),
     /// Every instance has just started.

@@ -5,9 +5,11 @@ use crate::survey::Interval;
 /// The ratio between a load that passed and one that did not at which the search stops.
 pub(super) const CLOSE: f64 = 1.05;
 /// One trial near a threshold can go either way, so an interval reaches this factor beyond the loads that were tried.
-pub(super) const BY_CHANCE: f64 = 1.06;
+pub(super) const BY_CHANCE: f64 = 1.075;
 /// Strides grow until the edge is passed, but to no more than this factor.
 const LONGEST_STRIDE: f64 = 3.0;
+/// Two loads that are a stride apart may seem this factor further apart than that.
+const ROUNDING: f64 = 1.001;
 
 /// What a trial at one load shows.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -53,7 +55,7 @@ impl Edge {
     pub fn narrow(&mut self, guess: f64, [least, most]: [f64; 2], mut trial: impl FnMut(f64) -> Shown) {
         let mut scale = guess.max(self.holds * CLOSE).min(self.unproven / CLOSE);
         let mut stride = CLOSE;
-        while self.unproven > 1.001 * self.resolution() * self.holds && self.holds < most && self.unproven > least {
+        while self.unproven > ROUNDING * self.resolution() * self.holds && self.holds < most && self.unproven > least {
             let is_inside = scale > CLOSE.sqrt() * self.holds && scale < self.unproven / CLOSE.sqrt();
             scale = if is_inside { scale.clamp(least, most) } else { (self.holds * self.unproven).sqrt() };
             let shown = trial(scale);

@@ -5,14 +5,16 @@
 
 mod edge;
 mod observe;
+pub(super) mod sampling;
 mod subject;
 mod thresholds;
 
 use std::sync::OnceLock;
 
 use rayon::prelude::*;
-use subject::{Care, Collapse, Recovery, Sample, Subject, affordable_share};
-pub(super) use subject::{LENGTHS, trial_budget};
+use sampling::Care;
+pub(super) use subject::trial_budget;
+use subject::{Collapse, Recovery, Sample, Subject, affordable_share};
 
 use super::{Assessment, Goal, Method, Weakness, assessment::Trials, diagnosis::culprit, laws::Fullest};
 use crate::{
@@ -184,8 +186,13 @@ impl Search<'_> {
 
     /// The scale at which the busiest service would be fully used with no retries.
     fn full(&self) -> f64 {
+        /// So that a system with no work at all has a finite one.
+        const LEAST_USED: f64 = 1e-6;
         let services = 0..self.idle.services.len();
-        services.map(|service| used_at_most_instances(self.model, &self.idle, service)).fold(1e-6, f64::max).recip()
+        services
+            .map(|service| used_at_most_instances(self.model, &self.idle, service))
+            .fold(LEAST_USED, f64::max)
+            .recip()
     }
 
     /// The whole if it is quick to simulate, or the state is of the whole. Else the slice of the service.
@@ -374,11 +381,15 @@ fn used_at_most_instances(model: &Model, idle: &Snapshot, service: usize) -> f64
     idle.services[service].offered() * spec.instances.as_f64() / spec.most_instances()
 }
 
-/// The few services that decide the tip load: up to eight, each at least four fifths as busy as the busiest.
+/// The few services that decide the tip load.
 pub(crate) fn busiest(model: &Model, idle: &Snapshot) -> Vec<usize> {
+    /// One with this share of the busiest's utilisation may tip first, if its calls or its work vary more.
+    const NEARLY_AS_BUSY: f64 = 0.8;
+    /// Each limits how far the model can be thinned.
+    const MOST: usize = 8;
     let used = |service: usize| used_at_most_instances(model, idle, service);
     let mut services: Vec<usize> = (0..idle.services.len()).collect();
     services.sort_by(|&a, &b| used(b).total_cmp(&used(a)));
     let most = used(services[0]);
-    services.into_iter().take_while(|&service| used(service) >= 0.8 * most).take(8).collect()
+    services.into_iter().take_while(|&service| used(service) >= NEARLY_AS_BUSY * most).take(MOST).collect()
 }

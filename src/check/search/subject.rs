@@ -1,6 +1,9 @@
 //! One model in the simulator: the whole system or a slice of it, thinned if it is busy.
 
-use super::observe::observe;
+use super::{
+    observe::observe,
+    sampling::{self, Care, MOST_RUNS, Tally},
+};
 use crate::{
     Model,
     check::{Checker, diagnosis::culprit},
@@ -12,8 +15,6 @@ use crate::{
     survey::Snapshot,
 };
 
-/// Further runs from one state have other seeds, and a trigger of these lengths.
-pub(in crate::check) const LENGTHS: [f64; 8] = [1.0, 0.7, 1.4, 0.85, 1.2, 0.6, 1.7, 1.1];
 /// The first seed. The witness has another, so that it is no repeat of a trial.
 const SEED: u64 = 11;
 /// A trial may simulate this many times [`Checker::DEFAULT_WITNESS_ATTEMPTS`], for each hundred services.
@@ -41,21 +42,10 @@ pub(super) enum Sample<'s> {
     Undecided(Limit),
 }
 
-/// How closely a state is looked at.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Care {
-    /// One run, to steer a search or to time a recovery. It never earns a pass.
-    OneRun,
-    /// By the sampling rule, with a short watch for a failure, which then only says where to look.
-    Glance,
-    ByTheRule,
-    /// As if luck were decisive, which it is right at a threshold.
-    EveryRun,
-}
-
 /// One run from a state, with the system as it is in the end.
 struct Run<'s> {
     trial: Trial,
+    testbed: Testbed<'s>,
     engine: Engine<'s>,
     cause: Option<Trigger>,
 }
@@ -84,17 +74,6 @@ pub(super) struct Collapse<'s> {
     troubled: Option<usize>,
     subject: &'s Subject,
     engine: Engine<'s>,
-}
-
-/// The sampling rule: the runs from one state, all of which have to come back. With eight, a state that stays down in
-/// half of the runs is missed once in 250, and one that does in a third of them once in 25.
-fn runs_for(care: Care, luck: Luck) -> usize {
-    match (care, luck) {
-        (Care::EveryRun, _) => LENGTHS.len(),
-        (Care::OneRun, _) | (_, Luck::None) => 1,
-        (_, Luck::Slight) => 2,
-        (_, Luck::Decisive) => LENGTHS.len(),
-    }
 }
 
 /// The share of a model's load that is simulated at a fair cost.
@@ -179,10 +158,13 @@ impl Subject {
         let Some(usual) = fresh.trigger(start) else { return Sample::NotApplicable };
         let troubled = start.service_in(&self.model);
         // Trouble at one service can be much like trouble at the next, and should then be a new sample.
-        let first_seed = SEED + (troubled.map_or(0, |index| index + 1) * LENGTHS.len()) as u64;
+        let first_seed = SEED + (troubled.map_or(0, |index| index + 1) * MOST_RUNS) as u64;
         self.by_the_rule(scale, troubled, care, |run| {
-            let trigger =
-                if start.has_set_length() { usual.clone() } else { usual.lasting(tidy(LENGTHS[run] * usual.lasts)) };
+            let trigger = if start.has_set_length() {
+                usual.clone()
+            } else {
+                usual.lasting(tidy(sampling::length(run) * usual.lasts))
+            };
             let mut testbed = fresh.clone();
             let mut engine = testbed.warmed(first_seed + run as u64)?;
             let events = fresh.thrifty(start, &trigger).as_ref().unwrap_or(&trigger).events(seconds(engine.now()));
@@ -194,7 +176,7 @@ impl Subject {
             let cause = trigger.resized(self.lift.factor());
             let to_take_hold = 2.0 * (fresh.pace.cycle + engine.longest_absence());
             let cause = if scale > 1.0 { cause.under_load(scale, to_take_hold) } else { cause };
-            Ok(Run { trial, engine, cause: Some(cause) })
+            Ok(Run { trial, testbed, engine, cause: Some(cause) })
         })
     }
 
@@ -214,25 +196,30 @@ impl Subject {
             is_at_rest: true,
             thinning: self.lift.factor(),
         };
-        while recovery.runs < runs_for(care, recovery.luck) {
-            let Run { trial, engine, cause } = match run(recovery.runs) {
+        let mut tally = Tally::new(care);
+        while tally.wants_more() {
+            let Run { trial, mut testbed, engine, cause } = match run(tally.runs) {
                 Ok(run) => run,
                 Err(limit) => return Sample::Undecided(limit),
             };
-            match trial.ending {
-                Ending::Down(_) => return self.collapse(engine, scale, troubled, cause),
-                Ending::Undecided(limit) => return Sample::Undecided(limit),
-                Ending::Recovered(time) if time > recovery.time || recovery.runs == 0 => {
-                    recovery.time = time;
-                    recovery.trigger = cause;
+            let back = match trial.ending {
+                Ending::Recovered(time) => Some((time, trial)),
+                Ending::Down(down_for) if tally.allows_a_late_return(trial.luck) => {
+                    tally.note_late_return();
+                    late_return(&mut testbed, engine.clone()).map(|(time, later)| (down_for + time, later))
                 }
-                Ending::Recovered(_) => {}
+                Ending::Down(_) => None,
+                Ending::Undecided(limit) => return Sample::Undecided(limit),
+            };
+            let Some((time, last_watch)) = back else { return self.collapse(engine, scale, troubled, cause) };
+            if time > recovery.time || tally.runs == 0 {
+                recovery.time = time;
+                recovery.trigger = cause;
             }
-            recovery.runs += 1;
-            recovery.is_at_rest &= trial.is_at_rest;
-            recovery.luck = recovery.luck.max(trial.luck);
+            recovery.is_at_rest &= last_watch.is_at_rest;
+            tally.note_run(trial.luck);
         }
-        Sample::Recovered(recovery)
+        Sample::Recovered(Recovery { runs: tally.runs, luck: tally.luck, ..recovery })
     }
 
     fn collapse<'s>(
@@ -259,18 +246,28 @@ impl Subject {
     }
 }
 
+/// Watches a system that is down for as long again, and gives the seconds after which it came back, if it did.
+fn late_return<'s>(testbed: &mut Testbed<'s>, mut engine: Engine<'s>) -> Option<(f64, Trial)> {
+    let trial = testbed.trial(&mut engine, &[]);
+    match trial.ending {
+        Ending::Recovered(time) => Some((time, trial)),
+        Ending::Down(_) | Ending::Undecided(_) => None,
+    }
+}
+
 impl<'s> Collapse<'s> {
     /// What follows if the load is cut to `scale`: now or, in further runs, a little later.
     pub fn shed_to(&self, scale: f64, care: Care) -> Sample<'s> {
         self.subject.by_the_rule(scale, self.troubled, care, |run| {
             let mut engine = self.engine.clone();
             let mut before = self.subject.testbed(self.scale);
-            let delay = run as f64 / LENGTHS.len() as f64 * (before.pace.cycle + engine.longest_absence());
+            let delay = sampling::phase(run) * (before.pace.cycle + engine.longest_absence());
             before.advance(&mut engine, &[], delay)?;
             engine.set_scale(scale);
             // With next to no load it is what is left of the collapse that sets the pace, and not the few new requests.
-            let trial = self.subject.testbed(scale.max(self.scale / 4.0)).trial(&mut engine, &[]);
-            Ok(Run { trial, engine, cause: self.cause.clone() })
+            let mut testbed = self.subject.testbed(scale.max(self.scale / 4.0));
+            let trial = testbed.trial(&mut engine, &[]);
+            Ok(Run { trial, testbed, engine, cause: self.cause.clone() })
         })
     }
 

@@ -6,13 +6,15 @@ use rayon::prelude::*;
 use super::{
     BATCH, Lead, Pass, Search, all_stuck_together,
     edge::{BY_CHANCE, CLOSE, Edge, Shown},
-    subject::{Care, Sample},
+    sampling::Care,
+    subject::{Recovery, Sample},
 };
 use crate::{
     check::{Assessment, Goal, Weakness, laws},
     lab::{Luck, Start, starts_at, starts_of_the_whole},
-    model::{Model, Requirement},
+    model::{Model, Requirement, WorstState},
     survey::{Caveat, CaveatKind, Interval, Snapshot, Threshold},
+    units::Rate,
 };
 
 /// Above this many times the load, it is enough to know that the exit load is there somewhere.
@@ -24,6 +26,10 @@ const TOO_BUSY: f64 = 4000.0;
 const TIP_REACH: [f64; 2] = [1e-3, 30.0];
 /// A system that stays down at this share of the load at which it was tipped is taken to stay down at any.
 const NEXT_TO_NONE: f64 = 0.02;
+/// A full queue that only a restart or a breaker ended is tried at lighter loads: each this factor under the last, down
+/// to this share of the model's load.
+const LIGHTER: f64 = 1.3;
+const LIGHTEST: f64 = 0.2;
 
 /// The highest scale at which worst states are tried: enough for an interval that starts far off, or at what is required.
 pub(super) fn far(model: &Model) -> f64 {
@@ -154,7 +160,10 @@ impl Search<'_> {
         let first = &leads[0];
         let mut descent = Descent::new(Edge::between(0.0, first.collapse.scale));
         self.shed(&mut descent, first);
-        self.lower(&mut descent, leads.iter().flat_map(|lead| lead.starts.clone()).collect(), 0.0);
+        let recoveries = self.lower(&mut descent, leads.iter().flat_map(|lead| lead.starts.clone()).collect(), 0.0);
+        if let Some(lead) = self.stuck_under_less_load(&recoveries, descent.edge.holds) {
+            self.descend(&mut descent, lead, 0.0);
+        }
         let mut weak = first.weakness(descent.interval());
         let others = descent.lowest.iter().chain(&leads[1..]);
         weak.causes.extend(others.filter_map(|lead| lead.collapse.cause.clone()));
@@ -170,13 +179,20 @@ impl Search<'_> {
         let (starts, left_out): (Vec<Start>, Vec<Start>) =
             of_services.chain(starts_of_the_whole(self.model)).partition(is_worth_it);
         found.survey.may_exit_lower = !left_out.is_empty();
-        self.lower(&mut descent, starts, 1.0);
+        let recoveries = self.lower(&mut descent, starts, 1.0);
+        let seems_stable = descent.edge.fails > 1.0;
+        if let Some(lead) = self.stuck_under_less_load(&recoveries, descent.edge.holds) {
+            if seems_stable && lead.collapse.scale < 1.0 {
+                found.survey.doubts.push(self.saved_by_its_load(lead.collapse.scale));
+            }
+            self.descend(&mut descent, lead, 1.0);
+        }
         let is_near = descent.edge.fails > 1.0 && descent.edge.interval().holds(1.0);
         let Some(lead) = descent.lowest.take_if(|_| is_near) else { return descent };
         // So near the exit load one run is no evidence, so the state that sets it gets every run at the load itself.
         let sample = match self.can_shed(&lead) {
-            true => lead.collapse.shed_to(1.0, Care::EveryRun),
-            false => self.sample(&lead.starts[0], 1.0, Care::EveryRun),
+            true => lead.collapse.shed_to(1.0, Care::Utmost),
+            false => self.sample(&lead.starts[0], 1.0, Care::Utmost),
         };
         match sample {
             Sample::Down(collapse) => {
@@ -197,9 +213,10 @@ impl Search<'_> {
     }
 
     /// Tries each start at the highest load that has passed so far, and lowers the edge wherever one does not pass. They
-    /// are known to pass at `floor`, unless that is zero.
-    fn lower<'s>(&'s self, descent: &mut Descent<'s>, mut pending: Vec<Start>, floor: f64) {
+    /// are known to pass at `floor`, unless that is zero. Gives the recoveries that it saw.
+    fn lower<'s>(&'s self, descent: &mut Descent<'s>, mut pending: Vec<Start>, floor: f64) -> Vec<(Start, Recovery)> {
         let mut recoveries = Vec::new();
+        let mut has_tried_them_together = false;
         while !pending.is_empty() && descent.edge.holds > floor {
             let scale = descent.edge.holds;
             let batch: Vec<Start> = pending.drain(..BATCH.min(pending.len())).collect();
@@ -231,10 +248,54 @@ impl Search<'_> {
                 // At the lower load it may lead to another bad state.
                 pending.insert(0, start);
             }
-            if pending.is_empty() {
-                pending.extend(all_stuck_together(&std::mem::take(&mut recoveries)));
+            if pending.is_empty() && !has_tried_them_together {
+                pending.extend(all_stuck_together(&recoveries));
+                has_tried_them_together = true;
             }
         }
+        recoveries
+    }
+
+    /// More load is not always worse. It can fail a probe or open a breaker, and so end a retry storm that lasts under
+    /// less. So a recovery in which something switched says nothing of the loads under `passed`, and they are tried.
+    fn stuck_under_less_load(&self, recoveries: &[(Start, Recovery)], passed: f64) -> Option<Lead<'_>> {
+        let mut rescued: Vec<&Start> = recoveries
+            .iter()
+            .filter(|(start, recovery)| {
+                matches!(start, Start::At(_, WorstState::FullQueue)) && recovery.luck > Luck::None
+            })
+            .map(|(start, _)| start)
+            .collect();
+        let mut scale = passed / LIGHTER;
+        while scale > LIGHTEST && !rescued.is_empty() {
+            let samples: Vec<Sample<'_>> = rescued.par_iter().map(|start| self.sample_briefly(start, scale)).collect();
+            for (start, sample) in std::mem::take(&mut rescued).into_iter().zip(samples) {
+                match sample {
+                    Sample::Down(collapse) => return Some(Lead { collapse: *collapse, starts: vec![start.clone()] }),
+                    Sample::Recovered(Recovery { luck: Luck::None, .. }) | Sample::NotApplicable => {}
+                    Sample::Recovered(_) | Sample::Undecided(_) => rescued.push(start),
+                }
+            }
+            scale /= LIGHTER;
+        }
+        None
+    }
+
+    /// One run and, if that stays down, as many as the rule asks for.
+    fn sample_briefly(&self, start: &Start, scale: f64) -> Sample<'_> {
+        match self.sample(start, scale, Care::OneRun) {
+            Sample::Down(_) => self.sample(start, scale, Care::ByTheRule),
+            other => other,
+        }
+    }
+
+    fn saved_by_its_load(&self, stuck_at: f64) -> Caveat {
+        let load = Rate::computed(laws::load_at(self.model, stuck_at));
+        let text = format!(
+            "it comes back at this load only because a restart or a breaker cuts the failure short. At {load} none does, \
+             and it stays down: check it at that load"
+        );
+        Caveat::new(CaveatKind::Note, text)
     }
 
     fn sample_unless_safe(&self, start: &Start, scale: f64) -> Sample<'_> {
@@ -268,7 +329,8 @@ impl Search<'_> {
         if lead.collapse.scale <= least || lead.collapse.shed_to(least, Care::OneRun).shown() == Shown::Fails {
             return descent.edge.note(least, Shown::Fails);
         }
-        let guess = lead.collapse.drift_ends_at().unwrap_or(lead.collapse.scale);
+        // With no drift to go by it starts low, since a run that stays down costs many that come back.
+        let guess = lead.collapse.drift_ends_at().unwrap_or(lead.collapse.scale / 2.0);
         narrow(descent, &lead.starts[0], guess, |scale, care| lead.collapse.shed_to(scale, care));
     }
 

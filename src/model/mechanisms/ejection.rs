@@ -125,6 +125,7 @@ pub(super) const MECHANISM: Mechanism<Service> = Mechanism {
             WorstState::OverloadedFor(1.5 * once),
             WorstState::OverloadedFor(again_and_again),
             WorstState::OutOfStep(again_and_again),
+            WorstState::Depleted(again_and_again),
         ]
     },
     thin: |_, _| {},

@@ -89,7 +89,9 @@ pub(super) const MECHANISM: Mechanism<Service> = Mechanism {
         }
         if let Some(probe) = liveness.or(readiness) {
             let two_rounds = 2.0 * service.restart_time().max(probe.noticing());
-            states.extend([WorstState::OverloadedFor(two_rounds), WorstState::OutOfStep(two_rounds)]);
+            states.extend(
+                [WorstState::OverloadedFor, WorstState::OutOfStep, WorstState::Depleted].map(|state| state(two_rounds)),
+            );
         }
         states
     },

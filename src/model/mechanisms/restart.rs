@@ -46,7 +46,7 @@ pub(super) const MECHANISM: Mechanism<Service> = Mechanism {
         let Some(backoff) = service.restart_backoff.filter(|_| can_crash) else { return Vec::new() };
         // The waits double, so those before the longest add up to about as much again.
         let backed_off = 2.0 * backoff.cap.as_secs();
-        vec![WorstState::OverloadedFor(backed_off), WorstState::OutOfStep(backed_off)]
+        vec![WorstState::OverloadedFor(backed_off), WorstState::OutOfStep(backed_off), WorstState::Depleted(backed_off)]
     },
     thin: |_, _| {},
 };

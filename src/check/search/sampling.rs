@@ -1,0 +1,107 @@
+//! The one rule for how many runs are made from a state, where chance can decide them.
+
+use crate::lab::Luck;
+
+/// Further runs from one state have other seeds, and a trigger of these lengths in turn.
+const LENGTHS: [f64; 8] = [1.0, 0.7, 1.4, 0.85, 1.2, 0.6, 1.7, 1.1];
+/// These miss a state that stays down in half of the runs once in 250, and one that does in a third once in 25.
+const RUNS_IF_LUCK_DECIDES: usize = LENGTHS.len();
+/// These miss one that stays down in a tenth of the runs once in 30.
+pub(super) const MOST_RUNS: usize = 32;
+
+/// How closely a state is looked at.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Care {
+    /// One run, to steer a search or to time a recovery. It never earns a pass.
+    OneRun,
+    /// By the rule, with a short watch for a failure, which then only says where to look.
+    Glance,
+    ByTheRule,
+    /// Right at a threshold, where one run is no evidence even if nothing switches.
+    Utmost,
+}
+
+/// The runs from one state so far, all of which came back.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Tally {
+    care: Care,
+    pub runs: usize,
+    /// The most say that it had in any.
+    pub luck: Luck,
+    has_late_return: bool,
+}
+
+impl Tally {
+    pub fn new(care: Care) -> Self {
+        Self { care, runs: 0, luck: Luck::None, has_late_return: false }
+    }
+
+    pub fn wants_more(self) -> bool {
+        let wanted = match (self.care, self.luck) {
+            _ if self.has_late_return => MOST_RUNS,
+            (Care::Utmost, Luck::Decisive) => MOST_RUNS,
+            (Care::Utmost, _) => RUNS_IF_LUCK_DECIDES,
+            (Care::OneRun, _) | (_, Luck::None) => 1,
+            (_, Luck::Slight) => 2,
+            (_, Luck::Decisive) => RUNS_IF_LUCK_DECIDES,
+        };
+        self.runs < wanted
+    }
+
+    /// Whether a run that is down may still count as a slow recovery, if it ends in a second watch.
+    ///
+    /// A crash loop that ends by luck has a long tail, so of some hundred runs one outlasts any watch. That is allowed
+    /// once for a state, which then gets the most runs.
+    pub fn allows_a_late_return(self, luck: Luck) -> bool {
+        matches!(self.care, Care::ByTheRule | Care::Utmost) && luck == Luck::Decisive && !self.has_late_return
+    }
+
+    pub fn note_late_return(&mut self) {
+        self.has_late_return = true;
+    }
+
+    pub fn note_run(&mut self, luck: Luck) {
+        self.runs += 1;
+        self.luck = self.luck.max(luck);
+    }
+}
+
+/// The factor on the length of a run's trigger. It is 1 for the first.
+pub(in crate::check) fn length(run: usize) -> f64 {
+    LENGTHS[run % LENGTHS.len()]
+}
+
+/// The share of a round by which a run starts late. It is 0 for the first, and any number of runs spread evenly.
+pub(in crate::check) fn phase(run: usize) -> f64 {
+    let golden_ratio = (5f64.sqrt() - 1.0) / 2.0;
+    (run as f64 * golden_ratio).fract()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn runs(mut tally: Tally, luck: Luck) -> usize {
+        while tally.wants_more() {
+            tally.note_run(luck);
+        }
+        tally.runs
+    }
+
+    #[test]
+    fn the_more_say_luck_has_the_more_runs_are_made() {
+        let by_luck = |care| [Luck::None, Luck::Slight, Luck::Decisive].map(|luck| runs(Tally::new(care), luck));
+        assert_eq!(by_luck(Care::OneRun), [1, 1, 1]);
+        assert_eq!(by_luck(Care::ByTheRule), [1, 2, 8]);
+        assert_eq!(by_luck(Care::Utmost), [8, 8, 32]);
+    }
+
+    #[test]
+    fn one_late_return_is_allowed_where_luck_decides_and_is_paid_for_in_runs() {
+        let mut tally = Tally::new(Care::ByTheRule);
+        assert!(tally.allows_a_late_return(Luck::Decisive) && !tally.allows_a_late_return(Luck::Slight));
+        tally.note_late_return();
+        assert!(!tally.allows_a_late_return(Luck::Decisive));
+        assert_eq!(runs(tally, Luck::Decisive), 32);
+    }
+}
