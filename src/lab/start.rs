@@ -25,6 +25,9 @@ const QUIET: f64 = 0.01;
 const TO_SPARE: f64 = 2.0;
 /// Of geometric bursts, one in 150 is this many times the mean.
 const LARGE_BURST: f64 = 5.0;
+/// Instances are put out of step in at most so many groups. A pod in a crash loop is up for about an eighth of the time,
+/// so that no two of these groups are up together.
+const MOST_GROUPS: u64 = 8;
 /// The most requests that are sent at once to gather one kind.
 const LARGEST_BURST: f64 = 1e5;
 
@@ -132,7 +135,11 @@ impl Testbed<'_> {
                 let by = tidy(for_workers.min(STRAIN / self.at_own_work(service).min(1.0)));
                 (by < SLOWER[2]).then(|| (vec![slower(name, by)], 2.0 * filling))?
             }
-            WorstState::OutOfStep(time) => (vec![self.loss_of_most(service)?, self.overload(service)], time),
+            WorstState::OutOfStep(time) => {
+                let spread = time / 2.0;
+                let overload = self.trigger_at(service, WorstState::OverloadedFor(spread + time))?;
+                return Some(overload.with(&self.staggered_losses(service, spread)?));
+            }
             WorstState::Depleted(time) => (vec![self.loss_of_most(service)?], time),
             WorstState::FewestInstances(time) => {
                 let quiet = Trigger::new([Event::load(Factor::computed(QUIET), NOW, NOW)], tidy(time));
@@ -205,11 +212,26 @@ impl Testbed<'_> {
         by.map_or_else(|| Event::pause(name, NOW, NOW), |by| slower(name, by))
     }
 
+    fn instances_at_rest(&self, service: usize) -> u64 {
+        self.model.service(service).instances.get() + self.added_instances(service)
+    }
+
     /// Of two thirds of the instances. `None` if there is only one.
     fn loss_of_most(&self, service: usize) -> Option<Event> {
-        let instances = self.model.service(service).instances.get() + self.added_instances(service);
-        let lost = 2 * instances / 3;
+        let lost = 2 * self.instances_at_rest(service) / 3;
         (lost > 0).then(|| Event::lose(self.model.service_name(service), NOW, NOW).instances(lost))
+    }
+
+    /// All instances but a few are lost, and come back in turn over `spread` seconds. `None` if there is only one.
+    fn staggered_losses(&self, service: usize, spread: f64) -> Option<Trigger> {
+        let instances = self.instances_at_rest(service);
+        let groups = instances.min(MOST_GROUPS);
+        let until_back = |group: u64| {
+            let lost = instances * (groups - group) / groups;
+            let loss = Event::lose(self.model.service_name(service), NOW, NOW).instances(lost);
+            Trigger::new([loss], tidy(spread * group as f64 / groups as f64))
+        };
+        (1..groups).map(until_back).reduce(|all, next| all.with(&next))
     }
 
     /// The seconds until every caller has retried, and the queue is past their patience or full.

@@ -11,7 +11,8 @@ pub(crate) enum WorstState {
     OverloadedFor(f64),
     /// It has been a little over its capacity for a while, which opens no breaker and empties no budget.
     Strained,
-    /// Most of its instances have been gone for this long, and come back while the rest are restarting or ejected.
+    /// Each instance has been overloaded for this long, from its own moment on. So they come back one at a time, while the
+    /// rest are restarting or ejected.
     OutOfStep(f64),
     /// Most of its instances have been gone for this long, and nothing else was wrong. The rest go on working, and so
     /// they, or those of a caller, fail one at a time.
