@@ -172,6 +172,17 @@ impl Assessment {
         }
     }
 
+    /// The exit load of the system, and of its weakest point, has turned out to be at this scale.
+    pub(super) fn lower_exit(&mut self, model: &Model, scale: Interval) {
+        if let Some(exit) = &mut self.survey.exit {
+            exit.scale = scale;
+            exit.load = laws::load_at(model, scale.estimate);
+        }
+        if let Some(weakest) = self.weak_points.first_mut() {
+            weakest.exit = scale;
+        }
+    }
+
     /// The bad state that the bottleneck keeps going, which need not be the one with the fewest successes.
     pub fn stuck(&self) -> Option<&Snapshot> {
         let of_weakest = self.weak_points.first().and_then(|weak| weak.state.as_ref());

@@ -33,11 +33,9 @@ impl Fullest {
                 || model.graph().callees(service).any(|callee| may_leave_calls[callee]);
             parts.services[service].blocking &= !may_leave_calls[service];
         }
-        for spec in parts.services.values_mut() {
-            spec.instances = spec.autoscale.map_or(spec.instances, |autoscale| autoscale.max);
-        }
-        let services = nominal(&model.derived(parts)).services;
-        let each = services.iter().enumerate().map(|(service, seen)| Self { service, utilisation: seen.offered() });
+        let idle = nominal(&model.derived(parts));
+        let each = (0..idle.services.len())
+            .map(|service| Self { service, utilisation: used_at_most_instances(model, &idle, service) });
         each.fold(Self { service: 0, utilisation: 0.0 }, |a, b| if b.utilisation > a.utilisation { b } else { a })
     }
 
@@ -50,6 +48,13 @@ impl Fullest {
     pub fn is_over_capacity(self) -> bool {
         self.utilisation > 1.0 + 1e-9
     }
+}
+
+/// A service's utilisation in `idle`, had it all the instances that its autoscaler may add. Its callers keep their fewest,
+/// with which their local caches miss least.
+pub(super) fn used_at_most_instances(model: &Model, idle: &Snapshot, service: usize) -> f64 {
+    let spec = model.service(service);
+    idle.services[service].offered() * spec.instances.as_f64() / spec.most_instances()
 }
 
 /// The requests a second that have to be served. Users wait for their answers, and so never ask for too much. A client

@@ -102,8 +102,8 @@ impl<'a> Checker<'a> {
             return Checker { has_witness: self.has_witness, ..Checker::new(model) }.run();
         }
         let model = self.model;
-        let found = self.tested(survey(model));
-        let mut report = self.report_of(&found);
+        let mut found = self.tested(survey(model));
+        let mut report = self.report_of(&mut found);
         if self.has_witness {
             report.add_guesses(guesses::weigh(model, &found, report.verdict), model.guesses().len());
             if let Some(doubt) = (report.verdict == Verdict::Stable).then(|| shape::doubt(model)).flatten() {
@@ -118,17 +118,22 @@ impl<'a> Checker<'a> {
 
     /// The rest of the check, once the model has been assessed.
     pub(crate) fn report(&self, found: Assessment) -> Report {
-        self.report_of(&self.tested(found))
+        self.report_of(&mut self.tested(found))
     }
 
     fn tested(&self, found: Assessment) -> Assessment {
         if self.has_witness { second_opinion::on(self.model, found) } else { found }
     }
 
-    fn report_of(&self, found: &Assessment) -> Report {
+    fn report_of(&self, found: &mut Assessment) -> Report {
         let mut report = Report::new(self.model, found);
         if self.has_witness && report.verdict != Verdict::Unknown {
-            report.add_witness(Witness::new(self.model, found, &report));
+            let witness = Witness::new(self.model, found, &report);
+            if let Some(exit) = witness.lower_exit {
+                found.lower_exit(self.model, exit);
+                report = Report::new(self.model, found);
+            }
+            report.add_witness(witness);
         }
         let judged = |requirement| RequirementResult::new(self.model, found, report.verdict, requirement);
         report.add_requirements(self.model.requirements().iter().map(judged).collect());

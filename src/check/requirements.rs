@@ -156,7 +156,7 @@ fn judge(model: &Model, survey: &Assessment, verdict: Verdict, requirement: &Req
             let holds =
                 match survey.exit.as_ref().filter(|_| survey.idle.healthy && survey.method == Method::Simulation) {
                     // The interval cannot say, so the worst states are tried at that very load.
-                    Some(found) if found.scale.holds(share.get()) => {
+                    Some(found) if found.scale.contains(share.get()) => {
                         match Verdict::of(&super::resting_states(&model.scaled(share.get()))) {
                             Verdict::Unknown => {
                                 return (None, None, "the search for the exit load ran short".to_owned());

@@ -13,7 +13,7 @@ pub(super) fn on(model: &Model, mut solved: Assessment) -> Assessment {
     let seen = Verdict::of(&simulated);
     if verdict == Verdict::Stable && !matches!(seen, Verdict::Stable | Verdict::Unknown) {
         let in_full = simulate(model, Goal::Everything);
-        return if Verdict::of(&in_full) == Verdict::Stable { simulated } else { in_full };
+        return if matches!(Verdict::of(&in_full), Verdict::Stable | Verdict::Unknown) { simulated } else { in_full };
     }
     if verdict == Verdict::Stable && seen == Verdict::Unknown {
         solved.coverage = simulated.coverage;

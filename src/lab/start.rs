@@ -146,6 +146,7 @@ impl Testbed<'_> {
                 let overload = self.trigger_at(service, WorstState::FullQueue)?;
                 return (self.added_instances(service) > 0).then(|| quiet.then(&overload));
             }
+            WorstState::MostCallers(time) => return self.with_most_callers(service, time),
             WorstState::Restarted => (vec![Event::restart(name, NOW)], 0.0),
             WorstState::EmptyCache => (Vec::new(), 0.0),
             WorstState::FailingFor(time) => (vec![Event::errors(name, all, NOW, NOW)], filling + time),
@@ -193,16 +194,14 @@ impl Testbed<'_> {
     }
 
     fn used_at_rest(&self, service: usize) -> f64 {
-        let fewest = self.model.service(service).instances.as_f64();
-        self.used(service) * fewest / (fewest + self.added_instances(service) as f64)
+        self.used(service) * self.model.service(service).instances.as_f64() / self.instances_at_rest(service) as f64
     }
 
     /// The share of a service's workers, or of its cores if those are fewer, that its own work keeps busy.
     fn at_own_work(&self, service: usize) -> f64 {
         let spec = self.model.service(service);
         let each = spec.slowdown.cores.map_or(f64::INFINITY, crate::Cores::get).min(spec.workers.as_f64());
-        let instances = spec.instances.as_f64() + self.added_instances(service) as f64;
-        self.idle.services[service].cores * self.scale / (each * instances)
+        self.idle.services[service].cores * self.scale / (each * self.instances_at_rest(service) as f64)
     }
 
     /// A service whose workers mostly wait for calls is hardly busier for slower work, so this goes by its own work alone.
@@ -212,8 +211,29 @@ impl Testbed<'_> {
         by.map_or_else(|| Event::pause(name, NOW, NOW), |by| slower(name, by))
     }
 
-    fn instances_at_rest(&self, service: usize) -> u64 {
-        self.model.service(service).instances.get() + self.added_instances(service)
+    /// A full queue, once the autoscalers above a service have had `growing` seconds to add all that they may.
+    fn with_most_callers(&self, service: usize, growing: f64) -> Option<Trigger> {
+        let above = self.model.graph().upstream_of(service);
+        let callers = || (0..above.len()).filter(|&caller| above[caller] && caller != service);
+        let slowdowns: Vec<Event> = callers().filter_map(|caller| self.scaling_out(caller)).collect();
+        if slowdowns.is_empty() {
+            return None;
+        }
+        // The end of the slowdown can open breakers. They get time to close, but the fleets get none to shrink.
+        let autoscalers = callers().filter_map(|caller| self.model.service(caller).autoscale);
+        let cool_downs = autoscalers.map(|autoscale| autoscale.cool_down.as_secs() / 2.0);
+        let pause = cool_downs.fold(TO_SPARE * self.pace.cycle, f64::min);
+        let overload = self.trigger_at(service, WorstState::FullQueue)?;
+        Some(Trigger::new(slowdowns, tidy(TO_SPARE * growing)).then_after(tidy(pause), &overload))
+    }
+
+    /// Work so slow that a service's autoscaler asks for all that it may. `None` if it has no more to add.
+    fn scaling_out(&self, service: usize) -> Option<Event> {
+        let spec = self.model.service(service);
+        let autoscale = spec.autoscale.filter(|autoscale| autoscale.max.get() > self.instances_at_rest(service))?;
+        let each = autoscale.cpu_request.map_or(spec.workers.as_f64(), crate::Cores::get);
+        let by = autoscale.max.as_f64() * each / (self.idle.services[service].cores * self.scale);
+        by.is_finite().then(|| slower(self.model.service_name(service), tidy(by.max(SLOWER[0]))))
     }
 
     /// Of two thirds of the instances. `None` if there is only one.

@@ -61,6 +61,10 @@ impl<'a> Testbed<'a> {
         if is_tolerated { 0 } else { (wanted - fewest).max(0.0) as u64 }
     }
 
+    pub(super) fn instances_at_rest(&self, service: usize) -> u64 {
+        self.model.service(service).instances.get() + self.added_instances(service)
+    }
+
     /// An empty system at time zero, as a scenario starts with.
     pub fn empty(&self, seed: u64) -> Engine<'a> {
         let mut engine = Engine::new(self.rules, seed);

@@ -36,6 +36,14 @@ struct Watch {
     attempts: f64,
 }
 
+impl Watch {
+    /// In seconds, as a `round` is.
+    fn time(&self, round: f64, attempts_a_second: f64) -> f64 {
+        let rounds = (MOST_ATTEMPTS / attempts_a_second / round).clamp(FEWEST_ROUNDS, self.rounds);
+        (self.attempts / attempts_a_second).min(HOUR).max(rounds * round)
+    }
+}
+
 /// What is done about a queue that is far past its callers' patience, and drains.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Drain {
@@ -185,6 +193,8 @@ impl<'a> Testbed<'a> {
                 // New instances, those on their way, and the end of work that the trigger slowed are yet to have their effect.
                 Outcome::Down if grown_at > watched.judged_from + length / 2.0 => {}
                 Outcome::Down if engine.is_scaling_up() || engine.has_work_from(watched.start) => {}
+                Outcome::Down
+                    if matches!(watched.question, Question::ComesBack(..)) && length < self.time_to_shrink(engine) => {}
                 Outcome::Down => return Ending::Down(self.time_down(watched)),
                 Outcome::Undecided if matches!(watched.question, Question::ComesBack(_, Drain::Followed)) => {}
                 Outcome::Undecided => {
@@ -194,6 +204,16 @@ impl<'a> Testbed<'a> {
                 }
             }
         }
+    }
+
+    /// The seconds in which the autoscalers can send away what they added in the trouble, and that can have its effect.
+    fn time_to_shrink(&self, engine: &Engine<'_>) -> f64 {
+        let of_service = |(service, seen): (usize, Served)| {
+            let autoscale = self.model.service(service).autoscale?;
+            let has_grown = seen.serving() > self.instances_at_rest(service);
+            has_grown.then(|| autoscale.cool_down.as_secs() + autoscale.round() + self.pace.cycle)
+        };
+        longest(engine.served().enumerate().filter_map(of_service))
     }
 
     /// A backlog that is still growing when it outgrows the memory is not about to go. Nothing else is concluded.
@@ -226,28 +246,28 @@ impl<'a> Testbed<'a> {
 
     fn evidence(&self, engine: &Engine<'_>, watched: &Watched) -> Evidence {
         let round = self.round(engine, watched);
-        let rows = watched.timeline.since(watched.judged_from);
-        let has_reacted =
-            |row: &Row| row.services.iter().any(|seen| seen.tripped() + seen.probes_failed() + seen.redelivered() > 0);
-        let healthy = match self.is_at_rest(engine, watched) {
-            true if rows.iter().any(has_reacted) => (CALM * self.pace.settling).max(self.pace.cycle),
-            true => CALM * self.pace.settling,
-            false => CALM * round,
-        };
-        let (least, round) = match watched.question {
+        let (least, round_if_down) = match watched.question {
             Question::ComesBack(least, _) => (least, round),
             Question::ComesBackSoon => (0.0, self.pace.cycle),
             Question::StaysHealthy(least) => (least, self.pace.cycle),
         };
         let attempts_a_second = engine.effort() as f64 / seconds(engine.now());
-        let time_for = |watch: Watch| {
-            let rounds = (MOST_ATTEMPTS / attempts_a_second / round).clamp(FEWEST_ROUNDS, watch.rounds);
-            (watch.attempts / attempts_a_second).min(HOUR).max(rounds * round)
-        };
         Evidence {
-            healthy: healthy.max(least),
-            steadily_down: time_for(STEADILY_DOWN),
-            fitfully_down: time_for(FITFULLY_DOWN).max(least),
+            healthy: self.calm_needed(engine, watched, round).max(least),
+            steadily_down: STEADILY_DOWN.time(round_if_down, attempts_a_second),
+            fitfully_down: FITFULLY_DOWN.time(round_if_down, attempts_a_second).max(least),
+        }
+    }
+
+    /// The seconds for which a recovery has to last.
+    fn calm_needed(&self, engine: &Engine<'_>, watched: &Watched, round: f64) -> f64 {
+        let rows = watched.timeline.since(watched.judged_from);
+        let has_reacted =
+            |row: &Row| row.services.iter().any(|seen| seen.tripped() + seen.probes_failed() + seen.redelivered() > 0);
+        match self.is_at_rest(engine, watched) {
+            true if rows.iter().any(has_reacted) => (CALM * self.pace.settling).max(self.pace.cycle),
+            true => CALM * self.pace.settling,
+            false => CALM * round,
         }
     }
 

@@ -47,7 +47,12 @@ impl Trigger {
 
     /// This one, and the other as it ends.
     pub fn then(&self, later: &Self) -> Self {
-        Self::timed([self.events.clone(), later.events(self.lasts)].concat())
+        self.then_after(0.0, later)
+    }
+
+    /// This one, and the other so many seconds after it has ended.
+    pub fn then_after(&self, pause: f64, later: &Self) -> Self {
+        Self::timed([self.events.clone(), later.events(self.lasts + pause)].concat())
     }
 
     /// The same while the load is `by` times as high, and for `after` seconds more.

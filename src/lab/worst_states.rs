@@ -1,5 +1,7 @@
 //! The states from which a system is started: those that its mechanisms name, and those of the load as a whole.
 
+use std::mem::discriminant;
+
 use super::Start;
 use crate::model::{Call, Load, Model, Service, WorstState};
 
@@ -51,6 +53,7 @@ fn passed_down(state: WorstState) -> Option<WorstState> {
     match state {
         WorstState::OverloadedFor(_)
         | WorstState::Depleted(_)
+        | WorstState::MostCallers(_)
         | WorstState::RetriesPiledUp(_)
         | WorstState::EmptyCache => Some(state),
         WorstState::FullQueue
@@ -67,31 +70,30 @@ fn passed_down(state: WorstState) -> Option<WorstState> {
     }
 }
 
-/// The full queue, and then the worst of each other kind. An overload is at its worst when shortest or longest.
+/// The full queue, and then the worst of each other kind: the longest and, of an overload, the shortest too.
 fn distinct(named: &[WorstState]) -> Vec<WorstState> {
-    let extreme = |time_of: fn(WorstState) -> Option<f64>, pick: fn(f64, f64) -> f64| {
-        named.iter().filter_map(|&state| time_of(state)).reduce(pick)
-    };
-    let overload = |state| if let WorstState::OverloadedFor(time) = state { Some(time) } else { None };
-    let out_of_step = |state| if let WorstState::OutOfStep(time) = state { Some(time) } else { None };
-    let depleted = |state| if let WorstState::Depleted(time) = state { Some(time) } else { None };
-    let failing = |state| if let WorstState::FailingFor(time) = state { Some(time) } else { None };
-    let is_timed =
-        |&state: &WorstState| overload(state).or(out_of_step(state)).or(depleted(state)).or(failing(state)).is_some();
-    let timed = [
-        extreme(overload, f64::min).map(WorstState::OverloadedFor),
-        extreme(overload, f64::max).map(WorstState::OverloadedFor),
-        extreme(out_of_step, f64::max).map(WorstState::OutOfStep),
-        extreme(depleted, f64::max).map(WorstState::Depleted),
-        extreme(failing, f64::max).map(WorstState::FailingFor),
-    ];
+    let (mut timed, others): (Vec<WorstState>, Vec<WorstState>) =
+        named.iter().partition(|&&state| duration(state).is_some());
+    timed.sort_by(|&a, &b| duration(a).unwrap_or_default().total_cmp(&duration(b).unwrap_or_default()));
+    let shortest_overload = timed.iter().find(|state| matches!(state, WorstState::OverloadedFor(_)));
+    let longest_of_its_kind = |state| timed.iter().rfind(|other| discriminant(*other) == discriminant(state));
+    let longest = timed.iter().filter_map(longest_of_its_kind);
     let mut states = vec![WorstState::FullQueue];
-    for state in named.iter().copied().filter(|state| !is_timed(state)).chain(timed.into_iter().flatten()) {
+    for &state in others.iter().chain(shortest_overload).chain(longest) {
         if !states.contains(&state) {
             states.push(state);
         }
     }
     states
+}
+
+/// Of a state that several mechanisms can name, each with its own time.
+fn duration(state: WorstState) -> Option<f64> {
+    use WorstState::{Depleted, FailingFor, MostCallers, OutOfStep, OverloadedFor};
+    match state {
+        OverloadedFor(time) | OutOfStep(time) | Depleted(time) | MostCallers(time) | FailingFor(time) => Some(time),
+        _ => None,
+    }
 }
 
 #[cfg(test)]

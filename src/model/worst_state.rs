@@ -19,6 +19,9 @@ pub(crate) enum WorstState {
     Depleted(f64),
     /// Its autoscaler has had this long with next to no load, and has left the fewest instances.
     FewestInstances(f64),
+    /// The autoscalers above it have had this long to add all the instances that they may, and then its queue is full.
+    /// Each instance has its own pool, cache and breaker, and sees so little that the breaker may never open.
+    MostCallers(f64),
     /// Every instance has just started.
     Restarted,
     /// The cache in front of it is empty. This is a part of every other state in which it can add load.

@@ -27,7 +27,7 @@ impl Interval {
         self.high.is_none() || self.is_cut_short
     }
 
-    pub fn holds(self, scale: f64) -> bool {
+    pub fn contains(self, scale: f64) -> bool {
         self.low < scale && self.high.is_none_or(|high| scale < high)
     }
 

@@ -76,6 +76,61 @@ fn instances_that_restart_out_of_step_are_tried() -> Result<(), Error> {
 }
 
 #[test]
+fn instances_that_come_back_one_at_a_time_are_tried() -> Result<(), Error> {
+    // Any three of the eight serve the 20/s. One alone serves 7/s, and is restarted before the next is up.
+    let fleet = r#"instances: 8, workers: 1, work: Exponential("140ms"), queue: (limit: 100), liveness: (),
+        startup: "30s", restart_backoff: ()"#;
+    let model = Model::from_ron(&one_service(fleet, r#"Poisson("20/s")"#, r#"timeout: "2s""#))?;
+    let report = tipover::check(&model);
+    assert!(report.verdict() == Verdict::Vulnerable && stays_down(&model, &report)?, "{report:?}");
+    Ok(())
+}
+
+/// A database that serves 40/s, and whose callers each have a breaker that needs 10 attempts a second to open.
+fn behind_breakers(fleet: &str, load: &str) -> Result<Model, Error> {
+    Model::from_ron(&format!(
+        r#"(services: {{
+            "api": ({fleet}, work: Exponential("20ms"), calls: [(to: "db", timeout: "1s", retry: (attempts: 3),
+                breaker: (trip: OverTime(failures: "50%", window: "10s", min_calls: 100), open_for: "30s"))]),
+            "db": (workers: 4, work: Exponential("100ms"), queue: (limit: 200)),
+        }}, clients: {{"web": (load: Poisson("{load}"), call: (to: "api", timeout: "5s"))}})"#
+    ))
+}
+
+#[test]
+fn a_fleet_is_tried_at_its_largest_where_no_breaker_sees_enough_to_open() -> Result<(), Error> {
+    // A storm of 75 attempts a second is 37 for each of two instances, and under 4 for each of twenty.
+    let fleet = r#"instances: 2, workers: 10, queue: (limit: 20), autoscale: (max: 20, target: "40%")"#;
+    let model = behind_breakers(fleet, "25/s")?;
+    let report = tipover::check(&model);
+    assert!(report.verdict() == Verdict::Vulnerable && stays_down(&model, &report)?, "{report:?}");
+    Ok(())
+}
+
+#[test]
+fn a_storm_that_lasts_only_under_less_load_is_no_pass() -> Result<(), Error> {
+    // Three attempts fill the database from 13.3/s on, and open the breakers of six instances only from 20/s on.
+    let report = tipover::check(&behind_breakers("instances: 6, workers: 100", "26/s")?);
+    assert_ne!(report.verdict(), Verdict::Stable);
+    assert_near(report.exit().expect("an exit load").load().as_per_second(), 40.0 / 3.0, 0.1);
+    Ok(())
+}
+
+#[test]
+fn local_caches_count_at_the_instances_that_a_fleet_has_and_not_at_its_most() -> Result<(), Error> {
+    // Two caches of 200 keys that last a minute miss under 7/s. Forty would pass on 30/s, to a database that serves 25/s.
+    let model = Model::from_ron(
+        r#"(services: {
+            "api": (instances: 2, workers: 8, work: Fixed("20ms"), autoscale: (max: 40),
+                    calls: [(to: "db", cache: (keys: 200, ttl: "60s", local: true))]),
+            "db": (workers: 2, work: Fixed("80ms"), queue: (limit: 10)),
+        }, clients: {"web": (load: Poisson("40/s"), call: (to: "api", timeout: "4s"))})"#,
+    )?;
+    assert!(matches!(solve(&model).verdict(), Verdict::Stable | Verdict::Vulnerable));
+    Ok(())
+}
+
+#[test]
 fn a_breaker_whose_last_probe_can_never_be_made_is_found() -> Result<(), Error> {
     // Its probes go in pairs, so after an odd number have ended, one of each pair is refused and the other left.
     let breaker =

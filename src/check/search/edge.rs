@@ -13,7 +13,7 @@ const ROUNDING: f64 = 1.001;
 
 /// What a trial at one load shows.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Shown {
+pub(in crate::check) enum Shown {
     Holds,
     Fails,
     Undecided,
@@ -21,43 +21,44 @@ pub(super) enum Shown {
 
 /// What trials have shown so far, as factors on the load.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub(super) struct Edge {
-    /// The highest at which it holds, or zero.
-    pub holds: f64,
-    /// The lowest at which that was not shown, and the lowest at which it fails. Either may be infinite.
+pub(in crate::check) struct Edge {
+    /// The highest that passed, or zero.
+    pub passed: f64,
+    /// The lowest that did not pass, and the lowest that failed. Either may be infinite.
     pub unproven: f64,
-    pub fails: f64,
+    pub failed: f64,
 }
 
 impl Edge {
-    pub fn between(holds: f64, fails: f64) -> Self {
-        Self { holds, unproven: fails, fails }
+    pub fn between(passed: f64, failed: f64) -> Self {
+        Self { passed, unproven: failed, failed }
     }
 
     pub fn note(&mut self, scale: f64, shown: Shown) {
         match shown {
             Shown::Holds => {
-                self.holds = scale;
+                self.passed = scale;
                 self.unproven = self.unproven.max(scale);
             }
             Shown::Undecided => self.unproven = scale,
-            Shown::Fails => *self = Self::between(self.holds, scale),
+            Shown::Fails => *self = Self::between(self.passed, scale),
         }
     }
 
     /// The scale that had held does not after all, so that only `floor` is known to.
     pub fn reopen(&mut self, floor: f64, shown: Shown) {
-        let scale = std::mem::replace(&mut self.holds, floor);
+        let scale = std::mem::replace(&mut self.passed, floor);
         self.note(scale, shown);
     }
 
     /// Starts at `guess`, and takes ever longer strides until the edge is passed. It gives up outside `[least, most]`.
     pub fn narrow(&mut self, guess: f64, [least, most]: [f64; 2], mut trial: impl FnMut(f64) -> Shown) {
-        let mut scale = guess.max(self.holds * CLOSE).min(self.unproven / CLOSE);
+        let mut scale = guess.max(self.passed * CLOSE).min(self.unproven / CLOSE);
         let mut stride = CLOSE;
-        while self.unproven > ROUNDING * self.resolution() * self.holds && self.holds < most && self.unproven > least {
-            let is_inside = scale > CLOSE.sqrt() * self.holds && scale < self.unproven / CLOSE.sqrt();
-            scale = if is_inside { scale.clamp(least, most) } else { (self.holds * self.unproven).sqrt() };
+        while self.unproven > ROUNDING * self.resolution() * self.passed && self.passed < most && self.unproven > least
+        {
+            let is_inside = scale > CLOSE.sqrt() * self.passed && scale < self.unproven / CLOSE.sqrt();
+            scale = if is_inside { scale.clamp(least, most) } else { (self.passed * self.unproven).sqrt() };
             let shown = trial(scale);
             self.note(scale, shown);
             scale = if shown == Shown::Holds { scale * stride } else { scale / stride };
@@ -67,15 +68,15 @@ impl Edge {
 
     /// A trial that runs out of effort is costly, so what lies just under one is not looked into closely.
     fn resolution(self) -> f64 {
-        if self.unproven < self.fails { CLOSE * CLOSE * CLOSE } else { CLOSE }
+        if self.unproven < self.failed { CLOSE * CLOSE * CLOSE } else { CLOSE }
     }
 
     pub fn interval(self) -> Interval {
         // The load right at a threshold is often undecided, since nothing drifts there.
-        let is_cut_short = self.unproven < self.fails && self.fails > CLOSE * CLOSE * CLOSE * self.holds;
-        let high = Some(self.fails * BY_CHANCE).filter(|high| high.is_finite());
-        let low = self.holds / BY_CHANCE;
-        let estimate = if is_cut_short || high.is_none() { self.holds } else { (self.holds * self.fails).sqrt() };
+        let is_cut_short = self.unproven < self.failed && self.failed > CLOSE * CLOSE * CLOSE * self.passed;
+        let high = Some(self.failed * BY_CHANCE).filter(|high| high.is_finite());
+        let low = self.passed / BY_CHANCE;
+        let estimate = if is_cut_short || high.is_none() { self.passed } else { (self.passed * self.unproven).sqrt() };
         Interval { low, estimate, high, is_cut_short }
     }
 }
@@ -99,7 +100,7 @@ mod tests {
         for (guess, most_trials) in [(0.41, 2), (0.02, 13), (0.99, 10)] {
             let (interval, trials) = found(guess, |scale| if scale < 0.4 { Shown::Holds } else { Shown::Fails });
             assert!(
-                interval.holds(0.4) && !interval.is_lower_bound() && trials <= most_trials,
+                interval.contains(0.4) && !interval.is_lower_bound() && trials <= most_trials,
                 "{interval:?} in {trials}"
             );
             assert!(interval.high.is_some_and(|high| high < 1.2 * interval.low), "{interval:?}");
@@ -114,7 +115,7 @@ mod tests {
             _ => Shown::Fails,
         };
         let (interval, _) = found(0.5, shown);
-        assert!(interval.estimate < 0.2 && interval.holds(0.59) && interval.is_cut_short, "{interval:?}");
+        assert!(interval.estimate < 0.2 && interval.contains(0.59) && interval.is_cut_short, "{interval:?}");
     }
 
     #[test]

@@ -3,7 +3,8 @@
 //! The system has to be healthy on a normal day, and to come back from every worst state of every service that the bounds
 //! do not clear. The same trials at other loads give the thresholds. A trial that is undecided is never a pass.
 
-mod edge;
+mod descent;
+pub(super) mod edge;
 mod observe;
 pub(super) mod sampling;
 mod subject;
@@ -16,12 +17,18 @@ use sampling::Care;
 pub(super) use subject::trial_budget;
 use subject::{Collapse, Recovery, Sample, Subject, affordable_share};
 
-use super::{Assessment, Goal, Method, Weakness, assessment::Trials, diagnosis::culprit, laws::Fullest};
+use super::{
+    Assessment, Goal, Method, Weakness,
+    assessment::Trials,
+    diagnosis::culprit,
+    laws::{Fullest, used_at_most_instances},
+};
 use crate::{
     Model,
     fixed_point::{nominal, share_slower_than},
     lab::{BAD_MINUTE, Start, starts_at, starts_of_the_whole},
     reduce::{Bounds, slice},
+    sim::Limit,
     survey::{Caveat, CaveatKind, Interval, Snapshot, Survey},
 };
 
@@ -52,7 +59,7 @@ struct Lead<'s> {
 
 /// What the starts came to at one load.
 #[derive(Default)]
-struct Pass<'s> {
+struct Tried<'s> {
     leads: Vec<Lead<'s>>,
     recoveries: Vec<(Start, Recovery)>,
     undecided: Vec<(Start, Caveat)>,
@@ -72,21 +79,7 @@ pub(super) fn assess(model: &Model, goal: Goal<'_>) -> Assessment {
         return found;
     }
     let whole = Subject::new(model.clone(), &busiest(model, &idle), model, &idle);
-    let mut day = whole.day(1.0, 0);
-    let mut had_a_bad_day = false;
-    if Fullest::of(model, 1.0).is_over_capacity() {
-        day = Ok(Snapshot { healthy: false, ..day.unwrap_or_else(|_| whole.overloaded_day()) });
-    } else if day.as_ref().is_ok_and(|first| !first.healthy) {
-        // Chance can tip a system that has a healthy state. If two more days are healthy, it is vulnerable at best.
-        for number in 1..=2 {
-            day = whole.day(1.0, number);
-            had_a_bad_day = day.as_ref().is_ok_and(|other| other.healthy);
-            if !had_a_bad_day {
-                break;
-            }
-        }
-    }
-    let day = match day {
+    let NormalDay { state: day, took_luck } = match normal_day(model, &whole) {
         Ok(day) => day,
         Err(limit) => {
             found.survey.equilibria.clear();
@@ -107,11 +100,34 @@ pub(super) fn assess(model: &Model, goal: Goal<'_>) -> Assessment {
         idle,
     };
     search.run(&mut found, goal);
-    if had_a_bad_day && found.weak_points.is_empty() {
+    if took_luck && found.weak_points.is_empty() {
         let text = "one normal day in three was unhealthy by chance, though no trigger left it down";
         found.survey.doubts.push(Caveat::new(CaveatKind::Note, text));
     }
     found
+}
+
+/// The system at its own load, with no trigger.
+struct NormalDay {
+    state: Snapshot,
+    /// Whether it is healthy only in two days of three.
+    took_luck: bool,
+}
+
+fn normal_day(model: &Model, whole: &Subject) -> Result<NormalDay, Limit> {
+    let first = whole.day(1.0, 0);
+    if Fullest::of(model, 1.0).is_over_capacity() {
+        let seen = first.unwrap_or_else(|_| whole.overloaded_day());
+        return Ok(NormalDay { state: Snapshot { healthy: false, ..seen }, took_luck: false });
+    }
+    let first = first?;
+    if first.healthy {
+        return Ok(NormalDay { state: first, took_luck: false });
+    }
+    // Chance can tip a system that has a healthy state, so it is unhealthy only if one of two more days is too.
+    let second = whole.day(1.0, 1)?;
+    let last = if second.healthy { whole.day(1.0, 2)? } else { second };
+    Ok(NormalDay { took_luck: last.healthy, state: last })
 }
 
 /// One whose every attempt takes longer than it waits. If it retries for ever, no simulation of that would end.
@@ -124,8 +140,8 @@ fn hopeless_client(model: &Model) -> Option<usize> {
     })
 }
 
-impl Search<'_> {
-    fn run(&self, found: &mut Assessment, goal: Goal<'_>) {
+impl<'a> Search<'a> {
+    fn run(&'a self, found: &mut Assessment, goal: Goal<'_>) {
         for service in
             self.suspects(1.0).into_iter().filter(|&service| goal.asks_about(self.model.service_name(service)))
         {
@@ -134,25 +150,25 @@ impl Search<'_> {
         if !found.normal().healthy {
             return self.explain_overload(found);
         }
-        let mut pass = Pass::default();
-        self.try_worst_states(&mut pass, 1.0, goal);
+        let mut tried = Tried::default();
+        self.try_worst_states(&mut tried, 1.0, goal);
         if matches!(goal, Goal::SecondOpinion | Goal::Everything) {
-            let bad_minutes = self.bad_minutes(&pass.leads, found);
-            pass.add(bad_minutes);
+            let bad_minutes = self.bad_minutes(&tried.leads, found);
+            tried.add(bad_minutes);
         }
-        found.trials = Trials { bad_minute: found.trials.bad_minute.take(), ..pass.trials() };
-        self.note_undecided(&pass, found);
+        found.trials = Trials { bad_minute: found.trials.bad_minute.take(), ..tried.trials() };
+        self.note_undecided(&tried, found);
         if found.has_thresholds && found.doubts.is_empty() {
-            self.find_thresholds(pass, found);
+            self.find_thresholds(tried, found);
         } else {
             found.has_thresholds = false;
-            found.add_weak_points(pass.leads.iter().map(|lead| lead.weakness(Interval::solved(1.0))));
+            found.add_weak_points(tried.leads.iter().map(|lead| lead.weakness(Interval::solved(1.0))));
         }
         add_bad_states(found);
     }
 
     /// Says whether it is broken and, if not, what it can carry.
-    fn explain_overload(&self, found: &mut Assessment) {
+    fn explain_overload(&'a self, found: &mut Assessment) {
         // If even that cannot be simulated, it is known all the same that this load is too much.
         if let Ok(calm) = self.whole.day(self.whole.idle_scale(self.full()), 0) {
             found.survey.idle.healthy = calm.healthy;
@@ -163,7 +179,7 @@ impl Search<'_> {
         if !found.idle.healthy {
             return;
         } else if found.has_thresholds {
-            self.find_thresholds(Pass::default(), found);
+            self.find_thresholds(Tried::default(), found);
         }
         let exit = found.tip.as_ref().map_or(Interval::solved(1.0), |tip| tip.scale);
         let overloaded = culprit(self.model, found.normal(), None);
@@ -225,39 +241,39 @@ impl Search<'_> {
     }
 
     /// Tries the starts in turn, until one leaves it down.
-    fn try_in_turn(&self, starts: &[Start], scale: f64, known: &[usize]) -> Pass<'_> {
-        let mut pass = Pass::default();
-        for (tried, start) in starts.iter().enumerate() {
+    fn try_in_turn(&self, starts: &[Start], scale: f64, known: &[usize]) -> Tried<'_> {
+        let mut tried = Tried::default();
+        for (place, start) in starts.iter().enumerate() {
             match self.sample_for_news(start, scale, known) {
                 Sample::NotApplicable => {}
-                Sample::Recovered(recovery) => pass.recoveries.push((start.clone(), recovery)),
+                Sample::Recovered(recovery) => tried.recoveries.push((start.clone(), recovery)),
                 Sample::Undecided(limit) => {
                     let what = start.service().unwrap_or("a surge or a scenario");
-                    pass.undecided.push((start.clone(), Caveat::unfinished(what, limit)));
+                    tried.undecided.push((start.clone(), Caveat::unfinished(what, limit)));
                 }
                 Sample::Down(collapse) => {
-                    pass.leads.push(Lead { collapse: *collapse, starts: starts[tried..].to_vec() });
+                    tried.leads.push(Lead { collapse: *collapse, starts: starts[place..].to_vec() });
                     break;
                 }
             }
         }
-        pass
+        tried
     }
 
     /// Tries each list of starts by itself. With `stops`, only until it has been left down once.
-    fn try_lists<'s>(&'s self, pass: &mut Pass<'s>, lists: &[Vec<Start>], scale: f64, stops: bool) {
+    fn try_lists<'s>(&'s self, tried: &mut Tried<'s>, lists: &[Vec<Start>], scale: f64, stops: bool) {
         for batch in lists.chunks(BATCH) {
-            if stops && !pass.leads.is_empty() {
+            if stops && !tried.leads.is_empty() {
                 return;
             }
-            let known: Vec<usize> = pass.leads.iter().map(|lead| lead.collapse.culprit).collect();
-            let each: Vec<Pass<'_>> =
+            let known: Vec<usize> = tried.leads.iter().map(|lead| lead.collapse.culprit).collect();
+            let each: Vec<Tried<'_>> =
                 batch.par_iter().with_max_len(1).map(|starts| self.try_in_turn(starts, scale, &known)).collect();
-            each.into_iter().for_each(|one| pass.add(one));
+            each.into_iter().for_each(|one| tried.add(one));
         }
     }
 
-    fn try_worst_states<'s>(&'s self, pass: &mut Pass<'s>, scale: f64, goal: Goal<'_>) {
+    fn try_worst_states<'s>(&'s self, tried: &mut Tried<'s>, scale: f64, goal: Goal<'_>) {
         let asked = self
             .suspects(scale.max(1.0))
             .into_iter()
@@ -267,20 +283,20 @@ impl Search<'_> {
         if is_of_the_whole {
             lists.push(starts_of_the_whole(self.model));
         }
-        self.try_lists(pass, &lists, scale, !matches!(goal, Goal::WeakPoints | Goal::Everything));
-        if is_of_the_whole && pass.leads.is_empty() {
-            let together = Vec::from_iter(all_stuck_together(&pass.recoveries));
-            pass.add(self.try_in_turn(&together, scale, &[]));
+        self.try_lists(tried, &lists, scale, !matches!(goal, Goal::WeakPoints | Goal::Everything));
+        if is_of_the_whole && tried.leads.is_empty() {
+            let together = Vec::from_iter(all_stuck_together(&tried.recoveries));
+            tried.add(self.try_in_turn(&together, scale, &[]));
         }
     }
 
     /// A bad minute can refute a pass, and has no part in earning one. So one that cannot be followed only goes unreported.
-    fn bad_minutes(&self, leads: &[Lead<'_>], found: &mut Assessment) -> Pass<'_> {
+    fn bad_minutes(&self, leads: &[Lead<'_>], found: &mut Assessment) -> Tried<'_> {
         let mut services = self.by_danger();
         services.retain(|&service| !self.model.service(service).only_passes_on());
         services.sort_by_key(|&service| leads.iter().all(|lead| lead.collapse.culprit != service));
         let mut attempts_left = self.model.allowance(FOR_BAD_MINUTES) as f64;
-        let mut pass = Pass::default();
+        let mut tried = Tried::default();
         let mut slowest: Option<(usize, f64)> = None;
         let mut is_undecided = false;
         for &service in services.iter().take(BAD_MINUTES) {
@@ -293,11 +309,11 @@ impl Search<'_> {
             let time = match self.sample(&start, 1.0, if is_weak { Care::ByTheRule } else { Care::OneRun }) {
                 Sample::Recovered(recovery) => {
                     let time = recovery.time;
-                    pass.recoveries.push((start, recovery));
+                    tried.recoveries.push((start, recovery));
                     time
                 }
                 Sample::Down(collapse) => {
-                    pass.leads.push(Lead { collapse: *collapse, starts: vec![start] });
+                    tried.leads.push(Lead { collapse: *collapse, starts: vec![start] });
                     slowest = Some((service, f64::INFINITY));
                     is_undecided = false;
                     break;
@@ -307,7 +323,9 @@ impl Search<'_> {
                     continue;
                 }
             };
-            slowest = slowest.filter(|&(_, longest)| longest >= time).or(Some((service, time)));
+            if slowest.is_none_or(|(_, longest)| time > longest) {
+                slowest = Some((service, time));
+            }
         }
         let slowest = slowest.filter(|_| !is_undecided);
         found.trials.bad_minute = slowest.map(|(service, time)| (self.model.service_name(service).to_owned(), time));
@@ -315,16 +333,16 @@ impl Search<'_> {
             let text = "a whole bad minute could not be followed within the effort allowed";
             found.survey.remarks.push(Caveat::new(CaveatKind::Effort, text));
         }
-        pass
+        tried
     }
 
     /// What is undecided leaves the verdict unknown, unless something else has left the system down.
-    fn note_undecided(&self, pass: &Pass<'_>, found: &mut Assessment) {
-        for (start, caveat) in &pass.undecided {
+    fn note_undecided(&self, tried: &Tried<'_>, found: &mut Assessment) {
+        for (start, caveat) in &tried.undecided {
             if let Some(service) = start.service_in(self.model) {
                 found.coverage[service] = Method::Skipped;
             }
-            let list = if pass.leads.is_empty() { &mut found.survey.doubts } else { &mut found.survey.remarks };
+            let list = if tried.leads.is_empty() { &mut found.survey.doubts } else { &mut found.survey.remarks };
             list.push(caveat.clone());
         }
     }
@@ -356,7 +374,7 @@ impl Lead<'_> {
     }
 }
 
-impl Pass<'_> {
+impl Tried<'_> {
     fn add(&mut self, other: Self) {
         self.leads.extend(other.leads);
         self.recoveries.extend(other.recoveries);
@@ -374,11 +392,6 @@ impl Pass<'_> {
             ..Trials::default()
         }
     }
-}
-
-fn used_at_most_instances(model: &Model, idle: &Snapshot, service: usize) -> f64 {
-    let spec = model.service(service);
-    idle.services[service].offered() * spec.instances.as_f64() / spec.most_instances()
 }
 
 /// The few services that decide the tip load.

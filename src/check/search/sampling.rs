@@ -1,5 +1,7 @@
 //! The one rule for how many runs are made from a state, where chance can decide them.
 
+use std::ops::Range;
+
 use crate::lab::Luck;
 
 /// Further runs from one state have other seeds, and a trigger of these lengths in turn.
@@ -8,6 +10,8 @@ const LENGTHS: [f64; 8] = [1.0, 0.7, 1.4, 0.85, 1.2, 0.6, 1.7, 1.1];
 const RUNS_IF_LUCK_DECIDES: usize = LENGTHS.len();
 /// These miss one that stays down in a tenth of the runs once in 30.
 pub(super) const MOST_RUNS: usize = 32;
+/// Each run holds a whole system in memory.
+const MOST_AT_ONCE: usize = 4;
 
 /// How closely a state is looked at.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -36,24 +40,30 @@ impl Tally {
         Self { care, runs: 0, luck: Luck::None, has_late_return: false }
     }
 
-    pub fn wants_more(self) -> bool {
-        let wanted = match (self.care, self.luck) {
+    /// The runs that it takes in all, as far as is known yet.
+    pub fn wanted(self) -> usize {
+        match (self.care, self.luck) {
             _ if self.has_late_return => MOST_RUNS,
             (Care::Utmost, Luck::Decisive) => MOST_RUNS,
             (Care::Utmost, _) => RUNS_IF_LUCK_DECIDES,
             (Care::OneRun, _) | (_, Luck::None) => 1,
             (_, Luck::Slight) => 2,
             (_, Luck::Decisive) => RUNS_IF_LUCK_DECIDES,
-        };
-        self.runs < wanted
+        }
+    }
+
+    /// The numbers of those to make side by side. They are read in order, so the number of cores changes no result.
+    pub fn next_runs(self) -> Range<usize> {
+        let at_once = if self.runs == 0 { 1 } else { rayon::current_num_threads().min(MOST_AT_ONCE) };
+        self.runs..self.wanted().min(self.runs + at_once)
     }
 
     /// Whether a run that is down may still count as a slow recovery, if it ends in a second watch.
     ///
     /// A crash loop that ends by luck has a long tail, so of some hundred runs one outlasts any watch. That is allowed
-    /// once for a state, which then gets the most runs.
+    /// once, for a state that an earlier run has come back from. It then gets the most runs.
     pub fn allows_a_late_return(self, luck: Luck) -> bool {
-        matches!(self.care, Care::ByTheRule | Care::Utmost) && luck == Luck::Decisive && !self.has_late_return
+        self.care != Care::Glance && self.runs > 0 && luck == Luck::Decisive && !self.has_late_return
     }
 
     pub fn note_late_return(&mut self) {
@@ -82,7 +92,7 @@ mod tests {
     use super::*;
 
     fn runs(mut tally: Tally, luck: Luck) -> usize {
-        while tally.wants_more() {
+        while tally.runs < tally.wanted() {
             tally.note_run(luck);
         }
         tally.runs
@@ -99,6 +109,8 @@ mod tests {
     #[test]
     fn one_late_return_is_allowed_where_luck_decides_and_is_paid_for_in_runs() {
         let mut tally = Tally::new(Care::ByTheRule);
+        assert!(!tally.allows_a_late_return(Luck::Decisive));
+        tally.note_run(Luck::Decisive);
         assert!(tally.allows_a_late_return(Luck::Decisive) && !tally.allows_a_late_return(Luck::Slight));
         tally.note_late_return();
         assert!(!tally.allows_a_late_return(Luck::Decisive));

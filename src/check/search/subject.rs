@@ -1,5 +1,7 @@
 //! One model in the simulator: the whole system or a slice of it, thinned if it is busy.
 
+use rayon::prelude::*;
+
 use super::{
     observe::observe,
     sampling::{self, Care, MOST_RUNS, Tally},
@@ -186,7 +188,7 @@ impl Subject {
         scale: f64,
         troubled: Option<usize>,
         care: Care,
-        run: impl Fn(usize) -> Result<Run<'s>, Limit>,
+        run: impl Fn(usize) -> Result<Run<'s>, Limit> + Sync,
     ) -> Sample<'s> {
         let mut recovery = Recovery {
             runs: 0,
@@ -197,27 +199,30 @@ impl Subject {
             thinning: self.lift.factor(),
         };
         let mut tally = Tally::new(care);
-        while tally.wants_more() {
-            let Run { trial, mut testbed, engine, cause } = match run(tally.runs) {
-                Ok(run) => run,
-                Err(limit) => return Sample::Undecided(limit),
-            };
-            let back = match trial.ending {
-                Ending::Recovered(time) => Some((time, trial)),
-                Ending::Down(down_for) if tally.allows_a_late_return(trial.luck) => {
-                    tally.note_late_return();
-                    late_return(&mut testbed, engine.clone()).map(|(time, later)| (down_for + time, later))
+        while tally.runs < tally.wanted() {
+            let made: Vec<Result<Run<'s>, Limit>> = tally.next_runs().into_par_iter().map(&run).collect();
+            for next in made {
+                let Run { trial, mut testbed, engine, cause } = match next {
+                    Ok(run) => run,
+                    Err(limit) => return Sample::Undecided(limit),
+                };
+                let back = match trial.ending {
+                    Ending::Recovered(time) => Some((time, trial)),
+                    Ending::Down(down_for) if tally.allows_a_late_return(trial.luck) => {
+                        tally.note_late_return();
+                        late_return(&mut testbed, engine.clone()).map(|(time, later)| (down_for + time, later))
+                    }
+                    Ending::Down(_) => None,
+                    Ending::Undecided(limit) => return Sample::Undecided(limit),
+                };
+                let Some((time, last_watch)) = back else { return self.collapse(engine, scale, troubled, cause) };
+                if time > recovery.time || tally.runs == 0 {
+                    recovery.time = time;
+                    recovery.trigger = cause;
                 }
-                Ending::Down(_) => None,
-                Ending::Undecided(limit) => return Sample::Undecided(limit),
-            };
-            let Some((time, last_watch)) = back else { return self.collapse(engine, scale, troubled, cause) };
-            if time > recovery.time || tally.runs == 0 {
-                recovery.time = time;
-                recovery.trigger = cause;
+                recovery.is_at_rest &= last_watch.is_at_rest;
+                tally.note_run(trial.luck);
             }
-            recovery.is_at_rest &= last_watch.is_at_rest;
-            tally.note_run(trial.luck);
         }
         Sample::Recovered(Recovery { runs: tally.runs, luck: tally.luck, ..recovery })
     }

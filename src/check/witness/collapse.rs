@@ -6,12 +6,13 @@ use crate::{
         Method, Replay, Report, Threshold,
         laws::Fullest,
         replay::{Played, Replayed},
+        search::edge::{Edge, Shown},
     },
     lab::{Ending, Harm, Testbed, Trigger, tidy},
     model::Scenario,
     sim::{Limit, clock::seconds},
-    survey::{Caveat, CaveatKind},
-    units::{Rate, Ratio, Seconds, about},
+    survey::Caveat,
+    units::{Rate, Ratio, Seconds},
 };
 
 /// The attempts for making a trigger simpler and shorter, and as many again for playing it with other seeds.
@@ -22,8 +23,12 @@ const SHORTEST: f64 = 1e-4;
 /// A trigger on the very edge is fatal for some seeds only, so the one to show is this many times the shortest.
 const SURER: [f64; 2] = [1.5, 4.0];
 const SEEDS: u64 = 3;
-/// The shares of the exit load to which a collapse is shed, until it ends. The solver is refuted if the second does not do.
-const DEPTHS: [f64; 4] = [0.9, 0.75, 0.5, 0.25];
+/// The share of the exit load to which a collapse is shed.
+const JUST_UNDER: f64 = 0.9;
+/// The solver is refuted if this share does not end it either.
+const WELL_UNDER: f64 = 0.75;
+/// A collapse that lasts at this share is taken to last at any load.
+const NEXT_TO_NONE: f64 = 0.02;
 
 pub(super) struct Builder<'a> {
     pub replay: &'a Replay<'a>,
@@ -32,7 +37,7 @@ pub(super) struct Builder<'a> {
 }
 
 /// A trigger's run with seed 0, and in how many of how many runs it left the system down.
-struct Shown<'a> {
+struct Runs<'a> {
     first: Replayed<'a>,
     stayed_down: u64,
     runs: u64,
@@ -54,7 +59,7 @@ impl<'a> Builder<'a> {
             return self.record(&found);
         };
         let shortest = self.shrunk(&trigger, found.after.effort());
-        let Shown { first, stayed_down, runs } = self.surest(&shortest, found);
+        let Runs { first, stayed_down, runs } = self.surest(&shortest, found);
         let words = shortest.resized(self.replay.factor).describe();
         self.witness.summary = format!("In simulation, {words} is enough to leave it down.");
         if stayed_down < runs {
@@ -155,16 +160,16 @@ impl<'a> Builder<'a> {
     }
 
     /// The shortest length that is fatal with every seed, or else the run that was `found`.
-    fn surest(&self, shortest: &Trigger, found: Replayed<'a>) -> Shown<'a> {
+    fn surest(&self, shortest: &Trigger, found: Replayed<'a>) -> Runs<'a> {
         let mut testbed = self.polishing();
         let longest = found.trigger.as_ref().map_or(0.0, |trigger| trigger.lasts);
         let is_shrunk = found.trigger.as_ref() != Some(shortest);
         for longer in SURER.into_iter().filter(|_| is_shrunk) {
             let trigger = shortest.lasting(tidy(longer * shortest.lasts).min(longest));
             if let Played::Down(first) = self.replay.play(&mut testbed, 0, &trigger, 0.0) {
-                let shown = self.with_other_seeds(&mut testbed, *first);
-                if shown.stayed_down == SEEDS {
-                    return shown;
+                let seen = self.with_other_seeds(&mut testbed, *first);
+                if seen.stayed_down == SEEDS {
+                    return seen;
                 }
             }
         }
@@ -172,21 +177,21 @@ impl<'a> Builder<'a> {
     }
 
     /// As many as the budget has room for.
-    fn with_other_seeds(&self, testbed: &mut Testbed<'a>, first: Replayed<'a>) -> Shown<'a> {
-        let mut shown = Shown { first, stayed_down: 1, runs: 1 };
-        let Some(trigger) = shown.first.trigger.clone() else { return shown };
+    fn with_other_seeds(&self, testbed: &mut Testbed<'a>, first: Replayed<'a>) -> Runs<'a> {
+        let mut seen = Runs { first, stayed_down: 1, runs: 1 };
+        let Some(trigger) = seen.first.trigger.clone() else { return seen };
         for seed in 1..SEEDS {
-            if testbed.budget < shown.first.after.effort() {
+            if testbed.budget < seen.first.after.effort() {
                 break;
             }
             match self.replay.play(testbed, seed, &trigger, 0.0) {
-                Played::Down(_) => shown.stayed_down += 1,
+                Played::Down(_) => seen.stayed_down += 1,
                 Played::Recovered => {}
                 Played::Undecided(_) => break,
             }
-            shown.runs += 1;
+            seen.runs += 1;
         }
-        shown
+        seen
     }
 
     fn record(&mut self, collapse: &Replayed<'a>) {
@@ -205,41 +210,53 @@ impl<'a> Builder<'a> {
             Err(limit) => self.witness.skipped.push(Caveat::unfinished("the story of the collapse", limit)),
         }
         self.shed(collapse);
+        if let Some(Shedding { load, recovery }) = self.witness.shedding {
+            self.witness.story.push(format!("Shed to {load}, under the exit load, it is healthy again in {recovery}."));
+        }
     }
 
     /// Cuts the load on the collapsed system to just under the exit load, and deeper if that is not enough.
     fn shed(&mut self, collapse: &Replayed<'a>) {
         let Some(exit) = self.report.exit.filter(|exit| exit.scale().get() > 0.0) else { return };
-        let is_solved = self.report.method == Method::Solver;
-        let mut load = exit.load();
-        for share in DEPTHS.into_iter().take(if is_solved { 2 } else { DEPTHS.len() }) {
-            let scale = share * exit.scale().get();
-            let mut engine = collapse.after.clone();
-            engine.set_scale(scale);
-            load = Rate::computed(share * exit.load().as_per_second());
-            match self.replay.testbed(scale).trial(&mut engine, &[]).ending {
-                Ending::Recovered(time) => {
-                    let recovery = Seconds::computed(time);
-                    let under = about(1.0 - share);
-                    let sentence =
-                        format!("Shed to {load}, {under} under the exit load, it is healthy again in {recovery}.");
-                    self.witness.story.push(sentence);
-                    self.witness.shedding = Some(Shedding { load, recovery });
-                    return;
-                }
-                Ending::Down(_) => {}
-                Ending::Undecided(limit) => {
-                    return self.witness.skipped.push(Caveat::unfinished("shedding load", limit));
-                }
-            }
+        if self.shed_to(collapse, exit, JUST_UNDER) != Shown::Fails {
+            return;
         }
-        let seen = format!("it is still down when shed to {load}, well under the exit load of {}", exit.load());
-        if is_solved {
+        if self.report.method != Method::Solver {
+            return self.lower_the_exit(collapse, exit);
+        }
+        if self.shed_to(collapse, exit, WELL_UNDER) == Shown::Fails {
+            let load = Rate::computed(WELL_UNDER * exit.load().as_per_second());
             self.witness.confirmed = false;
-            self.witness.contradiction = Some(seen);
-        } else {
-            // That it stays down is certain all the same.
-            self.witness.skipped.push(Caveat::new(CaveatKind::Engines, format!("in the replay {seen}")));
+            self.witness.contradiction =
+                Some(format!("it is still down when shed to {load}, well under the exit load of {}", exit.load()));
+        }
+    }
+
+    /// This collapse is deeper than any that the search met, so where it ends is the exit load.
+    fn lower_the_exit(&mut self, collapse: &Replayed<'a>, exit: Threshold) {
+        let scale = exit.scale().get();
+        let mut edge = Edge::between(0.0, JUST_UNDER * scale);
+        let reach = [NEXT_TO_NONE * scale, scale];
+        edge.narrow(WELL_UNDER * scale, reach, |lower| self.shed_to(collapse, exit, lower / scale));
+        self.witness.lower_exit = Some(edge.interval());
+    }
+
+    /// Cuts the load to a share of the exit load. The last way out that is seen is the one that is told.
+    fn shed_to(&mut self, collapse: &Replayed<'a>, exit: Threshold, share: f64) -> Shown {
+        let scale = share * exit.scale().get();
+        let mut engine = collapse.after.clone();
+        engine.set_scale(scale);
+        match self.replay.testbed(scale).trial(&mut engine, &[]).ending {
+            Ending::Recovered(time) => {
+                let load = Rate::computed(share * exit.load().as_per_second());
+                self.witness.shedding = Some(Shedding { load, recovery: Seconds::computed(time) });
+                Shown::Holds
+            }
+            Ending::Down(_) => Shown::Fails,
+            Ending::Undecided(limit) => {
+                self.witness.skipped.push(Caveat::unfinished("shedding load", limit));
+                Shown::Undecided
+            }
         }
     }
 }

@@ -11,7 +11,7 @@ use crate::{
     lab::{Pace, tidy},
     model::Scenario,
     notation::ron::to_ron,
-    survey::Caveats,
+    survey::{Caveats, Interval},
     units::{Rate, Ratio, Seconds},
 };
 
@@ -46,6 +46,8 @@ answer! {
         load_share: Option<Ratio>,
         // What the simulator saw, if the solver cannot be right too.
         pub(super) contradiction: Option<String>,
+        // Where the replayed collapse ends, if that is well under the exit load that the search found.
+        pub(super) lower_exit: Option<Interval>,
     } keys by hand
 }
 

@@ -96,10 +96,11 @@ pub(super) const MECHANISM: Mechanism<Service> = Mechanism {
     worst_states: |service| {
         let Some(autoscale) = service.autoscale else { return Vec::new() };
         let shrinking = autoscale.cool_down.as_secs() + 2.0 * autoscale.every.as_secs();
-        let mut states = vec![WorstState::FewestInstances(shrinking)];
+        let growing = autoscale.time_to_grow(service.instances);
+        let mut states = vec![WorstState::FewestInstances(shrinking), WorstState::MostCallers(growing)];
         // Waiting for a slow callee makes a pool look busy, and each instance that is then added sends the callee more.
         if service.blocking && !service.calls.is_empty() && autoscale.cpu_request.is_none() {
-            states.push(WorstState::OverloadedFor(autoscale.time_to_grow(service.instances)));
+            states.push(WorstState::OverloadedFor(growing));
         }
         states
     },
