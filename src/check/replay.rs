@@ -64,6 +64,12 @@ impl<'a> Replay<'a> {
         Testbed::new(&self.model, &self.rules, scale, trial_budget(self.whole))
     }
 
+    /// Those that the first weak point has had so far or, if none is named, all.
+    pub fn attempts_at_the_weakest(&self, engine: &Engine<'_>) -> u64 {
+        let seen = self.found.weak_points.first().and_then(|weak| engine.served().nth(weak.service));
+        seen.map_or(engine.effort(), |seen| seen.attempts())
+    }
+
     /// What was run, if it was not the model itself.
     pub fn substitute(&self) -> Option<String> {
         let load = Rate::computed(self.found.client_rates(self.whole).iter().sum::<f64>() / self.factor);

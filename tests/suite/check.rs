@@ -155,8 +155,8 @@ fn a_stable_model_reports_its_slowest_recovery() -> Result<(), Error> {
     let witness = report.witness().expect("a witness");
     assert!(witness.confirmed() && witness.shortest_fatal_trigger().is_none());
     assert_eq!(report.headline(), solve(&base("web.call.retry=none")?).headline());
-    // From 2,000 waiting to 500, at 300 a second.
-    assert_near(witness.slowest_recovery().map_or(0.0, |time| time.as_secs()), 5.0, 0.25);
+    // From 2,000 waiting to 500, at 300 a second, and then 0.5 s until the last that came too late has timed out.
+    assert_near(witness.slowest_recovery().map_or(0.0, |time| time.as_secs()), 5.5, 0.25);
     Ok(())
 }
 

@@ -29,6 +29,9 @@ const JUST_UNDER: f64 = 0.9;
 const WELL_UNDER: f64 = 0.75;
 /// A collapse that lasts at this share is taken to last at any load.
 const NEXT_TO_NONE: f64 = 0.02;
+/// With fewer attempts at the weak point, a queue that drains by a twentieth of them passes for stuck. A small service
+/// beside busy ones gets no more in a watch of the whole model.
+const TELLING_ATTEMPTS: u64 = 10_000;
 
 pub(super) struct Builder<'a> {
     pub replay: &'a Replay<'a>,
@@ -209,40 +212,45 @@ impl<'a> Builder<'a> {
             Ok(story) => self.witness.story = story,
             Err(limit) => self.witness.skipped.push(Caveat::unfinished("the story of the collapse", limit)),
         }
-        self.shed(collapse);
+        if let Err(limit) = self.shed(collapse) {
+            self.witness.skipped.push(Caveat::unfinished("shedding load", limit));
+        }
         if let Some(Shedding { load, recovery }) = self.witness.shedding {
             self.witness.story.push(format!("Shed to {load}, under the exit load, it is healthy again in {recovery}."));
         }
     }
 
     /// Cuts the load on the collapsed system to just under the exit load, and deeper if that is not enough.
-    fn shed(&mut self, collapse: &Replayed<'a>) {
-        let Some(exit) = self.report.exit.filter(|exit| exit.scale().get() > 0.0) else { return };
-        if self.shed_to(collapse, exit, JUST_UNDER) != Shown::Fails {
-            return;
+    fn shed(&mut self, collapse: &Replayed<'a>) -> Result<(), Limit> {
+        let Some(exit) = self.report.exit.filter(|exit| exit.scale().get() > 0.0) else { return Ok(()) };
+        let just_under = self.shed_to(collapse, exit, JUST_UNDER)?;
+        if just_under == Shown::Holds {
+            return Ok(());
         }
         if self.report.method != Method::Solver {
-            return self.lower_the_exit(collapse, exit);
-        }
-        if self.shed_to(collapse, exit, WELL_UNDER) == Shown::Fails {
+            self.shed_deeper(collapse, exit, just_under);
+        } else if self.shed_to(collapse, exit, WELL_UNDER)? == Shown::Fails {
             let load = Rate::computed(WELL_UNDER * exit.load().as_per_second());
             self.witness.confirmed = false;
             self.witness.contradiction =
                 Some(format!("it is still down when shed to {load}, well under the exit load of {}", exit.load()));
         }
+        Ok(())
     }
 
-    /// This collapse is deeper than any that the search met, so where it ends is the exit load.
-    fn lower_the_exit(&mut self, collapse: &Replayed<'a>, exit: Threshold) {
+    /// If this collapse is deeper than any that the search met, where it ends is the exit load.
+    fn shed_deeper(&mut self, collapse: &Replayed<'a>, exit: Threshold, just_under: Shown) {
         let scale = exit.scale().get();
-        let mut edge = Edge::between(0.0, JUST_UNDER * scale);
-        let reach = [NEXT_TO_NONE * scale, scale];
-        edge.narrow(WELL_UNDER * scale, reach, |lower| self.shed_to(collapse, exit, lower / scale));
-        self.witness.lower_exit = Some(edge.interval());
+        let mut edge = Edge::between(0.0, f64::INFINITY);
+        edge.note(JUST_UNDER * scale, just_under);
+        edge.narrow(WELL_UNDER * scale, [NEXT_TO_NONE * scale, scale], |lower| {
+            self.shed_to(collapse, exit, lower / scale).unwrap_or(Shown::Undecided)
+        });
+        self.witness.lower_exit = edge.failed.is_finite().then(|| edge.interval());
     }
 
     /// Cuts the load to a share of the exit load. The last way out that is seen is the one that is told.
-    fn shed_to(&mut self, collapse: &Replayed<'a>, exit: Threshold, share: f64) -> Shown {
+    fn shed_to(&mut self, collapse: &Replayed<'a>, exit: Threshold, share: f64) -> Result<Shown, Limit> {
         let scale = share * exit.scale().get();
         let mut engine = collapse.after.clone();
         engine.set_scale(scale);
@@ -250,13 +258,14 @@ impl<'a> Builder<'a> {
             Ending::Recovered(time) => {
                 let load = Rate::computed(share * exit.load().as_per_second());
                 self.witness.shedding = Some(Shedding { load, recovery: Seconds::computed(time) });
-                Shown::Holds
+                Ok(Shown::Holds)
             }
-            Ending::Down(_) => Shown::Fails,
-            Ending::Undecided(limit) => {
-                self.witness.skipped.push(Caveat::unfinished("shedding load", limit));
-                Shown::Undecided
+            Ending::Down(_) => {
+                let seen =
+                    self.replay.attempts_at_the_weakest(&engine) - self.replay.attempts_at_the_weakest(&collapse.after);
+                Ok(if seen >= TELLING_ATTEMPTS { Shown::Fails } else { Shown::Undecided })
             }
+            Ending::Undecided(limit) => Err(limit),
         }
     }
 }
