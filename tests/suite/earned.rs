@@ -197,6 +197,17 @@ fn the_interval_holds_the_exit_load_whatever_load_it_was_checked_at() -> Result<
 }
 
 #[test]
+fn an_exit_load_that_is_the_tip_load_has_an_interval_within_a_tenth() -> Result<(), Error> {
+    // Two cores and 20 ms of work serve 100/s, and nobody retries.
+    let service = r#"workers: 8, work: Fixed("20ms"), queue: (limit: 4), slowdown: (cores: 2, quota_period: "100ms")"#;
+    let report = tipover::check(&Model::from_ron(&one_service(service, r#"Users(count: 700, think: "10s")"#, ""))?);
+    let exit = report.exit().expect("an exit load");
+    let width = exit.scale_high().map(|high| high.get() / exit.scale_low().get());
+    assert!(report.verdict() == Verdict::Stable && width.is_some_and(|width| width <= 1.1 / 0.9), "{report:?}");
+    Ok(())
+}
+
+#[test]
 fn a_bad_minute_lasts_as_long_as_its_backlog_takes_to_drain() -> Result<(), Error> {
     // For 60 s, 700/s come and 100/s leave. Those 36,000 then drain at 300/s, down to the 500 that are served in time.
     let report = tipover::check(&base("web.call.retry=none db.queue.limit=none")?);

@@ -145,7 +145,7 @@ impl<'s> Search<'s> {
 
         let exit = match descent.edge.unproven.is_finite() {
             true => descent.interval(),
-            false if top < far(self.model) => Interval { low: top / BY_CHANCE, ..tip },
+            false if top < far(self.model) => tip,
             false => Interval::at_least(top / BY_CHANCE),
         };
         if descent.edge.failed <= 1.0 {

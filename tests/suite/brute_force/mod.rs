@@ -14,8 +14,8 @@ use tipover::{
 };
 use truth::Truth;
 
-/// No code was corrected on these.
-const SEEDS: Range<u64> = 1000..1300;
+/// Take new ones after the search has been corrected on any of these.
+const SEEDS: Range<u64> = 2000..2300;
 const TRUTHS: &str = "tests/suite/brute_force/truths.csv";
 /// The ratio between the ends of an interval of ±10%.
 const WIDEST: f64 = 1.1 / 0.9;
@@ -119,7 +119,7 @@ fn three_hundred_imported_systems_agree_with_brute_force() {
 
 #[test]
 fn a_stored_truth_is_what_brute_force_finds() {
-    let (seed, stored) = stored()[7];
+    let (seed, stored) = stored()[3];
     assert!((truth::measure(&systems::system(seed)).exit_scale - stored.exit_scale).abs() < 1e-3);
 }
 

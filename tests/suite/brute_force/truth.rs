@@ -5,15 +5,25 @@
 
 use tipover::{
     Factor, Model, Probability, Seconds,
-    model::{Event, Load, Scenario},
+    model::{Event, Load, Probe, Scenario, Service},
     sim::{Period, Requests, Served, Simulation},
 };
 
 /// The factors on the load between which it looks.
 pub const LOWEST: f64 = 0.05;
 pub const HIGHEST: f64 = 2.2;
+/// A run that stays down at this scale makes `stable` wrong beyond doubt.
+const NEAR_THE_LOAD: f64 = 0.95;
 /// The ratio between a load that passed and one that failed at which it stops.
 const STEP: f64 = 1.04;
+/// More load can be safer, so the short troubles are played under the exit load too: at loads this factor apart.
+const LIGHTER: f64 = 1.25;
+const LIGHTEST: f64 = 0.25;
+/// Where luck has a say, the trouble that sets the exit load has to pass with so many seeds in a row.
+const SEEDS_AT_THE_EDGE: u64 = 16;
+/// For how long the load stays at its peak, in a trouble that comes then. Seeds take turns, so that it ends at several
+/// points of a back-off.
+const PEAK_LASTS: [f64; 8] = [1500.0, 1545.0, 1590.0, 1635.0, 1680.0, 1725.0, 1770.0, 1815.0];
 const ROW: f64 = 15.0;
 /// The rows at the end of a run that have to be healthy: long enough for an instance to come out of its back-off.
 const LAST_ROWS: usize = 28;
@@ -27,7 +37,7 @@ const LATER_HALF: usize = (LAST_LOOK / ROW / 2.0) as usize;
 pub struct Truth {
     /// The factor on the load below which every run came back. Zero if none is, and [`HIGHEST`] if all are.
     pub exit_scale: f64,
-    /// Whether a run stayed down at 95% of the model's load, so that `stable` is wrong beyond doubt.
+    /// Whether a run stayed down at [`NEAR_THE_LOAD`] or under.
     pub is_down_under_load: bool,
 }
 
@@ -35,24 +45,95 @@ pub struct Truth {
 struct Trial {
     /// From time zero. None for a normal day.
     events: Vec<Event>,
+    /// The scale of a peak in the load that comes with the events, if any does.
+    peak: Option<f64>,
     seed: u64,
 }
 
-pub fn measure(model: &Model) -> Truth {
-    let trials = trials(model);
-    let mut passed = HIGHEST;
-    let mut failed = HIGHEST;
-    for trial in &trials {
-        if passed > 0.0 && !comes_back(model, trial, passed) {
-            (passed, failed) = edge_below(passed, |scale| comes_back(model, trial, scale));
+/// The scales between which the exit load lies, and the trial that showed so.
+struct Bracket {
+    passed: f64,
+    failed: f64,
+    hardest: Option<Trial>,
+}
+
+impl Bracket {
+    /// Plays a trial at `scale`, and moves down to the edge under that if it fails there.
+    fn test(&mut self, model: &Model, trial: &Trial, scale: f64) {
+        if scale > 0.0 && !comes_back(model, trial, scale) && !is_a_fluke(model, trial, scale) {
+            (self.passed, self.failed) = edge_below(scale, |scale| comes_back(model, trial, scale));
+            self.hardest = Some(trial.clone());
         }
     }
-    let exit_scale = (passed * failed).sqrt();
-    // More load can be safer, as where it keeps a fleet large, so a system that can switch is tried again near its own.
-    let can_switch = model.services().iter().any(|(_, service)| service.get_autoscale().is_some());
-    let is_down_under_load =
-        failed <= 0.95 || (can_switch && trials.iter().any(|trial| !comes_back(model, trial, 0.95)));
-    Truth { exit_scale: if is_down_under_load { exit_scale.min(0.95) } else { exit_scale }, is_down_under_load }
+}
+
+pub fn measure(model: &Model) -> Truth {
+    let plain = |events: Vec<Event>, seed: u64| Trial { events, peak: None, seed };
+    let mut bracket = Bracket { passed: HIGHEST, failed: HIGHEST, hardest: None };
+    bracket.test(model, &plain(Vec::new(), 1), HIGHEST);
+    let peak = bracket.passed;
+
+    // The hardest come first, so that the rest are played under less load.
+    let mut trials: Vec<Trial> = Vec::new();
+    if has_luck(model) {
+        trials.extend(long_troubles(model).into_iter().map(|events| plain(events, 103)));
+        trials.extend(long_troubles(model).into_iter().map(|events| Trial { events, peak: Some(peak), seed: 107 }));
+        trials.extend(troubles(model).into_iter().map(|events| plain(events, 102)));
+    }
+    trials.extend(troubles(model).into_iter().map(|events| plain(events, 101)));
+    for trial in &trials {
+        bracket.test(model, trial, bracket.passed);
+    }
+
+    let mut lighter = bracket.passed / LIGHTER;
+    while lighter > LIGHTEST {
+        for events in short_troubles(model) {
+            bracket.test(model, &plain(events, 104), lighter.min(bracket.passed));
+        }
+        lighter = lighter.min(bracket.passed) / LIGHTER;
+    }
+    // More load also keeps a fleet large, so a system that scales is tried again near its own.
+    if has_autoscaler(model) && bracket.failed > NEAR_THE_LOAD {
+        for trial in trials.iter().filter(|trial| trial.peak.is_none()) {
+            bracket.test(model, trial, bracket.passed.min(NEAR_THE_LOAD));
+        }
+    }
+    if let Some(hardest) = bracket.hardest.clone().filter(|trial| has_luck(model) && !trial.events.is_empty()) {
+        let mut in_a_row = 0;
+        for seed in 200.. {
+            let before = bracket.passed;
+            bracket.test(model, &Trial { seed, ..hardest.clone() }, before);
+            in_a_row = if bracket.passed < before { 0 } else { in_a_row + 1 };
+            if in_a_row == SEEDS_AT_THE_EDGE {
+                break;
+            }
+        }
+    }
+    Truth { exit_scale: (bracket.passed * bracket.failed).sqrt(), is_down_under_load: bracket.failed <= NEAR_THE_LOAD }
+}
+
+/// Whether the order in which instances go and come can decide a run.
+fn has_luck(model: &Model) -> bool {
+    let is_fallible = |probe: Option<&Probe>| probe.is_some_and(|probe| !probe.get_own_worker());
+    model.services().iter().any(|(_, service)| {
+        is_fallible(service.get_liveness().as_ref())
+            || is_fallible(service.get_readiness().as_ref())
+            || service.get_ejection().is_some()
+    })
+}
+
+fn has_autoscaler(model: &Model) -> bool {
+    model.services().iter().any(|(_, service)| service.get_autoscale().is_some())
+}
+
+/// Of a run that is down at the last look: whether it is back an hour later, and at that look with three other seeds.
+fn is_a_fluke(model: &Model, trial: &Trial, scale: f64) -> bool {
+    let with_other_seed =
+        |number: u64| comes_back(model, &Trial { seed: 1001 * number + trial.seed, ..trial.clone() }, scale);
+    has_luck(model)
+        && !trial.events.is_empty()
+        && (1..=3).all(with_other_seed)
+        && play_trial(model, trial, scale, 2.0 * LAST_LOOK).is_some_and(|rows| is_back(&rows))
 }
 
 /// The highest scale that passed and the lowest that failed, given one that fails.
@@ -82,39 +163,52 @@ fn factor(value: f64) -> Factor {
     Factor::new(value).expect("a factor")
 }
 
-fn trials(model: &Model) -> Vec<Trial> {
-    let day = Trial { events: Vec::new(), seed: 1 };
-    let switches = model.services().iter().any(|(_, service)| {
-        service.get_liveness().is_some_and(|probe| !probe.get_own_worker()) || service.get_ejection().is_some()
-    });
-    let seeds = if switches { 101..103 } else { 101..102 };
-    let troubles = troubles(model);
-    let troubled = seeds.flat_map(|seed| troubles.iter().map(move |events| Trial { events: events.clone(), seed }));
-    [day].into_iter().chain(troubled).collect()
+/// The event, with every cache emptied as it begins.
+fn when_cold(model: &Model, event: Event) -> Vec<Event> {
+    let services = model.services();
+    let cached = services.iter().flat_map(|(_, service)| service.get_calls()).filter(|call| call.get_cache().is_some());
+    cached.map(|call| Event::flush(call.get_to(), Seconds::ZERO)).chain([event]).collect()
+}
+
+fn slowdown(service: &str, by: f64, lasts: f64) -> Event {
+    Event::slow(service, factor(by), Seconds::ZERO, time(lasts))
+}
+
+fn short_troubles(model: &Model) -> Vec<Vec<Event>> {
+    model.services().iter().map(|(name, _)| when_cold(model, slowdown(name, 10.0, 60.0))).collect()
+}
+
+/// Long enough for every instance to back off. Each comes into it at its own time, as in a slow rollout.
+fn long_troubles(model: &Model) -> Vec<Vec<Event>> {
+    const ROLLOUT: f64 = 360.0;
+    let at_service = |(name, service): (&str, &Service)| {
+        let instances = service.get_instances().get();
+        let loss = |lost: u64| {
+            let lasts = ROLLOUT * (instances - lost) as f64 / instances as f64;
+            Event::lose(name, Seconds::ZERO, time(lasts)).instances(lost)
+        };
+        (1..instances).map(loss).chain(when_cold(model, slowdown(name, 30.0, 1080.0))).collect()
+    };
+    model.services().into_iter().map(at_service).collect()
 }
 
 fn troubles(model: &Model) -> Vec<Vec<Event>> {
     let now = Seconds::ZERO;
     let all: Probability = "100%".parse().expect("a share");
-    let services = model.services();
-    let calls = services.iter().flat_map(|(_, service)| service.get_calls());
-    let flushes: Vec<Event> =
-        calls.filter(|call| call.get_cache().is_some()).map(|call| Event::flush(call.get_to(), now)).collect();
     let mut troubles = vec![
         vec![Event::load(factor(6.0), now, time(60.0))],
         vec![Event::load(factor(0.01), now, time(600.0))],
         vec![Event::ramp(factor(4.0), factor(1.0), now, time(240.0))],
     ];
-    for (name, service) in &services {
-        let cold = |event: Event| flushes.iter().cloned().chain([event]).collect::<Vec<_>>();
-        troubles.push(cold(Event::slow(*name, factor(10.0), now, time(60.0))));
-        troubles.push(cold(Event::pause(*name, now, time(20.0))));
-        troubles.push(vec![Event::slow(*name, factor(30.0), now, time(300.0))]);
-        troubles.push(vec![Event::errors(*name, all, now, time(90.0))]);
+    troubles.extend(short_troubles(model));
+    for (name, service) in model.services() {
+        troubles.push(when_cold(model, Event::pause(name, now, time(20.0))));
+        troubles.push(vec![slowdown(name, 30.0, 300.0)]);
+        troubles.push(vec![Event::errors(name, all, now, time(90.0))]);
         let instances = service.get_instances().get();
         if instances > 1 {
-            troubles.push(cold(Event::restart(*name, now)));
-            troubles.push(vec![Event::lose(*name, now, time(600.0)).instances((2 * instances / 3).max(1))]);
+            troubles.push(when_cold(model, Event::restart(name, now)));
+            troubles.push(vec![Event::lose(name, now, time(600.0)).instances((2 * instances / 3).max(1))]);
         }
     }
     troubles
@@ -134,12 +228,11 @@ pub fn scaled(model: &Model, scale: f64) -> Model {
     model.with([setting]).expect("a load")
 }
 
-/// The trial after a warm-up, in which load rises slowly enough for the autoscalers.
-fn scenario(model: &Model, trial: &Trial, watch: f64) -> Scenario {
-    let scales = model.services().iter().any(|(_, service)| service.get_autoscale().is_some());
-    let start = if scales { 600.0 } else { 60.0 };
+/// The events after a warm-up, in which load rises slowly enough for the autoscalers.
+fn scenario(model: &Model, events: &[Event], watch: f64) -> Scenario {
+    let start = if has_autoscaler(model) { 600.0 } else { 60.0 };
     let rise = Event::ramp(factor(0.3), factor(1.0), Seconds::ZERO, time(0.7 * start));
-    let lasts = trial.events.iter().map(|event| event.until().as_secs()).fold(0.0, f64::max);
+    let lasts = events.iter().map(|event| event.until().as_secs()).fold(0.0, f64::max);
     let later = |event: &Event| {
         let mut event = serde_json::to_value(event).expect("JSON");
         let fields = event.as_object_mut().and_then(|variant| variant.values_mut().next()).expect("fields");
@@ -147,12 +240,19 @@ fn scenario(model: &Model, trial: &Trial, watch: f64) -> Scenario {
         serde_json::from_value(event).expect("an event")
     };
     let run = ROW * ((start + lasts + watch) / ROW).ceil();
-    trial.events.iter().map(later).fold(Scenario::new(time(run)).event(rise), Scenario::event)
+    events.iter().map(later).fold(Scenario::new(time(run)).event(rise), Scenario::event)
+}
+
+fn play_trial(model: &Model, trial: &Trial, scale: f64, watch: f64) -> Option<Vec<Period>> {
+    let model = scaled(model, scale);
+    let peak_lasts = time(PEAK_LASTS[trial.seed as usize % PEAK_LASTS.len()]);
+    let peak = trial.peak.map(|peak| Event::load(factor(peak / scale), Seconds::ZERO, peak_lasts));
+    let events: Vec<Event> = trial.events.iter().cloned().chain(peak).collect();
+    play(&model, scenario(&model, &events, watch), trial.seed)
 }
 
 fn comes_back(model: &Model, trial: &Trial, scale: f64) -> bool {
-    let model = scaled(model, scale);
-    let rows = |watch: f64| play(&model, scenario(&model, trial, watch), trial.seed);
+    let rows = |watch: f64| play_trial(model, trial, scale, watch);
     if trial.events.is_empty() {
         return rows(LAST_LOOK)
             .is_some_and(|rows| is_healthy(last(&rows, LATER_HALF)) && !sheds_for_good(last(&rows, LATER_HALF)));
