@@ -69,9 +69,25 @@ fn a_large_fleet_has_the_thresholds_of_one_of_its_instances() -> Result<(), Erro
 }
 
 #[test]
-fn the_shop_fits_one_screen_and_is_mended_at_both_weak_points() -> Result<(), Error> {
+fn the_shop_fits_one_screen() {
     let ran = tipover("check models/shop.ron");
     assert!(ran.code == 1 && ran.out.lines().count() <= 36, "{}", ran.out);
+}
+
+#[test]
+fn each_fix_clears_every_weak_point() -> Result<(), Error> {
+    // Each asks for at least 1,200/s of its 1,000/s once every attempt is made.
+    let advice = fix(&side_by_side(&[(400, THRICE), (450, THRICE), (600, HEDGED)])?);
+    assert!(!advice.fixes().is_empty());
+    for found in advice.fixes() {
+        assert!(found.confirmed() && ["s0", "s1", "s2"].iter().all(|name| found.action().contains(name)), "{found:?}");
+    }
+    Ok(())
+}
+
+#[test]
+#[ignore = "takes three CPU-minutes in a release build"]
+fn the_shop_is_mended_at_both_weak_points() -> Result<(), Error> {
     let model = shipped("shop")?;
     let advice = fix(&model);
     assert!(!advice.fixes().is_empty());

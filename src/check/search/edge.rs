@@ -103,7 +103,7 @@ mod tests {
                 interval.contains(0.4) && !interval.is_lower_bound() && trials <= most_trials,
                 "{interval:?} in {trials}"
             );
-            assert!(interval.high.is_some_and(|high| high < 1.2 * interval.low), "{interval:?}");
+            assert!(interval.high.is_some_and(|high| high / interval.low <= 1.1 / 0.9), "{interval:?}");
         }
     }
 

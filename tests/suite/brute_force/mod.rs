@@ -124,7 +124,7 @@ fn a_stored_truth_is_what_brute_force_finds() {
 }
 
 #[test]
-#[ignore = "takes half an hour in a release build, and writes the file again"]
+#[ignore = "takes an hour of CPU in a release build, and writes the file again"]
 fn measure_the_truths() -> std::io::Result<()> {
     let truths: Vec<Truth> =
         Vec::from_iter(SEEDS).into_par_iter().map(|seed| truth::measure(&systems::system(seed))).collect();
