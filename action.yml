@@ -5,8 +5,8 @@ inputs:
     description: The model file, from the root of the checkout
     required: true
   base:
-    description: The commit to compare with
-    default: ${{ github.event.pull_request.base.sha }}
+    description: The commit to compare with. By default, the one that the pull request has been merged into
+    default: ""
   tolerance:
     description: The share by which an exit or a tip load may fall
     default: 10%
@@ -24,7 +24,9 @@ runs:
       run: bash "$GITHUB_ACTION_PATH/integrations/github.sh"
       env:
         MODEL: ${{ inputs.model }}
-        BASE: ${{ inputs.base }}
+        CHOSEN_BASE: ${{ inputs.base }}
+        BASE: ${{ github.event.pull_request.base.sha }}
+        TIP: ${{ github.event.pull_request.head.sha }}
         TOLERANCE: ${{ inputs.tolerance }}
         PULL_REQUEST: ${{ inputs.comment == 'true' && github.event.pull_request.number || '' }}
         GH_TOKEN: ${{ github.token }}

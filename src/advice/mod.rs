@@ -6,3 +6,5 @@ mod mechanisms;
 mod places;
 pub(crate) mod remedies;
 mod scope;
+
+pub(crate) use scope::Remedy;

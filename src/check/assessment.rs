@@ -2,7 +2,7 @@
 
 use std::ops::Deref;
 
-use super::{Method, bottleneck, diagnosis::culprit, laws, search, solve};
+use super::{Method, Ordeal, bottleneck, diagnosis::culprit, laws, search, solve};
 use crate::{
     fixed_point::nominal,
     lab::Trigger,
@@ -50,6 +50,8 @@ pub(crate) struct Assessment {
     pub coverage: Vec<Method>,
     /// The lowest exit first.
     pub weak_points: Vec<Weakness>,
+    /// What sets the exit load of a system that has no weak point at its own, if the simulator saw it.
+    pub nearest: Option<Weakness>,
     /// What was simulated at the model's load.
     pub trials: Trials,
 }
@@ -63,6 +65,8 @@ pub(crate) struct Weakness {
     /// What left it so in simulation, and how the system was after the first of those.
     pub causes: Vec<Trigger>,
     pub state: Option<Snapshot>,
+    /// What the simulator found that exit with.
+    pub ordeal: Ordeal,
 }
 
 /// The evidence from the simulator.
@@ -83,7 +87,7 @@ pub(crate) struct Trials {
 
 impl Weakness {
     pub(super) fn solved(service: usize, exit: f64) -> Self {
-        Self { service, exit: Interval::solved(exit), causes: Vec::new(), state: None }
+        Self { service, exit: Interval::solved(exit), causes: Vec::new(), state: None, ordeal: Ordeal::NormalDay }
     }
 }
 
@@ -101,7 +105,7 @@ pub(crate) fn assess(model: &Model, goal: Goal<'_>) -> Assessment {
 }
 
 /// In the simulator, even if the solver could.
-pub(super) fn simulate(model: &Model, goal: Goal<'_>) -> Assessment {
+pub(crate) fn simulate(model: &Model, goal: Goal<'_>) -> Assessment {
     assess_by(Method::Simulation, model, &essentials(model), goal)
 }
 
@@ -130,7 +134,8 @@ fn assess_by(method: Method, model: &Model, core: &Model, goal: Goal<'_>) -> Ass
         })
     };
     let weak_points = found.weak_points.into_iter().filter_map(lifted).collect();
-    Assessment { survey: lift.survey(found.survey), coverage, weak_points, ..found }
+    let nearest = found.nearest.and_then(lifted);
+    Assessment { survey: lift.survey(found.survey), coverage, weak_points, nearest, ..found }
 }
 
 pub(crate) fn survey(model: &Model) -> Assessment {
@@ -139,6 +144,12 @@ pub(crate) fn survey(model: &Model) -> Assessment {
 
 pub(crate) fn resting_states(model: &Model) -> Assessment {
     assess(model, Goal::Verdict)
+}
+
+/// The service that fails first on a normal day at a scale that is too high.
+pub(crate) fn first_to_fail(model: &Model, scale: f64) -> Option<usize> {
+    let loaded = model.scaled(scale);
+    culprit(&loaded, assess(&loaded, Goal::NormalDay).normal(), None)
 }
 
 /// The state that the simulator comes to from idle, or plain arithmetic if the model is too large for it.
@@ -155,6 +166,7 @@ impl Assessment {
             has_thresholds,
             coverage: Vec::new(),
             weak_points: Vec::new(),
+            nearest: None,
             trials: Trials::default(),
         }
     }

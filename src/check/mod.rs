@@ -20,7 +20,9 @@ mod solve;
 mod verdict;
 mod witness;
 
-pub(crate) use assessment::{Assessment, Goal, Weakness, assess, resting_states, simulated_day, survey};
+pub(crate) use assessment::{
+    Assessment, Goal, Weakness, assess, first_to_fail, resting_states, simulate, simulated_day, survey,
+};
 pub use blast::{Blast, Trouble};
 pub use curve::AtLoad;
 pub use diagnosis::LoopStep;
@@ -36,7 +38,7 @@ pub(crate) use replay::{Played, Replay};
 pub use report::{BadMinute, Coverage, Equilibrium, Report, Threshold, WeakPoint};
 pub use requirements::RequirementResult;
 pub(crate) use requirements::{passes_cheaply, required};
-pub(crate) use search::busiest;
+pub(crate) use search::{busiest, edge::Shown, rematch::Ordeal};
 pub use verdict::Verdict;
 pub use witness::{Shedding, Witness};
 
@@ -121,7 +123,8 @@ impl<'a> Checker<'a> {
         self.report_of(&mut self.tested(found))
     }
 
-    fn tested(&self, found: Assessment) -> Assessment {
+    /// With the simulator's second opinion, unless there is to be no witness.
+    pub(crate) fn tested(&self, found: Assessment) -> Assessment {
         if self.has_witness { second_opinion::on(self.model, found) } else { found }
     }
 

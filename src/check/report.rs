@@ -224,12 +224,10 @@ impl Report {
         let (accepted, open): (Vec<_>, Vec<_>) = all.into_iter().partition(|(own, _)| own.accepted().is_some());
         let (findings, at_weak_points) = open.into_iter().unzip();
         let is_idle = |own: &&Accepted| accepted.iter().all(|(found, _)| !own.covers(found.code(), found.path()));
-        let idle = model.parts().accept.iter().filter(is_idle).map(|own| {
-            let place = own.at.as_deref().unwrap_or("any place");
-            Caveat::new(
-                CaveatKind::Note,
-                format!("it accepts {} at {place}, where there is no such finding", own.finding),
-            )
+        let idle = model.parts().accept.iter().filter(is_idle).filter_map(|entry| {
+            let place = entry.at.as_deref().unwrap_or("any place");
+            let text = format!("it accepts {} at {place}, where there is no such finding", entry.finding?);
+            Some(Caveat::new(CaveatKind::Note, text))
         });
         let assumptions = Vec::from_iter(model.assumptions().into_iter().chain(idle));
         let mut report = Self {

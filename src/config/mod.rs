@@ -13,7 +13,7 @@ mod terms;
 #[cfg(feature = "import")]
 pub(crate) use deployment::{Basis, Deployment, Workload};
 #[cfg(feature = "import")]
-pub(crate) use formats::Reader;
+pub(crate) use formats::{Owners, Reader};
 pub use policy::Policy;
 pub(crate) use policy::Pool;
 pub(crate) use presets::preset;

@@ -26,6 +26,9 @@ answer! {
         // Whether it is of a kind that format 1 did not read. It then takes no name from the others, and a model that
         // names no policy means one of those.
         pub(crate) is_secondary: bool,
+        // Checksums of the values that were read for it, and of those that it names as not modelled.
+        pub(crate) read_marks: Vec<u64>,
+        pub(crate) named_marks: Vec<u64>,
         /// Where it probably does not do what its author meant.
         pub(crate) warnings: Vec<String> => &[String],
         /// Settings that affect load but that a model cannot express, and what had to be assumed.
@@ -88,6 +91,8 @@ impl Policy {
             scope: Scope::default(),
             fault: None,
             is_secondary: false,
+            read_marks: Vec::new(),
+            named_marks: Vec::new(),
             instances: None,
             copies: 1,
             ejection: None,

@@ -1,15 +1,20 @@
 //! The smallest further change that mends a harm, and leaves what the author meant.
 
+use indexmap::IndexSet;
+
 use super::{
     Cause,
-    harm::{Harm, Kind, Trials},
+    harm::{Harm, Kind},
+    trials::Trials,
 };
 use crate::{
     Model, Setting,
-    advice::remedies::{self, Approach},
+    advice::{
+        Remedy,
+        remedies::{self, Approach},
+    },
     bisection::Bracket,
-    model_file::Range,
-    notation::tree::Unit,
+    model_file::{Range, differences::Numbers, guesses::field_of},
 };
 
 answer! {
@@ -33,45 +38,58 @@ keys!(Cure, |cure| {
     keeps_change: cure.keeps_change(),
 });
 
-pub(super) fn find(new: &Model, harm: &Harm, causes: &[Cause], trials: &Trials) -> Option<Cure> {
-    /// The trials that going part of the way back needs.
-    const SPARED: u64 = 4;
-    let mends = |settings: &[Setting]| {
-        new.with_settings(settings).ok().and_then(|own| trials.shows(&own, trials.mended_at)) == Some(false)
-    };
-    let cure = |action: String, settings: Vec<Setting>, keeps_change: bool| {
-        let cured = new.with_settings(&settings).ok();
-        let in_source = settings.iter().filter_map(|own| cured.as_ref()?.in_source_terms(own));
-        let in_source = indexmap::IndexSet::<String>::from_iter(in_source);
-        Cure { action, in_source: in_source.into_iter().collect(), settings, keeps_change }
-    };
+/// The trials that going part of the way back needs.
+const SPARED: u64 = 4;
+/// Going part of the way back stops within this share of a value that does the harm.
+const CLOSE: f64 = 0.02;
+
+/// `causes` has the one to blame first.
+pub(super) fn find(new: &Model, harm: &Harm, causes: &[Cause], trials: &Trials<'_>) -> Option<Cure> {
+    let mends = |settings: &[Setting]| new.with_settings(settings).is_ok_and(|cured| trials.is_mended(&cured));
     let first = causes.first()?;
-    let approach = if first.path().contains(".retry") || first.path().contains(".hedge") {
-        Approach::Retries
-    } else {
-        Approach::Queues
-    };
-    let is_changed = |setting: &Setting| {
-        causes.iter().any(|own| own.path() == setting.path() || own.undo.iter().any(|own| own.path() == setting.path()))
-    };
-    // No defence makes up for capacity that is not there, and more workers do not bring back CPU.
-    let is_capacity = matches!(harm.kind, Kind::Overloaded | Kind::Tip | Kind::Broken);
-    let mut others = if is_capacity { Vec::new() } else { remedies::at(new, harm.service, approach) };
-    others.retain(|own| own.changes.iter().flat_map(|own| &own.settings).all(|own| !is_changed(own)));
-    let beside =
-        others.iter().find_map(|own| own.mildest(|change| trials.left.get() > SPARED && mends(&change.settings)));
+    let beside = defences(new, harm, causes)
+        .iter()
+        .find_map(|remedy| remedy.mildest(|change| trials.left() > SPARED && mends(&change.settings)).cloned());
     if let Some(change) = beside {
-        return Some(cure(change.action.clone(), change.settings.clone(), true));
+        return Some(Cure { keeps_change: true, ..Cure::new(new, change.action, change.settings) });
     }
-    let attempts = || Some((Unit::Count, [first.from().parse().ok()?, first.to().parse().ok()?]));
-    let (unit, [from, to]) = first.difference.numbers.or_else(attempts)?;
+    let Numbers { unit, from, to } =
+        first.numbers.filter(|numbers| numbers.from.is_finite() && numbers.to.is_finite())?;
     let range = Range::at(first.path().to_owned(), unit, from).between(from.min(to), from.max(to));
-    let next = |own: Bracket| {
-        let middle = range.rounded(if own.good.min(own.bad) > 0.0 { own.geometric_middle() } else { own.middle() });
-        (trials.left.get() > 0 && middle != own.good && (middle / own.bad - 1.0).abs() > 0.02).then_some(middle)
+    let next = |bracket: Bracket| {
+        let is_positive = bracket.good.min(bracket.bad) > 0.0;
+        let middle = range.rounded(if is_positive { bracket.geometric_middle() } else { bracket.middle() });
+        let is_news = middle != bracket.good && (middle / bracket.bad - 1.0).abs() > CLOSE;
+        (trials.left() > 0 && is_news).then_some(middle)
     };
     let value = Bracket { good: from, bad: to }.bisect(next, |value| mends(&[range.setting(value)])).good;
-    let (setting, way) = (range.setting(value), if to > from { "higher" } else { "lower" });
-    (value != from)
-        .then(|| cure(format!("take {} no {way} than {}", setting.path(), setting.value()), vec![setting], false))
+    let setting = range.setting(value);
+    let way = if to > from { "higher" } else { "lower" };
+    let action = format!("take {} no {way} than {}", setting.path(), setting.value());
+    (value != from).then(|| Cure::new(new, action, vec![setting]))
+}
+
+/// The remedies that touch none of the changed values.
+fn defences(new: &Model, harm: &Harm, causes: &[Cause]) -> Vec<Remedy> {
+    // No defence makes up for capacity that is not there, and more workers do not bring back CPU.
+    let is_capacity = matches!(harm.kind, Kind::Overloaded | Kind::Tip | Kind::Broken | Kind::Client { .. });
+    let Some(service) = new.service_index(&harm.is.service).ok().filter(|_| !is_capacity) else { return Vec::new() };
+    let field = causes.first().map(|cause| field_of(cause.path())).unwrap_or_default();
+    let is_of_retries = matches!(field.split('.').next(), Some("retry" | "hedge"));
+    let is_changed = |setting: &Setting| {
+        let mut paths = causes.iter().flat_map(|cause| cause.undo.iter().map(Setting::path).chain([cause.path()]));
+        paths.any(|path| path == setting.path())
+    };
+    let mut all = remedies::at(new, service, if is_of_retries { Approach::Retries } else { Approach::Queues });
+    all.retain(|remedy| !remedy.changes.iter().flat_map(|change| &change.settings).any(is_changed));
+    all
+}
+
+impl Cure {
+    fn new(model: &Model, action: String, settings: Vec<Setting>) -> Self {
+        let cured = model.with_settings(&settings).ok();
+        let in_source: IndexSet<String> =
+            settings.iter().filter_map(|setting| cured.as_ref()?.in_source_terms(setting)).collect();
+        Self { action, in_source: in_source.into_iter().collect(), settings, keeps_change: false }
+    }
 }

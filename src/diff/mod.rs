@@ -1,86 +1,31 @@
 //! What a change does: whether things got worse, which part of it did that, and what would mend it.
 
+mod blame;
 mod causes;
+mod comparison;
 mod cure;
+mod fall;
+mod focus;
 mod harm;
-
-use std::collections::HashSet;
+mod judgement;
+mod side;
+mod trials;
+mod unread;
 
 pub use causes::Cause;
+pub use comparison::{Change, Comparison, Standing};
 pub use cure::Cure;
-use harm::{Harm, Side};
+use harm::Harm;
+use judgement::Judgement;
+use side::{Pair, Side};
+use trials::Trials;
+pub use unread::Unread;
 
 use crate::{
-    Factor, Model, Rate, Ratio,
-    check::{Checker, Finding, Report, Verdict, survey},
+    Model, Ratio,
+    check::{Checker, Finding, Report},
     survey::{Caveat, CaveatKind, Caveats},
 };
-
-words! {
-    /// What a change amounts to.
-    Change {
-        /// The verdict is worse, a requirement no longer holds, there is a new weak point, or an exit or tip load fell.
-        Worse = "worse",
-        /// The opposite of one of those, and none of them.
-        Better = "better",
-        /// Neither.
-        Same = "same",
-        /// One of the two could not be judged. Never treat this as a pass.
-        Unknown = "unknown",
-    }
-}
-
-answer! {
-    /// One of the two models.
-    Standing {
-        /// Its verdict.
-        verdict: Verdict,
-        /// Its requests a second.
-        load: Rate,
-        exit_scale: Option<Factor>,
-        tip_scale: Option<Factor>,
-        /// The load below which it always recovers. `None` if no load is too much.
-        exit_load: Option<Rate>,
-        /// The load above which it falls over unaided, likewise.
-        tip_load: Option<Rate>,
-        /// The names of its weak points, the weakest first.
-        weak_points: Vec<String> => &[String],
-    }
-}
-
-answer! {
-    /// The result of a [`Diff`].
-    Comparison {
-        headline: String,
-        /// What the change amounts to.
-        change: Change,
-        /// The model as it was.
-        before: Standing => &Standing,
-        /// The model as it is.
-        after: Standing => &Standing,
-        /// Each way in which it is worse or, if there is none, better.
-        effects: Vec<String> => &[String],
-        /// Every value that changed, the weightiest first.
-        causes: Vec<Cause> => &[Cause],
-        /// The smallest further change that was found to mend it.
-        fix: Option<Cure> => Option<&Cure>,
-        /// The findings that it did not have before. They fail nothing.
-        new_findings: Vec<Finding> => &[Finding],
-        caveats: Caveats,
-    } keys by hand
-}
-
-keys!(Comparison, |found| {
-    summary: found.headline(),
-    change: found.change(),
-    before: found.before(),
-    after: found.after(),
-    effects: found.effects(),
-    causes: found.causes(),
-    fix: found.fix(),
-    new_findings: found.new_findings(),
-    caveats: found.caveats(),
-});
 
 /// Compares a model with an earlier one.
 ///
@@ -99,12 +44,14 @@ pub struct Diff<'a> {
     old: &'a Model,
     new: &'a Model,
     tolerance: Ratio,
+    has_advice: bool,
+    gaps: Vec<Unread>,
 }
 
 impl<'a> Diff<'a> {
     /// With a tolerance of 10%.
     pub fn new(old: &'a Model, new: &'a Model) -> Self {
-        Self { old, new, tolerance: Ratio::computed(0.1) }
+        Self { old, new, tolerance: Ratio::computed(0.1), has_advice: true, gaps: Vec::new() }
     }
 
     setters! {
@@ -112,122 +59,80 @@ impl<'a> Diff<'a> {
         tolerance(Ratio),
     }
 
+    /// Leaves out the search for the cause of a harm, and for a fix.
+    pub fn without_advice(self) -> Self {
+        Self { has_advice: false, ..self }
+    }
+
+    /// Notes a file whose earlier content is not known, so that the change cannot pass. `why` follows the file's name in
+    /// a sentence.
+    pub fn missing(mut self, file: impl Into<String>, why: impl Into<String>) -> Self {
+        self.gaps.push(Unread::whole_file(file.into(), why.into()));
+        self
+    }
+
     /// Makes the comparison.
     pub fn run(&self) -> Comparison {
-        let (old, new, tolerance) = (self.old, self.new, self.tolerance.get());
-        let mut causes = causes::all(old, new);
-        let [was, is] = [old, new].map(|own| own.parts());
-        let is_untouched =
-            causes.is_empty() && (&was.doubts, &was.scenarios, &was.cells) == (&is.doubts, &is.scenarios, &is.cells);
-        let (found, earlier) = rayon::join(|| survey(new), || (!is_untouched).then(|| survey(old)));
-        let surveys = [earlier.unwrap_or_else(|| found.clone()), found];
-        let report = |model: &Model, end: usize| Checker::new(model).without_witness().report(surveys[end].clone());
-        let (mut before, mut after) = rayon::join(|| report(old, 0), || report(new, 1));
-        let mut caveats = Caveats::default();
-        let mut harms = harm::between([Side(old, &before), Side(new, &after)], &causes, tolerance, &mut caveats);
-        // A failure needs no witness to be believed, but a pass does.
-        if harms.is_empty() && !is_untouched {
-            let replayed = Checker::new(new).report(surveys[1].clone());
-            if (replayed.verdict(), replayed.exit()) != (after.verdict(), after.exit()) {
-                (before, after) = (Checker::new(old).report(surveys[0].clone()), replayed);
-                harms = harm::between([Side(old, &before), Side(new, &after)], &causes, tolerance, &mut caveats);
-            }
-        }
-        let sides = [Side(old, &before), Side(new, &after)];
-        let gains = harm::between([sides[1], sides[0]], &causes, tolerance, &mut Caveats::default());
-        let (change, effects) = match (before.verdict(), after.verdict()) {
-            _ if !harms.is_empty() => (Change::Worse, harms.iter().map(|own| own.as_loss(sides)).collect()),
-            _ if is_untouched => (Change::Same, Vec::new()),
-            (Verdict::Unknown, Verdict::Stable) => (Change::Better, vec!["it can now be judged".to_owned()]),
-            _ if harm::is_undecided(sides, tolerance) => (Change::Unknown, Vec::new()),
-            _ if !gains.is_empty() => (Change::Better, gains.iter().map(|own| own.as_gain(sides)).collect()),
-            _ => (Change::Same, Vec::new()),
+        let pair = Pair::new(self.old.clone(), self.new.clone());
+        let report = |side: &Side| Checker::new(&side.model).without_witness().report(side.found.clone());
+        let (before, after) = rayon::join(|| report(&pair.old), || report(&pair.new));
+        let Judgement { mut harms, gains, .. } = Judgement::new(&pair, &before, &after, self.tolerance.get());
+        let doubts = self.new.parts().doubts.iter().chain(&self.old.parts().doubts);
+        harms.open.splice(0..0, doubts.map(|doubt| format!("its sources were not read whole: {doubt}")));
+
+        let mut causes = causes::all(self.old, self.new);
+        let unread: Vec<Unread> =
+            self.gaps.iter().cloned().chain(unread::between(self.old, self.new, &causes)).collect();
+        let (change, effects) = if !harms.found.is_empty() {
+            (Change::Worse, harms.found.iter().map(Harm::as_loss).collect())
+        } else if !unread.is_empty() || !harms.open.is_empty() {
+            (Change::Unknown, Vec::new())
+        } else if !gains.found.is_empty() {
+            (Change::Better, gains.found.iter().map(Harm::as_gain).collect())
+        } else {
+            (Change::Same, Vec::new())
         };
+        if let Some(first) = harms.found.first().or(gains.found.first()) {
+            blame::rank(&mut causes, self.new, &first.is.service);
+        }
         let mut fix = None;
-        if let Some(harm) = harms.first() {
-            let trials = Harm::trials(harm, sides, tolerance);
-            causes::blame(&mut causes, new, harm, &trials);
-            fix = cure::find(new, harm, &causes, &trials);
-        } else if let Some(gain) = gains.first() {
-            causes::rank(&mut causes, new, old.service_name(gain.service));
+        if let Some(harm) = harms.found.first().filter(|_| self.has_advice) {
+            let trials = Trials::new(harm, self.new, after.method(), self.tolerance.get());
+            blame::blame(&mut causes, self.new, &trials);
+            fix = cure::find(self.new, harm, &causes, &trials);
         }
-        let known = HashSet::<_>::from_iter(before.findings().iter().map(|own| (own.code() as usize, own.path())));
-        let is_new = |own: &&Finding| !known.contains(&(own.code() as usize, own.path()));
-        let new_findings = after.findings().iter().filter(is_new).map(|own| own.placed_in(new)).collect();
-        // A setting that has only moved to another line is not new.
-        let unplaced = |caveat: &Caveat| caveat.to_string().split(" (line ").next().unwrap_or_default().to_owned();
-        let said = HashSet::<_>::from_iter(before.typed_caveats().iter().map(unplaced));
-        caveats.extend(after.typed_caveats().iter().filter(|own| !said.contains(&unplaced(own))).cloned());
-        let (before, after, unknown) = (Standing::of(&before), Standing::of(&after), harm::why_undecided(sides));
-        let mut found =
-            Comparison { headline: String::new(), change, before, after, effects, causes, fix, new_findings, caveats };
-        found.headline = found.sentence(&unknown, new.guesses().len());
-        found
+        let mut comparison = Comparison {
+            headline: String::new(),
+            change,
+            before: Standing::of(&before),
+            after: Standing::of(&after),
+            effects,
+            causes,
+            unread,
+            fix,
+            new_findings: self.new_findings(&before, &after),
+            caveats: new_caveats(&before, &after),
+        };
+        comparison.headline = comparison.sentence(harms.open.first(), !self.new.guesses().is_empty());
+        comparison
+    }
+
+    fn new_findings(&self, before: &Report, after: &Report) -> Vec<Finding> {
+        let is_known = |finding: &Finding| {
+            before.findings().iter().any(|known| known.code() == finding.code() && known.path() == finding.path())
+        };
+        after
+            .findings()
+            .iter()
+            .filter(|finding| !is_known(finding))
+            .map(|finding| finding.placed_in(self.new))
+            .collect()
     }
 }
 
-impl Standing {
-    fn of(report: &Report) -> Self {
-        let [exit, tip] = [report.exit(), report.tip()];
-        Self {
-            verdict: report.verdict(),
-            load: report.load(),
-            exit_scale: exit.map(|own| own.scale()),
-            tip_scale: tip.map(|own| own.scale()),
-            exit_load: exit.map(|own| own.load()),
-            tip_load: tip.map(|own| own.load()),
-            weak_points: report.weak_points().iter().map(|own| own.service().to_owned()).collect(),
-        }
-    }
-}
-
-impl Comparison {
-    /// What could not be established, and was not in doubt before the change.
-    pub fn caveats(&self) -> &[String] {
-        self.caveats.texts()
-    }
-
-    /// The same, each with its kind.
-    pub fn typed_caveats(&self) -> &[Caveat] {
-        self.caveats.all()
-    }
-
-    /// The consequence and its cause.
-    pub fn headline(&self) -> &str {
-        &self.headline
-    }
-
-    fn sentence(&self, unknown: &str, guesses: usize) -> String {
-        let (was, is) = (self.before.verdict, self.after.verdict);
-        let verdicts = if was == is { format!("still {is}") } else { format!("{was} → {is}") };
-        let verdicts =
-            if is == Verdict::Stable && guesses > 0 { format!("{verdicts}, on guessed numbers") } else { verdicts };
-        let (effect, count) = (
-            self.effects.first().map_or("", String::as_str),
-            crate::error::counted(self.causes.len(), "changed value"),
-        );
-        let unseen = self.caveats.all().iter().find(|caveat| caveat.kind() == CaveatKind::NotModelled);
-        match self.change {
-            Change::Unknown => format!("Unknown: {unknown}"),
-            Change::Same if unseen.is_some() => {
-                format!(
-                    "Same as far as the model sees: {verdicts}. This is new, and {}.",
-                    unseen.map(Caveat::to_string).unwrap_or_default()
-                )
-            }
-            Change::Same if !self.new_findings.is_empty() => {
-                let findings = crate::error::counted(self.new_findings.len(), "new finding");
-                format!("Same, but with {findings}: {verdicts}, with {count}.")
-            }
-            Change::Same if self.causes.is_empty() => {
-                format!("Same: nothing that the model reads has changed. It is {verdicts}.")
-            }
-            Change::Same => format!("Same: {verdicts}, with {count}."),
-            Change::Better => match &self.causes[..] {
-                [only] => format!("Better: {verdicts}. {}, so {effect}.", only.sentence()),
-                _ => format!("Better: {verdicts}. With {count}, {effect}."),
-            },
-            Change::Worse => format!("Worse: {verdicts}. {}", causes::account(&self.causes, effect)),
-        }
-    }
+/// What is not modelled is left out, since a change to that is among the unread.
+fn new_caveats(before: &Report, after: &Report) -> Caveats {
+    let is_new =
+        |caveat: &&Caveat| caveat.kind() != CaveatKind::NotModelled && !before.typed_caveats().contains(caveat);
+    after.typed_caveats().iter().filter(is_new).cloned().collect()
 }

@@ -59,6 +59,8 @@ pub(crate) struct FieldOrigin {
     pub key: &'static str,
     pub file: String,
     pub line: usize,
+    /// As the file has it. Empty for a default.
+    pub written: String,
 }
 
 impl Origin {

@@ -19,6 +19,7 @@ mod requirement;
 mod scenario;
 mod service;
 mod topology;
+mod unread;
 mod validate;
 mod variations;
 mod work;
@@ -41,6 +42,7 @@ pub use requirement::Requirement;
 pub use scenario::Scenario;
 use serde::{Deserialize, Serialize};
 pub use service::Service;
+pub(crate) use unread::UnreadSetting;
 pub use work::Work;
 pub(crate) use worst_state::{Depth, WorstState};
 
@@ -105,7 +107,7 @@ pub(crate) struct Parts {
     pub scenarios: Named<Scenario>,
     #[serde(default, skip_serializing_if = "is_default")]
     pub require: Vec<Requirement>,
-    /// Findings that are known, each with the reason why it is all right.
+    /// Findings and unread changes that are known, each with the reason why it is all right.
     #[serde(default, skip_serializing_if = "is_default")]
     pub accept: Vec<Accepted>,
     #[serde(default, skip_serializing_if = "is_default")]
@@ -121,6 +123,9 @@ pub(crate) struct Parts {
     pub origins: Vec<(String, Origin)>,
     #[serde(skip)]
     pub unmodelled: Vec<String>,
+    /// Shared, since a search makes many copies of a model.
+    #[serde(skip)]
+    pub unread: std::sync::Arc<Vec<UnreadSetting>>,
     /// What its sources leave in doubt, so that there can be no verdict.
     #[serde(skip)]
     pub doubts: Vec<String>,
@@ -152,6 +157,13 @@ impl std::fmt::Debug for Text {
 
 fn ignored<'de, D: serde::Deserializer<'de>>(deserializer: D) -> Result<(), D::Error> {
     String::deserialize(deserializer).map(drop)
+}
+
+#[cfg(feature = "import")]
+impl Parts {
+    pub fn add_unread(&mut self, settings: impl IntoIterator<Item = UnreadSetting>) {
+        std::sync::Arc::make_mut(&mut self.unread).extend(settings);
+    }
 }
 
 impl Composite for Parts {
@@ -210,6 +222,16 @@ impl Model {
     /// What must hold.
     pub fn requirements(&self) -> &[Requirement] {
         &self.parts.require
+    }
+
+    /// The files beside its own that give it a value, or that set how one of its services is run.
+    pub fn source_files(&self) -> Vec<&str> {
+        let origins = self.parts.origins.iter().map(|(_, origin)| origin);
+        let of_values = origins.flat_map(|origin| origin.places.iter().map(|place| &place.file).chain([&origin.file]));
+        let of_programs =
+            self.parts.unread.iter().filter(|setting| setting.service.is_some()).map(|setting| &setting.file);
+        let files: std::collections::BTreeSet<&String> = of_values.chain(of_programs).collect();
+        files.into_iter().map(String::as_str).filter(|file| !file.is_empty()).collect()
     }
 
     pub(crate) fn new(parts: Parts) -> Result<Self, Error> {

@@ -11,7 +11,7 @@ use serde::{Deserialize, Deserializer, Serialize, de};
 
 use crate::{
     error::quoted,
-    notation::tree::{Children, Composite, Node},
+    notation::tree::{Children, Composite, Node, Shape},
     results::Lend,
 };
 
@@ -40,6 +40,10 @@ impl<T> Named<T> {
 impl<T: Node + serde::Serialize + serde::de::DeserializeOwned> Composite for Named<T> {
     fn parts(&mut self) -> Children<'_> {
         self.iter_mut().map(|(name, value)| (name.clone(), value as &mut dyn Node)).collect()
+    }
+
+    fn shape_of_parts(&self) -> Shape {
+        Shape::Map
     }
 
     fn unset() -> Option<Self> {

@@ -111,6 +111,10 @@ macro_rules! choice {
                 match self { $(Self::$variant $(($value))? $({ $($field),* })? => named!($($value)? $($($field),*)?),)* }
             }
 
+            fn shape_of_parts(&self) -> $crate::notation::tree::Shape {
+                $crate::notation::tree::Shape::Variant(match self { $(Self::$variant { .. } => stringify!($variant),)* })
+            }
+
             #[allow(unreachable_patterns, reason = "every variant may have one value")]
             fn sole_quantity(&mut self) -> Option<&mut dyn $crate::notation::tree::Node> {
                 match self { $($(Self::$variant($value) => Some($value),)?)* _ => None }

@@ -1,5 +1,6 @@
 //! Model files: reading RON and JSON, writing them back, and changing one value by its path.
 
+pub(crate) mod differences;
 pub(crate) mod edit;
 pub(crate) mod guesses;
 mod json;

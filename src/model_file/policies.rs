@@ -19,6 +19,8 @@ pub(crate) fn resolve(parts: &mut Parts, folder: &Path) -> Result<(), Error> {
         let policies = each.collect::<Result<_, _>>()?;
         stack(parts, caller, policies);
     }
+    #[cfg(feature = "import")]
+    parts.add_unread(reader.unread(&config::Owners::new()));
     Ok(())
 }
 
@@ -49,6 +51,8 @@ pub(super) fn read(layer: &Layer, reader: &mut Reader<'_>, folder: &Path) -> Res
             return refusal(format!("{path} has several policies; add a `name`, such as {first}"));
         }
     };
+    #[cfg(feature = "import")]
+    reader.note_acting(&policy);
     if name.is_none() && policies.len() > 1 {
         policy.not_modelled.push(format!("the other policies in {}; add a `name` to choose", quoted(path)));
     }

@@ -30,6 +30,17 @@ pub(crate) enum Unit {
     Factor,
 }
 
+/// What two values must share for their children to be compared.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Shape {
+    /// Every value of its type has the same.
+    Fixed,
+    Absent,
+    Variant(&'static str),
+    /// Its children are known by their names, and their order means nothing.
+    Map,
+}
+
 /// What something absent starts as when a path leads into it.
 pub(crate) trait Blank {
     fn blank() -> Self;
@@ -62,6 +73,10 @@ pub(crate) trait Node {
 
     fn children(&mut self) -> Children<'_> {
         Vec::new()
+    }
+
+    fn shape(&self) -> Shape {
+        Shape::Fixed
     }
 
     /// The value, if it is one number.
@@ -197,6 +212,10 @@ pub(crate) trait Composite: Serialize + DeserializeOwned {
         None
     }
 
+    fn shape_of_parts(&self) -> Shape {
+        Shape::Fixed
+    }
+
     /// What `none` leaves, if this is not required.
     fn unset() -> Option<Self> {
         None
@@ -232,6 +251,10 @@ impl<T: Composite> Node for T {
         self.parts()
     }
 
+    fn shape(&self) -> Shape {
+        self.shape_of_parts()
+    }
+
     fn quantity(&mut self) -> Option<(Unit, f64)> {
         self.sole_quantity()?.quantity()
     }
@@ -259,6 +282,10 @@ impl<T: Node + Blank> Node for Option<T> {
 
     fn children(&mut self) -> Children<'_> {
         self.as_mut().map(Node::children).unwrap_or_default()
+    }
+
+    fn shape(&self) -> Shape {
+        self.as_ref().map_or(Shape::Absent, Node::shape)
     }
 
     fn quantity(&mut self) -> Option<(Unit, f64)> {

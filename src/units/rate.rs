@@ -31,7 +31,7 @@ impl Rate {
     }
 
     /// To two significant digits, in the unit that it is shown in.
-    pub(crate) fn roughly(self) -> Self {
+    pub fn roughly(self) -> Self {
         let (period, _) = self.unit();
         Self::computed(format!("{:.1e}", self.0 * period).parse().map_or(self.0, |amount: f64| amount / period))
     }

@@ -1,17 +1,18 @@
 //! `tipover diff`.
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use tipover::{
-    Files, Model, Ratio,
+    Rate, Ratio,
+    check::Finding,
     diff::{Change, Comparison, Diff, Standing},
 };
 
 use crate::{
-    diagnostic::{BadInput, say},
-    git,
+    diagnostic::BadInput,
+    earlier::Earlier,
     input::Changes,
-    output::{Annotation, Case, Level, Outcome, Output, Value, as_flags, not_established, printable},
+    output::{Annotation, Case, Level, Outcome, Output, Value, as_flags, not_established},
 };
 
 /// Say what a change does, and fail only if it makes things worse
@@ -45,11 +46,11 @@ pub struct Args {
 
 impl Args {
     pub fn run(self) -> Result<Output, BadInput> {
-        let (old, new, file) = match (&self.models[..], &self.base) {
-            ([old, new], None) => (self.changes.read(old)?, self.changes.read(new)?, new),
+        let (earlier, new, file) = match (&self.models[..], &self.base) {
+            ([old, new], None) => (Earlier::whole(self.changes.read(old)?), self.changes.read(new)?, new),
             ([file], Some(revision)) => {
                 let new = self.changes.read(file)?;
-                (self.at_revision(revision, file, &new)?, new, file)
+                (Earlier::at(revision, file, &new, &self.changes)?, new, file)
             }
             _ => {
                 return Err(BadInput::Plain(
@@ -57,7 +58,11 @@ impl Args {
                 ));
             }
         };
-        let found = crate::output::while_waiting(|| Diff::new(&old, &new).tolerance(self.tolerance).run());
+        let mut diff = Diff::new(&earlier.model, &new).tolerance(self.tolerance);
+        for gap in &earlier.gaps {
+            diff = diff.missing(&gap.file, &gap.why);
+        }
+        let found = crate::output::while_waiting(|| diff.run());
         let output = output(&found, &file.display().to_string());
         if let Some(file) = &self.summary {
             let mut text = Vec::new();
@@ -68,83 +73,110 @@ impl Args {
         }
         Ok(output)
     }
-
-    fn at_revision(&self, revision: &str, file: &Path, new: &Model) -> Result<Model, BadInput> {
-        let then = git::at_revision(revision, file)?;
-        if then.open(file).is_ok() {
-            return self
-                .changes
-                .read_in(&then, file)
-                .map_err(|error| BadInput::Plain(format!("at {revision}: {error}")));
-        }
-        // The change that adds a model may change its sources too.
-        let (own, for_lists) = (file.to_owned(), then.clone());
-        let mixed = Files::new(move |path| if path == own { Files::disk().open(path) } else { then.open(path) });
-        let old = self.changes.read_in(&mixed.listing(move |path| for_lists.list(path)), file);
-        let how = if old.is_ok() { "only its sources are compared" } else { "there is nothing to compare it with" };
-        say(&printable(&format!("warning: {} is not in {revision}, so {how}", file.display())));
-        Ok(old.unwrap_or_else(|_| new.clone()))
-    }
 }
 
+/// So many changed values, or unread changes, fit on a screen with the rest.
+const MOST_LISTED: usize = 8;
+const MOST_FINDINGS: usize = 3;
+
 fn output(found: &Comparison, model: &str) -> Output {
-    const MOST: usize = 8;
     let mut output = Output::of(found.headline(), found);
     output.outcome = match found.change() {
         Change::Worse => Outcome::Fail,
         Change::Better | Change::Same => Outcome::Pass,
         _ => Outcome::Unknown,
     };
-    let row = |when: &str, own: &Standing| {
-        let weak = Some(own.weak_points().join(", ")).filter(|own| !own.is_empty());
-        vec![
-            (" ", when.into()),
-            ("verdict", own.verdict().to_string().into()),
-            ("load", own.load().into()),
-            ("recovers below", Value::or(own.exit_load(), "any")),
-            ("falls over above", Value::or(own.tip_load(), "none")),
-            ("weak points", Value::or(weak, "-")),
-        ]
-    };
     if found.change() != Change::Same {
         output.tabled([row("before", found.before()), row("after", found.after())]);
     }
-    output.list("Also", found.effects().iter().skip(1).map(|own| vec![own.clone()]));
-    let mut mend = String::new();
-    if let Some(fix) = found.fix() {
-        mend = format!(
-            "To {}, {}.",
-            if fix.keeps_change() { "keep the change" } else { "go part of the way" },
-            fix.action()
-        );
-        output.heading(&mend);
-        output.code([fix.in_source(), &[as_flags(fix.settings())]].concat().join("\n"));
-        mend = [&[mend], fix.in_source()].concat().join(" ");
-    } else if found.change() == Change::Worse {
-        output.paragraph("No small change was found that mends it. Undo it, or let `tipover fix` search further.");
-    }
-    let others = Vec::from_iter(found.causes().iter().filter(|own| !found.headline().contains(own.sentence())));
-    let rest = others.get(MOST).map(|_| format!("and {} more", others.len() - MOST));
-    output.list(
-        "Changed",
-        others.iter().take(MOST).map(|own| own.sentence().to_owned()).chain(rest).map(|own| vec![own]),
-    );
+    output.list("Also", found.effects().iter().skip(1).map(|effect| vec![effect.clone()]));
+    let advice = add_fix(&mut output, found);
+    let is_said = found.change() == Change::Better && found.causes().len() == 1;
+    let unsaid = found.causes().iter().filter(|cause| !cause.is_blamed() && !is_said);
+    output.list("Changed", some_of(unsaid.map(|cause| cause.sentence().to_owned()).collect()));
+    add_unread(&mut output, found);
     let finding =
-        |own: &tipover::check::Finding| vec![format!("{} at {}", own.code(), own.path()), own.message().to_owned()];
-    output.list("New findings", found.new_findings().iter().take(3).map(finding));
-    not_established(&mut output, found.typed_caveats(), 3);
+        |finding: &Finding| vec![format!("{} at {}", finding.code(), finding.path()), finding.message().to_owned()];
+    output.list("New findings", found.new_findings().iter().take(MOST_FINDINGS).map(finding));
+    not_established(&mut output, found.typed_caveats(), MOST_FINDINGS);
     output.rows("causes", found.causes());
 
-    let message = format!("{} {mend}", found.headline());
-    let level = if output.outcome == Outcome::Pass { Level::Note } else { Level::Error };
-    let mut places =
-        Vec::from_iter(found.causes().iter().filter(|own| own.is_blamed()).map(|own| (own.file(), own.line())));
-    places.extend((places.is_empty() && found.change() != Change::Same).then_some((None, None)));
-    let rule = found.change().to_string();
-    output.annotations =
-        places.into_iter().map(|place| Annotation::new(level, &rule, message.trim_end(), place, model)).collect();
-    output.annotations.extend(found.new_findings().iter().map(|own| Annotation::of(own, model)));
+    let message = format!("{} {advice}", found.headline()).trim_end().to_owned();
+    output.annotations = annotations(found, &message, model);
     output.cases =
         vec![Case { suite: model.to_owned(), name: "is no worse".to_owned(), outcome: output.outcome, message }];
     output
+}
+
+fn row(when: &str, standing: &Standing) -> Vec<(&'static str, Value)> {
+    let weak_points = Some(standing.weak_points().join(", ")).filter(|names| !names.is_empty());
+    vec![
+        (" ", when.into()),
+        ("verdict", standing.verdict().to_string().into()),
+        ("load", standing.load().into()),
+        ("recovers below", Value::or(standing.exit_load().map(Rate::roughly), "any")),
+        ("falls over above", Value::or(standing.tip_load().map(Rate::roughly), "none")),
+        ("weak points", Value::or(weak_points, "-")),
+    ]
+}
+
+fn some_of(mut lines: Vec<String>) -> impl Iterator<Item = Vec<String>> {
+    let rest = lines.len().saturating_sub(MOST_LISTED);
+    if rest > 0 {
+        lines.truncate(MOST_LISTED);
+        lines.push(format!("and {rest} more"));
+    }
+    lines.into_iter().map(|line| vec![line])
+}
+
+/// Gives the same advice as one line.
+fn add_fix(output: &mut Output, found: &Comparison) -> String {
+    let Some(fix) = found.fix() else {
+        if found.change() == Change::Worse {
+            output.paragraph("No small change was found that mends it. Undo it, or let `tipover fix` search further.");
+        }
+        return String::new();
+    };
+    let aim = if fix.keeps_change() { "keep the change" } else { "go part of the way" };
+    let advice = format!("To {aim}, {}.", fix.action());
+    output.heading(&advice);
+    output.code([fix.in_source(), &[as_flags(fix.settings())]].concat().join("\n"));
+    [&[advice], fix.in_source()].concat().join(" ")
+}
+
+fn add_unread(output: &mut Output, found: &Comparison) {
+    let in_the_headline = if found.change() == Change::Unknown { 1 } else { 0 };
+    output.list(
+        "Not understood",
+        some_of(found.unread().iter().skip(in_the_headline).map(ToString::to_string).collect()),
+    );
+    let accepts = found.unread().iter().filter_map(|unread| unread.accept()).take(MOST_LISTED);
+    let entries: Vec<String> = accepts.map(|accept| format!("(unread: {accept:?}, reason: \"…\")")).collect();
+    if !entries.is_empty() {
+        output.heading("Put what that does into the model, if it does anything, and then accept it there:");
+        output.code(format!("accept: [{}],", entries.join(", ")));
+    }
+}
+
+fn annotations(found: &Comparison, message: &str, model: &str) -> Vec<Annotation> {
+    let rule = found.change().to_string();
+    let level = if found.change() == Change::Better { Level::Note } else { Level::Error };
+    let blamed = found.causes().iter().filter(|cause| cause.is_blamed());
+    let mut all: Vec<Annotation> =
+        blamed.map(|cause| Annotation::new(level, &rule, message, (cause.file(), cause.line()), model)).collect();
+    let is_said_by_the_unread = found.change() == Change::Unknown && !found.unread().is_empty();
+    if all.is_empty() && found.change() != Change::Same && !is_said_by_the_unread {
+        all.push(Annotation::new(level, &rule, message, (None, None), model));
+    }
+    for unread in found.unread() {
+        all.push(Annotation::new(
+            Level::Error,
+            "unread",
+            &unread.to_string(),
+            (Some(unread.file()), unread.line()),
+            model,
+        ));
+    }
+    all.extend(found.new_findings().iter().map(|finding| Annotation::of(finding, model)));
+    all
 }

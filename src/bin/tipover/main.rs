@@ -15,6 +15,7 @@ mod confirm;
 mod diagnose;
 mod diagnostic;
 mod diff;
+mod earlier;
 mod explain;
 mod files;
 mod fix;

@@ -5,10 +5,12 @@ use rayon::prelude::*;
 use super::{
     BATCH, Lead, Search, all_stuck_together,
     edge::{CLOSE, Edge, Shown},
+    rematch::Ordeal,
     sampling::Care,
     subject::{Recovery, Sample},
 };
 use crate::{
+    check::Weakness,
     lab::{Luck, Start},
     model::WorstState,
     survey::Interval,
@@ -27,6 +29,8 @@ pub(super) struct Descent<'s> {
     pub edge: Edge,
     /// The bad state at the lowest load so far.
     pub lowest: Option<Lead<'s>>,
+    /// What the edge was last moved down for.
+    ordeal: Ordeal,
     /// The scale at which every start is known to pass, or zero.
     floor: f64,
     /// The scale under which it does not look.
@@ -37,12 +41,13 @@ impl<'s> Descent<'s> {
     /// From the highest scale that is to be tried. Every start is known to pass at `floor`, unless that is zero.
     pub fn from_top(search: &'s Search<'s>, top: f64, floor: f64) -> Self {
         let edge = Edge::between(top, f64::INFINITY);
-        Self { search, edge, lowest: None, floor, least: NEXT_TO_NONE * top.min(1.0) }
+        Self { search, edge, lowest: None, ordeal: Ordeal::NormalDay, floor, least: NEXT_TO_NONE * top.min(1.0) }
     }
 
     /// Down to where shedding ends this collapse.
     pub fn from_collapse(search: &'s Search<'s>, lead: &Lead<'s>) -> Self {
         let mut descent = Self::from_top(search, lead.collapse.scale, 0.0);
+        descent.ordeal = lead.ordeal();
         descent.shed(lead);
         descent
     }
@@ -57,6 +62,16 @@ impl<'s> Descent<'s> {
             Some(estimate) => Interval { estimate, ..interval },
             None => interval,
         }
+    }
+
+    /// The weak point of a bad state that this descent began with or met.
+    pub fn weakness(&self, lead: &Lead<'_>, exit: Interval) -> Weakness {
+        Weakness { ordeal: self.ordeal.clone(), ..lead.weakness(exit) }
+    }
+
+    /// That of the lowest, if there was any.
+    pub fn weakest(&self, exit: Interval) -> Option<Weakness> {
+        self.lowest.as_ref().map(|lead| self.weakness(lead, exit))
     }
 
     /// Tries each start at the highest load that has passed so far, and lowers the edge wherever one does not pass.
@@ -137,7 +152,8 @@ impl<'s> Descent<'s> {
     /// Moves the edge down from a bad state to where that ends.
     fn descend(&mut self, lead: Lead<'s>) {
         self.lowest = None;
-        if self.search.can_shed(&lead) {
+        self.ordeal = lead.ordeal();
+        if self.search.can_shed_from(lead.collapse.scale) {
             self.shed(&lead);
         } else {
             self.edge = Edge::between(self.floor, lead.collapse.scale);
@@ -200,7 +216,7 @@ impl<'s> Descent<'s> {
 }
 
 impl Sample<'_> {
-    fn shown(&self) -> Shown {
+    pub(super) fn shown(&self) -> Shown {
         match self {
             Self::NotApplicable | Self::Recovered(_) => Shown::Holds,
             Self::Down(_) => Shown::Fails,
@@ -240,7 +256,7 @@ impl Search<'_> {
     }
 
     /// More users than the model has may stay stuck in the system, so that shedding them would not give this model.
-    pub(super) fn can_shed(&self, lead: &Lead<'_>) -> bool {
-        lead.collapse.scale <= 1.0 || self.model.parts().clients.values().all(|client| client.load.get_rate().is_some())
+    pub(super) fn can_shed_from(&self, scale: f64) -> bool {
+        scale <= 1.0 || self.model.parts().clients.values().all(|client| client.load.get_rate().is_some())
     }
 }

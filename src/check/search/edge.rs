@@ -13,7 +13,7 @@ const ROUNDING: f64 = 1.001;
 
 /// What a trial at one load shows.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(in crate::check) enum Shown {
+pub(crate) enum Shown {
     Holds,
     Fails,
     Undecided,

@@ -6,6 +6,7 @@
 mod descent;
 pub(super) mod edge;
 mod observe;
+pub(super) mod rematch;
 pub(super) mod sampling;
 mod subject;
 mod thresholds;
@@ -13,6 +14,7 @@ mod thresholds;
 use std::sync::OnceLock;
 
 use rayon::prelude::*;
+use rematch::Ordeal;
 use sampling::Care;
 pub(super) use subject::trial_budget;
 use subject::{Collapse, Recovery, Sample, Subject, affordable_share};
@@ -91,14 +93,7 @@ pub(super) fn assess(model: &Model, goal: Goal<'_>) -> Assessment {
     };
     found.survey = Survey::of_day(idle.clone(), day.clone());
     let highest = if found.has_thresholds { thresholds::far(model) } else { 1.0 };
-    let search = Search {
-        model,
-        whole,
-        slices: idle.services.iter().map(|_| OnceLock::new()).collect(),
-        day: if day.healthy { day } else { idle.clone() },
-        safe_up_to: Bounds::new(model).safe_up_to(highest),
-        idle,
-    };
+    let search = Search::new(model, whole, idle, day, highest);
     search.run(&mut found, goal);
     if took_luck && found.weak_points.is_empty() {
         let text = "one normal day in three was unhealthy by chance, though no trigger left it down";
@@ -141,6 +136,18 @@ fn hopeless_client(model: &Model) -> Option<usize> {
 }
 
 impl<'a> Search<'a> {
+    /// `highest` is the highest scale at which the bounds may clear a service.
+    fn new(model: &'a Model, whole: Subject, idle: Snapshot, day: Snapshot, highest: f64) -> Self {
+        Self {
+            model,
+            whole,
+            slices: idle.services.iter().map(|_| OnceLock::new()).collect(),
+            day: if day.healthy { day } else { idle.clone() },
+            safe_up_to: Bounds::new(model).safe_up_to(highest),
+            idle,
+        }
+    }
+
     fn run(&'a self, found: &mut Assessment, goal: Goal<'_>) {
         for service in
             self.suspects(1.0).into_iter().filter(|&service| goal.asks_about(self.model.service_name(service)))
@@ -183,7 +190,7 @@ impl<'a> Search<'a> {
         }
         let exit = found.tip.as_ref().map_or(Interval::solved(1.0), |tip| tip.scale);
         let overloaded = culprit(self.model, found.normal(), None);
-        found.add_weak_points(overloaded.map(|service| Weakness { service, exit, causes: Vec::new(), state: None }));
+        found.add_weak_points(overloaded.map(|service| Weakness { exit, ..Weakness::solved(service, 1.0) }));
     }
 
     /// Every service that gets load, the likeliest to stay down first.
@@ -370,7 +377,12 @@ fn add_bad_states(found: &mut Assessment) {
 impl Lead<'_> {
     fn weakness(&self, exit: Interval) -> Weakness {
         let Collapse { culprit, state, cause, .. } = &self.collapse;
-        Weakness { service: *culprit, exit, causes: Vec::from_iter(cause.clone()), state: Some(state.clone()) }
+        let causes = Vec::from_iter(cause.clone());
+        Weakness { service: *culprit, exit, causes, state: Some(state.clone()), ordeal: self.ordeal() }
+    }
+
+    fn ordeal(&self) -> Ordeal {
+        Ordeal::Trouble { start: self.starts[0].clone(), scale: self.collapse.scale }
     }
 }
 

@@ -89,7 +89,7 @@ impl<'s> Search<'s> {
         let mut descent = Descent::from_top(self, top, 0.0);
         descent.try_starts(tried.undecided.into_iter().map(|(start, _)| start).collect());
         descent.try_lighter_loads(&tried.recoveries);
-        found.add_weak_points(descent.lowest.iter().map(|lead| lead.weakness(descent.interval())));
+        found.add_weak_points(descent.weakest(descent.interval()));
         if descent.edge.unproven.is_finite() { descent.interval().min(tip) } else { tip }
     }
 
@@ -110,7 +110,7 @@ impl<'s> Search<'s> {
         descent.try_lighter_loads(&recoveries);
         if descent.edge.unproven.is_finite() {
             lowest = descent.interval().min(lowest);
-            weak.extend(descent.lowest.map(|lead| lead.weakness(lowest)));
+            weak.extend(descent.weakest(lowest));
         }
         found.add_weak_points(weak);
         Some(lowest)
@@ -122,7 +122,7 @@ impl<'s> Search<'s> {
         let mut descent = Descent::from_collapse(self, first);
         let recoveries = descent.try_starts(leads.iter().flat_map(|lead| lead.starts.clone()).collect());
         descent.try_lighter_loads(&recoveries);
-        let mut weak = first.weakness(descent.interval());
+        let mut weak = descent.weakness(first, descent.interval());
         let others = descent.lowest.iter().chain(&leads[1..]);
         weak.causes.extend(others.filter_map(|lead| lead.collapse.cause.clone()));
         weak
@@ -148,8 +148,9 @@ impl<'s> Search<'s> {
             false if top < far(self.model) => tip,
             false => Interval::at_least(top / BY_CHANCE),
         };
+        found.nearest = descent.weakest(exit);
         if descent.edge.failed <= 1.0 {
-            found.add_weak_points(descent.lowest.iter().map(|lead| lead.weakness(exit)));
+            found.add_weak_points(descent.weakest(exit));
         } else if descent.edge.passed < 1.0 || (exit.is_cut_short && exit.estimate <= 1.0) {
             let text = "a collapse from another load could not be followed within the effort allowed, and may last";
             found.survey.doubts.push(Caveat::new(CaveatKind::Effort, text));
@@ -170,7 +171,7 @@ impl<'s> Search<'s> {
     fn confirm_at_the_load(&'s self, descent: &mut Descent<'s>, found: &mut Assessment) {
         let is_near = descent.edge.unproven > 1.0 && descent.edge.interval().contains(1.0);
         let Some(lead) = descent.lowest.as_ref().filter(|_| is_near) else { return };
-        let sample = match self.can_shed(lead) {
+        let sample = match self.can_shed_from(lead.collapse.scale) {
             true => lead.collapse.shed_to(1.0, Care::Utmost),
             false => self.sample(&lead.starts[0], 1.0, Care::Utmost),
         };

@@ -1,6 +1,9 @@
 //! Values out of a tree, with placeholders resolved or noted as open.
 
-use super::tree::{Entry, Node, UNRENDERED, letters};
+use super::{
+    marks,
+    tree::{Entry, Node, UNRENDERED, letters},
+};
 use crate::{
     Error, Probability, Seconds,
     config::Policy,
@@ -36,8 +39,10 @@ impl Policy {
     /// Notes where a field of the model is set, unless that is known or it is a default.
     pub(super) fn note_place(&mut self, field: &'static str, key: &'static str, node: &Node) {
         if node.line > 0 && self.origin.places.iter().all(|own| own.field != field) {
-            self.origin.places.push(FieldOrigin { field, key, file: node.file.to_string(), line: node.line });
+            let written = node.text().unwrap_or_default().to_owned();
+            self.origin.places.push(FieldOrigin { field, key, file: node.file.to_string(), line: node.line, written });
         }
+        self.read_marks.extend(marks::of_words(node));
     }
 
     pub(super) fn secondary(self) -> Self {
@@ -75,6 +80,7 @@ impl Policy {
     pub(super) fn name_if_there(&mut self, name: &str, node: &Node) {
         if node.is_there() {
             self.leave_out(format!("{name} ({})", self.place(node)));
+            self.named_marks.extend(marks::of_words(node).chain([marks::of_line(node)]));
         }
     }
 
@@ -96,6 +102,7 @@ impl Policy {
         let Some(text) = node.text().map(str::trim) else {
             return if node.is_there() { Err(node.error("expected one value here")) } else { Ok(None) };
         };
+        self.read_marks.extend(marks::of_words(node));
         if let Some((_, field)) = FIELDS.iter().find(|(own, _)| *own == key) {
             self.note_place(field, "", node);
         }

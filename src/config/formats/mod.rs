@@ -9,6 +9,7 @@ mod ingress;
 mod istio;
 mod kubernetes;
 mod linkerd;
+mod marks;
 mod nginx;
 mod pgbouncer;
 mod resilience4j;
@@ -16,6 +17,7 @@ mod review;
 mod source;
 mod spring;
 mod tree;
+mod unread;
 mod workloads;
 mod yaml;
 
@@ -25,10 +27,12 @@ use std::{
     rc::Rc,
 };
 
+use marks::Marked;
 use source::Source;
+pub(crate) use unread::Owners;
 
 use super::{Deployment, Policy};
-use crate::{Error, ErrorKind, Files, files::unreadable};
+use crate::{Error, ErrorKind, Files, files::unreadable, model::UnreadSetting};
 
 /// The files of a folder that are looked into.
 const ENDINGS: [&str; 7] = ["yaml", "yml", "json", "conf", "cfg", "ini", "properties"];
@@ -42,11 +46,12 @@ pub(crate) struct Reader<'a> {
     may_quote: bool,
     sources: HashMap<String, (String, Source)>,
     found: HashMap<Vec<PathBuf>, Rc<[Policy]>>,
+    marked: Marked,
 }
 
 impl<'a> Reader<'a> {
     pub fn new(files: &'a Files, may_quote: bool) -> Self {
-        Self { files, may_quote, sources: HashMap::new(), found: HashMap::new() }
+        Self { files, may_quote, sources: HashMap::new(), found: HashMap::new(), marked: Marked::default() }
     }
 
     /// Files are read together, since a route in one can have its limits in another.
@@ -98,6 +103,19 @@ impl<'a> Reader<'a> {
         Ok(Deployment { used, files, ..found })
     }
 
+    /// Notes that the model uses a policy, or a workload's notes.
+    pub fn note_acting(&mut self, policy: &Policy) {
+        self.marked.add_acting(policy);
+    }
+
+    /// What may matter in all the files so far, and was not read.
+    pub fn unread(&self, owners: &Owners) -> Vec<UnreadSetting> {
+        let mut files: Vec<_> =
+            self.sources.iter().map(|(file, (text, source))| (file.as_str(), text.as_str(), source)).collect();
+        files.sort_by_key(|&(file, ..)| file);
+        unread::all(&files, &self.marked, owners)
+    }
+
     /// Refuses files from which nothing could be read.
     pub fn refuse_empty(&self, found: &Deployment, paths: &[PathBuf]) -> Result<(), Error> {
         match found.workloads.iter().map(|own| &own.notes.fault).min_by_key(|fault| fault.is_some()) {
@@ -143,6 +161,11 @@ impl<'a> Reader<'a> {
             policy.copies = running.filter_map(|own| own.count("instances")).fold(0, u64::saturating_add).max(1);
         }
         review::review(&mut policies);
+        for policy in
+            policies.iter().chain(&found.defaults).chain(found.workloads.iter().map(|workload| &workload.notes))
+        {
+            self.marked.add(policy);
+        }
         Ok((Deployment { policies, ..found }, all))
     }
 

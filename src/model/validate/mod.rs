@@ -30,6 +30,7 @@ pub(super) fn values(parts: &Parts) -> Result<(), Error> {
     parts.cells.iter().try_for_each(|own| own.validate(parts))?;
     for (index, own) in parts.accept.iter().enumerate() {
         let at = At(format!("accept.{index}"));
+        at.ensure(own.finding.is_some() != own.unread.is_some(), "finding", "give one of `finding` and `unread`")?;
         at.ensure(!own.reason.trim().is_empty(), "reason", "say why this is all right, for whoever reads it next")?;
         own.at.iter().try_for_each(|own| path::split(own).map(drop)).map_err(|error| at.place(error, "at"))?;
     }

@@ -4,7 +4,7 @@ use super::{Names, Written};
 use crate::{
     Count, Error,
     config::{Policy, Workload},
-    model::{Caller, Parts, path},
+    model::{Caller, Parts, UnreadSetting, path},
     notation::tree,
 };
 
@@ -49,6 +49,7 @@ pub(super) fn apply(parts: &mut Parts, service: usize, all: &[&Workload], writte
         for (field, value) in &workload.values {
             if written.at_service(service, field) {
                 origin.overruled.push(field);
+                parts.add_unread([UnreadSetting::overruled(&origin, &at, field, value.clone())]);
                 continue;
             }
             let value = if is_count(field) { total(field).to_string() } else { value.clone() };

@@ -12,9 +12,10 @@ pub(crate) use routes::{Routes, is_in_the_program};
 use super::{policies, written::Written};
 use crate::{
     Error,
-    config::{Deployment, Policy, Reader},
+    config::{Deployment, Owners, Policy, Reader},
     error::quoted,
-    model::{Call, Caller, Layer, Parts},
+    model::{Call, Caller, Layer, Parts, UnreadSetting},
+    notation::ron::to_ron,
     traces::has_spans,
 };
 
@@ -41,6 +42,8 @@ pub(super) fn resolve(parts: &mut Parts, folder: &Path, written: &Written) -> Re
         return Err(Error::model(message).at_path(format!("sources.{place}")));
     }
     let joined = join(parts, &found, written, &mut reader, folder)?;
+    let owners = joined.owners(parts, &found, &mut reader);
+    parts.add_unread(reader.unread(&owners));
     let idle = found.policies.iter().zip(&joined.governed).filter(|(_, calls)| calls.is_empty());
     let mut unjoined = Vec::from_iter(idle.map(|(policy, _)| policy.name()));
     unjoined.extend(joined.left_over(&found).map(|own| found.workloads[own].notes.name()));
@@ -75,6 +78,7 @@ pub(crate) fn join(
         joined.by_default.extend(chosen.is_by_default.then(|| at.clone()));
         let mut own = chosen.layers;
         for policy in &mut own {
+            reader.note_acting(policy);
             parts.doubts.extend(policy.fault.take().map(|fault| format!("{} cannot be read: {fault}", policy.name())));
             fleet::behind_proxy(parts, caller, policy, &names, written);
             if let Some(attempts) = policy.guessed_attempts() {
@@ -83,7 +87,8 @@ pub(crate) fn join(
             }
         }
         if let Some(outermost) = own.first_mut().filter(|own| layers.is_empty() && own.pool.is_none()) {
-            overrule(caller.call_mut(parts), outermost, &|field| written.at_call(caller, field));
+            let unread = overrule(caller.call_mut(parts), &at, outermost, &|field| written.at_call(caller, field));
+            parts.add_unread(unread);
         }
         let mut all = if layers.is_empty() { std::mem::take(&mut own) } else { Vec::new() };
         for layer in &layers {
@@ -99,8 +104,9 @@ pub(crate) fn join(
     Ok(Joined { workloads: names.workloads, matches: names.matches, ..joined })
 }
 
-/// Moves the fields that the model writes into the policy, in place of its own.
-fn overrule(call: &mut Call, policy: &mut Policy, is_written: &dyn Fn(&str) -> bool) {
+/// Moves the fields that the model writes into the policy, in place of its own. Gives those that the policy had.
+fn overrule(call: &mut Call, at: &str, policy: &mut Policy, is_written: &dyn Fn(&str) -> bool) -> Vec<UnreadSetting> {
+    let mut unread = Vec::new();
     macro_rules! take {
         ($($field:ident),*) => {$(
             if is_written(stringify!($field)) {
@@ -109,14 +115,32 @@ fn overrule(call: &mut Call, policy: &mut Policy, is_written: &dyn Fn(&str) -> b
                     let how = "the model writes its own; `policy: [Sources]` on the call would keep both";
                     policy.not_modelled.push(format!("its {}, since {how}", stringify!($field)));
                 }
+                if let Some(theirs) = theirs {
+                    let value = to_ron(&theirs).trim_matches('"').to_owned();
+                    unread.push(UnreadSetting::overruled(&policy.origin, at, stringify!($field), value));
+                }
                 policy.origin.overruled.push(stringify!($field));
             }
         )*};
     }
     take!(timeout, deadline, retry, hedge, breaker, concurrency);
+    unread
 }
 
 impl Joined {
+    /// Of the workloads that are not left over, which the reader is told of.
+    fn owners(&self, parts: &Parts, found: &Deployment, reader: &mut Reader<'_>) -> Owners {
+        let left_over: Vec<usize> = self.left_over(found).collect();
+        let mut owners = Owners::new();
+        for (index, workload) in found.workloads.iter().enumerate().filter(|(index, _)| !left_over.contains(index)) {
+            let service = self.workloads.iter().position(|running| running.contains(&index));
+            let owner = service.map_or(workload.name(), |service| parts.services.name(service));
+            reader.note_acting(&workload.notes);
+            owners.insert((workload.notes.file().to_owned(), workload.notes.line()), owner.to_owned());
+        }
+        owners
+    }
+
     /// The workloads that run none of the services, and no proxy between them.
     pub fn left_over(&self, found: &Deployment) -> impl Iterator<Item = usize> {
         let taken = std::collections::HashSet::<_>::from_iter(self.workloads.iter().flatten().copied());

@@ -2,6 +2,7 @@
 //!
 //! Brute force takes some seconds for each system, so what it found is kept in `truths.csv`.
 
+mod changes;
 mod systems;
 mod truth;
 

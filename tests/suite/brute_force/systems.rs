@@ -9,9 +9,13 @@ use tipover::Model;
 /// The mean of a log-normal time whose 99th percentile is four times its median, over that median.
 const MEAN_OVER_MEDIAN: f64 = 1.194;
 
-struct Dice(Xoshiro256PlusPlus);
+pub struct Dice(Xoshiro256PlusPlus);
 
 impl Dice {
+    pub fn new(seed: u64) -> Self {
+        Self(Xoshiro256PlusPlus::seed_from_u64(seed))
+    }
+
     fn chance(&mut self, share: f64) -> bool {
         self.0.random::<f64>() < share
     }
@@ -20,7 +24,7 @@ impl Dice {
         low + (high - low) * self.0.random::<f64>()
     }
 
-    fn pick<T: Copy>(&mut self, choices: &[T]) -> T {
+    pub fn pick<T: Copy>(&mut self, choices: &[T]) -> T {
         choices[self.0.random_range(0..choices.len())]
     }
 }
@@ -41,7 +45,7 @@ struct Node {
 
 /// Two to six services, of which each calls only later ones.
 pub fn system(seed: u64) -> Model {
-    let mut dice = Dice(Xoshiro256PlusPlus::seed_from_u64(seed));
+    let mut dice = Dice::new(seed);
     let load = dice.between(8.0, 24.0).round();
     let nodes = call_graph(&mut dice, load);
     let mut services = String::new();

@@ -67,10 +67,24 @@ impl Bracket {
     }
 }
 
-pub fn measure(model: &Model) -> Truth {
-    let plain = |events: Vec<Event>, seed: u64| Trial { events, peak: None, seed };
+fn plain(events: Vec<Event>, seed: u64) -> Trial {
+    Trial { events, peak: None, seed }
+}
+
+fn on_a_normal_day(model: &Model) -> Bracket {
     let mut bracket = Bracket { passed: HIGHEST, failed: HIGHEST, hardest: None };
     bracket.test(model, &plain(Vec::new(), 1), HIGHEST);
+    bracket
+}
+
+/// The factor on the load above which it fails with no trouble, or [`HIGHEST`].
+pub fn tip_scale(model: &Model) -> f64 {
+    let bracket = on_a_normal_day(model);
+    (bracket.passed * bracket.failed).sqrt()
+}
+
+pub fn measure(model: &Model) -> Truth {
+    let mut bracket = on_a_normal_day(model);
     let peak = bracket.passed;
 
     // The hardest come first, so that the rest are played under less load.
@@ -215,17 +229,24 @@ fn troubles(model: &Model) -> Vec<Vec<Event>> {
 }
 
 pub fn scaled(model: &Model, scale: f64) -> Model {
-    let setting = match model.clients()[0].1.get_load() {
-        Load::Users { count, .. } | Load::Periodic { count, .. } => {
-            format!("clients.users.load.count={}", (count.get() as f64 * scale).round().max(1.0))
-        }
-        open => format!("clients.users.load={}/s", open.get_rate().expect("a rate").as_per_second() * scale),
-    };
-    let setting = match model.clients()[0].1.get_load() {
-        Load::Bursty { .. } => setting.replace("load=", "load.rate="),
-        _ => setting,
-    };
-    model.with([setting]).expect("a load")
+    model.with([load_setting(model, scale)]).expect("a load")
+}
+
+/// As a number of users or jobs, or else in requests a second.
+pub fn load(model: &Model) -> f64 {
+    match model.clients()[0].1.get_load() {
+        Load::Users { count, .. } | Load::Periodic { count, .. } => count.get() as f64,
+        open => open.get_rate().expect("a rate").as_per_second(),
+    }
+}
+
+pub fn load_setting(model: &Model, scale: f64) -> String {
+    let load = load(model) * scale;
+    match model.clients()[0].1.get_load() {
+        Load::Users { .. } | Load::Periodic { .. } => format!("clients.users.load.count={}", load.round().max(1.0)),
+        Load::Bursty { .. } => format!("clients.users.load.rate={load}/s"),
+        _ => format!("clients.users.load={load}/s"),
+    }
 }
 
 /// The events after a warm-up, in which load rises slowly enough for the autoscalers.

@@ -70,8 +70,9 @@ pub(super) fn as_sarif(all: &[Annotation]) -> Value {
     };
     let result = |Annotation { level, rule, message, file, line }: &Annotation| {
         let (level, uri) = (["error", "warning", "note"][*level as usize], String::from_iter(file.bytes().map(in_uri)));
-        // Brackets would start a link.
+        // Brackets would start a link, and braces a placeholder.
         let text = message.replace('\\', "\\\\").replace('[', "\\[").replace(']', "\\]");
+        let text = text.replace('{', "{{").replace('}', "}}");
         let place =
             json!({ "physicalLocation": { "artifactLocation": { "uri": uri }, "region": { "startLine": line } } });
         json!({ "ruleId": rule, "level": level, "message": { "text": text }, "locations": [place] })

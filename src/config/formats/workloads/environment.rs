@@ -16,7 +16,7 @@ const MOST: usize = 500;
 pub(in crate::config::formats) struct Environment(pub IndexMap<String, Node>);
 
 impl Environment {
-    pub(super) fn of(container: &Node, pod: &Node, object: &Node, maps: &ByName<&Node>) -> Self {
+    pub(in crate::config::formats) fn of(container: &Node, pod: &Node, object: &Node, maps: &ByName<&Node>) -> Self {
         let data = |reference: &Node| {
             maps.get(&Name::in_reference(reference, object)).map(|own| own.get("data")).unwrap_or_default()
         };
@@ -70,7 +70,7 @@ impl Environment {
 }
 
 /// Those that a pod mounts.
-pub(super) fn config_maps(pod: &Node, object: &Node) -> Vec<Name> {
+pub(in crate::config::formats) fn config_maps(pod: &Node, object: &Node) -> Vec<Name> {
     let mut found = Vec::new();
     pod.get("spec.volumes").walk(&mut |own| {
         found.extend(own.has("configMap.name").then(|| Name::in_reference(&own.get("configMap"), object)));

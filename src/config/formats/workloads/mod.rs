@@ -6,7 +6,7 @@ mod environment;
 
 use std::{collections::HashMap, rc::Rc};
 
-use environment::Environment;
+pub(super) use environment::{Environment, config_maps};
 
 use super::{
     fields::OTHER,
@@ -64,7 +64,7 @@ pub(super) fn read(all: &Source) -> (Deployment, Programs) {
         cluster.name(&mut workload, object, &environment);
         workload.addresses = environment.addresses(&main);
         workload.notes.fault = cluster.read(&mut workload, object, &main).err();
-        users.extend(environment::config_maps(&pod, object).into_iter().map(|map| (map, name.address())));
+        users.extend(config_maps(&pod, object).into_iter().map(|map| (map, name.address())));
         environments.push((name.address(), environment));
         found.workloads.push(workload);
     }

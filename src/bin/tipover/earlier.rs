@@ -1,0 +1,85 @@
+//! A model as it was at a git revision, with whatever of it git cannot tell.
+
+use std::path::{Path, PathBuf};
+
+use tipover::{Files, Model};
+
+use crate::{
+    diagnostic::{BadInput, say},
+    git::Revision,
+    input::Changes,
+    output::printable,
+};
+
+pub struct Earlier {
+    pub model: Model,
+    pub gaps: Vec<Gap>,
+}
+
+/// A file whose earlier content is not known. `why` follows its name in a sentence.
+pub struct Gap {
+    pub file: String,
+    pub why: String,
+}
+
+impl Earlier {
+    pub fn whole(model: Model) -> Self {
+        Self { model, gaps: Vec::new() }
+    }
+
+    /// `new` is what `file` has now.
+    pub fn at(name: &str, file: &Path, new: &Model, changes: &Changes) -> Result<Self, BadInput> {
+        let revision = Revision::open(name, file)?;
+        let then = revision.files();
+        let shown = file.display().to_string();
+        let mut gaps = Vec::new();
+        for file in new.source_files().into_iter().chain([shown.as_str()]) {
+            if let Some(reason) = revision.why_unknown(Path::new(file)) {
+                let why = format!("{reason}, so what it was at {name} is not known. Commit it, or give two models");
+                gaps.push(Gap { file: file.to_owned(), why });
+            }
+        }
+        let candidates =
+            if then.open(file).is_ok() { vec![file.to_owned()] } else { former_names(&revision, file, new, changes) };
+        let read = match &candidates[..] {
+            [] => Ok(as_added(&then, name, file, new, changes)),
+            [only] => {
+                changes.read_in(&then, only).map_err(|error| format!("cannot be read as it was at {name}: {error}"))
+            }
+            [first, second, ..] => {
+                Err(format!("may have been {} or {} at {name}; give two models", first.display(), second.display()))
+            }
+        };
+        let model = read.unwrap_or_else(|why| {
+            gaps.push(Gap { file: shown, why });
+            new.clone()
+        });
+        Ok(Self { model, gaps })
+    }
+}
+
+/// The files that are gone since the revision, and may have been this model. One of the same name is taken to be it.
+fn former_names(revision: &Revision, file: &Path, new: &Model, changes: &Changes) -> Vec<PathBuf> {
+    let then = revision.files();
+    let is_ron = |path: &Path| path.extension().is_some_and(|ending| ending == "ron");
+    let mut gone = revision.removed_files();
+    gone.retain(|path| {
+        is_ron(path) || path.extension().is_some_and(|ending| ending == "json") || path.extension() == file.extension()
+    });
+    let is_alike = |old: &Model| old.service_names().any(|name| new.service_index(name).is_ok());
+    // Most JSON is no model, but RON that cannot be read may be one whose sources are missing.
+    gone.retain(|path| changes.read_in(&then, path).map_or(is_ron(path), |old| is_alike(&old) || is_ron(path)));
+    let namesakes: Vec<PathBuf> = gone.iter().filter(|path| path.file_name() == file.file_name()).cloned().collect();
+    if namesakes.is_empty() { gone } else { namesakes }
+}
+
+/// The change that adds a model may change its sources too, so those are read as they were.
+fn as_added(then: &Files, revision: &str, file: &Path, new: &Model, changes: &Changes) -> Model {
+    let model_file = file.to_owned();
+    let (to_open, to_list) = (then.clone(), then.clone());
+    let mixed = Files::new(move |path| if path == model_file { Files::disk().open(path) } else { to_open.open(path) });
+    let old = changes.read_in(&mixed.listing(move |path| to_list.list(path)), file);
+    let how = if old.is_ok() { "only its sources are compared" } else { "there is nothing to compare it with" };
+    say(&printable(&format!("warning: {} is not in {revision}, so {how}", file.display())));
+    old.unwrap_or_else(|_| new.clone())
+}

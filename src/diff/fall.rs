@@ -1,0 +1,124 @@
+//! Whether a threshold has fallen by more than the tolerance.
+//!
+//! Two searches in the simulator differ by chance, and by more if only one of them met a rare collapse. So whichever
+//! model looks better is put through the ordeal that set the other's threshold, with the same seeds and many runs. If it
+//! fails that, both thresholds are measured again with that one ordeal.
+
+use super::side::{FAR, Limit, Pair};
+use crate::{check::Shown, survey::Interval};
+
+/// Thresholds under this share of the load are all alike: next to all of it has to be shed.
+const LEAST: f64 = 0.05;
+
+#[allow(clippy::large_enum_variant, reason = "it is only returned, and never kept")]
+pub(super) enum Fall {
+    Fell { was: Limit, is: Limit },
+    Held,
+    Undecided,
+}
+
+/// One threshold in both models.
+pub(super) struct Contest<'a> {
+    pair: &'a Pair,
+    was: Limit,
+    is: Limit,
+    /// The share of it that has to be left.
+    kept: f64,
+    growth: f64,
+}
+
+impl<'a> Contest<'a> {
+    pub fn new(pair: &'a Pair, was: Limit, is: Limit, tolerance: f64) -> Self {
+        Self { pair, kept: (1.0 - tolerance).max(0.0), growth: pair.growth(&is.service), was, is }
+    }
+
+    /// The scale up to which the earlier model must have held, for a threshold at `scale` to be a fall.
+    fn bar(&self, scale: f64) -> f64 {
+        scale.max(LEAST) * self.growth / self.kept
+    }
+
+    fn is_far(&self) -> bool {
+        let scale = self.is.scale;
+        scale.estimate >= FAR || scale.high.is_none() && !scale.is_cut_short || self.bar(scale.estimate).is_infinite()
+    }
+
+    fn fell(&self) -> Fall {
+        Fall::Fell { was: self.was.clone(), is: self.is.clone() }
+    }
+
+    /// With no more trials: a fall only where the intervals leave no doubt. The solver errs alike for both models.
+    pub fn at_a_glance(&self) -> Fall {
+        let has_fallen = !self.is_far() && self.was.scale.estimate > self.bar(self.is.scale.estimate);
+        let are_apart = self.is.scale.high.is_some_and(|high| high * self.growth < self.was.scale.low);
+        if has_fallen && (are_apart || self.pair.is_solved()) { self.fell() } else { Fall::Held }
+    }
+
+    pub fn decide(&self) -> Fall {
+        let bar = self.bar(self.is.scale.estimate);
+        let may_have_fallen = self.was.scale.estimate > bar || self.was.scale.is_lower_bound();
+        if self.is_far() {
+            Fall::Held
+        } else if self.is.scale.is_cut_short && may_have_fallen {
+            self.or_undecided()
+        } else if self.pair.is_solved() {
+            self.at_a_glance()
+        } else if may_have_fallen {
+            self.challenge_the_old(bar)
+        } else {
+            self.challenge_the_new()
+        }
+    }
+
+    fn or_undecided(&self) -> Fall {
+        match self.at_a_glance() {
+            Fall::Held => Fall::Undecided,
+            other => other,
+        }
+    }
+
+    fn challenge_the_old(&self, bar: f64) -> Fall {
+        let ordeal = self.is.ordeal.scaled(self.growth);
+        match ordeal.outcome(&self.pair.old.model, bar) {
+            Shown::Holds if self.was.scale.estimate < bar => {
+                Fall::Fell { was: self.was.at(Interval::at_least(bar)), is: self.is.clone() }
+            }
+            Shown::Holds => self.fell(),
+            Shown::Undecided => self.or_undecided(),
+            Shown::Fails => {
+                let failed = self.is.scale.high.unwrap_or(self.is.scale.estimate);
+                let (was, is) = rayon::join(
+                    || ordeal.threshold(&self.pair.old.model, bar, LEAST),
+                    || self.is.ordeal.threshold(&self.pair.new.model, failed, LEAST),
+                );
+                self.measured_again(was, is)
+            }
+        }
+    }
+
+    fn challenge_the_new(&self) -> Fall {
+        let needed = self.kept * self.was.scale.estimate / self.growth;
+        let ordeal = self.was.ordeal.scaled(self.growth.recip());
+        // Its own search has passed it at that load, so only a failure is news.
+        if needed <= LEAST || ordeal.outcome(&self.pair.new.model, needed) != Shown::Fails {
+            return Fall::Held;
+        }
+        let failed = self.was.scale.high.unwrap_or(self.was.scale.estimate);
+        let (was, is) = rayon::join(
+            || self.was.ordeal.threshold(&self.pair.old.model, failed, LEAST),
+            || ordeal.threshold(&self.pair.new.model, needed, LEAST),
+        );
+        self.measured_again(was, is)
+    }
+
+    fn measured_again(&self, was: Interval, is: Interval) -> Fall {
+        let again = Self { was: self.was.at(was), is: self.is.at(is), ..*self };
+        let has_fallen = was.estimate > self.bar(is.estimate);
+        if was.is_cut_short || is.is_cut_short && has_fallen {
+            again.or_undecided()
+        } else if has_fallen {
+            again.fell()
+        } else {
+            Fall::Held
+        }
+    }
+}
