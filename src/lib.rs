@@ -70,6 +70,8 @@ mod reduce;
 #[cfg(feature = "report")]
 pub mod report;
 pub mod risk;
+#[cfg(feature = "import")]
+mod sheet;
 pub mod sim;
 mod survey;
 pub mod sweep;

@@ -14,6 +14,8 @@ pub(crate) struct Answer {
     pub series: Vec<(Labels, Points)>,
     /// With these, the data may be partial.
     pub warnings: Vec<String>,
+    /// VictoriaMetrics says so in place of a warning.
+    pub is_partial: bool,
 }
 
 #[derive(Deserialize)]
@@ -24,6 +26,8 @@ struct Written {
     error: Option<String>,
     #[serde(default)]
     warnings: Vec<String>,
+    #[serde(default)]
+    is_partial: bool,
 }
 
 #[derive(Deserialize)]
@@ -60,6 +64,7 @@ pub(crate) fn answer(text: &str) -> Result<Answer, Error> {
     Ok(Answer {
         series: written.data.ok_or_else(refusal)?.result.into_iter().map(series).collect(),
         warnings: written.warnings,
+        is_partial: written.is_partial,
     })
 }
 

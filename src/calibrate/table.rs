@@ -1,11 +1,10 @@
 //! A table as spreadsheets and load testers save it: samples, percentiles, or concurrency against throughput.
 
-use csv::{ReaderBuilder, StringRecord, Trim};
-
 use super::work::Latencies;
 use crate::{
     Error, Factor, Rate, Seconds,
-    error::{quoted, unknown},
+    error::quoted,
+    sheet::{Row, Sheet, is_blank, words},
 };
 
 pub(super) enum Data {
@@ -33,11 +32,6 @@ const OTHER: &[&str] = &[
     "end",
     "port",
 ];
-const BLANK: [&str; 9] = ["", "-", "NA", "N/A", "n/a", "null", "NULL", "NaN", "#N/A"];
-
-fn words(heading: &str) -> Vec<String> {
-    heading.split(|c: char| !c.is_alphanumeric()).filter(|word| !word.is_empty()).map(str::to_lowercase).collect()
-}
 
 /// The seconds in the unit that a heading names, as in `latency (ms)` or `duration_seconds`.
 pub(super) fn unit_in(heading: &str) -> Option<f64> {
@@ -88,76 +82,22 @@ fn is_figure(cell: &str) -> bool {
 }
 
 struct Table<'a> {
-    reader: csv::Reader<&'a [u8]>,
+    sheet: Sheet<'a>,
     headings: Vec<String>,
-    row: StringRecord,
-    /// Whether `row` is still to be handed out.
-    is_fresh: bool,
+    /// The one that is being read, which is at first the first.
+    row: Row,
     unit: Option<f64>,
 }
 
 impl<'a> Table<'a> {
     fn new(text: &'a str, unit: Option<Seconds>) -> Result<Self, Error> {
-        let tail = || text.lines().rev().filter(|line| !line.trim().is_empty()).take(20);
-        let is_common = |mark: char| tail().filter(|line| line.contains(mark)).count() * 2 > tail().count();
-        // Under a heading with no comma, one comma in a row is a decimal one.
-        let heading = text
-            .lines()
-            .take_while(|line| !line.trim_start().starts_with(|c: char| c.is_ascii_digit()))
-            .filter(|line| !line.trim().is_empty())
-            .last();
-        let commas = is_common(',') && heading.is_none_or(|line| line.contains(','));
-        let mark = [b';', b'\t', b'|'].into_iter().find(|&mark| is_common(mark.into())).unwrap_or(if commas {
-            b','
-        } else {
-            b';'
-        });
-        let reader = ReaderBuilder::new()
-            .delimiter(mark)
-            .has_headers(false)
-            .flexible(true)
-            .trim(Trim::All)
-            .comment(Some(b'#'))
-            .from_reader(text.as_bytes());
-        let mut table = Self {
-            reader,
-            headings: Vec::new(),
-            row: StringRecord::new(),
-            is_fresh: false,
-            unit: unit.map(Seconds::as_secs),
-        };
-        // The headings are the last row before the figures; any above that are titles.
-        while table.advance()? {
-            let figures = table.row.iter().filter(|cell| is_figure(cell)).count();
-            if figures > 0 && (!table.headings.is_empty() || figures + 1 >= table.row.len()) {
-                table.is_fresh = true;
-                return Ok(table);
-            }
-            if table.row.iter().any(|cell| !BLANK.contains(&cell))
-                && (table.headings.len() != table.row.len()
-                    || table.row.iter().all(|cell| cell.is_empty() || !BLANK.contains(&cell)))
-            {
-                table.headings = table.row.iter().map(str::to_owned).collect();
-            }
-        }
-        Err(Error::syntax(
-            "there are no figures in this; expected latencies, percentiles, or concurrency and throughput",
-        ))
-    }
-
-    fn advance(&mut self) -> Result<bool, Error> {
-        while !std::mem::take(&mut self.is_fresh) {
-            if !self
-                .reader
-                .read_record(&mut self.row)
-                .map_err(|error| Error::syntax(format!("this is not CSV: {error}")))?
-            {
-                return Ok(false);
-            }
-            // Files that were joined repeat their headings.
-            self.is_fresh = self.row.iter().any(|cell| !cell.is_empty()) && self.row.iter().ne(&self.headings);
-        }
-        Ok(true)
+        let sheet = Sheet::new(text, is_figure).ok_or_else(|| {
+            Error::syntax(
+                "there are no figures in this; expected latencies, percentiles, or concurrency and throughput",
+            )
+        })?;
+        let row = sheet.first_row().cloned().unwrap_or_default();
+        Ok(Self { headings: sheet.headings.clone(), sheet, row, unit: unit.map(Seconds::as_secs) })
     }
 
     fn find(&self, names: &[&str]) -> Option<usize> {
@@ -205,11 +145,11 @@ impl<'a> Table<'a> {
     }
 
     fn at_row(&self, error: Error) -> Error {
-        Error::syntax(error.message()).on_line(self.row.position().map_or(1, |position| position.line() as usize))
+        Error::syntax(error.message()).on_line(self.row.line())
     }
 
     fn cell(&self, column: usize) -> &str {
-        self.row.get(column).unwrap_or_default()
+        self.row.cell(column)
     }
 
     /// The unit that a column's bare numbers are in.
@@ -237,12 +177,13 @@ impl<'a> Table<'a> {
 
     fn rows<T>(&mut self, column: usize, read: impl Fn(&Self) -> Result<T, Error>) -> Result<Vec<T>, Error> {
         let mut rows = Vec::new();
-        while self.advance()? {
+        while let Some(row) = self.sheet.next() {
+            self.row = row;
             let is_summary = self.cell(0).len() < 9
                 && ["total", "sum", "average", "mean", "max", "min", "count"]
                     .iter()
                     .any(|word| self.cell(0).eq_ignore_ascii_case(word));
-            if !is_summary && !BLANK.contains(&self.cell(column)) {
+            if !is_summary && !is_blank(self.cell(column)) {
                 rows.push(read(self)?);
             }
         }
@@ -252,14 +193,7 @@ impl<'a> Table<'a> {
 
 pub(super) fn read(text: &str, column: Option<&str>, unit: Option<Seconds>) -> Result<Data, Error> {
     let mut table = Table::new(text, unit)?;
-    let named = |name: &str| {
-        table
-            .headings
-            .iter()
-            .position(|heading| heading == name)
-            .ok_or_else(|| unknown("column", name, table.headings.iter().map(String::as_str)))
-    };
-    let chosen = column.map(named).transpose()?;
+    let chosen = column.map(|heading| table.sheet.chosen_column(heading)).transpose()?;
     let test = table
         .find(&["concurrency", "threads", "connections", "vus", "users", "clients", "workers", "n"])
         .zip(table.find(&["throughput", "rps", "qps", "tps", "ops", "req", "requests", "rate"]));
@@ -292,16 +226,14 @@ pub(super) fn read(text: &str, column: Option<&str>, unit: Option<Seconds>) -> R
         return Ok(Data::Latencies(Latencies { points: rows.concat(), ..Latencies::default() }));
     }
     let labels = table.find(&["percentile", "quantile"]).or(percentile(table.cell(0)).map(|_| 0));
-    let is_blank = |column: usize| {
-        BLANK.contains(&table.cell(column)) && table.headings.get(column).is_some_and(|own| !own.is_empty())
-    };
+    let starts_blank =
+        |column: usize| is_blank(table.cell(column)) && table.headings.get(column).is_some_and(|own| !own.is_empty());
     let figures: Vec<usize> =
-        (0..table.row.len()).filter(|&column| Some(column) != labels && is_figure(table.cell(column))).collect();
+        (0..table.row.width()).filter(|&column| Some(column) != labels && is_figure(table.cell(column))).collect();
     let column = match chosen {
         Some(column) => column,
-        None => {
-            table.latency_among(&figures, &Vec::from_iter((0..table.row.len()).filter(|&column| is_blank(column))))?
-        }
+        None => table
+            .latency_among(&figures, &Vec::from_iter((0..table.row.width()).filter(|&column| starts_blank(column))))?,
     };
     if let Some(heading) =
         table.headings.get(column).filter(|heading| labels.is_none() && percentile(heading).is_some())

@@ -2,14 +2,22 @@
 //!
 //! An [`Experiment`] overloads the service on purpose. Run it only on one that is yours to break.
 
+#[cfg(feature = "live")]
+mod blame;
+mod confirmation;
+#[cfg(feature = "live")]
 mod judge;
 mod k6;
+#[cfg(feature = "live")]
+mod rehearsal;
 #[cfg(feature = "live")]
 mod run;
 #[cfg(feature = "live")]
 mod sender;
+#[cfg(feature = "live")]
+mod trend;
 
-pub use judge::{Confirmation, ExitBracket, Observed, Phase, Second};
+pub use confirmation::{Confirmation, ExitBracket, Observed, Phase, Second};
 #[cfg(feature = "live")]
 pub use run::Controls;
 
@@ -18,7 +26,7 @@ use crate::{
     check::{Report, Verdict, judged},
     error::unknown,
     lab::tidy,
-    model::{Budget, Call, Event, Load, Scenario},
+    model::{Budget, Call, Client, Event, Load, Scenario},
     sim::{Run, Simulation},
     units::short,
 };
@@ -26,17 +34,28 @@ use crate::{
 /// The load of each step down over that of the last, and the most steps.
 const STEP: f64 = 0.85;
 const MOST_STEPS: i32 = 12;
+/// A second round tries one load, and then goes back to a safe one, each for so many times the usual hold.
+const HOLDS_IN_A_SECOND_ROUND: u64 = 4;
+/// The attempts that a run of the model may take.
+const MOST_SIMULATED: u64 = 60_000_000;
 /// The share of a limit on the rate that is planned for, since arrivals are random.
 const UNDER_LIMIT: f64 = 0.8;
 
 /// What is sent.
-#[derive(Clone, Debug)]
+#[derive(Clone)]
 #[must_use]
 pub struct Request {
     url: String,
     method: String,
     headers: Vec<[String; 2]>,
     body: Vec<u8>,
+}
+
+/// The URL, the headers and the body may all hold credentials.
+impl std::fmt::Debug for Request {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.debug_struct("Request").field("method", &self.method).finish_non_exhaustive()
+    }
 }
 
 impl Request {
@@ -90,7 +109,6 @@ pub struct Experiment {
     model: Model,
     client: usize,
     report: Report,
-    predicted: Option<Run>,
     load: f64,
     /// 1 if the trigger is a fault.
     spike: f64,
@@ -164,13 +182,10 @@ impl<'a> Confirm<'a> {
         let lasts = whole(
             self.spike_for.map_or((4.0 * patience).max(if self.has_fault { 10.0 } else { 3.0 }), Seconds::as_secs),
         );
-        let mut planned =
-            Experiment { model, client, report, predicted: None, load, spike, lasts, hold, steps, max_rate };
+        let mut planned = Experiment { model, client, report, load, spike, lasts, hold, steps, max_rate };
         // The spike is made longer until it tips the model, so that a recovery would mean something.
         for _ in 0..if self.has_fault { 0 } else { 4 } {
-            planned.predicted = planned.simulate();
-            let is_enough = planned.report.verdict() != Verdict::Vulnerable
-                || planned.predicted.as_ref().is_none_or(|own| own.recovered() != Some(true));
+            let is_enough = planned.report.verdict() != Verdict::Vulnerable || !planned.does_the_model_recover();
             if is_enough || self.spike_for.is_some() || planned.lasts >= 8 * lasts {
                 break;
             }
@@ -222,21 +237,42 @@ fn most_attempts(call: &Call) -> f64 {
 }
 
 impl Experiment {
-    fn call(&self) -> &Call {
-        &self.model.parts().clients[self.client].call
+    fn played(&self) -> &Client {
+        &self.model.parts().clients[self.client]
     }
 
-    fn simulate(&self) -> Option<Run> {
-        let [at, lasts, run] =
-            [self.hold, self.lasts, self.lasts + 3 * self.hold].map(|own| Seconds::computed(own as f64));
-        let scenario = Scenario::new(run).event(Event::load(Factor::computed(self.spike), at, lasts));
-        let run = Simulation::new(&self.model)
-            .play(scenario)
-            .ok()?
-            .interval(Seconds::computed(1.0))
-            .max_attempts(60_000_000)
-            .run();
-        run.ok().filter(|own| own.stopped().is_none())
+    fn call(&self) -> &Call {
+        &self.played().call
+    }
+
+    fn has_fault(&self) -> bool {
+        self.spike == 1.0
+    }
+
+    #[cfg(feature = "live")]
+    fn bottleneck(&self) -> usize {
+        self.report.bottleneck().and_then(|name| self.model.service_index(name).ok()).unwrap_or(0)
+    }
+
+    /// Long enough for any request to have failed, and for a few dozen to have been made at this load.
+    #[cfg(feature = "live")]
+    fn seconds_to_judge(&self, load: f64) -> usize {
+        let to_fail = (1.5 * self.call().longest()).min(self.hold as f64 / 2.0);
+        to_fail.max(40.0 / load).max(2.0).min(self.hold as f64).ceil() as usize
+    }
+
+    fn does_the_model_recover(&self) -> bool {
+        let [at, lasts, length] =
+            [self.hold, self.lasts, self.lasts + 3 * self.hold].map(|time| Seconds::computed(time as f64));
+        let scenario = Scenario::new(length).event(Event::load(Factor::computed(self.spike), at, lasts));
+        self.play(scenario).is_some_and(|run| run.recovered() == Some(true))
+    }
+
+    /// With a row for each second. `None` if the model is too large for that.
+    fn play(&self, scenario: Scenario) -> Option<Run> {
+        let simulation = Simulation::new(&self.model).play(scenario).ok()?;
+        let run = simulation.interval(Seconds::computed(1.0)).max_attempts(MOST_SIMULATED).run();
+        run.ok().filter(|run| run.stopped().is_none())
     }
 
     /// The most attempts that it sends in a second.
@@ -246,7 +282,10 @@ impl Experiment {
 
     /// The longest that it takes.
     pub fn longest(&self) -> Seconds {
-        Seconds::computed((self.lasts + self.hold * (4 + self.steps.len() as u64)) as f64)
+        // One before the trigger, two after it, and one at the end to see whether it is healthy.
+        let first_round = 4 + self.steps.len() as u64;
+        let second_round = 1 + 2 * HOLDS_IN_A_SECOND_ROUND;
+        Seconds::computed((2 * self.lasts + self.hold * (first_round + second_round)) as f64)
     }
 
     /// Each thing that it will do, in words.
@@ -262,13 +301,14 @@ impl Experiment {
             .map_or("no retries".to_owned(), |own| format!("up to {} attempts", own.attempts.get().min(20)));
         let mut steps = vec![
             format!("Send {load} for {hold}, with {waits} and {attempts}."),
-            if self.spike > 1.0 {
+            if !self.has_fault() {
                 format!("Send {spike} for {lasts}.")
             } else {
                 format!("Start the fault, and stop it after {lasts}.")
             },
             format!("Send {load} for up to {watch}, and see whether it comes back."),
             format!("If it does not, send {first} and then 15% less every {hold}, until it does."),
+            "If a backlog leaves the exit load in doubt, repeat step 2 and try one more load.".to_owned(),
         ];
         let has_other_budget = call.budget().is_some() && budget(call).is_none();
         let left_out = [

@@ -15,7 +15,7 @@ use rand_xoshiro::Xoshiro256PlusPlus;
 use reqwest::{Client, Method, Url, header::HeaderMap, redirect};
 use tokio::time::{Instant, sleep_until, timeout_at};
 
-use super::{Experiment, Phase, Request, Second};
+use super::{Experiment, Phase, Request, Second, trend::Probe};
 use crate::{
     Error, ErrorKind, Rate,
     model::{Call, Failure, or_never},
@@ -45,6 +45,7 @@ pub(super) struct State {
     pub behind: u64,
     pub held_back: u64,
     pub last_error: String,
+    pub probes: Vec<Probe>,
     pub random: Xoshiro256PlusPlus,
     tokens: f64,
     /// When each attempt of the last second was sent.
@@ -125,6 +126,7 @@ impl Sender {
             behind: 0,
             held_back: 0,
             last_error: String::new(),
+            probes: Vec::new(),
             random,
             tokens,
             sent: VecDeque::new(),
@@ -204,13 +206,7 @@ impl Sender {
     /// `None` if the limit on the rate holds it back. A failure with no kind is one that nobody retries.
     pub async fn attempt(&self, until: Instant) -> Option<Result<(), Option<Failure>>> {
         self.may_send().then_some(())?;
-        let request = self.request.try_clone()?;
-        let exchange = async {
-            let mut response = self.client.execute(request).await?;
-            while response.chunk().await?.is_some() {}
-            Ok::<_, reqwest::Error>(response.status())
-        };
-        let outcome = timeout_at(until, exchange).await;
+        let outcome = timeout_at(until, self.exchange(self.request.try_clone()?)).await;
         let mut state = self.state.borrow_mut();
         let failure = match outcome {
             Ok(Ok(status)) if status.is_success() => return Some(Ok(())),
@@ -243,6 +239,27 @@ impl Sender {
         state.now.rejected += u64::from(failure == Some(Failure::Rejected));
         state.now.timed_out += u64::from(failure == Some(Failure::Timeout));
         Some(Err(failure))
+    }
+
+    /// To the last byte of the answer.
+    async fn exchange(&self, request: reqwest::Request) -> reqwest::Result<reqwest::StatusCode> {
+        let mut response = self.client.execute(request).await?;
+        while response.chunk().await?.is_some() {}
+        Ok(response.status())
+    }
+
+    /// Starts a request that waits until the run ends, in this second of the timeline.
+    pub fn probe(self: &Rc<Self>, second: usize) {
+        let Some(request) = self.request.try_clone().filter(|_| self.may_send()) else { return };
+        let place = self.state.borrow().probes.len();
+        self.state.borrow_mut().probes.push(Probe { sent: second, wait: None });
+        let sender = self.clone();
+        tokio::task::spawn_local(async move {
+            let start = Instant::now();
+            if sender.exchange(request).await.is_ok_and(|status| status.is_success()) {
+                sender.state.borrow_mut().probes[place].wait = Some(start.elapsed().as_secs_f64());
+            }
+        });
     }
 
     fn may_send(&self) -> bool {

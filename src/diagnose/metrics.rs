@@ -1,143 +1,183 @@
-//! The few rates that tell what is going on, by service, whatever they were read from.
+//! The rates that were read, by service and by who counted them.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
-use indexmap::{IndexMap, IndexSet};
+use indexmap::IndexSet;
 
+use super::Signal;
 use crate::prometheus::Points;
 
-words! {
-    /// One of the rates that are looked at.
-    Signal {
-        /// First attempts.
-        Requests = "requests",
-        /// First attempts and retries.
-        Attempts = "attempts",
-        /// Requests that succeed, as their callers see it.
-        Succeeded = "succeeded",
-        /// Attempts that the service works on to their end, whether or not anyone still waits.
-        Completed = "completed",
-        /// Retries alone, from which either of the first two follows from the other.
-        Retries = "retries",
+/// A later time than this many milliseconds is a Unix time, and an earlier one counts from the start of the data.
+pub(super) const EARLIEST_DATE: i64 = 100_000_000_000;
+/// In milliseconds, where one point is all that there is.
+pub(super) const USUAL_STEP: i64 = 60_000;
+
+/// A [`Signal`], or one of the further rates that some families have.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) enum Measure {
+    Requests,
+    Attempts,
+    Retries,
+    Succeeded,
+    Failed,
+    Completed,
+    /// Every answer, good or bad.
+    Answered,
+    /// Answers with an error of the service's own, which is not a refusal.
+    Erred,
+    /// Those of `Succeeded` that may be refusals, since 429 is counted with every other 4xx.
+    Unclear,
+}
+
+impl From<Signal> for Measure {
+    fn from(signal: Signal) -> Self {
+        match signal {
+            Signal::Requests => Self::Requests,
+            Signal::Attempts => Self::Attempts,
+            Signal::Succeeded => Self::Succeeded,
+            Signal::Completed => Self::Completed,
+            Signal::Retries => Self::Retries,
+            Signal::Failed => Self::Failed,
+        }
     }
 }
 
-impl Signal {
-    pub(super) const ALL: [Self; 5] = [Self::Requests, Self::Attempts, Self::Succeeded, Self::Completed, Self::Retries];
-
-    /// The one that a heading or a file's name means, and the rest of that name.
-    pub(super) fn named_in(text: &str) -> Option<(Self, String)> {
-        const WORDS: [(Signal, &str); 5] = [
-            (Signal::Retries, "retries retry"),
-            (Signal::Succeeded, "succeeded success successes successful goodput"),
-            (Signal::Completed, "completed completions throughput"),
-            (Signal::Attempts, "attempts"),
-            (Signal::Requests, "requests"),
-        ];
-        let lower = text.to_lowercase().replace("first attempts", "requests").replace("first_attempts", "requests");
-        let words = Vec::from_iter(
-            lower
-                .split(|c: char| !c.is_alphanumeric() && c != '-' && c != '.')
-                .filter(|own| !own.trim_matches('-').is_empty()),
-        );
-        let is_in = |all: &str, word: &str| all.split(' ').any(|own| own == word);
-        let (signal, _) = WORDS.iter().find(|(_, all)| words.iter().any(|own| is_in(all, own)))?;
-        let is_filler = |word: &str| {
-            WORDS.iter().any(|own| is_in(own.1, word)) || is_in("total count rate per s sec second rps service", word)
-        };
-        Some((*signal, Vec::from_iter(words.into_iter().filter(|own| !is_filler(own))).join("_")))
-    }
-}
-
+/// One rate over time.
 #[derive(Clone, Debug, Default, PartialEq)]
-pub(super) struct Rates {
-    pub points: [Option<Points>; 5],
-    /// The PromQL for each, where that is known.
-    pub queries: [Option<String>; 5],
+pub(super) struct Series {
+    pub points: Points,
+    /// PromQL that gives it as one series with no labels.
+    pub query: Option<String>,
+    /// The same for all callers together, if this is only one caller's part.
+    pub query_of_all: Option<String>,
+    pub family: Option<&'static str>,
+}
+
+pub(super) type Measures = BTreeMap<Measure, Series>;
+
+/// Who counted. Where two have the same rate, the first in this order is used.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) enum Witness {
+    /// A column, a file or a query that is named for its rate.
+    User,
+    /// Each kind of proxy sees all the traffic, so two kinds are never added.
+    Proxy(Proxy),
+    /// The callers' libraries. Each caller is counted once, and all are added.
+    Callers,
+    /// The service's own library, which takes work for a caller who has left as a success.
+    Itself,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) enum Proxy {
+    Istio,
+    Envoy,
+    Haproxy,
+    Linkerd,
+    IngressNginx,
+}
+
+/// What one witness counted of one service, by caller. A caller that is not known has an empty name.
+pub(super) type Account = BTreeMap<String, Measures>;
+
+pub(super) type Accounts = BTreeMap<Witness, Account>;
+
+/// How rates are given, which is how one that is missing has to be added.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub(super) enum Source {
+    #[default]
+    Table,
+    SavedAnswers,
+    Scrapes,
+    Live,
 }
 
 #[derive(Default)]
 pub(super) struct Metrics {
     /// One whose name is not known has an empty one.
-    pub services: IndexMap<String, Rates>,
-    /// Who calls whom, where the labels say.
-    pub calls: IndexSet<[String; 2]>,
-    pub families: IndexSet<&'static str>,
+    pub services: BTreeMap<String, Accounts>,
+    /// Successes or failures as a share of the requests, by service.
+    pub shares: BTreeMap<(String, Measure), Points>,
+    /// Each caller with a service that it calls.
+    pub calls: BTreeSet<(String, String)>,
+    pub source: Source,
     /// The times that a file has as text.
     pub labels: BTreeMap<i64, String>,
     /// The time up to which data was asked for.
     pub end: Option<i64>,
+    /// The milliseconds between scrapes, where counters show them.
+    pub scrape_interval: Option<i64>,
     /// Whether it is a load test's, so that nothing but its own load was wrong.
     pub is_experiment: bool,
+    /// The columns or the metrics from which nothing was read.
+    pub unread: IndexSet<String>,
+    /// Why the data may mislead.
     pub warnings: IndexSet<String>,
-}
-
-/// The rates at one time.
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub(super) struct Row {
-    pub time: i64,
-    pub rates: [f64; 4],
+    /// Why it cannot show that all is well.
+    pub doubts: IndexSet<String>,
 }
 
 impl Metrics {
-    /// Series of one service and signal add up, as those of its instances do.
-    pub fn add(&mut self, service: &str, signal: Signal, points: &Points) {
-        let all = self.services.entry(service.to_owned()).or_default().points[signal as usize].get_or_insert_default();
-        points.iter().for_each(|(&time, rate)| *all.entry(time).or_default() += rate);
+    pub fn measures(&mut self, service: &str, witness: Witness, caller: &str) -> &mut Measures {
+        let accounts = self.services.entry(service.to_owned()).or_default();
+        accounts.entry(witness).or_default().entry(caller.to_owned()).or_default()
     }
 
-    /// Gives what has no name to the one service that has, if there is just one.
-    pub fn join_unnamed(&mut self) {
-        let Some(unnamed) = (self.services.len() == 2).then(|| self.services.shift_remove("")).flatten() else {
-            return;
-        };
-        let own = &mut self.services[0];
-        for (signal, (points, query)) in unnamed.points.into_iter().zip(unnamed.queries).enumerate() {
-            if own.points[signal].is_none() {
-                (own.points[signal], own.queries[signal]) = (points, query);
-            }
+    /// Adds a rate that the user named. Several of one service add up, as those of its instances do.
+    pub fn add(&mut self, service: &str, signal: Signal, points: &Points) -> &mut Series {
+        let series = self.measures(service, Witness::User, "").entry(signal.into()).or_default();
+        add_to(&mut series.points, points, 1.0);
+        series
+    }
+
+    /// Turns each share into a rate. `false` if there are no requests for one to be a share of.
+    pub fn apply_shares(&mut self) -> bool {
+        for ((service, measure), shares) in std::mem::take(&mut self.shares) {
+            let measures = self.measures(&service, Witness::User, "");
+            let Some(asked) = measures.get(&Measure::Requests).or(measures.get(&Measure::Attempts)) else {
+                return false;
+            };
+            let step = usual_step(asked.points.keys().copied()).unwrap_or(USUAL_STEP);
+            let rate = |(&time, share): (&i64, &f64)| Some((time, share * near(&asked.points, time, step)?));
+            let points = shares.iter().filter_map(rate).collect();
+            measures.entry(measure).or_insert(Series { points, ..Series::default() });
         }
+        true
     }
 
     /// As the file has it, or else by RFC 3339.
     pub fn label(&self, time: i64) -> String {
-        let written =
-            || jiff::Timestamp::from_second(time / 1000).ok().filter(|_| time > 1e11 as i64).map(|own| own.to_string());
-        self.labels.get(&time).cloned().or_else(written).unwrap_or_else(|| format!("{} s", time as f64 / 1e3))
+        let date = jiff::Timestamp::from_second(time / 1000).ok().filter(|_| time > EARLIEST_DATE);
+        match (self.labels.get(&time), date) {
+            (Some(text), _) => text.clone(),
+            (None, Some(date)) => date.to_string(),
+            (None, None) => format!("{} s", time as f64 / 1e3),
+        }
+    }
+
+    /// The time at which the data ends.
+    pub fn last_time(&self) -> Option<i64> {
+        let measures = self.services.values().flat_map(Accounts::values).flat_map(Account::values);
+        self.end.or(measures.flat_map(Measures::values).filter_map(|series| series.points.keys().last().copied()).max())
     }
 }
 
-impl Rates {
-    /// At each time for which all that it has are known. One that it lacks is `NaN`.
-    pub fn rows(&self) -> Vec<Row> {
-        let Some(first) = self.points.iter().flatten().find(|own| !own.is_empty()) else { return Vec::new() };
-        let step = usual_step(&Vec::from_iter(first.keys().copied())).unwrap_or(60_000);
-        // Two queries, or two exporters, seldom have the same times.
-        let near = |points: &Points, time: i64| {
-            let around = points.range(time.saturating_sub(step / 2)..=time.saturating_add(step / 2));
-            around.min_by_key(|own| own.0.abs_diff(time)).map(|own| own.1.clamp(0.0, 1e15))
-        };
-        let row = |&time: &i64| {
-            let each = self
-                .points
-                .each_ref()
-                .map(|own| own.as_ref().filter(|own| !own.is_empty()).map_or(Some(f64::NAN), |own| near(own, time)));
-            let [requests, attempts, succeeded, completed, retries] =
-                [each[0]?, each[1]?, each[2]?, each[3]?, each[4]?];
-            let requests =
-                if requests.is_nan() && retries >= 0.0 { attempts - retries.min(attempts) } else { requests };
-            Some(Row {
-                time,
-                rates: [requests, if attempts.is_nan() { requests + retries } else { attempts }, succeeded, completed],
-            })
-        };
-        first.keys().filter_map(row).collect()
+pub(super) fn add_to(sum: &mut Points, points: &Points, factor: f64) {
+    for (&time, rate) in points {
+        *sum.entry(time).or_default() += factor * rate;
     }
 }
 
-/// The median, in milliseconds.
-pub(super) fn usual_step(times: &[i64]) -> Option<i64> {
-    let mut steps = Vec::from_iter(times.windows(2).map(|own| own[1].saturating_sub(own[0])));
+/// The value within half a step of a time. Two queries, or two exporters, seldom have the same times.
+pub(super) fn near(points: &Points, time: i64, step: i64) -> Option<f64> {
+    let around = points.range(time.saturating_sub(step / 2)..=time.saturating_add(step / 2));
+    around.min_by_key(|(at, _)| at.abs_diff(time)).map(|(_, &value)| value)
+}
+
+/// The median of the gaps between rising times.
+pub(super) fn usual_step(times: impl Iterator<Item = i64>) -> Option<i64> {
+    let times: Vec<i64> = times.collect();
+    let mut steps: Vec<i64> = times.windows(2).map(|pair| pair[1].saturating_sub(pair[0])).collect();
     steps.sort_unstable();
     steps.get(steps.len() / 2).copied()
 }

@@ -1,216 +1,177 @@
-//! The state, its evidence and what to do, for somebody who has just been woken.
+//! The state and its evidence, for somebody who has just been woken.
 
 use super::{
-    metrics::Signal,
-    state::{Reading, Sign},
+    Signal,
+    patient::Patient,
+    state::{Doubt, PastCause, Sign},
 };
 use crate::{
-    Factor, Rate, Seconds,
-    lab::tidy,
+    Factor, Rate,
     units::{about, short},
 };
 
-fn rate(per_second: f64) -> Rate {
+/// Two rates within this share of each other are the same to a reader.
+const ALIKE: f64 = 0.15;
+
+pub(super) fn rate(per_second: f64) -> Rate {
     Rate::computed(short(per_second))
 }
 
-fn times(factor: f64) -> Factor {
+pub(super) fn times(factor: f64) -> Factor {
     Factor::computed((factor * 10.0).round() / 10.0)
 }
 
-impl Reading {
-    pub fn amplification(&self) -> Option<f64> {
-        Some(self.now[1] / self.now[0]).filter(|own| own.is_finite())
-    }
-
-    /// What it completes is all that it can only while it is sent more.
-    pub fn capacity(&self) -> Option<f64> {
-        Some(self.now[3]).filter(|own| {
-            own.is_finite()
-                && matches!(
-                    self.sign,
-                    Sign::TooManyRequests | Sign::Slower | Sign::ExtraWork | Sign::Draining | Sign::NoEarlierTime
-                )
-        })
-    }
-
-    pub fn exit(&self) -> Option<f64> {
-        Some(self.capacity()? / self.amplification()?.max(1.0)).filter(|_| self.sign != Sign::Draining)
-    }
-
-    /// Enough under the exit load for the backlog to go.
-    pub fn admit(&self) -> Option<f64> {
-        self.exit().map(|own| short(0.6 * own))
-    }
-
-    /// Why to go on watching one that is healthy. It starts with a space or is empty.
-    pub fn unease(&self, who: &str) -> String {
-        let share = self.now[0] / self.before[0];
-        match () {
-            () if self.spells > 1 => format!(" But {who} has failed {} times in this data.", self.spells),
-            () if share < 0.5 => format!(" But {who} gets only {} of the load that it had at first.", about(share)),
-            () => String::new(),
+impl Patient {
+    /// Why to go on watching one that is healthy.
+    pub fn unease(&self) -> Option<String> {
+        let reading = &self.reading;
+        let share_of_load = reading.now.asked() / reading.before.asked();
+        if reading.spells > 1 {
+            Some(format!("But {} has failed {} times in this data.", self.who(), reading.spells))
+        } else if share_of_load < 0.5 {
+            Some(format!("But {} gets only {} of the load that it had at first.", self.who(), about(share_of_load)))
+        } else {
+            None
         }
     }
 
-    fn is_slower(&self) -> bool {
-        self.now[3] < 0.85 * self.used_to
-    }
-
-    /// Without the word for the state. `who` is the service, and `since` starts with a space or is empty.
-    pub fn headline(&self, who: &str, since: &str) -> String {
-        let [requests, _, succeeded, completed] = self.now;
-        let shed = self.exit().map_or(String::new(), |exit| {
-            format!(" It recovers below {} (shed {}).", rate(exit), about(1.0 - exit / requests))
+    /// Without the word for the state. `since` starts with a space or is empty.
+    pub fn headline(&self, since: &str) -> String {
+        let who = self.who();
+        let reading = &self.reading;
+        let now = reading.now;
+        let completed = rate(now.completed.unwrap_or(0.0));
+        let used_to = rate(reading.used_to.unwrap_or(0.0));
+        let success = about(now.success().unwrap_or(0.0).min(1.0));
+        let way_out = reading.exit().map_or(String::new(), |exit| {
+            format!(" It recovers below {} (shed {}).", rate(exit), about(1.0 - exit / now.asked()))
         });
-        let tells = |first: &str, second: &str, what: &str| {
-            format!("{who} is failing{since}, and to tell {first} from {second} it needs {what}.")
+        let cannot_tell = |states: &str, needed: &str| {
+            format!("{who} is failing{since}, with {success} succeeding. To tell {states} it needs {needed}.")
         };
-        match self.sign {
-            Sign::Succeeds => format!(
-                "{} of the requests to {who} succeed{since}.{}",
-                about((succeeded / requests.max(if requests.is_nan() { self.now[1] } else { 0.0 })).min(1.0)),
-                self.unease(who)
+        match &reading.sign {
+            Sign::Succeeds => {
+                let unease = self.unease().map_or(String::new(), |unease| format!(" {unease}"));
+                format!("{success} of the requests to {who} succeed{since}.{unease}")
+            }
+            Sign::ExtraWork if reading.is_slower() => format!(
+                "retries keep {who} down{since}.{way_out} It used to complete {used_to}, so the cause may not be gone."
             ),
-            Sign::ExtraWork if self.is_slower() => format!(
-                "retries keep {who} down{since}.{shed} It used to complete {}, so the cause may not be gone.",
-                rate(self.used_to)
-            ),
-            Sign::ExtraWork => format!("the cause is gone, and retries keep {who} down{since}.{shed}"),
-            Sign::TooManyRequests => format!(
-                "{who} gets {} of first attempts and completes {}{since}.{shed}",
-                rate(requests),
-                rate(completed)
-            ),
-            Sign::Slower => format!(
-                "the cause is still there. {who} completes {}, and used to do {} or more{since}.",
-                rate(completed),
-                rate(self.used_to)
-            ),
-            Sign::KeepsUpAndFails => format!(
-                "the cause is still there. {who} keeps up with all that it is sent, and requests fail anyway{since}."
+            Sign::ExtraWork if self.is_cause_gone() => {
+                format!("the cause is gone, and retries keep {who} down{since}.{way_out}")
+            }
+            Sign::ExtraWork => {
+                format!(
+                    "retries keep {who} down{since}.{way_out} The data does not show whether what began it has ended."
+                )
+            }
+            Sign::TooManyRequests => {
+                format!("{who} gets {} of first attempts and completes {completed}{since}.{way_out}", rate(now.asked()))
+            }
+            Sign::Slower => format!("{who} completes {completed}, and used to do {used_to} or more{since}."),
+            Sign::KeepsUpAndFails => {
+                format!("{who} keeps up with all that it is sent, and only {success} of the requests succeed{since}.")
+            }
+            Sign::CompletesNothing => format!(
+                "{who} completes only {completed}, and used to do {used_to} or more{since}. Either it is broken, or \
+                 retries keep it busy with work that it drops when callers leave. Shedding will tell."
             ),
             Sign::Draining => format!(
-                "{who} is failing{since}, but is working off a backlog, and may come back by itself. Look again in a minute."
+                "{who} is failing{since}, but completes more than it is sent, so it may be working off a backlog. Look \
+                 again in a minute."
             ),
-            Sign::Lacks(Signal::Succeeded) => format!(
-                "there is no `succeeded` for {who}: the requests that succeed, as its callers see it. Its own metrics count work for callers who have left as success."
+            Sign::Lacks(Signal::Succeeded | Signal::Failed) => format!(
+                "there is no `succeeded` for {who}: the requests that succeed, as its callers see it. Its own metrics \
+                 count work for callers who have left as success."
             ),
-            Sign::Lacks(Signal::Completed) => {
-                tells("impaired", "metastable", "`completed`: the attempts that it finishes, from its own metrics")
+            Sign::Lacks(Signal::Completed) => cannot_tell(
+                "impaired from metastable",
+                "`completed`: the attempts that it finishes, from its own metrics",
+            ),
+            Sign::Lacks(Signal::Attempts | Signal::Retries) => {
+                cannot_tell("impaired from metastable", "`attempts` or `retries`")
             }
-            Sign::Lacks(Signal::Attempts) => tells("impaired", "metastable", "`attempts` or `retries`"),
-            Sign::Lacks(_) if self.now[1].is_nan() => {
+            Sign::Lacks(Signal::Requests) if now.attempts.is_none() => {
                 format!("there is no `requests` for {who}: the first attempts that it is sent.")
             }
-            Sign::Lacks(_) => tells("overloaded", "metastable", "`requests`, which are first attempts, or `retries`"),
+            Sign::Lacks(Signal::Requests) => {
+                cannot_tell("overloaded from metastable", "`requests`, which are first attempts, or `retries`")
+            }
+            Sign::FailsByItsOwnAccount(share) => format!(
+                "{who} is failing{since}: by its own count, {} of its answers are good. To tell why, it needs its \
+                 callers' view.",
+                about(*share)
+            ),
             Sign::NoEarlierTime => {
-                tells("overloaded", "impaired", "`completed` from before the trouble; start the data earlier")
+                cannot_tell("overloaded from impaired", "`completed` from before the trouble; start the data earlier")
             }
             Sign::NoRequests => format!("the last of the data has no requests for {who}{since}."),
             Sign::Stale => format!("the data for {who} ends early; is it still scraped?"),
+            Sign::InDoubt(doubt) => self.doubt(doubt, &success),
         }
     }
 
-    pub fn evidence(&self) -> Vec<String> {
-        let ([requests, attempts, succeeded, completed], before) = (self.now, self.before);
-        let against = |now: f64, was: f64| match now / was {
-            ratio if ratio.is_nan() => String::new(),
-            ratio if (0.85..1.15).contains(&ratio) => format!(", as before ({})", rate(was)),
-            _ => format!(", and {} before", rate(was)),
-        };
-        let share = Some(succeeded / requests)
-            .filter(|own| own.is_finite())
-            .map_or(String::new(), |own| format!(", which is {} of the requests", about(own.min(1.0))));
-        let more = self.amplification().filter(|&own| own >= 1.05);
-        let more = more.map_or(String::new(), |own| format!(", {} times as many", times(own)));
-        let lines = [
-            ("First attempts", requests, against(requests, before[0])),
-            ("With retries", attempts, more),
-            ("Completed", completed, against(completed, before[3])),
-            ("Succeeded", succeeded, share),
-        ];
-        let known = lines.into_iter().filter(|own| !own.1.is_nan());
-        known.map(|(name, now, rest)| format!("{name}: {}{rest}.", rate(now))).collect()
+    fn doubt(&self, doubt: &Doubt, success: &str) -> String {
+        let who = self.who();
+        match doubt {
+            Doubt::TooManySuccesses => format!(
+                "more requests to {who} succeed than are made, so the two are not counted alike. If the successes are a \
+                 share, put % in their heading."
+            ),
+            Doubt::MayBeRefusals(share) => format!(
+                "{} of the answers from {who} are 4xx, and this proxy does not say how many of those are refusals (429).",
+                about(share.min(1.0))
+            ),
+            Doubt::Disputed { by, success: other } => format!(
+                "the metrics of {who} disagree: {success} of the requests succeed by one family, and {} by {by}.",
+                about(*other)
+            ),
+            Doubt::Data(why) => format!("{success} of the requests to {who} succeed, but {why}."),
+        }
     }
 
-    /// What to do, and what will not help.
-    pub fn advice(&self) -> [Vec<String>; 2] {
-        let [requests, attempts, _, completed] = self.now;
-        let at_most = |sent: f64| Seconds::computed(tidy((self.backlog / (completed - sent)).clamp(1.0, 1e8)));
-        let hold = |sent: f64| {
-            format!(
-                "until requests succeed again. That takes up to {}, and far less if its queue has a limit or you empty it",
-                at_most(sent)
-            )
+    /// Whether the data shows it.
+    pub fn is_cause_gone(&self) -> bool {
+        self.reading.past_cause.is_some() && !self.reading.is_slower()
+    }
+
+    pub fn evidence(&self) -> Vec<String> {
+        let reading = &self.reading;
+        let now = reading.now;
+        let compared = |is: f64, was: Option<f64>| match was {
+            None => rate(is).to_string(),
+            Some(was) if (is - was).abs() <= ALIKE * was => format!("{}, as before ({})", rate(is), rate(was)),
+            Some(was) => format!("{}, and {} before", rate(is), rate(was)),
         };
-        let shed = self.admit().map(|admit| {
+        let mut lines = Vec::new();
+        if let Some(requests) = now.requests {
+            lines.push(format!("First attempts: {}.", compared(requests, reading.before.requests)));
+        }
+        lines.extend(self.combined.inferences.iter().map(|inference| {
             format!(
-                "Admit only {} (shed {}) {}.",
-                rate(admit),
-                about(1.0 - admit / requests),
-                hold(admit * self.amplification().unwrap_or(1.0).max(1.0))
+                "Those of {} are inferred: its own requests, times the {} calls that it made for each while healthy.",
+                inference.caller,
+                Factor::computed((inference.calls_per_request * 100.0).round() / 100.0)
             )
-        });
-        let restart = "A restart. The same retries meet it when it comes up, and its caches are then empty.";
-        let (to_do, useless): (Vec<Option<String>>, &[&str]) = match self.sign {
-            Sign::ExtraWork => (
-                vec![
-                    shed.or(Some("Shed load in steps until requests succeed.".to_owned())),
-                    Some(match completed > 1.02 * requests {
-                        true => format!("Or turn retries off {}.", hold(requests)),
-                        false => "Turn retries off too.".to_owned(),
-                    }),
-                    Some("Then let the load back in steps. It has carried this much before.".to_owned()),
-                ],
-                &[
-                    restart,
-                    if self.is_slower() {
-                        "Removing the cause alone. The retries can keep it down without it."
-                    } else {
-                        "Waiting, or looking for the cause. It is gone, and this does not end by itself."
-                    },
-                    "A longer queue, which holds more work for callers who have left.",
-                ],
-            ),
-            Sign::TooManyRequests => (
-                vec![
-                    shed,
-                    Some(format!(
-                        "Then keep it under {}, or add capacity: this load needs {} times as much.",
-                        rate(0.9 * completed),
-                        times(requests / completed / 0.9)
-                    )),
-                    Some("If these are counted at a proxy, check that they are not its clients' retries.".to_owned()),
-                ],
-                &["Turning retries off, by itself. First attempts alone are too many.", restart],
-            ),
-            Sign::Slower => (
-                vec![
-                    Some("Find what slowed it: a deploy, a dependency, lost instances, a cold cache.".to_owned()),
-                    shed.filter(|_| completed > 0.0).map(|own| {
-                        format!("To serve some meanwhile, and to see whether the overload itself slows it: {own}")
-                    }),
-                    (attempts > 1.2 * requests)
-                        .then(|| "Turn retries off, or they may keep it down after the cause is gone.".to_owned()),
-                ],
-                &["Shedding alone. It cannot carry its usual load until the cause is gone."],
-            ),
-            Sign::KeepsUpAndFails => (
-                vec![Some(
-                    "Look at its errors, its dependencies and its last deploy, and at whether a timeout is too short."
-                        .to_owned(),
-                )],
-                &["Shedding, or more instances. It is not short of capacity."],
-            ),
-            Sign::Succeeds => (
-                vec![self.amplification().filter(|&own| own > 1.2).map(|own| {
-                    format!("Retries are hiding failures: it gets {} attempts for each request.", times(own))
-                })],
-                &[],
-            ),
-            _ => (Vec::new(), &[]),
-        };
-        [to_do.into_iter().flatten().collect(), useless.iter().map(|&own| own.to_owned()).collect()]
+        }));
+        if let Some(attempts) = now.attempts {
+            let amplification = now.amplification().filter(|&factor| factor >= 1.05);
+            let more = amplification.map_or(String::new(), |factor| format!(", {} times as many", times(factor)));
+            lines.push(format!("With retries: {}{more}.", rate(attempts)));
+        }
+        if let Some(completed) = now.completed {
+            lines.push(format!("Completed: {}.", compared(completed, reading.before.completed)));
+        }
+        if let Some(succeeded) = now.succeeded {
+            let share = now.success().filter(|_| now.requests.is_some());
+            let share =
+                share.map_or(String::new(), |share| format!(", which is {} of the requests", about(share.min(1.0))));
+            lines.push(format!("Succeeded: {}{share}.", rate(succeeded)));
+        }
+        lines.extend(reading.past_cause.filter(|_| reading.sign == Sign::ExtraWork).map(|cause| match cause {
+            PastCause::Spike(peak) => format!("It began with a spike to {}, which is over.", rate(peak)),
+            PastCause::SlowSpell(low) => format!("It began with a slow spell, down to {}, which is over.", rate(low)),
+        }));
+        lines
     }
 }

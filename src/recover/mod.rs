@@ -46,6 +46,7 @@ pub struct Recover<'a> {
     admit: Option<Probability>,
     down_for: Option<Seconds>,
     capacity: (Ratio, Seconds),
+    tries_only_a_restart: bool,
 }
 
 answer! {
@@ -79,7 +80,8 @@ keys!(Recovery, |recovery| {
 impl<'a> Recover<'a> {
     /// With added capacity that doubles the bottleneck and takes two minutes to arrive.
     pub fn new(model: &'a Model) -> Self {
-        Self { model, admit: None, down_for: None, capacity: (Ratio::computed(1.0), Seconds::computed(120.0)) }
+        let capacity = (Ratio::computed(1.0), Seconds::computed(120.0));
+        Self { model, admit: None, down_for: None, capacity, tries_only_a_restart: false }
     }
 
     setters! {
@@ -97,8 +99,21 @@ impl<'a> Recover<'a> {
 
     /// Makes the plans, and rehearses each in the simulator on all cores.
     pub fn run(&self) -> Recovery {
-        let (model, survey) = (self.model, survey(self.model));
-        let report = Report::new(model, &survey);
+        self.plan(&survey(self.model))
+    }
+
+    /// The service that a restart is for, with how that goes. `None` if there is no collapse to rehearse it on.
+    #[cfg(feature = "import")]
+    pub(crate) fn restart_alone(self) -> Option<(usize, Plan)> {
+        let survey = survey(self.model);
+        let service = survey.bottleneck(self.model)?;
+        let recovery = Self { tries_only_a_restart: true, ..self }.plan(&survey);
+        Some((service, recovery.plans.into_iter().next()?))
+    }
+
+    fn plan(&self, survey: &Assessment) -> Recovery {
+        let model = self.model;
+        let report = Report::new(model, survey);
         let (verdict, caveats) = (report.verdict(), report.typed_caveats().iter().cloned().collect());
         let mut recovery =
             Recovery { verdict, headline: String::new(), best: None, plans: Vec::new(), spike: None, caveats };
@@ -124,7 +139,7 @@ impl<'a> Recover<'a> {
         // Large enough to tip a system that has not really recovered, but not a healthy one.
         let spike = ((1.0 + 0.6 * (tip / ceiling - 1.0)).min(1.5) * 100.0).floor() / 100.0;
 
-        let replay = Replay::new(model, &survey);
+        let replay = Replay::new(model, survey);
         let testbed = replay.testbed(1.0);
         // No longer than leaves the backlog small enough to simulate.
         let outage =
@@ -136,16 +151,18 @@ impl<'a> Recover<'a> {
                 .note(format!("the times hold after {assumed} down, and grow with that, because a queue has no limit"));
         }
         let estimate =
-            |measure: &Measure| self.estimate(&survey, measure, [exit, ceiling, testbed.pace.cycle, down_for]);
-        let measures = self.measures(&survey, exit, ceiling);
+            |measure: &Measure| self.estimate(survey, measure, [exit, ceiling, testbed.pace.cycle, down_for]);
+        let measures = self.measures(survey, exit, ceiling);
         match &Rehearsal::new(&replay, down_for, ceiling, spike) {
             Ok(Some(rehearsal)) => {
                 recovery.spike = Some(Factor::computed(rehearsal.spike));
                 if let Some(copy) = replay.substitute() {
                     recovery.note(format!("the plans were rehearsed on {copy}"));
                 }
-                let each =
-                    measures.par_iter().with_min_len(measures.len().div_ceil(rehearsal.most_at_once())).with_max_len(1);
+                let each = measures
+                    .par_iter()
+                    .with_min_len(measures.len().div_ceil(rehearsal.most_at_once()).max(1))
+                    .with_max_len(1);
                 recovery.plans = each.map(|measure| rehearsal.rehearse(measure, estimate(measure))).collect();
                 self.confirm_best(rehearsal, &mut recovery);
             }
@@ -190,6 +207,10 @@ impl<'a> Recover<'a> {
     }
 
     fn measures(&self, survey: &Assessment, exit: f64, ceiling: f64) -> Vec<Measure> {
+        let restart = survey.bottleneck(self.model).map(Measure::Restart);
+        if self.tries_only_a_restart {
+            return Vec::from_iter(restart);
+        }
         let chosen = self.admit.map(|share| share.get().max(1e-6));
         let depths = DEPTHS.iter().filter(|_| exit > 0.0).map(|depth| round_share(depth * exit.min(ceiling)));
         let mut shares: Vec<f64> = depths.chain(chosen).collect();
@@ -205,7 +226,6 @@ impl<'a> Recover<'a> {
             Measure::AddCapacity(service, workers as u64, delay.as_secs().min(1e8))
         });
         let others = [Measure::RetriesOff, Measure::Purge, Measure::PurgeAndShed(after_purge)];
-        let restart = survey.bottleneck(self.model).map(Measure::Restart);
         shares.into_iter().map(Measure::Shed).chain(others).chain(restart).chain(capacity).collect()
     }
 

@@ -35,9 +35,21 @@ fn folded(name: &str) -> CompactString {
     let mut folded = CompactString::default();
     for part in name.split(['?', '#']).next().unwrap_or_default().split_inclusive(['/', ' ']) {
         let word = part.trim_end_matches(['/', ' ']);
-        folded.extend([if is_id(word) { ID } else { word }, &part[word.len()..]]);
+        let separator = &part[word.len()..];
+        // Java's servers put a session's id after a semicolon.
+        let word = word.split(';').next().unwrap_or_default();
+        folded.extend([if is_id(word) || is_token(word) { ID } else { word }, separator]);
     }
     folded
+}
+
+/// A session's id or a key, which may have few digits or none: words in camel case change case far less often.
+fn is_token(word: &str) -> bool {
+    const SHORTEST: usize = 16;
+    let class = |byte: &u8| (byte.is_ascii_digit(), byte.is_ascii_uppercase());
+    let runs = word.as_bytes().chunk_by(|one, next| class(one) == class(next)).count();
+    let has_digits = word.bytes().any(|byte| byte.is_ascii_digit());
+    word.contains('=') || word.len() >= SHORTEST && (2 * runs > word.len() || has_digits && !word.contains(['-', '_', '.']) && runs > 3)
 }
 
 fn is_id(word: &str) -> bool {

@@ -3,8 +3,10 @@
 use std::{
     io::{self, IsTerminal},
     path::PathBuf,
-    process::{Child, Command, Stdio},
-    sync::atomic::{AtomicBool, Ordering},
+    sync::{
+        Arc,
+        atomic::{AtomicBool, Ordering},
+    },
 };
 
 use tipover::{
@@ -14,6 +16,7 @@ use tipover::{
 
 use crate::{
     diagnostic::{BadInput, say},
+    fault::Fault,
     files,
     input::ModelArgs,
     output::{Outcome, Output, printable, sparklines},
@@ -83,8 +86,6 @@ pub struct Args {
     force: bool,
 }
 
-static IS_INTERRUPTED: AtomicBool = AtomicBool::new(false);
-
 impl Args {
     pub fn run(self) -> Result<Output, BadInput> {
         let (request, model) = (self.request()?, self.model.read()?);
@@ -100,25 +101,22 @@ impl Args {
         let experiment = self.hold.into_iter().fold(plan, Confirm::hold).plan()?;
         if let Some(file) = &self.k6 {
             files::write(file, &experiment.to_k6(&request)?, self.force)?;
-            return Ok(Output::new(format!(
+            let mut output = Output::new(format!(
                 "Wrote {0}. Run `k6 run --out csv=result.csv {0}`, and then `tipover diagnose result.csv`.",
                 file.display()
-            )));
+            ));
+            let variables = request.k6_variables();
+            if !variables.is_empty() {
+                output.paragraph(format!("What may be secret is left out of it. First set {}.", variables.join(", ")));
+            }
+            return Ok(output);
         }
         // Before the run, so that its result cannot be lost for want of a place.
         self.report.iter().try_for_each(|file| files::may_write(file, self.force))?;
         self.ask(&experiment, &host)?;
-        ctrlc::set_handler(|| IS_INTERRUPTED.store(true, Ordering::Relaxed))
+        let mut operator = Operator::new(self.start_fault.clone().zip(self.stop_fault.clone()))
             .map_err(|error| BadInput::Plain(format!("cannot watch for Ctrl-C: {error}")))?;
-        let mut operator = Operator {
-            commands: [self.stop_fault.clone(), self.start_fault.clone()],
-            running: Vec::new(),
-            error: None,
-            last: None,
-            seconds: 0,
-        };
         let found = experiment.run(&request, &mut operator)?;
-        drop(operator);
         let mut output = output(&found);
         if let Some(file) = &self.report {
             files::write(file, &found.to_html(), self.force)?;
@@ -169,12 +167,25 @@ impl Args {
 
 /// Shows progress, and runs the user's commands beside the load.
 struct Operator {
-    /// To stop the fault, and to start it.
-    commands: [Option<String>; 2],
-    running: Vec<(bool, Child)>,
+    /// To start the fault, and to stop it.
+    commands: Option<(String, String)>,
+    fault: Option<Fault>,
     error: Option<String>,
+    is_interrupted: Arc<AtomicBool>,
     last: Option<(Phase, Rate)>,
     seconds: u64,
+}
+
+impl Operator {
+    fn new(commands: Option<(String, String)>) -> io::Result<Self> {
+        let is_interrupted = Arc::new(AtomicBool::new(false));
+        for &signal in signal_hook::consts::TERM_SIGNALS {
+            signal_hook::flag::register(signal, is_interrupted.clone())?;
+        }
+        #[cfg(unix)]
+        signal_hook::flag::register(signal_hook::consts::SIGHUP, is_interrupted.clone())?;
+        Ok(Self { commands, fault: None, error: None, is_interrupted, last: None, seconds: 0 })
+    }
 }
 
 impl Controls for Operator {
@@ -193,45 +204,25 @@ impl Controls for Operator {
     }
 
     fn is_interrupted(&self) -> bool {
-        IS_INTERRUPTED.load(Ordering::Relaxed)
+        self.is_interrupted.load(Ordering::Relaxed)
     }
 
     fn set_fault(&mut self, is_on: bool) {
-        let Some(line) = &self.commands[usize::from(is_on)] else { return };
-        let mut command = Command::new(if cfg!(windows) { "cmd" } else { "sh" });
-        command.args([if cfg!(windows) { "/C" } else { "-c" }, line]).stdin(Stdio::null()).stdout(io::stderr());
-        // A second Ctrl-C must not reach the command that ends the fault.
-        #[cfg(unix)]
-        std::os::unix::process::CommandExt::process_group(&mut command, 0);
-        match command.spawn() {
-            Ok(child) => self.running.push((is_on, child)),
-            Err(error) => self.error = Some(format!("a command for the fault could not be run: {error}")),
+        match (is_on, &self.commands) {
+            (true, Some((start, stop))) => match Fault::start(start, stop) {
+                Ok(fault) => self.fault = Some(fault),
+                Err(error) => self.error = Some(format!("a command for the fault could not be run: {error}")),
+            },
+            _ => self.fault.iter_mut().for_each(Fault::stop),
         }
     }
 
     fn fault_error(&mut self) -> Option<String> {
-        // One that runs for as long as the fault may be ended by the other.
-        let is_stopped = self.running.iter().any(|own| !own.0);
-        let mut ended = self
-            .running
-            .iter_mut()
-            .filter(|own| own.0 != is_stopped)
-            .filter_map(|(is_on, child)| Some((*is_on, child.try_wait().ok()??)));
-        let failed = ended.find(|own| !own.1.success());
-        self.error.clone().or(failed.map(|(is_on, status)| {
-            format!("the command that {} the fault failed ({status})", if is_on { "starts" } else { "ends" })
-        }))
+        self.error.clone().or_else(|| self.fault.as_mut()?.error())
     }
-}
 
-impl Drop for Operator {
-    fn drop(&mut self) {
-        for (is_on, child) in self.running.iter_mut().rev() {
-            is_on.then(|| child.kill());
-            if !child.wait().is_ok_and(|own| own.success()) && !*is_on {
-                say("warning: the command that ends the fault failed, so the fault may still be there");
-            }
-        }
+    fn wait_for_the_fault_to_end(&mut self) {
+        self.fault = None;
     }
 }
 
@@ -253,16 +244,11 @@ fn output(found: &Confirmation) -> Output {
         )
     };
     let seen = |of: fn(&Second) -> u64| Vec::from_iter(all.iter().map(of));
-    let predicted = found
-        .predicted_timeline()
-        .iter()
-        .copied()
-        .take(all.iter().filter(|own| own.phase() != Phase::StepDown).count());
     let curves = [
         curve("requests", seen(Second::requests)),
         curve("attempts", seen(Second::attempts)),
         curve("succeeded", seen(Second::succeeded)),
-        curve("predicted", predicted.collect()),
+        curve("predicted", found.predicted_timeline().to_vec()),
     ];
     sparklines(&curves, &format!("0 s to {} s", all.len())).into_iter().for_each(|own| output.code(own));
     output.list("Likeliest to be wrong in the model", found.suspects().iter().map(|own| vec![own.clone()]));

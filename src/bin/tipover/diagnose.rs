@@ -22,7 +22,7 @@ Examples:
   tipover diagnose before.txt after.txt --apart 60s
 
 Exits 0 if it is healthy, 1 if not, and 3 if the data cannot tell.
-Credentials: PROMETHEUS_TOKEN, or PROMETHEUS_USER and PROMETHEUS_PASSWORD.")]
+Credentials: PROMETHEUS_TOKEN, or PROMETHEUS_USER and PROMETHEUS_PASSWORD. Mimir and Cortex also need PROMETHEUS_TENANT.")]
 pub struct Args {
     /// CSV, saved answers of Prometheus's, or scrapes in the order taken
     #[arg(value_name = "FILE", required_unless_present = "prometheus", conflicts_with = "prometheus")]
@@ -33,6 +33,9 @@ pub struct Args {
     /// Say that a name in the metrics means this service
     #[arg(long, value_name = "NAME=SERVICE", value_parser = crate::input::pair)]
     same: Vec<(String, String)>,
+    /// Take who calls whom from this model, and say where to limit the load
+    #[arg(long, value_name = "MODEL")]
+    model: Option<PathBuf>,
     /// The share of requests that succeed when it is healthy
     #[arg(long, value_name = "SHARE", default_value = "90%")]
     healthy: Probability,
@@ -58,6 +61,9 @@ pub struct Args {
     /// Successes, as callers see them
     #[arg(long, value_name = "WHERE", help_heading = RATES)]
     succeeded: Option<String>,
+    /// Failures, in place of those
+    #[arg(long, value_name = "WHERE", help_heading = RATES)]
+    failed: Option<String>,
     /// Completions, as the service sees them
     #[arg(long, value_name = "WHERE", help_heading = RATES)]
     completed: Option<String>,
@@ -93,7 +99,7 @@ pub struct Args {
     /// The time between points [default: that between scrapes]
     #[arg(long, value_name = "DURATION", help_heading = "Prometheus")]
     step: Option<Seconds>,
-    /// Labels that every series must have, such as namespace="shop"
+    /// Labels that every series must have, such as cluster="eu"
     #[arg(long, value_name = "MATCHERS", help_heading = "Prometheus")]
     only: Option<String>,
     /// A file with a bearer token
@@ -107,13 +113,13 @@ pub struct Args {
 const RATES: &str = "Each rate's column, file or PromQL query, if it is not found by its name";
 
 fn moment(text: &str) -> Result<i64, &'static str> {
-    unix_time(text).filter(|&own| own > 86_400).ok_or("write it like 2026-03-02T02:00:00Z, or in Unix seconds")
+    unix_time(text).filter(|&time| time > 86_400).ok_or("write it like 2026-03-02T02:00:00Z, or in Unix seconds")
 }
 
 impl Args {
     pub fn run(self) -> Result<Output, BadInput> {
         let found = match &self.prometheus {
-            None => self.question().run_in(&files::disk(), &self.files)?,
+            None => self.question()?.run_in(&files::disk(), &self.files)?,
             #[cfg(not(feature = "live"))]
             Some(_) => {
                 return Err(BadInput::Plain(
@@ -125,13 +131,13 @@ impl Args {
                 let server = crate::prometheus::Prometheus::new(url, self.token_file.as_deref())?;
                 let to = self
                     .to
-                    .unwrap_or(std::time::SystemTime::UNIX_EPOCH.elapsed().map_or(0, |own| own.as_secs() as i64));
+                    .unwrap_or(std::time::SystemTime::UNIX_EPOCH.elapsed().map_or(0, |time| time.as_secs() as i64));
                 let from = self.from.unwrap_or(to.saturating_sub(self.last.as_secs() as i64));
-                self.question().run_live(&|endpoint, form| server.post(endpoint, form), from, to)?
+                self.question()?.run_live(&|endpoint, form| server.post(endpoint, form), from, to)?
             }
         };
         let mut output = output(&found);
-        output.list("Queries", found.asked().iter().filter(|_| self.show_queries).map(|own| vec![own.clone()]));
+        output.list("Queries", found.asked().iter().filter(|_| self.show_queries).map(|query| vec![query.clone()]));
         if let Some(file) = &self.alerts {
             files::write(file, &found.alert_rules(), self.force)?;
             output.paragraph(format!("Wrote the alerts to {}.", file.display()));
@@ -139,7 +145,7 @@ impl Args {
         match (&self.output, found.to_ron()) {
             (Some(file), Ok(text)) => {
                 let json = files::is_json(file)
-                    .then(|| tipover::Model::from_ron(&text).map(|own| own.to_json()))
+                    .then(|| tipover::Model::from_ron(&text).map(|model| model.to_json()))
                     .transpose()?;
                 files::write_model(file, &json.unwrap_or(text), self.force)?;
                 output.paragraph(format!("Wrote {}. `tipover recover` on it gives a plan in steps.", file.display()));
@@ -153,58 +159,79 @@ impl Args {
         Ok(output)
     }
 
-    fn question(&self) -> Diagnose {
-        let signals = [
+    fn question(&self) -> Result<Diagnose, BadInput> {
+        let mut question = Diagnose::new().healthy(self.healthy);
+        let places = [
             (Signal::Requests, &self.requests),
             (Signal::Attempts, &self.attempts),
             (Signal::Retries, &self.retries),
             (Signal::Succeeded, &self.succeeded),
+            (Signal::Failed, &self.failed),
             (Signal::Completed, &self.completed),
         ];
-        let mut own = Diagnose::new().healthy(self.healthy);
-        own = signals
-            .into_iter()
-            .fold(own, |own, (signal, place)| place.iter().fold(own, |own, place| own.signal(signal, place)));
-        own = self.same.iter().fold(own, |own, (name, service)| own.same(name, service));
-        own = self.service.iter().fold(self.time.iter().fold(own, Diagnose::time), Diagnose::service);
-        own = self.only.iter().fold(self.service_column.iter().fold(own, Diagnose::service_column), Diagnose::only);
-        own = self.apart.into_iter().fold(self.step.into_iter().fold(own, Diagnose::step), Diagnose::apart);
-        if self.counters || self.rates { own.are_counters(self.counters) } else { own }
+        for (signal, place) in places {
+            question = place.iter().fold(question, |question, place| question.signal(signal, place));
+        }
+        for (name, service) in &self.same {
+            question = question.same(name, service);
+        }
+        question = self.service.iter().fold(question, Diagnose::service);
+        question = self.time.iter().fold(question, Diagnose::time);
+        question = self.service_column.iter().fold(question, Diagnose::service_column);
+        question = self.only.iter().fold(question, Diagnose::only);
+        question = self.step.into_iter().fold(question, Diagnose::step);
+        question = self.apart.into_iter().fold(question, Diagnose::apart);
+        if self.counters || self.rates {
+            question = question.are_counters(self.counters);
+        }
+        if let Some(file) = &self.model {
+            question = question.model(&crate::input::Changes::default().read(file)?);
+        }
+        Ok(question)
     }
 }
 
 fn output(found: &Diagnosis) -> Output {
+    const POINTS_IN_A_CURVE: usize = 48;
+    const MOST_SERVICES: usize = 12;
     let mut output = Output::of(found.headline(), found);
     output.outcome = match found.state() {
         State::Healthy => Outcome::Pass,
         State::Unknown => Outcome::Unknown,
         _ => Outcome::Fail,
     };
-    let lines = |all: &[String]| Vec::from_iter(all.iter().map(|own| vec![own.clone()]));
+    let lines = |texts: &[String]| Vec::from_iter(texts.iter().map(|text| vec![text.clone()]));
     output.list("What to do", lines(found.advice()));
     output.list("What will not help", lines(found.useless()));
-    output.list(&found.service().map_or("Why".to_owned(), |own| format!("Why, at {own}")), lines(found.evidence()));
-    let curve = |own: Signal| {
-        (own.to_string(), Vec::from_iter(found.curve(own, 48).into_iter().map(|own| own.map(Rate::as_per_second))))
+    let heading = if found.state() == State::Unknown { "What it sees" } else { "Why" };
+    let place = found.service().map_or(String::new(), |service| format!(", at {service}"));
+    output.list(&format!("{heading}{place}"), lines(found.evidence()));
+    let curve = |signal: Signal| {
+        let rates = found.curve(signal, POINTS_IN_A_CURVE).into_iter().map(|rate| rate.map(Rate::as_per_second));
+        (signal.to_string(), Vec::from_iter(rates))
     };
     let curves = [Signal::Requests, Signal::Attempts, Signal::Completed, Signal::Succeeded].map(curve);
-    sparklines(&curves, &found.span().join(" to ")).into_iter().for_each(|own| output.code(own));
-    let row = |own: &Affected| {
-        let part = if own.only_suffers() {
-            "only suffers"
-        } else if Some(own.service()) == found.service() {
+    sparklines(&curves, &found.span().join(" to ")).into_iter().for_each(|plot| output.code(plot));
+    let row = |affected: &Affected| {
+        let part = if Some(affected.service()) == found.service() {
             "at the bottom"
+        } else if affected.only_suffers() {
+            "only suffers"
+        } else if affected.always_failed() {
+            "always failed"
         } else {
             "in trouble too"
         };
         vec![
-            ("service", own.service().into()),
+            ("service", affected.service().into()),
             ("is", part.into()),
-            ("looks", own.state().to_string().into()),
-            ("since", Value::or(own.since(), "-")),
+            ("looks", affected.state().to_string().into()),
+            ("since", Value::or(affected.since(), "-")),
         ]
     };
-    output.tabled(found.services().iter().filter(|_| found.services().len() > 1).take(20).map(row));
+    if found.services().len() > 1 {
+        output.tabled(found.services().iter().take(MOST_SERVICES).map(row));
+    }
     output.list("Warnings", lines(found.warnings()));
     if !found.families().is_empty() {
         output.paragraph(format!("From the metrics of {}.", found.families().join(" and ")));

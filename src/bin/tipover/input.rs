@@ -18,7 +18,7 @@ pub struct ModelArgs {
     changes: Changes,
 }
 
-#[derive(clap::Args)]
+#[derive(clap::Args, Default)]
 pub struct Changes {
     /// Change one value, such as services.db.workers=40; `none` unsets it, and * is every service or call
     #[arg(long, value_name = "PATH=VALUE")]

@@ -17,6 +17,8 @@ mod diagnostic;
 mod diff;
 mod earlier;
 mod explain;
+#[cfg(all(feature = "cli", feature = "live"))]
+mod fault;
 mod files;
 mod fix;
 mod git;

@@ -1,10 +1,20 @@
 //! Asks a Prometheus over HTTP. No credential reaches any message.
 
-use std::{io::Read, path::Path, time::Duration};
+use std::{
+    io::Read,
+    path::Path,
+    time::{Duration, Instant},
+};
 
-use reqwest::{Url, blocking::Client, redirect};
+use reqwest::{Url, blocking::Client, header::AUTHORIZATION, redirect};
+use serde_json::Value;
 
 use crate::diagnostic::BadInput;
+
+/// For a whole answer, however it trickles. The server is told to give up on a query before this.
+const TIMEOUT: Duration = Duration::from_secs(25);
+
+const SHORTEST_RARE_SECRET: usize = 12;
 
 pub struct Prometheus {
     client: Client,
@@ -39,10 +49,7 @@ impl Prometheus {
         #[allow(deprecated, reason = "the other provider takes minutes to build")]
         rustls::crypto::ring::default_provider().install_default().ok();
         // A redirect could take the credentials elsewhere.
-        let client = Client::builder()
-            .redirect(redirect::Policy::none())
-            .timeout(Duration::from_secs(25))
-            .connect_timeout(Duration::from_secs(5));
+        let client = Client::builder().redirect(redirect::Policy::none()).connect_timeout(Duration::from_secs(5));
         let client = if base.scheme() == "http" { client.tls_certs_only([]) } else { client };
         let is_here = tipover::confirm::Request::new(base.as_str()).host().is_ok_and(|own| own.1);
         let client = if is_here { client.no_proxy() } else { client }
@@ -69,29 +76,37 @@ impl Prometheus {
             .trim_end_matches("/api/v1");
         url.set_path(&format!("{root}/api/v1/{endpoint}"));
         url.set_query(None);
-        let request = self
-            .tenant
-            .iter()
-            .fold(self.client.post(url).form(form), |request, own| request.header("X-Scope-OrgID", own));
+        let request = self.tenant.iter().fold(self.client.post(url).timeout(TIMEOUT).form(form), |request, own| {
+            request.header("X-Scope-OrgID", own)
+        });
         let request = match (&self.token, &self.login) {
             (Some(token), _) => request.bearer_auth(token),
             (_, Some((user, password))) => request.basic_auth(user, password.as_ref()),
             _ => request,
         };
-        let response = request.send().map_err(|error| {
+        let too_slow = format!("{host} did not answer in time; ask for a shorter range, or fewer series with --only");
+        let start = Instant::now();
+        let request =
+            request.build().map_err(|_| "a credential has a character that HTTP does not allow".to_owned())?;
+        let authorization = request.headers().get(AUTHORIZATION).and_then(|value| value.to_str().ok());
+        let as_sent = authorization.and_then(|value| value.split_once(' ')).map(|(_, secret)| secret.to_owned());
+        let response = self.client.execute(request).map_err(|error| {
             match std::iter::successors(std::error::Error::source(&error), |&own| own.source()).last() {
-                _ if error.is_timeout() => {
-                    format!("{host} did not answer in time; ask for a shorter range, or fewer series with --only")
-                }
+                _ if error.is_timeout() => too_slow.clone(),
                 cause => format!("cannot reach {host}: {}", cause.map_or(String::new(), ToString::to_string)),
             }
         })?;
         let (status, mut text) = (response.status(), String::new());
-        response
-            .take(LARGEST)
-            .read_to_string(&mut text)
-            .map_err(|error| format!("the answer from {host} broke off: {}", error.kind()))?;
+        response.take(LARGEST).read_to_string(&mut text).map_err(|error| {
+            if start.elapsed() >= TIMEOUT {
+                too_slow
+            } else {
+                format!("the answer from {host} broke off: {}", error.kind())
+            }
+        })?;
         match status.as_u16() {
+            // The words are Mimir's and Cortex's.
+            401 if text.contains("no org id") => Err(format!("{host} wants to know the tenant; set PROMETHEUS_TENANT")),
             401 | 403 => Err(format!(
                 "{host} answered {status}; set PROMETHEUS_TOKEN, or PROMETHEUS_USER and PROMETHEUS_PASSWORD"
             )),
@@ -101,15 +116,35 @@ impl Prometheus {
             _ if !text.trim_start().starts_with('{') => {
                 Err(format!("{host} answered {status}, and not with JSON; is this the root of a Prometheus?"))
             }
-            // A server may repeat what it was sent.
             _ => {
-                let secrets = self
-                    .token
-                    .iter()
-                    .chain(self.login.iter().flat_map(|own| &own.1))
-                    .filter(|own| own.len() > 5 || !status.is_success());
-                Ok(secrets.filter(|own| !own.is_empty()).fold(text, |text, own| text.replace(own, "***")))
+                let password = self.login.iter().filter_map(|(_, password)| password.as_ref());
+                let secrets = as_sent.iter().chain(&self.token).chain(password);
+                Ok(without_secrets(&text, secrets.map(String::as_str).collect()))
             }
         }
+    }
+}
+
+/// A server may repeat in its errors and warnings what it was sent.
+fn without_secrets(answer: &str, secrets: Vec<&str>) -> String {
+    let parsed = (!secrets.is_empty()).then(|| serde_json::from_str::<Value>(answer).ok()).flatten();
+    let Some(mut parsed) = parsed else { return answer.to_owned() };
+    for secret in secrets.into_iter().filter(|secret| !secret.is_empty()) {
+        for (key, value) in parsed.as_object_mut().into_iter().flatten() {
+            // A short secret could be part of any name or figure.
+            if key != "data" || secret.len() >= SHORTEST_RARE_SECRET {
+                hide(value, secret);
+            }
+        }
+    }
+    parsed.to_string()
+}
+
+fn hide(value: &mut Value, secret: &str) {
+    match value {
+        Value::String(text) => *text = text.replace(secret, "***"),
+        Value::Array(items) => items.iter_mut().for_each(|item| hide(item, secret)),
+        Value::Object(fields) => fields.values_mut().for_each(|field| hide(field, secret)),
+        _ => {}
     }
 }

@@ -1,0 +1,89 @@
+//! One service, with all that its metrics say about it.
+
+use super::{
+    Signal,
+    combine::{Combined, combine, total},
+    metrics::{Accounts, Measure, Measures, Metrics, Witness},
+    rows::{self, Rates, Row},
+    state::{Doubt, History, Reading, Sign},
+};
+
+/// Its data is stale if it ends so many rows before the rest, and at least so many milliseconds.
+const STALE_ROWS: i64 = 3;
+const LEAST_STALENESS: i64 = 20_000;
+
+pub(super) struct Patient {
+    pub name: String,
+    pub combined: Combined,
+    pub rows: Vec<Row>,
+    pub reading: Reading,
+    /// When its trouble began or, if it is healthy, when the last ended.
+    pub since: Option<i64>,
+    /// Whether it has been failing from the first of its data to the last.
+    pub is_chronic: bool,
+}
+
+impl Patient {
+    /// `bar` is the share of requests that succeed when it is healthy, and `end` the last time of all the data.
+    pub fn new(metrics: &Metrics, name: &str, bar: f64, end: Option<i64>) -> Self {
+        let accounts = &metrics.services[name];
+        let combined = combine(metrics, name, bar);
+        let mut rows = rows::rows(&combined.measures);
+        let mut reading = History::new(&rows, bar).read(metrics.is_experiment);
+        if reading.sign == Sign::Lacks(Signal::Succeeded)
+            && let Some((own_rows, own_reading)) = trouble_by_its_own_account(accounts, bar)
+        {
+            rows = own_rows;
+            reading = own_reading;
+        }
+        if reading.sign == Sign::Succeeds {
+            let doubt = dispute(accounts, reading.now, bar).or(metrics.doubts.first().cloned().map(Doubt::Data));
+            reading.sign = doubt.map_or(Sign::Succeeds, Sign::InDoubt);
+        }
+        let allowed = rows::step(&rows).saturating_mul(STALE_ROWS).max(LEAST_STALENESS);
+        if rows.last().zip(end).is_some_and(|(last, end)| end.saturating_sub(last.time) > allowed) {
+            reading.sign = Sign::Stale;
+        }
+        let since = reading.since.map(|row| rows[row].time);
+        let is_chronic = reading.since == Some(0);
+        Self { name: name.to_owned(), combined, rows, reading, since, is_chronic }
+    }
+
+    /// For a sentence.
+    pub fn who(&self) -> &str {
+        if self.name.is_empty() { "the service" } else { &self.name }
+    }
+}
+
+/// A service's own metrics, as if they were its callers'.
+fn own_view(accounts: &Accounts) -> Option<Measures> {
+    let mut totals = total(accounts.get(&Witness::Itself)?);
+    Some(Measures::from([
+        (Measure::Attempts, totals.remove(&Measure::Answered)?),
+        (Measure::Succeeded, totals.remove(&Measure::Completed)?),
+    ]))
+}
+
+/// What a service says of itself cannot show that it is healthy, but it can show that it is not.
+fn trouble_by_its_own_account(accounts: &Accounts, bar: f64) -> Option<(Vec<Row>, Reading)> {
+    let rows = rows::rows(&own_view(accounts)?);
+    let history = History::new(&rows, bar);
+    let success = history.recent().success().filter(|&success| success < bar)?;
+    let reading = Reading { sign: Sign::FailsByItsOwnAccount(success), ..history.read(false) };
+    Some((rows, reading))
+}
+
+/// Failures that one family of metrics has, and that the rates which were used do not account for.
+fn dispute(accounts: &Accounts, used: Rates, bar: f64) -> Option<Doubt> {
+    let others = accounts.iter().filter(|(witness, _)| **witness != Witness::Itself);
+    let mut views = others.map(|(_, account)| total(account)).chain(own_view(accounts));
+    views.find_map(|view| {
+        let seen = History::new(&rows::rows(&view), bar).recent();
+        let success = seen.success().filter(|&success| success < bar)?;
+        // Attempts may fail without harm, if they are retried.
+        let retried = if seen.requests.is_some() { 0.0 } else { (used.sent() - used.successes()).max(0.0) };
+        let is_unexplained = seen.successes() + retried < bar * seen.asked();
+        let by = view.values().find_map(|series| series.family).unwrap_or("your own figures");
+        is_unexplained.then_some(Doubt::Disputed { by, success })
+    })
+}
