@@ -178,7 +178,10 @@ impl<'a> Confirm<'a> {
         let steps = (0..MOST_STEPS).map(|own| short(load * first * STEP.powi(own))).collect();
         // Retries bunch when a queue fills: those of new requests come at once, on top of those that follow timeouts.
         let bunched = 1.5 * each - 0.5;
-        let max_rate = self.max_rate.map_or(tidy(load * spike * bunched / UNDER_LIMIT), Rate::as_per_second);
+        let peak = load * spike * bunched;
+        // At a low rate, chance alone makes one second far busier than the mean. One more is for a probe.
+        let by_chance = peak + 4.0 * (peak * each).sqrt() + 1.0;
+        let max_rate = self.max_rate.map_or(tidy(by_chance.max(peak / UNDER_LIMIT)), Rate::as_per_second);
         let lasts = whole(
             self.spike_for.map_or((4.0 * patience).max(if self.has_fault { 10.0 } else { 3.0 }), Seconds::as_secs),
         );

@@ -28,9 +28,18 @@ impl Diagnosis {
         let seconds = self.scrape_interval.map_or(0, |interval| SCRAPES_BEFORE_PAGING * interval / 1000);
         let mut rules = vec![Rule {
             name: "RetriesAreSustainingAnOutage",
-            expression: format!(
-                "{succeeded} < 0.5 * {requests} and {completed} >= 0.9 * {requests} and {attempts} > 1.05 * {completed}"
-            ),
+            expression: [
+                "# Under half of the first attempts succeed,",
+                &succeeded,
+                &format!("  < 0.5 * {requests}"),
+                "# it completes about enough for all of them,",
+                &format!("and {completed}"),
+                &format!("  >= 0.9 * {requests}"),
+                "# and it is sent more than that.",
+                &format!("and {attempts}"),
+                &format!("  > 1.05 * {completed}"),
+            ]
+            .join("\n"),
             wait: format!("{}s", seconds.max(LEAST_WAIT)),
             severity: "page",
             summary: format!(
@@ -66,7 +75,7 @@ impl Queries<'_> {
 
     fn counted(&mut self, measure: Measure, placeholder: &'static str) -> String {
         if let Some(Some(query)) = self.diagnosis.queries.get(&measure) {
-            return format!("({query})");
+            return promql::in_brackets(query);
         }
         if !self.placeholders.contains(&placeholder) {
             self.placeholders.push(placeholder);
@@ -102,14 +111,14 @@ impl Rule {
         let Self { name, expression, wait, severity, summary } = self;
         // Prometheus would take braces in an annotation for a template.
         let summary = quoted(&summary.replace('{', "{ "));
-        let lines = [
-            format!("- alert: {name}"),
-            format!("  expr: {}", quoted(expression)),
+        let mut lines = vec![format!("- alert: {name}"), "  expr: |".to_owned()];
+        lines.extend(expression.lines().map(|line| format!("    {line}")));
+        lines.extend([
             format!("  for: {wait}"),
             format!("  labels: {{severity: {severity}}}"),
             format!("  annotations: {{summary: {summary}}}"),
-        ];
-        lines.map(|line| format!("      {line}\n")).concat()
+        ]);
+        lines.iter().flat_map(|line| ["      ", line, "\n"]).collect()
     }
 }
 

@@ -51,6 +51,22 @@ pub(super) struct Suspect {
     pub only_suffers: bool,
 }
 
+impl Suspect {
+    /// Whether both fail, and nothing in their figures tells which is at the bottom.
+    pub fn is_alike(&self, other: &Self) -> bool {
+        let have_one_course = self.suspicion == other.suspicion && self.patient.since == other.patient.since;
+        self.suspicion.is_failing() && have_one_course && self.severity() == other.severity()
+    }
+
+    /// The worst comes first. Retries multiply on the way down, and failures thin out on the way up.
+    fn severity(&self) -> (Reverse<u64>, u64) {
+        let now = self.patient.reading.now;
+        let halves_of_amplification = now.amplification().map_or(0, |factor| (2.0 * factor) as u64);
+        let percent_succeeding = now.success().map_or(0, |success| (100.0 * success) as u64);
+        (Reverse(halves_of_amplification), percent_succeeding)
+    }
+}
+
 /// The services, with the bottom of the trouble first. `calls` has each caller with a service that it calls.
 pub(super) fn line_up(patients: Vec<Patient>, calls: &BTreeSet<(String, String)>) -> Vec<Suspect> {
     let mut suspects: Vec<Suspect> = patients
@@ -72,15 +88,11 @@ pub(super) fn line_up(patients: Vec<Patient>, calls: &BTreeSet<(String, String)>
     }
     suspects.sort_by_cached_key(|suspect| {
         let patient = &suspect.patient;
-        let now = patient.reading.now;
-        // Retries multiply on the way down, and failures thin out on the way up.
-        let halves_of_amplification = now.amplification().map_or(0, |factor| (2.0 * factor) as u64);
-        let percent_succeeding = now.success().map_or(0, |success| (100.0 * success) as u64);
         let is_calm = suspect.suspicion == Suspicion::Healthy && patient.unease().is_none();
         (
             (!suspect.suspicion.is_failing(), is_bystander(suspect), suspect.only_suffers, suspect.suspicion),
             (is_calm, patient.since.filter(|_| suspect.suspicion.is_failing())),
-            (Reverse(halves_of_amplification), percent_succeeding),
+            suspect.severity(),
         )
     });
     if let (true, Some(bottom)) = (calls.is_empty(), suspects.first().map(|suspect| suspect.suspicion)) {

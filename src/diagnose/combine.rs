@@ -2,6 +2,7 @@
 
 use super::{
     metrics::{Account, Accounts, Measure, Measures, Metrics, Series, USUAL_STEP, Witness, add_to, near, usual_step},
+    promql,
     rows::rows,
 };
 use crate::{prometheus::Points, units::short};
@@ -32,6 +33,7 @@ pub(super) fn combine(metrics: &Metrics, service: &str, bar: f64) -> Combined {
         let mut measures = total(account);
         // The others' answers are in their `Requests`, and the service's own are not all that it is sent.
         measures.remove(&Measure::Answered);
+        measures.remove(&Measure::AnsweredWell);
         // These only qualify the same witness's rates.
         for (qualifier, rate) in [(Measure::Unclear, Measure::Succeeded), (Measure::Erred, Measure::Completed)] {
             if combined.measures.contains_key(&rate) {
@@ -74,6 +76,9 @@ pub(super) fn total(account: &Account) -> Measures {
             totals.insert(measure, sum(&parts));
         }
     }
+    if let Some(succeeded) = totals.get_mut(&Measure::Succeeded) {
+        add_to(&mut succeeded.points, &successes_of_unseen_callers(account), 1.0);
+    }
     // Every request ends in an answer, even one that the proxy gives without trying.
     if let (Some(answered), Some(requests)) =
         (totals.get(&Measure::Answered).cloned(), totals.get_mut(&Measure::Requests))
@@ -83,6 +88,22 @@ pub(super) fn total(account: &Account) -> Measures {
         }
     }
     totals
+}
+
+/// A good answer may come too late. So callers whose own view is missing are taken to do no better than the others.
+fn successes_of_unseen_callers(account: &Account) -> Points {
+    let (seen, unseen): (Vec<&Measures>, _) =
+        account.values().partition(|measures| measures.contains_key(&Measure::Succeeded));
+    let total_of = |callers: &[&Measures], measure| {
+        sum(&Vec::from_iter(callers.iter().filter_map(|measures| measures.get(&measure)))).points
+    };
+    let [succeeded, requests] = [Measure::Succeeded, Measure::Requests].map(|measure| total_of(&seen, measure));
+    let attempts = total_of(&unseen, Measure::Attempts);
+    let successes = |(time, answered_well): (i64, f64)| {
+        let share = succeeded.get(&time)? / requests.get(&time)?;
+        Some((time, answered_well.min(share * attempts.get(&time)?)))
+    };
+    total_of(&unseen, Measure::AnsweredWell).into_iter().filter_map(successes).collect()
 }
 
 fn sum(parts: &[&Series]) -> Series {
@@ -134,7 +155,15 @@ fn inferred(metrics: &Metrics, callers: &[&str], calls: &Measures, bar: f64) -> 
     let rows = rows(calls);
     let rows: Vec<_> = rows.iter().filter_map(|row| Some((row, near(&inbound.points, row.time, step)?))).collect();
     let is_calm = |success: Option<f64>| success.is_some_and(|success| success >= bar);
-    let calm = || rows.iter().filter(|(row, _)| is_calm(row.rates.success()));
+    // The row before the trouble may have its start in it, and the two are not scraped at the same moment.
+    let is_well_before_trouble =
+        |place: usize| rows.iter().skip(place).take(2).all(|(row, _)| is_calm(row.rates.success()));
+    let mut calm_rows: Vec<_> =
+        (0..rows.len()).filter(|&place| is_well_before_trouble(place)).map(|place| rows[place]).collect();
+    if calm_rows.is_empty() {
+        calm_rows.extend(rows.iter().copied().filter(|(row, _)| is_calm(row.rates.success())));
+    }
+    let calm = || calm_rows.iter();
     // Successes, since a few of the attempts were retries even then.
     let calm_calls: f64 = calm().map(|(row, _)| row.rates.successes()).sum();
     let calm_requests: f64 = calm().map(|(_, requests)| requests).sum();
@@ -150,7 +179,10 @@ fn inferred(metrics: &Metrics, callers: &[&str], calls: &Measures, bar: f64) -> 
     });
     let series = Series {
         points: points.collect(),
-        query: inbound.query.as_ref().map(|query| format!("{} * ({query})", short(calls_per_request))),
+        query: inbound
+            .query
+            .as_ref()
+            .map(|query| format!("{} * {}", short(calls_per_request), promql::in_brackets(query))),
         query_of_all: None,
         family: inbound.family,
     };

@@ -181,7 +181,13 @@ fn headline(suspects: &[Suspect], metrics: &Metrics) -> String {
     };
     let or_earlier = if patient.is_chronic { " or earlier" } else { "" };
     let since = patient.since.map_or(String::new(), |time| format!(" (since {}{or_earlier})", metrics.label(time)));
-    format!("{word}: {}", patient.headline(&since))
+    let rivals: Vec<&str> =
+        suspects[1..].iter().filter(|other| other.is_alike(&suspects[0])).map(|other| other.patient.who()).collect();
+    let doubt = match rivals.is_empty() || !metrics.calls.is_empty() {
+        true => String::new(),
+        false => format!(" The figures of {} are the same, so the bottom may be there.", some_of(&rivals)),
+    };
+    format!("{word}: {}{doubt}", patient.headline(&since))
 }
 
 fn warnings(suspects: &[Suspect], metrics: &Metrics) -> Vec<String> {

@@ -23,6 +23,8 @@ pub(super) enum Measure {
     Completed,
     /// Every answer, good or bad.
     Answered,
+    /// Good answers as the proxy beside the service sees them, whether or not the caller still waited.
+    AnsweredWell,
     /// Answers with an error of the service's own, which is not a refusal.
     Erred,
     /// Those of `Succeeded` that may be refusals, since 429 is counted with every other 4xx.

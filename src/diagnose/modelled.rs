@@ -1,7 +1,7 @@
 //! What a model adds to a diagnosis: who calls whom, where to limit the load, and whether a restart works.
 
 use super::{advice::Restart, combine::inbound, metrics::Metrics, patient::Patient, words::rate};
-use crate::{Model, Rate, fixed_point::nominal, recover::Recover};
+use crate::{Model, Rate, error::quoted, fixed_point::nominal, recover::Recover};
 
 /// The present load of an entry service is the mean of so many of its last points.
 const RECENT_POINTS: usize = 5;
@@ -65,9 +65,11 @@ fn present_load(metrics: &Metrics, service: &str) -> Option<f64> {
 impl Limit {
     pub(super) fn advice(&self) -> String {
         format!(
-            "To do that, limit {} to {} in front of {}, from about {} now. Refuse the rest at once, so that it is not \
-             retried.",
-            self.client, self.admit, self.service, self.load
+            "To do that, put a limit of {} in front of {}, for the client {} (about {} now). Refuse the rest at once.",
+            self.admit,
+            self.service,
+            quoted(&self.client),
+            self.load
         )
     }
 }

@@ -5,7 +5,7 @@ use super::{
     combine::{Combined, combine, total},
     metrics::{Accounts, Measure, Measures, Metrics, Witness},
     rows::{self, Rates, Row},
-    state::{Doubt, History, Reading, Sign},
+    state::{CLEARLY_FAILING, Doubt, History, Reading, Sign},
 };
 
 /// Its data is stale if it ends so many rows before the rest, and at least so many milliseconds.
@@ -37,7 +37,11 @@ impl Patient {
             reading = own_reading;
         }
         if reading.sign == Sign::Succeeds {
-            let doubt = dispute(accounts, reading.now, bar).or(metrics.doubts.first().cloned().map(Doubt::Data));
+            let doubt = dispute(accounts, reading.now, bar).or_else(|| failing_caller(accounts, bar)).or(metrics
+                .doubts
+                .first()
+                .cloned()
+                .map(Doubt::Data));
             reading.sign = doubt.map_or(Sign::Succeeds, Sign::InDoubt);
         }
         let allowed = rows::step(&rows).saturating_mul(STALE_ROWS).max(LEAST_STALENESS);
@@ -55,13 +59,15 @@ impl Patient {
     }
 }
 
-/// A service's own metrics, as if they were its callers'.
+/// A service's own metrics, or else those of the proxy beside it, as if they were its callers'.
 fn own_view(accounts: &Accounts) -> Option<Measures> {
-    let mut totals = total(accounts.get(&Witness::Itself)?);
-    Some(Measures::from([
-        (Measure::Attempts, totals.remove(&Measure::Answered)?),
-        (Measure::Succeeded, totals.remove(&Measure::Completed)?),
-    ]))
+    let view = |account, all, good| {
+        let mut totals = total(account);
+        Some(Measures::from([(Measure::Attempts, totals.remove(&all)?), (Measure::Succeeded, totals.remove(&good)?)]))
+    };
+    let by_itself =
+        accounts.get(&Witness::Itself).and_then(|account| view(account, Measure::Answered, Measure::Completed));
+    by_itself.or_else(|| accounts.values().find_map(|account| view(account, Measure::Attempts, Measure::AnsweredWell)))
 }
 
 /// What a service says of itself cannot show that it is healthy, but it can show that it is not.
@@ -71,6 +77,20 @@ fn trouble_by_its_own_account(accounts: &Accounts, bar: f64) -> Option<(Vec<Row>
     let success = history.recent().success().filter(|&success| success < bar)?;
     let reading = Reading { sign: Sign::FailsByItsOwnAccount(success), ..history.read(false) };
     Some((rows, reading))
+}
+
+/// One caller that has begun to fail, among busier ones that have not.
+fn failing_caller(accounts: &Accounts, bar: f64) -> Option<Doubt> {
+    let callers = accounts.values().filter(|account| account.len() > 1).flatten();
+    callers.filter(|(caller, _)| !caller.is_empty()).find_map(|(caller, measures)| {
+        let rows = rows::rows(measures);
+        let reading = History::new(&rows, bar).read(false);
+        let success = reading.now.success().filter(|&success| success < bar - CLEARLY_FAILING)?;
+        let has_kept_its_successes = reading.now.successes() >= bar * reading.before.succeeded?;
+        // Attempts that fail and are retried take nothing from the successes.
+        (reading.now.requests.is_some() || !has_kept_its_successes)
+            .then(|| Doubt::OneCallerFails { caller: caller.clone(), success })
+    })
 }
 
 /// Failures that one family of metrics has, and that the rates which were used do not account for.

@@ -22,6 +22,12 @@ pub(super) fn total(query: &str) -> String {
     format!("(sum({query}) or vector(0))")
 }
 
+/// One of these, or a sum or a multiple of them, as one operand.
+pub(super) fn in_brackets(query: &str) -> String {
+    let is_one_total = query.starts_with("(sum(") && query.matches("vector(0))").count() == 1;
+    if is_one_total { query.to_owned() } else { format!("({query})") }
+}
+
 /// Those series of a query that have this label.
 pub(super) fn having(query: &str, label: &str, value: &str) -> String {
     format!(r#"({query}) and on ({label}) label_replace(vector(1), "{label}", {}, "", "")"#, string(value))

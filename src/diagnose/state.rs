@@ -27,8 +27,8 @@ const RECENT_SECONDS: f64 = 300.0;
 /// The attempts that make a figure good to about 4%, and the requests that do so for an earlier level.
 const FEWEST_ATTEMPTS: f64 = 600.0;
 const FEWEST_FOR_A_LEVEL: f64 = 500.0;
-/// A spell in the past counts as a failure if its share of successes was this far under the bar.
-const CLEARLY_FAILING: f64 = 0.2;
+/// A spell in the past, or one caller of several, is failing if its share of successes is this far under the bar.
+pub(super) const CLEARLY_FAILING: f64 = 0.2;
 /// It is slower if it completes less than this share of what it used to. Noise stays well above it.
 const SLOWER: f64 = 0.85;
 /// Two rates that should be equal may differ by this factor, since they are counted at different moments.
@@ -67,6 +67,8 @@ pub(super) enum Doubt {
     MayBeRefusals(f64),
     /// Another family of metrics has only this share succeed.
     Disputed { by: &'static str, success: f64 },
+    /// Only this share of one caller's requests succeed.
+    OneCallerFails { caller: String, success: f64 },
     /// The data as a whole is in doubt, for this reason.
     Data(String),
 }
@@ -150,7 +152,9 @@ impl<'a> History<'a> {
     /// Over the last rows that have enough requests to tell whether it is healthy.
     pub fn recent(&self) -> Rates {
         let most = ((RECENT_SECONDS / self.step) as usize).max(2);
-        let length = self.rows_with(self.rows, FEWEST_REQUESTS, Rates::asked).min(most);
+        let known_rate =
+            |rates: Rates| rates.requests.or(rates.attempts).or(rates.completed).unwrap_or(rates.successes());
+        let length = self.rows_with(self.rows, FEWEST_REQUESTS, known_rate).min(most);
         mean(&self.rows[self.rows.len() - length..])
     }
 
@@ -267,8 +271,10 @@ impl<'a> History<'a> {
     /// The mean back from the end for as long as nothing changes, since a spike or a slow spell may be over.
     fn steady_end(&self, run: &[Row]) -> Rates {
         let mut from = (run.len() - self.rows_with(run, FEWEST_ATTEMPTS, Rates::sent)).max(run.len() / 2);
-        while from > 1 {
-            let further = from - (run.len() - from).min(from - 1);
+        // The trouble takes a while to build up.
+        let earliest = (run.len() / 4).max(1);
+        while from > earliest {
+            let further = from - (run.len() - from).min(from - earliest);
             let seconds = (from - further) as f64 * self.step;
             // By 3%, and three standard deviations of the difference between two counts.
             let differs = |(was, is): (Option<f64>, Option<f64>)| {

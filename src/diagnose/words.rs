@@ -73,7 +73,7 @@ impl Patient {
                 format!("{who} keeps up with all that it is sent, and only {success} of the requests succeed{since}.")
             }
             Sign::CompletesNothing => format!(
-                "{who} completes only {completed}, and used to do {used_to} or more{since}. Either it is broken, or \
+                "{who} completes {completed}, and used to do {used_to} or more{since}. Either it is broken, or \
                  retries keep it busy with work that it drops when callers leave. Shedding will tell."
             ),
             Sign::Draining => format!(
@@ -126,6 +126,12 @@ impl Patient {
                 "the metrics of {who} disagree: {success} of the requests succeed by one family, and {} by {by}.",
                 about(*other)
             ),
+            Doubt::OneCallerFails { caller, success: own_share } => {
+                format!(
+                    "{success} of the requests to {who} succeed, but only {} of those from {caller}.",
+                    about(*own_share)
+                )
+            }
             Doubt::Data(why) => format!("{success} of the requests to {who} succeed, but {why}."),
         }
     }

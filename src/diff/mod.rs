@@ -45,13 +45,21 @@ pub struct Diff<'a> {
     new: &'a Model,
     tolerance: Ratio,
     has_advice: bool,
+    has_nothing_before: bool,
     gaps: Vec<Unread>,
 }
 
 impl<'a> Diff<'a> {
     /// With a tolerance of 10%.
     pub fn new(old: &'a Model, new: &'a Model) -> Self {
-        Self { old, new, tolerance: Ratio::computed(0.1), has_advice: true, gaps: Vec::new() }
+        Self {
+            old,
+            new,
+            tolerance: Ratio::computed(0.1),
+            has_advice: true,
+            has_nothing_before: false,
+            gaps: Vec::new(),
+        }
     }
 
     setters! {
@@ -62,6 +70,11 @@ impl<'a> Diff<'a> {
     /// Leaves out the search for the cause of a harm, and for a fix.
     pub fn without_advice(self) -> Self {
         Self { has_advice: false, ..self }
+    }
+
+    /// Says that the model is new, and stands in for an earlier one that does not exist.
+    pub fn with_nothing_before(self) -> Self {
+        Self { has_nothing_before: true, ..self }
     }
 
     /// Notes a file whose earlier content is not known, so that the change cannot pass. `why` follows the file's name in
@@ -113,7 +126,11 @@ impl<'a> Diff<'a> {
             new_findings: self.new_findings(&before, &after),
             caveats: new_caveats(&before, &after),
         };
-        comparison.headline = comparison.sentence(harms.open.first(), !self.new.guesses().is_empty());
+        comparison.headline = if self.has_nothing_before && change == Change::Same {
+            format!("Same: the model is new, so there is nothing to compare it with. It is {}.", after.verdict())
+        } else {
+            comparison.sentence(harms.open.first(), !self.new.guesses().is_empty())
+        };
         comparison
     }
 

@@ -48,8 +48,7 @@ fn is_token(word: &str) -> bool {
     const SHORTEST: usize = 16;
     let class = |byte: &u8| (byte.is_ascii_digit(), byte.is_ascii_uppercase());
     let runs = word.as_bytes().chunk_by(|one, next| class(one) == class(next)).count();
-    let has_digits = word.bytes().any(|byte| byte.is_ascii_digit());
-    word.contains('=') || word.len() >= SHORTEST && (2 * runs > word.len() || has_digits && !word.contains(['-', '_', '.']) && runs > 3)
+    word.contains('=') || word.len() >= SHORTEST && 2 * runs > word.len()
 }
 
 fn is_id(word: &str) -> bool {
@@ -114,6 +113,9 @@ mod tests {
             ("GET /users/42/orders?page=2", "GET /users/{id}/orders"),
             ("/carts/0b1f6c1e-77aa-4bde-9a53-1c2d3e4f5a6b", "/carts/{id}"),
             ("/items/OLJCESPC7Z", "/items/{id}"),
+            ("/cart;jsessionid=kQzWvXbNmTrLpHsd/items", "/cart/items"),
+            ("/s/kQzWvXbNmTrLpHsdYc/cart", "/s/{id}/cart"),
+            ("/rpc/GetSupportedCurrencies", "/rpc/GetSupportedCurrencies"),
             ("/api/v2/oauth2/token", "/api/v2/oauth2/token"),
             ("/shop.v1alpha1.Cart/Add", "/shop.v1alpha1.Cart/Add"),
         ];

@@ -88,6 +88,63 @@ fn an_interrupted_run_ends_its_fault_and_says_what_it_has() -> std::io::Result<(
 }
 
 #[test]
+#[cfg(unix)]
+fn however_the_run_ends_the_start_commands_children_are_stopped_and_then_the_fault() -> std::io::Result<()> {
+    for signal in ["QUIT", "KILL"] {
+        let (url, _) = server("200 OK")?;
+        let folder = tempfile::tempdir()?;
+        let log = folder.path().join("log");
+        // The child would start the fault late. Standard error stays open until the stop command has ended.
+        let child = format!(
+            r#"trap \"echo child >>{0}; exit\" TERM; kill -{signal} $PPID; sleep 60; echo late >>{0}"#,
+            log.display()
+        );
+        let faults =
+            format!(r#"--start-fault "({child}) & wait" --stop-fault "echo ending && echo stop >>{}""#, log.display());
+        std::fs::write(folder.path().join("model.ron"), model())?;
+        let line = format!("confirm model.ron --url {url} --yes {faults} --spike-for 1h --hold 3s");
+        let printed = String::from_utf8_lossy(&command(&line).current_dir(&folder).output()?.stdout).into_owned();
+        let steps = std::fs::read_to_string(log).unwrap_or_default();
+        assert!(steps == "child\nstop\n" || printed.contains("fell behind"), "{signal}: {steps}{printed}");
+    }
+    Ok(())
+}
+
+#[test]
+fn no_credential_in_a_url_or_a_body_reaches_the_script() -> std::io::Result<()> {
+    let folder = tempfile::tempdir()?;
+    let script = folder.path().join("a.js").display().to_string().replace('\\', "/");
+    let requests = [
+        "http://me:hunter2@127.0.0.1:9/items",
+        "'http://127.0.0.1:9/items?key=hunter2'",
+        "'http://127.0.0.1:9/items;jsessionid=hunter2'",
+        "http://127.0.0.1:9/s/hunter2/items",
+        "http://127.0.0.1:9/items --body password=hunter2",
+    ];
+    for request in requests {
+        let ran = piped(&format!("confirm - --url {request} --k6 {script} --force"), model());
+        let written = std::fs::read_to_string(&script)? + &ran.out + &ran.err;
+        assert!(ran.out.contains("TARGET_") && !written.contains("hunter2"), "{request}: {written}");
+    }
+    piped(&format!("confirm - --url http://127.0.0.1:9/v1/items/7 --k6 {script} --force"), model());
+    assert!(std::fs::read_to_string(&script)?.contains("http://127.0.0.1:9/v1/items/7"));
+    Ok(())
+}
+
+#[test]
+fn an_echoed_login_is_hidden_and_a_missing_tenant_is_named() -> std::io::Result<()> {
+    // The header is me:hunter2 in Base64.
+    let (url, _) =
+        server(r#"400 Bad Request|{"status":"error","error":"bad header Basic bWU6aHVudGVyMg\u003d\u003d"}"#)?;
+    let login = [("PROMETHEUS_USER", "me"), ("PROMETHEUS_PASSWORD", "hunter2")];
+    let done = command(&format!("diagnose --prometheus {url}")).envs(login).output()?;
+    assert!(String::from_utf8_lossy(&done.stderr).contains("bad header Basic ***"));
+    let (url, _) = server("401 Unauthorized|no org id")?;
+    assert!(tipover(&format!("diagnose --prometheus {url}")).err.contains("PROMETHEUS_TENANT"));
+    Ok(())
+}
+
+#[test]
 fn a_fault_that_does_nothing_confirms_nothing() -> std::io::Result<()> {
     let (url, _) = server("200 OK")?;
     let faults = "--start-fault true --stop-fault true --spike-for 1s --hold 3s";

@@ -164,11 +164,88 @@ fn what_does_no_harm_passes_and_a_fix_is_better() -> std::io::Result<()> {
 }
 
 #[test]
-fn a_new_setting_that_is_not_modelled_is_in_the_first_line() -> std::io::Result<()> {
+fn a_setting_that_may_matter_and_is_not_modelled_is_unknown_until_it_is_accepted() -> std::io::Result<()> {
+    let container = "        - name: main\n";
+    let launched = format!(
+        "{container}          image: stock:1\n          args: [--threads=4]\n          env: [{{name: LOG_LEVEL, value: info}}]\n"
+    );
+    let repository = Repository::new()?.changed("k8s/stock.yaml", container, &launched)?.committed();
+    let repository =
+        repository.changed("k8s/stock.yaml", "stock:1", "stock:2")?.changed("k8s/stock.yaml", "info", "debug")?;
+    assert_eq!(repository.diff().0, 0);
+
+    let repository = repository.changed("k8s/stock.yaml", "threads=4", "threads=2")?;
+    let (code, json) = repository.diff();
+    let unread = &json["unread"][0];
+    assert_eq!((code, &unread["line"], &unread["accept"]), (3, &12.into(), &"--threads=2".into()), "{json:#}");
+
+    let accepted = r#"accept: [(unread: "--threads=2", reason: "They only flush logs")], sources:"#;
+    let repository = repository.changed("shop.ron", "sources:", accepted)?;
+    assert_eq!(repository.diff().0, 0);
+
     let fault = "      fault: {abort: {httpStatus: 503}}\n      route:";
-    let (_, json) = Repository::new()?.changed("mesh/stock.yaml", "      route:", fault)?.diff();
-    let is_said = |own: &str| own.starts_with("Same as far as the model sees") && own.ends_with("fault (line 12).");
-    assert!(json["summary"].as_str().is_some_and(is_said), "{json:#}");
+    let (code, json) = repository.changed("mesh/stock.yaml", "      route:", fault)?.diff();
+    assert_eq!((code, &json["unread"][0]["file"]), (3, &"mesh/stock.yaml".into()), "{json:#}");
+    Ok(())
+}
+
+#[test]
+fn a_revision_is_read_whole_or_is_unknown() -> std::io::Result<()> {
+    // 800/s with two instances, and 400/s with one.
+    let model = r#"(sources: ["k8s"], services: {"stock": (workers: 4, work: Exponential("10ms"), queue: (limit: 400))},
+        clients: {"users": (load: Poisson("250/s"), call: (to: "stock", timeout: "300ms", retry: (attempts: 2)))})"#;
+    let manifest = "{apiVersion: apps/v1, kind: Deployment, metadata: {name: stock}, spec: {replicas: 2}}";
+    let commit = "git add -A 2>/dev/null && git -c user.name=test -c user.email=test@example.org -c commit.gpgsign=false commit -qm a";
+    let cases = [
+        (format!("git init -q && {commit}"), "shop.ron", 1),
+        (format!("(cd k8s && git init -q && {commit}) && git init -q && {commit}"), "shop.ron", 1),
+        (format!("git init -q && {commit} && git mv shop.ron store.ron"), "store.ron", 1),
+        (format!("git init -q && echo k8s >.gitignore && {commit}"), "shop.ron", 3),
+        ("git init -q".to_owned(), "shop.ron", 0),
+    ];
+    for (history, file, code) in cases {
+        let repository = Repository(tempfile::tempdir()?);
+        fs::create_dir(repository.0.path().join("k8s"))?;
+        fs::write(repository.0.path().join("k8s/stock.yaml"), manifest)?;
+        fs::write(repository.0.path().join("shop.ron"), model)?;
+        assert_eq!(repository.shell(&history).code, 0, "{history}");
+        let ran = repository
+            .changed("k8s/stock.yaml", "replicas: 2", "replicas: 1")?
+            .shell(&format!("tipover diff --base HEAD {file}"));
+        assert_eq!(ran.code, code, "{history}: {}{}", ran.out, ran.err);
+    }
+    Ok(())
+}
+
+#[test]
+fn models_are_compared_by_name_and_each_part_on_its_own() -> Result<(), Error> {
+    let model = |parts: &[(&str, u32, u32)]| {
+        let service = |(name, ..): &(&str, u32, u32)| {
+            format!(r#""{name}": (workers: 8, work: Exponential("100ms"), queue: (limit: 400)),"#)
+        };
+        let client = |(name, load, attempts): &(&str, u32, u32)| {
+            format!(
+                r#""to {name}": (load: Poisson("{load}/s"), call: (to: "{name}", timeout: "1s", retry: (attempts: {attempts}))),"#
+            )
+        };
+        let [services, clients] =
+            [String::from_iter(parts.iter().map(service)), String::from_iter(parts.iter().map(client))];
+        tipover::Model::from_ron(&format!("(services: {{{services}}}, clients: {{{clients}}})"))
+    };
+    // Each serves 80/s, and recovers below that over its attempts.
+    let safe = ("a", 30, 1);
+    let old_problem = ("b", 50, 8);
+    let cases: [(&[_], &[_], Change); 5] = [
+        (&[safe, old_problem], &[old_problem, safe], Change::Same),
+        (&[safe], &[old_problem, safe], Change::Worse),
+        (&[old_problem], &[safe, old_problem], Change::Same),
+        (&[old_problem, safe], &[old_problem, ("a", 30, 4)], Change::Worse),
+        (&[old_problem, safe], &[safe], Change::Better),
+    ];
+    for (old, new, change) in cases {
+        let found = Diff::new(&model(old)?, &model(new)?).without_advice().run();
+        assert_eq!(found.change(), change, "{old:?} to {new:?}: {}", found.headline());
+    }
     Ok(())
 }
 

@@ -59,6 +59,9 @@ impl Args {
             }
         };
         let mut diff = Diff::new(&earlier.model, &new).tolerance(self.tolerance);
+        if earlier.is_absent {
+            diff = diff.with_nothing_before();
+        }
         for gap in &earlier.gaps {
             diff = diff.missing(&gap.file, &gap.why);
         }

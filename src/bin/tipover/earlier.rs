@@ -14,6 +14,8 @@ use crate::{
 pub struct Earlier {
     pub model: Model,
     pub gaps: Vec<Gap>,
+    /// Whether neither the model nor its sources were there, so that `model` is only a copy of the later one.
+    pub is_absent: bool,
 }
 
 /// A file whose earlier content is not known. `why` follows its name in a sentence.
@@ -24,7 +26,7 @@ pub struct Gap {
 
 impl Earlier {
     pub fn whole(model: Model) -> Self {
-        Self { model, gaps: Vec::new() }
+        Self { model, gaps: Vec::new(), is_absent: false }
     }
 
     /// `new` is what `file` has now.
@@ -42,7 +44,13 @@ impl Earlier {
         let candidates =
             if then.open(file).is_ok() { vec![file.to_owned()] } else { former_names(&revision, file, new, changes) };
         let read = match &candidates[..] {
-            [] => Ok(as_added(&then, name, file, new, changes)),
+            [] => match with_earlier_sources(&then, file, changes).filter(|_| !new.source_files().is_empty()) {
+                Some(model) => {
+                    say(&printable(&format!("warning: {shown} is not in {name}, so only its sources are compared")));
+                    Ok(model)
+                }
+                None => return Ok(Self { model: new.clone(), gaps, is_absent: true }),
+            },
             [only] => {
                 changes.read_in(&then, only).map_err(|error| format!("cannot be read as it was at {name}: {error}"))
             }
@@ -54,7 +62,7 @@ impl Earlier {
             gaps.push(Gap { file: shown, why });
             new.clone()
         });
-        Ok(Self { model, gaps })
+        Ok(Self { model, gaps, is_absent: false })
     }
 }
 
@@ -74,12 +82,9 @@ fn former_names(revision: &Revision, file: &Path, new: &Model, changes: &Changes
 }
 
 /// The change that adds a model may change its sources too, so those are read as they were.
-fn as_added(then: &Files, revision: &str, file: &Path, new: &Model, changes: &Changes) -> Model {
+fn with_earlier_sources(then: &Files, file: &Path, changes: &Changes) -> Option<Model> {
     let model_file = file.to_owned();
     let (to_open, to_list) = (then.clone(), then.clone());
     let mixed = Files::new(move |path| if path == model_file { Files::disk().open(path) } else { to_open.open(path) });
-    let old = changes.read_in(&mixed.listing(move |path| to_list.list(path)), file);
-    let how = if old.is_ok() { "only its sources are compared" } else { "there is nothing to compare it with" };
-    say(&printable(&format!("warning: {} is not in {revision}, so {how}", file.display())));
-    old.unwrap_or_else(|_| new.clone())
+    changes.read_in(&mixed.listing(move |path| to_list.list(path)), file).ok()
 }

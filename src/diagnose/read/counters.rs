@@ -13,6 +13,8 @@ use crate::{
 
 /// However the times are spread, there are no more rows than this.
 const MOST_STEPS: i64 = 20_000;
+/// A series that appears with more than so many steps' worth of the busiest one was counting before it was scraped.
+const MOST_AT_BIRTH: f64 = 10.0;
 
 #[derive(Default)]
 pub(super) struct Counters {
@@ -41,6 +43,8 @@ struct Grid {
     start: i64,
     end: i64,
     step: i64,
+    /// What the busiest counter rises by in a step.
+    most_rise: f64,
 }
 
 impl Grid {
@@ -54,12 +58,20 @@ impl Grid {
         let busiest = counters.iter().max_by(|one, other| rise(one).total_cmp(&rise(other)))?;
         let between_changes = usual_step(changes(busiest).map(|(time, _)| time)).unwrap_or(0);
         let step = (*steps.get(steps.len() / 2)?).max(between_changes).max(end.saturating_sub(*start) / MOST_STEPS);
-        Some(Self { start: *start, end: *end, step: step.max(1) })
+        let most_rise = rise(busiest) / busiest.len() as f64;
+        Some(Self { start: *start, end: *end, step: step.max(1), most_rise })
     }
 
     /// The rise a second in each step, at the step's end.
     fn rates(&self, counter: &Points) -> Points {
-        let totals = without_restarts(counter);
+        let mut totals = without_restarts(counter);
+        // A counter appears with the first thing that it counts, such as the first failure.
+        if let Some((&first, &total)) = totals.first_key_value()
+            && first.saturating_sub(self.step) >= self.start
+            && total <= MOST_AT_BIRTH * self.most_rise
+        {
+            totals.insert(first - self.step, 0.0);
+        }
         let (Some(&first), Some(&last)) = (totals.keys().next(), totals.keys().last()) else { return Points::new() };
         let own_step = usual_step(totals.keys().copied()).unwrap_or(0).max(self.step);
         let mut rates = Points::new();

@@ -8,7 +8,7 @@ use super::recipe::{
     Naming, Recipe, Term,
 };
 use crate::diagnose::metrics::{
-    Measure::{Answered, Attempts, Completed, Erred, Requests, Succeeded, Unclear},
+    Measure::{Answered, AnsweredWell, Attempts, Completed, Erred, Requests, Succeeded, Unclear},
     Proxy, Witness,
 };
 
@@ -69,8 +69,8 @@ const ISTIO: Family = Family {
         Recipe(Requests, &[ISTIO_AT_THE_CALLER]),
         Recipe(Attempts, &[ISTIO_AT_THE_SERVICE]),
         Recipe(Succeeded, &[ISTIO_AT_THE_CALLER.with(ISTIO_GOOD)]),
-        // For callers with no sidecar. The service's own books one that has left as code 0.
-        Recipe(Succeeded, &[ISTIO_AT_THE_SERVICE.with(ISTIO_GOOD)]),
+        // This is all that there is of a caller with no sidecar.
+        Recipe(AnsweredWell, &[ISTIO_AT_THE_SERVICE.with(ISTIO_GOOD)]),
     ],
 };
 

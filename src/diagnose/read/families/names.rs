@@ -37,7 +37,9 @@ impl<'a> Name<'a> {
     pub fn of(naming: &Naming, labels: &'a Labels) -> Option<Self> {
         let known = |label| find(label, labels).map(|(_, value)| value).filter(|value| *value != NOT_KNOWN);
         let name = Self::parse(known(naming.name)?);
-        Some(Self { namespace: name.namespace.or(known(naming.namespace)), ..name })
+        // A host with a point in it is the same from every namespace.
+        let by_label = known(naming.namespace).filter(|_| !name.service.contains('.'));
+        Some(Self { namespace: name.namespace.or(by_label), ..name })
     }
 }
 
@@ -64,9 +66,7 @@ impl<'a> Directory<'a> {
     /// `cart`, or `cart.shop` if there is another `cart`.
     pub fn resolve(&self, name: Name<'_>) -> String {
         let name = self.as_dns_would(name);
-        let seen = self.namespaces.get(name.service).into_iter().flatten();
-        // A caller's namespace is only a guess at that of the host which it calls.
-        let is_shared = seen.filter(|(witness, _)| **witness != Witness::Callers).any(|(_, all)| all.len() > 1);
+        let is_shared = self.namespaces.get(name.service).is_some_and(|seen| seen.values().any(|all| all.len() > 1));
         match name.namespace.filter(|_| is_shared) {
             Some(namespace) => self.options.name_of(&format!("{}.{namespace}", name.service)),
             None => self.options.name_of(name.service),

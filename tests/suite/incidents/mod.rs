@@ -1,5 +1,9 @@
 //! `diagnose`, on rates that are written by hand.
 
+mod alerts;
+mod counters;
+mod tables;
+
 use tipover::{
     Error, Files, Model,
     check::Verdict,
@@ -192,9 +196,13 @@ fn two_scrapes_of_each_family_give_its_rates() -> Result<(), Error> {
     Ok(())
 }
 
+/// In place of one of the four rates: the requests that do not succeed.
+const FAILURES: usize = 4;
+
 fn matrix(series: &[(&str, &[Rates], usize)]) -> String {
     let one = |&(labels, later, signal): &(&str, &[Rates], usize)| {
-        let points = Vec::from_iter(rows(later).iter().map(|(time, own)| format!(r#"[{time},"{}"]"#, own[signal])));
+        let rate = |rates: &Rates| if signal == FAILURES { rates[0] - rates[2] } else { rates[signal] };
+        let points = Vec::from_iter(rows(later).iter().map(|(time, rates)| format!(r#"[{time},"{}"]"#, rate(rates))));
         format!(r#"{{"metric":{{{labels}}},"values":[{}]}}"#, points.join(","))
     };
     format!(
@@ -207,21 +215,31 @@ fn matrix(series: &[(&str, &[Rates], usize)]) -> String {
 fn the_bottom_of_a_cascade_is_named_and_those_above_only_suffer() -> Result<(), Error> {
     // api holds its workers while it waits, and so completes less.
     let (api, db): (&[Rates], &[Rates]) = (&[[100.0, 200.0, 0.0, 30.0]], &[STUCK]);
-    let [of_api, of_db] = [
-        r#""destination_service_name":"api","source_canonical_service":"web""#,
-        r#""destination_service_name":"db","source_canonical_service":"api""#,
-    ];
     let post = |endpoint: &str, form: &[(&str, String)]| {
         let query = &form[form.len() - 1].1;
-        let signal = if query.contains("response_code") { 2 } else { usize::from(query.contains("\"destination\"")) };
-        Ok(match () {
-            () if endpoint == "query" => matrix(&[]),
-            () if query.starts_with("count by") => matrix(&[
-                (r#""__name__":"istio_requests_total""#, &[], 0),
-                (r#""__name__":"http_server_requests_seconds_count""#, &[], 0),
-            ]),
-            () if query.contains("istio") => matrix(&[(of_api, api, signal), (of_db, db, signal)]),
-            () => matrix(&[(r#""job":"api""#, api, 3), (r#""job":"db""#, db, 3)]),
+        let istio = |service: &str, caller: &str, reporter: &str, code: u16| {
+            format!(
+                r#""destination_service_name":"{service}","source_canonical_service":"{caller}","reporter":"{reporter}","response_code":"{code}""#
+            )
+        };
+        let calls = [("api", "web", api), ("db", "api", db)].map(|(service, caller, later)| {
+            [
+                (istio(service, caller, "source", 200), later, 2),
+                (istio(service, caller, "source", 504), later, FAILURES),
+                (istio(service, caller, "destination", 0), later, 1),
+            ]
+        });
+        let names = [r#""__name__":"istio_requests_total""#, r#""__name__":"http_server_requests_seconds_count""#];
+        Ok(if endpoint == "query" {
+            matrix(&[])
+        } else if query.starts_with("count by") {
+            matrix(&names.map(|name| (name, &[][..], 0)))
+        } else if query.contains("istio") {
+            matrix(&Vec::from_iter(
+                calls.iter().flatten().map(|(labels, later, rate)| (labels.as_str(), *later, *rate)),
+            ))
+        } else {
+            matrix(&[(r#""job":"api""#, api, 3), (r#""job":"db""#, db, 3)])
         })
     };
     let end = START as i64 + 1170;
@@ -232,7 +250,7 @@ fn the_bottom_of_a_cascade_is_named_and_those_above_only_suffer() -> Result<(), 
         [("db", false), ("api", true)]
     );
     assert!(
-        found.warnings().contains(&"Prometheus warns: partial".to_owned()) && found.alert_rules().contains("> 50\""),
+        found.warnings().contains(&"Prometheus warns: partial".to_owned()) && found.alert_rules().contains("> 50\n"),
         "{found:#?}"
     );
     assert_eq!(Diagnose::new().run_live(&post, end - 1200, end + 900)?.state(), State::Unknown);
