@@ -34,6 +34,7 @@ pub(super) fn combine(metrics: &Metrics, service: &str, bar: f64) -> Combined {
         // The others' answers are in their `Requests`, and the service's own are not all that it is sent.
         measures.remove(&Measure::Answered);
         measures.remove(&Measure::AnsweredWell);
+        measures.remove(&Measure::Refused);
         // These only qualify the same witness's rates.
         for (qualifier, rate) in [(Measure::Unclear, Measure::Succeeded), (Measure::Erred, Measure::Completed)] {
             if combined.measures.contains_key(&rate) {

@@ -165,7 +165,7 @@ fn headline(suspects: &[Suspect], metrics: &Metrics) -> String {
     let patient = &suspects[0].patient;
     let healthy = suspects.iter().filter(|suspect| suspect.suspicion == Suspicion::Healthy).count();
     let state = patient.reading.sign.state();
-    if suspects.iter().all(|suspect| suspect.patient.rows.is_empty()) {
+    if suspects.iter().all(|suspect| suspect.patient.rows.is_empty() && suspect.suspicion == Suspicion::Unseen) {
         return "Unknown: there are no rates in this. It needs `requests`, `attempts`, `succeeded` and `completed`."
             .to_owned();
     } else if state == State::Healthy && healthy > 1 {
@@ -196,7 +196,7 @@ fn warnings(suspects: &[Suspect], metrics: &Metrics) -> Vec<String> {
     if !matches!(patient.reading.sign, Sign::InDoubt(_)) {
         warnings.extend(metrics.doubts.iter().cloned());
     }
-    if patient.reading.sign.state() == State::Unknown && !metrics.unread.is_empty() {
+    if matches!(patient.reading.sign.state(), State::Unknown | State::Healthy) && !metrics.unread.is_empty() {
         warnings.push(format!("nothing is read from {}", some_of(&Vec::from_iter(&metrics.unread))));
     }
     let taken_as_first: Vec<&str> = (patient.combined.taken_as_first.iter())

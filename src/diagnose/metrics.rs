@@ -27,6 +27,8 @@ pub(super) enum Measure {
     AnsweredWell,
     /// Answers with an error of the service's own, which is not a refusal.
     Erred,
+    /// Calls that a caller's circuit breaker did not let through.
+    Refused,
     /// Those of `Succeeded` that may be refusals, since 429 is counted with every other 4xx.
     Unclear,
 }
@@ -141,8 +143,13 @@ impl Metrics {
             };
             let step = usual_step(asked.points.keys().copied()).unwrap_or(USUAL_STEP);
             let rate = |(&time, share): (&i64, &f64)| Some((time, share * near(&asked.points, time, step)?));
-            let points = shares.iter().filter_map(rate).collect();
-            measures.entry(measure).or_insert(Series { points, ..Series::default() });
+            let points: Points = shares.iter().filter_map(rate).collect();
+            // Where a rate is given too, the gloomier counts.
+            let gloomier = if measure == Measure::Failed { f64::max } else { f64::min };
+            let known = &mut measures.entry(measure).or_default().points;
+            for (time, rate) in points {
+                known.entry(time).and_modify(|known| *known = gloomier(*known, rate)).or_insert(rate);
+            }
         }
         true
     }

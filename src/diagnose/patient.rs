@@ -5,11 +5,10 @@ use super::{
     combine::{Combined, combine, total},
     metrics::{Accounts, Measure, Measures, Metrics, Witness},
     rows::{self, Rates, Row},
-    state::{CLEARLY_FAILING, Doubt, History, Reading, Sign},
+    state::{CLEARLY_FAILING, Doubt, History, Reading, STALE_ROWS, Sign},
 };
 
-/// Its data is stale if it ends so many rows before the rest, and at least so many milliseconds.
-const STALE_ROWS: i64 = 3;
+/// Data that ends within so many milliseconds of the rest is not stale, however many rows that is.
 const LEAST_STALENESS: i64 = 20_000;
 
 pub(super) struct Patient {
@@ -44,8 +43,17 @@ impl Patient {
                 .map(Doubt::Data));
             reading.sign = doubt.map_or(Sign::Succeeds, Sign::InDoubt);
         }
-        let allowed = rows::step(&rows).saturating_mul(STALE_ROWS).max(LEAST_STALENESS);
-        if rows.last().zip(end).is_some_and(|(last, end)| end.saturating_sub(last.time) > allowed) {
+        let is_failing = reading.since.is_some() && reading.now.success().is_some_and(|success| success < bar);
+        if let Some(refused) = refused_by_breakers(accounts, reading.now, bar).filter(|_| !is_failing) {
+            reading.sign = Sign::InDoubt(Doubt::BreakerOpen(refused));
+        }
+        let ends_before = |end: Option<i64>, allowed_rows: usize| {
+            let allowed = rows::step(&rows).saturating_mul(allowed_rows as i64).max(LEAST_STALENESS);
+            rows.last().zip(end).is_some_and(|(last, end)| end.saturating_sub(last.time) > allowed)
+        };
+        // The rows in which its successes are missing may be those of an outage.
+        let own_end = combined.measures.values().filter_map(|series| series.points.keys().next_back().copied()).max();
+        if ends_before(end, STALE_ROWS) || reading.sign == Sign::Succeeds && ends_before(own_end, 1) {
             reading.sign = Sign::Stale;
         }
         let since = reading.since.map(|row| rows[row].time);
@@ -65,8 +73,10 @@ fn own_view(accounts: &Accounts) -> Option<Measures> {
         let mut totals = total(account);
         Some(Measures::from([(Measure::Attempts, totals.remove(&all)?), (Measure::Succeeded, totals.remove(&good)?)]))
     };
-    let by_itself =
-        accounts.get(&Witness::Itself).and_then(|account| view(account, Measure::Answered, Measure::Completed));
+    let by_itself = accounts.get(&Witness::Itself).and_then(|account| {
+        // Only a count of arrivals shows requests that hang.
+        [Measure::Attempts, Measure::Answered].into_iter().find_map(|all| view(account, all, Measure::Completed))
+    });
     by_itself.or_else(|| accounts.values().find_map(|account| view(account, Measure::Attempts, Measure::AnsweredWell)))
 }
 
@@ -77,6 +87,13 @@ fn trouble_by_its_own_account(accounts: &Accounts, bar: f64) -> Option<(Vec<Row>
     let success = history.recent().success().filter(|&success| success < bar)?;
     let reading = Reading { sign: Sign::FailsByItsOwnAccount(success), ..history.read(false) };
     Some((rows, reading))
+}
+
+/// The calls a second, if they are too many for health. They reach no other counter.
+fn refused_by_breakers(accounts: &Accounts, now: Rates, bar: f64) -> Option<f64> {
+    let refused = total(accounts.get(&Witness::Callers)?).remove(&Measure::Refused)?;
+    let refused = *refused.points.values().next_back()?;
+    (now.successes() < bar * (now.asked() + refused) && refused > 0.0).then_some(refused)
 }
 
 /// One caller that has begun to fail, among busier ones that have not.

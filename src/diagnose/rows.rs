@@ -1,6 +1,7 @@
 //! One service's rates side by side, a row for each time.
 
 use super::metrics::{Measure, Measures, USUAL_STEP, near, usual_step};
+use crate::prometheus::Points;
 
 /// Far above any real rate, and low enough that sums stay finite.
 const HIGHEST_RATE: f64 = 1e15;
@@ -52,10 +53,12 @@ impl Rates {
         [self.requests, self.attempts, self.succeeded, self.completed]
     }
 
-    pub fn mean(all: impl ExactSizeIterator<Item = Self> + Clone) -> Self {
+    /// Of each rate where it is known.
+    pub fn mean(all: impl Iterator<Item = Self> + Clone) -> Self {
         let mean = |rate: fn(Self) -> Option<f64>| {
-            let sum: f64 = all.clone().map(rate).sum::<Option<f64>>()?;
-            (all.len() > 0).then(|| sum / all.len() as f64)
+            let known = all.clone().filter_map(rate);
+            let count = known.clone().count();
+            (count > 0).then(|| known.sum::<f64>() / count as f64)
         };
         Self {
             requests: mean(|rates| rates.requests),
@@ -64,6 +67,16 @@ impl Rates {
             completed: mean(|rates| rates.completed),
             erred: mean(|rates| rates.erred),
             unclear: mean(|rates| rates.unclear),
+        }
+    }
+
+    /// Without those that `other` lacks.
+    pub fn as_far_as_known_in(self, other: Self) -> Self {
+        Self {
+            requests: other.requests.and(self.requests),
+            attempts: other.attempts.and(self.attempts),
+            completed: other.completed.and(self.completed),
+            ..self
         }
     }
 
@@ -76,11 +89,18 @@ impl Rates {
             requests = plus(rate(Measure::Succeeded), rate(Measure::Failed));
         }
         let attempts = rate(Measure::Attempts).or(plus(requests, rate(Measure::Retries)));
+        let succeeded = match rate(Measure::Succeeded) {
+            // Failures may be counted for each attempt.
+            Some(counted) => {
+                Some(less(attempts.or(requests), rate(Measure::Failed)).map_or(counted, |rest| rest.min(counted)))
+            }
+            None => less(requests.or(attempts), rate(Measure::Failed)),
+        };
         Self {
             requests,
             // A request that a proxy refuses reaches no counter of attempts, and is one all the same.
             attempts: attempts.map(|attempts| attempts.max(requests.unwrap_or(0.0))),
-            succeeded: rate(Measure::Succeeded).or(less(requests.or(attempts), rate(Measure::Failed))),
+            succeeded,
             completed: rate(Measure::Completed),
             erred: rate(Measure::Erred),
             unclear: rate(Measure::Unclear),
@@ -97,22 +117,37 @@ pub(super) fn step(rows: &[Row]) -> i64 {
     usual_step(rows.iter().map(|row| row.time)).unwrap_or(USUAL_STEP)
 }
 
-/// A row for each time at which all of the rates are known.
+/// A row for each time. If the share that succeeds is known at any, it is known in every row.
 pub(super) fn rows(measures: &Measures) -> Vec<Row> {
     let known = || measures.iter().filter(|(_, series)| !series.points.is_empty());
     let Some((_, first)) = known().next() else { return Vec::new() };
     let step = usual_step(first.points.keys().copied()).unwrap_or(USUAL_STEP);
-    let row = |&time: &i64| {
-        let mut rates = Vec::new();
-        for (&measure, series) in known() {
-            // A counter of something bad often does not exist until that first happens.
-            let is_yet_to_happen = matches!(measure, Measure::Failed | Measure::Retries)
-                && series.points.keys().next().is_some_and(|&start| time < start);
-            let rate = near(&series.points, time, step).or(is_yet_to_happen.then_some(0.0))?;
-            rates.push((measure, rate.clamp(0.0, HIGHEST_RATE)));
-        }
-        let rate = |wanted| rates.iter().find(|(measure, _)| *measure == wanted).map(|&(_, rate)| rate);
-        Some(Row { time, rates: Rates::derived(rate) })
+    let mut times: Vec<i64> = Vec::new();
+    for (_, series) in known() {
+        let after = times.last().map_or(i64::MIN, |last| last.saturating_add(step / 2 + 1));
+        times.extend(series.points.range(after..).map(|(&time, _)| time));
+    }
+    let row = |time: i64| {
+        let rate = |measure: Measure| {
+            let points = &measures.get(&measure)?.points;
+            let is_none =
+                matches!(measure, Measure::Failed | Measure::Retries) && is_a_gap_for_zero(points, time, step);
+            near(points, time, step).or(is_none.then_some(0.0)).map(|rate| rate.clamp(0.0, HIGHEST_RATE))
+        };
+        Row { time, rates: Rates::derived(rate) }
     };
-    first.points.keys().filter_map(row).collect()
+    let mut rows: Vec<Row> = times.into_iter().map(row).collect();
+    let has_an_outcome =
+        |row: &Row| row.rates.succeeded.is_some() && row.rates.requests.or(row.rates.attempts).is_some();
+    if rows.iter().any(has_an_outcome) {
+        rows.retain(has_an_outcome);
+    }
+    rows
+}
+
+/// A count of something bad often does not exist until that first happens, or has a value only when it does.
+fn is_a_gap_for_zero(points: &Points, time: i64, step: i64) -> bool {
+    let (Some(&first), Some(&last)) = (points.keys().next(), points.keys().next_back()) else { return false };
+    let is_sparse = last.abs_diff(first) / step.max(1) as u64 > 2 * points.len() as u64;
+    time < first || is_sparse
 }

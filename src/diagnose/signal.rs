@@ -18,14 +18,20 @@ words! {
     }
 }
 
+#[rustfmt::skip]
+const FAILURES: &[&str] = &[
+    "failed", "failure", "failures", "error", "errors", "unsuccessful", "timeout", "timeouts", "timed", "timedout", "rejected",
+    "rejections", "refused", "dropped", "shed", "throttled", "throttles", "cancelled", "canceled", "aborted", "aborts",
+    "5xx", "500", "502", "503", "504", "499", "429",
+];
 /// The first that has a word of a heading counts, so that "failed requests" are failures.
 const NAMES: [(Signal, &[&str]); 6] = [
     (Signal::Retries, &["retries", "retry", "retried"]),
-    (Signal::Failed, &["failed", "failure", "failures", "error", "errors", "timeouts", "unsuccessful", "5xx"]),
+    (Signal::Failed, FAILURES),
     (Signal::Succeeded, &["succeeded", "success", "successes", "successful", "goodput", "availability"]),
     (Signal::Completed, &["completed", "completions", "throughput"]),
     (Signal::Attempts, &["attempts"]),
-    (Signal::Requests, &["requests", "request"]),
+    (Signal::Requests, &["requests", "request", "rps", "qps"]),
 ];
 /// With one of these, a heading is not of a rate, whatever else it says.
 const NOT_RATES: [&str; 15] = [

@@ -29,6 +29,8 @@ const FEWEST_ATTEMPTS: f64 = 600.0;
 const FEWEST_FOR_A_LEVEL: f64 = 500.0;
 /// A spell in the past, or one caller of several, is failing if its share of successes is this far under the bar.
 pub(super) const CLEARLY_FAILING: f64 = 0.2;
+/// A rate that ends so many rows before the rest is not known now.
+pub(super) const STALE_ROWS: usize = 3;
 /// It is slower if it completes less than this share of what it used to. Noise stays well above it.
 const SLOWER: f64 = 0.85;
 /// Two rates that should be equal may differ by this factor, since they are counted at different moments.
@@ -63,6 +65,10 @@ pub(super) enum Sign {
 pub(super) enum Doubt {
     /// More succeed than are asked, so the two are not of one kind.
     TooManySuccesses,
+    /// It has come to complete far less than is said to succeed, as when requests hang and none fails.
+    CompletesTooLittle,
+    /// Its callers' circuit breakers refuse so many calls a second.
+    BreakerOpen(f64),
     /// This share of the answers may be refusals.
     MayBeRefusals(f64),
     /// Another family of metrics has only this share succeed.
@@ -206,7 +212,13 @@ impl<'a> History<'a> {
         let fails = |level: &Rates| level.successes() < low_bar * level.asked();
         let failures: Vec<bool> = self.levels(self.rows, FEWEST_REQUESTS).iter().map(fails).collect();
         let unclear = recent.unclear.unwrap_or(0.0);
-        let sign = if mean(self.rows).success().is_some_and(|success| success > COUNTING_SLACK) {
+        let at_first = mean(&self.rows[..self.rows.len().div_ceil(4)]);
+        let completed_share = |rates: Rates| rates.completed.map(|completed| completed / rates.successes());
+        let has_stopped_completing =
+            completed_share(recent).zip(completed_share(at_first)).is_some_and(|(is, was)| is < 0.5 * was.min(1.0));
+        let sign = if has_stopped_completing {
+            Sign::InDoubt(Doubt::CompletesTooLittle)
+        } else if mean(self.rows).success().is_some_and(|success| success > COUNTING_SLACK) {
             Sign::InDoubt(Doubt::TooManySuccesses)
         } else if recent.successes() - unclear < self.bar * recent.asked() {
             Sign::InDoubt(Doubt::MayBeRefusals(unclear / recent.asked()))
@@ -214,7 +226,7 @@ impl<'a> History<'a> {
             Sign::Succeeds
         };
         Reading {
-            before: mean(&self.rows[..self.rows.len().div_ceil(4)]),
+            before: at_first,
             since: Some(self.start_of_run(|rates| rates.successes() - low_bar * rates.asked())).filter(|&row| row > 0),
             spells: failures.chunk_by(bool::eq).filter(|run| run[0]).count(),
             ..Reading::new(sign, recent)
@@ -228,8 +240,10 @@ impl<'a> History<'a> {
         let run = without_an_unfinished_row(run);
         let mut healthy = self.levels(earlier, FEWEST_FOR_A_LEVEL);
         healthy.retain(|level| level.success().is_some_and(|success| success >= self.bar));
-        let now = self.steady_end(run);
-        let unfinished = |row: &Row| (row.rates.sent() - row.rates.completed.unwrap_or(0.0)) * self.step;
+        // A service that has crashed is no longer scraped.
+        let now = self.steady_end(run).as_far_as_known_in(mean(&run[run.len().saturating_sub(STALE_ROWS)..]));
+        let unfinished =
+            |row: &Row| row.rates.completed.map_or(0.0, |completed| (row.rates.sent() - completed) * self.step);
         let mut reading = Reading {
             before: Rates::mean(healthy.iter().copied()),
             used_to: healthy.iter().map(|level| level.successes()).reduce(f64::max),
@@ -290,10 +304,12 @@ impl<'a> History<'a> {
 
     /// The trouble is the rows from `start` up to `end`.
     fn past_cause(&self, start: usize, end: usize, now: Rates) -> Option<PastCause> {
-        const ROWS_OF_LEAD: usize = 5;
+        // What began the trouble is seen within so many rows of its start.
+        const ROWS_AROUND: usize = 5;
+        let end = end.min(start + ROWS_AROUND);
         // Three standard deviations of one row's count.
         let noise = |rate: f64| 3.0 * (rate / self.step).sqrt();
-        let highest = self.rows[start.saturating_sub(ROWS_OF_LEAD)..end].iter().filter_map(|row| row.rates.requests);
+        let highest = self.rows[start.saturating_sub(ROWS_AROUND)..end].iter().filter_map(|row| row.rates.requests);
         let spike = highest.reduce(f64::max).filter(|&peak| peak > SPELL * now.asked() + noise(now.asked()));
         // It completes all that it can only while it is sent more.
         let saturated = |row: &Row| row.rates.completed.filter(|&completed| SPELL * completed < row.rates.sent());

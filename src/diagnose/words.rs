@@ -118,6 +118,14 @@ impl Patient {
                 "more requests to {who} succeed than are made, so the two are not counted alike. If the successes are a \
                  share, put % in their heading."
             ),
+            Doubt::CompletesTooLittle => format!(
+                "few requests to {who} fail, but it completes only {} of the {} that it is sent. They may be hanging.",
+                rate(self.reading.now.completed.unwrap_or(0.0)),
+                rate(self.reading.now.sent())
+            ),
+            Doubt::BreakerOpen(refused) => {
+                format!("a circuit breaker refuses {} of the calls to {who}.", rate(*refused))
+            }
             Doubt::MayBeRefusals(share) => format!(
                 "{} of the answers from {who} are 4xx, and this proxy does not say how many of those are refusals (429).",
                 about(share.min(1.0))

@@ -88,6 +88,10 @@ impl Harms {
                 (Some(Some(true)), None) | (Some(None), Some(false)) => {
                     self.open.push(format!("\"{requirement}\" could be judged in only one of the two models"));
                 }
+                // Its client or its scenario may have been renamed.
+                (None, Some(false)) if !whole.old.model.behaves_as(&whole.new.model) => {
+                    self.open.push(format!("\"{requirement}\" is new and fails, and the change may be why"));
+                }
                 _ => {}
             }
         }

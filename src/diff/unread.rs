@@ -28,6 +28,7 @@ impl Unread {
     fn new(place: &UnreadSetting, was: Option<&UnreadSetting>, is: Option<&UnreadSetting>) -> Self {
         let key = &place.key;
         let change = match (was.map(UnreadSetting::shown), is.map(UnreadSetting::shown)) {
+            _ if was.zip(is).is_some_and(|(was, is)| was.has_the_value_of(is)) => format!("moves `{key}`"),
             (Some(Some(was)), Some(Some(is))) => format!("changes `{key}` from {was} to {is}"),
             (Some(_), Some(_)) => format!("changes `{key}`"),
             (None, Some(Some(is))) => format!("sets `{key}` to {is}"),
@@ -37,6 +38,8 @@ impl Unread {
         let owner = place.service.as_ref().map_or(String::new(), |service| format!(" for {service}"));
         let why = if place.overruled_at.is_some() {
             "where the model writes its own value"
+        } else if place.is_read_when_added {
+            "so the model has lost what that said of it"
         } else {
             "which the model does not read"
         };
@@ -66,27 +69,38 @@ pub(super) fn between(old: &Model, new: &Model, causes: &[Cause]) -> Vec<Unread>
     let service = |setting: &UnreadSetting| {
         setting.service.clone().filter(|name| old.service_index(name).is_ok() == new.service_index(name).is_ok())
     };
-    let is_same_setting = |was: &UnreadSetting, is: &UnreadSetting| {
+    // So may a container that only one has.
+    let container = |setting: &UnreadSetting| {
+        let is_in = |model: &Model| model.parts().unread.iter().any(|other| other.container == setting.container);
+        setting.container.clone().filter(|_| is_in(old) && is_in(new))
+    };
+    let has_same_key = |was: &UnreadSetting, is: &UnreadSetting| {
         was.key == is.key && was.scope == is.scope && service(was) == service(is)
+    };
+    let has_same_place = |was: &UnreadSetting, is: &UnreadSetting| {
+        has_same_key(was, is) && was.context == is.context && container(was) == container(is)
     };
     let mut removed: Vec<&UnreadSetting> = comparable(old, new).collect();
     let mut added = Vec::new();
     for is in comparable(new, old) {
-        match removed.iter().position(|was| is_same_setting(was, is) && was.value == is.value) {
+        match removed.iter().position(|was| has_same_place(was, is) && was.has_the_value_of(is)) {
             Some(place) => drop(removed.remove(place)),
+            None if is.is_read_when_added => {}
             None => added.push(is),
         }
     }
     let mut changes = Vec::new();
     for is in added {
-        let was = removed.iter().position(|was| is_same_setting(was, is)).map(|place| removed.remove(place));
-        changes.push((is, Unread::new(is, was, Some(is))));
+        let in_place = removed.iter().position(|was| has_same_place(was, is));
+        let was = in_place.or(removed.iter().position(|was| has_same_key(was, is))).map(|place| removed.remove(place));
+        if !is_followed(was, is, causes) {
+            changes.push((is, Unread::new(is, was, Some(is))));
+        }
     }
+    removed.retain(|was| !is_followed(None, was, causes));
     changes.extend(removed.into_iter().map(|was| (was, Unread::new(was, Some(was), None))));
     changes.retain(|(setting, unread)| {
-        let mut accepted = new.parts().accept.iter();
-        let is_accepted = accepted.any(|entry| entry.covers_unread(setting, unread.accept().unwrap_or_default()));
-        !is_accepted && !is_followed(setting, causes)
+        !new.parts().accept.iter().any(|entry| entry.covers_unread(setting, unread.accept().unwrap_or_default()))
     });
     let mut all: Vec<Unread> = changes.into_iter().map(|(_, unread)| unread).collect();
     all.dedup();
@@ -103,7 +117,13 @@ fn comparable<'a>(model: &'a Model, other: &'a Model) -> impl Iterator<Item = &'
     model.parts().unread.iter().filter(is_in_both)
 }
 
-/// Whether the model writes its own value for a setting, and that has been changed too.
-fn is_followed(setting: &UnreadSetting, causes: &[Cause]) -> bool {
-    setting.overruled_at.as_ref().is_some_and(|at| causes.iter().any(|cause| cause.path().starts_with(at)))
+/// Whether the model writes its own value for a setting, and that has been changed the same way.
+fn is_followed(was: Option<&UnreadSetting>, is: &UnreadSetting, causes: &[Cause]) -> bool {
+    let has_risen = was.and_then(UnreadSetting::size).zip(is.size()).map(|(was, is)| is > was);
+    let follows = |cause: &Cause, at: &str| {
+        let directions = cause.numbers.filter(|_| cause.path() == at).zip(has_risen);
+        cause.path().starts_with(at)
+            && directions.is_none_or(|(numbers, has_risen)| (numbers.to > numbers.from) == has_risen)
+    };
+    is.overruled_at.as_ref().is_some_and(|at| causes.iter().any(|cause| follows(cause, at)))
 }

@@ -31,7 +31,8 @@ impl Accepted {
     pub fn covers_unread(&self, setting: &UnreadSetting, change: &str) -> bool {
         let of_service = setting.service.as_ref().map(|service| path::join("services", service));
         let at = setting.overruled_at.clone().or(of_service).unwrap_or_default();
-        self.unread.as_ref().is_some_and(|unread| *unread == setting.key || unread == change) && self.is_at(&at)
+        self.unread.as_ref().is_some_and(|unread| *unread == setting.key || unread == change)
+            && (self.is_at(&at) || self.at == setting.service)
     }
 
     fn is_at(&self, at: &str) -> bool {

@@ -1,14 +1,19 @@
 //! Settings in a model's sources that may bear on its behaviour, and that it does not read.
 
+use crate::Seconds;
+
 /// A value of more characters than these is not printed.
 const LONGEST_SHOWN: usize = 40;
 
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq)]
 pub(crate) struct UnreadSetting {
     /// The service, or else the workload, whose program gets it.
     pub service: Option<String>,
-    /// What tells it from others of its key: its container, its object, or the name of its file.
+    /// The object or the file that has it.
     pub scope: String,
+    /// Where in that it applies: its route, its block or its section, and its turn among repeats of a flag.
+    pub context: String,
+    pub container: Option<String>,
     pub key: String,
     pub value: String,
     /// Whether the value may be a credential.
@@ -17,6 +22,8 @@ pub(crate) struct UnreadSetting {
     pub line: usize,
     /// The path at which the model writes a value in its place, if that is why it is not read.
     pub overruled_at: Option<String>,
+    /// Whether the model sees it come, and only its going is in doubt.
+    pub is_read_when_added: bool,
 }
 
 impl UnreadSetting {
@@ -26,20 +33,30 @@ impl UnreadSetting {
         (is_short && !self.is_private).then_some(&self.value)
     }
 
+    /// `1s` and `1000ms` are the same.
+    pub fn has_the_value_of(&self, other: &Self) -> bool {
+        self.value == other.value
+            || self.value.parse::<Seconds>().is_ok_and(|time| other.value.parse().ok() == Some(time))
+    }
+
+    /// As a number of any unit, if it is one.
+    pub fn size(&self) -> Option<f64> {
+        self.value.parse().ok().or(self.value.parse().ok().map(Seconds::as_secs))
+    }
+
     /// The value that a source has for a field which the model writes itself, below the call or service `at`.
     #[cfg(feature = "import")]
     pub fn overruled(origin: &super::Origin, at: &str, field: &str, value: String) -> Self {
         let (file, line) = origin.file_and_line(field);
         let key = origin.places.iter().find(|place| place.field == field && !place.key.is_empty());
         Self {
-            service: None,
             scope: at.to_owned(),
             key: key.map_or(field, |place| place.key).to_owned(),
             value,
-            is_private: false,
             file: file.to_owned(),
             line,
             overruled_at: Some(format!("{at}.{field}")),
+            ..Self::default()
         }
     }
 }

@@ -58,6 +58,10 @@ impl Earlier {
                 Err(format!("may have been {} or {} at {name}; give two models", first.display(), second.display()))
             }
         };
+        for submodule in revision.missing_submodules(&Revision::open("HEAD", file)?) {
+            let why = "is a submodule among the sources that is not at hand; check it out, with its history".to_owned();
+            gaps.push(Gap { file: submodule.display().to_string(), why });
+        }
         let model = read.unwrap_or_else(|why| {
             gaps.push(Gap { file: shown, why });
             new.clone()

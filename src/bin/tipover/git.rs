@@ -5,7 +5,7 @@ use std::{
     io::{self, Cursor},
     path::{Path, PathBuf},
     process::Command,
-    sync::Arc,
+    sync::{Arc, Mutex},
 };
 
 use tipover::Files;
@@ -42,6 +42,8 @@ pub struct Revision {
     entries: Arc<BTreeMap<PathBuf, Entry>>,
     /// The submodules whose commit is not at hand.
     unfetched: Vec<PathBuf>,
+    /// The folders whose files have been asked for.
+    listed: Arc<Mutex<Vec<PathBuf>>>,
 }
 
 struct Entry {
@@ -64,7 +66,8 @@ impl Revision {
         let root = top_of(&folder).ok_or_else(|| {
             BadInput::Plain(format!("{} is in no git repository; give two models in place of --base", model.display()))
         })?;
-        let mut revision = Self { root: root.to_owned(), entries: Arc::default(), unfetched: Vec::new() };
+        let mut revision =
+            Self { root: root.to_owned(), entries: Arc::default(), unfetched: Vec::new(), listed: Arc::default() };
         let commit = match git(root, &["rev-parse", "--verify", "--end-of-options", &format!("{name}^{{commit}}")]) {
             Ok(commit) => String::from_utf8_lossy(&commit).trim().to_owned(),
             Err(error) if error.kind() == io::ErrorKind::NotFound => {
@@ -114,6 +117,16 @@ impl Revision {
         let here = Path::new(".").canonicalize().unwrap_or_default();
         let removed = self.entries.keys().filter(|path| !path.exists());
         removed.map(|path| path.strip_prefix(&here).unwrap_or(path).to_owned()).collect()
+    }
+
+    /// The submodules in the folders that have been listed which are not at hand, at this revision or at `later`.
+    pub fn missing_submodules(&self, later: &Self) -> Vec<PathBuf> {
+        let listed = self.listed.lock().map(|listed| listed.clone()).unwrap_or_default();
+        let mut missing: Vec<&PathBuf> = self.unfetched.iter().chain(&later.unfetched).collect();
+        missing.retain(|submodule| listed.iter().any(|folder| submodule.starts_with(folder)));
+        missing.sort();
+        missing.dedup();
+        missing.into_iter().map(|path| path.strip_prefix(&self.root).unwrap_or(path).to_owned()).collect()
     }
 
     /// Why git cannot say what a file was, if it cannot. That follows the file's name in a sentence.
@@ -167,6 +180,7 @@ impl Revision {
         if !folder.starts_with(&self.root) {
             return Files::disk().list(given);
         }
+        self.listed.lock().into_iter().for_each(|mut listed| listed.push(folder.clone()));
         let mut found = self.unkept_in(given, &folder)?;
         let inside = self.entries.range(folder.clone()..).take_while(|(path, _)| path.starts_with(&folder));
         for (path, entry) in inside.filter(|(path, _)| **path != folder) {

@@ -76,6 +76,16 @@ pub(crate) fn join(
             continue;
         }
         joined.by_default.extend(chosen.is_by_default.then(|| at.clone()));
+        for policy in chosen.passed_over.iter().map(|&index| &found.policies[index]) {
+            reader.note_acting(policy);
+            parts.add_unread([UnreadSetting {
+                key: policy.name().to_owned(),
+                value: policy.summary(),
+                file: policy.file().to_owned(),
+                line: policy.line(),
+                ..UnreadSetting::default()
+            }]);
+        }
         let mut own = chosen.layers;
         for policy in &mut own {
             reader.note_acting(policy);

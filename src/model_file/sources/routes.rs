@@ -27,6 +27,8 @@ pub(crate) struct Chosen {
     pub layers: Vec<Policy>,
     /// Those that may be for the call, of which the harshest in each layer is taken.
     pub considered: Vec<usize>,
+    /// Those of them that differ from the one taken in more than their retries, so that they may be harsher in that.
+    pub passed_over: Vec<usize>,
     pub is_by_default: bool,
 }
 
@@ -129,6 +131,11 @@ impl<'a> Routes<'a> {
                     .not_modelled
                     .push(format!("whose calls it is for; every {who} that calls {} is assumed", call.to));
             }
+            let limits =
+                |policy: &Policy| (policy.call.timeout, policy.call.deadline, policy.call.concurrency, policy.pool);
+            chosen
+                .passed_over
+                .extend(all.iter().filter(|&&other| layer.as_ref().map(limits) != Some(limits(&policies[other]))));
             chosen.layers.extend(layer);
             chosen.considered.extend(all);
         }

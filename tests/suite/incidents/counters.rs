@@ -107,7 +107,7 @@ fn scrapes_at_any_interval_and_at_different_moments_give_the_same_rates() -> Res
 
 #[test]
 fn failures_that_a_family_books_elsewhere_are_no_pass() -> Result<(), Error> {
-    let outages: [&[Counter]; 10] = [
+    let outages: [&[Counter]; 15] = [
         &[
             ("envoy_cluster_upstream_rq_total envoy_cluster_name=api", 100.0, 30.0),
             ("envoy_cluster_upstream_rq_pending_overflow envoy_cluster_name=api", 0.0, 70.0),
@@ -166,6 +166,41 @@ fn failures_that_a_family_books_elsewhere_are_no_pass() -> Result<(), Error> {
                 5e3,
                 5e3,
             ),
+        ],
+        &[
+            (
+                "istio_requests_total reporter=source destination_service_name=api response_code=200 response_flags=-",
+                100.0,
+                30.0,
+            ),
+            (
+                "istio_requests_total reporter=source destination_service_name=api response_code=404 response_flags=NR",
+                0.0,
+                70.0,
+            ),
+        ],
+        &[
+            ("http_client_request_duration_count server_address=api http_response_status_code=200", 100.0, 30.0),
+            (
+                "http_client_request_duration_count server_address=api http_response_status_code=200 error_type=timeout",
+                0.0,
+                70.0,
+            ),
+        ],
+        &[
+            ("http_client_requests_seconds_count application=web client_name=api status=200", 100.0, 30.0),
+            ("resilience4j_circuitbreaker_not_permitted_calls_total application=web name=api", 0.0, 70.0),
+        ],
+        &[
+            ("nginx_ingress_controller_requests service=api cluster=eu status=200", 100.0, 0.0),
+            ("nginx_ingress_controller_requests service=api cluster=eu status=499", 0.0, 100.0),
+            ("nginx_ingress_controller_requests service=api cluster=us status=200", 5e3, 5e3),
+        ],
+        // Calls arrive, and hang.
+        &[
+            ("nginx_ingress_controller_requests service=web status=200", 100.0, 100.0),
+            ("grpc_server_started_total grpc_service=api", 100.0, 100.0),
+            ("grpc_server_handled_total grpc_service=api grpc_code=OK", 100.0, 2.0),
         ],
         // One caller of two fails.
         &[

@@ -172,3 +172,28 @@ fn the_cause_is_said_to_be_gone_only_if_the_data_shows_it_ending() -> Result<(),
     }
     Ok(())
 }
+
+#[test]
+fn a_blank_or_a_hopeful_column_does_not_hide_what_another_shows() -> Result<(), Error> {
+    // Only the last three rows show the outage.
+    let ending = |headings: &str, calm: &str, outage: &str| {
+        table(headings, |time, _| format!("{time},{}", if time < 1110 { calm } else { outage }))
+    };
+    let tables = [
+        ending(HEADINGS, "500,500,500,500", "500,1500,0,"),
+        ending(HEADINGS, "500,500,500,500", ",1500,0,600"),
+        ending(HEADINGS, "500,500,500,500", "500,1500,,600"),
+        ending("time,requests,timeouts,error %", "500,0,0", "500,0,99"),
+        ending("time,requests,errors,503", "500,0,0", "500,0,480"),
+        ending("time,requests,succeeded,failed", "500,500,0", "500,499,450"),
+        ending("time,requests,failed,completed", "500,0,500", "500,0,3"),
+    ];
+    for text in tables {
+        let found = of(&text)?;
+        assert_eq!(found.state(), State::Unknown, "{}\n{text}", found.headline());
+    }
+    let sparse =
+        table("time,requests,failed", |time, _| format!("{time},500,{}", if time % 240 == 0 { "1" } else { "" }));
+    assert_eq!(of(&sparse)?.state(), State::Healthy);
+    Ok(())
+}

@@ -3,19 +3,19 @@
 /// Parts of words, since many programs run their words together.
 const STEMS: &str = "timeout deadline retry retries attempt backoff hedg thread worker concurren parallel maxconn maxproc \
     keepalive throttl breaker bulkhead queue backlog pool inflight prefetch replica jitter interval duration delay outlier \
-    eject processor ratelimit expir semaphore redispatch";
-const WORDS: &str = "max min limit limits rate burst ttl wait tries conn conns connections procs processes cpu cores batch \
+    eject processor limit expir semaphore redispatch bandwidth";
+const WORDS: &str = "max min rate burst ttl wait tries conn conns connections procs processes cpu cores batch \
     weight fault abort mirror budget threshold period ms sec secs seconds millis rps qps cache lb balance balancer \
-    balancing instances fails fallback async shed";
+    balancing instances fails fallback async shed direct profiles mirrors";
 /// A name with one of these is about telemetry, unless a later word is one of [`ALWAYS`].
 const TELEMETRY: &str = "log logs logging logger loglevel verbosity verbose debug v otel jaeger zipkin sentry tracing trace \
     traces metrics prometheus scrape dd datadog statsd";
-const ALWAYS: &str = "timeout retries threads workers";
+const ALWAYS: &str = "timeout retries threads workers pool connections";
 /// A name that ends in one of these labels something, whatever it labels.
 const LABELS: &str = "name names url uri dsn host hostname addr address endpoint port id uid gid path dir file prefix key \
     password secret token version tag sha commit revision release build number date timestamp epoch env image user region \
     level year umask checksum hash bind listen db database";
-const PRIVATE: &str = "passw pwd secret token credential auth key cookie session";
+const PRIVATE: &str = "pass pw secret token cred auth key cookie session";
 
 /// What a name says.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -76,10 +76,15 @@ pub(super) fn is_quantity(value: &str) -> bool {
     number.len() <= MOST_DIGITS && value.len() - number.len() <= LONGEST_UNIT && number.parse::<f64>().is_ok()
 }
 
-/// Of a program's variable or argument. A number is taken to matter unless its name says otherwise.
+/// Of a program's variable or argument. A number is taken to matter unless its name says otherwise, and so is a word
+/// after a flag of one letter, such as `-k gevent`.
 pub(super) fn may_bear(name: &str, value: &str) -> bool {
+    const LOG_LEVELS: &str = "trace debug info warn warning error critical";
+    let is_a_choice =
+        !value.is_empty() && value.chars().all(char::is_alphabetic) && !is_among(LOG_LEVELS, &value.to_lowercase());
     match of_name(name) {
         Bearing::Likely => true,
+        Bearing::Open if name.len() == 2 && name.starts_with('-') && is_a_choice => true,
         Bearing::Open => is_quantity(value) && !is_private_name(name),
         Bearing::None => false,
     }
@@ -90,8 +95,10 @@ fn is_private_name(name: &str) -> bool {
     PRIVATE.split(' ').any(|stem| name.contains(stem))
 }
 
+/// Any word could be a password, so only numbers and switches are not.
 pub(super) fn is_private(name: &str, value: &str) -> bool {
-    !is_quantity(value) && (is_private_name(name) || is_private_name(value) || value.contains(['@', '/']))
+    let is_plain = |word: &str| is_quantity(word) || is_among("true false on off auto", word);
+    is_private_name(name) || !value.split(' ').all(is_plain)
 }
 
 #[cfg(test)]
@@ -111,6 +118,9 @@ mod tests {
             ("LOGIN_TIMEOUT", "2s"),
             ("THREAD_NUMBER", "8"),
             ("FANOUT", "12"),
+            ("-k", "gevent"),
+            ("AUDIT_LOG_DB_POOL_SIZE", "5"),
+            ("sidecar.istio.io/proxyCPULimit", "5m"),
         ];
         for (name, value) in settings {
             assert!(may_bear(name, value), "{name}");

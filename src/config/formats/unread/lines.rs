@@ -6,29 +6,72 @@ use super::{
 };
 use crate::config::formats::{marks, tree::Node};
 
+/// A line or a statement that others are under.
+struct Heading<'t> {
+    text: &'t str,
+    /// How far it is indented, unless it opens a brace or a section.
+    depth: Option<usize>,
+}
+
+impl Heading<'_> {
+    /// If it is part of the names under it, as in YAML, JSON or `[pool]`, and not a block such as `location /`.
+    fn key(&self) -> Option<&str> {
+        let key =
+            self.text.strip_suffix(':').or(self.text.strip_prefix('[').and_then(|rest| rest.strip_suffix(']')))?;
+        Some(key.trim_start_matches("- ").trim().trim_matches(['"', '\'']))
+    }
+
+    fn bears(&self) -> bool {
+        self.text.split_whitespace().next().is_some_and(|first| bearing::of_name(first) == Bearing::Likely)
+    }
+}
+
 impl Scan<'_> {
-    /// `before` is the line above the text.
-    pub(super) fn add_lines(&mut self, text: &str, before: &Node) {
-        // The first word of each line that this one is indented under, with its depth.
-        let mut parents: Vec<(usize, &str)> = Vec::new();
+    /// `prefix` goes before each name. `before` is the line above the text, or the text itself if that is one line.
+    pub(super) fn add_lines(&mut self, prefix: &str, text: &str, before: &Node) {
+        let has_braces = text.contains('{') && !text.contains("${") && !text.contains("{{") || text.contains(";\n");
+        let first_line = before.line + usize::from(text.contains('\n') || before.line == 0);
+        let mut section = None;
+        let mut headings: Vec<Heading<'_>> = Vec::new();
         for (number, line) in text.lines().enumerate() {
-            let code = line.split('#').next().unwrap_or_default();
-            let Some(first) = code.split_whitespace().next().filter(|first| !first.starts_with([';', '/'])) else {
-                continue;
-            };
+            let code = line.split('#').next().unwrap_or_default().trim_end();
             let depth = code.len() - code.trim_start().len();
-            parents.retain(|&(parent_depth, _)| parent_depth < depth);
-            let is_under_one = parents.iter().any(|(_, parent)| bearing::of_name(parent) == Bearing::Likely);
-            let here = Node::at(&before.file, before.line + number + 1);
-            for statement in code.split([';', '{', '}', ',']) {
-                self.add_statement(statement, &here, is_under_one || self.is_named(&here));
+            let code = code.trim_start();
+            if code.is_empty() || code.starts_with([';', '/']) {
+                continue;
+            } else if code.starts_with('[') && code.ends_with(']') && !code.contains([',', '{']) {
+                section = Some(Heading { text: code, depth: None });
+                continue;
             }
-            parents.push((depth, first));
+            headings.retain(|heading| heading.depth.is_none_or(|above| above < depth));
+            let here = Node::at(&before.file, first_line + number);
+            for piece in code.split_inclusive([';', '{', '}', ',']) {
+                let statement = piece.trim_end_matches([';', '{', '}', ',']).trim();
+                let above = || section.iter().chain(&headings);
+                let keys: String = above().filter_map(Heading::key).flat_map(|key| [key, "."]).collect();
+                let blocks = above()
+                    .filter(|heading| heading.key().is_none())
+                    .flat_map(|heading| heading.text.split_whitespace());
+                self.context.push(Vec::from_iter(blocks).join(" "));
+                let is_known_to_bear = above().any(Heading::bears) || self.is_named(&here);
+                self.add_statement(&format!("{prefix}{keys}"), statement, &here, is_known_to_bear);
+                self.context.pop();
+                if piece.ends_with('{') {
+                    headings.push(Heading { text: statement, depth: None });
+                } else if piece.ends_with('}') {
+                    let opened = headings.iter().rposition(|heading| heading.depth.is_none());
+                    headings.truncate(opened.unwrap_or(headings.len()));
+                }
+            }
+            // Among braces, indentation is only formatting, unless it is YAML's.
+            if !has_braces || code.ends_with(':') {
+                headings.push(Heading { text: code, depth: Some(depth) });
+            }
         }
     }
 
     /// Each `name=value` after the first word is a setting by itself, and the rest is one more.
-    fn add_statement(&mut self, statement: &str, here: &Node, is_known_to_bear: bool) {
+    fn add_statement(&mut self, prefix: &str, statement: &str, here: &Node, is_known_to_bear: bool) {
         let statement = statement.trim().trim_start_matches("- ");
         let (key, rest) = statement.split_once([' ', '\t', '=', ':']).unwrap_or((statement, ""));
         let key = key.trim_matches(['"', '\'']);
@@ -41,9 +84,9 @@ impl Scan<'_> {
                 has_read_words = true;
             } else if let Some((name, _)) = word.split_once('=') {
                 if bearing::of_name(name) == Bearing::Likely {
-                    self.push(name, value, here);
+                    self.push(&format!("{prefix}{name}"), value, here);
                 }
-            } else if !is_an_address(word) {
+            } else if !is_an_address(word) || key == "mirror" {
                 words.push(word);
             }
         }
@@ -60,7 +103,7 @@ impl Scan<'_> {
         let is_understood = has_read_words && !words.iter().any(|word| bearing::is_quantity(word));
         let is_a_heading = key.is_empty() || words.is_empty() && statement.contains([':', '=', ' ']);
         if bears && !is_understood && !is_a_heading {
-            self.push(key, &words.join(" "), here);
+            self.push(&format!("{prefix}{key}"), &words.join(" "), here);
         }
     }
 }

@@ -38,17 +38,21 @@ struct Scan<'a> {
     marked: &'a Marked,
     service: Option<String>,
     scope: String,
+    container: Option<String>,
+    /// The routes, blocks or sections that are being looked into, from the outermost.
+    context: Vec<String>,
     found: Vec<UnreadSetting>,
 }
 
 /// `files` has the name, the text and the content of each.
 pub(super) fn all(files: &[(&str, &str, &Source)], marked: &Marked, owners: &Owners) -> Vec<UnreadSetting> {
-    let mut scan = Scan { marked, service: None, scope: String::new(), found: Vec::new() };
+    let mut scan =
+        Scan { marked, service: None, scope: String::new(), container: None, context: Vec::new(), found: Vec::new() };
     let mut objects: Vec<Node> = Vec::new();
     for &(file, text, source) in files.iter().filter(|(file, ..)| !lists_packages(file)) {
         scan.scope = Path::new(file).file_name().unwrap_or_default().to_string_lossy().into_owned();
         if source.documents.is_empty() {
-            scan.add_lines(text, &Node::at(&file.into(), 0));
+            scan.add_lines("", text, &Node::at(&file.into(), 0));
         }
         // A file in a ConfigMap is looked at with that.
         for document in source.documents.iter().filter(|document| source.config_map_at(document.line).is_none()) {
@@ -89,14 +93,18 @@ impl Scan<'_> {
             initial.items().iter().filter(|container| container.word("restartPolicy").as_deref() == Some("Always"));
         self.service = Some(owner.to_owned());
         self.scope.clear();
+        self.push("workload", "", object).is_read_when_added = true;
         self.add_tree(&pod.get("metadata.annotations"), &mut Vec::new(), false);
         for container in containers.items().iter().chain(sidecars) {
+            self.container = container.word("name").map(|name| name.to_string());
+            self.add_references(container, object, maps);
             self.add_program(container, &Environment::of(container, &pod, object, maps));
             for part in OF_A_CONTAINER {
                 self.add_tree(&container.get(part), &mut vec![part.to_owned()], false);
             }
         }
         self.service = None;
+        self.container = None;
     }
 
     /// One that is no workload. It is passed over if all that was read of it is about services that the model has not.
@@ -114,15 +122,18 @@ impl Scan<'_> {
         if !(acts || is_mounted || shapes_traffic && !is_about_others) {
             return;
         }
-        self.scope = format!("{kind} {}", Name::of(object).name);
+        // Kustomize and Helm give a ConfigMap a new name with each change.
+        self.scope = if &*kind == "ConfigMap" { kind.to_string() } else { format!("{kind} {}", Name::of(object).name) };
         for part in ["metadata.annotations", "spec"] {
             self.add_tree(&object.get(part), &mut Vec::new(), false);
         }
         for (name, value) in object.get("data").entries() {
-            match value.text().filter(|text| text.trim().contains('\n')) {
-                Some(text) => self.add_lines(text, value),
+            self.context.push(name.to_string());
+            match value.text().filter(|text| text.trim().contains('\n') || name.contains('.') && holds_settings(text)) {
+                Some(text) => self.add_lines("", text, value),
                 None => self.add_variable(name, value),
             }
+            self.context.pop();
         }
     }
 
@@ -135,14 +146,21 @@ impl Scan<'_> {
         if let Some(text) = node.text() {
             let key = path.join(".");
             let bearing = bearing::of_name(&key);
-            if text.trim().contains('\n') && bearing != Bearing::Likely {
-                self.add_lines(text, node);
-            } else if !self.is_read(node) && (bearing == Bearing::Likely || is_named && bearing == Bearing::Open) {
+            // The host of a `mirror` is no mere label.
+            let is_part_of_one = path.iter().rev().skip(1).any(|key| bearing::of_name(key) == Bearing::Likely);
+            let is_a_file = text.trim().contains('\n') || text.contains(": ") || text.starts_with('{');
+            if is_a_file && bearing != Bearing::Likely {
+                self.add_lines("", text, node);
+            } else if !self.is_read(node)
+                && (bearing == Bearing::Likely || is_named && (bearing == Bearing::Open || is_part_of_one))
+            {
                 self.push(&key, text, node);
             }
         } else if node.entries().is_empty() {
-            for item in node.items() {
+            for (turn, item) in node.items().iter().enumerate() {
+                self.context.push(identity(item, turn));
                 self.add_tree(item, path, is_named);
+                self.context.pop();
             }
         }
         for (key, value) in node.entries() {
@@ -164,16 +182,41 @@ impl Scan<'_> {
         self.marked.named.contains(&marks::of_line(node))
     }
 
-    fn push(&mut self, key: &str, value: &str, place: &Node) {
+    fn push(&mut self, key: &str, value: &str, place: &Node) -> &mut UnreadSetting {
+        let last = self.found.len();
         self.found.push(UnreadSetting {
             service: self.service.clone(),
             scope: self.scope.clone(),
+            context: self.context.join("/"),
+            container: self.container.clone(),
             key: key.to_owned(),
             value: value.to_owned(),
             is_private: bearing::is_private(key, value),
             file: place.file.to_string(),
             line: place.line,
-            overruled_at: None,
+            ..UnreadSetting::default()
         });
+        &mut self.found[last]
+    }
+}
+
+/// Whether one line is a name with a value, and not a value alone.
+fn holds_settings(text: &str) -> bool {
+    text.trim().contains([' ', '=', ':'])
+}
+
+/// What tells an item of a list from the others. The first route that matches takes a request, so its turn counts.
+fn identity(item: &Node, turn: usize) -> String {
+    let conditions = item.get("match").or(item.get("matches"));
+    let mut words = Vec::new();
+    conditions.walk(&mut |map| {
+        words.extend(map.entries().iter().filter_map(|(key, value)| Some(format!("{key}={}", value.text()?))));
+        false
+    });
+    words.sort();
+    if conditions.is_there() || item.has("route") {
+        format!("{turn} {}", words.join(" "))
+    } else {
+        item.word("name").unwrap_or_default().to_string()
     }
 }

@@ -4,7 +4,11 @@ use super::{
     Scan,
     bearing::{self, Bearing},
 };
-use crate::config::formats::{tree::Node, workloads::Environment};
+use crate::config::formats::{
+    kubernetes::{ByName, Name},
+    tree::Node,
+    workloads::Environment,
+};
 
 /// What separates the settings in one variable, as in `JAVA_OPTS` or a database's URL.
 const SEPARATORS: [char; 6] = [' ', '\n', '?', '&', ';', ','];
@@ -26,12 +30,34 @@ impl Scan<'_> {
         }
     }
 
+    /// Variables whose values are not in the sources. All that can be seen is where they come from.
+    pub(super) fn add_references(&mut self, container: &Node, object: &Node, maps: &ByName<&Node>) {
+        let is_missing =
+            |reference: &Node| reference.is_there() && maps.get(&Name::in_reference(reference, object)).is_none();
+        for reference in
+            container.get("envFrom").items().iter().map(|source| source.get("configMapRef")).filter(is_missing)
+        {
+            self.push("envFrom", &reference.word("name").unwrap_or_default(), &reference);
+        }
+        for variable in container.get("env").items() {
+            let name = variable.word("name").unwrap_or_default();
+            let of_a_map = Some(variable.get("valueFrom.configMapKeyRef")).filter(is_missing);
+            let reference = of_a_map.unwrap_or(variable.get("valueFrom.secretKeyRef"));
+            if reference.is_there() && bearing::of_name(&name) == Bearing::Likely {
+                let source = ["name", "key"].map(|part| reference.word(part).unwrap_or_default());
+                self.push(&name, &source.join(" "), variable);
+            }
+        }
+    }
+
     pub(super) fn add_variable(&mut self, name: &str, value: &Node) {
         let Some(text) = value.text().filter(|_| !self.is_read(value)) else { return };
         let has_settings = text.contains(SEPARATORS) && (text.contains('=') || text.starts_with('-'))
             || text.starts_with("--")
             || text.starts_with("-D");
-        if has_settings && bearing::of_name(name) != Bearing::Likely {
+        if text.trim_start().starts_with('{') {
+            self.add_lines(&format!("{name} "), text, value);
+        } else if has_settings && bearing::of_name(name) != Bearing::Likely {
             self.add_flags(&format!("{name} "), &split(value, &SEPARATORS));
         } else if bearing::may_bear(name, text) {
             self.push(name, text, value);
@@ -41,6 +67,7 @@ impl Scan<'_> {
     /// Takes `--flag=value`, `--flag value`, `-f4` and `name=value`. Gives the words that are none of those.
     fn add_flags<'n>(&mut self, prefix: &str, words: &'n [Node]) -> Vec<&'n Node> {
         let mut rest = Vec::new();
+        let mut names_so_far = Vec::new();
         let mut words = words.iter().peekable();
         while let Some(word) = words.next() {
             let text = word.text().unwrap_or_default();
@@ -52,7 +79,7 @@ impl Scan<'_> {
                     rest.push(word);
                     continue;
                 }
-                None => match text.split_at_checked(2).filter(|(_, value)| bearing::is_quantity(value)) {
+                None => match text.split_at_checked(2).filter(|(name, value)| has_its_value_attached(name, value)) {
                     Some((name, value)) => (name, value, word),
                     None => words
                         .next_if(is_a_value)
@@ -60,13 +87,21 @@ impl Scan<'_> {
                 },
             };
             if bearing::may_bear(name, value) {
-                self.push(&format!("{prefix}{name}"), value, place);
+                // Of a flag that is repeated, the last often wins.
+                let turn = names_so_far.iter().filter(|&&earlier| earlier == name).count();
+                names_so_far.push(name);
+                self.push(&format!("{prefix}{name}"), value, place).context += &format!("#{turn}");
             } else if let Some((_, query)) = value.split_once('?') {
                 self.add_flags(&format!("{prefix}{name} "), &split(&place.with_text(query), &SEPARATORS));
             }
         }
         rest
     }
+}
+
+/// As in `-w4` or `-psecret1`, and not in `--http2` or `-timeout`.
+fn has_its_value_attached(flag: &str, rest: &str) -> bool {
+    flag != "--" && rest.contains(|letter: char| letter.is_ascii_digit())
 }
 
 fn split(node: &Node, separators: &[char]) -> Vec<Node> {

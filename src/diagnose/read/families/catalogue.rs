@@ -8,7 +8,7 @@ use super::recipe::{
     Naming, Recipe, Term,
 };
 use crate::diagnose::metrics::{
-    Measure::{Answered, AnsweredWell, Attempts, Completed, Erred, Requests, Succeeded, Unclear},
+    Measure::{Answered, AnsweredWell, Attempts, Completed, Erred, Refused, Requests, Succeeded, Unclear},
     Proxy, Witness,
 };
 
@@ -32,6 +32,15 @@ const GRPC_STATUS: Label =
 const ROUTE: Label = &["http_route", "http_target", "uri", "route", "handler", "path"];
 
 const HTTP_GOOD: &[Matcher] = &[Is(HTTP_STATUS, GOOD)];
+/// An answer can break off after its status. OpenTelemetry then names the error, which for a 4xx is the status again.
+const OTEL_GOOD: &[Matcher] = &[Is(HTTP_STATUS, GOOD), Is(&["error_type"], "|4..")];
+/// Micrometer names an exception for a 4xx too.
+const MICROMETER_GOOD: &[Matcher] = &[
+    Is(HTTP_STATUS, GOOD),
+    IsNot(&["exception"], "ReadTimeout.*|Socket.*|Timeout.*|PrematureClose.*|ResourceAccess.*|IOException"),
+];
+/// Envoy's flags for a request that it could not route or authorise, and for an answer that was cut off.
+const BAD_FLAGS: &str = "NR.*|NC.*|UAEX.*|UC.*|DC.*|UT.*|UR.*|LR.*|SI.*|UPE.*|UMSDR.*|DT.*";
 const GRPC_GOOD: &[Matcher] = &[IsNot(GRPC_STATUS, GRPC_FAILURES)];
 /// A call that ends without a status has the kind of its error instead.
 const RPC_GOOD: &[Matcher] = &[IsNot(GRPC_STATUS, GRPC_FAILURES), Is(&["error_type"], "")];
@@ -51,7 +60,11 @@ const fn host(name: Label) -> Naming {
 
 const ISTIO_AT_THE_CALLER: Term = Term::of("istio_requests").among(&[Is(&["reporter"], "source|waypoint")]);
 const ISTIO_AT_THE_SERVICE: Term = Term::of("istio_requests").among(&[Is(&["reporter"], "destination")]);
-const ISTIO_GOOD: &[Matcher] = &[Is(&["response_code"], GOOD), IsNot(&["grpc_response_status"], GRPC_FAILURES)];
+const ISTIO_GOOD: &[Matcher] = &[
+    Is(&["response_code"], GOOD),
+    IsNot(&["grpc_response_status"], GRPC_FAILURES),
+    IsNot(&["response_flags"], BAD_FLAGS),
+];
 
 const ISTIO: Family = Family {
     name: "Istio",
@@ -242,6 +255,7 @@ const RESILIENCE4J: Family = Family {
     recipes: &[
         Recipe(Requests, &[Term::of("resilience4j_retry_calls")]),
         Recipe(Succeeded, &[Term::of("resilience4j_retry_calls").with(&[Is(&["kind"], "successful.*")])]),
+        Recipe(Refused, &[Term::of("resilience4j_circuitbreaker_not_permitted_calls")]),
     ],
 };
 
@@ -249,7 +263,7 @@ const MICROMETER_CLIENT: Family = Family {
     service: host(&["client_name", "clientName"]),
     recipes: &[
         Recipe(Attempts, &[Term::of("http_client_requests_count")]),
-        Recipe(Succeeded, &[Term::of("http_client_requests_count").with(HTTP_GOOD)]),
+        Recipe(Succeeded, &[Term::of("http_client_requests_count").with(MICROMETER_GOOD)]),
     ],
     ..RESILIENCE4J
 };
@@ -259,7 +273,7 @@ const HTTP_CALLS: Term = Term::like(&["http_client_request_duration_count", "htt
 const HTTP_CLIENT: Family = Family {
     name: "OpenTelemetry",
     service: host(&["peer_service", "server_address", "net_peer_name", "http_host", "host"]),
-    recipes: &[Recipe(Attempts, &[HTTP_CALLS]), Recipe(Succeeded, &[HTTP_CALLS.with(HTTP_GOOD)])],
+    recipes: &[Recipe(Attempts, &[HTTP_CALLS]), Recipe(Succeeded, &[HTTP_CALLS.with(OTEL_GOOD)])],
     ..RESILIENCE4J
 };
 

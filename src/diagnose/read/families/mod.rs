@@ -9,7 +9,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use catalogue::FAMILIES;
 use indexmap::IndexSet;
 pub(super) use names::service_in;
-use names::{Directory, Name};
+use names::{CLUSTER, Directory, Name};
 use recipe::{Family, Label, Matcher, Recipe, Term, find};
 
 use crate::{
@@ -49,7 +49,7 @@ pub(super) fn name_pattern() -> String {
 
 /// PromQL for a known metric's rate over so many seconds, by every label that is looked at.
 pub(super) fn query(metric: &str, only: &str, window: i64) -> String {
-    let mut labels = IndexSet::<&str>::new();
+    let mut labels = IndexSet::<&str>::from_iter(CLUSTER.iter().copied());
     for family in families_of(metric) {
         let namings = [&family.service, &family.caller];
         labels.extend(namings.iter().flat_map(|naming| naming.name.iter().chain(naming.namespace)));
@@ -174,8 +174,9 @@ impl Group<'_> {
         let name_in_use =
             |label: Label| in_scope.iter().find_map(|(labels, _)| find(label, labels)).map(|(name, _)| name);
         let mut matchers = Vec::new();
-        for name in
-            [self.family.service.name, self.family.service.namespace, caller].into_iter().filter_map(name_in_use)
+        for name in [self.family.service.name, self.family.service.namespace, CLUSTER, caller]
+            .into_iter()
+            .filter_map(name_in_use)
         {
             let values: BTreeSet<&str> =
                 in_scope.iter().map(|(labels, _)| labels.get(name).map_or("", String::as_str)).collect();

@@ -1,8 +1,8 @@
-//! The services that labels name, kept apart where one name is used in several namespaces.
+//! The services that labels name, kept apart where one name is used in several namespaces or clusters.
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::recipe::{Naming, find};
+use super::recipe::{Label, Naming, find};
 use crate::{
     config::hosts,
     diagnose::{Diagnose, metrics::Witness},
@@ -12,10 +12,14 @@ use crate::{
 /// What Istio puts in a label that it has no value for.
 const NOT_KNOWN: &str = "unknown";
 
+/// What a Prometheus that gathers from several clusters adds.
+pub(super) const CLUSTER: Label = &["cluster", "k8s_cluster_name"];
+
 #[derive(Clone, Copy, Default)]
 pub(super) struct Name<'a> {
     service: &'a str,
     namespace: Option<&'a str>,
+    cluster: Option<&'a str>,
 }
 
 impl<'a> Name<'a> {
@@ -25,10 +29,10 @@ impl<'a> Name<'a> {
         let host = hosts::in_url(last).map_or(last, |(host, _)| host);
         let in_cluster = Some(hosts::short(host)).filter(|short| *short != host);
         match in_cluster.and_then(|short| short.split_once('.')) {
-            Some((service, namespace)) => Self { service, namespace: Some(namespace) },
+            Some((service, namespace)) => Self { service, namespace: Some(namespace), cluster: None },
             None => {
                 let namespace = value.split_once('/').map(|(first, _)| first).filter(|first| hosts::is_name(first));
-                Self { service: in_cluster.unwrap_or(host), namespace }
+                Self { service: in_cluster.unwrap_or(host), namespace, cluster: None }
             }
         }
     }
@@ -39,7 +43,7 @@ impl<'a> Name<'a> {
         let name = Self::parse(known(naming.name)?);
         // A host with a point in it is the same from every namespace.
         let by_label = known(naming.namespace).filter(|_| !name.service.contains('.'));
-        Some(Self { namespace: name.namespace.or(by_label), ..name })
+        Some(Self { namespace: name.namespace.or(by_label), cluster: known(CLUSTER), ..name })
     }
 }
 
@@ -48,17 +52,25 @@ pub(in crate::diagnose::read) fn service_in(value: &str) -> &str {
     Name::parse(value).service
 }
 
-/// The namespaces in which each witness has seen each name. Two witnesses may mean different things by a namespace.
+/// The places in which each witness has seen each name. Two witnesses may mean different things by a namespace.
 pub(super) struct Directory<'a> {
     options: &'a Diagnose,
-    namespaces: BTreeMap<&'a str, BTreeMap<Witness, BTreeSet<&'a str>>>,
+    places: BTreeMap<&'a str, BTreeMap<Witness, Places<'a>>>,
+}
+
+#[derive(Default)]
+struct Places<'a> {
+    namespaces: BTreeSet<&'a str>,
+    clusters: BTreeSet<&'a str>,
 }
 
 impl<'a> Directory<'a> {
     pub fn new(options: &'a Diagnose, names: impl Iterator<Item = (Witness, Name<'a>)>) -> Self {
-        let mut directory = Self { options, namespaces: BTreeMap::new() };
+        let mut directory = Self { options, places: BTreeMap::new() };
         for (witness, name) in names {
-            directory.namespaces.entry(name.service).or_default().entry(witness).or_default().extend(name.namespace);
+            let places = directory.places.entry(name.service).or_default().entry(witness).or_default();
+            places.namespaces.extend(name.namespace);
+            places.clusters.extend(name.cluster);
         }
         directory
     }
@@ -66,20 +78,20 @@ impl<'a> Directory<'a> {
     /// `cart`, or `cart.shop` if there is another `cart`.
     pub fn resolve(&self, name: Name<'_>) -> String {
         let name = self.as_dns_would(name);
-        let is_shared = self.namespaces.get(name.service).is_some_and(|seen| seen.values().any(|all| all.len() > 1));
-        match name.namespace.filter(|_| is_shared) {
-            Some(namespace) => self.options.name_of(&format!("{}.{namespace}", name.service)),
-            None => self.options.name_of(name.service),
-        }
+        let seen = || self.places.get(name.service).into_iter().flat_map(BTreeMap::values);
+        let namespace = name.namespace.filter(|_| seen().any(|places| places.namespaces.len() > 1));
+        let cluster = name.cluster.filter(|_| seen().any(|places| places.clusters.len() > 1));
+        let parts: Vec<&str> = [Some(name.service), namespace, cluster].into_iter().flatten().collect();
+        self.options.name_of(&parts.join("."))
     }
 
     /// The host `cart.shop` is the service `cart`, if that has metrics of its own.
     fn as_dns_would<'b>(&self, name: Name<'b>) -> Name<'b> {
         let has_own_metrics =
-            |service: &str| self.namespaces.get(service).is_some_and(|seen| seen.contains_key(&Witness::Itself));
+            |service: &str| self.places.get(service).is_some_and(|seen| seen.contains_key(&Witness::Itself));
         match name.service.split_once('.') {
             Some((service, namespace)) if !namespace.contains('.') && has_own_metrics(service) => {
-                Name { service, namespace: Some(namespace) }
+                Name { service, namespace: Some(namespace), ..name }
             }
             _ => name,
         }

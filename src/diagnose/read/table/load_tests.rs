@@ -30,6 +30,8 @@ pub(super) struct LocustColumns {
     failures: usize,
     /// Of the endpoint, if there is a row for each.
     name: Option<usize>,
+    /// Of the requests so far.
+    total: Option<usize>,
 }
 
 impl LoadTest {
@@ -44,6 +46,7 @@ impl LoadTest {
             requests: sheet.column("Requests/s")?,
             failures: sheet.column("Failures/s")?,
             name: sheet.column("Name"),
+            total: sheet.column("Total Request Count"),
         }))
     }
 
@@ -92,6 +95,7 @@ fn read_locust(rows: impl Iterator<Item = Row>, columns: &LocustColumns, metrics
     let mut requests = Points::new();
     let mut failures = Points::new();
     let mut for_each_user = Vec::new();
+    let mut totals = Vec::new();
     for row in rows.filter(|row| columns.name.is_none_or(|name| row.cell(name) == "Aggregated")) {
         let [users, made, failed] =
             [columns.users, columns.requests, columns.failures].map(|column| number(row.cell(column)));
@@ -104,10 +108,15 @@ fn read_locust(rows: impl Iterator<Item = Row>, columns: &LocustColumns, metrics
             requests.insert(when, made);
             failures.insert(when, failed);
             for_each_user.push(made / users);
+            totals.extend(columns.total.and_then(|column| number(row.cell(column))));
         }
     }
     metrics.add("", Signal::Requests, &requests);
     metrics.add("", Signal::Failed, &failures);
+    // Its rates are those up to its last answer, so they stand still while no answer comes.
+    if totals.windows(LOCUST_WINDOW).next_back().is_some_and(|last| last.first() == last.last()) {
+        metrics.doubts.insert("no request has ended in the last rows, so its users are waiting".to_owned());
+    }
     // A user who waits for an answer makes no request, and none fails.
     let levels: Vec<f64> =
         for_each_user.windows(LOCUST_WINDOW).map(|rates| rates.iter().sum::<f64>() / LOCUST_WINDOW as f64).collect();

@@ -95,9 +95,12 @@ impl Figures {
 /// Rates go up and down. Counters only rise, but for a restart, and some do so in nearly every row.
 pub(super) fn are_counters(all: &[Figures]) -> bool {
     let never_falls = |figures: &Figures| {
-        let restarts_allowed = 1 + figures.points.len() / 50;
-        let falls = figures.changes().filter(|&change| change < 0.0).count();
-        figures.points.len() >= FEWEST_ROWS_OF_A_COUNTER && falls <= restarts_allowed
+        let values = || figures.points.values().zip(figures.points.values().skip(1));
+        // After a restart it starts again from zero, or loses one instance's part.
+        let restarts = values().filter(|&(was, is)| *is < 0.5 * was).count();
+        let other_falls = figures.changes().filter(|&change| change < 0.0).count() - restarts;
+        let rows = figures.points.len();
+        rows >= FEWEST_ROWS_OF_A_COUNTER && restarts <= 1 + rows / 10 && other_falls <= 1 + rows / 20
     };
     let climbs =
         |figures: &Figures| figures.changes().filter(|&change| change > 0.0).count() * 10 >= figures.points.len() * 8;
