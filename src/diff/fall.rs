@@ -5,16 +5,32 @@
 //! fails that, both thresholds are measured again with that one ordeal.
 
 use super::side::{FAR, Limit, Pair};
-use crate::{check::Shown, survey::Interval};
+use crate::{
+    check::{Ordeal, Shown},
+    survey::Interval,
+};
 
 /// Thresholds under this share of the load are all alike: next to all of it has to be shed.
 const LEAST: f64 = 0.05;
+/// One rare collapse can put a threshold at this share of where another search puts it.
+const BY_BAD_LUCK: f64 = 0.6;
+/// So the earlier model is then tried at these factors on the load too, each of which takes its runs another way.
+const REPEATS: [f64; 3] = [0.99, 1.01, 1.02];
 
 #[allow(clippy::large_enum_variant, reason = "it is only returned, and never kept")]
 pub(super) enum Fall {
     Fell { was: Limit, is: Limit },
     Held,
-    Undecided,
+    Undecided(Why),
+}
+
+#[derive(Clone, Copy)]
+pub(super) enum Why {
+    OutOfEffort,
+    /// It has fallen to about where a fall begins to count.
+    NearlyFar,
+    /// It is a tip load, and has come down to about the load itself.
+    NearTheLoad,
 }
 
 /// One threshold in both models.
@@ -39,10 +55,13 @@ impl<'a> Contest<'a> {
 
     fn is_far(&self) -> bool {
         let scale = self.is.scale;
-        scale.estimate >= FAR || scale.high.is_none() && !scale.is_cut_short || self.bar(scale.estimate).is_infinite()
+        scale.low >= FAR || scale.high.is_none() && !scale.is_cut_short || self.bar(scale.estimate).is_infinite()
     }
 
     fn fell(&self) -> Fall {
+        if self.is.scale.contains(FAR) {
+            return Fall::Undecided(Why::NearlyFar);
+        }
         Fall::Fell { was: self.was.clone(), is: self.is.clone() }
     }
 
@@ -54,6 +73,20 @@ impl<'a> Contest<'a> {
     }
 
     pub fn decide(&self) -> Fall {
+        match self.by_the_tolerance() {
+            Fall::Held if self.may_have_crossed_the_load() => Fall::Undecided(Why::NearTheLoad),
+            other => other,
+        }
+    }
+
+    /// The verdict rests on a few normal days, of which a rare one could go the other way.
+    fn may_have_crossed_the_load(&self) -> bool {
+        let is_a_tip = self.is.ordeal == Ordeal::NormalDay && !self.pair.is_solved();
+        let estimate = self.is.scale.estimate;
+        is_a_tip && self.is.scale.low < 1.0 && estimate >= 1.0 && estimate < self.was.scale.estimate
+    }
+
+    fn by_the_tolerance(&self) -> Fall {
         let bar = self.bar(self.is.scale.estimate);
         let may_have_fallen = self.was.scale.estimate > bar || self.was.scale.is_lower_bound();
         if self.is_far() {
@@ -71,16 +104,19 @@ impl<'a> Contest<'a> {
 
     fn or_undecided(&self) -> Fall {
         match self.at_a_glance() {
-            Fall::Held => Fall::Undecided,
+            Fall::Held => Fall::Undecided(Why::OutOfEffort),
             other => other,
         }
     }
 
     fn challenge_the_old(&self, bar: f64) -> Fall {
         let ordeal = self.is.ordeal.scaled(self.growth);
-        match ordeal.outcome(&self.pair.old.model, bar) {
+        let may_be_bad_luck = self.is.scale.estimate * self.growth > BY_BAD_LUCK * self.was.scale.estimate;
+        let factors = [1.0].iter().chain(REPEATS.iter().filter(|_| may_be_bad_luck));
+        let mut outcomes = factors.map(|&factor| ordeal.scaled(factor).outcome(&self.pair.old.model, factor * bar));
+        match outcomes.find(|&outcome| outcome != Shown::Holds).unwrap_or(Shown::Holds) {
             Shown::Holds if self.was.scale.estimate < bar => {
-                Fall::Fell { was: self.was.at(Interval::at_least(bar)), is: self.is.clone() }
+                Self { was: self.was.at(Interval::at_least(bar)), is: self.is.clone(), ..*self }.fell()
             }
             Shown::Holds => self.fell(),
             Shown::Undecided => self.or_undecided(),

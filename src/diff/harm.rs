@@ -1,7 +1,7 @@
 //! The ways in which one model is worse than another.
 
 use super::{
-    fall::{Contest, Fall},
+    fall::{Contest, Fall, Why},
     focus::{Focus, reaching},
     side::{Limit, Pair, Side},
 };
@@ -113,13 +113,7 @@ impl Harms {
             match fall {
                 Fall::Fell { was, is } => self.add_fall(Harm::new(kind, was, is, pair, focus), pair),
                 Fall::Held => {}
-                Fall::Undecided => {
-                    let name = if kind == Kind::Tip { "tip" } else { "exit" };
-                    self.open.push(format!(
-                        "the {name} load at {} could not be compared within the effort allowed; try --effort 4",
-                        is.service
-                    ));
-                }
+                Fall::Undecided(why) => self.open.push(undecided(why, &kind, &is)),
             }
         }
     }
@@ -148,6 +142,20 @@ impl Harms {
                 let kind = Kind::Client { name: name.to_owned(), was: Ratio::computed(was), is: Ratio::computed(is) };
                 self.found.push(Harm::new(kind, old.tip(), overloaded(new), pair, focus));
             }
+        }
+    }
+}
+
+fn undecided(why: Why, kind: &Kind, is: &Limit) -> String {
+    let name = if *kind == Kind::Tip { "tip" } else { "exit" };
+    let threshold = format!("the {name} load at {}", is.service);
+    match why {
+        Why::OutOfEffort => format!("{threshold} could not be compared within the effort allowed; try --effort 4"),
+        Why::NearlyFar => {
+            format!("{threshold} falls to {}, too near twice the load to say whether that counts", shown(is))
+        }
+        Why::NearTheLoad => {
+            format!("{threshold} is {}, so near the load that it may now fall over by itself", shown(is))
         }
     }
 }

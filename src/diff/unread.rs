@@ -3,7 +3,10 @@
 use std::fmt;
 
 use super::Cause;
-use crate::{Model, model::UnreadSetting};
+use crate::{
+    Model,
+    model::{UnreadKind, UnreadSetting},
+};
 
 answer! {
     /// A change that may bear on time, attempts or concurrency, and was not understood.
@@ -36,21 +39,17 @@ impl Unread {
             (Some(_), None) => format!("removes `{key}`"),
         };
         let owner = place.service.as_ref().map_or(String::new(), |service| format!(" for {service}"));
-        let why = if place.overruled_at.is_some() {
-            "where the model writes its own value"
-        } else if place.is_read_when_added {
-            "so the model has lost what that said of it"
-        } else {
-            "which the model does not read"
+        let text = match place.kind {
+            UnreadKind::NotModelled => format!("{change}{owner}, which the model does not read"),
+            UnreadKind::Overruled(_) => format!("{change}{owner}, where the model writes its own value"),
+            UnreadKind::PassedOver => {
+                format!("changes how the route `{key}` differs from the harshest, which the model takes for all calls")
+            }
+            UnreadKind::Workload => format!("had the workload{owner}, and the sources now have none"),
         };
         let accept =
             is.map_or(Some("none"), UnreadSetting::shown).map_or(key.clone(), |value| format!("{key}={value}"));
-        Self {
-            file: place.file.clone(),
-            line: Some(place.line),
-            text: format!("{change}{owner}, {why}"),
-            accept: Some(accept),
-        }
+        Self { file: place.file.clone(), line: Some(place.line), text, accept: Some(accept) }
     }
 }
 
@@ -85,7 +84,7 @@ pub(super) fn between(old: &Model, new: &Model, causes: &[Cause]) -> Vec<Unread>
     for is in comparable(new, old) {
         match removed.iter().position(|was| has_same_place(was, is) && was.has_the_value_of(is)) {
             Some(place) => drop(removed.remove(place)),
-            None if is.is_read_when_added => {}
+            None if is.kind == UnreadKind::Workload => {}
             None => added.push(is),
         }
     }
@@ -125,5 +124,5 @@ fn is_followed(was: Option<&UnreadSetting>, is: &UnreadSetting, causes: &[Cause]
         cause.path().starts_with(at)
             && directions.is_none_or(|(numbers, has_risen)| (numbers.to > numbers.from) == has_risen)
     };
-    is.overruled_at.as_ref().is_some_and(|at| causes.iter().any(|cause| follows(cause, at)))
+    is.overruled_at().is_some_and(|at| causes.iter().any(|cause| follows(cause, at)))
 }

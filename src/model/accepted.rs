@@ -30,7 +30,7 @@ impl Accepted {
     /// `change` is the setting's name with its new value.
     pub fn covers_unread(&self, setting: &UnreadSetting, change: &str) -> bool {
         let of_service = setting.service.as_ref().map(|service| path::join("services", service));
-        let at = setting.overruled_at.clone().or(of_service).unwrap_or_default();
+        let at = setting.overruled_at().map(str::to_owned).or(of_service).unwrap_or_default();
         self.unread.as_ref().is_some_and(|unread| *unread == setting.key || unread == change)
             && (self.is_at(&at) || self.at == setting.service)
     }

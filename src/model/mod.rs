@@ -42,7 +42,7 @@ pub use requirement::Requirement;
 pub use scenario::Scenario;
 use serde::{Deserialize, Serialize};
 pub use service::Service;
-pub(crate) use unread::UnreadSetting;
+pub(crate) use unread::{UnreadKind, UnreadSetting};
 pub use work::Work;
 pub(crate) use worst_state::{Depth, WorstState};
 

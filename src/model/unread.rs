@@ -20,10 +20,21 @@ pub(crate) struct UnreadSetting {
     pub is_private: bool,
     pub file: String,
     pub line: usize,
-    /// The path at which the model writes a value in its place, if that is why it is not read.
-    pub overruled_at: Option<String>,
-    /// Whether the model sees it come, and only its going is in doubt.
-    pub is_read_when_added: bool,
+    pub kind: UnreadKind,
+}
+
+/// Why a change to it does not show in the model.
+#[derive(Clone, Debug, Default, PartialEq)]
+#[cfg_attr(not(feature = "import"), expect(dead_code, reason = "only sources have them"))]
+pub(crate) enum UnreadKind {
+    #[default]
+    NotModelled,
+    /// The model writes a value in its place, at this path.
+    Overruled(String),
+    /// It is a route's, and the model takes a harsher route for the same calls.
+    PassedOver,
+    /// It is a whole workload. The model sees one come, but takes its going for a change to the defaults.
+    Workload,
 }
 
 impl UnreadSetting {
@@ -31,6 +42,10 @@ impl UnreadSetting {
     pub fn shown(&self) -> Option<&str> {
         let is_short = (1..=LONGEST_SHOWN).contains(&self.value.chars().count());
         (is_short && !self.is_private).then_some(&self.value)
+    }
+
+    pub fn overruled_at(&self) -> Option<&str> {
+        if let UnreadKind::Overruled(at) = &self.kind { Some(at) } else { None }
     }
 
     /// `1s` and `1000ms` are the same.
@@ -55,7 +70,7 @@ impl UnreadSetting {
             value,
             file: file.to_owned(),
             line,
-            overruled_at: Some(format!("{at}.{field}")),
+            kind: UnreadKind::Overruled(format!("{at}.{field}")),
             ..Self::default()
         }
     }

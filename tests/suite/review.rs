@@ -4,7 +4,7 @@ use std::{fs, path::Path, process::Command};
 
 use tempfile::TempDir;
 use tipover::{
-    Error,
+    Error, Files, Model,
     diff::{Change, Diff},
 };
 
@@ -32,7 +32,9 @@ spec:
           resources:
             limits:
               cpu: 8
-          livenessProbe:
+";
+/// With this the checks take far longer, so only the tests that are about it have it.
+const PROBE: &str = "          livenessProbe:
             httpGet: {path: /}
             periodSeconds: 10
             timeoutSeconds: 5
@@ -94,6 +96,10 @@ impl Repository {
         fs::write(self.0.path().join(file), text.replace(from, to)).map(|()| self)
     }
 
+    fn with_a_probe(self) -> std::io::Result<Self> {
+        self.changed("k8s/stock.yaml", "cpu: 8\n", &format!("cpu: 8\n{PROBE}"))
+    }
+
     fn with_more_retries(self) -> std::io::Result<Self> {
         self.changed("mesh/stock.yaml", "attempts: 1", "attempts: 4")
     }
@@ -121,7 +127,9 @@ fn each_harmful_change_fails_at_its_own_line() -> std::io::Result<()> {
     for (file, from, to, line, words) in cases {
         // A harmless change goes with each but the probe's, since any change stirs the chances of a crash loop.
         let workers = if words.contains("Probe") { "workers: 50" } else { "workers: 60" };
-        let repository = Repository::new()?.changed(file, from, to)?.changed("shop.ron", "workers: 50", workers)?;
+        let repository =
+            if words.contains("Probe") { Repository::new()?.with_a_probe()?.committed() } else { Repository::new()? };
+        let repository = repository.changed(file, from, to)?.changed("shop.ron", "workers: 50", workers)?;
         let (before, (code, json)) = (repository.shell("git status --porcelain").out, repository.diff());
         let cause = &json["causes"][0];
         assert_eq!(
@@ -190,6 +198,65 @@ fn a_setting_that_may_matter_and_is_not_modelled_is_unknown_until_it_is_accepted
 }
 
 #[test]
+fn a_setting_that_moves_or_hides_is_unread_too() -> Result<(), Error> {
+    let model = r#"(sources: ["k8s.yaml"], services: {"api": (workers: 8, work: Exponential("10ms"), queue: (limit: 10))},
+        clients: {"users": (load: Poisson("50/s"), call: (to: "api"))})"#;
+    let workload = |containers: &str| {
+        format!(
+            "{{apiVersion: apps/v1, kind: Deployment, metadata: {{name: api}}, spec: {{template: {{spec: {{containers: [{containers}],
+              volumes: [{{configMap: {{name: files}}}}]}}}}}}}}\n"
+        )
+    };
+    let variable =
+        |name: &str, value: &str| workload(&format!("{{name: a, env: [{{name: {name}, value: '{value}'}}]}}"));
+    let threads =
+        |a: u32, b: u32| workload(&format!("{{name: a, args: [--threads={a}]}}, {{name: b, args: [--threads={b}]}}"));
+    let file = |text: &str| {
+        format!(
+            "{}---\n{{apiVersion: v1, kind: ConfigMap, metadata: {{name: files}}, data: {{app.yaml: {text:?}}}}}",
+            workload("{name: a}")
+        )
+    };
+    let routes = |first: &str, second: &str| {
+        let route = "route: [{destination: {host: api}}]";
+        format!(
+            "apiVersion: networking.istio.io/v1\nkind: VirtualService\nmetadata: {{name: api}}\nspec:\n  hosts: [api]\n  http:\n  \
+             - {{match: [{{uri: {{prefix: /admin}}}}], {route}, retries: {{attempts: 2}}, {first}}}\n  \
+             - {{{route}, retries: {{attempts: 0}}, {second}}}\n"
+        )
+    };
+    let fault = "fault: {abort: {httpStatus: 503}}";
+    let changes = [
+        (threads(50, 1), threads(1, 50), Change::Unknown),
+        (variable("APP", r#"{"pool":{"max":9}}"#), variable("APP", r#"{"pool":{"max":1}}"#), Change::Unknown),
+        (file("workers: 9"), file("workers: 1"), Change::Unknown),
+        (
+            file("db:\n  timeout: 9\nmail:\n  timeout: 1\n"),
+            file("db:\n  timeout: 1\nmail:\n  timeout: 9\n"),
+            Change::Unknown,
+        ),
+        (
+            file("db:\n  timeout: 9\nmail:\n  timeout: 1\n"),
+            file("mail:\n  timeout: 1\ndb:\n  timeout: 9\n"),
+            Change::Same,
+        ),
+        (routes(fault, "name: b"), routes("name: a", fault), Change::Unknown),
+        (routes("timeout: 1s", "timeout: 1s"), routes("timeout: 1s", "timeout: 1ms"), Change::Unknown),
+        (routes("name: a", "name: b"), routes("name: a", "mirror: {host: api}"), Change::Unknown),
+        (workload("{name: a}"), workload("{name: a}").replace("name: api", "name: shop"), Change::Unknown),
+        (variable("TIMEOUT", "1s"), variable("TIMEOUT", "1000ms"), Change::Same),
+        (variable("POOL_LOGIN", "me:hunter2"), variable("POOL_LOGIN", "me:hunter3"), Change::Unknown),
+    ];
+    let read = |manifest: &str| Model::from_text(model, &Files::in_memory([("k8s.yaml", manifest)]));
+    for (old, new, change) in changes {
+        let found = Diff::new(&read(&old)?, &read(&new)?).run();
+        assert_eq!(found.change(), change, "{new}\n{}", found.headline());
+        assert!(!format!("{:?}", found.unread()).contains("hunter"));
+    }
+    Ok(())
+}
+
+#[test]
 fn a_revision_is_read_whole_or_is_unknown() -> std::io::Result<()> {
     // 800/s with two instances, and 400/s with one.
     let model = r#"(sources: ["k8s"], services: {"stock": (workers: 4, work: Exponential("10ms"), queue: (limit: 400))},
@@ -230,7 +297,7 @@ fn models_are_compared_by_name_and_each_part_on_its_own() -> Result<(), Error> {
         };
         let [services, clients] =
             [String::from_iter(parts.iter().map(service)), String::from_iter(parts.iter().map(client))];
-        tipover::Model::from_ron(&format!("(services: {{{services}}}, clients: {{{clients}}})"))
+        Model::from_ron(&format!("(services: {{{services}}}, clients: {{{clients}}})"))
     };
     // Each serves 80/s, and recovers below that over its attempts.
     let safe = ("a", 30, 1);
@@ -253,8 +320,11 @@ fn models_are_compared_by_name_and_each_part_on_its_own() -> Result<(), Error> {
 fn more_retries_are_not_better_for_a_search_that_was_cut_short() -> std::io::Result<()> {
     let probed =
         |own: Repository| own.changed("k8s/stock.yaml", "10\n", "5\n")?.changed("k8s/stock.yaml", "old: 6", "old: 2");
-    let (_, json) =
-        probed(Repository::new()?)?.changed("shop.ron", "1000/s", "900/s")?.committed().with_more_retries()?.diff();
+    let (_, json) = probed(Repository::new()?.with_a_probe()?)?
+        .changed("shop.ron", "1000/s", "900/s")?
+        .committed()
+        .with_more_retries()?
+        .diff();
     assert_ne!(json["change"], "better", "{json:#}");
     Ok(())
 }
@@ -333,7 +403,7 @@ fn changes_that_only_stir_the_random_numbers_are_the_same() -> Result<(), Error>
 #[test]
 fn retries_further_down_explain_a_small_fall_at_the_pool_that_waits_for_them() -> Result<(), Error> {
     // The database serves 400/s. Retries of its slowest attempts add to its load, and the queue is at the pool above.
-    let old = tipover::Model::from_ron(
+    let old = Model::from_ron(
         r#"(services: {
             "web": (workers: 40, work: Fixed("1ms"), calls: [(to: "api")]),
             "api": (workers: 200, work: Fixed("1ms"), calls: [(to: "db", concurrency: 150)]),

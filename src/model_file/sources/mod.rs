@@ -14,7 +14,7 @@ use crate::{
     Error,
     config::{Deployment, Owners, Policy, Reader},
     error::quoted,
-    model::{Call, Caller, Layer, Parts, UnreadSetting},
+    model::{Call, Caller, Layer, Parts, UnreadKind, UnreadSetting},
     notation::ron::to_ron,
     traces::has_spans,
 };
@@ -83,6 +83,7 @@ pub(crate) fn join(
                 value: policy.summary(),
                 file: policy.file().to_owned(),
                 line: policy.line(),
+                kind: UnreadKind::PassedOver,
                 ..UnreadSetting::default()
             }]);
         }

@@ -11,7 +11,7 @@ use tipover::{
 };
 
 use super::{
-    stored,
+    has_a_witness, stored,
     systems::{Dice, system},
     truth,
 };
@@ -172,24 +172,33 @@ impl Measured {
             .unwrap_or(Effect::Harmless)
     }
 
-    fn judged(self) -> Change {
+    fn judged(self) -> (Effect, Change) {
         let before = system(self.seed);
         let settings = settings(self.seed, &before);
         let after = before.with(&settings).expect("settings");
         let comparison = Diff::new(&before, &after).without_advice().run();
-        println!("{self:?} {:?} {settings:?}\n    {}", self.effect(), comparison.headline());
-        comparison.change()
+        let has_passed = matches!(comparison.change(), Change::Same | Change::Better);
+        let effect = if has_passed && self.was_as_low_before() { Effect::Borderline } else { self.effect() };
+        println!("{self:?} {effect:?} {settings:?}\n    {}", comparison.headline());
+        (effect, comparison.change())
+    }
+
+    /// Brute force can miss a trouble in the earlier model. This is whether its own judge has that model down, after
+    /// `check`'s witness, under a load that leaves no fall in the exit load.
+    fn was_as_low_before(self) -> bool {
+        let scale = (self.exit.after * self.growth.max(1.0) / FALLEN).max(truth::LOWEST);
+        let is_only_the_exit = self.effect() == Effect::Harmful && self.tip.effect(self.growth) != Effect::Harmful;
+        is_only_the_exit && has_a_witness(&truth::scaled(&system(self.seed), scale))
     }
 }
 
 /// Prints the figures, and holds them to what every sample must meet.
 fn compare(changes: Vec<Measured>) {
-    let judged: Vec<(Measured, Change)> =
-        changes.into_par_iter().with_max_len(1).map(|change| (change, change.judged())).collect();
+    let judged: Vec<(u64, (Effect, Change))> =
+        changes.into_par_iter().with_max_len(1).map(|change| (change.seed, change.judged())).collect();
     let seeds = |effects: &[Effect], changes: &[Change]| -> Vec<u64> {
-        let chosen =
-            judged.iter().filter(|(measured, change)| effects.contains(&measured.effect()) && changes.contains(change));
-        chosen.map(|(measured, _)| measured.seed).collect()
+        let chosen = judged.iter().filter(|(_, (effect, change))| effects.contains(effect) && changes.contains(change));
+        chosen.map(|&(seed, _)| seed).collect()
     };
     let every_effect = [Effect::Harmful, Effect::Harmless, Effect::Borderline];
     let every_change = [Change::Worse, Change::Better, Change::Same, Change::Unknown];

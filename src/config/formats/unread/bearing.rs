@@ -1,7 +1,7 @@
 //! Whether a setting may bear on time, attempts or concurrency, going by its name and its value.
 
 /// Parts of words, since many programs run their words together.
-const STEMS: &str = "timeout deadline retry retries attempt backoff hedg thread worker concurren parallel maxconn maxproc \
+const STEMS: &str = "timeout deadline retry retries attempt backoff hedg thread worker concurren parallel maxconn maxclient maxproc \
     keepalive throttl breaker bulkhead queue backlog pool inflight prefetch replica jitter interval duration delay outlier \
     eject processor limit expir semaphore redispatch bandwidth";
 const WORDS: &str = "max min rate burst ttl wait tries conn conns connections procs processes cpu cores batch \

@@ -101,7 +101,7 @@ impl Scan<'_> {
         };
         // What is left of a line that was read is its keywords, unless it has another number.
         let is_understood = has_read_words && !words.iter().any(|word| bearing::is_quantity(word));
-        let is_a_heading = key.is_empty() || words.is_empty() && statement.contains([':', '=', ' ']);
+        let is_a_heading = key.is_empty() || statement.ends_with([':', '=']);
         if bears && !is_understood && !is_a_heading {
             self.push(&format!("{prefix}{key}"), &words.join(" "), here);
         }

@@ -21,7 +21,7 @@ use super::{
     tree::Node,
     workloads::{Environment, config_maps},
 };
-use crate::model::UnreadSetting;
+use crate::model::{UnreadKind, UnreadSetting};
 
 /// An object whose `apiVersion` has one of these may shape traffic, though nothing in it was read.
 const TRAFFIC: [&str; 8] =
@@ -93,7 +93,7 @@ impl Scan<'_> {
             initial.items().iter().filter(|container| container.word("restartPolicy").as_deref() == Some("Always"));
         self.service = Some(owner.to_owned());
         self.scope.clear();
-        self.push("workload", "", object).is_read_when_added = true;
+        self.push("workload", "", object).kind = UnreadKind::Workload;
         self.add_tree(&pod.get("metadata.annotations"), &mut Vec::new(), false);
         for container in containers.items().iter().chain(sidecars) {
             self.container = container.word("name").map(|name| name.to_string());
