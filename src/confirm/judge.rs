@@ -4,7 +4,7 @@ use super::{
     Confirmation, ExitBracket, Experiment, Observed, Phase, Second,
     blame::Evidence,
     rehearsal::{HURT, Rehearsal},
-    trend::{Record, Trend, success},
+    trend::{Record, Trend, success, total},
 };
 use crate::{Probability, Rate, Seconds, check::Verdict, units::short};
 
@@ -96,6 +96,9 @@ impl Experiment {
                 "it came back, but so does the model after such a trigger, and the model is vulnerable; make the trigger \
                  longer or harsher"
             }
+            Trend::CameBack if verdict == Verdict::Vulnerable && is_model_back.is_none() && !was_hurt => {
+                "the spike made no request fail, and the model is too large to say whether it should; make it harsher"
+            }
             Trend::CameBack => return Ok(Observed::Recovered),
             Trend::Draining => "it was still working off its backlog at its normal load; watch for longer with --hold",
             Trend::Hidden if verdict == Verdict::Stable && is_model_back == Some(false) => {
@@ -107,9 +110,14 @@ impl Experiment {
     }
 }
 
+/// Whether the trigger made attempts or requests fail, beyond those that fail on a normal day.
 fn was_hurt(timeline: &[Second]) -> bool {
-    let later = || timeline.iter().filter(|second| second.phase != Phase::Normal);
-    let failures: u64 = later().map(|second| second.rejected + second.timed_out + second.failed).sum();
-    let struck: u64 = later().filter(|second| second.phase == Phase::Trigger).map(Second::requests).sum();
-    failures as f64 > HURT * struck as f64
+    let (normal, later): (Vec<Second>, Vec<Second>) = timeline.iter().partition(|second| second.phase == Phase::Normal);
+    let struck: u64 = later.iter().filter(|second| second.phase == Phase::Trigger).map(Second::requests).sum();
+    let has_risen = |count: fn(&Second) -> u64| {
+        let usual = total(&normal, count) * total(&later, Second::requests) / total(&normal, Second::requests).max(1.0);
+        // Both counts are random, so three standard deviations of their difference are allowed for.
+        total(&later, count) > usual + HURT * struck as f64 + 3.0 * (2.0 * usual).sqrt()
+    };
+    has_risen(Second::failed) || has_risen(|second| second.rejected + second.timed_out)
 }

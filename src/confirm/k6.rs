@@ -3,7 +3,7 @@
 use serde_json::json;
 
 use super::{Experiment, Request};
-use crate::{Error, model::Failure};
+use crate::{Error, Seconds, model::Failure};
 
 /// A part of a path that is longer than these may be a session's id or a token.
 const LONGEST_WORD: usize = 12;
@@ -77,7 +77,9 @@ impl Experiment {
         );
         let settings = json!({ "url": request.has_a_plain_url().then_some(&request.url), "method": request.method,
             "body": request.has_a_plain_body().then_some(body), "headers": headers,
-            "timeout": timeout, "deadline": call.deadline.map_or(1e9, |own| own.as_secs()), "pauses": pauses, "retried": retried,
+            "timeout": timeout, "deadline": call.deadline.map_or(1e9, |own| own.as_secs()), "pauses": pauses,
+            "within": self.played().within.map_or(1e9, Seconds::as_secs),
+            "window": call.retries().and_then(|retry| retry.window).map_or(1e9, Seconds::as_secs), "retried": retried,
             "budget": super::budget(call).map(|own| own.0), "scenarios": serde_json::Map::from_iter(stages.map(stage)) });
         Ok(include_str!("k6.txt").replace("SETTINGS", &format!("{settings:#}")))
     }

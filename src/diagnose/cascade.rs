@@ -4,7 +4,7 @@ use std::{cmp::Reverse, collections::BTreeSet};
 
 use indexmap::IndexSet;
 
-use super::{patient::Patient, state::Sign};
+use super::{Signal, patient::Patient, state::Sign};
 
 /// How likely a service is to be the source, the likeliest first. One that waits for another is slower, or keeps up
 /// and fails.
@@ -33,6 +33,9 @@ impl Suspicion {
             Sign::InDoubt(_) => Self::InDoubt,
             Sign::Stale if reading.now.successes() > 0.0 || reading.since.is_some() => Self::InDoubt,
             Sign::NoRequests if reading.since.is_some() => Self::InDoubt,
+            Sign::Lacks(Signal::Succeeded) if reading.now.requests.is_some_and(|requests| requests > 0.0) => {
+                Self::InDoubt
+            }
             Sign::Succeeds => Self::Healthy,
             _ if reading.since.is_none() => Self::Unseen,
             _ => Self::Failing,

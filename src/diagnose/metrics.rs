@@ -134,6 +134,17 @@ impl Metrics {
         series
     }
 
+    /// Adds figures of which `whole` is all of the requests. Kinds of failure add up, and of two shares of successes the
+    /// lower counts.
+    pub fn add_shares(&mut self, service: String, signal: Signal, figures: &Points, whole: f64) {
+        let shares = self.shares.entry((service, signal.into())).or_default();
+        for (&time, figure) in figures {
+            let share = figure / whole;
+            let joined = |known: &f64| if signal == Signal::Failed { known + share } else { known.min(share) };
+            shares.insert(time, shares.get(&time).map_or(share, joined));
+        }
+    }
+
     /// Turns each share into a rate. `false` if there are no requests for one to be a share of.
     pub fn apply_shares(&mut self) -> bool {
         for ((service, measure), shares) in std::mem::take(&mut self.shares) {

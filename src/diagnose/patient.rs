@@ -47,13 +47,14 @@ impl Patient {
         if let Some(refused) = refused_by_breakers(accounts, reading.now, bar).filter(|_| !is_failing) {
             reading.sign = Sign::InDoubt(Doubt::BreakerOpen(refused));
         }
-        let ends_before = |end: Option<i64>, allowed_rows: usize| {
-            let allowed = rows::step(&rows).saturating_mul(allowed_rows as i64).max(LEAST_STALENESS);
+        let step = rows::step(&rows);
+        let ends_before = |end: Option<i64>, allowed: i64| {
             rows.last().zip(end).is_some_and(|(last, end)| end.saturating_sub(last.time) > allowed)
         };
+        let is_stale = ends_before(end, step.saturating_mul(STALE_ROWS as i64).max(LEAST_STALENESS));
         // The rows in which its successes are missing may be those of an outage.
         let own_end = combined.measures.values().filter_map(|series| series.points.keys().next_back().copied()).max();
-        if ends_before(end, STALE_ROWS) || reading.sign == Sign::Succeeds && ends_before(own_end, 1) {
+        if is_stale || reading.sign == Sign::Succeeds && ends_before(own_end, step.saturating_add(step / 2)) {
             reading.sign = Sign::Stale;
         }
         let since = reading.since.map(|row| rows[row].time);

@@ -57,6 +57,13 @@ const FILLERS: [&str; 23] = [
     "rps", "m", "min", "minute", "rpm", "h", "hour", "of", "service",
 ];
 
+/// Of a heading that names no rate, such as `queue rejected` or `pay-errors`.
+pub(super) fn may_be_failures(heading: &str) -> bool {
+    let words = crate::sheet::words(heading);
+    let has_any = |wanted: &[&str]| words.iter().any(|word| wanted.contains(&word.as_str()));
+    has_any(FAILURES) && !has_any(&["ms", "latency", "duration"])
+}
+
 /// What a heading or a file's name says that it has.
 pub(super) struct Named {
     pub signal: Signal,

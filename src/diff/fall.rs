@@ -111,10 +111,7 @@ impl<'a> Contest<'a> {
 
     fn challenge_the_old(&self, bar: f64) -> Fall {
         let ordeal = self.is.ordeal.scaled(self.growth);
-        let may_be_bad_luck = self.is.scale.estimate * self.growth > BY_BAD_LUCK * self.was.scale.estimate;
-        let factors = [1.0].iter().chain(REPEATS.iter().filter(|_| may_be_bad_luck));
-        let mut outcomes = factors.map(|&factor| ordeal.scaled(factor).outcome(&self.pair.old.model, factor * bar));
-        match outcomes.find(|&outcome| outcome != Shown::Holds).unwrap_or(Shown::Holds) {
+        match self.try_the_old(&ordeal, bar) {
             Shown::Holds if self.was.scale.estimate < bar => {
                 Self { was: self.was.at(Interval::at_least(bar)), is: self.is.clone(), ..*self }.fell()
             }
@@ -126,9 +123,17 @@ impl<'a> Contest<'a> {
                     || ordeal.threshold(&self.pair.old.model, bar, LEAST),
                     || self.is.ordeal.threshold(&self.pair.new.model, failed, LEAST),
                 );
-                self.measured_again(was, is)
+                self.measured_again(was, is, &ordeal)
             }
         }
+    }
+
+    /// Whether the earlier model comes through an ordeal at the load `bar`.
+    fn try_the_old(&self, ordeal: &Ordeal, bar: f64) -> Shown {
+        let may_be_bad_luck = self.is.scale.estimate * self.growth > BY_BAD_LUCK * self.was.scale.estimate;
+        let factors = [1.0].iter().chain(REPEATS.iter().filter(|_| may_be_bad_luck));
+        let mut outcomes = factors.map(|&factor| ordeal.scaled(factor).outcome(&self.pair.old.model, factor * bar));
+        outcomes.find(|&outcome| outcome != Shown::Holds).unwrap_or(Shown::Holds)
     }
 
     fn challenge_the_new(&self) -> Fall {
@@ -143,15 +148,16 @@ impl<'a> Contest<'a> {
             || self.was.ordeal.threshold(&self.pair.old.model, failed, LEAST),
             || ordeal.threshold(&self.pair.new.model, needed, LEAST),
         );
-        self.measured_again(was, is)
+        self.measured_again(was, is, &self.was.ordeal)
     }
 
-    fn measured_again(&self, was: Interval, is: Interval) -> Fall {
+    /// `ordeal` is what both were measured with, at the earlier model's load.
+    fn measured_again(&self, was: Interval, is: Interval, ordeal: &Ordeal) -> Fall {
         let again = Self { was: self.was.at(was), is: self.is.at(is), ..*self };
         let has_fallen = was.estimate > self.bar(is.estimate);
         if was.is_cut_short || is.is_cut_short && has_fallen {
             again.or_undecided()
-        } else if has_fallen {
+        } else if has_fallen && again.try_the_old(ordeal, self.bar(is.estimate)) != Shown::Fails {
             again.fell()
         } else {
             Fall::Held

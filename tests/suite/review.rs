@@ -240,6 +240,12 @@ fn a_setting_that_moves_or_hides_is_unread_too() -> Result<(), Error> {
             file("mail:\n  timeout: 1\ndb:\n  timeout: 9\n"),
             Change::Same,
         ),
+        (file("a = 1\nretry_delays = 1,2,4\n"), file("a = 1\nretry_delays = 1,0,0\n"), Change::Unknown),
+        (
+            file("pools:\n- {name: a, size: 1}\n- {name: b, size: 9}\n"),
+            file("pools:\n- {name: a, size: 9}\n- {name: b, size: 1}\n"),
+            Change::Unknown,
+        ),
         (routes(fault, "name: b"), routes("name: a", fault), Change::Unknown),
         (routes("timeout: 1s", "timeout: 1s"), routes("timeout: 1s", "timeout: 1ms"), Change::Unknown),
         (routes("name: a", "name: b"), routes("name: a", "mirror: {host: api}"), Change::Unknown),

@@ -43,13 +43,23 @@ impl Earlier {
         }
         let candidates =
             if then.open(file).is_ok() { vec![file.to_owned()] } else { former_names(&revision, file, new, changes) };
+        let mut is_absent = false;
         let read = match &candidates[..] {
-            [] => match with_earlier_sources(&then, file, changes).filter(|_| !new.source_files().is_empty()) {
-                Some(model) => {
+            [] => match with_earlier_sources(&then, file, changes) {
+                Ok(model) if !new.source_files().is_empty() => {
                     say(&printable(&format!("warning: {shown} is not in {name}, so only its sources are compared")));
                     Ok(model)
                 }
-                None => return Ok(Self { model: new.clone(), gaps, is_absent: true }),
+                Err(error)
+                    if new.source_files().iter().all(|source| then.open(Path::new(source)).is_ok())
+                        && !new.source_files().is_empty() =>
+                {
+                    Err(format!("is new, and its sources cannot be read as they were at {name}: {error}"))
+                }
+                _ => {
+                    is_absent = true;
+                    Ok(new.clone())
+                }
             },
             [only] => {
                 changes.read_in(&then, only).map_err(|error| format!("cannot be read as it was at {name}: {error}"))
@@ -66,7 +76,7 @@ impl Earlier {
             gaps.push(Gap { file: shown, why });
             new.clone()
         });
-        Ok(Self { model, gaps, is_absent: false })
+        Ok(Self { model, gaps, is_absent })
     }
 }
 
@@ -86,9 +96,9 @@ fn former_names(revision: &Revision, file: &Path, new: &Model, changes: &Changes
 }
 
 /// The change that adds a model may change its sources too, so those are read as they were.
-fn with_earlier_sources(then: &Files, file: &Path, changes: &Changes) -> Option<Model> {
+fn with_earlier_sources(then: &Files, file: &Path, changes: &Changes) -> Result<Model, BadInput> {
     let model_file = file.to_owned();
     let (to_open, to_list) = (then.clone(), then.clone());
     let mixed = Files::new(move |path| if path == model_file { Files::disk().open(path) } else { to_open.open(path) });
-    changes.read_in(&mixed.listing(move |path| to_list.list(path)), file).ok()
+    changes.read_in(&mixed.listing(move |path| to_list.list(path)), file)
 }

@@ -67,10 +67,10 @@ impl Grid {
         let mut totals = without_restarts(counter);
         // A counter appears with the first thing that it counts, such as the first failure.
         if let Some((&first, &total)) = totals.first_key_value()
-            && first.saturating_sub(self.step) >= self.start
+            && let Some(birth) = first.checked_sub(self.step).filter(|&birth| birth >= self.start)
             && total <= MOST_AT_BIRTH * self.most_rise
         {
-            totals.insert(first - self.step, 0.0);
+            totals.insert(birth, 0.0);
         }
         let (Some(&first), Some(&last)) = (totals.keys().next(), totals.keys().last()) else { return Points::new() };
         let own_step = usual_step(totals.keys().copied()).unwrap_or(0).max(self.step);

@@ -186,6 +186,10 @@ fn a_blank_or_a_hopeful_column_does_not_hide_what_another_shows() -> Result<(), 
         ending("time,requests,timeouts,error %", "500,0,0", "500,0,99"),
         ending("time,requests,errors,503", "500,0,0", "500,0,480"),
         ending("time,requests,succeeded,failed", "500,500,0", "500,499,450"),
+        ending("time,requests,success (%),availability", "500,100,100", "500,50,50"),
+        ending("time,requests,errors,timeouts", "500,0,0", "500,1,"),
+        ending("time,requests,errors,queue rejected", "500,0,0", "500,0,480"),
+        ending("time,a requests,a succeeded,b requests,b succeeded", "500,500,500,", "500,500,500,"),
         ending("time,requests,failed,completed", "500,0,500", "500,0,3"),
     ];
     for text in tables {

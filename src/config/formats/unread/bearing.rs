@@ -77,15 +77,15 @@ pub(super) fn is_quantity(value: &str) -> bool {
 }
 
 /// Of a program's variable or argument. A number is taken to matter unless its name says otherwise, and so is a word
-/// after a flag of one letter, such as `-k gevent`.
+/// after a flag, such as `-k gevent`.
 pub(super) fn may_bear(name: &str, value: &str) -> bool {
     const LOG_LEVELS: &str = "trace debug info warn warning error critical";
     let is_a_choice =
         !value.is_empty() && value.chars().all(char::is_alphabetic) && !is_among(LOG_LEVELS, &value.to_lowercase());
     match of_name(name) {
         Bearing::Likely => true,
-        Bearing::Open if name.len() == 2 && name.starts_with('-') && is_a_choice => true,
-        Bearing::Open => is_quantity(value) && !is_private_name(name),
+        Bearing::Open if name.starts_with('-') && is_a_choice => true,
+        Bearing::Open => is_quantity(value),
         Bearing::None => false,
     }
 }

@@ -1,7 +1,7 @@
 //! The settings of a file that has one on each line, such as nginx's, HAProxy's or any in a ConfigMap.
 
 use super::{
-    Scan,
+    DEEPEST, Scan,
     bearing::{self, Bearing},
 };
 use crate::config::formats::{marks, tree::Node};
@@ -35,7 +35,8 @@ impl Scan<'_> {
         let mut headings: Vec<Heading<'_>> = Vec::new();
         for (number, line) in text.lines().enumerate() {
             let code = line.split('#').next().unwrap_or_default().trim_end();
-            let depth = code.len() - code.trim_start().len();
+            // YAML's lists need not be indented under their key.
+            let depth = code.len() - code.trim_start().len() + usize::from(code.trim_start().starts_with("- "));
             let code = code.trim_start();
             if code.is_empty() || code.starts_with([';', '/']) {
                 continue;
@@ -45,7 +46,9 @@ impl Scan<'_> {
             }
             headings.retain(|heading| heading.depth.is_none_or(|above| above < depth));
             let here = Node::at(&before.file, first_line + number);
-            for piece in code.split_inclusive([';', '{', '}', ',']) {
+            let is_in_braces = code.contains('{') || headings.iter().any(|heading| heading.depth.is_none());
+            let ends: &[char] = if is_in_braces { &[';', '{', '}', ','] } else { &[';', '}'] };
+            for piece in code.split_inclusive(ends) {
                 let statement = piece.trim_end_matches([';', '{', '}', ',']).trim();
                 let above = || section.iter().chain(&headings);
                 let keys: String = above().filter_map(Heading::key).flat_map(|key| [key, "."]).collect();
@@ -56,7 +59,13 @@ impl Scan<'_> {
                 let is_known_to_bear = above().any(Heading::bears) || self.is_named(&here);
                 self.add_statement(&format!("{prefix}{keys}"), statement, &here, is_known_to_bear);
                 self.context.pop();
-                if piece.ends_with('{') {
+                // In `{name: a, size: 1}`, the name says what the rest is of.
+                if let Some(opened) =
+                    headings.last_mut().filter(|heading| heading.key().is_none() && is_a_name(statement))
+                {
+                    opened.text = statement;
+                }
+                if piece.ends_with('{') && headings.len() < DEEPEST {
                     headings.push(Heading { text: statement, depth: None });
                 } else if piece.ends_with('}') {
                     let opened = headings.iter().rposition(|heading| heading.depth.is_none());
@@ -64,7 +73,7 @@ impl Scan<'_> {
                 }
             }
             // Among braces, indentation is only formatting, unless it is YAML's.
-            if !has_braces || code.ends_with(':') {
+            if (!has_braces || code.ends_with(':')) && headings.len() < DEEPEST {
                 headings.push(Heading { text: code, depth: Some(depth) });
             }
         }
@@ -75,6 +84,7 @@ impl Scan<'_> {
         let statement = statement.trim().trim_start_matches("- ");
         let (key, rest) = statement.split_once([' ', '\t', '=', ':']).unwrap_or((statement, ""));
         let key = key.trim_matches(['"', '\'']);
+        let key_bearing = bearing::of_name(key);
         let mut words = Vec::new();
         let mut has_read_words = false;
         for word in rest.trim_start_matches([' ', '\t', '=', ':']).split_whitespace() {
@@ -85,17 +95,20 @@ impl Scan<'_> {
             } else if let Some((name, _)) = word.split_once('=') {
                 if bearing::of_name(name) == Bearing::Likely {
                     self.push(&format!("{prefix}{name}"), value, here);
+                } else if key_bearing == Bearing::Likely {
+                    words.push(word);
                 }
-            } else if !is_an_address(word) || key == "mirror" {
+            } else if !is_an_address(word) || key_bearing == Bearing::Likely {
                 words.push(word);
             }
         }
-        let is_a_name =
+        let is_a_keyword =
             |word: &&&str| word.chars().all(|letter| letter.is_alphabetic() || letter == '-' || letter == '_');
-        let bears = match bearing::of_name(key) {
+        let bears = match key_bearing {
             Bearing::Likely => true,
             Bearing::Open => {
-                is_known_to_bear || words.iter().filter(is_a_name).any(|word| bearing::of_name(word) == Bearing::Likely)
+                is_known_to_bear
+                    || words.iter().filter(is_a_keyword).any(|word| bearing::of_name(word) == Bearing::Likely)
             }
             Bearing::None => false,
         };
@@ -106,6 +119,10 @@ impl Scan<'_> {
             self.push(&format!("{prefix}{key}"), &words.join(" "), here);
         }
     }
+}
+
+fn is_a_name(statement: &str) -> bool {
+    statement.split_once(':').is_some_and(|(key, _)| key.trim_matches('"') == "name")
 }
 
 fn is_an_address(word: &str) -> bool {

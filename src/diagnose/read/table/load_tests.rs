@@ -17,6 +17,9 @@ const STALLED: f64 = 0.5;
 /// Locust's rates are means over about so many rows.
 const LOCUST_WINDOW: usize = 10;
 
+/// As in the script that `confirm` writes.
+const MOST_DROPPED: f64 = 10.0;
+
 /// A table in the shape that one of them writes.
 pub(super) enum LoadTest {
     K6 { time: usize, name: usize, value: usize },
@@ -71,7 +74,11 @@ fn read_k6(
     metrics: &mut Metrics,
 ) -> Result<(), Error> {
     let mut counts = [Signal::Requests, Signal::Attempts, Signal::Succeeded].map(|signal| (signal, Points::new()));
+    let mut dropped = 0.0;
     for row in rows {
+        if row.cell(name) == "dropped_iterations" {
+            dropped += number(row.cell(value)).unwrap_or(0.0);
+        }
         let Some(named) = row.cell(name).strip_prefix("tipover_").and_then(Signal::named_in) else { continue };
         let points = counts.iter_mut().find(|(signal, _)| *signal == named.signal);
         if let (Some((_, points)), Some(when), Some(count)) = (points, time(row.cell(at)), number(row.cell(value))) {
@@ -86,6 +93,9 @@ fn read_k6(
     };
     for (signal, points) in &counts {
         metrics.add("", *signal, &whole.iter().map(|time| (*time, points.get(time).copied().unwrap_or(0.0))).collect());
+    }
+    if dropped >= MOST_DROPPED {
+        metrics.doubts.insert(format!("k6 could not keep up, and left out {dropped} requests"));
     }
     metrics.is_experiment = true;
     Ok(())

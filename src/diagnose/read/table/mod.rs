@@ -18,7 +18,10 @@ pub use times::unix_time;
 use super::{Reader, stem};
 use crate::{
     Error, Seconds,
-    diagnose::metrics::{add_to, usual_step},
+    diagnose::{
+        metrics::{add_to, usual_step},
+        signal::may_be_failures,
+    },
     error::quoted,
     prometheus::{self, Points},
     sheet::{self, Row, Sheet},
@@ -34,6 +37,13 @@ impl Reader<'_> {
         let columns = self.columns(&sheet, &stem(file))?;
         let table = Table::new(&mut sheet, columns)?;
         self.metrics.unread.extend(table.columns.unread.iter().map(|&place| quoted(table.heading(place))));
+        for heading in
+            table.columns.unread.iter().map(|&place| table.heading(place)).filter(|text| may_be_failures(text))
+        {
+            let doubt =
+                format!("the column {} may count failures; head it `failed` if it does, or remove it", quoted(heading));
+            self.metrics.doubts.extend(self.options.places.is_empty().then_some(doubt));
+        }
         if !table.times.are_numbers {
             let texts = table.rows.iter().map(|row| row.cell(table.columns.time).to_owned());
             self.metrics.labels.extend(table.times.each.iter().copied().zip(texts));
@@ -56,12 +66,14 @@ impl Reader<'_> {
             self.metrics.warnings.insert("the columns are read as counters, and not as rates".to_owned());
         }
         for figures in all {
+            if figures.are_failures_that_stop_early(all) {
+                self.metrics.doubts.insert(format!("the column {} ends early", quoted(&figures.heading)));
+            }
             let service = self.options.name_of(&figures.service);
             let mut rates = Points::new();
             match figures.quantity(all)? {
                 Quantity::Share { whole } => {
-                    let shares = self.metrics.shares.entry((service, figures.signal.into())).or_default();
-                    add_to(shares, &figures.points, 1.0 / whole);
+                    self.metrics.add_shares(service, figures.signal, &figures.points, whole);
                     continue;
                 }
                 _ if are_counters => rates = prometheus::rates(&figures.points),

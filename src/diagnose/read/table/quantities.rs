@@ -8,6 +8,9 @@ const FEWEST_ROWS_OF_A_COUNTER: usize = 8;
 /// A healthy service's share of successes is at least this.
 const HEALTHY_SHARE: f64 = 0.9;
 
+/// A ratio of two rates that are counted at different moments can be somewhat over 1.
+const LEAST_SURE_PERCENTAGE: f64 = 2.0;
+
 /// One column's figures for one service.
 pub(super) struct Figures {
     pub service: String,
@@ -48,6 +51,18 @@ impl Figures {
         self.points.values().zip(self.points.values().skip(1)).map(|(was, is)| is - was)
     }
 
+    /// Whether these have a figure in most rows and then none, while others of their service go on.
+    pub fn are_failures_that_stop_early(&self, all: &[Self]) -> bool {
+        let (Some(first), Some(last)) = (self.points.keys().next(), self.points.keys().next_back()) else {
+            return false;
+        };
+        let goes_on = |other: &Self| {
+            let is_dense = 2 * self.points.len() > other.points.range(first..=last).count();
+            other.service == self.service && is_dense && self.points.len() > 2 && other.points.range(last..).count() > 2
+        };
+        self.signal == Signal::Failed && all.iter().any(goes_on)
+    }
+
     /// `all` are the table's columns.
     pub fn quantity(&self, all: &[Self]) -> Result<Quantity, Error> {
         let is_an_outcome = matches!(self.signal, Signal::Succeeded | Signal::Failed);
@@ -62,6 +77,9 @@ impl Figures {
                 ask("is a share, and a rate a second is needed")
             }
             Some(Unit::Percent) => Ok(Quantity::Share { whole: 100.0 }),
+            None if is_a_share && whole > 1.0 && self.highest() < LEAST_SURE_PERCENTAGE => {
+                ask("could be a fraction or a percentage; write it with %, or with no figure over 1")
+            }
             None if is_a_share => Ok(Quantity::Share { whole }),
             None if is_an_outcome && self.has_word(&["rate"]) && !self.heading.contains("rate(") => {
                 match (self.could_be_a_rate(all), self.could_be_a_share(whole)) {
