@@ -27,6 +27,8 @@ pub(super) enum Fall {
 #[derive(Clone, Copy)]
 pub(super) enum Why {
     OutOfEffort,
+    /// It has fallen, but the earlier model too fails now and then within the tolerance of it.
+    MayBeChance,
     /// It has fallen to about where a fall begins to count.
     NearlyFar,
     /// It is a tip load, and has come down to about the load itself.
@@ -157,7 +159,9 @@ impl<'a> Contest<'a> {
         let has_fallen = was.estimate > self.bar(is.estimate);
         if was.is_cut_short || is.is_cut_short && has_fallen {
             again.or_undecided()
-        } else if has_fallen && again.try_the_old(ordeal, self.bar(is.estimate)) != Shown::Fails {
+        } else if has_fallen && again.try_the_old(ordeal, self.bar(is.estimate)) == Shown::Fails {
+            Fall::Undecided(Why::MayBeChance)
+        } else if has_fallen {
             again.fell()
         } else {
             Fall::Held
