@@ -100,9 +100,9 @@ impl Experiment {
                 "the spike made no request fail, and the model is too large to say whether it should; make it harsher"
             }
             Trend::CameBack => return Ok(Observed::Recovered),
-            Trend::Draining => "it was still working off its backlog at its normal load; watch for longer with --hold",
+            Trend::Draining => "it was still working off its backlog at its normal load; a longer `hold` would tell",
             Trend::Hidden if verdict == Verdict::Stable && is_model_back == Some(false) => {
-                "it was still down, but the model too would still be working off its backlog; watch for longer with --hold"
+                "it was still down, but the model too would still be working off its backlog; a longer `hold` would tell"
             }
             Trend::Hidden | Trend::Stuck => return Ok(Observed::StayedDown),
         };

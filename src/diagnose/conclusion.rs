@@ -109,7 +109,7 @@ fn name_the_unnamed(options: &Diagnose, metrics: &mut Metrics) -> Result<(), Err
     let Some(name) = options.service.as_ref().or(only).cloned().or(only_of_the_model) else {
         if !all.is_empty() {
             let warning = format!(
-                "some rates name no service; if they are of one of {}, say which with --service",
+                "some rates name no service; if they are of one of {}, say which with the option `service`",
                 some_of(&all)
             );
             metrics.warnings.insert(warning);
@@ -217,7 +217,7 @@ fn warnings(suspects: &[Suspect], metrics: &Metrics) -> Vec<String> {
     let in_trouble = suspects.iter().filter(|suspect| suspect.suspicion < Suspicion::InDoubt).count();
     if in_trouble > 1 && metrics.calls.is_empty() {
         warnings.push(
-            "the data does not say who calls whom, so the bottom is inferred from the states and their times; --model \
+            "the data does not say who calls whom, so the bottom is inferred from the states and their times; a `model` \
              would say"
                 .to_owned(),
         );

@@ -44,7 +44,8 @@ fn other_name(signal: Signal, patient: &Patient, metrics: &Metrics) -> Option<St
     });
     let is_alike = |name: &str| name.contains(&patient.name) || patient.name.contains(name);
     let (name, _) = unjoined.clone().find(|(name, _)| is_alike(name)).or(unjoined.next())?;
-    (signal == Signal::Completed).then(|| format!("If {name} is the same service, add --same {name}={}", patient.name))
+    (signal == Signal::Completed)
+        .then(|| format!("If {name} is the same service, give the option `same` as {name}={}", patient.name))
 }
 
 /// With OpenTelemetry's names, which are the most common.

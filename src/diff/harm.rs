@@ -150,7 +150,9 @@ fn undecided(why: Why, kind: &Kind, is: &Limit) -> String {
     let name = if *kind == Kind::Tip { "tip" } else { "exit" };
     let threshold = format!("the {name} load at {}", is.service);
     match why {
-        Why::OutOfEffort => format!("{threshold} could not be compared within the effort allowed; try --effort 4"),
+        Why::OutOfEffort => {
+            format!("{threshold} could not be compared within the effort allowed; an `effort` of 4 may settle it")
+        }
         Why::MayBeChance => format!("{threshold} seems to fall, but by too little to tell that from chance"),
         Why::NearlyFar => {
             format!("{threshold} falls to {}, too near twice the load to say whether that counts", shown(is))

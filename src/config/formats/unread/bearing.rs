@@ -67,6 +67,11 @@ pub(super) fn of_name(name: &str) -> Bearing {
     }
 }
 
+/// Whether it says where a route sends a copy of each request. No reader takes that, and it adds load whatever it names.
+pub(super) fn is_of_a_mirror(name: &str) -> bool {
+    name.split('.').any(|key| is_among("mirror mirrors request_mirror_policies requestMirror", key))
+}
+
 /// Whether it is one number, perhaps with a unit: `4`, `0.5` or `250ms`, but no version, date or checksum.
 pub(super) fn is_quantity(value: &str) -> bool {
     /// Longer numbers are identifiers and times of day.

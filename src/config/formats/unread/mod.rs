@@ -146,13 +146,14 @@ impl Scan<'_> {
         if let Some(text) = node.text() {
             let key = path.join(".");
             let bearing = bearing::of_name(&key);
-            // The host of a `mirror` is no mere label.
+            // The address of a rate limiter is no mere label.
             let is_part_of_one = path.iter().rev().skip(1).any(|key| bearing::of_name(key) == Bearing::Likely);
             let is_a_file = text.trim().contains('\n') || text.contains(": ") || text.starts_with('{');
             if is_a_file && bearing != Bearing::Likely {
                 self.add_lines("", text, node);
-            } else if !self.is_read(node)
-                && (bearing == Bearing::Likely || is_named && (bearing == Bearing::Open || is_part_of_one))
+            } else if bearing::is_of_a_mirror(&key)
+                || !self.is_read(node)
+                    && (bearing == Bearing::Likely || is_named && (bearing == Bearing::Open || is_part_of_one))
             {
                 self.push(&key, text, node);
             }

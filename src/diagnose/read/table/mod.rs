@@ -81,7 +81,7 @@ impl Reader<'_> {
                     let seconds = usual_step(figures.points.keys().copied()).map_or(1.0, |step| step as f64 / 1e3);
                     add_to(&mut rates, &figures.points, 1.0 / seconds);
                     self.metrics.warnings.insert(format!(
-                        "the counts are read as those of each row's {}; if they are by the second, add --rates",
+                        "the counts are read as those of each row's {}; if they are by the second, give the option `rates`",
                         Seconds::computed(seconds)
                     ));
                 }
