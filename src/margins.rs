@@ -3,7 +3,7 @@
 pub use crate::check::Margin;
 use crate::{
     Model,
-    check::{Checker, Goal, Method, Reach, Verdict, assess, search_margins},
+    check::{Assessment, Goal, Method, Reach, Report, Verdict, assess, judged, search_margins},
     error::counted,
 };
 
@@ -41,18 +41,38 @@ keys!(Margins, |found| {
 /// ```
 pub fn margins(model: &Model) -> Margins {
     let survey = assess(model, Goal::WeakPoints);
-    let (verdict, method, services) = (Verdict::of(&survey), survey.method, model.graph().order.len() as u64);
+    // As in `check`, a pass has to stand up in the simulator.
+    if Verdict::of(&survey) == Verdict::Stable {
+        margins_checked(model, &judged(model))
+    } else {
+        search(model, &survey)
+    }
+}
+
+/// The same for a model that has been checked.
+pub(crate) fn margins_checked(model: &Model, report: &Report) -> Margins {
+    // A verdict that hangs on guesses is unknown, and their margins are then what is wanted.
+    if report.verdict() == Verdict::of(report.found()) || !report.hangs_on().is_empty() {
+        return search(model, report.found());
+    }
+    Margins {
+        headline: report.headline().to_owned(),
+        verdict: report.verdict(),
+        method: report.method(),
+        all: Vec::new(),
+    }
+}
+
+fn search(model: &Model, survey: &Assessment) -> Margins {
+    let verdict = Verdict::of(survey);
+    let method = survey.method;
+    let services = model.graph().order.len() as u64;
     if let Some(doubt) = survey.doubts.first() {
         return Margins { headline: format!("Unknown: {doubt}."), verdict, method, all: Vec::new() };
     }
-    // As in `check`, a pass has to stand up in the simulator.
-    let replayed = (verdict == Verdict::Stable).then(|| Checker::new(model).report(crate::check::survey(model)));
-    if let Some(own) = replayed.filter(|own| own.verdict() != verdict) {
-        return Margins { headline: own.headline().to_string(), verdict: own.verdict(), method, all: Vec::new() };
-    }
     let trials =
         model.allowance(if method == Method::Solver { 40_000 / services.max(4) } else { 8_000 / services.max(12) });
-    let all = search_margins(model, &survey, Reach { factors: FACTORS, trials: trials as usize, only_limits: false });
+    let all = search_margins(model, survey, Reach { factors: FACTORS, trials: trials as usize, only_limits: false });
     let short = all.iter().filter(|own| !own.is_searched() && own.flips_at().is_none()).count();
     let nearest = match all.first().and_then(Margin::sentence) {
         Some(sentence) => format!("The nearest edge: {sentence}"),

@@ -4,7 +4,7 @@ use rayon::prelude::*;
 
 use crate::{
     Error, Model, Setting,
-    check::{Checker, Method, Threshold, Verdict, resting_states},
+    check::{Checker, Goal, Method, Threshold, Verdict, estimate},
     model_file::{Range, settings},
     results::Each,
 };
@@ -77,7 +77,7 @@ impl<'a> Sweep<'a> {
 
     /// Whether the model as it is written needs the simulator, so that a point takes about a second and not a millisecond.
     pub fn is_simulated(&self) -> bool {
-        Method::of(self.model) == Method::Simulation
+        Method::of_estimate(self.model) == Method::Simulation
     }
 
     /// Spaces the values by equal factors and not equal steps, for each range that does not start at zero.
@@ -103,7 +103,12 @@ impl<'a> Sweep<'a> {
     fn point(&self, settings: Vec<Setting>) -> Result<Point, Error> {
         let model = self.model.at_point(&settings)?;
         if settings.len() > 1 {
-            return Ok(Point { settings, verdict: Verdict::of(&resting_states(&model)), exit: None, tip: None });
+            return Ok(Point {
+                settings,
+                verdict: Verdict::of(&estimate(&model, Goal::Verdict, &|_| {})),
+                exit: None,
+                tip: None,
+            });
         }
         let report = Checker::new(&model.with(["require=none"])?).without_witness().run();
         Ok(Point { settings, verdict: report.verdict(), exit: report.exit(), tip: report.tip() })

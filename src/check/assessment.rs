@@ -2,11 +2,18 @@
 
 use std::ops::Deref;
 
-use super::{Method, Ordeal, bottleneck, diagnosis::culprit, laws, search, solve};
+use super::{
+    Method, Ordeal, SolverOpinion, Verdict, bottleneck,
+    diagnosis::culprit,
+    laws,
+    opinion::{self, Hints},
+    search, solve,
+    stage::Listener,
+};
 use crate::{
     fixed_point::nominal,
     lab::Trigger,
-    model::Model,
+    model::{Analysis, Model},
     reduce::{Lift, essentials},
     survey::{Caveat, CaveatKind, Interval, Snapshot, Survey},
 };
@@ -16,6 +23,8 @@ use crate::{
 pub(crate) enum Goal<'a> {
     /// Whether it is healthy with no trigger.
     NormalDay,
+    /// Whether it comes back from a full queue at the service of this name. That is no proof that it is no weak point.
+    FullQueue(&'a str),
     /// Whether the service of this name is a weak point.
     Service(&'a str),
     /// The same, with what hits the whole system at once too.
@@ -34,7 +43,7 @@ impl<'a> Goal<'a> {
     pub(super) fn asks_about(self, service: &str) -> bool {
         match self {
             Self::NormalDay => false,
-            Self::Service(name) | Self::ServiceInWhole(name) => name == service,
+            Self::FullQueue(name) | Self::Service(name) | Self::ServiceInWhole(name) => name == service,
             Self::Verdict | Self::SecondOpinion | Self::WeakPoints | Self::Everything => true,
         }
     }
@@ -54,6 +63,8 @@ pub(crate) struct Assessment {
     pub nearest: Option<Weakness>,
     /// What was simulated at the model's load.
     pub trials: Trials,
+    /// If the simulator has found everything, and the solver can follow the model.
+    pub opinion: Option<SolverOpinion>,
 }
 
 /// A service that can keep the system down.
@@ -99,20 +110,74 @@ impl Deref for Assessment {
     }
 }
 
+/// By the engine whose word counts for this model.
 pub(crate) fn assess(model: &Model, goal: Goal<'_>) -> Assessment {
+    assess_aloud(model, goal, &|_| {})
+}
+
+pub(super) fn assess_aloud(model: &Model, goal: Goal<'_>, listener: Listener<'_>) -> Assessment {
     let core = essentials(model);
-    assess_by(Method::of_essentials(&core), model, &core, goal)
+    let found = match Method::of_essentials(&core) {
+        Method::Solver => solved(&core, goal),
+        _ => simulated(&core, goal, listener),
+    };
+    lifted(model, &core, found)
 }
 
 /// In the simulator, even if the solver could.
 pub(crate) fn simulate(model: &Model, goal: Goal<'_>) -> Assessment {
-    assess_by(Method::Simulation, model, &essentials(model), goal)
+    let core = essentials(model);
+    lifted(model, &core, simulated(&core, goal, &|_| {}))
 }
 
-/// `core` has the model's essentials.
-fn assess_by(method: Method, model: &Model, core: &Model, goal: Goal<'_>) -> Assessment {
-    let mut found = if method == Method::Solver { solve::assess(core, goal) } else { search::assess(core, goal) };
+/// By the solver unless something switches, or it does not come to rest. Nothing has confirmed its answer.
+pub(crate) fn estimate(model: &Model, goal: Goal<'_>, listener: Listener<'_>) -> Assessment {
+    let core = essentials(model);
+    let roughly = || {
+        let mut found = solve::assess(&core, goal);
+        let thresholds =
+            found.survey.exit.iter_mut().chain(&mut found.survey.tip).map(|threshold| &mut threshold.scale);
+        for scale in thresholds.chain(found.weak_points.iter_mut().map(|weak| &mut weak.exit)) {
+            *scale = scale.widened(opinion::BEYOND_ITS_ERROR);
+        }
+        laws::enforce(&core, &mut found);
+        found
+    };
+    match (core.analysis() == Analysis::Estimate).then(roughly).filter(|found| found.doubts.is_empty()) {
+        Some(found) => lifted(model, &core, found),
+        None => assess_aloud(model, goal, listener),
+    }
+}
+
+/// By the solver, as long as nothing switches. `None` if it cannot follow the model even so.
+pub(crate) fn solved_at_rest(model: &Model, goal: Goal<'_>) -> Option<Assessment> {
+    let core = essentials(model);
+    (core.analysis() <= Analysis::AtRest).then(|| lifted(model, &core, solved(&core, goal)))
+}
+
+fn solved(core: &Model, goal: Goal<'_>) -> Assessment {
+    let mut found = solve::assess(core, goal);
     laws::enforce(core, &mut found);
+    found
+}
+
+/// Where everything is wanted, the solver says where to look, and may object to a pass.
+fn simulated(core: &Model, goal: Goal<'_>, listener: Listener<'_>) -> Assessment {
+    let solved = (goal == Goal::Everything && core.analysis() <= Analysis::AtRest).then(|| solved(core, goal));
+    let hints = solved.as_ref().map(|solved| Hints::new(core, solved)).unwrap_or_default();
+    let mut found = search::assess(core, goal, hints, listener);
+    laws::enforce(core, &mut found);
+    if let Some(solved) = &solved {
+        if Verdict::of(&found) == Verdict::Stable {
+            found.survey.doubts.extend(opinion::objection(core, solved));
+        }
+        found.opinion = Some(SolverOpinion::new(core, solved));
+    }
+    found
+}
+
+/// What was `found` of a model's essentials, in terms of the model.
+fn lifted(model: &Model, core: &Model, mut found: Assessment) -> Assessment {
     let of_sources = model.parts().doubts.iter().map(|doubt| Caveat::new(CaveatKind::Source, doubt));
     found.survey.doubts.splice(0..0, of_sources);
     if core.service_names().eq(model.service_names()) && core.client_names().eq(model.client_names()) {
@@ -126,15 +191,15 @@ fn assess_by(method: Method, model: &Model, core: &Model, goal: Goal<'_>) -> Ass
             coverage[place] = method;
         }
     }
-    let lifted = |weak: Weakness| {
+    let lift_weakness = |weak: Weakness| {
         Some(Weakness {
             service: lift.service(weak.service)?,
             state: weak.state.map(|state| lift.state(&state)),
             ..weak
         })
     };
-    let weak_points = found.weak_points.into_iter().filter_map(lifted).collect();
-    let nearest = found.nearest.and_then(lifted);
+    let weak_points = found.weak_points.into_iter().filter_map(lift_weakness).collect();
+    let nearest = found.nearest.and_then(lift_weakness);
     Assessment { survey: lift.survey(found.survey), coverage, weak_points, nearest, ..found }
 }
 
@@ -168,6 +233,7 @@ impl Assessment {
             weak_points: Vec::new(),
             nearest: None,
             trials: Trials::default(),
+            opinion: None,
         }
     }
 

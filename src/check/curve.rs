@@ -2,7 +2,7 @@
 
 use rayon::prelude::*;
 
-use super::{Goal, Method, Report, Verdict, assess};
+use super::{Goal, Method, Report, Threshold, Verdict, assess, solved_at_rest};
 use crate::{Factor, Model, Rate, Seconds, survey::EquilibriumKind};
 
 answer! {
@@ -28,6 +28,18 @@ impl Report {
         [self.exit(), self.tip()].map(|at| at.map_or(f64::INFINITY, |at| at.scale().get()))
     }
 
+    /// As its thresholds have it. `None` if they do not say.
+    fn verdict_at(&self, scale: f64) -> Option<Verdict> {
+        let [exit, tip] = self.exit_and_tip();
+        let is_known = |threshold: Option<Threshold>| threshold.is_some_and(|at| !at.is_lower_bound());
+        match self.verdict() {
+            Verdict::Broken | Verdict::Unknown => None,
+            _ if scale <= exit => Some(Verdict::Stable),
+            _ if scale <= tip => is_known(self.exit()).then_some(Verdict::Vulnerable),
+            _ => is_known(self.tip()).then_some(Verdict::Overloaded),
+        }
+    }
+
     /// Evenly spaced factors on the load, to a little past the tip: many for the solver, and few for the simulator.
     pub(crate) fn scales(&self, [solved, simulated]: [u32; 2]) -> Vec<f64> {
         let [exit, tip] = self.exit_and_tip();
@@ -42,7 +54,11 @@ impl Report {
         let has_a_choice = self.method() != Method::Solver && self.weak_points().len() > 1;
         let goal = if has_a_choice { Goal::WeakPoints } else { Goal::Verdict };
         let at = |scale: f64| {
-            let survey = assess(&model.scaled(scale), goal);
+            let loaded = model.scaled(scale);
+            // The simulator has found the thresholds, so the solver will do wherever it has the same verdict.
+            let solved = solved_at_rest(&loaded, Goal::Verdict)
+                .filter(|found| Some(Verdict::of(found)) == self.verdict_at(scale));
+            let survey = solved.unwrap_or_else(|| assess(&loaded, goal));
             let healthy =
                 survey.equilibria.iter().find(|(kind, _)| *kind == EquilibriumKind::Stable).map(|(_, state)| state);
             AtLoad {

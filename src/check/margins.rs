@@ -5,7 +5,7 @@
 
 use rayon::prelude::*;
 
-use super::{Assessment, Goal, Method, Verdict, assess, resting_states, strain};
+use super::{Assessment, Goal, Method, Verdict, assess, resting_states, screen::beyond_doubt, strain};
 use crate::{
     Model,
     fixed_point::nominal,
@@ -97,6 +97,8 @@ struct Judge<'a> {
     survey: &'a Assessment,
     verdict: Verdict,
     strain: Vec<f64>,
+    /// Whether a suspect is tried only with a full queue.
+    is_brief: bool,
 }
 
 /// Whether less of it makes callers give up or be turned away, which the bounds on load do not show.
@@ -107,7 +109,8 @@ fn is_limit(field: &str) -> bool {
 
 /// Every number, the nearest to a change first.
 pub(crate) fn search(model: &Model, survey: &Assessment, reach: Reach) -> Vec<Margin> {
-    let judge = Judge { model, survey, verdict: Verdict::of(survey), strain: strain(model) };
+    let judge =
+        Judge { model, survey, verdict: Verdict::of(survey), strain: strain(model), is_brief: reach.only_limits };
     let mut numbers = model.numbers();
     numbers.retain(|own| is_of_interest(model, own));
     let danger = |own: &Range| model.service_at(&own.path).map_or(0.0, |service| judge.strain[service]);
@@ -260,7 +263,11 @@ impl Judge<'_> {
         if suspects.is_empty() && if is_down { self.verdict != Verdict::Broken } else { !may_fail } {
             return (self.verdict, 0);
         }
-        let goals = suspects.iter().map(|&service| Goal::Service(changed.service_name(service)));
+        if let Some(found) = beyond_doubt(changed) {
+            return (Verdict::of(&found), 0);
+        }
+        let goal = if self.is_brief { Goal::FullQueue } else { Goal::Service };
+        let goals = suspects.iter().map(|&service| goal(changed.service_name(service)));
         let mut trials = 0;
         let mut verdicts = goals.chain(suspects.is_empty().then_some(Goal::NormalDay)).map(|goal| {
             trials += if goal == Goal::NormalDay { 1 } else { 3 };

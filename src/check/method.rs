@@ -19,7 +19,12 @@ words! {
 impl Method {
     /// The engine for a model that has only its essentials left.
     pub(super) fn of_essentials(model: &Model) -> Self {
-        if model.analysis() == Analysis::Simulation { Self::Simulation } else { Self::Solver }
+        if model.analysis() <= Analysis::Solver { Self::Solver } else { Self::Simulation }
+    }
+
+    /// The engine for a check with no witness.
+    pub(crate) fn of_estimate(model: &Model) -> Self {
+        if crate::reduce::essentials(model).analysis() <= Analysis::Estimate { Self::Solver } else { Self::Simulation }
     }
 
     pub(crate) fn of(model: &Model) -> Self {

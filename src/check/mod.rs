@@ -10,18 +10,22 @@ mod laws;
 mod margins;
 mod method;
 pub(crate) mod odds;
+mod opinion;
 mod replay;
 mod report;
 mod requirements;
+mod screen;
 mod search;
 mod second_opinion;
 mod shape;
 mod solve;
+mod stage;
 mod verdict;
 mod witness;
 
 pub(crate) use assessment::{
-    Assessment, Goal, Weakness, assess, first_to_fail, resting_states, simulate, simulated_day, survey,
+    Assessment, Goal, Weakness, assess, estimate, first_to_fail, resting_states, simulate, simulated_day,
+    solved_at_rest, survey,
 };
 pub use blast::{Blast, Trouble};
 pub use curve::AtLoad;
@@ -34,11 +38,14 @@ pub(crate) use laws::Fullest;
 pub use margins::Margin;
 pub(crate) use margins::{Reach, search as search_margins};
 pub use method::Method;
+pub use opinion::SolverOpinion;
 pub(crate) use replay::{Played, Replay};
 pub use report::{BadMinute, Coverage, Equilibrium, Report, Threshold, WeakPoint};
 pub use requirements::RequirementResult;
 pub(crate) use requirements::{passes_cheaply, required};
+pub(crate) use screen::{is_weak_at_rest, screened};
 pub(crate) use search::{busiest, edge::Shown, rematch::Ordeal};
+pub use stage::Stage;
 pub use verdict::Verdict;
 pub use witness::{Shedding, Witness};
 
@@ -65,6 +72,11 @@ pub fn check(model: &Model) -> Report {
 /// The same without what only a reader needs, for a search that makes many.
 pub(crate) fn judged(model: &Model) -> Report {
     Checker::new(model).report(survey(model))
+}
+
+/// The same with no witness either, but by the simulator wherever a whole check would take its word.
+pub(crate) fn unwitnessed(model: &Model) -> Report {
+    Checker::new(model).without_witness().report(survey(model))
 }
 
 /// A [`check()`] with other settings.
@@ -98,29 +110,36 @@ impl<'a> Checker<'a> {
 
     /// Makes the check.
     pub fn run(&self) -> Report {
+        self.run_telling(&|_| {})
+    }
+
+    /// The same, and tells a `listener` of each stage as it begins.
+    pub fn run_telling(&self, listener: &(dyn Fn(Stage) + Sync)) -> Report {
         if self.attempts != Self::DEFAULT_WITNESS_ATTEMPTS {
             let effort = self.model.allowance(self.attempts) as f64 / Self::DEFAULT_WITNESS_ATTEMPTS as f64;
             let model = &self.model.with_effort(Factor::computed(effort));
-            return Checker { has_witness: self.has_witness, ..Checker::new(model) }.run();
+            return Checker { has_witness: self.has_witness, ..Checker::new(model) }.run_telling(listener);
         }
         let model = self.model;
-        let mut found = self.tested(survey(model));
-        let mut report = self.report_of(&mut found);
-        if self.has_witness {
-            report.add_guesses(guesses::weigh(model, &found, report.verdict), model.guesses().len());
-            if let Some(doubt) = (report.verdict == Verdict::Stable).then(|| shape::doubt(model)).flatten() {
-                report.headline += " That rests on the spread of the work; see below.";
-                report.caveats.push(doubt);
-            }
-            report.cliffs = margins::cliffs(model, &found, report.verdict);
-            report.blast_radius = blast::all(model);
+        if !self.has_witness {
+            return self.report_of(estimate(model, Goal::Everything, listener));
         }
+        let found = self.tested(assessment::assess_aloud(model, Goal::Everything, listener));
+        listener(Stage::Details(Verdict::of(&found)));
+        let mut report = self.report_of(found);
+        report.add_guesses(guesses::weigh(model, report.found(), report.verdict), model.guesses().len());
+        if let Some(doubt) = (report.verdict == Verdict::Stable).then(|| shape::doubt(model)).flatten() {
+            report.headline += " That rests on the spread of the work; see below.";
+            report.caveats.push(doubt);
+        }
+        report.cliffs = margins::cliffs(model, report.found(), report.verdict);
+        report.blast_radius = blast::all(model);
         report
     }
 
     /// The rest of the check, once the model has been assessed.
     pub(crate) fn report(&self, found: Assessment) -> Report {
-        self.report_of(&mut self.tested(found))
+        self.report_of(self.tested(found))
     }
 
     /// With the simulator's second opinion, unless there is to be no witness.
@@ -128,17 +147,17 @@ impl<'a> Checker<'a> {
         if self.has_witness { second_opinion::on(self.model, found) } else { found }
     }
 
-    fn report_of(&self, found: &mut Assessment) -> Report {
-        let mut report = Report::new(self.model, found);
+    fn report_of(&self, mut found: Assessment) -> Report {
+        let mut report = Report::new(self.model, &found);
         if self.has_witness && report.verdict != Verdict::Unknown {
-            let witness = Witness::new(self.model, found, &report);
+            let witness = Witness::new(self.model, &found, &report);
             if let Some(exit) = witness.lower_exit {
                 found.lower_exit(self.model, exit);
-                report = Report::new(self.model, found);
+                report = Report::new(self.model, &found);
             }
             report.add_witness(witness);
         }
-        let judged = |requirement| RequirementResult::new(self.model, found, report.verdict, requirement);
+        let judged = |requirement| RequirementResult::new(self.model, &found, report.verdict, requirement);
         report.add_requirements(self.model.requirements().iter().map(judged).collect());
         report
     }

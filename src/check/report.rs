@@ -1,8 +1,10 @@
 //! Everything that a check finds out.
 
+use std::sync::Arc;
+
 use super::{
-    Assessment, Blast, Finding, LoopStep, Margin, Method, RequirementResult, Sensitivity, Verdict, Witness, diagnosis,
-    guesses::Weighed, headline, requirements::all_hold,
+    Assessment, Blast, Finding, LoopStep, Margin, Method, RequirementResult, Sensitivity, SolverOpinion, Verdict,
+    Witness, diagnosis, guesses::Weighed, headline, requirements::all_hold,
 };
 use crate::{
     advice::findings,
@@ -57,7 +59,27 @@ answer! {
         pub(super) blast_radius: Vec<Blast> => &[Blast],
         /// What the simulator found, unless it was not asked.
         pub(super) witness: Option<Witness> => Option<&Witness>,
+        /// The solver's second opinion, if the model was simulated and the solver can follow it.
+        pub(super) solver: Option<SolverOpinion> => Option<&SolverOpinion>,
+        found: Found,
     } keys by hand
+}
+
+/// What a report was made from, so that further studies need not find it again.
+#[derive(Clone)]
+struct Found(Arc<Assessment>);
+
+/// Reports that say the same are equal.
+impl PartialEq for Found {
+    fn eq(&self, _: &Self) -> bool {
+        true
+    }
+}
+
+impl std::fmt::Debug for Found {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.write_str("..")
+    }
 }
 
 keys!(Report, |report| {
@@ -87,6 +109,7 @@ keys!(Report, |report| {
     equilibria: report.equilibria(),
     loop: report.sustaining_loop(),
     witness: report.witness(),
+    solver: report.solver(),
     findings: report.findings(),
     accepted: report.accepted(),
     coverage: report.coverage(),
@@ -251,11 +274,17 @@ impl Report {
             cliffs: Vec::new(),
             blast_radius: Vec::new(),
             witness: None,
+            solver: survey.opinion.clone(),
+            found: Found(Arc::new(survey.clone())),
             bad_minute,
             caveats: survey.doubts.iter().chain(&survey.remarks).cloned().chain(assumptions).collect(),
         };
         report.headline = headline::sentence(model, survey, &report);
         report
+    }
+
+    pub(crate) fn found(&self) -> &Assessment {
+        &self.found.0
     }
 
     /// Adds what the simulator found. If the two engines cannot both be right, the verdict is unknown.

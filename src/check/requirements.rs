@@ -54,7 +54,7 @@ pub(crate) fn passes_cheaply(model: &Model) -> Option<bool> {
     let needs_thresholds = required(model)
         .iter()
         .any(|requirement| matches!(requirement, Requirement::ExitLoadAtLeast(_)) || requirement.is_about_odds());
-    let survey = if needs_thresholds { super::survey(model) } else { super::resting_states(model) };
+    let survey = if needs_thresholds { super::survey(model) } else { super::screened(model) };
     let verdict = Some(Verdict::of(&survey)).filter(|&verdict| verdict != Verdict::Unknown)?;
     let (simulated, solved): (Vec<_>, Vec<_>) =
         required(model).iter().partition(|requirement| requirement.scenario().is_some() || requirement.is_about_odds());

@@ -20,7 +20,9 @@ pub(super) fn assess(model: &Model, goal: Goal<'_>) -> Assessment {
         Goal::Verdict | Goal::SecondOpinion | Goal::WeakPoints | Goal::ServiceInWhole(_) => {
             fixed_point::resting_states(model)
         }
-        Goal::NormalDay | Goal::Service(_) => Survey::of_day(nominal(model), fixed_point::resting(model)),
+        Goal::NormalDay | Goal::FullQueue(_) | Goal::Service(_) => {
+            Survey::of_day(nominal(model), fixed_point::resting(model))
+        }
     };
     let mut found = Assessment::new(survey, Method::Solver, goal);
     if goal == Goal::Verdict {
@@ -33,7 +35,9 @@ pub(super) fn assess(model: &Model, goal: Goal<'_>) -> Assessment {
     let lowest = found.exit.as_ref().map_or(f64::from(goal != Goal::Everything), |exit| exit.scale.estimate);
     let worst = bottleneck(model, &found).filter(|_| matches!(verdict, Verdict::Vulnerable | Verdict::Overloaded));
     let is_asked = |service: usize| match goal {
-        Goal::NormalDay | Goal::Service(_) | Goal::ServiceInWhole(_) => goal.asks_about(model.service_name(service)),
+        Goal::NormalDay | Goal::FullQueue(_) | Goal::Service(_) | Goal::ServiceInWhole(_) => {
+            goal.asks_about(model.service_name(service))
+        }
         _ => worst.is_some_and(|worst| worst != service),
     };
     let (day, scale) = match (verdict, &found.tip) {

@@ -4,7 +4,7 @@
 //! model looks better is put through the ordeal that set the other's threshold, with the same seeds and many runs. If it
 //! fails that, both thresholds are measured again with that one ordeal.
 
-use super::side::{FAR, Limit, Pair};
+use super::side::{FAR, Limit, Pair, Side};
 use crate::{
     check::{Ordeal, Shown},
     survey::Interval,
@@ -16,6 +16,9 @@ const LEAST: f64 = 0.05;
 const BY_BAD_LUCK: f64 = 0.6;
 /// So the earlier model is then tried at these factors on the load too, each of which takes its runs another way.
 const REPEATS: [f64; 3] = [0.99, 1.01, 1.02];
+/// A recovery is far slower if it takes this many times as long, and more seconds than two of Kubernetes' longest back-offs.
+const FAR_SLOWER: f64 = 3.0;
+const LONG_RECOVERY: f64 = 600.0;
 
 #[allow(clippy::large_enum_variant, reason = "it is only returned, and never kept")]
 pub(super) enum Fall {
@@ -125,9 +128,21 @@ impl<'a> Contest<'a> {
                     || ordeal.threshold(&self.pair.old.model, bar, LEAST),
                     || self.is.ordeal.threshold(&self.pair.new.model, failed, LEAST),
                 );
-                self.measured_again(was, is, &ordeal)
+                match self.measured_again(was, is, &ordeal) {
+                    Fall::Held if self.was.scale.estimate > bar && self.recovers_far_slower() => self.fell(),
+                    other => other,
+                }
             }
         }
+    }
+
+    /// Where a backlog takes hours to drain, one ordeal leaves both models down for as long as anyone watches. The time
+    /// that a bad minute takes then tells them apart.
+    fn recovers_far_slower(&self) -> bool {
+        let time = |side: &Side| side.found.trials.bad_minute.as_ref().map(|&(_, time)| time);
+        let times = time(&self.pair.old).zip(time(&self.pair.new));
+        self.is.ordeal != Ordeal::NormalDay
+            && times.is_some_and(|(was, is)| is > FAR_SLOWER * was && is > LONG_RECOVERY)
     }
 
     /// Whether the earlier model comes through an ordeal at the load `bar`.

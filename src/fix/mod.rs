@@ -3,6 +3,7 @@
 //! The solver finds the candidates, and the whole check, witness included, has to pass each before it is offered.
 
 mod cost;
+mod dead_ends;
 mod search;
 mod weak_points;
 
@@ -12,9 +13,9 @@ use search::Search;
 pub(crate) use weak_points::clear_weak_points;
 
 use crate::{
-    Model, Rate, Setting,
-    advice::remedies::{self, Change, Remedy},
-    check::{Checker, Method, Report, Threshold, Verdict, WeakPoint, bottleneck, judged, survey},
+    Model, Setting,
+    advice::remedies::{self, Change},
+    check::{Checker, Method, Report, Threshold, Verdict, bottleneck, judged, survey},
     model::FindingCode,
     units::Ratio,
 };
@@ -119,7 +120,13 @@ pub fn fix(model: &Model) -> Advice {
     let found = survey(model);
     let solved = Checker::new(model).without_witness().report(found.clone());
     // A failure needs no witness to be worth fixing, but a pass does to be believed.
-    let report = if solved.passes() == Some(true) { Checker::new(model).report(found.clone()) } else { solved };
+    let report = if solved.passes() == Some(true) { Checker::new(model).report(found) } else { solved };
+    fix_checked(model, &report)
+}
+
+/// The same for a model that has been checked.
+pub(crate) fn fix_checked(model: &Model, report: &Report) -> Advice {
+    let found = report.found();
     let mut advice = Advice {
         headline: format!("Nothing to fix. {}", report.headline()),
         already_passes: report.passes() == Some(true),
@@ -135,7 +142,7 @@ pub fn fix(model: &Model) -> Advice {
     let is_large = weak > 2 || (weak > 0 && services > if found.method == Method::Solver { 16 } else { 4 });
     let remedies = match found.weak_points.first().filter(|_| is_large) {
         Some(weakest) => remedies::popular_at(model, &found.idle, weakest.service),
-        None => remedies::all(model, &found, bottleneck(model, &found)),
+        None => remedies::all(model, found, bottleneck(model, found)),
     };
     // If the effort ran out for the model, it would for each change too.
     let is_hopeless = found.method == Method::Simulation && !found.doubts.is_empty();
@@ -152,8 +159,9 @@ pub fn fix(model: &Model) -> Advice {
             break;
         }
     }
-    advice.dead_ends =
-        remedies.par_iter().filter(|_| !is_hopeless).filter_map(|remedy| dead_end(model, &report, remedy)).collect();
+    if !is_hopeless {
+        advice.dead_ends = dead_ends::among(model, report, &remedies);
+    }
     advice.headline = match advice.fixes.first() {
         Some(best) => format!("The cheapest fix is to {}.", best.action),
         None if report.passes().is_none() => {
@@ -218,25 +226,4 @@ fn remaining(report: &Report) -> Option<String> {
         }
         verdict => Some(format!("It then meets the requirements, but is still {verdict}.")),
     }
-}
-
-fn dead_end(model: &Model, before: &Report, remedy: &Remedy) -> Option<DeadEnd> {
-    let ((name, why), change) = (remedy.if_useless?, remedy.changes.first()?);
-    let after = Checker::new(&model.with_settings(&change.settings).ok()?).without_witness().run();
-    let [was, is] =
-        [before, &after].map(|report| report.exit().map_or(f64::INFINITY, |exit| exit.load().as_per_second()));
-    // Two simulated searches differ by more than two solutions do.
-    let noise = if before.method() == Method::Solver { 0.03 } else { 0.06 };
-    let moved = match is / was {
-        ratio if !ratio.is_finite() => String::new(),
-        ratio if (ratio - 1.0).abs() < noise => format!(" The exit load stays at about {}.", Rate::computed(was)),
-        _ => format!(" The exit load goes from {} to {}.", Rate::computed(was), Rate::computed(is)),
-    };
-    // In a system with several weak points, it is no dead end if it clears the one that it was tried on.
-    let [was_weakest, is_weakest] = [before, &after].map(|report| report.weak_points().first().map(WeakPoint::service));
-    (after.passes() == Some(false) && (before.weak_points().len() < 2 || was_weakest == is_weakest)).then(|| DeadEnd {
-        name: name.to_owned(),
-        reason: format!("{why}{moved}"),
-        settings: change.settings.clone(),
-    })
 }

@@ -10,7 +10,7 @@ use rayon::prelude::*;
 use crate::{
     Model,
     advice::remedies::{self, Approach, Change},
-    check::{Goal, assess},
+    check::{Goal, assess, is_weak_at_rest},
 };
 
 /// Clearing one weak point can uncover another, which it shielded.
@@ -50,7 +50,11 @@ fn clear_all(model: &Model, margin: f64, approach: Approach, first: (Vec<String>
         for (turn, name) in weak.iter().enumerate() {
             // One that is back was tipped by something that its slice does not see.
             let goal = if mended.contains(name) { Goal::ServiceInWhole(name) } else { Goal::Service(name) };
+            // A change that leaves the solver's bad state is not worth a trial, even if a restart might end that.
             let is_cleared = |model: &Model| {
+                if is_weak_at_rest(&model.scaled(margin), name) {
+                    return false;
+                }
                 trials.set(trials.get() + if mended.contains(name) { 2 } else { 1 });
                 let found = (approach == Approach::Retries || trials.get() <= most_trials)
                     .then(|| judged(model, margin, goal))

@@ -1,7 +1,7 @@
 //! How one attempt ends, given the state of the service that it is sent to.
 
-use super::{component::Component, mechanisms::queue::Waiting, persistence::Persistence, times::Times, work};
-use crate::model::{Service, Work};
+use super::{component::Component, mechanisms::queue::Waiting, serving::Serving, times::Times, work};
+use crate::model::Service;
 
 /// Stands in for a time that never comes, so that it can be added and averaged like any other.
 pub(super) const NEVER: f64 = 1e13;
@@ -9,19 +9,12 @@ pub(super) const NEVER: f64 = 1e13;
 /// Times that are meant to be equal, such as 3 × 100 ms and 300 ms, may differ by this share in floating point.
 pub(super) const TIE: f64 = 1e-12;
 
-/// A service as its callers see it.
-#[derive(Clone, Debug)]
-pub(super) struct Response {
-    pub waiting: Waiting,
-    /// From the moment a worker takes an attempt until it succeeds, or fails, if nobody interrupts it.
-    pub succeeds: Times,
-    pub fails: Times,
-    pub persistence: Persistence,
-    /// Its own work, as things stand.
-    pub work: Work,
-    /// The shares of its failures that nobody retries, and that it passes on as rejections.
-    pub finals: f64,
-    pub refusals: f64,
+/// A service as the callers of one of its endpoints see it.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Response<'a> {
+    pub service: &'a Service,
+    pub waiting: &'a Waiting,
+    pub serving: &'a Serving,
 }
 
 /// The ends of a share of attempts, and when they come.
@@ -35,9 +28,10 @@ pub(super) struct Attempt {
     pub for_waiting: f64,
 }
 
-impl Response {
+impl Response<'_> {
     /// The attempts in `sent` that the queue accepts, if their caller leaves at `leaves`. `blank` gives the cells.
-    pub fn attempt(&self, service: &Service, sent: Component, leaves: f64, blank: &Times) -> Attempt {
+    pub fn attempt(&self, sent: Component, leaves: f64, blank: &Times) -> Attempt {
+        let Self { service, serving, .. } = *self;
         let limit = leaves * (1.0 + TIE);
         let (mut succeeded, mut errored, mut dropped) = (blank.blank(), blank.blank(), blank.blank());
         let (mut timed_out, mut late_anyway) = (sent.share * self.waiting.stranded, 0.0);
@@ -65,16 +59,22 @@ impl Response {
             }
             // The one case that a user can check by hand, and that decides `broken`, is worked out exactly.
             if taken.variance == 0.0 && service.calls.is_empty() {
-                let in_time = work::between(self.work, f64::NEG_INFINITY, limit - taken.mean);
+                let in_time = work::between(serving.work, f64::NEG_INFINITY, limit - taken.mean);
                 let (in_time, late) = (taken.then(in_time), taken.times(1.0 - in_time.share));
                 end(&mut succeeded, (in_time.times(service.spared()), late));
                 end(&mut errored, (in_time.times(1.0 - service.spared()), Component::EMPTY));
             } else {
                 let least = if taken.variance == 0.0 { taken.mean } else { 0.0 };
-                self.succeeds
+                serving
+                    .ends
+                    .succeeded
                     .components()
                     .for_each(|rest| end(&mut succeeded, taken.then(rest).split_above(least, limit)));
-                self.fails.components().for_each(|rest| end(&mut errored, taken.then(rest).split_above(least, limit)));
+                serving
+                    .ends
+                    .failed
+                    .components()
+                    .for_each(|rest| end(&mut errored, taken.then(rest).split_above(least, limit)));
             }
         }
         let for_waiting = if timed_out > late_anyway { 1.0 - late_anyway / timed_out } else { 0.0 };

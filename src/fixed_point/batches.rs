@@ -30,10 +30,11 @@ impl Batches {
     }
 
     /// The attempts that these lead to if each makes `calls` calls, and each call `attempts` that come as `own`.
-    pub fn through(self, calls: f64, attempts: f64, own: Self) -> Self {
+    /// The calls take as long as `in_a_row` of them do.
+    pub fn through(self, calls: f64, in_a_row: f64, attempts: f64, own: Self) -> Self {
         let (above, beside) = (self.excess_dispersion * calls * attempts, (calls - 1.0).max(0.0) * attempts);
         let excess_dispersion = above + beside + own.excess_dispersion;
-        let span = above * (self.span + own.span) + beside * calls * own.span + own.excess_dispersion * own.span;
+        let span = above * (self.span + own.span) + beside * in_a_row * own.span + own.excess_dispersion * own.span;
         if excess_dispersion > 0.0 {
             Self { excess_dispersion, span: span / excess_dispersion }
         } else {

@@ -6,24 +6,36 @@ use super::{
     attempt::{Attempt, NEVER, Response},
     batches::Batches,
     component::Component,
+    ends::Ends,
     mechanisms::{
+        balancer::same_queue,
         budget::{Traffic, allowed_share},
+        bulkhead::blocked_share,
+        hedge::Hedged,
         retry::{Chain, pauses},
     },
     persistence::Persistence,
     times::Times,
 };
-use crate::model::{Call, Failure, Service, or_never};
+use crate::model::{Call, Failure, or_never};
+
+/// A bulkhead's refusals change the attempts that meet it, but so little that this many rounds settle them.
+const BULKHEAD_ROUNDS: usize = 3;
+/// A budget or a bulkhead that stops under this share of the attempts is left out.
+const UNFELT: f64 = 1e-9;
 
 /// What one call amounts to, on average.
 #[derive(Clone, Debug)]
 pub(super) struct Outcome {
-    pub succeeded: Times,
-    pub failed: Times,
+    pub ends: Ends,
+    /// The share of the successes that took a fallback further down.
+    pub degraded: f64,
     /// Attempts that find the queue as any arrival would.
     pub fresh: f64,
     /// Retries that meet the same full queue that has just rejected them.
     pub repeats: f64,
+    /// Attempts that the caller's own bulkhead refuses.
+    pub blocked: f64,
     /// The sum over the fresh attempts of how many came before each in its call.
     pub earlier: f64,
     /// How long the caller would wait for the fresh attempts.
@@ -43,10 +55,10 @@ pub(super) struct Outcome {
 
 impl Outcome {
     pub fn empty(horizon: f64) -> Self {
-        let (succeeded, failed) = (Times::new(horizon), Times::new(horizon));
         Self {
-            succeeded,
-            failed,
+            ends: Ends { succeeded: Times::new(horizon), failed: Times::new(horizon) },
+            degraded: 0.0,
+            blocked: 0.0,
             fresh: 0.0,
             repeats: 0.0,
             earlier: 0.0,
@@ -69,7 +81,16 @@ impl Outcome {
     }
 
     pub fn mean_time(&self) -> f64 {
-        (self.succeeded.total_time() + self.failed.total_time()).max(0.0)
+        self.ends.mean_time()
+    }
+
+    /// The chance that none of so many good answers has taken a fallback.
+    pub fn intact(&self, count: f64) -> f64 {
+        if self.degraded == 0.0 {
+            1.0
+        } else {
+            (1.0 - self.degraded).powf(count.floor()) * (1.0 - count.fract() * self.degraded)
+        }
     }
 }
 
@@ -78,7 +99,7 @@ impl Outcome {
 /// `rate` is the calls a second from each process.
 pub(super) fn outcome(
     call: &Call,
-    callee: (&Service, &Response),
+    response: Response<'_>,
     time_left: Option<&Times>,
     horizon: f64,
     rate: f64,
@@ -100,39 +121,55 @@ pub(super) fn outcome(
     }
     let horizon = horizon.min(or_never(call.deadline));
     let timeout = or_never(call.timeout).min(NEVER);
-    let (service, response) = callee;
-    let whole = response.attempt(service, Component::at(1.0, call.round_trip.as_secs()), timeout, &Times::new(horizon));
-    let follow = |allowed: f64| {
+    let whole = response.attempt(Component::at(1.0, call.round_trip.as_secs()), timeout, &Times::new(horizon));
+    let follow = |allowed: f64, blocked: f64| {
         let served = 1.0 - response.waiting.rejected - response.waiting.stranded - whole.dropped.share();
         let served_in_vain = (1.0 - whole.succeeded.share() / served.max(1e-12)).clamp(0.0, 1.0);
-        let out = Outcome { served_in_vain, ..Outcome::empty(horizon) };
-        let mut chain = Chain { call, service, response, timeout, whole: &whole, allowed, out };
+        let out = Outcome { served_in_vain, degraded: response.serving.degraded, ..Outcome::empty(horizon) };
+        let mut chain = Chain { call, response, timeout, whole: &whole, allowed, blocked, out };
         deadlines.iter().for_each(|&deadline| chain.follow(deadline));
-        let all = chain.out.succeeded.share() + chain.out.failed.share();
+        let mut out = chain.out;
+        let all = out.ends.succeeded.share() + out.ends.failed.share();
         debug_assert!((all - 1.0).abs() < 1e-4, "calls were lost");
         // Each layer of retries multiplies the rounding error of the one below by its attempts.
         if (all - 1.0).abs() > 1e-9 && all > 0.0 {
-            (chain.out.succeeded, chain.out.failed) =
-                (chain.out.succeeded.times(all.recip()), chain.out.failed.times(all.recip()));
+            out.ends = out.ends.times(all.recip());
         }
-        Outcome { persistence: persistence(response, &whole, chain.out.failed.share()), ..chain.out }
+        out.persistence = persistence(response, &whole, out.ends.failed.share());
+        let Some(hedge) = call.hedge else { return out };
+        let waits_again = same_queue(response.service) * response.waiting.still_long(hedge.after.as_secs());
+        let deadline = deadlines.iter().map(|deadline| deadline.share * deadline.mean).sum();
+        Hedged { hedge, alone: &out, deadline, waits_again: waits_again * (1.0 - response.waiting.immediate) }
+            .outcome(allowed)
     };
-    let unlimited = follow(1.0);
-    let allowed = |budget| allowed_share(budget, &unlimited.wanted, traffic(call, response, &whole, rate));
-    match call.budget().map(allowed) {
-        Some(allowed) if allowed < 1.0 - 1e-9 => follow(allowed),
-        _ => unlimited,
+    let mut outcome = follow(1.0, 0.0);
+    if call.budget().is_none() && call.concurrency.is_none() {
+        return outcome;
     }
+    let traffic = traffic(call, response, &whole, rate);
+    let allowed = call.budget().map_or(1.0, |budget| allowed_share(budget, &outcome.wanted, traffic));
+    if allowed < 1.0 - UNFELT {
+        outcome = follow(allowed, 0.0);
+    }
+    for _ in 0..BULKHEAD_ROUNDS {
+        let offered = rate * (outcome.fresh + outcome.repeats + outcome.blocked);
+        match blocked_share(call, offered * traffic.attempt_time) {
+            blocked if blocked > UNFELT => outcome = follow(allowed, blocked),
+            _ => break,
+        }
+    }
+    outcome
 }
 
-fn traffic(call: &Call, response: &Response, first: &Attempt, rate: f64) -> Traffic {
+fn traffic(call: &Call, response: Response<'_>, first: &Attempt, rate: f64) -> Traffic {
     let errors = first.errored.share();
     let kinds = [
         (Failure::Timeout, first.timed_out),
-        (Failure::Rejected, response.waiting.rejected + first.dropped.share() + errors * response.refusals),
-        (Failure::Error, errors * (1.0 - response.finals - response.refusals)),
+        (Failure::Rejected, response.waiting.rejected + first.dropped.share() + errors * response.serving.refusals),
+        (Failure::Error, errors * (1.0 - response.serving.finals - response.serving.refusals)),
     ];
-    let retried = kinds.into_iter().filter(|&(kind, _)| call.retries().is_some_and(|retry| retry.covers(kind)));
+    let is_retried = |kind| call.hedge.is_some() || call.retries().is_some_and(|retry| retry.covers(kind));
+    let retried = kinds.into_iter().filter(|&(kind, _)| is_retried(kind));
     let answered = first.succeeded.total_time() + first.errored.total_time() + first.dropped.total_time();
     Traffic {
         rate,
@@ -146,11 +183,11 @@ fn traffic(call: &Call, response: &Response, first: &Attempt, rate: f64) -> Traf
 }
 
 /// Only a call's first attempt meets what the last call met, and the call fails again only if the others fail too.
-fn persistence(response: &Response, first: &Attempt, calls_failing: f64) -> Persistence {
+fn persistence(response: Response<'_>, first: &Attempt, calls_failing: f64) -> Persistence {
     let firsts_failing = (1.0 - first.succeeded.share()).max(calls_failing);
     let causes = [
         (response.waiting.rejected, response.waiting.persistence_when_full()),
-        (first.errored.share(), response.persistence),
+        (first.errored.share(), response.serving.persistence),
     ];
     Persistence::mixed(causes, firsts_failing * firsts_failing / calls_failing)
 }

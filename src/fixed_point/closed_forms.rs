@@ -132,9 +132,9 @@ fn a_cache_hits_as_a_renewal_process_does() -> Result<(), Error> {
 
 #[test]
 fn batches_of_a_fixed_size_have_that_index_of_dispersion() {
-    let three = Batches::default().through(3.0, 1.0, Batches::default());
+    let three = Batches::default().through(3.0, 3.0, 1.0, Batches::default());
     assert_near(1.0 + three.excess_dispersion, 3.0, 1e-12);
-    assert_near(1.0 + three.through(2.0, 1.0, Batches::default()).excess_dispersion, 6.0, 1e-12);
+    assert_near(1.0 + three.through(2.0, 2.0, 1.0, Batches::default()).excess_dispersion, 6.0, 1e-12);
     // Binomial thinning: 1 + p (I − 1).
     assert_near(1.0 + three.thinned(0.25).excess_dispersion, 1.5, 1e-12);
 }
@@ -150,5 +150,109 @@ fn the_exit_load_is_what_a_full_service_completes_over_the_attempts() -> Result<
     assert_near(exit("", "retry: (attempts: 2, cost: 3)")?, 1000.0 / (1.0 + 3.0), 0.01);
     assert_near(exit(r#"error_cost: "25ms""#, "")?, 1000.0 / 1.5, 0.01);
     assert_near(exit("slowdown: (doubles_at_backlog: 5000)", "")?, 1000.0 / 5.0, 0.01);
+    Ok(())
+}
+
+/// A pool with room to spare that makes `calls` of a leaf like it, whose work is `work`.
+fn calling(calls: &str, work: &str, client: &str) -> Result<Snapshot, Error> {
+    let text = format!(
+        r#"(services: {{"s": (workers: 900, work: Fixed("0s"), calls: [{calls}]), "a": (workers: 900, {work}), "b": (workers: 900, {work})}},
+            clients: {{"c": (load: Poisson("10/s"), call: (to: "s", {client}))}})"#
+    );
+    Ok(resting(&Model::from_ron(&text)?))
+}
+
+const A_SECOND: &str = r#"work: Exponential("1s")"#;
+
+#[test]
+fn parallel_calls_take_as_long_as_their_order_statistic() -> Result<(), Error> {
+    // The kth of n exponential times comes after 1/n + 1/(n − 1) + … + 1/(n − k + 1).
+    let cases = [
+        (r#"(to: "a", parallel: true), (to: "b", parallel: true)"#, 1.5, 0.03),
+        (r#"(to: "a", parallel: true), (to: "b", parallel: true, new_group: true)"#, 2.0, 1e-6),
+        (r#"(to: "a", parallel: true, count: 5)"#, 137.0 / 60.0, 0.05),
+        (r#"(to: "a", parallel: true, count: 5, need: 3)"#, 47.0 / 60.0, 0.07),
+    ];
+    for (calls, time, tolerance) in cases {
+        assert_near(calling(calls, A_SECOND, "")?.services[0].hold, time, tolerance);
+    }
+    Ok(())
+}
+
+#[test]
+fn a_quorum_succeeds_by_the_binomial_law() -> Result<(), Error> {
+    let failing = r#"work: Fixed("1s"), errors: "20%""#;
+    // 0.8³, and that with 3 × 0.8² × 0.2.
+    for (need, success) in [(3, 0.512), (2, 0.896)] {
+        let calls = format!(r#"(to: "a", parallel: true, count: 3, need: {need})"#);
+        assert_near(calling(&calls, failing, "")?.success(), success, 1e-6);
+    }
+    Ok(())
+}
+
+#[test]
+fn endpoints_share_a_queue_and_keep_their_own_work_and_calls() -> Result<(), Error> {
+    let state = resting(&Model::from_ron(
+        r#"(services: {
+            "s": (workers: 1, work: Fixed("1s"), blocking: false, calls: [(to: "a")],
+                  endpoints: {"short": (work: Fixed("0.1s"), calls: []), "long": ()}),
+            "a": (workers: 99, work: Fixed("2s")),
+        }, clients: {
+            "many": (load: Poisson("3/s"), call: (to: "s", endpoint: "short")),
+            "few": (load: Poisson("0.5/s"), call: (to: "s", endpoint: "long")),
+        })"#,
+    )?);
+    // Pollaczek and Khinchine: Σ λ·S² ÷ (2(1 − ρ)), with ρ = 0.8.
+    let wait = (3.0 * 0.01 + 0.5) / 0.4;
+    assert_near(state.clients[0].latency, wait + 0.1, 5e-3);
+    assert_near(state.clients[1].latency, wait + 3.0, 5e-3);
+    assert_near(state.services[1].attempts, 0.5, 5e-3);
+    Ok(())
+}
+
+#[test]
+fn a_bulkhead_is_erlangs_loss_system() -> Result<(), Error> {
+    let chances = birth_death(10, |_| 10.0, |inside| inside);
+    assert_near(calling(r#"(to: "a", concurrency: 10)"#, A_SECOND, "")?.success(), 1.0 - chances[10], 5e-3);
+    Ok(())
+}
+
+#[test]
+fn a_fallback_costs_its_work_or_its_call_and_is_no_full_success() -> Result<(), Error> {
+    let failing = r#"work: Fixed("1s"), errors: "20%""#;
+    let local = calling(r#"(to: "a", fallback: Local(Fixed("3s")))"#, failing, "")?;
+    assert_near(local.services[0].hold, 1.0 + 0.2 * 3.0, 1e-6);
+    assert_near(local.success(), 0.8, 1e-6);
+    let standby = calling(r#"(to: "a", fallback: NextCall), (to: "b")"#, failing, "")?;
+    assert_near(standby.services[2].attempts, 0.2 * 10.0, 5e-3);
+    assert_near(standby.success(), 0.8, 1e-6);
+    Ok(())
+}
+
+#[test]
+fn a_hedge_is_sent_for_the_slow_share_and_halves_what_is_left_of_it() -> Result<(), Error> {
+    let state = calling(r#"(to: "a", hedge: (after: "2s"))"#, A_SECOND, "")?;
+    let slow = (-2f64).exp();
+    assert_near(state.services[1].attempts, 10.0 * (1.0 + slow), 0.02);
+    assert_near(state.services[0].hold, 1.0 - slow / 2.0, 0.03);
+    Ok(())
+}
+
+#[test]
+fn a_cpu_limit_is_processor_sharing_and_caps_what_is_served() -> Result<(), Error> {
+    // With work of ten periods, a time in the system of S ÷ (1 − ρ).
+    let limited =
+        r#"workers: 200, work: Exponential("1s"), slowdown: (cores: 1, quota_period: "100ms"), queue: (limit: 0)"#;
+    assert_near(state(limited, r#"Poisson("0.6/s")"#, "")?.1.hold, 2.5, 0.06);
+    assert_near(state(limited, r#"Poisson("4/s")"#, "")?.0.goodput, 1.0, 0.01);
+    Ok(())
+}
+
+#[test]
+fn an_autoscaler_rests_at_its_target_until_it_has_no_more() -> Result<(), Error> {
+    let fleet = r#"instances: 2, workers: 10, work: Fixed("1s"), autoscale: (max: 8, target: "50%")"#;
+    for (load, capacity) in [(5, 20.0), (25, 50.0), (70, 80.0)] {
+        assert_near(state(fleet, &format!(r#"Poisson("{load}/s")"#), "")?.1.capacity, capacity, 0.02);
+    }
     Ok(())
 }

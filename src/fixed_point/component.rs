@@ -84,6 +84,35 @@ impl Component {
         Self::new(share, [self.mean + b * gap, variance, a * self.third + b * other.third + apart])
     }
 
+    /// The later of two independent times. The one that varies less stands as two points with its three cumulants.
+    pub fn later_of(self, other: Self) -> Self {
+        let (narrow, wide) = if self.variance < other.variance { (self, other) } else { (other, self) };
+        let with_point = |point: Self| {
+            let (under, over) = wide.split(point.mean);
+            Self::at(under.share, point.mean).merged(over).times(point.share)
+        };
+        if narrow.variance == 0.0 {
+            return with_point(narrow);
+        }
+        let [low, high] = narrow.two_points();
+        with_point(low).merged(with_point(high))
+    }
+
+    pub fn earlier_of(self, other: Self) -> Self {
+        self.stretched(-1.0).later_of(other.stretched(-1.0)).stretched(-1.0)
+    }
+
+    /// Gauss's quadrature. The variance has to be above zero.
+    fn two_points(self) -> [Self; 2] {
+        let lean = self.third / self.variance / 2.0;
+        let reach = (lean * lean + self.variance).sqrt();
+        let upper_share = (1.0 - lean / reach) / 2.0;
+        [
+            Self::at(self.share * (1.0 - upper_share), self.mean + lean - reach),
+            Self::at(self.share * upper_share, self.mean + lean + reach),
+        ]
+    }
+
     /// With every longer time cut off at `limit`.
     pub fn at_most(self, limit: f64) -> Self {
         let (under, over) = self.split(limit);

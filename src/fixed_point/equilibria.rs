@@ -5,7 +5,6 @@ use super::{
     settle::{Axis, Settling},
     stability::Stability,
     state::State,
-    suspects::SMALL,
 };
 use crate::{
     bisection::Bracket,
@@ -41,7 +40,7 @@ impl<'a> Equilibria<'a> {
         let mut state = start.clone();
         state.scale = 1.0;
         let scope = &model.graph().order;
-        let (tolerance, most_rounds) = if scope.len() <= SMALL { (1e-7, 400) } else { (1e-4, 150) };
+        let (tolerance, most_rounds) = if network.is_thorough { (1e-7, 400) } else { (1e-4, 150) };
         let settled = network.settle(&mut state, Settling { scope, pinned: &[], tolerance, most_rounds })
             || network.settle(&mut state, Settling { scope, pinned: &[], tolerance: 1e-2, most_rounds });
         if !settled {
@@ -77,7 +76,7 @@ impl<'a> Equilibria<'a> {
         }
         self.resting.sort_by(|a, b| b.goodput().total_cmp(&a.goodput()));
         let mut edges: Vec<State> = Vec::new();
-        let pairs = if model.graph().order.len() <= SMALL { self.resting.len() } else { self.resting.len().min(2) };
+        let pairs = if network.is_thorough { self.resting.len() } else { self.resting.len().min(2) };
         for worse in 1..pairs {
             for (state, attracting) in self.between(&self.resting[0], &self.resting[worse]) {
                 let is_known = |known: &[State]| known.iter().any(|other| self.same(other, &state));
@@ -114,11 +113,11 @@ impl<'a> Equilibria<'a> {
     /// The equilibria met while one queue is forced from one resting state to another, and whether each draws that
     /// queue back. Of the queues that differ most, the first that gives any is used.
     fn between(&self, better: &State, worse: &State) -> Vec<(State, bool)> {
-        let wait = |state: &State, service: usize| state.services[service].response.waiting.mean_wait();
+        let wait = |state: &State, service: usize| state.services[service].waiting.mean_wait();
         let mut keys: Vec<usize> = (0..better.services.len()).collect();
         keys.retain(|&service| worse.services[service].pressure > better.services[service].pressure);
         keys.sort_by(|&a, &b| (wait(worse, b) - wait(better, b)).total_cmp(&(wait(worse, a) - wait(better, a))));
-        let tries = if better.services.len() <= SMALL { 4 } else { 1 };
+        let tries = if self.network.is_thorough { 4 } else { 1 };
         let mut walks = keys.into_iter().take(tries).map(|key| self.walk(better, worse.services[key].pressure, key));
         walks.find(|found| found.iter().any(|(_, attracting)| !attracting)).unwrap_or_default()
     }
@@ -126,7 +125,7 @@ impl<'a> Equilibria<'a> {
     fn walk(&self, from: &State, to_pressure: f64, key: usize) -> Vec<(State, bool)> {
         let network = self.network;
         let (axis, scope) = (Axis::new(network, from, key), &network.model.graph().order);
-        let (tolerance, stride, halvings) = if scope.len() <= SMALL { (1e-6, 0.4, 26) } else { (1e-2, 1.5, 10) };
+        let (tolerance, stride, halvings) = if network.is_thorough { (1e-6, 0.4, 26) } else { (1e-2, 1.5, 10) };
         let held_at = |near: &State, position: f64| {
             let mut state = near.clone();
             state.services[key].pressure = axis.pressure(position);

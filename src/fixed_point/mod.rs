@@ -11,8 +11,10 @@ mod call;
 #[cfg(test)]
 mod closed_forms;
 mod component;
+mod ends;
 mod equilibria;
 mod feedback;
+mod flow;
 mod mechanisms;
 mod network;
 mod nominal;
@@ -21,6 +23,7 @@ mod plan;
 mod resting;
 mod roots;
 mod search;
+mod serving;
 mod settle;
 mod snapshot;
 mod stability;

@@ -1,14 +1,23 @@
 //! What the solver can work out about each service once, whatever the load.
 
-use super::{mechanisms::balancer::group, times::Times, visits, work};
-use crate::model::{Balancer, Budget, Caller, Load, Model, Slowdown, or_never};
+use super::{
+    mechanisms::{
+        balancer::group,
+        endpoint::{Kind, kinds},
+        parallel::most_at_once,
+    },
+    visits,
+};
+use crate::model::{Balancer, Budget, Call, Caller, Load, Model, Service, or_never};
 
 #[derive(Clone, Debug)]
 pub(super) struct ServicePlan {
     /// The shortest and the longest limit that this service's response time is compared with.
     pub horizon: f64,
     pub longest_patience: f64,
-    pub work: Times,
+    pub kinds: Vec<Kind>,
+    /// For each site that calls it, in the order of the graph: which of those it asks for.
+    pub kind_asked: Vec<usize>,
     /// The instances that behave as one queue, and the workers of those.
     pub group: f64,
     pub workers: f64,
@@ -40,8 +49,9 @@ pub(super) fn plans(model: &Model) -> Vec<ServicePlan> {
             workers: group(service) * service.workers.as_f64(),
             horizon: f64::INFINITY,
             longest_patience: 0.0,
-            work: Times::new(f64::INFINITY),
-            slows: service.slowdown != Slowdown::new(),
+            kinds: Vec::new(),
+            kind_asked: Vec::new(),
+            slows: service.slowdown.factor(service.workers.as_f64(), 1.0) != 1.0,
             lags: service.admission.rate.is_some() || service.error_cost.as_secs() > 0.0,
             heeds_patience: service.cancels
                 || service.queue.max_wait.is_some()
@@ -54,25 +64,25 @@ pub(super) fn plans(model: &Model) -> Vec<ServicePlan> {
             arrival_variation: 1.0,
         };
         for site in graph.incoming[index].iter().map(|&site| &graph.sites[site]) {
-            let (call, count) = (model.call(site), model.call(site).count.get());
+            let call = model.call(site);
             let (mut above, mut longest_above) = (f64::INFINITY, f64::INFINITY);
             match site.caller {
                 Caller::Client(client) => {
                     let client = &model.parts().clients[client];
                     (above, longest_above) = (or_never(client.within), or_never(client.within));
-                    plan.add_client(client.load, count, all_visits[index]);
+                    plan.add_client(client.load, call, all_visits[index]);
                 }
                 Caller::Service(caller, _) => {
                     let Some(upstream) = &plans[caller] else { continue };
                     (above, longest_above) =
                         (above.min(upstream.horizon), longest_above.min(upstream.longest_patience));
-                    let pool = model.service(caller).blocking.then(|| model.service(caller).all_workers());
-                    plan.add_caller(upstream, pool, count, open_visits[caller]);
+                    plan.add_caller(upstream, model.service(caller), call, open_visits[caller]);
                 }
             }
             plan.slows |= call.retries().is_some_and(|retry| retry.cost.get() != 1.0);
             plan.lags |= plan.slows
                 || call.cache.is_some()
+                || call.concurrency.is_some()
                 || matches!(call.budget(), Some(Budget::Window { .. } | Budget::InFlight { .. }));
             plan.horizon = plan.horizon.min(call.patience()).min(above);
             let patience = if call.patience().is_finite() { call.patience() } else { longest_above };
@@ -82,16 +92,17 @@ pub(super) fn plans(model: &Model) -> Vec<ServicePlan> {
         // Taking turns evens the arrivals out, and picking at random makes even ones random.
         plan.arrival_variation = plan.arrival_variation / groups
             + if service.balancer == Balancer::RoundRobin { 0.0 } else { 1.0 - 1.0 / groups };
-        plan.work = work::all(service.work, plan.horizon);
+        (plan.kinds, plan.kind_asked) = kinds(service, model.calls_to(index), plan.horizon);
         plans[index] = Some(plan);
     }
     plans.into_iter().flatten().collect()
 }
 
 impl ServicePlan {
-    fn add_client(&mut self, load: Load, count: f64, all_visits: f64) {
+    fn add_client(&mut self, load: Load, call: &Call, all_visits: f64) {
+        let count = call.count.get();
         if let Load::Users { count: users, think } = load {
-            self.users += users.as_f64();
+            self.users += users.as_f64() * most_at_once(call);
             self.think = self.think.max(think.as_secs() / count.max(1e-9));
             return;
         }
@@ -104,16 +115,19 @@ impl ServicePlan {
         }
     }
 
-    fn add_caller(&mut self, upstream: &Self, pool: Option<f64>, count: f64, open_visits: f64) {
-        match pool {
-            Some(workers) if open_visits > 0.0 || workers < upstream.pooled + upstream.users => self.pooled += workers,
-            _ => {
-                self.pooled += upstream.pooled;
-                self.users += upstream.users;
-                self.open_rate += upstream.open_rate * count;
-            }
+    fn add_caller(&mut self, upstream: &Self, caller: &Service, call: &Call, open_visits: f64) {
+        let count = call.count.get();
+        let at_once = most_at_once(call);
+        // An earlier trouble may have left an autoscaled pool at its largest.
+        let pool = caller.most_instances() * caller.workers.as_f64();
+        if caller.blocking && (open_visits > 0.0 || pool < upstream.pooled + upstream.users) {
+            self.pooled += pool * at_once;
+        } else {
+            self.pooled += upstream.pooled * at_once;
+            self.users += upstream.users * at_once;
+            self.open_rate += upstream.open_rate * count;
         }
-        let think = if open_visits > 0.0 { f64::INFINITY } else { upstream.think + upstream.work.total_time() };
+        let think = if open_visits > 0.0 { f64::INFINITY } else { upstream.think + upstream.kinds[0].work.mean() };
         self.think = self.think.max(think / count.max(1e-9));
     }
 }

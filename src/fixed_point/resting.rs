@@ -65,7 +65,7 @@ pub(crate) fn after_overload(model: &Model, service: usize, scale: f64) -> After
     let mut aftermath = Aftermath::Nothing;
     for overload in [MILD].into_iter().chain(costs.then_some(HARD)) {
         let state = network.after_saturating(&calm, scale, &[service], &model.graph().order, overload);
-        let [was, is] = [&calm, &state].map(|state| state.services[service].response.waiting.busy);
+        let [was, is] = [&calm, &state].map(|state| state.services[service].waiting.busy);
         if !state.is_healthy(model) {
             let snapshot = network.snapshot(&state);
             return Aftermath::Down(snapshot, network.exit(state).map_or(0.0, |edge| edge.outside.scale));

@@ -58,7 +58,7 @@ pub(crate) fn survey(model: &Model) -> Survey {
             found.add(&top);
         }
         let lowest_load =
-            if (2..=SMALL).contains(&idle.services.len()) { network.safe_below(&idle) } else { f64::INFINITY };
+            if network.is_thorough && idle.services.len() > 1 { network.safe_below(&idle) } else { f64::INFINITY };
         let mut search = Search { network: &network, found, exit: None, top, lowest_load };
         if let Ok(tip) = &tip {
             survey.tip = Some(threshold(&network, &tip.inside, &tip.outside));
@@ -152,7 +152,6 @@ impl Search<'_> {
     fn saturate(&mut self, calm: &State, doubts: &mut Vec<String>) -> Option<(usize, f64)> {
         let (network, graph) = (self.network, self.network.model.graph());
         let suspects = network.suspects(calm);
-        let is_small = graph.order.len() <= SMALL;
         let everything: Vec<usize> =
             graph.order.iter().copied().filter(|&index| calm.services[index].attempts > 0.0).collect();
         if everything.len() > 1 {
@@ -165,7 +164,7 @@ impl Search<'_> {
             }
             let decides = safe_below <= 1.0 && self.found.all_healthy();
             let allowed = network.model.allowance(if decides { DECIDING_EFFORT } else { REFINING_EFFORT * size });
-            if !is_small && network.effort.get() - start > allowed {
+            if graph.order.len() > SMALL && network.effort.get() - start > allowed {
                 let left = suspects[tried..].iter().filter(|suspect| suspect.safe_below <= self.frontier()).count();
                 if decides {
                     doubts.push(format!("{left} services could not be tried within the effort allowed"));
@@ -174,7 +173,7 @@ impl Search<'_> {
             }
             let scope = network.surroundings(service);
             self.try_at_both_loads(calm, &[service], &scope, MILD);
-            if is_small || network.model.service(service).reject_cost.as_secs() > 0.0 {
+            if network.is_thorough || network.model.service(service).reject_cost.as_secs() > 0.0 {
                 self.try_at_both_loads(calm, &[service], &scope, HARD);
             }
         }
@@ -184,7 +183,7 @@ impl Search<'_> {
     fn try_at_both_loads(&mut self, calm: &State, services: &[usize], scope: &[usize], overload: f64) {
         let model = self.network.model;
         // A large model lists one bad state, not one for each of its services.
-        if model.graph().order.len() <= SMALL || self.found.all_healthy() {
+        if self.network.is_thorough || self.found.all_healthy() {
             let state = self.network.after_saturating(calm, 1.0, services, scope, overload);
             if !state.is_healthy(model) || scope.len() == model.graph().order.len() {
                 let state = self.found.add(&state);

@@ -8,21 +8,22 @@ impl Network<'_> {
         let requests: Vec<f64> = state.clients.iter().map(|client| client.requests).collect();
         let unretried = visits(self.model, &requests);
         let service = |index: usize| {
-            let (this, waiting) = (&state.services[index], &state.services[index].response.waiting);
+            let (this, waiting) = (&state.services[index], &state.services[index].waiting);
             let repeats: f64 = self.model.graph().incoming[index].iter().map(|&site| state.calls[site].repeats).sum();
             let spec = self.model.service(index);
+            let work = this.plain_time();
             let rejections = (this.attempts - repeats) * waiting.rejected + repeats;
             ServiceFigures {
                 attempts: this.attempts,
                 amplification: if unretried[index] > 0.0 { this.attempts / unretried[index] } else { 1.0 },
                 hold: this.hold,
-                cores: this.attempts * spec.work.mean(),
+                cores: this.attempts * work,
                 slowdown: this.slowdown,
                 tripped: 0.0,
                 outages: [0.0; 4],
                 redelivered: 0.0,
-                response: this.response.succeeds.total_time() + this.response.fails.total_time(),
-                capacity: spec.instances.as_f64() * spec.capacity(this.hold, spec.work.mean()),
+                response: this.kinds().map(|(share, kind)| share * kind.ends.mean_time()).sum(),
+                capacity: this.instances * spec.capacity(this.hold, work),
                 busy: if this.attempts > 0.0 { waiting.busy } else { 0.0 },
                 wait: if this.runs_away() { f64::INFINITY } else { waiting.mean_wait() },
                 rejected: if this.attempts > 0.0 { rejections / this.attempts } else { 0.0 },
@@ -39,11 +40,11 @@ impl Network<'_> {
 
             mean_time: call.outcome.mean_time() / call.outcome.sent.max(1e-300),
             variation: {
-                let times = call.outcome.succeeded.components().chain(call.outcome.failed.components());
+                let times = call.outcome.ends.succeeded.components().chain(call.outcome.ends.failed.components());
                 let squares: f64 = times.map(|time| time.share * (time.variance + time.mean * time.mean)).sum();
                 (squares * call.outcome.sent / call.outcome.mean_time().powi(2).max(1e-300) - 1.0).max(0.0)
             },
-            failing: (call.outcome.failed.share() / call.outcome.sent.max(1e-300)).min(1.0),
+            failing: (call.outcome.ends.failed.share() / call.outcome.sent.max(1e-300)).min(1.0),
         });
         let clients = state.clients.iter().map(|client| ClientFigures {
             requests: client.requests,

@@ -19,7 +19,7 @@ pub(super) enum Stability {
 
 impl Network<'_> {
     pub(super) fn stability(&self, state: &State) -> Stability {
-        let wait = |service: usize| state.services[service].response.waiting.mean_wait();
+        let wait = |service: usize| state.services[service].waiting.mean_wait();
         let mut queues: Vec<usize> = (0..state.services.len()).collect();
         queues.retain(|&service| {
             wait(service) > 1e-3 * state.services[service].hold && !state.services[service].runs_away()
@@ -36,8 +36,9 @@ impl Network<'_> {
             let [below, above] = [-NUDGE, NUDGE].map(|nudge| self.nudged(state, nudged, nudge));
             let added = (self.population(&above, nudged) - self.population(&below, nudged)).max(1e-9);
             for (row, &service) in queues.iter().enumerate() {
-                let (this, workers) = (&state.services[service], self.model.service(service).all_workers());
-                let served = this.response.waiting.busy * workers / this.hold;
+                let (this, workers) =
+                    (&state.services[service], state.services[service].all_workers(self.model.service(service)));
+                let served = this.waiting.busy * workers / this.hold;
                 jacobian[(row, column)] =
                     served * (above.services[service].drift - below.services[service].drift) / added;
             }
@@ -64,7 +65,8 @@ impl Network<'_> {
 
     /// The attempts in service or waiting, by Little's law, with the work owed for rejections counted as waiting.
     fn population(&self, state: &State, service: usize) -> f64 {
-        let (this, workers) = (&state.services[service], self.model.service(service).all_workers());
-        this.response.waiting.busy * workers * (1.0 + this.response.waiting.mean_wait() / this.hold)
+        let (this, workers) =
+            (&state.services[service], state.services[service].all_workers(self.model.service(service)));
+        this.waiting.busy * workers * (1.0 + this.waiting.mean_wait() / this.hold)
     }
 }

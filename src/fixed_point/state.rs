@@ -3,8 +3,8 @@
 use smallvec::SmallVec;
 
 use super::{
-    attempt::Response, batches::Batches, call::Outcome, component::Component, mechanisms::queue::Waiting,
-    persistence::Persistence, plan::ServicePlan, times::Times,
+    batches::Batches, call::Outcome, component::Component, mechanisms::queue::Waiting, plan::ServicePlan,
+    serving::Serving, times::Times,
 };
 use crate::model::{Model, Service};
 
@@ -27,7 +27,12 @@ pub(super) struct ServiceState {
     pub pressure: f64,
     /// Whether a search is holding the pressure where it is.
     pub pinned: bool,
-    pub response: Response,
+    pub waiting: Waiting,
+    /// By kind of request: what a worker does for it, and its share of the arrivals in the last evaluation.
+    pub servings: Vec<Serving>,
+    pub mix: SmallVec<[f64; 2]>,
+    /// Those that its autoscaler rests at, which need not be a whole number.
+    pub instances: f64,
     /// The mean time for which an attempt holds a worker if nobody interrupts it.
     pub hold: f64,
     /// The pressure at which the queue is just full.
@@ -52,9 +57,7 @@ pub(super) struct ServiceState {
 pub(super) struct CallState {
     /// The call as it goes while the calling service's own caller is still waiting.
     pub outcome: Outcome,
-    /// When the call starts, from the start of the calling attempt. The share is the mean number of calls.
-    pub starts: Times,
-    /// How long the calling service's own caller still waits then, if that ends the call.
+    /// How long the calling service's own caller still waits when it starts, if that ends the call.
     pub time_left: Option<Times>,
     /// Calls a second, and the attempts a second that they make.
     pub rate: f64,
@@ -78,15 +81,10 @@ impl State {
         let service = |(plan, spec): (&ServicePlan, &Service)| ServiceState {
             pressure: IDLE,
             pinned: false,
-            response: Response {
-                waiting: Waiting::none(),
-                succeeds: plan.work.clone(),
-                fails: plan.work.blank(),
-                persistence: Persistence::default(),
-                work: spec.work,
-                finals: 0.0,
-                refusals: 0.0,
-            },
+            waiting: Waiting::none(),
+            servings: plan.kinds.iter().map(|kind| Serving::new(spec, kind, &[], 1.0)).collect(),
+            mix: SmallVec::from_elem((plan.kinds.len() as f64).recip(), plan.kinds.len()),
+            instances: spec.instances.as_f64(),
             hold: 0.0,
             full_pressure: 0.0,
             drift: 0.0,
@@ -101,7 +99,6 @@ impl State {
         };
         let call = CallState {
             outcome: Outcome::empty(f64::INFINITY),
-            starts: Times::new(f64::INFINITY),
             time_left: None,
             rate: 0.0,
             fresh: 0.0,
@@ -138,17 +135,36 @@ impl State {
 }
 
 impl ServiceState {
+    /// Each with its share of the arrivals.
+    pub fn kinds(&self) -> impl Iterator<Item = (f64, &Serving)> {
+        self.mix.iter().copied().zip(&self.servings)
+    }
+
+    /// The mean time for which an attempt needs a core, with its slowdown.
+    pub fn own_time(&self) -> f64 {
+        self.kinds().map(|(share, kind)| share * kind.own_time()).sum()
+    }
+
+    /// The same with none.
+    pub fn plain_time(&self) -> f64 {
+        self.own_time() / self.slowdown
+    }
+
+    pub fn all_workers(&self, spec: &Service) -> f64 {
+        self.instances * spec.workers.as_f64()
+    }
+
     /// A ten-thousandfold overload, beyond which nothing changes any more.
     pub fn highest_pressure(&self) -> f64 {
         self.full_pressure + 9.0
     }
 
     pub fn runs_away(&self) -> bool {
-        self.response.waiting.growing || (self.pressure >= self.highest_pressure() * (1.0 - 1e-9) && self.drift > 0.0)
+        self.waiting.growing || (self.pressure >= self.highest_pressure() * (1.0 - 1e-9) && self.drift > 0.0)
     }
 
-    /// The utilisation if every attempt that arrives were served in full.
-    pub fn offered(&self, workers: f64) -> f64 {
-        self.attempts * self.hold / workers
+    /// The utilisation if every attempt that arrives were served in full, by the most instances.
+    pub fn offered(&self, spec: &Service) -> f64 {
+        self.attempts / (spec.most_instances() * spec.capacity(self.hold, self.plain_time()))
     }
 }

@@ -45,7 +45,7 @@ impl Network<'_> {
     pub(super) fn suspects(&self, calm: &State) -> Vec<Suspect> {
         let (model, worst, plain) =
             (self.model, self.cold_rates(|call, _| most_attempts(call, 0.0)), self.cold_rates(|_, _| 1.0));
-        let is_small = worst.len() <= SMALL;
+        let is_small = self.is_thorough;
         let suspect = |service: usize| Suspect {
             service,
             safe_below: if is_small { 0.0 } else { self.spare_below(calm, service, worst[service]) },

@@ -1,6 +1,6 @@
 //! Following a branch of equilibria as the load changes, to where it ends.
 
-use super::{network::Network, settle::Settling, state::State, suspects::SMALL};
+use super::{network::Network, settle::Settling, state::State};
 use crate::model::Load;
 
 /// The last state on a branch, and what it turns into just beyond.
@@ -12,10 +12,12 @@ pub(super) struct Edge {
 impl Network<'_> {
     /// How finely thresholds are bracketed, as a share of the load.
     pub(super) fn resolution(&self) -> f64 {
-        match self.plans.len() {
-            _ if self.is_coarse => 2e-2,
-            ..=SMALL => 3e-4,
-            _ => 4e-3,
+        if self.is_coarse {
+            2e-2
+        } else if self.is_thorough {
+            3e-4
+        } else {
+            4e-3
         }
     }
 
@@ -36,7 +38,7 @@ impl Network<'_> {
     /// The scale at which the busiest service would be fully used with no retries.
     pub(super) fn capacity_scale(&self, idle: &State) -> f64 {
         let services = idle.services.iter().zip(self.model.parts().services.values());
-        let busiest = services.map(|(this, spec)| this.offered(spec.all_workers())).fold(0.0, f64::max);
+        let busiest = services.map(|(this, spec)| this.offered(spec)).fold(0.0, f64::max);
         idle.scale / busiest
     }
 

@@ -32,10 +32,15 @@ fn chance(law: Option<impl ContinuousCDF<f64, f64>>, from: f64, to: f64) -> f64 
     law.map_or(0.0, |law| law.cdf(to.max(0.0)) - law.cdf(from.max(0.0)))
 }
 
-/// All of the work. A tail that is heavy enough to hide the body from three cumulants gets components of its own.
+/// Whether its tail is heavy enough to hide the body from three cumulants.
+pub(super) fn is_heavy_tailed(whole: Component) -> bool {
+    whole.variance > 2.0 * whole.mean.powi(2)
+}
+
+/// All of the work. A heavy tail gets components of its own.
 pub(super) fn all(work: Work, horizon: f64) -> Times {
     let whole = between(work, f64::NEG_INFINITY, f64::INFINITY);
-    if whole.variance <= 2.0 * whole.mean.powi(2) || horizon.is_infinite() {
+    if !is_heavy_tailed(whole) || horizon.is_infinite() {
         return Times::new(horizon).with([whole]);
     }
     let edges = [f64::NEG_INFINITY, horizon / 4.0, horizon * 2.0, horizon * 16.0, f64::INFINITY];

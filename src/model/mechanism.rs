@@ -28,7 +28,11 @@ pub(crate) enum Analysis {
     /// The bounds that prove a whole box of values, and so the solver too.
     Bounds,
     Solver,
-    /// It has no steady state that the solver could find honestly: it switches, or depends on who came when.
+    /// The solver has its steady state, but more roughly, so a whole check measures the thresholds in the simulator.
+    Estimate,
+    /// It switches. The solver can only say what the system does as long as it does not.
+    AtRest,
+    /// It has no steady state that the solver could find honestly, since it depends on who came when.
     Simulation,
 }
 
@@ -51,7 +55,37 @@ impl Share {
 impl Model {
     /// The strongest analysis that takes in the whole model.
     pub(crate) fn analysis(&self) -> Analysis {
-        self.settings_beyond_bounds().into_iter().map(|(_, analysis)| analysis).max().unwrap_or(Analysis::Bounds)
+        let of_services = self
+            .parts
+            .services
+            .values()
+            .flat_map(|spec| Service::MECHANISMS.iter().flat_map(move |mechanism| (mechanism.needs)(spec)));
+        let of_calls =
+            self.calls().flat_map(|call| Call::MECHANISMS.iter().flat_map(move |mechanism| (mechanism.needs)(call)));
+        let used = of_services.chain(of_calls).filter(|(is_used, ..)| *is_used).map(|(.., analysis)| analysis);
+        // A pool that is called back can deadlock, which is no steady state.
+        let is_steady = self.parts.clients.values().all(|client| client.load.is_steady()) && !self.graph.has_loops;
+        if is_steady { used.max().unwrap_or(Analysis::Bounds) } else { Analysis::Simulation }
+    }
+
+    /// The path of each setting that switches, and the service whose trouble makes it.
+    pub(crate) fn switches(&self) -> Vec<(String, usize)> {
+        let mut found = Vec::new();
+        let mut note = |path: &dyn Fn() -> String, service: usize, settings: Vec<(bool, &str, Analysis)>| {
+            let used = settings.into_iter().filter(|&(is_used, _, analysis)| is_used && analysis == Analysis::AtRest);
+            found.extend(used.map(|(_, field, _)| (format!("{}.{field}", path()), service)));
+        };
+        for (index, spec) in self.parts.services.values().enumerate() {
+            for mechanism in Service::MECHANISMS {
+                note(&|| self.service_path(index), index, (mechanism.needs)(spec));
+            }
+        }
+        for site in &self.graph.sites {
+            for mechanism in Call::MECHANISMS {
+                note(&|| self.call_path(site), site.to, (mechanism.needs)(self.call(site)));
+            }
+        }
+        found
     }
 
     pub(crate) fn settings_beyond_bounds(&self) -> Vec<(String, Analysis)> {

@@ -111,7 +111,7 @@ impl<'a> Recover<'a> {
         Some((service, recovery.plans.into_iter().next()?))
     }
 
-    fn plan(&self, survey: &Assessment) -> Recovery {
+    pub(crate) fn plan(&self, survey: &Assessment) -> Recovery {
         let model = self.model;
         let report = Report::new(model, survey);
         let (verdict, caveats) = (report.verdict(), report.typed_caveats().iter().cloned().collect());

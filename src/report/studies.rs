@@ -4,9 +4,9 @@ use rayon::prelude::*;
 
 use crate::{
     Count, Model, Rate, Seconds,
-    check::{Method, Report, Verdict, resting_states},
-    fix::{Advice, fix},
-    margins::{Margins, margins},
+    check::{Method, Report, Verdict, screened},
+    fix::{Advice, fix_checked},
+    margins::{Margins, margins_checked},
     model::Load,
     recover::{Recover, Recovery},
     risk::{Odds, Risk},
@@ -70,21 +70,22 @@ pub(super) fn branches(model: &Model, report: &Report, studies: &mut Studies) {
     studies.branches = report.curve(model, 80).into_iter().map(plain).collect();
 }
 
-fn recovery(model: &Model, _: &Report, studies: &mut Studies) {
-    studies.recovery = Some(Recover::new(model).run());
+fn recovery(model: &Model, report: &Report, studies: &mut Studies) {
+    studies.recovery = Some(Recover::new(model).plan(report.found()));
 }
 
-fn odds(model: &Model, _: &Report, studies: &mut Studies) {
-    studies.odds =
-        Some(Risk::new(model).budget(Seconds::computed(1.0)).run().map_err(|error| error.message().to_owned()));
+fn odds(model: &Model, report: &Report, studies: &mut Studies) {
+    studies.odds = Some(
+        Risk::new(model).budget(Seconds::computed(1.0)).given(report).run().map_err(|error| error.message().to_owned()),
+    );
 }
 
-fn fixes(model: &Model, _: &Report, studies: &mut Studies) {
-    studies.fixes = Some(fix(model));
+fn fixes(model: &Model, report: &Report, studies: &mut Studies) {
+    studies.fixes = Some(fix_checked(model, report));
 }
 
-pub(super) fn edges(model: &Model, _: &Report, studies: &mut Studies) {
-    studies.margins = Some(margins(model));
+pub(super) fn edges(model: &Model, report: &Report, studies: &mut Studies) {
+    studies.margins = Some(margins_checked(model, report));
 }
 
 pub(super) fn map(model: &Model, report: &Report, studies: &mut Studies) {
@@ -96,7 +97,7 @@ pub(super) fn map(model: &Model, report: &Report, studies: &mut Studies) {
     let row = |workers: f64| {
         let sized =
             model.with([format!("{}.workers={}", model.service_path(service), Count::new(workers as u64))]).ok()?;
-        let at = |scale: f64| (scale * load_axis(model, report).0, Verdict::of(&resting_states(&sized.scaled(scale))));
+        let at = |scale: f64| (scale * load_axis(model, report).0, Verdict::of(&screened(&sized.scaled(scale))));
         Some((workers, report.scales([30, 6]).into_par_iter().map(at).collect()))
     };
     studies.map = Some(counts.into_par_iter().filter_map(row).collect());

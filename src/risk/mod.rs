@@ -42,6 +42,8 @@ use crate::{
 #[must_use]
 pub struct Risk<'a> {
     model: &'a Model,
+    /// The model's check, if one has been made.
+    checked: Option<&'a crate::check::Report>,
     service: Option<usize>,
     collapsed_at: Option<u64>,
     recovered_at: Option<u64>,
@@ -72,6 +74,7 @@ impl<'a> Risk<'a> {
     pub fn new(model: &'a Model) -> Self {
         Self {
             model,
+            checked: None,
             service: None,
             collapsed_at: None,
             recovered_at: None,
@@ -111,6 +114,11 @@ impl<'a> Risk<'a> {
         Self { is_by_chain: true, ..self }
     }
 
+    #[cfg(feature = "report")]
+    pub(crate) fn given(self, report: &'a crate::check::Report) -> Self {
+        Self { checked: Some(report), ..self }
+    }
+
     fn work(&self) -> u64 {
         self.model.allowance((self.budget.as_secs().clamp(0.01, 1e6) * WORK_PER_SECOND) as u64)
     }
@@ -118,7 +126,11 @@ impl<'a> Risk<'a> {
     /// With the verdict, if the levels come from the equilibria.
     fn watch(&self) -> Result<(Watch, Option<Verdict>), Error> {
         let (model, is_given) = (self.model, self.collapsed_at.is_some());
-        let survey = if is_given { resting_states(model) } else { survey(model) };
+        let survey = match self.checked {
+            Some(report) => report.found().clone(),
+            None if is_given => resting_states(model),
+            None => survey(model),
+        };
         let mut watch = Watch::of(model, &survey);
         if let Some(service) = self.service.or_else(|| is_given.then(|| bottleneck(model, &survey).unwrap_or(0))) {
             watch = Watch::at(model, &survey, &[service]);

@@ -19,6 +19,11 @@ impl Interval {
         Self { low: scale / SOLVER_ERROR, estimate: scale, high: Some(scale * SOLVER_ERROR), is_cut_short: false }
     }
 
+    /// With ends this factor from its estimate.
+    pub fn widened(self, factor: f64) -> Self {
+        Self { low: self.estimate / factor, high: self.high.map(|_| self.estimate * factor), ..self }
+    }
+
     pub fn at_least(scale: f64) -> Self {
         Self { low: scale, estimate: scale, high: None, is_cut_short: false }
     }

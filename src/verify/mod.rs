@@ -11,7 +11,7 @@ use rayon::prelude::*;
 
 use crate::{
     Error, Model, Setting,
-    check::{Checker, passes_cheaply, required},
+    check::{passes_cheaply, required, unwitnessed},
     model::{Analysis, Requirement},
     model_file::{Range, settings},
 };
@@ -89,7 +89,7 @@ pub fn verify(model: &Model, more: impl IntoIterator<Item = impl AsRef<str>>) ->
     points.iter().try_for_each(|point| at(point).map(drop))?;
 
     // A counterexample must fail for the user too, so it gets the whole analysis and not only the quick one.
-    let report = |point: &[f64]| at(point).ok().map(|model| Checker::new(&model).without_witness().run());
+    let report = |point: &[f64]| at(point).ok().map(|model| unwitnessed(&model));
     let meets = |point: &[f64]| at(point).ok().and_then(|model| passes_cheaply(&model));
     let fails = |point: &[f64]| {
         meets(point) == Some(false) && report(point).is_some_and(|report| report.passes() == Some(false))
@@ -133,7 +133,7 @@ fn sample_count(model: &Model) -> usize {
             || matches!(requirement, Requirement::ExitLoadAtLeast(_) | Requirement::SurvivesLosing { .. })
     };
     let for_two_services =
-        if model.analysis() == Analysis::Simulation || required(model).iter().any(Requirement::is_about_odds) {
+        if model.analysis() > Analysis::Solver || required(model).iter().any(Requirement::is_about_odds) {
             48
         } else if required(model).iter().any(is_costly) {
             200

@@ -9,7 +9,7 @@ use std::{
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use tipover::{
     Model, Seconds,
-    check::Report,
+    check::{Checker, Report},
     report::{Page, Plot},
 };
 
@@ -17,7 +17,7 @@ use crate::{
     diagnostic::{BadInput, say},
     files,
     input::ModelArgs,
-    output::Output,
+    output::{Output, with_status},
 };
 
 /// Write one page with plots, to bring to a review
@@ -62,11 +62,15 @@ impl Args {
         // Any other name might be the model's own, or something else that must not be lost.
         let (mut output, text) = match (extension.as_deref(), self.plot) {
             (Some("html" | "htm"), None) => {
-                let report = tipover::check(&model);
-                let page = match self.time_limit {
-                    Some(limit) => page_within(limit, model, report.clone()),
-                    None => Page::new(&model, &report).html(),
-                };
+                let (report, page) = with_status(|show| {
+                    let report = Checker::new(&model).run_telling(&|stage| show(stage.to_string()));
+                    show(format!("{}; looking for fixes, a way out and the edges", report.verdict()));
+                    let page = match self.time_limit {
+                        Some(limit) => page_within(limit, model, report.clone()),
+                        None => Page::new(&model, &report).html(),
+                    };
+                    (report, page)
+                });
                 let mut output = Output::new(report.headline());
                 output.key("verdict", report.verdict().to_string());
                 output.paragraph(format!("Wrote {file}."));

@@ -152,14 +152,31 @@ impl<'s> Descent<'s> {
     /// Moves the edge down from a bad state to where that ends.
     fn descend(&mut self, lead: Lead<'s>) {
         self.lowest = None;
+        let is_back_at_once = matches!(&self.ordeal, Ordeal::Trouble { start, scale }
+            if *start == lead.starts[0] && *scale < CLOSE * CLOSE * lead.collapse.scale);
         self.ordeal = lead.ordeal();
-        if self.search.can_shed_from(lead.collapse.scale) {
+        if self.search.can_shed_from(lead.collapse.scale) && is_back_at_once {
+            // The least cut ended its last collapse, and yet it has brought another. So it is the start that sets the edge.
+            self.edge = Edge::between(0.0, lead.collapse.scale);
+            self.start_again(&lead.starts[0]);
+            let deepest = self.lowest.take().unwrap_or(lead);
+            self.shed_under(&deepest);
+            self.lowest.get_or_insert(deepest);
+            return;
+        } else if self.search.can_shed_from(lead.collapse.scale) {
             self.shed(&lead);
         } else {
             self.edge = Edge::between(self.floor, lead.collapse.scale);
             self.start_again(&lead.starts[0]);
         }
         self.lowest.get_or_insert(lead);
+    }
+
+    /// Lowers the edge if a collapse lasts when the load is cut to it.
+    fn shed_under(&mut self, lead: &Lead<'s>) {
+        if self.edge.passed > 0.0 && lead.collapse.shed_to(self.edge.passed, Care::ByTheRule).shown() != Shown::Holds {
+            self.shed(lead);
+        }
     }
 
     /// Finds the edge by cutting the load on a collapsed system.
@@ -170,8 +187,9 @@ impl<'s> Descent<'s> {
         if collapse.scale <= self.least || collapse.shed_to(self.least, Care::OneRun).shown() == Shown::Fails {
             return self.edge.note(self.least, Shown::Fails);
         }
-        // With no drift to go by it starts low, since a run that stays down costs many that come back.
-        let guess = collapse.drift_ends_at().unwrap_or(collapse.scale / 2.0);
+        // With nothing to go by it starts low, since a run that stays down costs many that come back.
+        let solved = self.search.hints.exit_of(collapse.culprit).filter(|&exit| exit < collapse.scale);
+        let guess = solved.or(collapse.drift_ends_at()).unwrap_or(collapse.scale / 2.0);
         self.find_and_confirm(&lead.starts[0], guess, |scale, care| collapse.shed_to(scale, care));
     }
 

@@ -20,15 +20,18 @@ pub(super) use subject::trial_budget;
 use subject::{Collapse, Recovery, Sample, Subject, affordable_share};
 
 use super::{
-    Assessment, Goal, Method, Weakness,
+    Assessment, Goal, Method, Stage, Verdict, Weakness,
     assessment::Trials,
     diagnosis::culprit,
     laws::{Fullest, used_at_most_instances},
+    opinion::Hints,
+    stage::Listener,
 };
 use crate::{
     Model,
     fixed_point::{nominal, share_slower_than},
     lab::{BAD_MINUTE, Start, starts_at, starts_of_the_whole},
+    model::WorstState,
     reduce::{Bounds, slice},
     sim::Limit,
     survey::{Caveat, CaveatKind, Interval, Snapshot, Survey},
@@ -51,6 +54,7 @@ struct Search<'a> {
     day: Snapshot,
     /// By service, the scale up to which the bounds clear it. Zero if they do not at the model's load.
     safe_up_to: Vec<f64>,
+    hints: Hints,
 }
 
 /// A bad state, and the starts that may lead to the same at a lower load, the one that did first.
@@ -67,7 +71,8 @@ struct Tried<'s> {
     undecided: Vec<(Start, Caveat)>,
 }
 
-pub(super) fn assess(model: &Model, goal: Goal<'_>) -> Assessment {
+pub(super) fn assess(model: &Model, goal: Goal<'_>, hints: Hints, listener: Listener<'_>) -> Assessment {
+    listener(Stage::NormalDay);
     let idle = nominal(model);
     let mut found = Assessment::new(Survey::of_day(idle.clone(), idle.clone()), Method::Simulation, goal);
     found.coverage = vec![Method::Bound; idle.services.len()];
@@ -93,8 +98,8 @@ pub(super) fn assess(model: &Model, goal: Goal<'_>) -> Assessment {
     };
     found.survey = Survey::of_day(idle.clone(), day.clone());
     let highest = if found.has_thresholds { thresholds::far(model) } else { 1.0 };
-    let search = Search::new(model, whole, idle, day, highest);
-    search.run(&mut found, goal);
+    let search = Search { hints, ..Search::new(model, whole, idle, day, highest) };
+    search.run(&mut found, goal, listener);
     if took_luck && found.weak_points.is_empty() {
         let text = "one normal day in three was unhealthy by chance, though no trigger left it down";
         found.survey.doubts.push(Caveat::new(CaveatKind::Note, text));
@@ -145,18 +150,20 @@ impl<'a> Search<'a> {
             day: if day.healthy { day } else { idle.clone() },
             safe_up_to: Bounds::new(model).safe_up_to(highest),
             idle,
+            hints: Hints::default(),
         }
     }
 
-    fn run(&'a self, found: &mut Assessment, goal: Goal<'_>) {
+    fn run(&'a self, found: &mut Assessment, goal: Goal<'_>, listener: Listener<'_>) {
         for service in
             self.suspects(1.0).into_iter().filter(|&service| goal.asks_about(self.model.service_name(service)))
         {
             found.coverage[service] = Method::Simulation;
         }
         if !found.normal().healthy {
-            return self.explain_overload(found);
+            return self.explain_overload(found, listener);
         }
+        listener(Stage::WorstStates);
         let mut tried = Tried::default();
         self.try_worst_states(&mut tried, 1.0, goal);
         if matches!(goal, Goal::SecondOpinion | Goal::Everything) {
@@ -166,6 +173,7 @@ impl<'a> Search<'a> {
         found.trials = Trials { bad_minute: found.trials.bad_minute.take(), ..tried.trials() };
         self.note_undecided(&tried, found);
         if found.has_thresholds && found.doubts.is_empty() {
+            listener(Stage::Thresholds(if tried.leads.is_empty() { Verdict::Stable } else { Verdict::Vulnerable }));
             self.find_thresholds(tried, found);
         } else {
             found.has_thresholds = false;
@@ -175,7 +183,7 @@ impl<'a> Search<'a> {
     }
 
     /// Says whether it is broken and, if not, what it can carry.
-    fn explain_overload(&'a self, found: &mut Assessment) {
+    fn explain_overload(&'a self, found: &mut Assessment, listener: Listener<'_>) {
         // If even that cannot be simulated, it is known all the same that this load is too much.
         if let Ok(calm) = self.whole.day(self.whole.idle_scale(self.full()), 0) {
             found.survey.idle.healthy = calm.healthy;
@@ -186,6 +194,7 @@ impl<'a> Search<'a> {
         if !found.idle.healthy {
             return;
         } else if found.has_thresholds {
+            listener(Stage::Thresholds(Verdict::Overloaded));
             self.find_thresholds(Tried::default(), found);
         }
         let exit = found.tip.as_ref().map_or(Interval::solved(1.0), |tip| tip.scale);
@@ -198,7 +207,10 @@ impl<'a> Search<'a> {
         let mut services: Vec<usize> = (0..self.safe_up_to.len()).collect();
         let used = |service: usize| self.idle.services[service].offered();
         let is_safe = |service: usize| self.safe_up_to[service] >= 1.0;
-        services.sort_by(|&a, &b| is_safe(a).cmp(&is_safe(b)).then(used(b).total_cmp(&used(a))));
+        let exit = |service: usize| self.hints.exit_of(service).unwrap_or(f64::INFINITY);
+        services.sort_by(|&a, &b| {
+            is_safe(a).cmp(&is_safe(b)).then(exit(a).total_cmp(&exit(b))).then(used(b).total_cmp(&used(a)))
+        });
         services
     }
 
@@ -286,7 +298,12 @@ impl<'a> Search<'a> {
             .into_iter()
             .filter(|&service| goal.asks_about(self.model.service_name(service)));
         let mut lists: Vec<Vec<Start>> = asked.map(|service| starts_at(self.model, service)).collect();
-        let is_of_the_whole = !matches!(goal, Goal::NormalDay | Goal::Service(_));
+        if matches!(goal, Goal::FullQueue(_)) {
+            lists
+                .iter_mut()
+                .for_each(|starts| starts.retain(|start| matches!(start, Start::At(_, WorstState::FullQueue))));
+        }
+        let is_of_the_whole = !matches!(goal, Goal::NormalDay | Goal::FullQueue(_) | Goal::Service(_));
         if is_of_the_whole {
             lists.push(starts_of_the_whole(self.model));
         }

@@ -39,12 +39,12 @@ impl<'s> Search<'s> {
     /// `tried` is what the starts came to at the model's load.
     pub(super) fn find_thresholds(&'s self, tried: Tried<'s>, found: &mut Assessment) {
         let is_healthy = found.normal().healthy;
-        let tip = self.tip(is_healthy);
+        let (tip, lowest) = rayon::join(|| self.tip(is_healthy), || self.lowest_exit(tried, found));
         // Right under the tip a backlog hardly drains.
         let top = (tip.passed / CLOSE.sqrt()).min(far(self.model));
         let (exit, state_above) = if !is_healthy {
             (self.exit_when_overloaded(tip.interval(), top, found), None)
-        } else if let Some(lowest) = self.lowest_exit(tried, found) {
+        } else if let Some(lowest) = lowest {
             (lowest, None)
         } else {
             self.exit_when_stable(tip.interval(), top, found)
@@ -68,7 +68,7 @@ impl<'s> Search<'s> {
         let capacity = laws::capacity(self.model).unwrap_or(f64::INFINITY);
         let mut edge = if is_healthy { Edge::between(1.0, capacity) } else { Edge::between(0.0, capacity.min(1.0)) };
         let reach = [TIP_REACH[0] * self.full().min(1.0), (TIP_REACH[1] * self.full()).max(1.0)];
-        edge.narrow(self.full(), reach, |scale| match self.whole.day(scale, 0) {
+        edge.narrow(self.hints.tip.unwrap_or(self.full()), reach, |scale| match self.whole.day(scale, 0) {
             Ok(day) if day.healthy => Shown::Holds,
             Ok(_) => Shown::Fails,
             Err(_) => Shown::Undecided,

@@ -6,10 +6,10 @@ use super::{budget::bucket, queue::Waiting};
 use crate::{Count, Model, model::Service};
 
 impl Waiting {
-    /// The same queue behind the service's rate limit, to which `rate` attempts come a second.
-    pub fn admitted_by(mut self, Service { admission, instances, .. }: &Service, rate: f64) -> Self {
+    /// The same queue behind the service's rate limit, to which `rate` attempts come a second at each instance.
+    pub fn admitted_by(mut self, Service { admission, .. }: &Service, rate: f64) -> Self {
         let Some(limit) = admission.rate else { return self };
-        let share = bucket(limit.as_per_second() * instances.as_f64() / rate, admission.burst.as_f64());
+        let share = bucket(limit.as_per_second() / rate, admission.burst.as_f64());
         self.waits.iter_mut().for_each(|wait| wait.share *= share);
         [&mut self.stranded, &mut self.expired, &mut self.immediate].into_iter().for_each(|part| *part *= share);
         self.rejected = 1.0 - share * (1.0 - self.rejected);

@@ -10,3 +10,8 @@ pub fn group(service: &Service) -> f64 {
         Balancer::LeastConnections => service.instances.as_f64(),
     }
 }
+
+/// The chance that two attempts meet the same queue.
+pub fn same_queue(service: &Service) -> f64 {
+    group(service) / service.instances.as_f64()
+}

@@ -2,16 +2,17 @@
 
 use smallvec::SmallVec;
 
-use super::balancer::group;
+use super::balancer::same_queue;
 use crate::{
     Seconds,
     fixed_point::{
         attempt::{Attempt, NEVER, Response, TIE},
         call::{Outcome, add_patience},
         component::Component,
+        serving::Serving,
         times::Times,
     },
-    model::{Backoff, Call, Failure, Jitter, Service, or_never},
+    model::{Backoff, Call, Failure, Jitter, or_never},
 };
 
 /// The wait before each retry in turn.
@@ -45,13 +46,14 @@ fn at_least(pause: Component, floor: Option<Seconds>) -> Component {
 /// Follows a call from attempt to attempt. Every time is measured from the call's start.
 pub struct Chain<'a> {
     pub call: &'a Call,
-    pub service: &'a Service,
-    pub response: &'a Response,
+    pub response: Response<'a>,
     pub timeout: f64,
     /// An attempt that gets its whole timeout.
     pub whole: &'a Attempt,
     /// The chance that the budget allows a retry.
     pub allowed: f64,
+    /// The chance that the bulkhead refuses an attempt.
+    pub blocked: f64,
     pub out: Outcome,
 }
 
@@ -83,7 +85,7 @@ impl Chain<'_> {
         // An uncertain deadline is the same as a certain one with an uncertain start.
         let (start, expired) = Component::at(1.0, deadline.mean).minus(deadline).split(deadline.mean);
         let deadline = deadline.mean;
-        self.out.failed.add(Component::at(expired.share, 0.0));
+        self.out.ends.failed.add(Component::at(expired.share, 0.0));
         let mut round = SmallVec::<[Sending; 6]>::new();
         round.push(Sending {
             at: start,
@@ -96,7 +98,7 @@ impl Chain<'_> {
         let backoff = retry.and_then(|retry| retry.backoff);
         let both_pauses = pauses(backoff).zip(pauses(backoff.map(Backoff::after_rejection)));
         for (made, (pause, pause_if_rejected)) in (1..=self.call.attempts()).zip(both_pauses) {
-            let blank = self.out.failed.blank();
+            let blank = self.out.ends.failed.blank();
             let [late, errored, dropped] = [(); 3].map(|()| blank.blank());
             let mut failures =
                 Failures { always_late: Component::EMPTY, late, errored, dropped, rejected: blank.blank() };
@@ -105,22 +107,22 @@ impl Chain<'_> {
             self.out.earlier += (self.out.fresh - sent_before) * (made - 1) as f64;
 
             let policy = retry.filter(|_| made < self.call.attempts());
-            let waiting = &self.response.waiting;
-            let same_queue = group(self.service) / self.service.instances.as_f64();
-            let away = self.service.retry_after.filter(|_| retry.is_some_and(|retry| retry.obey_retry_after));
+            let waiting = self.response.waiting;
+            let same_queue = same_queue(self.response.service);
+            let away = self.response.service.retry_after.filter(|_| retry.is_some_and(|retry| retry.obey_retry_after));
             let pause_if_rejected = at_least(pause_if_rejected, away);
             let (repeat, late_again) = (
                 same_queue * waiting.still_full(pause_if_rejected.mean + self.call.round_trip.as_secs()),
                 same_queue * self.whole.for_waiting * waiting.still_long(self.timeout + pause.mean),
             );
-            let error_again = self.response.persistence.after(pause.mean).share;
+            let error_again = self.response.serving.persistence.after(pause.mean).share;
             self.sort_errors(&mut failures);
             let mut again = |at: Component, failure: Failure| {
                 let is_rejection = failure == Failure::Rejected;
                 let next = if policy.is_some_and(|retry| retry.covers(failure)) && at.matters() {
                     self.retry(at, if is_rejection { pause_if_rejected } else { pause }, deadline, made)
                 } else {
-                    self.out.failed.add(at);
+                    self.out.ends.failed.add(at);
                     Component::EMPTY
                 };
                 self.out.refusals += if is_rejection { at.share - next.share } else { 0.0 };
@@ -154,10 +156,10 @@ impl Chain<'_> {
 
     /// Some of a service's errors end the call, and some reach the caller as rejections.
     fn sort_errors(&mut self, failures: &mut Failures) {
-        let Response { finals, refusals, .. } = *self.response;
+        let Serving { finals, refusals, .. } = *self.response.serving;
         if finals + refusals > 0.0 {
             for errors in failures.errored.components() {
-                self.out.failed.add(errors.times(finals));
+                self.out.ends.failed.add(errors.times(finals));
                 self.out.finals += errors.share * finals;
                 failures.dropped.add(errors.times(refusals));
             }
@@ -168,18 +170,31 @@ impl Chain<'_> {
     /// A call that is repeated follows a success, and so meets a queue that was short a moment ago. That is the
     /// reverse of a retry after a timeout: a negative share that is sure to be late, averaged over the repeats.
     fn after_success(&self) -> f64 {
-        let waiting = &self.response.waiting;
+        let waiting = self.response.waiting;
         let late = self.whole.timed_out * self.whole.for_waiting / (1.0 - waiting.rejected).max(1e-9);
-        let repeats = (self.call.count.get() - 1.0).max(0.0);
+        let repeats = if self.call.parallel { 0.0 } else { (self.call.count.get() - 1.0).max(0.0) };
         if repeats == 0.0 {
             return 0.0;
         }
         let carried = waiting.still_long(self.whole.succeeded.whole().mean);
-        -carried * group(self.service) / self.service.instances.as_f64() * late * repeats
-            / (1.0 + repeats * (1.0 - late).max(0.0))
+        -carried * same_queue(self.response.service) * late * repeats / (1.0 + repeats * (1.0 - late).max(0.0))
+    }
+
+    /// Takes out those that the bulkhead refuses. One that is retried with no pause only meets the same again.
+    fn past_bulkhead(&mut self, sending: Sending, failures: &mut Failures) -> Sending {
+        let refused = sending.at.times(self.blocked);
+        self.out.blocked += refused.share;
+        if self.call.retries().is_some_and(|retry| retry.if_not_sent && retry.backoff.is_some()) {
+            failures.dropped.add(refused);
+        } else {
+            self.out.ends.failed.add(refused);
+            self.out.refusals += refused.share;
+        }
+        Sending { at: sending.at.times(1.0 - self.blocked), ..sending }
     }
 
     fn send(&mut self, sending: Sending, deadline: f64, failures: &mut Failures) {
+        let sending = self.past_bulkhead(sending, failures);
         let fresh = sending.at.times(1.0 - sending.repeat);
         self.out.fresh += fresh.share;
         self.out.repeats += sending.at.share * sending.repeat;
@@ -190,7 +205,7 @@ impl Chain<'_> {
         if errs.matters() {
             let (in_time, late) = errs.then(Component { share: 1.0, ..self.whole.errored.whole() }).split(deadline);
             failures.errored.add(in_time);
-            self.out.failed.add(Component::at(late.share, deadline));
+            self.out.ends.failed.add(Component::at(late.share, deadline));
             self.note_patience(Component::at(
                 fresh.share * sending.error_again,
                 self.timeout.min(deadline - errs.mean),
@@ -206,7 +221,7 @@ impl Chain<'_> {
             let late =
                 early.then(Component::at(stuck + (1.0 - sending.late_again) * self.whole.timed_out, self.timeout));
             let early = early.times(1.0 - sending.late_again);
-            self.whole.succeeded.components().for_each(|time| self.out.succeeded.add(early.then(time)));
+            self.whole.succeeded.components().for_each(|time| self.out.ends.succeeded.add(early.then(time)));
             self.whole.errored.components().for_each(|time| failures.errored.add(early.then(time)));
             self.whole.dropped.components().for_each(|time| failures.dropped.add(early.then(time)));
             if sending.always_late { failures.always_late = late } else { failures.late.add(late) }
@@ -214,15 +229,14 @@ impl Chain<'_> {
         if cut_short.matters() {
             self.note_patience(Component::at(1.0, deadline).minus(cut_short));
             let last = self.response.attempt(
-                self.service,
                 cut_short.times(1.0 - sending.late_again).later(self.call.round_trip.as_secs()),
                 deadline,
-                &self.out.failed,
+                &self.out.ends.failed,
             );
-            last.succeeded.components().for_each(|time| self.out.succeeded.add(time));
+            last.succeeded.components().for_each(|time| self.out.ends.succeeded.add(time));
             last.errored.components().for_each(|time| failures.errored.add(time));
             last.dropped.components().for_each(|time| failures.dropped.add(time));
-            self.out.failed.add(Component::at(last.timed_out + stuck * cut_short.share, deadline));
+            self.out.ends.failed.add(Component::at(last.timed_out + stuck * cut_short.share, deadline));
         }
     }
 
@@ -236,7 +250,7 @@ impl Chain<'_> {
         }
         self.out.wanted[index] += wanted.share;
         let stopped = too_late.share + wanted.share * (1.0 - self.allowed);
-        self.out.failed.add(Component { share: stopped, ..at });
+        self.out.ends.failed.add(Component { share: stopped, ..at });
         wanted.times(self.allowed)
     }
 

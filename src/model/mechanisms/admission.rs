@@ -72,7 +72,7 @@ pub(super) const MECHANISM: Mechanism<Service> = Mechanism {
             (admission.per_client.is_some(), "admission.per_client", Simulation),
             (!admission.clients.is_empty(), "admission.clients", Simulation),
             (admission.release_when_caller_leaves, "admission.release_when_caller_leaves", Simulation),
-            (admission.controller.is_some(), "admission.controller", Simulation),
+            (admission.controller.is_some(), "admission.controller", AtRest),
         ]
     },
     answers_at_once: |service| service.admission != Admission::new(),

@@ -88,7 +88,7 @@ pub(super) const MECHANISM: Mechanism<Service> = Mechanism {
         at.time(autoscale.delay, "delay")?;
         at.time(autoscale.cool_down, "cool_down")
     },
-    needs: |service| vec![(service.autoscale.is_some(), "autoscale", Simulation)],
+    needs: |service| vec![(service.autoscale.is_some(), "autoscale", Estimate)],
     answers_at_once: |_| false,
     escapes_bounds: |_| false,
     // A trial waits for it only when it acts.

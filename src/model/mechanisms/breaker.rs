@@ -80,7 +80,7 @@ impl Call {
 
 pub(super) const MECHANISM: Mechanism<Call> = Mechanism {
     validate: |at, call| call.breaker.map_or(Ok(()), |breaker| validate(&at.below("breaker"), breaker)),
-    needs: |call| vec![(call.breaker.is_some(), "breaker", Simulation)],
+    needs: |call| vec![(call.breaker.is_some(), "breaker", AtRest)],
     answers_at_once: |call| call.breaker.is_some(),
     escapes_bounds: Call::can_starve_probes,
     cycle_time: |call| {

@@ -4,7 +4,7 @@ use super::prelude::*;
 
 pub(super) const MECHANISM: Mechanism<Call> = Mechanism {
     validate: |at, call| at.count(call.concurrency, "concurrency", u64::MAX),
-    needs: |call| vec![(call.concurrency.is_some(), "concurrency", Simulation)],
+    needs: |call| vec![(call.concurrency.is_some(), "concurrency", Estimate)],
     answers_at_once: |call| call.concurrency.is_some(),
     escapes_bounds: |_| false,
     cycle_time: |_| 0.0,

@@ -110,7 +110,7 @@ pub(super) const MECHANISM: Mechanism<Service> = Mechanism {
         }
         at.period(ejection.lasts, "lasts")
     },
-    needs: |service| vec![(service.ejects(), "ejection", Simulation)],
+    needs: |service| vec![(service.ejects(), "ejection", AtRest)],
     answers_at_once: Service::can_eject_all,
     escapes_bounds: Service::can_eject_all,
     cycle_time: |service| service.ejection.filter(|_| service.can_eject_all()).map_or(0.0, |own| own.lasts.as_secs()),

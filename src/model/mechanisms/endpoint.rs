@@ -82,7 +82,7 @@ pub(super) const MECHANISM: Mechanism<Service> = Mechanism {
         }
         Ok(())
     },
-    needs: |service| vec![(!service.endpoints.is_empty(), "endpoints", Simulation)],
+    needs: |service| vec![(!service.endpoints.is_empty(), "endpoints", Estimate)],
     answers_at_once: |_| false,
     escapes_bounds: |_| false,
     cycle_time: |_| 0.0,

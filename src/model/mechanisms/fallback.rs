@@ -47,7 +47,7 @@ pub(super) const MECHANISM: Mechanism<Call> = Mechanism {
         at.ensure(!call.optional, "fallback", "an optional call needs no fallback; keep one of the two")?;
         if let Fallback::Local(work) = fallback { at.work(work, "fallback") } else { Ok(()) }
     },
-    needs: |call| vec![(call.optional, "optional", Solver), (call.fallback.is_some(), "fallback", Simulation)],
+    needs: |call| vec![(call.optional, "optional", Solver), (call.fallback.is_some(), "fallback", Estimate)],
     answers_at_once: |_| false,
     escapes_bounds: |_| false,
     cycle_time: |_| 0.0,

@@ -44,7 +44,7 @@ pub(super) const MECHANISM: Mechanism<Call> = Mechanism {
         at.time(hedge.after, "hedge.after")?;
         at.count(hedge.attempts, "hedge.attempts", 100)
     },
-    needs: |call| vec![(call.hedge.is_some(), "hedge", Simulation)],
+    needs: |call| vec![(call.hedge.is_some(), "hedge", Estimate)],
     answers_at_once: |_| false,
     escapes_bounds: |_| false,
     cycle_time: |_| 0.0,

@@ -36,7 +36,7 @@ pub(super) const MECHANISM: Mechanism<Service> = Mechanism {
         at.period(timeout, "leader.timeout")?;
         at.period(election, "leader.election")
     },
-    needs: |service| vec![(service.leader.is_some(), "leader", Simulation)],
+    needs: |service| vec![(service.leader.is_some(), "leader", AtRest)],
     answers_at_once: |_| false,
     escapes_bounds: |service| service.leader.is_some_and(|leader| !leader.own_worker),
     cycle_time: |service| service.leader.map_or(0.0, |own| own.timeout.as_secs() + own.election.as_secs()),

@@ -17,7 +17,7 @@ pub(super) const MECHANISM: Mechanism<Call> = Mechanism {
         at.ensure(call.parallel, "need", "this is for calls that are made together; add `parallel: true`")?;
         at.ensure(need.as_f64() <= call.count.get(), "need", "it needs more answers than `count` asks for")
     },
-    needs: |call| vec![(call.parallel, "parallel", Simulation)],
+    needs: |call| vec![(call.parallel, "parallel", Estimate)],
     answers_at_once: |_| false,
     escapes_bounds: |_| false,
     cycle_time: |_| 0.0,

@@ -68,10 +68,10 @@ pub(super) const MECHANISM: Mechanism<Service> = Mechanism {
         Ok(())
     },
     needs: |service| {
-        vec![
-            (service.liveness.is_some(), "liveness", Simulation),
-            (service.readiness.is_some(), "readiness", Simulation),
-        ]
+        // One that only a pause can fail never switches under load.
+        let [liveness, readiness] =
+            service.fallible_probes().map(|probe| if probe.is_some() { AtRest } else { Solver });
+        vec![(service.liveness.is_some(), "liveness", liveness), (service.readiness.is_some(), "readiness", readiness)]
     },
     answers_at_once: |_| false,
     escapes_bounds: |service| service.fallible_probes() != [None; 2],

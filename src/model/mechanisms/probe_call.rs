@@ -20,7 +20,7 @@ impl Service {
 pub(super) const MECHANISM: Mechanism<Call> = Mechanism {
     // Whether there is such a probe is for the service to say.
     validate: |_, _| Ok(()),
-    needs: |call| vec![(call.in_liveness, "in_liveness", Simulation), (call.in_readiness, "in_readiness", Simulation)],
+    needs: |call| vec![(call.in_liveness, "in_liveness", AtRest), (call.in_readiness, "in_readiness", AtRest)],
     answers_at_once: |_| false,
     escapes_bounds: Call::is_in_probe,
     cycle_time: |_| 0.0,

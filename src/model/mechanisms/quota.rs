@@ -28,7 +28,7 @@ pub(super) const MECHANISM: Mechanism<Service> = Mechanism {
         at.ensure(slowdown.quota_period.is_none() || slowdown.cores.is_some(), "slowdown.quota_period", message)?;
         at.period(slowdown.quota_period, "slowdown.quota_period")
     },
-    needs: |service| vec![(service.slowdown.quota().is_some(), "slowdown.quota_period", Simulation)],
+    needs: |service| vec![(service.slowdown.quota().is_some(), "slowdown.quota_period", Estimate)],
     answers_at_once: |_| false,
     escapes_bounds: |_| false,
     cycle_time: |service| service.slowdown.longest_stall(),

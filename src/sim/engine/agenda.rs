@@ -14,6 +14,8 @@ pub enum Due {
     Lands(u32),
     Waited(u32),
     Expelled(u32),
+    /// The work that ends first under a station's CPU quota is done.
+    Unthrottled(u32),
     /// A station's worker has paid what was owed, or its controller looks at the queue.
     Paid(u32),
     Control(u32),
@@ -48,13 +50,15 @@ pub enum Due {
 pub struct Agendas {
     pub completions: Agenda,
     pub timeouts: Agenda,
+    /// Attempts that are crossing the network. They are few and come due often, unlike the probes among the arrivals.
+    pub landings: Agenda,
     pub arrivals: Agenda,
 }
 
 impl Agendas {
     #[inline(always)]
-    pub fn next(&mut self) -> [Ticks; 3] {
-        [self.completions.next(), self.timeouts.next(), self.arrivals.next()]
+    pub fn next(&mut self) -> [Ticks; 4] {
+        [self.completions.next(), self.timeouts.next(), self.landings.next(), self.arrivals.next()]
     }
 }
 
@@ -105,6 +109,14 @@ impl Agenda {
         self.due[place as usize] = what;
         self.set(place, Key::from(time) << TIME_SHIFT | Key::from(self.serial) << 31 | Key::from(place));
         Ticket(place)
+    }
+
+    /// Gives an entry another time. Its ticket stays valid.
+    #[inline(always)]
+    pub fn put_off(&mut self, ticket: Ticket, time: Ticks) {
+        self.clear_spent();
+        self.serial = self.serial.wrapping_add(1);
+        self.set(ticket.0, Key::from(time) << TIME_SHIFT | Key::from(self.serial) << 31 | Key::from(ticket.0));
     }
 
     #[inline(always)]

@@ -18,7 +18,8 @@ impl<const FULL: bool> Engine<'_, FULL> {
     /// An attempt sets out over the network. The whole round trip is spent on the way there.
     pub(super) fn dispatch(&mut self, station: u32, call: u32, leaves: Ticks, round_trip: Ticks) {
         let id = self.new_attempt(self.rules_at(station), station, call, leaves);
-        self.attempts[id].stage = Stage::Travelling(self.schedule(round_trip, Due::Lands(id)));
+        self.attempts[id].stage =
+            Stage::Travelling(self.agendas.landings.add(after(self.now, round_trip), Due::Lands(id)));
     }
 
     pub(super) fn land(&mut self, id: u32) {

@@ -40,11 +40,19 @@ pub enum Stage {
     Expelled(Ticket, Answer),
     /// In a worker's batch, before its turn or after it.
     Fetched,
-    Working(Ticket),
+    Working(Finish),
     Calling(Awaited),
-    FallingBack(Ticket),
+    FallingBack(Finish),
     /// Its call ended during a pause, and it is on the agenda for when that is over.
     Frozen(Ticket, Answer),
+}
+
+/// When an attempt's work ends.
+#[derive(Clone, Copy, Debug)]
+pub enum Finish {
+    OnTheAgenda(Ticket),
+    /// On the clock of its station's CPU quota.
+    Throttled(Ticks),
 }
 
 impl<const FULL: bool> Engine<'_, FULL> {
@@ -79,9 +87,6 @@ impl<const FULL: bool> Engine<'_, FULL> {
             return self.call_ended(id, answer);
         }
         let rules = self.rules_at(index);
-        if FULL && rules.quota.is_some() {
-            self.leave_quota(id);
-        }
         let station = &mut self.stations[index as usize];
         station.working -= 1;
         if FULL && let Stage::FallingBack(_) = stage {
@@ -214,15 +219,15 @@ impl<const FULL: bool> Engine<'_, FULL> {
         let (station, stage) = (self.attempts[id].station, std::mem::replace(&mut self.attempts[id].stage, Stage::New));
         match stage {
             Stage::New | Stage::Queued { .. } | Stage::Fetched => return,
-            Stage::Travelling(ticket) => return self.agendas.arrivals.call_off(ticket),
+            Stage::Travelling(ticket) => return self.agendas.landings.call_off(ticket),
             Stage::Expelled(ticket, _) => return self.agendas.completions.call_off(ticket),
             Stage::Calling(awaited) => self.abandon(awaited),
             Stage::Frozen(ticket, _) => self.agendas.completions.call_off(ticket),
-            Stage::Working(ticket) | Stage::FallingBack(ticket) => {
+            Stage::Working(finish) | Stage::FallingBack(finish) => {
                 self.stations[station as usize].working -= 1;
-                self.agendas.completions.call_off(ticket);
-                if FULL && rules.quota.is_some() {
-                    self.leave_quota(id);
+                match finish {
+                    Finish::OnTheAgenda(ticket) => self.agendas.completions.call_off(ticket),
+                    Finish::Throttled(end) => self.leave_quota(station, id, end),
                 }
             }
         }

@@ -85,6 +85,14 @@ impl<const FULL: bool> Engine<'_, FULL> {
         id
     }
 
+    /// Its next part has nothing to do.
+    pub(super) fn skip_part(&mut self, id: u32) {
+        let parts = &mut self.state.joins.0[id].parts;
+        parts.push(None);
+        let slot = parts.len() as u32 - 1;
+        self.part_ended(id, slot, Answer::Good);
+    }
+
     pub(super) fn part_ended(&mut self, id: u32, slot: u32, answer: Answer) {
         let join = &mut self.state.joins.0[id];
         let forgives = matches!(join.purpose, Purpose::Optional);

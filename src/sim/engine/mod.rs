@@ -26,7 +26,7 @@ mod workers;
 use std::sync::LazyLock;
 
 use agenda::{Agendas, Due, Ticket};
-use attempts::{Attempt, Kind, Stage};
+use attempts::{Attempt, Finish, Kind, Stage};
 pub(crate) use calls::Ended;
 use calls::{Awaited, Call, Origin, Sender};
 use clock::*;
@@ -200,8 +200,8 @@ impl<'a, const FULL: bool> Engine<'a, FULL> {
     /// Returns whether it got to `end`. With `ONCE`, it stops after one event.
     fn run_stride<const ONCE: bool>(&mut self, end: Ticks, most_effort: u64) -> bool {
         loop {
-            let [completion, timeout, arrival] = self.agendas.next();
-            let time = completion.min(timeout).min(arrival);
+            let [completion, timeout, landing, arrival] = self.agendas.next();
+            let time = completion.min(timeout).min(landing.min(arrival));
             if time >= end {
                 self.now = self.now.max(end);
                 return true;
@@ -213,11 +213,17 @@ impl<'a, const FULL: bool> Engine<'a, FULL> {
             if completion == time {
                 match self.agendas.completions.take() {
                     Due::Done(attempt) => self.work_done(attempt),
+                    Due::Unthrottled(station) => self.first_work_done(station),
                     rarer => self.handle(rarer),
                 }
             } else if timeout == time {
                 match self.agendas.timeouts.take() {
                     Due::Oldest(site) => self.oldest_due(site),
+                    rarer => self.handle(rarer),
+                }
+            } else if landing == time {
+                match self.agendas.landings.take() {
+                    Due::Lands(attempt) => self.land(attempt),
                     rarer => self.handle(rarer),
                 }
             } else {
@@ -235,8 +241,9 @@ impl<'a, const FULL: bool> Engine<'a, FULL> {
     #[inline(never)]
     fn handle(&mut self, due: Due) {
         match due {
-            Due::Done(_) | Due::Oldest(_) | Due::Arrival(_) => debug_assert!(false, "on the wrong agenda"),
-            Due::Lands(attempt) => self.land(attempt),
+            Due::Done(_) | Due::Unthrottled(_) | Due::Oldest(_) | Due::Lands(_) | Due::Arrival(_) => {
+                debug_assert!(false, "on the wrong agenda")
+            }
             Due::Waited(attempt) => self.waited_too_long(attempt),
             Due::Expelled(attempt) => self.expelled(attempt),
             Due::Paid(station) => self.release_worker(self.rules_at(station), station),

@@ -70,12 +70,15 @@ impl<'a, const FULL: bool> Engine<'a, FULL> {
         let wait = if FULL && rules.times_deliveries { self.take_message(rules, id) } else { 0 };
         let station = &self.stations[index as usize];
         let work = rounded(work * station.slowdown);
-        let done = after(self.now.max(station.paused_until), if FULL { work.saturating_add(wait) } else { work });
+        let finish = if FULL && rules.quota.is_some() {
+            self.enter_quota(index, id, work)
+        } else {
+            let done = after(self.now.max(station.paused_until), work.saturating_add(wait));
+            Finish::OnTheAgenda(self.agendas.completions.add(done, Due::Done(id)))
+        };
         let attempt = &mut self.attempts[id];
-        (attempt.began, attempt.stage) = (self.now, Stage::Working(self.agendas.completions.add(done, Due::Done(id))));
-        if FULL && rules.quota.is_some() {
-            self.enter_quota(id, work);
-        }
+        attempt.began = self.now;
+        attempt.stage = Stage::Working(finish);
     }
 
     fn varied_work(&mut self, rules: &ServiceRules, id: u32) -> f64 {

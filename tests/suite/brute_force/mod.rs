@@ -3,6 +3,7 @@
 //! Brute force takes some seconds for each system, so what it found is kept in `truths.csv`.
 
 mod changes;
+mod steady;
 mod systems;
 mod truth;
 

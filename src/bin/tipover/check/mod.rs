@@ -62,7 +62,7 @@ impl Args {
         let model = self.changes.read(file)?;
         let checker = Checker::new(&model).witness_attempts(self.witness_attempts.get());
         let checker = if self.no_witness { checker.without_witness() } else { checker };
-        let report = crate::output::while_waiting(|| checker.run());
+        let report = crate::output::with_status(|show| checker.run_telling(&|stage| show(stage.to_string())));
         let mut output = report::output(&report, self.all);
         output.key("file", file.display().to_string());
         self.curve.into_iter().for_each(|points| output.key("curve", report.curve(&model, points)));

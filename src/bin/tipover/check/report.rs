@@ -1,8 +1,8 @@
 //! One check, in words and tables.
 
 use tipover::check::{
-    BadMinute, Caveat, CaveatKind, Coverage, Equilibrium, Method, Report, RequirementResult, Sensitivity, Threshold,
-    Verdict, WeakPoint, Witness,
+    BadMinute, Caveat, CaveatKind, Coverage, Equilibrium, Method, Report, RequirementResult, Sensitivity,
+    SolverOpinion, Threshold, Verdict, WeakPoint, Witness,
 };
 
 use super::findings;
@@ -74,6 +74,7 @@ fn loads(output: &mut Output, report: &Report, shows_all: bool) {
         ("Bad minute", report.bad_minute().map(bad_minute).into()),
         ("Bottleneck", report.bottleneck().into()),
         ("Judged by", methods(report, shows_all).into()),
+        ("Solver alone", report.solver().filter(|_| shows_all).map(|opinion| solver(report, opinion)).into()),
     ]);
 }
 
@@ -104,6 +105,15 @@ fn bad_minute(found: &BadMinute) -> String {
         None => format!("it never comes back from {service} 10× slower for 60 s"),
         Some(time) if time.as_secs() == 0.0 => "it is back at once from any service 10× slower for 60 s".to_owned(),
         Some(time) => format!("it takes {time} to come back from {service} 10× slower for 60 s"),
+    }
+}
+
+fn solver(report: &Report, opinion: &SolverOpinion) -> String {
+    let exit = opinion.exit_scale().filter(|_| report.load().as_per_second() > 0.0);
+    let exit = exit.map(|scale| format!(", with an exit load {scale} times this one")).unwrap_or_default();
+    match opinion.can_act() {
+        [] => format!("{}{exit}", opinion.verdict()),
+        switches => format!("{}{exit}, unless these act: {}", opinion.verdict(), switches.join(", ")),
     }
 }
 

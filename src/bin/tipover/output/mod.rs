@@ -17,7 +17,7 @@ use tipover::check::{Caveat, CaveatKind};
 pub use annotations::{Annotation, Level};
 pub use junit::Case;
 pub use plot::{Plot, sparklines};
-pub use progress::{progress_bar, while_waiting};
+pub use progress::{progress_bar, while_waiting, with_status};
 use serde::Serialize;
 use serde_json::{Map, Value as Json};
 pub use settings::{as_flags, for_shell};

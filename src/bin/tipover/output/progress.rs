@@ -16,10 +16,16 @@ pub fn progress_bar(jobs: u64) -> impl Fn(f64) + Sync {
 
 /// Shows the time so far, for a search whose length is not known.
 pub fn while_waiting<T>(job: impl FnOnce() -> T) -> T {
-    let style = ProgressStyle::with_template("searching, {elapsed} so far").unwrap_or(ProgressStyle::default_spinner());
-    let bar = ProgressBar::new_spinner().with_style(style).with_finish(ProgressFinish::AndClear);
+    with_status(|_| job())
+}
+
+/// The same for a job that can say what it is at.
+pub fn with_status<T>(job: impl FnOnce(&(dyn Fn(String) + Sync)) -> T) -> T {
+    let style = ProgressStyle::with_template("{msg}, {elapsed} so far").unwrap_or(ProgressStyle::default_spinner());
+    let bar =
+        ProgressBar::new_spinner().with_style(style).with_message("searching").with_finish(ProgressFinish::AndClear);
     if !bar.is_hidden() {
         bar.enable_steady_tick(std::time::Duration::from_millis(500));
     }
-    job()
+    job(&|status| bar.set_message(status))
 }

@@ -52,12 +52,14 @@ impl<const FULL: bool> Engine<'_, FULL> {
         let index = self.attempts[id].station;
         self.stations[index as usize].working += 1;
         let work = rounded(self.work_under_load(index, work) * self.stations[index as usize].slowdown);
-        self.attempts[id].stage =
-            Stage::FallingBack(self.agendas.completions.add(after(self.now, work), Due::Done(id)));
+        let finish = if rules.blocking && rules.quota.is_some() {
+            self.enter_quota(index, id, work)
+        } else {
+            Finish::OnTheAgenda(self.agendas.completions.add(after(self.now, work), Due::Done(id)))
+        };
+        self.attempts[id].stage = Stage::FallingBack(finish);
         if !rules.blocking {
             self.charge(index, work);
-        } else if rules.quota.is_some() {
-            self.enter_quota(id, work);
         }
     }
 }

@@ -26,6 +26,14 @@ impl<const FULL: bool> Engine<'_, FULL> {
             let rules = &self.rules.calls[site as usize];
             let count = if self.is_left_out(site, origin) { 0 } else { self.random.count(rules.count) };
             let need = rules.parallel.map_or(count, |own| own.need.min(count.into()) as u32);
+            // Most sites make one call or none, and need no join of their own.
+            if count == 0 {
+                self.skip_part(all);
+                continue;
+            } else if count == 1 && !rules.spec.optional {
+                self.start_call(site, Origin::Join(all, site - first), sender);
+                continue;
+            }
             let purpose = if rules.spec.optional { Purpose::Optional } else { Purpose::Needed };
             let join = self.open_join(Origin::Join(all, site - first), purpose, need, count - need);
             (0..count).for_each(|slot| self.start_call(site, Origin::Join(join, slot), sender));

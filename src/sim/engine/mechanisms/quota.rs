@@ -3,7 +3,7 @@
 //! Since all of it stops and starts together, it is timed on one clock that stops too. Only the work that will end first
 //! has its real time on the agenda.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::VecDeque;
 
 use crate::sim::engine::*;
 
@@ -23,10 +23,12 @@ pub struct Throttle {
     ran: f64,
     used: f64,
     used_in_all: f64,
-    /// When on that clock each attempt's work ends.
-    ends: BTreeMap<u32, Ticks>,
-    by_end: BTreeSet<(Ticks, u32)>,
-    timed: Option<u32>,
+    /// The start of the period that `at` is in.
+    period_start: Ticks,
+    /// When on that clock each attempt's work ends, the first first.
+    ends: VecDeque<(Ticks, u32)>,
+    /// That of the first.
+    ticket: Option<Ticket>,
 }
 
 impl QuotaRules {
@@ -39,30 +41,38 @@ impl QuotaRules {
 impl Throttle {
     /// For how long of the next `time` the work runs, if the period lasts that long and has had `used`.
     fn runs(&self, rules: QuotaRules, time: Ticks, used: f64) -> f64 {
-        (time as f64).min((rules.quota - used).max(0.0) / self.ends.len().max(1) as f64)
+        let threads = self.ends.len().max(1) as f64;
+        let left = (rules.quota - used).max(0.0);
+        // Most of the time the quota lasts, and the division can be spared.
+        if time as f64 * threads <= left { time as f64 } else { left / threads }
     }
 
     fn advance(&mut self, rules: QuotaRules, to: Ticks) {
-        let (from, period, threads) = (self.at, rules.period, self.ends.len() as f64);
-        if to <= from {
+        if to <= self.at {
             return;
         }
-        let first = self.runs(rules, (to - from).min(period - from % period), self.used);
-        let (ran, used) = match (to / period - from / period).checked_sub(1) {
-            None => (first, self.used + first * threads),
-            Some(whole) => {
-                let last = self.runs(rules, to % period, 0.0);
-                (first + whole as f64 * self.runs(rules, period, 0.0) + last, last * threads)
-            }
-        };
-        (self.at, self.used, self.used_in_all) = (to, used, self.used_in_all + ran * threads);
+        let threads = self.ends.len() as f64;
+        let period_end = self.period_start.saturating_add(rules.period);
+        let mut ran = self.runs(rules, to.min(period_end) - self.at, self.used);
+        if to < period_end {
+            self.used += ran * threads;
+        } else {
+            let whole = (to - period_end) / rules.period;
+            self.period_start = period_end + whole * rules.period;
+            let last = self.runs(rules, to - self.period_start, 0.0);
+            ran += whole as f64 * self.runs(rules, rules.period, 0.0) + last;
+            self.used = last * threads;
+        }
+        self.at = to;
+        self.used_in_all += ran * threads;
         self.ran = if threads > 0.0 { self.ran + ran } else { 0.0 };
     }
 
     /// When the clock will show `end`, if no work starts or stops before.
     fn time_of(&self, rules: QuotaRules, end: Ticks) -> Ticks {
         // A tick of slack, so that rounding does not cost a whole period.
-        let (left, to_next) = ((end as f64 - self.ran).max(0.0), rules.period - self.at % rules.period);
+        let left = (end as f64 - self.ran).max(0.0);
+        let to_next = rules.period - (self.at - self.period_start);
         let later = left - self.runs(rules, to_next, self.used);
         if later <= 1.0 {
             return after(self.at, rounded(left));
@@ -74,47 +84,61 @@ impl Throttle {
 }
 
 impl<const FULL: bool> Engine<'_, FULL> {
-    /// An attempt that is on the agenda has so much work to do.
-    pub(in crate::sim) fn enter_quota(&mut self, id: u32, work: Ticks) {
-        self.put_off_work(id, NEVER - 1);
-        self.change_quota(self.attempts[id].station, |own| {
-            let end = rounded(own.ran).saturating_add(work);
-            own.ends.insert(id, end);
-            own.by_end.insert((end, id));
+    /// An attempt has so much work to do.
+    pub(in crate::sim) fn enter_quota(&mut self, station: u32, id: u32, work: Ticks) -> Finish {
+        let end = self.change_quota(station, |throttle, _| {
+            let entry = (rounded(throttle.ran).saturating_add(work), id);
+            let place = throttle.ends.partition_point(|&other| other < entry);
+            throttle.ends.insert(place, entry);
+            entry.0
+        });
+        Finish::Throttled(end.unwrap_or(NEVER))
+    }
+
+    /// An attempt stops before its work has come to its `end`.
+    pub(in crate::sim) fn leave_quota(&mut self, station: u32, id: u32, end: Ticks) {
+        self.change_quota(station, |throttle, _| {
+            throttle.ends.binary_search(&(end, id)).map(|place| throttle.ends.remove(place))
         });
     }
 
-    /// It is off the agenda.
-    pub(in crate::sim) fn leave_quota(&mut self, id: u32) {
-        self.change_quota(self.attempts[id].station, |own| {
-            own.ends.remove(&id).map(|end| own.by_end.remove(&(end, id)));
-            own.timed.take_if(|timed| *timed == id);
-        });
+    pub(in crate::sim) fn first_work_done(&mut self, station: u32) {
+        self.state.mechanisms.quota[station as usize].ticket = None;
+        if let Some((_, id)) = self.change_quota(station, |throttle, _| throttle.ends.pop_front()).flatten() {
+            self.throttled_work_done(id);
+        }
+    }
+
+    /// Keeps a second copy of all that follows out of the event loop.
+    #[inline(never)]
+    fn throttled_work_done(&mut self, id: u32) {
+        self.work_done(id);
     }
 
     /// Follows a change in the time until which a station is paused.
     pub(in crate::sim) fn pause_quota(&mut self, station: u32) {
         let resumes = self.resumes(station).max(self.now);
-        self.change_quota(station, |own| (own.at, own.used) = (resumes, 0.0));
+        self.change_quota(station, |throttle, rules| {
+            throttle.at = resumes;
+            throttle.period_start = resumes - resumes % rules.period;
+            throttle.used = 0.0;
+        });
     }
 
-    fn change_quota(&mut self, station: u32, change: impl FnOnce(&mut Throttle)) {
-        let Some(rules) = self.rules_at(station).quota else { return };
-        let own = &mut self.state.mechanisms.quota[station as usize];
-        own.advance(rules, self.now);
-        change(own);
-        let first = own.by_end.first().map(|&(end, id)| (id, own.time_of(rules, end)));
-        if let Some(earlier) = std::mem::replace(&mut own.timed, first.map(|(id, _)| id)) {
-            self.put_off_work(earlier, NEVER - 1);
+    /// `None` if the station has no quota.
+    #[inline(always)]
+    fn change_quota<T>(&mut self, station: u32, change: impl FnOnce(&mut Throttle, QuotaRules) -> T) -> Option<T> {
+        let rules = self.rules_at(station).quota?;
+        let throttle = &mut self.state.mechanisms.quota[station as usize];
+        throttle.advance(rules, self.now);
+        let result = change(throttle, rules);
+        let agenda = &mut self.agendas.completions;
+        match (throttle.ends.front().map(|&(end, _)| throttle.time_of(rules, end)), throttle.ticket) {
+            (Some(time), Some(ticket)) => agenda.put_off(ticket, time),
+            (Some(time), None) => throttle.ticket = Some(agenda.add(time, Due::Unthrottled(station))),
+            (None, _) => throttle.ticket.take().into_iter().for_each(|ticket| agenda.call_off(ticket)),
         }
-        first.into_iter().for_each(|(id, time)| self.put_off_work(id, time));
-    }
-
-    fn put_off_work(&mut self, id: u32, until: Ticks) {
-        if let Stage::Working(ticket) | Stage::FallingBack(ticket) = &mut self.attempts[id].stage {
-            self.agendas.completions.call_off(*ticket);
-            *ticket = self.agendas.completions.add(until, Due::Done(id));
-        }
+        Some(result)
     }
 
     /// The cores that an instance is using. Under a quota it is the mean since this was last asked, `time` ago.
