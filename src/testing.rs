@@ -20,7 +20,7 @@ use proptest::{option, prelude::*, sample::subsequence};
 
 use crate::{
     Error, Rate, Ratio, Seconds,
-    check::{Report, Verdict, unwitnessed},
+    check::{Report, Verdict, assessed},
     lab::tidy,
     model::*,
     model_file::settings,
@@ -35,7 +35,7 @@ pub fn assert_stable(model: &Model) -> Result<(), TestCaseError> {
 
 /// Fails unless the model meets its `require` list or, with no list, is stable.
 pub fn assert_requirements(model: &Model) -> Result<(), TestCaseError> {
-    let report = unwitnessed(model);
+    let report = assessed(model);
     if report.passes() == Some(true) { Ok(()) } else { Err(TestCaseError::fail(explanation(&report))) }
 }
 

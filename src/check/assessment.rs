@@ -1,4 +1,11 @@
 //! A model's states, thresholds and weak points, by whichever engine can find them.
+//!
+//! | Function | Engine | For |
+//! |---|---|---|
+//! | [`assess`] | The solver for plain models, and else the simulator | Whatever earns a pass |
+//! | [`simulate`] | The simulator | Testing the solver |
+//! | [`estimate`] | The solver wherever nothing switches | A check with no witness, and `sweep` |
+//! | [`solved_at_rest`] | The solver, with switches at rest | Choosing what to simulate |
 
 use std::ops::Deref;
 
@@ -6,12 +13,12 @@ use super::{
     Method, Ordeal, SolverOpinion, Verdict, bottleneck,
     diagnosis::culprit,
     laws,
-    opinion::{self, Hints},
+    opinion::{self, BEYOND_ITS_ERROR, Hints},
     search, solve,
     stage::Listener,
 };
 use crate::{
-    fixed_point::nominal,
+    fixed_point::{can_follow, nominal},
     lab::Trigger,
     model::{Analysis, Model},
     reduce::{Lift, essentials},
@@ -130,29 +137,31 @@ pub(crate) fn simulate(model: &Model, goal: Goal<'_>) -> Assessment {
     lifted(model, &core, simulated(&core, goal, &|_| {}))
 }
 
-/// By the solver unless something switches, or it does not come to rest. Nothing has confirmed its answer.
+/// By the solver unless something switches, it does not come to rest, or it would pass the model by less than its error.
+/// Nothing has confirmed its answer.
 pub(crate) fn estimate(model: &Model, goal: Goal<'_>, listener: Listener<'_>) -> Assessment {
     let core = essentials(model);
-    let roughly = || {
-        let mut found = solve::assess(&core, goal);
-        let thresholds =
-            found.survey.exit.iter_mut().chain(&mut found.survey.tip).map(|threshold| &mut threshold.scale);
-        for scale in thresholds.chain(found.weak_points.iter_mut().map(|weak| &mut weak.exit)) {
-            *scale = scale.widened(opinion::BEYOND_ITS_ERROR);
-        }
-        laws::enforce(&core, &mut found);
-        found
-    };
-    match (core.analysis() == Analysis::Estimate).then(roughly).filter(|found| found.doubts.is_empty()) {
-        Some(found) => lifted(model, &core, found),
-        None => assess_aloud(model, goal, listener),
+    if core.analysis() != Analysis::Estimate || !can_follow(&core) {
+        return assess_aloud(model, goal, listener);
     }
+    let mut found = solve::assess(&core, goal);
+    let thresholds = found.survey.exit.iter_mut().chain(&mut found.survey.tip).map(|threshold| &mut threshold.scale);
+    for scale in thresholds.chain(found.weak_points.iter_mut().map(|weak| &mut weak.exit)) {
+        *scale = scale.widened(BEYOND_ITS_ERROR);
+    }
+    laws::enforce(&core, &mut found);
+    let stands = match Verdict::of(&found) {
+        Verdict::Stable => Verdict::of(&solved(&core.scaled(BEYOND_ITS_ERROR), Goal::Verdict)) == Verdict::Stable,
+        Verdict::Vulnerable | Verdict::Overloaded => true,
+        Verdict::Broken | Verdict::Unknown => false,
+    };
+    if stands { lifted(model, &core, found) } else { assess_aloud(model, goal, listener) }
 }
 
 /// By the solver, as long as nothing switches. `None` if it cannot follow the model even so.
 pub(crate) fn solved_at_rest(model: &Model, goal: Goal<'_>) -> Option<Assessment> {
     let core = essentials(model);
-    (core.analysis() <= Analysis::AtRest).then(|| lifted(model, &core, solved(&core, goal)))
+    can_follow(&core).then(|| lifted(model, &core, solved(&core, goal)))
 }
 
 fn solved(core: &Model, goal: Goal<'_>) -> Assessment {
@@ -163,7 +172,7 @@ fn solved(core: &Model, goal: Goal<'_>) -> Assessment {
 
 /// Where everything is wanted, the solver says where to look, and may object to a pass.
 fn simulated(core: &Model, goal: Goal<'_>, listener: Listener<'_>) -> Assessment {
-    let solved = (goal == Goal::Everything && core.analysis() <= Analysis::AtRest).then(|| solved(core, goal));
+    let solved = (goal == Goal::Everything && can_follow(core)).then(|| solved(core, goal));
     let hints = solved.as_ref().map(|solved| Hints::new(core, solved)).unwrap_or_default();
     let mut found = search::assess(core, goal, hints, listener);
     laws::enforce(core, &mut found);

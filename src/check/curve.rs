@@ -2,7 +2,9 @@
 
 use rayon::prelude::*;
 
-use super::{Goal, Method, Report, Threshold, Verdict, assess, solved_at_rest};
+use super::{
+    Assessment, Goal, Method, Report, Threshold, Verdict, assess, opinion::switches_that_can_act, solved_at_rest,
+};
 use crate::{Factor, Model, Rate, Seconds, survey::EquilibriumKind};
 
 answer! {
@@ -58,7 +60,9 @@ impl Report {
             // The simulator has found the thresholds, so the solver will do wherever it has the same verdict.
             let solved = solved_at_rest(&loaded, Goal::Verdict)
                 .filter(|found| Some(Verdict::of(found)) == self.verdict_at(scale));
-            let survey = solved.unwrap_or_else(|| assess(&loaded, goal));
+            let is_at_rest =
+                |found: &Assessment| found.worst().is_none_or(|stuck| switches_that_can_act(&loaded, stuck).is_empty());
+            let survey = solved.filter(is_at_rest).unwrap_or_else(|| assess(&loaded, goal));
             let healthy =
                 survey.equilibria.iter().find(|(kind, _)| *kind == EquilibriumKind::Stable).map(|(_, state)| state);
             AtLoad {

@@ -1,6 +1,6 @@
 //! Which of a model's guesses the verdict hangs on. The likeliest are tried at an end of their range.
 
-use super::{Assessment, Verdict, screened};
+use super::{Assessment, Verdict, resting_states};
 use crate::{Model, Setting, fixed_point::nominal, model::path, model_file::guesses::Guess, reduce::Bounds};
 
 /// The guesses that are weighed by arithmetic, those that are tried, and those that are named.
@@ -50,7 +50,7 @@ pub(super) fn weigh(model: &Model, survey: &Assessment, verdict: Verdict) -> Wei
     }
     let is_open = std::cell::Cell::new(false);
     let changed = |settings: &[Setting]| {
-        let found = model.with_settings(settings).map_or(Verdict::Unknown, |own| Verdict::of(&screened(&own)));
+        let found = model.with_settings(settings).map_or(Verdict::Unknown, |own| Verdict::of(&resting_states(&own)));
         is_open.set(is_open.get() || found == Verdict::Unknown);
         (found != verdict
             && found != Verdict::Unknown

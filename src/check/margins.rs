@@ -99,6 +99,8 @@ struct Judge<'a> {
     strain: Vec<f64>,
     /// Whether a suspect is tried only with a full queue.
     is_brief: bool,
+    /// Whether the solver alone is sure of the verdict that the simulator has found, and so may be asked about others.
+    trusts_the_solver: bool,
 }
 
 /// Whether less of it makes callers give up or be turned away, which the bounds on load do not show.
@@ -109,8 +111,9 @@ fn is_limit(field: &str) -> bool {
 
 /// Every number, the nearest to a change first.
 pub(crate) fn search(model: &Model, survey: &Assessment, reach: Reach) -> Vec<Margin> {
-    let judge =
-        Judge { model, survey, verdict: Verdict::of(survey), strain: strain(model), is_brief: reach.only_limits };
+    let verdict = Verdict::of(survey);
+    let trusts_the_solver = beyond_doubt(model).is_some_and(|found| Verdict::of(&found) == verdict);
+    let judge = Judge { model, survey, verdict, trusts_the_solver, strain: strain(model), is_brief: reach.only_limits };
     let mut numbers = model.numbers();
     numbers.retain(|own| is_of_interest(model, own));
     let danger = |own: &Range| model.service_at(&own.path).map_or(0.0, |service| judge.strain[service]);
@@ -263,8 +266,10 @@ impl Judge<'_> {
         if suspects.is_empty() && if is_down { self.verdict != Verdict::Broken } else { !may_fail } {
             return (self.verdict, 0);
         }
-        if let Some(found) = beyond_doubt(changed) {
-            return (Verdict::of(&found), 0);
+        if let Some(found) = self.trusts_the_solver.then(|| beyond_doubt(changed)).flatten()
+            && Verdict::of(&found) == self.verdict
+        {
+            return (self.verdict, 1);
         }
         let goal = if self.is_brief { Goal::FullQueue } else { Goal::Service };
         let goals = suspects.iter().map(|&service| goal(changed.service_name(service)));

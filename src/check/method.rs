@@ -24,7 +24,12 @@ impl Method {
 
     /// The engine for a check with no witness.
     pub(crate) fn of_estimate(model: &Model) -> Self {
-        if crate::reduce::essentials(model).analysis() <= Analysis::Estimate { Self::Solver } else { Self::Simulation }
+        let core = crate::reduce::essentials(model);
+        if core.analysis() <= Analysis::Estimate && crate::fixed_point::can_follow(&core) {
+            Self::Solver
+        } else {
+            Self::Simulation
+        }
     }
 
     pub(crate) fn of(model: &Model) -> Self {

@@ -42,7 +42,7 @@ pub use opinion::SolverOpinion;
 pub(crate) use replay::{Played, Replay};
 pub use report::{BadMinute, Coverage, Equilibrium, Report, Threshold, WeakPoint};
 pub use requirements::RequirementResult;
-pub(crate) use requirements::{passes_cheaply, required};
+pub(crate) use requirements::{passes_cheaply, required, seems_to_pass};
 pub(crate) use screen::{is_weak_at_rest, screened};
 pub(crate) use search::{busiest, edge::Shown, rematch::Ordeal};
 pub use stage::Stage;
@@ -75,7 +75,7 @@ pub(crate) fn judged(model: &Model) -> Report {
 }
 
 /// The same with no witness either, but by the simulator wherever a whole check would take its word.
-pub(crate) fn unwitnessed(model: &Model) -> Report {
+pub(crate) fn assessed(model: &Model) -> Report {
     Checker::new(model).without_witness().report(survey(model))
 }
 

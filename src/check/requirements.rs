@@ -51,10 +51,19 @@ pub(crate) fn required(model: &Model) -> &[Requirement] {
 
 /// Whether the model meets those, by the cheapest analysis that can tell. `None` if that is not known.
 pub(crate) fn passes_cheaply(model: &Model) -> Option<bool> {
+    passes_by(model, super::resting_states)
+}
+
+/// The same for a candidate that is yet to get a whole check, so that the solver's word will do where it is clear.
+pub(crate) fn seems_to_pass(model: &Model) -> Option<bool> {
+    passes_by(model, super::screened)
+}
+
+fn passes_by(model: &Model, resting_states: fn(&Model) -> Assessment) -> Option<bool> {
     let needs_thresholds = required(model)
         .iter()
         .any(|requirement| matches!(requirement, Requirement::ExitLoadAtLeast(_)) || requirement.is_about_odds());
-    let survey = if needs_thresholds { super::survey(model) } else { super::screened(model) };
+    let survey = if needs_thresholds { super::survey(model) } else { resting_states(model) };
     let verdict = Some(Verdict::of(&survey)).filter(|&verdict| verdict != Verdict::Unknown)?;
     let (simulated, solved): (Vec<_>, Vec<_>) =
         required(model).iter().partition(|requirement| requirement.scenario().is_some() || requirement.is_about_odds());
@@ -153,19 +162,20 @@ fn judge(model: &Model, survey: &Assessment, verdict: Verdict, requirement: &Req
             (Some(verdict == Verdict::Stable), finite(exit - 1.0), format!("it is {verdict}, and {}", exit_load(exit)))
         }
         Requirement::ExitLoadAtLeast(share) => {
-            let holds =
-                match survey.exit.as_ref().filter(|_| survey.idle.healthy && survey.method == Method::Simulation) {
-                    // The interval cannot say, so the worst states are tried at that very load.
-                    Some(found) if found.scale.contains(share.get()) => {
-                        match Verdict::of(&super::resting_states(&model.scaled(share.get()))) {
-                            Verdict::Unknown => {
-                                return (None, None, "the search for the exit load ran short".to_owned());
-                            }
-                            verdict => verdict == Verdict::Stable,
+            let holds = match survey.exit.as_ref().filter(|_| {
+                survey.idle.healthy && (survey.method == Method::Simulation || Method::of(model) == Method::Simulation)
+            }) {
+                // The interval cannot say, so the worst states are tried at that very load.
+                Some(found) if found.scale.contains(share.get()) => {
+                    match Verdict::of(&super::resting_states(&model.scaled(share.get()))) {
+                        Verdict::Unknown => {
+                            return (None, None, "the search for the exit load ran short".to_owned());
                         }
+                        verdict => verdict == Verdict::Stable,
                     }
-                    _ => exit >= share.get(),
-                };
+                }
+                _ => exit >= share.get(),
+            };
             (Some(holds), finite(exit / share.get() - 1.0), exit_load(exit))
         }
         Requirement::AmplificationAtMost(limit) => {

@@ -6,7 +6,7 @@ use super::DeadEnd;
 use crate::{
     Model, Rate,
     advice::remedies::Remedy,
-    check::{Checker, Goal, Method, Report, WeakPoint, solved_at_rest, unwitnessed},
+    check::{Checker, Goal, Method, Report, WeakPoint, assessed, solved_at_rest},
 };
 
 /// Two simulated searches differ by more than two solutions do.
@@ -22,7 +22,7 @@ pub(super) fn among(model: &Model, checked: &Report, remedies: &[Remedy]) -> Vec
         let change = remedy.changes.first()?;
         let changed = model.with_settings(&change.settings).ok()?;
         let by_the_solver = at_rest.as_ref().and_then(|before| Some((before, solved(&changed)?)));
-        let (before, after) = by_the_solver.unwrap_or_else(|| (checked, unwitnessed(&changed)));
+        let (before, after) = by_the_solver.unwrap_or_else(|| (checked, assessed(&changed)));
         // In a system with several weak points, it is no dead end if it clears the one that it was tried on.
         let has_the_same_weakest = checked.weak_points().len() < 2 || weakest(before) == weakest(&after);
         (after.passes() == Some(false) && has_the_same_weakest).then(|| DeadEnd {

@@ -6,7 +6,7 @@ use super::Cost;
 use crate::{
     Model,
     advice::remedies::{Change, Remedy},
-    check::{Method, passes_cheaply, required},
+    check::{Method, required, seems_to_pass},
     model::Requirement,
 };
 
@@ -28,8 +28,8 @@ impl Search<'_> {
         let Ok(changed) = self.model.with_settings(changes.iter().flat_map(|change| &change.settings)) else {
             return false;
         };
-        passes_cheaply(&changed.scaled(self.margin)) == Some(true)
-            && (self.margin == 1.0 || passes_cheaply(&changed) == Some(true))
+        seems_to_pass(&changed.scaled(self.margin)) == Some(true)
+            && (self.margin == 1.0 || seems_to_pass(&changed) == Some(true))
     }
 
     /// Each change as its one or two changes.

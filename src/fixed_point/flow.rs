@@ -154,9 +154,10 @@ impl Network<'_> {
             let making = (1.0 - skipping) * call.count.get().min(1.0);
             let is_sure_to_end_it = making >= 1.0 && !call.optional && call.fallback.is_none();
             if call.inherit_deadline {
-                // Attempts that skip this call go on whatever the time, and so do the calls that start beside it.
+                // Attempts that skip this call go on whatever the time, and so do fallbacks and the calls beside it.
                 let is_joined = call.parallel && service.calls.get(position + 1).is_some_and(Call::joins_group);
-                going = going.max(started * if is_joined { 1.0 } else { 1.0 - making });
+                let all_go_on = is_joined || call.fallback.is_some();
+                going = going.max(started * if all_go_on { 1.0 } else { 1.0 - making });
                 after_inherited = is_sure_to_end_it && !is_joined;
             } else {
                 after_inherited = false;

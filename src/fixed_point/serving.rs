@@ -68,14 +68,14 @@ impl Serving {
         while position < made.len() {
             let call = &service.calls[position];
             let together = position..position + parallel::group_length(&service.calls[position..]);
+            let is_standby = position > 0 && service.calls[position - 1].fallback == Some(Fallback::NextCall);
             if call.parallel {
                 progress.call_together(
                     &service.calls[together.clone()],
                     &made[together.clone()],
                     &kind.makes[position..],
                 );
-            } else if kind.makes[position] {
-                let is_standby = position > 0 && service.calls[position - 1].fallback == Some(Fallback::NextCall);
+            } else if kind.makes[position] || is_standby {
                 progress.call(call, &made[position].outcome, is_standby, slowdown);
             } else {
                 progress.skip();
@@ -128,12 +128,9 @@ impl<'a> Progress<'a> {
         }
     }
 
-    /// Its endpoint does without this call, so those that would stand by for it go straight on.
+    /// Its endpoint does without this call.
     fn skip(&mut self) {
         self.steps.push(Step { starts: self.ends.failed.blank(), weight: 1.0 });
-        if let Some(standing_by) = self.standing_by.take() {
-            self.rejoin(&standing_by);
-        }
     }
 
     /// Makes a call as often as it says, one time after another.

@@ -45,20 +45,22 @@ impl Network<'_> {
     pub(super) fn suspects(&self, calm: &State) -> Vec<Suspect> {
         let (model, worst, plain) =
             (self.model, self.cold_rates(|call, _| most_attempts(call, 0.0)), self.cold_rates(|_, _| 1.0));
-        let is_small = self.is_thorough;
+        // What a fallback adds is in no nominal rate.
+        let has_fallbacks = model.calls().any(|call| call.fallback.is_some());
+        let tries_all = self.is_thorough || has_fallbacks;
         let suspect = |service: usize| Suspect {
             service,
-            safe_below: if is_small { 0.0 } else { self.spare_below(calm, service, worst[service]) },
+            safe_below: if tries_all { 0.0 } else { self.spare_below(calm, service, worst[service]) },
         };
         let feeds_itself = |&service: &usize| {
-            worst[service] > 0.0
-                && (is_small
+            (worst[service] > 0.0 || has_fallbacks)
+                && (tries_all
                     || worst[service] > plain[service]
                     || self.plans[service].lags
                     || model.service(service).reject_cost.as_secs() > 0.0)
         };
         let mut suspects: Vec<Suspect> = (0..worst.len()).filter(feeds_itself).map(suspect).collect();
-        if !is_small {
+        if !tries_all {
             keep_two_of_a_kind(&mut suspects, &likeness(model));
         }
         suspects.sort_by(|a, b| a.safe_below.total_cmp(&b.safe_below));

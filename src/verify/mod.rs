@@ -11,7 +11,7 @@ use rayon::prelude::*;
 
 use crate::{
     Error, Model, Setting,
-    check::{passes_cheaply, required, unwitnessed},
+    check::{assessed, passes_cheaply, required},
     model::{Analysis, Requirement},
     model_file::{Range, settings},
 };
@@ -89,7 +89,7 @@ pub fn verify(model: &Model, more: impl IntoIterator<Item = impl AsRef<str>>) ->
     points.iter().try_for_each(|point| at(point).map(drop))?;
 
     // A counterexample must fail for the user too, so it gets the whole analysis and not only the quick one.
-    let report = |point: &[f64]| at(point).ok().map(|model| unwitnessed(&model));
+    let report = |point: &[f64]| at(point).ok().map(|model| assessed(&model));
     let meets = |point: &[f64]| at(point).ok().and_then(|model| passes_cheaply(&model));
     let fails = |point: &[f64]| {
         meets(point) == Some(false) && report(point).is_some_and(|report| report.passes() == Some(false))

@@ -120,17 +120,20 @@ fn a_breaker_that_flaps_is_not_stable_though_the_clients_hardly_notice() -> Resu
 }
 
 #[test]
-fn what_only_the_simulator_knows_is_judged_without_the_witness_too() -> Result<(), Error> {
+fn with_no_witness_the_solver_judges_what_is_steady_and_the_simulator_what_switches() -> Result<(), Error> {
     let model = base(r#"web.load=200/s web.call.hedge=(after:"100ms") web.call.retry=none"#)?;
     let (quick, whole) = (solve(&model), tipover::check(&model));
-    assert_eq!((quick.verdict(), quick.exit()), (whole.verdict(), whole.exit()));
+    assert_eq!((quick.verdict(), quick.method()), (Verdict::Stable, Method::Solver));
     assert_eq!((whole.verdict(), whole.method()), (Verdict::Stable, Method::Simulation));
     // Behind a long queue every call is sent twice. That is over twice this load, where a lower bound is enough.
     assert!(whole.exit().is_some_and(|exit| exit.is_lower_bound() && (2.0..2.5).contains(&exit.scale().get())));
     let busier = solve(&model.with(["clients.web.load=300/s"])?);
     assert_near(busier.exit().map_or(0.0, |exit| exit.load().as_per_second()), 500.0, 0.08);
-    let ran = piped("check - --no-witness --format json", model.to_ron());
-    assert_eq!((ran.code, &ran.json()["method"]), (0, &"simulation".into()));
+    // Neither a probe nor a pass by less than the solver's error is left to it.
+    for setting in ["services.db.readiness=()", "clients.web.load=400/s"] {
+        let ran = piped("check - --no-witness --format json", model.with([setting])?.to_ron());
+        assert_eq!(&ran.json()["method"], "simulation", "{setting}");
+    }
     Ok(())
 }
 

@@ -38,11 +38,14 @@ fn more_than_the_capacity_is_overloaded_whatever_its_shape_and_whoever_times_out
 fn users_get_no_more_than_the_cores_allow() -> Result<(), Error> {
     // Half a core and 10 ms of work are 50/s, and 70 users who never waited would make 70/s.
     let service = r#"workers: 500, work: Fixed("10ms"), slowdown: (cores: 0.5)"#;
-    let report =
-        solve(&Model::from_ron(&one_service(service, r#"Users(count: 70, think: "1s")"#, r#"timeout: "3s""#))?);
-    assert_near(report.load().as_per_second(), 50.0, 0.03);
-    let rates = [report.load(), report.equilibria()[0].goodput()].into_iter().chain(report.tip().map(|tip| tip.load()));
-    assert!(rates.into_iter().all(|rate| rate.as_per_second() <= 50.001), "{report:?}");
+    let model = Model::from_ron(&one_service(service, r#"Users(count: 70, think: "1s")"#, r#"timeout: "3s""#))?;
+    let simulated = tipover::check(&model);
+    assert_near(simulated.load().as_per_second(), 50.0, 0.03);
+    for report in [simulated, solve(&model)] {
+        let rates =
+            [report.load(), report.equilibria()[0].goodput()].into_iter().chain(report.tip().map(|tip| tip.load()));
+        assert!(rates.into_iter().all(|rate| rate.as_per_second() <= 50.001), "{report:?}");
+    }
     Ok(())
 }
 
@@ -110,9 +113,11 @@ fn a_fleet_is_tried_at_its_largest_where_no_breaker_sees_enough_to_open() -> Res
 #[test]
 fn a_storm_that_lasts_only_under_less_load_is_no_pass() -> Result<(), Error> {
     // Three attempts fill the database from 13.3/s on, and open the breakers of six instances only from 20/s on.
-    let report = tipover::check(&behind_breakers("instances: 6, workers: 100", "26/s")?);
-    assert_ne!(report.verdict(), Verdict::Stable);
-    assert_near(report.exit().expect("an exit load").load().as_per_second(), 40.0 / 3.0, 0.1);
+    for load in ["24/s", "25/s", "26/s", "27/s", "28/s"] {
+        let report = tipover::check(&behind_breakers("instances: 6, workers: 100", load)?);
+        assert_ne!(report.verdict(), Verdict::Stable, "{load}");
+        assert_near(report.exit().expect("an exit load").load().as_per_second(), 40.0 / 3.0, 0.1);
+    }
     Ok(())
 }
 
@@ -185,9 +190,11 @@ fn a_fleet_that_has_yet_to_scale_up_is_not_down() -> Result<(), Error> {
 
 #[test]
 fn the_interval_holds_the_exit_load_whatever_load_it_was_checked_at() -> Result<(), Error> {
-    // 1,000/s over three attempts. The bulkhead never acts, but the solver does not know it.
+    // 1,000/s over three attempts. The bulkhead never acts, but it takes the model to the simulator.
     for load in [200.0, 325.0, 340.0, 700.0] {
-        let exit = solve(&base(&format!("web.load={load}/s web.call.concurrency=2010"))?).exit().expect("an exit load");
+        let exit = tipover::check(&base(&format!("web.load={load}/s web.call.concurrency=2010"))?)
+            .exit()
+            .expect("an exit load");
         let low = load * exit.scale_low().get();
         let high = load * exit.scale_high().map_or(f64::INFINITY, |scale| scale.get());
         assert!(low < 1000.0 / 3.0 && 1000.0 / 3.0 < high && high < low * 1.1 / 0.9, "{low} to {high} at {load}/s");
@@ -271,4 +278,53 @@ fn a_pool_that_no_timeout_can_protect_is_not_told_to_set_one() {
     let out =
         crate::common::tipover("calc pool --slots 10 --rate 20/s --latency 400ms --attempts 2").out.replace('\n', " ");
     assert!(out.contains("needs 17 slots") && !out.contains("Keep the timeout"), "{out}");
+}
+
+#[test]
+fn the_solver_passes_nothing_that_its_equations_do_not_cover() -> Result<(), Error> {
+    let roomy = r#"workers: 40, work: Fixed("100ms")"#;
+    let cases = [
+        // Two of ten calls meet a full bulkhead, and four a full queue.
+        (roomy, "1/s", "parallel: true, count: 10, concurrency: 8"),
+        (r#"workers: 8, work: Fixed("100ms"), queue: (limit: 8)"#, "0.5/s", "parallel: true, count: 20"),
+        // Eight times 40 ms on one core.
+        (
+            r#"workers: 40, work: Fixed("40ms"), slowdown: (cores: 1, quota_period: "100ms")"#,
+            "0.2/s",
+            r#"parallel: true, count: 8, timeout: "200ms""#,
+        ),
+        // A full instance is within a tenth of this target, so the fleet never grows, and three attempts are 90/s.
+        (
+            r#"workers: 4, work: Exponential("100ms"), autoscale: (max: 20, target: "92%")"#,
+            "30/s",
+            r#"timeout: "1s", retry: (attempts: 3)"#,
+        ),
+    ];
+    for (service, load, call) in cases {
+        let model = Model::from_ron(&one_service(service, &format!(r#"Poisson("{load}")"#), call))?;
+        assert_eq!(solve(&model).passes(), Some(false), "{service} {call}");
+    }
+    Ok(())
+}
+
+#[test]
+fn a_simulated_verdict_has_the_solvers_opinion_and_what_can_overrule_it() -> Result<(), Error> {
+    // 1,000/s over three attempts is a third of that, and a full queue holds up the probe.
+    let report = tipover::check(&base("web.load=500/s db.liveness=()")?);
+    let opinion = report.solver().expect("an opinion");
+    assert_eq!((opinion.verdict(), opinion.can_act()), (Verdict::Vulnerable, &["services.db.liveness".to_owned()][..]));
+    assert_near(opinion.exit_scale().map_or(0.0, |scale| scale.get()), 2.0 / 3.0, 0.05);
+    Ok(())
+}
+
+#[test]
+fn a_failure_is_told_before_its_exit_load_is_looked_for() -> Result<(), Error> {
+    use tipover::check::{Checker, Stage};
+    let stages = std::sync::Mutex::new(Vec::new());
+    let model = base("web.load=500/s web.call.concurrency=2010")?;
+    Checker::new(&model).run_telling(&|stage| stages.lock().expect("the list").push(stage));
+    let failing = Verdict::Vulnerable;
+    let expected = [Stage::NormalDay, Stage::WorstStates, Stage::Thresholds(failing), Stage::Details(failing)];
+    assert_eq!(stages.into_inner().expect("the list"), expected);
+    Ok(())
 }

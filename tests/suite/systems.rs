@@ -100,7 +100,9 @@ fn the_shop_is_mended_at_both_weak_points() -> Result<(), Error> {
 #[test]
 fn a_search_that_runs_out_never_passes_and_names_the_flag() -> Result<(), Error> {
     let model = side_by_side(&[(300, HEDGED)])?.to_ron();
-    for command in ["check", "fix", "recover", "sweep --steps 2 --vary services.s0.workers=20..30"] {
+    // A sweep needs the simulator only where something switches.
+    let sweep = "sweep --steps 2 --vary services.s0.workers=20..30 --set 'services.s0.readiness=()'";
+    for command in ["check", "fix", "recover", sweep] {
         assert_eq!(piped(&format!("{command} - --effort 0.0001"), &model).code, 3, "{command}");
     }
     let ran = piped("check - --effort 0.0001 --format json", &model);

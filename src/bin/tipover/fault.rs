@@ -2,8 +2,8 @@
 
 use std::{
     fs::File,
-    io::{self, Read, Seek, Write},
-    process::{Child, Command, ExitStatus, Stdio},
+    io::{self, PipeWriter, Read, Seek},
+    process::{Child, Command, ExitStatus},
     thread::JoinHandle,
 };
 
@@ -33,6 +33,8 @@ pub struct Fault {
     /// Waits for the start command, so that it leaves no zombie in its group.
     starting: Option<JoinHandle<io::Result<ExitStatus>>>,
     guardian: Child,
+    /// Its input.
+    lifeline: Option<PipeWriter>,
     /// What the stop command prints. A pipe whose reader has gone would kill it.
     output: File,
 }
@@ -40,18 +42,18 @@ pub struct Fault {
 impl Fault {
     pub fn start(start: &str, stop: &str) -> io::Result<Self> {
         let output = tempfile::tempfile()?;
-        let guardian = guardian(stop).stdin(Stdio::piped()).stdout(output.try_clone()?).spawn()?;
-        let mut fault = Self { starting: None, guardian, output };
-        let mut starting = shell(start).stdin(Stdio::null()).stdout(io::stderr()).spawn()?;
-        let group = starting.id();
+        let (input, lifeline) = io::pipe()?;
+        let guardian = guardian(stop).stdin(input).stdout(output.try_clone()?).spawn()?;
+        let to_the_guardian = lifeline.try_clone();
+        let mut fault = Self { starting: None, guardian, lifeline: Some(lifeline), output };
+        let mut starting = announced(start, to_the_guardian?)?;
         fault.starting = Some(std::thread::spawn(move || starting.wait()));
-        fault.guardian.stdin.iter_mut().try_for_each(|input| writeln!(input, "{group}"))?;
         Ok(fault)
     }
 
     /// Returns at once.
     pub fn stop(&mut self) {
-        self.guardian.stdin = None;
+        self.lifeline = None;
         // The start command is about to be killed, which is no failure of its own.
         self.starting = None;
     }
@@ -88,6 +90,21 @@ fn shell(line: &str) -> Command {
     let mut command = Command::new("sh");
     std::os::unix::process::CommandExt::process_group(command.args(["-c", line]), 0);
     command
+}
+
+/// The command tells the guardian its process group itself before it begins, since this program may die at any moment.
+#[cfg(unix)]
+fn announced(start: &str, to_the_guardian: PipeWriter) -> io::Result<Child> {
+    let mut command = shell(r#"echo $$ >&0 && exec sh -c "$1" </dev/null"#);
+    command.args(["sh", start]).stdin(to_the_guardian).stdout(io::stderr()).spawn()
+}
+
+#[cfg(windows)]
+fn announced(start: &str, mut to_the_guardian: PipeWriter) -> io::Result<Child> {
+    use std::io::Write;
+    let child = shell(start).stdin(std::process::Stdio::null()).stdout(io::stderr()).spawn()?;
+    writeln!(to_the_guardian, "{}", child.id())?;
+    Ok(child)
 }
 
 #[cfg(unix)]

@@ -22,6 +22,9 @@ const NEXT_TO_NONE: f64 = 0.02;
 /// to this share of the model's load.
 const LIGHTER: f64 = 1.3;
 const LIGHTEST: f64 = 0.2;
+/// The loads at which a storm lasts and trips nothing can be few, and chance ends many a storm there. They begin at about
+/// the solver's exit load, so these factors on that are tried first.
+const AROUND_THE_EXIT: [f64; 8] = [1.0, 1.02, 0.98, 1.04, 0.96, 1.07, 1.1, 1.15];
 
 /// The search for one exit load.
 pub(super) struct Descent<'s> {
@@ -115,7 +118,12 @@ impl<'s> Descent<'s> {
         let was_rescued = |(start, recovery): &&(Start, Recovery)| {
             matches!(start, Start::At(_, WorstState::FullQueue)) && recovery.luck > Luck::None
         };
-        let mut rescued: Vec<&Start> = recoveries.iter().filter(was_rescued).map(|(start, _)| start).collect();
+        let mut rescued: Vec<&Start> = Vec::new();
+        for (start, _) in recoveries.iter().filter(was_rescued) {
+            if !rescued.contains(&start) {
+                rescued.push(start);
+            }
+        }
         let mut stuck_at = None;
         while !rescued.is_empty() {
             let passed = self.edge.passed;
@@ -174,21 +182,33 @@ impl<'s> Descent<'s> {
 
     /// Lowers the edge if a collapse lasts when the load is cut to it.
     fn shed_under(&mut self, lead: &Lead<'s>) {
-        if self.edge.passed > 0.0 && lead.collapse.shed_to(self.edge.passed, Care::ByTheRule).shown() != Shown::Holds {
-            self.shed(lead);
+        if self.edge.passed == 0.0 {
+            return;
+        }
+        let shown = lead.collapse.shed_to(self.edge.passed, Care::ByTheRule).shown();
+        if shown != Shown::Holds {
+            let mut known = self.edge;
+            known.reopen(0.0, shown);
+            self.shed_from(lead, known);
         }
     }
 
     /// Finds the edge by cutting the load on a collapsed system.
     fn shed(&mut self, lead: &Lead<'s>) {
+        self.shed_from(lead, Edge::between(0.0, lead.collapse.scale));
+    }
+
+    /// The same if that much is `known` already.
+    fn shed_from(&mut self, lead: &Lead<'s>, known: Edge) {
         let collapse = &lead.collapse;
-        self.edge = Edge::between(0.0, collapse.scale);
+        let failed = known.unproven;
+        self.edge = known;
         // A deadlock, or a pile of calls that retry for ever, lasts at any load, which one trial shows.
         if collapse.scale <= self.least || collapse.shed_to(self.least, Care::OneRun).shown() == Shown::Fails {
             return self.edge.note(self.least, Shown::Fails);
         }
         // With nothing to go by it starts low, since a run that stays down costs many that come back.
-        let solved = self.search.hints.exit_of(collapse.culprit).filter(|&exit| exit < collapse.scale);
+        let solved = self.search.hints.exit_of(collapse.culprit).filter(|&exit| self.least < exit && exit < failed);
         let guess = solved.or(collapse.drift_ends_at()).unwrap_or(collapse.scale / 2.0);
         self.find_and_confirm(&lead.starts[0], guess, |scale, care| collapse.shed_to(scale, care));
     }
@@ -253,6 +273,13 @@ impl Search<'_> {
     /// Steps down from a scale at which something switched to one at which nothing has to, and then closes in on the
     /// border between them: a storm that lasts is just above it. Gives the first sample that did not pass, and its scale.
     fn first_trouble_under(&self, start: &Start, mut rescued: f64) -> Option<(f64, Sample<'_>)> {
+        let least_for_a_storm = start.service_in(self.model).and_then(|service| self.hints.exit_of(service));
+        let likeliest = least_for_a_storm.into_iter().flat_map(|exit| AROUND_THE_EXIT.map(|factor| factor * exit));
+        for scale in likeliest.filter(|&scale| LIGHTEST < scale && scale < rescued / CLOSE) {
+            if let trouble @ (Sample::Down(_) | Sample::Undecided(_)) = self.sample_briefly(start, scale) {
+                return Some((scale, trouble));
+            }
+        }
         let mut unaided = 0.0;
         while rescued > LIGHTER * LIGHTEST && rescued > CLOSE * unaided {
             let scale = if unaided > 0.0 { (rescued * unaided).sqrt() } else { rescued / LIGHTER };

@@ -8,7 +8,7 @@ use super::{
     descent::Descent,
     edge::{BY_CHANCE, CLOSE, Edge, Shown},
     sampling::Care,
-    subject::Sample,
+    subject::{Recovery, Sample},
 };
 use crate::{
     check::{Assessment, Goal, Weakness, laws},
@@ -39,7 +39,9 @@ impl<'s> Search<'s> {
     /// `tried` is what the starts came to at the model's load.
     pub(super) fn find_thresholds(&'s self, tried: Tried<'s>, found: &mut Assessment) {
         let is_healthy = found.normal().healthy;
-        let (tip, lowest) = rayon::join(|| self.tip(is_healthy), || self.lowest_exit(tried, found));
+        let Tried { leads, undecided, recoveries } = tried;
+        let (tip, lowest) =
+            rayon::join(|| self.tip(is_healthy), || self.lowest_exit(leads, undecided, &recoveries, found));
         // Right under the tip a backlog hardly drains.
         let top = (tip.passed / CLOSE.sqrt()).min(far(self.model));
         let (exit, state_above) = if !is_healthy {
@@ -47,7 +49,7 @@ impl<'s> Search<'s> {
         } else if let Some(lowest) = lowest {
             (lowest, None)
         } else {
-            self.exit_when_stable(tip.interval(), top, found)
+            self.exit_when_stable(tip.interval(), top, recoveries, found)
         };
         let failing = state_above.or(found.stuck().cloned()).unwrap_or_else(|| found.normal().clone());
         found.survey.tip = tip.unproven.is_finite().then(|| self.threshold(tip.interval(), &failing));
@@ -84,7 +86,9 @@ impl<'s> Search<'s> {
         let mut tried = Tried::default();
         self.try_worst_states(&mut tried, top, Goal::Everything);
         if !tried.leads.is_empty() {
-            return self.lowest_exit(tried, found).map_or(tip, |lowest| lowest.min(tip));
+            return self
+                .lowest_exit(tried.leads, tried.undecided, &tried.recoveries, found)
+                .map_or(tip, |lowest| lowest.min(tip));
         }
         let mut descent = Descent::from_top(self, top, 0.0);
         descent.try_starts(tried.undecided.into_iter().map(|(start, _)| start).collect());
@@ -94,8 +98,13 @@ impl<'s> Search<'s> {
     }
 
     /// Notes the weak point of each bad state, with its own exit load. Gives the lowest, if there is any.
-    fn lowest_exit(&'s self, tried: Tried<'s>, found: &mut Assessment) -> Option<Interval> {
-        let Tried { mut leads, undecided, recoveries } = tried;
+    fn lowest_exit(
+        &'s self,
+        mut leads: Vec<Lead<'s>>,
+        undecided: Vec<(Start, Caveat)>,
+        recoveries: &[(Start, Recovery)],
+        found: &mut Assessment,
+    ) -> Option<Interval> {
         // A start that was undecided has to pass under the exit load too.
         leads.first_mut()?.starts.extend(undecided.into_iter().map(|(start, _)| start));
         let mut by_culprit = IndexMap::<usize, Vec<Lead<'_>>>::new();
@@ -107,7 +116,7 @@ impl<'s> Search<'s> {
         let mut lowest = weak.iter().map(|weak| weak.exit).reduce(Interval::min)?;
 
         let mut descent = Descent::from_top(self, lowest.estimate, 0.0);
-        descent.try_lighter_loads(&recoveries);
+        descent.try_lighter_loads(recoveries);
         if descent.edge.unproven.is_finite() {
             lowest = descent.interval().min(lowest);
             weak.extend(descent.weakest(lowest));
@@ -129,13 +138,18 @@ impl<'s> Search<'s> {
     }
 
     /// How far above its load a system that seems stable comes back, up to `top`, and the bad state that ends that. Such
-    /// a state may yet last at the load itself.
-    fn exit_when_stable(&'s self, tip: Interval, top: f64, found: &mut Assessment) -> (Interval, Option<Snapshot>) {
-        if top <= 1.0 {
-            return (tip, None);
+    /// a state may yet last at the load itself, at which the `recoveries` were seen.
+    fn exit_when_stable(
+        &'s self,
+        tip: Interval,
+        top: f64,
+        mut recoveries: Vec<(Start, Recovery)>,
+        found: &mut Assessment,
+    ) -> (Interval, Option<Snapshot>) {
+        let mut descent = Descent::from_top(self, top.max(1.0), 1.0);
+        if top > 1.0 {
+            recoveries.extend(descent.try_starts(self.starts_above_the_load(top, found)));
         }
-        let mut descent = Descent::from_top(self, top, 1.0);
-        let recoveries = descent.try_starts(self.starts_above_the_load(top, found));
         let has_passed_the_load = descent.edge.failed > 1.0;
         let stuck_at = descent.try_lighter_loads(&recoveries);
         if let Some(scale) = stuck_at.filter(|&scale| has_passed_the_load && scale < 1.0) {

@@ -2,9 +2,9 @@
 
 use crate::model::Service;
 
-/// An instance that is full and yet measures under the target makes no fleet grow. The step from one case to the other
+/// An instance that is full and yet measures within the tolerance of the target makes no fleet grow. The step from one case to the other
 /// is spread over this share of the target, since a search cannot come to rest on a cliff.
-const STEP_WIDTH: f64 = 0.2;
+const STEP_WIDTH: f64 = 0.1;
 
 /// `rate` attempts come a second. Each holds a worker for `hold`, and needs a core for `work` with no slowdown.
 pub fn instances_at_rest(service: &Service, rate: f64, hold: f64, work: f64) -> f64 {
@@ -14,7 +14,7 @@ pub fn instances_at_rest(service: &Service, rate: f64, hold: f64, work: f64) -> 
     let each = autoscale.cpu_request.map_or(hold / service.workers.as_f64(), |request| work / request.get());
     let over_target = each / autoscale.target.get();
     let when_full = over_target * service.capacity(hold, work);
-    let can_grow = ((when_full - 1.0) / STEP_WIDTH).clamp(0.0, 1.0);
+    let can_grow = ((when_full - 1.0 - autoscale.tolerance.get()) / STEP_WIDTH).clamp(0.0, 1.0);
     let most = fewest + can_grow * (autoscale.max.as_f64() - fewest);
     (rate * over_target).min(most).max(fewest)
 }

@@ -113,7 +113,7 @@ impl Agenda {
 
     /// Gives an entry another time. Its ticket stays valid.
     #[inline(always)]
-    pub fn put_off(&mut self, ticket: Ticket, time: Ticks) {
+    pub fn move_to(&mut self, ticket: Ticket, time: Ticks) {
         self.clear_spent();
         self.serial = self.serial.wrapping_add(1);
         self.set(ticket.0, Key::from(time) << TIME_SHIFT | Key::from(self.serial) << 31 | Key::from(ticket.0));

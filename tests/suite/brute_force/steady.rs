@@ -1,64 +1,30 @@
 //! The solver alone against the simulator, on systems that look like imports and in which nothing switches.
 
 use rayon::prelude::*;
-use serde_json::{Value, json};
 use tipover::{
-    Files, Model,
-    check::{Checker, Method, Report, Threshold, Verdict},
+    Factor,
+    check::{Checker, Method, Verdict},
 };
 
-use super::systems::{Dice, system};
+use super::systems::steady_system;
 
 /// Take new ones after the solver has been corrected on any of these.
 const FIRST_SEED: u64 = 6000;
 /// Above this many times the load, a lower bound is all that a threshold needs.
 const FAR: f64 = 2.0;
 
-/// A system with no probe, ejection or breaker, and a steady load. It gets what imports have and the others lack.
-fn steady_system(seed: u64) -> Model {
-    let mut dice = Dice::new(seed << 32);
-    let mut model = serde_json::to_value(system(seed)).expect("JSON");
-    for service in model["services"].as_object_mut().expect("services").values_mut() {
-        let service = service.as_object_mut().expect("a service");
-        service.retain(|key, _| !["liveness", "readiness", "restart_backoff", "ejection"].contains(&key.as_str()));
-        for call in service.get_mut("calls").and_then(Value::as_array_mut).into_iter().flatten() {
-            call.as_object_mut().expect("a call").remove("breaker");
-            match dice.pick(&["", "", "", "", "", "", "", "bulkhead", "fallback", "hedge"]) {
-                "bulkhead" => call["concurrency"] = dice.pick(&[10, 25]).into(),
-                "fallback" if call["parallel"] != true => call["fallback"] = json!({"Local": {"Fixed": "5ms"}}),
-                "hedge" if call["retry"].is_null() => call["hedge"] = json!({"after": "1s"}),
-                _ => {}
-            }
-        }
-    }
-    let rate = system(seed).clients()[0].1.get_load().get_rate().map_or(15.0, |rate| rate.as_per_second());
-    let mut buyers = model["clients"]["users"].clone();
-    model["clients"]["users"]["load"] = json!({"Poisson": format!("{rate}/s")});
-    if dice.pick(&[false, true]) {
-        let first = model["services"]["s0"]["calls"][0]["to"].clone();
-        model["services"]["s0"]["endpoints"] =
-            json!({"browse": {"calls": [first]}, "buy": {"work": {"Fixed": "40ms"}}});
-        model["clients"]["users"]["call"]["endpoint"] = "browse".into();
-        buyers["call"]["endpoint"] = "buy".into();
-        buyers["load"] = json!({"Poisson": format!("{}/s", rate / 4.0)});
-        model["clients"]["buyers"] = buyers;
-    }
-    Model::from_text(&model.to_string(), &Files::denied()).expect("a model")
-}
-
-/// The solver's exit and tip load over the simulator's, and both verdicts.
+/// The solver's exit and tip load over the simulator's, and the verdicts with no witness and with one.
 fn compared(seed: u64) -> Option<([f64; 2], [Verdict; 2])> {
     let model = steady_system(seed);
     let simulated = Some(tipover::check(&model)).filter(|report| report.method() == Method::Simulation)?;
-    let solved = Checker::new(&model).without_witness().run();
-    let scale = |threshold: Option<Threshold>| threshold.map_or(f64::INFINITY, |at| at.scale().get());
-    let thresholds = |report: &Report| [report.exit(), report.tip()].map(|at| scale(at).min(FAR));
-    let [found, truth] = [&solved, &simulated].map(thresholds);
-    // One that the solver hands on is a miss.
-    let is_solved = f64::from(solved.method() == Method::Solver);
-    let ratios =
-        [0, 1].map(|which| is_solved * if found[which] == truth[which] { 1.0 } else { found[which] / truth[which] });
-    Some((ratios, [solved.verdict(), simulated.verdict()]))
+    // A system that the solver declines counts as a miss.
+    let Some(solved) = simulated.solver() else { return Some(([0.0; 2], [Verdict::Unknown, simulated.verdict()])) };
+    let capped = |scale: Option<Factor>| scale.map_or(FAR, |scale| scale.get().min(FAR));
+    let found = [solved.exit_scale(), solved.tip_scale()].map(capped);
+    let truth = [simulated.exit(), simulated.tip()].map(|threshold| capped(threshold.map(|at| at.scale())));
+    let ratios = [0, 1].map(|which| if found[which] == truth[which] { 1.0 } else { found[which] / truth[which] });
+    let quick = Checker::new(&model).without_witness().run();
+    Some((ratios, [quick.verdict(), simulated.verdict()]))
 }
 
 /// Prints the figures, and gives the lesser of the shares that have the exit and the tip load within 10%.
@@ -74,7 +40,7 @@ fn compare(count: u64) -> f64 {
     let with = |is_so: &dyn Fn([Verdict; 2]) -> bool| all.iter().filter(|(_, verdicts)| is_so(*verdicts)).count();
     println!("the same verdict: {}", with(&|[solved, simulated]| solved == simulated));
     println!(
-        "only the solver passes: {}",
+        "stable only with no witness: {}",
         with(&|[solved, simulated]| solved == Verdict::Stable && simulated != solved)
     );
     println!("unknown: {}", with(&|[_, simulated]| simulated == Verdict::Unknown));

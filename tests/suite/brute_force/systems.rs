@@ -4,7 +4,8 @@ use std::fmt::Write;
 
 use rand::{RngExt, SeedableRng};
 use rand_xoshiro::Xoshiro256PlusPlus;
-use tipover::Model;
+use serde_json::{Value, json};
+use tipover::{Files, Model};
 
 /// The mean of a log-normal time whose 99th percentile is four times its median, over that median.
 const MEAN_OVER_MEDIAN: f64 = 1.194;
@@ -56,6 +57,38 @@ pub fn system(seed: u64) -> Model {
     let client = client(&mut dice, load, nodes[0].response);
     let text = format!(r#"(services: {{{services}}}, clients: {{"users": ({client})}})"#);
     Model::from_ron(&text).unwrap_or_else(|error| panic!("{error} in {text}"))
+}
+
+/// A system with no probe, ejection or breaker, and a steady load. It gets what imports have and the others lack.
+pub fn steady_system(seed: u64) -> Model {
+    let mut dice = Dice::new(seed << 32);
+    let mut model = serde_json::to_value(system(seed)).expect("JSON");
+    for service in model["services"].as_object_mut().expect("services").values_mut() {
+        let service = service.as_object_mut().expect("a service");
+        service.retain(|key, _| !["liveness", "readiness", "restart_backoff", "ejection"].contains(&key.as_str()));
+        for call in service.get_mut("calls").and_then(Value::as_array_mut).into_iter().flatten() {
+            call.as_object_mut().expect("a call").remove("breaker");
+            match dice.pick(&["", "", "", "", "", "", "", "bulkhead", "fallback", "hedge"]) {
+                "bulkhead" => call["concurrency"] = dice.pick(&[10, 25]).into(),
+                "fallback" if call["parallel"] != true => call["fallback"] = json!({"Local": {"Fixed": "5ms"}}),
+                "hedge" if call["retry"].is_null() => call["hedge"] = json!({"after": "1s"}),
+                _ => {}
+            }
+        }
+    }
+    let rate = system(seed).clients()[0].1.get_load().get_rate().map_or(15.0, |rate| rate.as_per_second());
+    let mut buyers = model["clients"]["users"].clone();
+    model["clients"]["users"]["load"] = json!({"Poisson": format!("{rate}/s")});
+    if dice.pick(&[false, true]) {
+        let first = model["services"]["s0"]["calls"][0]["to"].clone();
+        model["services"]["s0"]["endpoints"] =
+            json!({"browse": {"calls": [first]}, "buy": {"work": {"Fixed": "40ms"}}});
+        model["clients"]["users"]["call"]["endpoint"] = "browse".into();
+        buyers["call"]["endpoint"] = "buy".into();
+        buyers["load"] = json!({"Poisson": format!("{}/s", rate / 4.0)});
+        model["clients"]["buyers"] = buyers;
+    }
+    Model::from_text(&model.to_string(), &Files::denied()).expect("a model")
 }
 
 fn call_graph(dice: &mut Dice, load: f64) -> Vec<Node> {

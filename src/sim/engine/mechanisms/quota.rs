@@ -134,7 +134,7 @@ impl<const FULL: bool> Engine<'_, FULL> {
         let result = change(throttle, rules);
         let agenda = &mut self.agendas.completions;
         match (throttle.ends.front().map(|&(end, _)| throttle.time_of(rules, end)), throttle.ticket) {
-            (Some(time), Some(ticket)) => agenda.put_off(ticket, time),
+            (Some(time), Some(ticket)) => agenda.move_to(ticket, time),
             (Some(time), None) => throttle.ticket = Some(agenda.add(time, Due::Unthrottled(station))),
             (None, _) => throttle.ticket.take().into_iter().for_each(|ticket| agenda.call_off(ticket)),
         }

@@ -1,15 +1,7 @@
-//! How long whole systems take, and in how much memory, beside a simulated minute of each.
-//!
-//! `cargo bench --bench systems -- FOLDER` measures the models in a folder in place of the generated ones, and its
-//! `shop.ron` in place of the shipped one.
-
-mod support;
-
-use std::{fs, path::PathBuf, process::ExitCode};
+//! Large systems with the usual defences.
 
 use rand::{RngExt, SeedableRng};
 use rand_xoshiro::Xoshiro256PlusPlus;
-use support::{TIPOVER, Targets, measured, median, seconds};
 
 const RETRY: &str = r#"retry: (attempts: 3, backoff: (base: "25ms", jitter: Full), budget: Ratio(ratio: "10%")),"#;
 const BREAKER: &str = r#"breaker: (trip: OverTime(failures: "50%", window: "10s"), open_for: "5s", probes: 5),"#;
@@ -17,7 +9,7 @@ const PROBES: &str = "liveness: (own_worker: true), readiness: (own_worker: true
 
 /// Four tiers of fleets, each about 40% busy, at `times` the load on `times` the instances. If `is_weak`, the busiest
 /// store has a deep queue and its callers no budget.
-fn system(count: usize, is_weak: bool, times: u64) -> String {
+pub fn system(count: usize, is_weak: bool, times: u64) -> String {
     let mut random = Xoshiro256PlusPlus::seed_from_u64(count as u64);
     let starts = [0, count.div_ceil(20), count * 3 / 10, count * 2 / 3, count];
     let tier = |service: usize| starts.partition_point(|&start| start <= service) - 1;
@@ -78,62 +70,4 @@ fn system(count: usize, is_weak: bool, times: u64) -> String {
         )
     };
     format!("(services: {{{services}}}, clients: {{{}}})", (0..starts[1]).map(client).collect::<String>())
-}
-
-fn main() -> Result<ExitCode, Box<dyn std::error::Error>> {
-    let (scratch, mut targets, mut most_memory) = (tempfile::tempdir()?, Targets::default(), 0.0_f64);
-    let written = |count: usize, is_weak: bool, times: u64| {
-        let file = scratch.path().join(format!("{count}-{}-{times}.ron", if is_weak { "weak" } else { "sound" }));
-        fs::write(&file, system(count, is_weak, times)).map(|()| file)
-    };
-    let mut time = |command: &str, file: &PathBuf| {
-        let (took, memory) = measured(&[command, &file.to_string_lossy()])?;
-        most_memory = most_memory.max(memory);
-        std::io::Result::Ok(took)
-    };
-    let folder = std::env::args().skip(1).find(|argument| !argument.starts_with('-')).map(PathBuf::from);
-    let mut files: Vec<PathBuf> = match &folder {
-        Some(folder) => fs::read_dir(folder)?.flatten().map(|entry| entry.path()).collect(),
-        None => [12, 20, 30, 60, 120]
-            .into_iter()
-            .flat_map(|count| [false, true].map(|weak| written(count, weak, 1)))
-            .collect::<Result<_, _>>()?,
-    };
-    files.retain(|file| file.extension().is_some_and(|extension| extension == "ron"));
-    files.sort();
-    let mut times = Vec::new();
-    for file in &files {
-        let minute = seconds(1, TIPOVER, &["simulate", &file.to_string_lossy(), "--run", "60s"]);
-        times.push(time("check", file)?);
-        let name = file.file_name().unwrap_or_default().to_string_lossy();
-        targets.report(
-            &format!("{name} (a simulated minute: {minute:.1} s)"),
-            format!("{:.1} s", times[times.len() - 1]),
-            "",
-            true,
-        );
-    }
-    targets.under("check, the worst", times.iter().copied().fold(0.0, f64::max), 15.0);
-    targets.under("check, the median", median(times), 2.0);
-    for (is_weak, kind) in [(false, "sound"), (true, "weak")] {
-        targets.under(
-            &format!("1,000 services at 16,650/s, {kind}"),
-            time("check", &written(1000, is_weak, 1)?)?,
-            60.0,
-        );
-        for count in [12, 60] {
-            let ratio = time("check", &written(count, is_weak, 500)?)? / time("check", &written(count, is_weak, 1)?)?;
-            targets.report(
-                &format!("{count} services, {kind}, 500 times the size"),
-                format!("{ratio:.1}×"),
-                "at most 3×",
-                ratio <= 3.0,
-            );
-        }
-    }
-    let shop = folder.unwrap_or("models".into()).join("shop.ron");
-    targets.under("fix shop.ron", time("fix", &shop)?, 30.0);
-    targets.under("recover shop.ron", time("recover", &shop)?, 15.0);
-    targets.report("the most memory", format!("{most_memory:.0} MiB"), "under 1 GiB", most_memory < 1024.0);
-    Ok(targets.exit_code())
 }
