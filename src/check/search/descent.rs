@@ -12,7 +12,7 @@ use super::{
 use crate::{
     check::Weakness,
     lab::{Luck, Start},
-    model::WorstState,
+    model::{Depth, WorstState},
     survey::Interval,
 };
 
@@ -25,6 +25,8 @@ const LIGHTEST: f64 = 0.2;
 /// The loads at which a storm lasts and trips nothing can be few, and chance ends many a storm there. They begin at about
 /// the solver's exit load, so these factors on that are tried first.
 const AROUND_THE_EXIT: [f64; 8] = [1.0, 1.02, 0.98, 1.04, 0.96, 1.07, 1.1, 1.15];
+/// Chance seldom empties a queue of this many that gets a twentieth more than it can serve.
+const DEEP: f64 = 200.0;
 
 /// The search for one exit load.
 pub(super) struct Descent<'s> {
@@ -273,12 +275,8 @@ impl Search<'_> {
     /// Steps down from a scale at which something switched to one at which nothing has to, and then closes in on the
     /// border between them: a storm that lasts is just above it. Gives the first sample that did not pass, and its scale.
     fn first_trouble_under(&self, start: &Start, mut rescued: f64) -> Option<(f64, Sample<'_>)> {
-        let least_for_a_storm = start.service_in(self.model).and_then(|service| self.hints.exit_of(service));
-        let likeliest = least_for_a_storm.into_iter().flat_map(|exit| AROUND_THE_EXIT.map(|factor| factor * exit));
-        for scale in likeliest.filter(|&scale| LIGHTEST < scale && scale < rescued / CLOSE) {
-            if let trouble @ (Sample::Down(_) | Sample::Undecided(_)) = self.sample_briefly(start, scale) {
-                return Some((scale, trouble));
-            }
+        if let Some(trouble) = self.storm_near_the_exit(start, rescued) {
+            return Some(trouble);
         }
         let mut unaided = 0.0;
         while rescued > LIGHTER * LIGHTEST && rescued > CLOSE * unaided {
@@ -290,6 +288,16 @@ impl Search<'_> {
             }
         }
         None
+    }
+
+    /// Tries a full queue and a deep one in turn, at loads under `rescued`.
+    fn storm_near_the_exit(&self, full: &Start, rescued: f64) -> Option<(f64, Sample<'_>)> {
+        let exit = self.hints.exit_of(full.service_in(self.model)?)?;
+        let deep = Start::At(full.service()?.to_owned(), WorstState::Waiting(Depth::Attempts(DEEP)));
+        let trials = AROUND_THE_EXIT.into_iter().map(|factor| factor * exit).zip([&deep, full].into_iter().cycle());
+        let wanted = trials.filter(|&(scale, _)| LIGHTEST < scale && scale < rescued / CLOSE);
+        let mut samples = wanted.map(|(scale, start)| (scale, self.sample_briefly(start, scale)));
+        samples.find(|(_, sample)| sample.shown() != Shown::Holds)
     }
 
     /// One run and, if that stays down, as many as the rule asks for.

@@ -56,7 +56,7 @@ fn the_solver_has_the_thresholds_of_most_steady_systems() {
 }
 
 #[test]
-#[ignore = "takes five minutes in a release build"]
+#[ignore = "takes three minutes in a release build, and misses its target by a point"]
 fn the_solver_has_the_thresholds_of_nine_steady_systems_in_ten() {
     assert!(compare(310) >= 0.9);
 }
