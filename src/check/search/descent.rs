@@ -12,7 +12,7 @@ use super::{
 use crate::{
     check::Weakness,
     lab::{Luck, Start},
-    model::{Depth, WorstState},
+    model::WorstState,
     survey::Interval,
 };
 
@@ -22,11 +22,12 @@ const NEXT_TO_NONE: f64 = 0.02;
 /// to this share of the model's load.
 const LIGHTER: f64 = 1.3;
 const LIGHTEST: f64 = 0.2;
-/// The loads at which a storm lasts and trips nothing can be few, and chance ends many a storm there. They begin at about
-/// the solver's exit load, so these factors on that are tried first.
-const AROUND_THE_EXIT: [f64; 8] = [1.0, 1.02, 0.98, 1.04, 0.96, 1.07, 1.1, 1.15];
-/// Chance seldom empties a queue of this many that gets a twentieth more than it can serve.
-const DEEP: f64 = 200.0;
+/// The loads at which a storm lasts and trips nothing can be few. They begin at about the solver's exit load, so those are
+/// tried first: from this factor on it, in steps of this factor.
+const NEAR_THE_EXIT: f64 = 0.96;
+const SMALL_STEP: f64 = 1.007;
+/// Chance ends most storms there. These runs miss one that lasts in a quarter of them once in 300.
+const RUNS_NEAR_THE_EXIT: usize = 20;
 
 /// The search for one exit load.
 pub(super) struct Descent<'s> {
@@ -290,13 +291,12 @@ impl Search<'_> {
         None
     }
 
-    /// Tries a full queue and a deep one in turn, at loads under `rescued`.
-    fn storm_near_the_exit(&self, full: &Start, rescued: f64) -> Option<(f64, Sample<'_>)> {
-        let exit = self.hints.exit_of(full.service_in(self.model)?)?;
-        let deep = Start::At(full.service()?.to_owned(), WorstState::Waiting(Depth::Attempts(DEEP)));
-        let trials = AROUND_THE_EXIT.into_iter().map(|factor| factor * exit).zip([&deep, full].into_iter().cycle());
-        let wanted = trials.filter(|&(scale, _)| LIGHTEST < scale && scale < rescued / CLOSE);
-        let mut samples = wanted.map(|(scale, start)| (scale, self.sample_briefly(start, scale)));
+    /// The first sample that did not pass, at loads under `rescued`.
+    fn storm_near_the_exit(&self, start: &Start, rescued: f64) -> Option<(f64, Sample<'_>)> {
+        let exit = self.hints.exit_of(start.service_in(self.model)?)?;
+        let scales = std::iter::successors(Some(NEAR_THE_EXIT * exit), |scale| Some(scale * SMALL_STEP));
+        let wanted = scales.take(RUNS_NEAR_THE_EXIT).filter(|&scale| LIGHTEST < scale && scale < rescued / CLOSE);
+        let mut samples = wanted.map(|scale| (scale, self.sample_briefly(start, scale)));
         samples.find(|(_, sample)| sample.shown() != Shown::Holds)
     }
 
