@@ -10,7 +10,6 @@ use std::{
 pub const TIPOVER: &str = env!("CARGO_BIN_EXE_tipover");
 
 /// The median wall time in seconds of `runs` runs.
-#[allow(dead_code, reason = "not every benchmark repeats its runs")]
 pub fn seconds(runs: usize, program: &str, arguments: &[&str]) -> f64 {
     let once = |_| {
         let start = Instant::now();
@@ -57,7 +56,6 @@ impl Targets {
         self.missed |= !is_met;
     }
 
-    #[allow(dead_code, reason = "not every benchmark is in milliseconds")]
     pub fn under(&mut self, what: &str, seconds: f64, limit: f64) {
         self.report(what, format!("{:.1} ms", seconds * 1e3), &format!("under {} ms", limit * 1e3), seconds < limit);
     }

@@ -6,6 +6,7 @@
 #[path = "../../tests/suite/brute_force/systems.rs"]
 mod imports;
 mod process;
+#[expect(dead_code, reason = "the other benchmarks use the rest")]
 #[path = "../support/mod.rs"]
 mod support;
 mod tiers;

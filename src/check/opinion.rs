@@ -72,17 +72,48 @@ pub(super) fn objection(model: &Model, solved: &Assessment) -> Option<Caveat> {
     let text = format!(
         "it came back from every trigger in simulation, but the solver finds that it can stay down above {load}"
     );
-    let is_unexplained = solved.doubts.is_empty() && switches_that_can_act(model, stuck).is_empty();
+    // A fleet in trouble changes its size, and the solver has only one size for it.
+    let resizes = |service: usize| model.service(service).autoscale.is_some() && is_in_trouble(model, stuck, service);
+    let is_explained = !switches_that_can_act(model, stuck).is_empty() || (0..stuck.services.len()).any(resizes);
+    let is_unexplained = solved.doubts.is_empty() && !is_explained;
     is_unexplained.then(|| Caveat::new(CaveatKind::Engines, text))
 }
 
 /// Their paths. It errs towards naming one.
 pub(super) fn switches_that_can_act(model: &Model, state: &Snapshot) -> Vec<String> {
-    let is_in_trouble = |service: usize| {
-        let seen = state.services[service];
-        let mut calls = model.graph().incoming[service].iter().map(|&site| state.calls[site]);
-        let has_failures = calls.any(|call| call.failing.max(call.attempts_per_call - 1.0) > FAILING);
-        seen.offered().max(seen.busy) > FULL || seen.rejected > FAILING || has_failures
+    let switches = model.switches().into_iter();
+    switches.filter(|&(_, service)| is_in_trouble(model, state, service)).map(|(path, _)| path).collect()
+}
+
+fn is_in_trouble(model: &Model, state: &Snapshot, service: usize) -> bool {
+    let seen = state.services[service];
+    let mut calls = model.graph().incoming[service].iter().map(|&site| state.calls[site]);
+    let has_failures = calls.any(|call| call.failing.max(call.attempts_per_call - 1.0) > FAILING);
+    seen.offered().max(seen.busy) > FULL || seen.rejected > FAILING || has_failures
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::{
+        Error,
+        check::{Goal, solved_at_rest},
     };
-    model.switches().into_iter().filter(|&(_, service)| is_in_trouble(service)).map(|(path, _)| path).collect()
+
+    #[test]
+    fn it_objects_to_a_pass_only_beyond_its_error_and_where_nothing_switches() -> Result<(), Error> {
+        // 1,000/s over three attempts.
+        let model = Model::from_ron(
+            r#"(services: {"db": (workers: 20, work: Exponential("20ms"), queue: (limit: 5000))},
+                clients: {"web": (load: Poisson("700/s"), call: (to: "db", timeout: "1s", retry: (attempts: 3)))})"#,
+        )?;
+        let cases =
+            [("clients.web.load=600/s", true), ("clients.web.load=380/s", false), ("services.db.liveness=()", false)];
+        for (setting, objects) in cases {
+            let changed = model.with([setting])?;
+            let solved = solved_at_rest(&changed, Goal::Everything).expect("a steady model");
+            assert_eq!(objection(&changed, &solved).is_some(), objects, "{setting}");
+        }
+        Ok(())
+    }
 }

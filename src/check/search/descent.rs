@@ -303,7 +303,7 @@ impl Search<'_> {
     /// One run and, if that stays down, as many as the rule asks for.
     fn sample_briefly(&self, start: &Start, scale: f64) -> Sample<'_> {
         match self.sample(start, scale, Care::OneRun) {
-            Sample::Down(_) => self.sample(start, scale, Care::ByTheRule),
+            Sample::Down(_) => self.sample(start, scale, Care::Again),
             other => other,
         }
     }

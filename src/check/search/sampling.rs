@@ -21,6 +21,8 @@ pub(super) enum Care {
     /// By the rule, with a short watch for a failure, which then only says where to look.
     Glance,
     ByTheRule,
+    /// The same for a state that has come back under more load, so that even its first run may do so late.
+    Again,
     /// Right at a threshold, where one run is no evidence even if nothing switches.
     Utmost,
 }
@@ -63,7 +65,8 @@ impl Tally {
     /// A crash loop that ends by luck has a long tail, so of some hundred runs one outlasts any watch. That is allowed
     /// once, for a state that an earlier run has come back from. It then gets the most runs.
     pub fn allows_a_late_return(self, luck: Luck) -> bool {
-        self.care != Care::Glance && self.runs > 0 && luck == Luck::Decisive && !self.has_late_return
+        let has_come_back = self.runs > 0 || self.care == Care::Again;
+        self.care != Care::Glance && has_come_back && luck == Luck::Decisive && !self.has_late_return
     }
 
     pub fn note_late_return(&mut self) {

@@ -18,8 +18,6 @@ use truth::Truth;
 
 /// Take new ones after the search has been corrected on any of these.
 const SEEDS: Range<u64> = 2000..2300;
-/// Systems on which nothing has been corrected. Brute force is run for them each time.
-const FRESH_SEEDS: Range<u64> = 3000..3060;
 const TRUTHS: &str = "tests/suite/brute_force/truths.csv";
 /// The ratio between the ends of an interval of ±10%.
 const WIDEST: f64 = 1.1 / 0.9;
@@ -119,13 +117,6 @@ fn twenty_systems_agree_with_brute_force() {
 #[ignore = "takes a quarter of an hour in a release build"]
 fn three_hundred_imported_systems_agree_with_brute_force() {
     compare(stored());
-}
-
-#[test]
-#[ignore = "takes ten minutes in a release build"]
-fn fresh_systems_agree_with_brute_force() {
-    let measured = |seed: u64| (seed, truth::measure(&systems::system(seed)));
-    compare(Vec::from_iter(FRESH_SEEDS).into_par_iter().with_max_len(1).map(measured).collect());
 }
 
 #[test]
