@@ -68,7 +68,7 @@ keys!(ExitBracket, |bracket| {
 });
 
 answer! {
-    /// The result of an [`Experiment`].
+    /// The result of an [`Experiment`](super::Experiment).
     Confirmation {
         /// The answer in a sentence or two.
         pub(super) headline: String => &str,

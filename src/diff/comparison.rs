@@ -41,7 +41,7 @@ answer! {
 }
 
 answer! {
-    /// The result of a [`Diff`].
+    /// The result of a [`Diff`](super::Diff).
     Comparison {
         pub(super) headline: String,
         /// What the change amounts to.
