@@ -159,7 +159,9 @@ impl<'a> Network<'a> {
 
     fn setting<'s>(&self, state: &'s State, index: usize, hold: Component) -> Setting<'s> {
         let (service, plan, this) = (self.model.service(index), &self.plans[index], &state.services[index]);
-        let (workers, mean, share) = (plan.workers, hold.mean.max(1e-15), plan.workers / this.all_workers(service));
+        let workers = plan.workers;
+        let mean = hold.mean.max(1e-15);
+        let share = workers / this.all_workers(service);
         let hold_variation = hold.variance / (mean * mean);
         // Open arrivals queue behind the finite callers too, and add their own fluctuation.
         let open = plan.open_rate * state.scale * mean / this.all_workers(service);

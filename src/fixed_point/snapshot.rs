@@ -8,7 +8,8 @@ impl Network<'_> {
         let requests: Vec<f64> = state.clients.iter().map(|client| client.requests).collect();
         let unretried = visits(self.model, &requests);
         let service = |index: usize| {
-            let (this, waiting) = (&state.services[index], &state.services[index].waiting);
+            let this = &state.services[index];
+            let waiting = &this.waiting;
             let repeats: f64 = self.model.graph().incoming[index].iter().map(|&site| state.calls[site].repeats).sum();
             let spec = self.model.service(index);
             let work = this.plain_time();

@@ -12,7 +12,8 @@ impl Network<'_> {
     /// The factor on a service's work, from how it last answered and what last came to it.
     pub fn slowdown(&self, state: &State, index: usize) -> f64 {
         let (graph, spec, this) = (self.model.graph(), self.model.service(index), &state.services[index]);
-        let (workers, waiting) = (spec.workers.as_f64(), &this.waiting);
+        let workers = spec.workers.as_f64();
+        let waiting = &this.waiting;
         let at_own_work =
             if spec.blocking && !spec.calls.is_empty() { (this.own_time() / this.hold).min(1.0) } else { 1.0 };
         let others = (waiting.busy * workers).min(workers - 1.0) * at_own_work;
