@@ -1,5 +1,7 @@
 //! Which of a model's guesses the verdict hangs on. The likeliest are tried at an end of their range.
 
+use rayon::prelude::*;
+
 use super::{Assessment, Verdict, resting_states};
 use crate::{Model, Setting, fixed_point::nominal, model::path, model_file::guesses::Guess, reduce::Bounds};
 
@@ -43,64 +45,86 @@ pub(super) enum Weighed {
 }
 
 pub(super) fn weigh(model: &Model, survey: &Assessment, verdict: Verdict) -> Weighed {
-    let (is_stable, bottleneck) = (verdict == Verdict::Stable, survey.bottleneck(model));
-    let mut trials = trials(model, is_stable);
-    if trials.is_empty() || verdict == Verdict::Unknown {
+    if verdict == Verdict::Unknown {
         return Weighed::Held;
     }
-    let is_open = std::cell::Cell::new(false);
-    let changed = |settings: &[Setting]| {
-        let found = model.with_settings(settings).map_or(Verdict::Unknown, |own| Verdict::of(&resting_states(&own)));
-        is_open.set(is_open.get() || found == Verdict::Unknown);
-        (found != verdict
-            && found != Verdict::Unknown
-            && (is_stable || verdict != Verdict::Vulnerable || found == Verdict::Stable))
-            .then_some(found)
+    let ranked = ranked(model, survey, verdict);
+    let likeliest = likeliest(&ranked);
+    let is_news = |found: Verdict| match verdict {
+        Verdict::Vulnerable => found == Verdict::Stable,
+        _ => found != verdict && found != Verdict::Unknown,
     };
-    let (before, weak) =
-        (strain(model), Vec::from_iter(survey.weak_points.iter().map(|own| own.service).chain(bottleneck)));
-    let at = |trial: &Trial, strains: &[f64]| trial.service.map_or(f64::INFINITY, |own| strains[own]);
-    trials.sort_by(|a, b| at(b, &before).total_cmp(&at(a, &before)));
-    trials.truncate(MOST_WEIGHED);
-    let weight = |trial: &Trial| {
-        let after = model.with_settings(&trial.settings).map_or(before.clone(), |own| strain(&own));
-        let is_local = |own: &usize| trial.service == Some(*own);
-        match is_stable {
-            true => before.iter().zip(&after).filter(|(old, new)| new > old).map(|own| *own.1).fold(0.0, f64::max),
-            // A queue limit or a timeout moves no load, and yet may be the cure.
-            false => weak
-                .iter()
-                .map(|own| 1.0 - after[*own] / before[*own].max(1e-9) + if is_local(own) { 0.5 } else { 0.0 })
-                .sum(),
-        }
-    };
-    let mut ranked = Vec::from_iter(trials.into_iter().map(|own| (weight(&own), own)).filter(|own| own.0 > 0.0));
-    ranked.sort_by(|a, b| b.0.total_cmp(&a.0));
-    // Two of a kind leave room for the other kinds.
-    let mut kinds = std::collections::HashMap::<String, usize>::new();
-    let is_among_first =
-        |own: &&Trial| *kinds.entry(own.first.field()).and_modify(|count| *count += 1).or_insert(1) <= 2;
-    let likeliest = Vec::from_iter(ranked.iter().map(|own| &own.1).filter(is_among_first).take(MOST_TRIED));
-    let alone = likeliest.iter().filter_map(|own| Some(own.described(changed(&own.settings)?, true)));
-    let alone = Vec::from_iter(alone.take(MOST_NAMED));
-    if !alone.is_empty() {
-        return Weighed::HangsOn(alone);
+
+    let alone: Vec<Verdict> = likeliest.par_iter().with_max_len(1).map(|trial| verdict_with(model, &[trial])).collect();
+    let decisive = likeliest.iter().zip(&alone).filter(|&(_, &found)| is_news(found));
+    let decisive: Vec<Sensitivity> =
+        decisive.map(|(trial, &found)| trial.described(found, true)).take(MOST_NAMED).collect();
+    if !decisive.is_empty() {
+        return Weighed::HangsOn(decisive);
     }
-    // One guess may shield a service from another, so fewer are tried too.
-    let sets = [
-        Vec::from_iter(ranked.iter().map(|own| &own.1)),
-        likeliest.clone(),
-        likeliest.iter().copied().take(MOST_NAMED).collect(),
-    ];
-    let together =
-        sets.iter().find_map(|all| changed(&Vec::from_iter(all.iter().flat_map(|own| own.settings.clone()))));
-    match together {
-        Some(found) => {
-            Weighed::HangsOn(likeliest.iter().take(MOST_NAMED).map(|trial| trial.described(found, false)).collect())
-        }
-        None if is_open.get() => Weighed::Undecided,
+
+    // One guess may shield a service from another, so fewer are tried too. Each set is a part of the one before.
+    let named = &likeliest[..MOST_NAMED.min(likeliest.len())];
+    let all: Vec<&Trial> = ranked.iter().collect();
+    let mut sets = vec![&all[..], &likeliest[..], named];
+    sets.dedup_by_key(|set| set.len());
+    sets.retain(|set| set.len() > 1);
+    let together: Vec<Verdict> = sets.par_iter().with_max_len(1).map(|set| verdict_with(model, set)).collect();
+    match together.iter().find(|&&found| is_news(found)) {
+        Some(&found) => Weighed::HangsOn(named.iter().map(|trial| trial.described(found, false)).collect()),
+        None if alone.contains(&Verdict::Unknown) || together.contains(&Verdict::Unknown) => Weighed::Undecided,
         None => Weighed::Held,
     }
+}
+
+fn verdict_with(model: &Model, trials: &[&Trial]) -> Verdict {
+    let settings = trials.iter().flat_map(|trial| &trial.settings);
+    model.with_settings(settings).map_or(Verdict::Unknown, |changed| Verdict::of(&resting_states(&changed)))
+}
+
+/// The trials that arithmetic says can move the verdict, the likeliest first.
+fn ranked(model: &Model, survey: &Assessment, verdict: Verdict) -> Vec<Trial> {
+    /// A queue limit or a timeout at a weak point moves no load, and yet may be the cure.
+    const AT_THE_WEAK_POINT: f64 = 0.5;
+    let is_stable = verdict == Verdict::Stable;
+    let mut trials = trials(model, is_stable);
+    if trials.is_empty() {
+        return trials;
+    }
+    let before = strain(model);
+    let strain_at = |trial: &Trial| trial.service.map_or(f64::INFINITY, |service| before[service]);
+    trials.sort_by(|a, b| strain_at(b).total_cmp(&strain_at(a)));
+    trials.truncate(MOST_WEIGHED);
+
+    let weak: Vec<usize> = survey.weak_points.iter().map(|weak| weak.service).chain(survey.bottleneck(model)).collect();
+    let weight = |trial: &Trial| {
+        let after = model.with_settings(&trial.settings).map_or(before.clone(), |changed| strain(&changed));
+        if is_stable {
+            let risen = before.iter().zip(&after).filter(|(old, new)| new > old);
+            return risen.map(|(_, &new)| new).fold(0.0, f64::max);
+        }
+        let relief = |&service: &usize| {
+            let local = if trial.service == Some(service) { AT_THE_WEAK_POINT } else { 0.0 };
+            1.0 - after[service] / before[service].max(1e-9) + local
+        };
+        weak.iter().map(relief).sum()
+    };
+    let mut weighed: Vec<(f64, Trial)> = trials.into_iter().map(|trial| (weight(&trial), trial)).collect();
+    weighed.retain(|&(weight, _)| weight > 0.0);
+    weighed.sort_by(|(a, _), (b, _)| b.total_cmp(a));
+    weighed.into_iter().map(|(_, trial)| trial).collect()
+}
+
+/// The first few, with at most two for any one field, to leave room for the others.
+fn likeliest(ranked: &[Trial]) -> Vec<&Trial> {
+    let mut chosen: Vec<&Trial> = Vec::new();
+    for trial in ranked {
+        let alike = chosen.iter().filter(|other| other.first.field() == trial.first.field()).count();
+        if alike < 2 && chosen.len() < MOST_TRIED {
+            chosen.push(trial);
+        }
+    }
+    chosen
 }
 
 /// For each service, the share of its capacity that it would be asked for if every retry were made.

@@ -2,7 +2,7 @@
 
 use super::*;
 
-impl<const FULL: bool> Engine<'_, FULL> {
+impl Engine<'_> {
     /// An attempt arrives. Returns false if it is refused at once, which counts for `if_refused` attempts.
     #[inline(always)]
     pub(super) fn offer(&mut self, station: u32, call: u32, leaves: Ticks, if_refused: u64) -> bool {
@@ -35,14 +35,14 @@ impl<const FULL: bool> Engine<'_, FULL> {
 
     #[inline(always)]
     fn refuses(&mut self, rules: &ServiceRules, index: u32, client: u32, leaves: Ticks, count: u64) -> bool {
-        if FULL && self.stations[index as usize].workers == 0 && rules.spec.consumer.is_none() {
+        if self.stations[index as usize].workers == 0 && rules.spec.consumer.is_none() {
             self.stations[index as usize].seen.rejected += count;
             return true;
         }
-        let is_admitted = !FULL || rules.admission.as_ref().is_none_or(|own| self.admits(index, client, own));
+        let is_admitted = rules.admission.as_ref().is_none_or(|own| self.admits(index, client, own));
         let Station { seen, workers, .. } = &self.stations[index as usize];
         let starts = seen.busy < *workers;
-        if !is_admitted || (!starts && rules.queue.is_full(seen) && !(FULL && self.push_out(rules, index, client))) {
+        if !is_admitted || (!starts && rules.queue.is_full(seen) && !(self.push_out(rules, index, client))) {
             self.stations[index as usize].seen.rejected += count;
             if rules.errors.reject_cost > 0 {
                 self.charge(index, count.saturating_mul(rules.errors.reject_cost));
@@ -58,7 +58,7 @@ impl<const FULL: bool> Engine<'_, FULL> {
 
     #[inline(always)]
     fn take_in(&mut self, rules: &ServiceRules, index: u32, id: u32) {
-        if FULL && rules.admission.is_some() {
+        if rules.admission.is_some() {
             self.hold_permit(id, true);
         }
         let station = &mut self.stations[index as usize];

@@ -55,12 +55,10 @@ pub enum Finish {
     Throttled(Ticks),
 }
 
-impl<const FULL: bool> Engine<'_, FULL> {
+impl Engine<'_> {
     #[inline(always)]
     pub(super) fn new_attempt(&mut self, rules: &ServiceRules, station: u32, call: u32, leaves: Ticks) -> u32 {
-        if FULL {
-            self.take_poison(station, call);
-        }
+        self.take_poison(station, call);
         let (kind, record) = (self.next_kind(call), &mut self.calls[call]);
         let id = self.attempts.insert(Attempt {
             began: 0,
@@ -89,20 +87,20 @@ impl<const FULL: bool> Engine<'_, FULL> {
         let rules = self.rules_at(index);
         let station = &mut self.stations[index as usize];
         station.working -= 1;
-        if FULL && let Stage::FallingBack(_) = stage {
+        if let Stage::FallingBack(_) = stage {
             return self.next_call(rules, id);
         }
-        if FULL && self.calls[call].poison.crashes() {
+        if self.calls[call].poison.crashes() {
             station.seen.busy -= 1;
             self.attempts[id].stage = Stage::New;
             return self.crash_station(index);
-        } else if FULL && kind == Kind::Poll {
+        } else if kind == Kind::Poll {
             return self.complete(rules, id, self.calls[call].written.status(), true);
         }
         let executed = &mut self.calls[call].executed;
         *executed = executed.saturating_add(1);
         station.seen.repeated += u64::from(*executed == 2);
-        let answer = rules.errors.after_work::<FULL>(station.errors, &mut self.random);
+        let answer = rules.errors.after_work(station.errors, &mut self.random);
         if answer != Answer::Good || rules.sites.is_empty() {
             return self.complete(rules, id, answer, true);
         }
@@ -118,7 +116,6 @@ impl<const FULL: bool> Engine<'_, FULL> {
     fn reach(&mut self, id: u32, site: u32) {
         let rules = &self.rules.calls[site as usize];
         let calls = match rules.parallel {
-            _ if !FULL => self.random.count(rules.count),
             Some(_) => 1,
             None if rules.fallback.is_standby || self.is_left_out(site, Origin::Attempt(id)) => 0,
             None => self.random.count(rules.count),
@@ -128,8 +125,7 @@ impl<const FULL: bool> Engine<'_, FULL> {
 
     pub(super) fn next_call(&mut self, rules: &ServiceRules, id: u32) {
         while let Attempt { site, calls_left: 0, is_degraded, .. } = self.attempts[id] {
-            let next =
-                if FULL { self.rules.calls[site as usize].parallel } else { None }.map_or(site + 1, |own| own.end);
+            let next = self.rules.calls[site as usize].parallel.map_or(site + 1, |own| own.end);
             if next == rules.sites.end {
                 let answer = if is_degraded { Answer::Degraded } else { Answer::Good };
                 return self.complete(rules, id, answer, rules.blocking);
@@ -138,14 +134,10 @@ impl<const FULL: bool> Engine<'_, FULL> {
         }
         self.attempts[id].calls_left -= 1;
         let Attempt { station, call, leaves, site, .. } = self.attempts[id];
-        let sender = Sender {
-            client: self.calls[call].client,
-            process: if FULL { self.instance(station).number } else { 0 },
-            station,
-            leaves,
-        };
+        let sender =
+            Sender { client: self.calls[call].client, process: self.instance(station).number, station, leaves };
         match self.rules.calls[site as usize].parallel {
-            Some(own) if FULL => self.start_together(site, own.end, Origin::Attempt(id), sender),
+            Some(own) => self.start_together(site, own.end, Origin::Attempt(id), sender),
             _ => self.start_call(site, Origin::Attempt(id), sender),
         }
     }
@@ -162,7 +154,7 @@ impl<const FULL: bool> Engine<'_, FULL> {
         }
         // An inherited deadline ends both calls at one instant, and what the outer caller sees is its timeout.
         let is_too_late = leaves <= self.now && self.calls[call].awaited == id;
-        if !(FULL && self.falls_back(rules, id, is_too_late)) {
+        if !(self.falls_back(rules, id, is_too_late)) {
             if is_too_late {
                 self.calls[call].awaited = NONE;
             }
@@ -173,19 +165,18 @@ impl<const FULL: bool> Engine<'_, FULL> {
     #[inline(always)]
     pub(super) fn complete(&mut self, rules: &ServiceRules, id: u32, answer: Answer, holds_worker: bool) {
         let Attempt { station, call, delivery, .. } = self.attempts[id];
-        if FULL && delivery != Delivery::Untimed && !self.acknowledge(rules, id, answer) {
+        if delivery != Delivery::Untimed && !self.acknowledge(rules, id, answer) {
             return;
-        } else if FULL {
-            self.calls[call].written.note(answer);
         }
+        self.calls[call].written.note(answer);
         let is_awaited = self.remove(id);
-        let is_lost = FULL && is_awaited && self.loses_answer(station);
+        let is_lost = is_awaited && self.loses_answer(station);
         let seen = &mut self.stations[station as usize].seen;
         seen.completed += 1;
         seen.wasted += u64::from(!is_awaited);
         seen.errored += u64::from(is_awaited && !is_lost && !answer.is_good());
         seen.lost += u64::from(is_lost);
-        if FULL && rules.errors.error_cost > 0 && !(is_awaited && answer.is_good()) {
+        if rules.errors.error_cost > 0 && !(is_awaited && answer.is_good()) {
             self.charge(station, rules.errors.error_cost);
         }
         // The worker moves on first, so that a retry cannot jump the queue.
@@ -202,7 +193,7 @@ impl<const FULL: bool> Engine<'_, FULL> {
         let rules = self.rules_at(self.attempts[id].station);
         if rules.cancels {
             self.cancel(rules, id);
-        } else if FULL && rules.admission.as_ref().is_some_and(|own| own.releases_early) {
+        } else if rules.admission.as_ref().is_some_and(|own| own.releases_early) {
             self.hold_permit(id, false);
         }
     }
@@ -240,10 +231,10 @@ impl<const FULL: bool> Engine<'_, FULL> {
     #[inline(always)]
     pub(super) fn remove(&mut self, id: u32) -> bool {
         let Attempt { call, has_permit, delivery, .. } = self.attempts[id];
-        if FULL && delivery == Delivery::Latest {
+        if delivery == Delivery::Latest {
             self.forget_message(call);
         }
-        if FULL && has_permit {
+        if has_permit {
             self.hold_permit(id, false);
         }
         // So that a search by station does not find it.

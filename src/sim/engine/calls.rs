@@ -83,7 +83,7 @@ impl Sites {
     }
 }
 
-impl<const FULL: bool> Engine<'_, FULL> {
+impl Engine<'_> {
     /// For each call site, the calls that have sent anything so far, their attempts, and those that have ended.
     /// The last are not counted in a plain model.
     pub fn sent(&self) -> &[(u64, u64, Ended)] {
@@ -93,7 +93,7 @@ impl<const FULL: bool> Engine<'_, FULL> {
     #[inline(always)]
     pub(super) fn start_call(&mut self, site: u32, origin: Origin, sender: Sender) {
         match &self.rules.calls[site as usize].cache {
-            Some(cache) if FULL => self.look_up(site, cache, origin, sender),
+            Some(cache) => self.look_up(site, cache, origin, sender),
             _ => self.call_past_cache(site, origin, sender),
         }
     }
@@ -103,7 +103,7 @@ impl<const FULL: bool> Engine<'_, FULL> {
         let rules = &self.rules.calls[site as usize];
         let deadline = rules.timeout.deadline(self.now, sender);
         match rules.hedge {
-            Some(hedge) if FULL && !self.retries_are_off() => self.start_hedged(hedge, site, origin, sender, deadline),
+            Some(hedge) if !self.retries_are_off() => self.start_hedged(hedge, site, origin, sender, deadline),
             _ => self.start_copy(site, origin, sender, deadline, 0),
         }
     }
@@ -167,12 +167,12 @@ impl<const FULL: bool> Engine<'_, FULL> {
             }
             let leaves = rules.timeout.leaves(self.now, deadline);
             let in_a_row = rules.retry.refused_in_a_row(made).filter(|_| !self.retries_are_off());
-            let (if_refused, target) =
-                (in_a_row.unwrap_or(1), if FULL { self.connect(id, rules.to) } else { rules.to });
-            let accepted = if FULL && target == NONE {
+            let if_refused = in_a_row.unwrap_or(1);
+            let target = self.connect(id, rules.to);
+            let accepted = if target == NONE {
                 self.stations[rules.to as usize].seen.rejected += u64::from(if_refused);
                 false
-            } else if FULL && rules.round_trip > 0 {
+            } else if rules.round_trip > 0 {
                 self.dispatch(target, id, leaves, rules.round_trip);
                 true
             } else {
@@ -244,11 +244,12 @@ impl<const FULL: bool> Engine<'_, FULL> {
     #[inline(always)]
     pub(super) fn end_call(&mut self, id: u32, answer: Answer) {
         let Call { site, origin, began, .. } = self.calls[id];
-        if FULL {
-            let (ended, time) = (&mut self.state.sites.0[site as usize].2, (self.now - began) as i64 as f64 * 1e-9);
-            (ended.calls, ended.failed) = (ended.calls + 1.0, ended.failed + f64::from(!answer.is_good()));
-            (ended.time, ended.squares) = (ended.time + time, ended.squares + time * time);
-        }
+        let time = (self.now - began) as i64 as f64 * 1e-9;
+        let ended = &mut self.state.sites.0[site as usize].2;
+        ended.calls += 1.0;
+        ended.failed += f64::from(!answer.is_good());
+        ended.time += time;
+        ended.squares += time * time;
         if self.is_guarded(id) {
             self.call_over(id, Some(answer));
         }
@@ -260,7 +261,7 @@ impl<const FULL: bool> Engine<'_, FULL> {
     pub(super) fn deliver(&mut self, origin: Origin, answer: Answer) {
         match origin {
             Origin::Client { client, began, calls_left, is_degraded } => {
-                let answer = if FULL && is_degraded && answer.is_good() { Answer::Degraded } else { answer };
+                let answer = if is_degraded && answer.is_good() { Answer::Degraded } else { answer };
                 if answer.is_good() && calls_left > 0 {
                     self.continue_request(client, began, calls_left, answer == Answer::Degraded);
                 } else {

@@ -61,7 +61,7 @@ impl Source {
     }
 }
 
-impl<const FULL: bool> Engine<'_, FULL> {
+impl Engine<'_> {
     /// Multiplies a client's rate, or divides its users' pauses, in place of any earlier factor.
     pub fn set_load(&mut self, client: usize, factor: f64) {
         if std::mem::replace(&mut self.state.clients.sources[client].factor, factor) != factor {
@@ -120,7 +120,7 @@ impl<const FULL: bool> Engine<'_, FULL> {
         let (source, load) =
             (&mut self.state.clients.sources[client as usize], self.rules.clients[client as usize].load);
         source.ticket = None;
-        if FULL && matches!(load, Load::Bursty { .. } | Load::Periodic { .. }) {
+        if matches!(load, Load::Bursty { .. } | Load::Periodic { .. }) {
             return self.batch_due(client, load);
         }
         source.seen.requests += 1;
@@ -181,7 +181,7 @@ impl<const FULL: bool> Engine<'_, FULL> {
     #[inline(always)]
     fn start_request(&mut self, client: u32) {
         let rules = &self.rules.calls[client as usize];
-        if FULL && rules.parallel.is_some() {
+        if rules.parallel.is_some() {
             let (origin, sender) = self.request(client, self.now, 0, false);
             self.effort += 1;
             return self.start_together(client, client + 1, origin, sender);
@@ -205,7 +205,7 @@ impl<const FULL: bool> Engine<'_, FULL> {
     #[inline(always)]
     fn request(&mut self, client: u32, began: Ticks, calls_left: u32, is_degraded: bool) -> (Origin, Sender) {
         let processes = self.rules.clients[client as usize].processes;
-        let process = if FULL && processes > 1 { self.state.clients.random.below(processes) as u32 } else { 0 };
+        let process = if processes > 1 { self.state.clients.random.below(processes) as u32 } else { 0 };
         let sender = Sender { client, process, station: NONE, leaves: NEVER };
         (Origin::Client { client, began, calls_left, is_degraded }, sender)
     }

@@ -46,11 +46,11 @@ impl Guards {
     }
 }
 
-impl<const FULL: bool> Engine<'_, FULL> {
+impl Engine<'_> {
     /// The methods below are only for such a call.
     #[inline(always)]
     pub(super) fn is_guarded(&self, id: u32) -> bool {
-        FULL && self.rules.calls[self.calls[id].site as usize].is_guarded
+        self.rules.calls[self.calls[id].site as usize].is_guarded
     }
 
     /// With what the call holds of it, and the counts of the callee, in which refusals show.

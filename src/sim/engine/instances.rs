@@ -9,7 +9,6 @@ pub(super) struct Fleets {
     /// By service: its stations in the order in which they were made, and what applies to any that is added.
     members: Vec<Vec<u32>>,
     common: Vec<Conditions>,
-    are_as_built: bool,
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -51,20 +50,11 @@ impl Fleets {
     pub fn new(rules: &Rules) -> Self {
         let (members, common) =
             (vec![Vec::new(); rules.services.len()], vec![Conditions::default(); rules.services.len()]);
-        Self { instances: Vec::new(), members, common, are_as_built: true }
-    }
-
-    /// Whether no event has happened that only the full loop can follow.
-    pub fn are_as_built(&self) -> bool {
-        self.are_as_built
-    }
-
-    pub fn disturb(&mut self) {
-        self.are_as_built = false;
+        Self { instances: Vec::new(), members, common }
     }
 }
 
-impl<const FULL: bool> Engine<'_, FULL> {
+impl Engine<'_> {
     #[inline(always)]
     pub(super) fn instance(&self, station: u32) -> &Instance {
         &self.state.fleets.instances[station as usize]
@@ -96,7 +86,6 @@ impl<const FULL: bool> Engine<'_, FULL> {
     }
 
     pub fn add_instances(&mut self, service: usize, count: u64) {
-        self.state.fleets.disturb();
         self.raise_minimum(service, count);
         (0..count).for_each(|_| self.add_instance(service));
     }
@@ -107,7 +96,6 @@ impl<const FULL: bool> Engine<'_, FULL> {
         for number in 0..self.members(service).len() {
             let (station, now, fleets) = (self.members(service)[number], own(number as u64), &mut self.state.fleets);
             let before = std::mem::replace(&mut fleets.instances[station as usize].conditions, now);
-            fleets.are_as_built &= !now.is_lost && now.fails_in.is_none() && now.delivered == 1.0;
             if now.is_lost != before.is_lost {
                 self.restart_station(station, 0);
             } else if now != before {
@@ -133,7 +121,6 @@ impl<const FULL: bool> Engine<'_, FULL> {
     /// Restarts a service's instances, `batch` at a time, each when the last is up again.
     pub fn restart(&mut self, service: usize, batch: u64) {
         let pace = span(self.rules.services[service].spec.startup);
-        self.state.fleets.disturb();
         for (turn, station) in (0..).zip(self.members(service).to_vec()) {
             self.schedule(pace.saturating_mul(turn / batch), Due::Restart(station));
         }

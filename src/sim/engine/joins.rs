@@ -72,7 +72,7 @@ impl Joins {
     }
 }
 
-impl<const FULL: bool> Engine<'_, FULL> {
+impl Engine<'_> {
     pub(super) fn open_join(&mut self, origin: Origin, purpose: Purpose, need: u32, spare: u32) -> u32 {
         let (parts, followers, follows) = Default::default();
         let (needs_all, answer, state) = (spare == 0, Answer::Good, State::Open);

@@ -23,8 +23,6 @@ mod store;
 mod window;
 mod workers;
 
-use std::sync::LazyLock;
-
 use agenda::{Agendas, Due, Ticket};
 use attempts::{Attempt, Finish, Kind, Stage};
 pub(crate) use calls::Ended;
@@ -69,10 +67,8 @@ impl Answer {
 }
 
 /// A running system. A clone is a few flat copies, and goes on exactly as the original would.
-///
-/// Without `FULL`, the tests for mechanisms that a plain model has not are compiled out, which saves a fifth of the time.
 #[derive(Clone, Debug)]
-pub(crate) struct Engine<'a, const FULL: bool = true> {
+pub(crate) struct Engine<'a> {
     rules: &'a Rules,
     now: Ticks,
     agendas: Agendas,
@@ -124,22 +120,18 @@ impl<'a> Engine<'a> {
         engine
     }
 
-    /// Stands in while the real one is away. It has no state, so that it costs the same for any model.
-    fn vacant() -> Self {
-        static NONE: LazyLock<Rules> = LazyLock::new(Rules::default);
-        static VACANT: LazyLock<Engine<'static>> = LazyLock::new(|| Engine::new(&NONE, 0));
-        VACANT.clone()
-    }
-
     /// Handles everything that is due before `end`, unless a limit comes first. It can go on after [`Limit::Attempts`].
     pub fn run_until(&mut self, end: Ticks, most_effort: u64) -> Result<(), Limit> {
-        if !(self.rules.is_plain && self.state.fleets.are_as_built()) {
-            return self.run_within(end, most_effort);
+        /// Attempts between two looks at the memory.
+        const STRIDE: u64 = 4096;
+        while self.held() <= MOST_HELD {
+            if self.run_stride::<false>(end, self.effort.saturating_add(STRIDE).min(most_effort)) {
+                return Ok(());
+            } else if self.effort >= most_effort {
+                return Err(Limit::Attempts);
+            }
         }
-        let mut plain = std::mem::replace(self, Self::vacant()).recast::<false>();
-        let result = plain.run_within(end, most_effort);
-        *self = plain.recast();
-        result
+        Err(Limit::Memory)
     }
 
     /// Runs until `stops` says so, which it is asked after every event with the attempts at a service and those of them
@@ -176,21 +168,6 @@ impl<'a> Engine<'a> {
 
     pub fn effort(&self) -> u64 {
         self.effort
-    }
-}
-
-impl<'a, const FULL: bool> Engine<'a, FULL> {
-    fn run_within(&mut self, end: Ticks, most_effort: u64) -> Result<(), Limit> {
-        /// Attempts between two looks at the memory.
-        const STRIDE: u64 = 4096;
-        while self.held() <= MOST_HELD {
-            if self.run_stride::<false>(end, self.effort.saturating_add(STRIDE).min(most_effort)) {
-                return Ok(());
-            } else if self.effort >= most_effort {
-                return Err(Limit::Attempts);
-            }
-        }
-        Err(Limit::Memory)
     }
 
     fn held(&self) -> usize {
@@ -269,10 +246,5 @@ impl<'a, const FULL: bool> Engine<'a, FULL> {
     /// Puts something that is neither a completion nor a timeout on the agenda.
     fn schedule(&mut self, delay: Ticks, due: Due) -> Ticket {
         self.agendas.arrivals.add(after(self.now, delay), due)
-    }
-
-    fn recast<const TO: bool>(self) -> Engine<'a, TO> {
-        let Self { rules, now, agendas, random, effort, calls, attempts, stations, state } = self;
-        Engine { rules, now, agendas, random, effort, calls, attempts, stations, state }
     }
 }

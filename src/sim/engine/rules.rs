@@ -3,9 +3,8 @@
 use super::*;
 use crate::Model;
 
-#[derive(Debug, Default)]
+#[derive(Debug)]
 pub(crate) struct Rules {
-    pub(super) is_plain: bool,
     pub(super) services: Vec<ServiceRules>,
     /// By call site. Client `i` makes call `i`.
     pub(super) calls: Vec<CallRules>,
@@ -65,47 +64,11 @@ impl Rules {
             processes: processes.get(),
         };
         Self {
-            is_plain: is_plain(model),
             services: (0..model.parts().services.len()).map(|index| ServiceRules::new(model, index)).collect(),
             calls: (0..).zip(model.lookups()).map(|(index, lookups)| CallRules::new(model, index, lookups)).collect(),
             clients: model.parts().clients.values().map(client).collect(),
         }
     }
-}
-
-/// Whether the loop that is not `FULL` will do. This lists what that knows, so anything new takes the full one.
-fn is_plain(model: &Model) -> bool {
-    use model::{Call, Order, Queue, Retry, Service};
-    let service = |own: &Service| {
-        let Service {
-            workers,
-            work,
-            balancer,
-            startup,
-            queue,
-            errors,
-            reject_cost,
-            retry_after,
-            blocking,
-            cancels,
-            ..
-        } = *own;
-        let order = if queue.order == Order::Lifo { Order::Lifo } else { Order::Fifo };
-        let queue = Queue { limit: queue.limit, order, min_time_left: queue.min_time_left, ..Queue::new() };
-        let usual = Service { calls: own.calls.clone(), ..Service::with_defaults(workers, work) };
-        *own == Service { balancer, startup, queue, errors, reject_cost, retry_after, blocking, cancels, ..usual }
-    };
-    let call = |own: &Call| {
-        let Call { timeout, deadline, inherit_deadline, count, .. } = *own;
-        let plain =
-            |own: &Retry| Retry { backoff: own.backoff, on: own.on.clone(), ..Retry::with_defaults(own.attempts) };
-        let (name, retry) = (own.name.clone(), own.retries().map(plain).or(own.retry.clone()));
-        !own.has_unlimited_attempts()
-            && *own == Call { name, timeout, deadline, inherit_deadline, count, retry, ..Call::to(&own.to) }
-    };
-    model.parts().services.values().all(service)
-        && model.calls().all(call)
-        && model.parts().clients.values().all(|client| client.load.is_steady() && client.processes.get() == 1)
 }
 
 impl ServiceRules {

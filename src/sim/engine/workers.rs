@@ -19,10 +19,10 @@ pub(super) struct Station {
     pub paused_until: Ticks,
 }
 
-impl<'a, const FULL: bool> Engine<'a, FULL> {
+impl<'a> Engine<'a> {
     #[inline(always)]
     pub(super) fn rules_at(&self, station: u32) -> &'a ServiceRules {
-        &self.rules.services[if FULL { self.stations[station as usize].service } else { station } as usize]
+        &self.rules.services[self.stations[station as usize].service as usize]
     }
 
     /// Stops the first `instances` of a service until `end`.
@@ -66,11 +66,11 @@ impl<'a, const FULL: bool> Engine<'a, FULL> {
     #[inline(always)]
     pub(super) fn start_work(&mut self, rules: &ServiceRules, index: u32, id: u32) {
         self.stations[index as usize].working += 1;
-        let work = if FULL { self.varied_work(rules, id) } else { self.random.work(rules.work) };
-        let wait = if FULL && rules.times_deliveries { self.take_message(rules, id) } else { 0 };
+        let work = self.varied_work(rules, id);
+        let wait = if rules.times_deliveries { self.take_message(rules, id) } else { 0 };
         let station = &self.stations[index as usize];
         let work = rounded(work * station.slowdown);
-        let finish = if FULL && rules.quota.is_some() {
+        let finish = if rules.quota.is_some() {
             self.enter_quota(index, id, work)
         } else {
             let done = after(self.now.max(station.paused_until), work.saturating_add(wait));
@@ -99,9 +99,7 @@ impl<'a, const FULL: bool> Engine<'a, FULL> {
     /// A worker has finished something, and takes the next thing.
     #[inline(always)]
     pub(super) fn release_worker(&mut self, rules: &ServiceRules, index: u32) {
-        if FULL {
-            self.worker_came_free(index);
-        }
+        self.worker_came_free(index);
         loop {
             let station = &mut self.stations[index as usize];
             if station.seen.busy <= station.workers && station.owed > 0 {

@@ -47,7 +47,7 @@ impl Limiter {
     }
 }
 
-impl<const FULL: bool> Engine<'_, FULL> {
+impl Engine<'_> {
     pub(in crate::sim) fn admits(&mut self, station: u32, client: u32, rules: &AdmissionRules) -> bool {
         let own = &mut self.state.mechanisms.admission[station as usize];
         if self.random.happens(own.refusing) {

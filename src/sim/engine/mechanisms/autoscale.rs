@@ -46,7 +46,7 @@ fn advised(autoscale: model::Autoscale, busy: f64, measured: f64, wanted: f64) -
     advised.min(wanted + added.unwrap_or(f64::INFINITY))
 }
 
-impl<const FULL: bool> Engine<'_, FULL> {
+impl Engine<'_> {
     /// Notes instances that it did not ask for, and may not take away.
     pub(in crate::sim) fn raise_minimum(&mut self, service: usize, count: u64) {
         let own = &mut self.state.mechanisms.autoscale[service];

@@ -103,7 +103,7 @@ impl Balancers {
     }
 }
 
-impl<const FULL: bool> Engine<'_, FULL> {
+impl Engine<'_> {
     /// The station for a call's attempt, which is then counted as a connection. `NONE` if no instance serves.
     pub(in crate::sim) fn connect(&mut self, id: u32, service: u32) -> u32 {
         let own = &mut self.state.mechanisms.balancer;
@@ -124,8 +124,7 @@ impl<const FULL: bool> Engine<'_, FULL> {
     /// The caller has stopped waiting for its attempt, if it was.
     #[inline(always)]
     pub(in crate::sim) fn disconnect(&mut self, id: u32, answer: Option<Answer>) {
-        if FULL
-            && let Connection(station, sent) = std::mem::take(&mut self.calls[id].connection)
+        if let Connection(station, sent) = std::mem::take(&mut self.calls[id].connection)
             && station != NONE
         {
             self.state.mechanisms.balancer.count_connection(station, -1);

@@ -120,7 +120,7 @@ impl CacheRules {
     }
 }
 
-impl<const FULL: bool> Engine<'_, FULL> {
+impl Engine<'_> {
     /// Gives a further process of a caller its cache, unless they share one.
     pub(in crate::sim) fn add_cache(&mut self, site: usize) {
         let caches = &mut self.state.mechanisms.cache[site];

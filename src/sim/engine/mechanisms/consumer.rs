@@ -29,10 +29,9 @@ impl Poison {
     }
 }
 
-impl<const FULL: bool> Engine<'_, FULL> {
+impl Engine<'_> {
     /// The next request to reach a service crashes whichever instance works on it.
     pub fn poison(&mut self, service: usize) {
-        self.state.fleets.disturb();
         self.state.mechanisms.consumer[service].0 += 1;
     }
 

@@ -28,7 +28,7 @@ pub struct Ejected {
 /// nginx keeps these times in whole seconds, so servers that fail in one second come back together.
 const SECOND: Ticks = TICKS_PER_SECOND as Ticks;
 
-impl<const FULL: bool> Engine<'_, FULL> {
+impl Engine<'_> {
     pub(in crate::sim) fn is_kept_out(&self, station: u32) -> bool {
         let (all, service) = (&self.state.mechanisms, self.stations[station as usize].service);
         all.ejection[station as usize].out.is_some() && !all.ejected[service as usize].panics

@@ -21,7 +21,7 @@ impl EndpointRules {
     }
 }
 
-impl<const FULL: bool> Engine<'_, FULL> {
+impl Engine<'_> {
     /// Whether the endpoint that an attempt is for does without the calls from this site.
     pub(in crate::sim) fn is_left_out(&self, site: u32, origin: Origin) -> bool {
         let Origin::Attempt(id) = origin else { return false };

@@ -18,10 +18,10 @@ impl ErrorRules {
 
     /// How an attempt's own work ends, if a `share` of the attempts fail as things stand.
     #[inline(always)]
-    pub fn after_work<const FULL: bool>(&self, share: f64, random: &mut Random) -> Answer {
+    pub fn after_work(&self, share: f64, random: &mut Random) -> Answer {
         match random.happens(share) {
             true => Answer::Error,
-            false if FULL && random.happens(self.permanent) => Answer::Final,
+            false if random.happens(self.permanent) => Answer::Final,
             false => Answer::Good,
         }
     }
@@ -36,7 +36,7 @@ impl ErrorRules {
     }
 }
 
-impl<const FULL: bool> Engine<'_, FULL> {
+impl Engine<'_> {
     /// Adds to the time that the next free worker has to spend before anything else.
     pub(in crate::sim) fn charge(&mut self, index: u32, cost: Ticks) {
         let station = &mut self.stations[index as usize];

@@ -20,7 +20,7 @@ impl FallbackRules {
     }
 }
 
-impl<const FULL: bool> Engine<'_, FULL> {
+impl Engine<'_> {
     /// Goes on with an attempt in spite of the failure, if the call allows that. `is_too_late` is whether its own caller
     /// is leaving at this instant.
     pub(in crate::sim) fn falls_back(&mut self, rules: &ServiceRules, id: u32, is_too_late: bool) -> bool {

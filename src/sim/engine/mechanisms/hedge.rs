@@ -24,7 +24,7 @@ impl Hedged {
     }
 }
 
-impl<const FULL: bool> Engine<'_, FULL> {
+impl Engine<'_> {
     pub(in crate::sim) fn start_hedged(
         &mut self,
         hedge: model::Hedge,

@@ -2,7 +2,7 @@
 
 use crate::sim::engine::*;
 
-impl<const FULL: bool> Engine<'_, FULL> {
+impl Engine<'_> {
     /// Stops an instance while its group elects another leader, which takes over its queue. Returns when that is.
     pub(in crate::sim) fn elect(&mut self, station: u32) -> Ticks {
         let elected = after(self.now, self.rules_at(station).spec.leader.map_or(0, |leader| span(leader.election)));

@@ -17,7 +17,7 @@ impl MachineRules {
     }
 }
 
-impl<const FULL: bool> Engine<'_, FULL> {
+impl Engine<'_> {
     /// The factor that everything at work on an instance's machine puts on work that starts now.
     #[inline(always)]
     pub(in crate::sim) fn crowding(&self, station: u32) -> f64 {

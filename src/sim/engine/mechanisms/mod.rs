@@ -100,7 +100,7 @@ impl Mechanisms {
     }
 }
 
-impl<const FULL: bool> Engine<'_, FULL> {
+impl Engine<'_> {
     /// Puts those that keep a timer for each instance on the agenda.
     pub(super) fn start_mechanisms(&mut self, station: u32) {
         self.control(station);

@@ -18,7 +18,7 @@ impl ParallelRules {
     }
 }
 
-impl<const FULL: bool> Engine<'_, FULL> {
+impl Engine<'_> {
     /// Starts the calls of all the sites from `first` to `end` at once.
     pub(in crate::sim) fn start_together(&mut self, first: u32, end: u32, origin: Origin, sender: Sender) {
         let all = self.open_join(origin, Purpose::Needed, end - first, 0);

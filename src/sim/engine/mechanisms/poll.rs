@@ -21,7 +21,7 @@ struct Batch {
     timer: Option<Ticket>,
 }
 
-impl<const FULL: bool> Engine<'_, FULL> {
+impl Engine<'_> {
     /// Takes what is waiting behind a message, unless that is in a batch. Returns how long a rebalance still lasts.
     pub(in crate::sim) fn fetch_batch(&mut self, rules: &ServiceRules, id: u32, poll: model::Poll) -> Ticks {
         if self.state.mechanisms.poll.at_work.contains_key(&id) {

@@ -45,7 +45,7 @@ impl Probes {
     }
 }
 
-impl<const FULL: bool> Engine<'_, FULL> {
+impl Engine<'_> {
     pub(in crate::sim) fn start_probes(&mut self, station: u32) {
         for kind in [ProbeKind::Liveness, ProbeKind::Readiness, ProbeKind::Heartbeat] {
             if let Some(probe) = self.probe_of(station, kind) {

@@ -2,7 +2,7 @@
 
 use crate::sim::engine::*;
 
-impl<const FULL: bool> Engine<'_, FULL> {
+impl Engine<'_> {
     /// None once the clients have stopped, or a run would never be over.
     pub(in crate::sim) fn calls_in_probe(&self, station: u32, kind: ProbeKind) -> Vec<u32> {
         let is_in_it = |&site: &u32| {

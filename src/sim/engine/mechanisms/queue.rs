@@ -64,15 +64,14 @@ impl Lanes {
     }
 }
 
-impl<const FULL: bool> Engine<'_, FULL> {
+impl Engine<'_> {
     #[inline(always)]
     pub(in crate::sim) fn enqueue(&mut self, rules: &ServiceRules, index: u32, id: u32) {
         let station = &mut self.stations[index as usize];
         station.seen.queued += 1;
         let attempt = &mut self.attempts[id];
-        let rank =
-            if FULL && rules.queue.lanes > 1 { rules.queue.ranks[self.calls[attempt.call].client as usize] } else { 0 };
-        let expires = (FULL && rules.queue.max_wait < NEVER)
+        let rank = if rules.queue.lanes > 1 { rules.queue.ranks[self.calls[attempt.call].client as usize] } else { 0 };
+        let expires = (rules.queue.max_wait < NEVER)
             .then(|| self.agendas.timeouts.add(after(self.now, rules.queue.max_wait), Due::Waited(id)));
         let lane = station.first_lane + rank;
         attempt.stage = Stage::Queued { lane, expires };
@@ -83,7 +82,7 @@ impl<const FULL: bool> Engine<'_, FULL> {
     #[inline(always)]
     pub(in crate::sim) fn next_in_line(&self, rules: &ServiceRules, station: u32) -> u32 {
         let mut lane = self.stations[station as usize].first_lane as usize;
-        if FULL && rules.queue.lanes > 1 {
+        if rules.queue.lanes > 1 {
             let lines = &self.state.mechanisms.queue.0[lane..][..rules.queue.lanes as usize];
             let oldest = lines.iter().map(|line| line.first).filter(|&id| id != NONE);
             if let Some(id) = oldest.min_by_key(|&id| self.attempts[id].arrived)
@@ -105,7 +104,7 @@ impl<const FULL: bool> Engine<'_, FULL> {
         let Attempt { station, stage: Stage::Queued { lane, expires }, .. } = self.attempts[id] else { return };
         self.stations[station as usize].seen.queued -= 1;
         self.attempts.leave(&mut self.state.mechanisms.queue.0[lane as usize], id);
-        if FULL && let Some(ticket) = expires {
+        if let Some(ticket) = expires {
             self.agendas.timeouts.call_off(ticket);
         }
     }

@@ -83,7 +83,7 @@ impl Throttle {
     }
 }
 
-impl<const FULL: bool> Engine<'_, FULL> {
+impl Engine<'_> {
     /// An attempt has so much work to do.
     pub(in crate::sim) fn enter_quota(&mut self, station: u32, id: u32, work: Ticks) -> Finish {
         let end = self.change_quota(station, |throttle, _| {

@@ -6,7 +6,7 @@ use crate::sim::engine::*;
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Crashes(u64);
 
-impl<const FULL: bool> Engine<'_, FULL> {
+impl Engine<'_> {
     pub(in crate::sim) fn crash_station(&mut self, station: u32) {
         let up_for = self.now.saturating_sub(self.instance(station).up_from);
         let wait = self.rules_at(station).spec.restart_backoff.map_or(0, |backoff| {

@@ -91,7 +91,7 @@ impl LastBackoff {
     }
 }
 
-impl<const FULL: bool> Engine<'_, FULL> {
+impl Engine<'_> {
     /// While retries are off, those that were already backing off are not sent either.
     pub fn set_retries_off(&mut self, are_off: bool) {
         self.state.mechanisms.retry = RetriesOff(are_off);
@@ -112,9 +112,8 @@ impl<const FULL: bool> Engine<'_, FULL> {
             let backoff = if answer == Answer::Rejected { backoff.after_rejection() } else { backoff };
             call.backoff.next(backoff, call.made, &mut self.random)
         });
-        let resend =
-            after(self.now, backoff.max(if FULL && answer == Answer::Rejected { rules.stays_away } else { 0 }));
-        let is_in_time = resend < call.deadline && (!FULL || resend - call.began < rules.window);
+        let resend = after(self.now, backoff.max(if answer == Answer::Rejected { rules.stays_away } else { 0 }));
+        let is_in_time = resend < call.deadline && (resend - call.began < rules.window);
         (is_in_time && (!self.is_guarded(id) || self.may_retry(id, answer)))
             .then(|| resend.max(self.resumes(self.calls[id].caller)))
     }

@@ -2,7 +2,7 @@
 
 use crate::sim::engine::*;
 
-impl<const FULL: bool> Engine<'_, FULL> {
+impl Engine<'_> {
     /// The factor that an instance's load puts on work that starts now.
     pub(in crate::sim) fn slowdown(&self, index: u32) -> f64 {
         let station = &self.stations[index as usize];

@@ -18,14 +18,14 @@ impl Written {
     }
 }
 
-impl<const FULL: bool> Engine<'_, FULL> {
+impl Engine<'_> {
     /// What a call's next attempt is. If the service has lost or failed the earlier ones, it is the write again.
     #[inline(always)]
     pub(in crate::sim) fn next_kind(&self, call: u32) -> Kind {
         let Call { made, site, written, holders, .. } = self.calls[call];
         if made == 0 {
             Kind::First
-        } else if !(FULL && self.rules.calls[site as usize].retry.asks_status) {
+        } else if !(self.rules.calls[site as usize].retry.asks_status) {
             Kind::Retry
         } else if written.0 || holders > 1 {
             Kind::Poll

@@ -46,7 +46,7 @@ impl TimeoutRules {
     }
 }
 
-impl<const FULL: bool> Engine<'_, FULL> {
+impl Engine<'_> {
     #[inline(always)]
     pub(in crate::sim) fn start_timer(&mut self, id: u32, index: u32, leaves: Ticks) {
         let (rules, site) =

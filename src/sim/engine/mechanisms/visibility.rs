@@ -15,7 +15,7 @@ struct Message {
     timer: Option<Ticket>,
 }
 
-impl<const FULL: bool> Engine<'_, FULL> {
+impl Engine<'_> {
     pub(in crate::sim) fn hide(&mut self, id: u32, time: Ticks) {
         let call = self.attempts[id].call;
         // What its sender has sent again takes the place of the first.

@@ -2,7 +2,7 @@
 
 use crate::sim::engine::*;
 
-impl<const FULL: bool> Engine<'_, FULL> {
+impl Engine<'_> {
     /// The factor on the work of an instance that is still warming up.
     pub(in crate::sim) fn coldness(&self, station: u32) -> f64 {
         let up_from = self.instance(station).up_from;
