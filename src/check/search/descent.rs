@@ -237,7 +237,7 @@ impl<'s> Descent<'s> {
         });
         let passed_once = edge.passed;
         if last_luck > Luck::None && passed_once > known_to_pass {
-            let shown = self.record(start, sample_at(passed_once, Care::ByTheRule));
+            let shown = self.record(start, sample_at(passed_once, Care::AfterOne(last_luck)));
             if shown != Shown::Holds {
                 edge.reopen(known_to_pass, shown);
                 edge.narrow(passed_once, reach, |scale| self.record(start, sample_at(scale, Care::ByTheRule)));

@@ -21,7 +21,9 @@ pub(super) enum Care {
     /// By the rule, with a short watch for a failure, which then only says where to look.
     Glance,
     ByTheRule,
-    /// The same for a state that has come back under more load, so that even its first run may do so late.
+    /// The rest of the runs that the rule asks for, after one that came back with this much luck.
+    AfterOne(Luck),
+    /// By the rule, for a state that has come back under more load, so that even its first run may do so late.
     Again,
     /// Right at a threshold, where one run is no evidence even if nothing switches.
     Utmost,
@@ -39,7 +41,11 @@ pub(super) struct Tally {
 
 impl Tally {
     pub fn new(care: Care) -> Self {
-        Self { care, runs: 0, luck: Luck::None, has_late_return: false }
+        let mut tally = Self { care, runs: 0, luck: Luck::None, has_late_return: false };
+        if let Care::AfterOne(luck) = care {
+            tally.note_run(luck);
+        }
+        tally
     }
 
     /// The runs that it takes in all, as far as is known yet.
@@ -107,6 +113,12 @@ mod tests {
         assert_eq!(by_luck(Care::OneRun), [1, 1, 1]);
         assert_eq!(by_luck(Care::ByTheRule), [1, 2, 8]);
         assert_eq!(by_luck(Care::Utmost), [8, 8, 32]);
+    }
+
+    #[test]
+    fn a_run_that_has_been_made_is_not_made_again() {
+        let tally = Tally::new(Care::AfterOne(Luck::Decisive));
+        assert_eq!((tally.next_runs().start, tally.wanted()), (1, 8));
     }
 
     #[test]

@@ -120,6 +120,13 @@ fn three_hundred_imported_systems_agree_with_brute_force() {
 }
 
 #[test]
+#[ignore = "takes a quarter of an hour in a release build"]
+fn a_hundred_fresh_systems_agree_with_brute_force() {
+    let seeds: Vec<u64> = (SEEDS.end..SEEDS.end + 100).collect();
+    compare(seeds.into_par_iter().with_max_len(1).map(|seed| (seed, truth::measure(&systems::system(seed)))).collect());
+}
+
+#[test]
 fn a_stored_truth_is_what_brute_force_finds() {
     let (seed, stored) = stored()[3];
     assert!((truth::measure(&systems::system(seed)).exit_scale - stored.exit_scale).abs() < 1e-3);
