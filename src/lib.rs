@@ -35,63 +35,46 @@
 //!
 //! The library never prints, exits or panics on input. An overloaded system is an answer, and not an [`Error`].
 
+// Each of these imports only from those above it.
 #[macro_use]
-mod options;
-#[macro_use]
-mod results;
-#[macro_use]
-mod notation;
+mod base;
 
-mod advice;
-mod bisection;
-#[cfg(feature = "import")]
-pub mod calibrate;
-pub mod check;
-mod config;
-pub mod confirm;
-#[cfg(feature = "import")]
-pub mod diagnose;
-pub mod diff;
-mod error;
-mod files;
-pub mod fix;
-pub mod fixed_point;
-pub mod formula;
-#[cfg(feature = "import")]
-pub mod import;
-mod lab;
-pub mod margins;
 pub mod model;
-mod model_file;
-#[cfg(feature = "import")]
-mod prometheus;
-pub mod recover;
-mod reduce;
+
+mod engines;
+
+mod read;
+
+mod verdict;
+
+mod studies;
+
+mod live;
+
 #[cfg(feature = "report")]
 pub mod report;
-pub mod risk;
-#[cfg(feature = "import")]
-mod sheet;
-pub mod sim;
-mod survey;
-pub mod sweep;
-#[cfg(feature = "proptest")]
-pub mod testing;
+
 #[cfg(test)]
 #[path = "../tests/internal/mod.rs"]
 mod tests;
-#[cfg(feature = "import")]
-mod traces;
-pub mod tune;
-mod units;
-pub mod verify;
 
-pub use check::check;
-pub use error::{Error, ErrorKind, Location};
-pub use files::Files;
-pub use model::Model;
-pub use model_file::Setting;
 // For the binary alone, and not promised.
 #[doc(hidden)]
-pub use units::Rounded;
-pub use units::{Cores, Count, Factor, Probability, Rate, Ratio, Seconds};
+pub use base::units::Rounded;
+pub use base::{
+    error::{Error, ErrorKind, Location},
+    files::Files,
+    units::{Cores, Count, Factor, Probability, Rate, Ratio, Seconds},
+};
+pub use engines::{fixed_point, formula, sim};
+pub use live::confirm;
+#[cfg(feature = "import")]
+pub use live::diagnose;
+pub use model::Model;
+pub use read::model_file::Setting;
+#[cfg(feature = "import")]
+pub use read::{calibrate, import};
+#[cfg(feature = "proptest")]
+pub use studies::testing;
+pub use studies::{diff, fix, margins, recover, risk, sweep, tune, verify};
+pub use verdict::check::{self, check};

@@ -1,7 +1,7 @@
 //! Calls from a client or a service, with every mechanism that a caller can put around one.
 
 use super::{Layer, mechanisms::*};
-use crate::{
+use crate::base::{
     notation::tree::{Children, Composite, Node},
     units::{Count, Factor, Seconds},
 };

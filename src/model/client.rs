@@ -1,7 +1,7 @@
 //! Clients: where load comes from, and whose success decides health.
 
 use super::Call;
-use crate::units::{Count, Factor, Probability, Rate, Seconds};
+use crate::base::units::{Count, Factor, Probability, Rate, Seconds};
 
 part! {
     /// A source of requests.

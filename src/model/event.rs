@@ -3,7 +3,7 @@
 use std::fmt;
 
 use super::{Model, is_default};
-use crate::{
+use crate::base::{
     notation::tree::{Children, Composite, Node},
     units::{Count, Factor, Probability, Seconds},
 };

@@ -4,7 +4,7 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
-use crate::error::{Error, unknown};
+use crate::base::error::{Error, unknown};
 
 macro_rules! codes {
     ($(#[doc = $doc:literal] $code:ident = $name:literal: $explanation:literal,)*) => {

@@ -8,7 +8,7 @@ use super::{
     Call, Parts, path,
     topology::{DEEPEST, Unsortable, callers_first},
 };
-use crate::error::{Error, unknown};
+use crate::base::error::{Error, unknown};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Caller {

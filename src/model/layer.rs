@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::is_default;
-use crate::{notation::tree::Composite, units::Count};
+use crate::base::{notation::tree::Composite, units::Count};
 
 /// A policy from a configuration file, or the defaults of a client library.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

@@ -46,11 +46,13 @@ pub(crate) use unread::{UnreadKind, UnreadSetting};
 pub use work::Work;
 pub(crate) use worst_state::{Depth, WorstState};
 
-pub(crate) use crate::notation::path;
+pub(crate) use crate::base::notation::path;
 use crate::{
     Error, Files,
-    notation::tree::{Children, Composite},
-    results::Lend,
+    base::{
+        notation::tree::{Children, Composite},
+        results::Lend,
+    },
 };
 
 /// A system whose parts are known to fit together. Every engine starts from one.

@@ -9,7 +9,7 @@ use std::{
 use indexmap::IndexMap;
 use serde::{Deserialize, Deserializer, Serialize, de};
 
-use crate::{
+use crate::base::{
     error::quoted,
     notation::tree::{Children, Composite, Node, Shape},
     results::Lend,

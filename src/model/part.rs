@@ -42,8 +42,8 @@ macro_rules! part {
         part!(@optional $name $($needed)*);
         blanks!($name = Self::with_defaults($(<$needed_type>::blank()),*));
 
-        impl $crate::notation::tree::Composite for $name {
-            fn parts(&mut self) -> $crate::notation::tree::Children<'_> {
+        impl $crate::base::notation::tree::Composite for $name {
+            fn parts(&mut self) -> $crate::base::notation::tree::Children<'_> {
                 let Self { $($needed,)* $($field,)* } = self;
                 named!($($needed,)* $($field,)*)
             }
@@ -106,17 +106,17 @@ macro_rules! choice {
         #[allow(missing_docs, reason = "fields may be described with their variants")]
         pub enum $name { $($(#[$doc])* $variant $(($value_type))? $({ $($(#[$attribute])* $field: $type),* })?,)* }
 
-        impl $crate::notation::tree::Composite for $name {
-            fn parts(&mut self) -> $crate::notation::tree::Children<'_> {
+        impl $crate::base::notation::tree::Composite for $name {
+            fn parts(&mut self) -> $crate::base::notation::tree::Children<'_> {
                 match self { $(Self::$variant $(($value))? $({ $($field),* })? => named!($($value)? $($($field),*)?),)* }
             }
 
-            fn shape_of_parts(&self) -> $crate::notation::tree::Shape {
-                $crate::notation::tree::Shape::Variant(match self { $(Self::$variant { .. } => stringify!($variant),)* })
+            fn shape_of_parts(&self) -> $crate::base::notation::tree::Shape {
+                $crate::base::notation::tree::Shape::Variant(match self { $(Self::$variant { .. } => stringify!($variant),)* })
             }
 
             #[allow(unreachable_patterns, reason = "every variant may have one value")]
-            fn sole_quantity(&mut self) -> Option<&mut dyn $crate::notation::tree::Node> {
+            fn sole_quantity(&mut self) -> Option<&mut dyn $crate::base::notation::tree::Node> {
                 match self { $($(Self::$variant($value) => Some($value),)?)* _ => None }
             }
         }

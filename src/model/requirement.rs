@@ -5,7 +5,7 @@ use std::fmt;
 use serde::{Deserialize, Serialize};
 
 use super::FindingCode;
-use crate::{
+use crate::base::{
     notation::tree::Composite,
     units::{Count, Factor, Probability, Ratio, Seconds},
 };

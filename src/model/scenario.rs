@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::Event;
-use crate::{
+use crate::base::{
     notation::tree::{Children, Composite},
     units::Seconds,
 };

@@ -1,7 +1,7 @@
 //! Services: workers, their work, and how they answer.
 
 use super::{Call, Named, Work, mechanisms::*};
-use crate::units::{Count, Probability, Seconds};
+use crate::base::units::{Count, Probability, Seconds};
 
 part! {
     /// A pool of workers behind one queue.

@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 
 use super::{Load, Model};
-use crate::units::{Count, Probability, Rate};
+use crate::base::units::{Count, Probability, Rate};
 
 impl Model {
     /// With every client's rate, or number of users, multiplied.

@@ -1,6 +1,6 @@
 //! How long a service works on an attempt.
 
-use crate::units::Seconds;
+use crate::base::units::Seconds;
 
 /// The 99th percentile of the standard normal distribution.
 const Z99: f64 = 2.326_347_874_040_841;

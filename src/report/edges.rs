@@ -1,7 +1,7 @@
 //! A bar for each of the numbers that are nearest to changing the verdict.
 
 use super::{chart::opening, escaped};
-use crate::margins::Margins;
+use crate::studies::margins::Margins;
 
 const MOST: usize = 10;
 const WIDTH: u32 = 720;

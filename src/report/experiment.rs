@@ -6,7 +6,7 @@ use super::{
     chart::*,
     page::{document, list, section, tag},
 };
-use crate::confirm::{Confirmation, Phase, Second};
+use crate::live::confirm::{Confirmation, Phase, Second};
 
 impl Confirmation {
     /// One self-contained page with plots. Needs the `report` feature.

@@ -8,8 +8,8 @@ use super::{
 };
 use crate::{
     Model, Rate,
-    check::Report,
     model::{Call, Caller, Load},
+    verdict::check::Report,
 };
 
 const LAYER: f64 = 104.0;

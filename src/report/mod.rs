@@ -11,7 +11,7 @@ mod studies;
 use studies::Studies;
 use web_time::Instant;
 
-use crate::{Model, Seconds, check::Report};
+use crate::{Model, Seconds, verdict::check::Report};
 
 /// One of the page's pictures.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -8,10 +8,12 @@ use super::{
 };
 use crate::{
     Model, Rate, Rounded,
-    check::{Finding, Report, Threshold, Verdict},
-    fix::{Advice, Fix},
-    recover::{Plan, Recovery},
-    risk::Odds,
+    studies::{
+        fix::{Advice, Fix},
+        recover::{Plan, Recovery},
+        risk::Odds,
+    },
+    verdict::check::{Finding, Report, Threshold, Verdict},
 };
 
 pub(super) fn tag(name: &str, text: impl AsRef<str>) -> String {

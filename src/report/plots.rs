@@ -10,8 +10,8 @@ use super::{
 };
 use crate::{
     Model,
-    check::{Report, Verdict},
-    sim::Period,
+    engines::sim::Period,
+    verdict::check::{Report, Verdict},
 };
 
 pub(super) fn draw(plot: Plot, model: &Model, report: &Report, studies: &Studies) -> Option<String> {

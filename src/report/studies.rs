@@ -4,13 +4,15 @@ use rayon::prelude::*;
 
 use crate::{
     Count, Model, Rate, Seconds,
-    check::{Method, Report, Verdict, screened},
-    fix::{Advice, fix_checked},
-    margins::{Margins, margins_checked},
+    engines::sim::{Run, Simulation},
     model::Load,
-    recover::{Recover, Recovery},
-    risk::{Odds, Risk},
-    sim::{Run, Simulation},
+    studies::{
+        fix::{Advice, fix_checked},
+        margins::{Margins, margins_checked},
+        recover::{Recover, Recovery},
+        risk::{Odds, Risk},
+    },
+    verdict::check::{Method, Report, Verdict, screened},
 };
 
 /// A number of workers, and the verdict at each load.
@@ -60,7 +62,7 @@ pub(super) fn replay(model: &Model, report: &Report, studies: &mut Studies) {
 }
 
 pub(super) fn branches(model: &Model, report: &Report, studies: &mut Studies) {
-    let plain = |own: crate::check::AtLoad| AtLoad {
+    let plain = |own: crate::verdict::check::AtLoad| AtLoad {
         load: own.scale().get() * load_axis(model, report).0,
         verdict: own.verdict(),
         healthy: own.healthy().map(Rate::as_per_second),

@@ -4,13 +4,15 @@ use proptest::prelude::*;
 
 use crate::{
     Factor, Model, Probability, Seconds,
-    check::{Checker, Verdict},
-    fixed_point::{nominal, resting_states, survey},
+    engines::{
+        fixed_point::{nominal, resting_states, survey},
+        sim::{Period, Requests, Served, Simulation},
+    },
     model::{Event, Load, Scenario},
-    model_file::{Range, settings},
-    sim::{Period, Requests, Served, Simulation},
+    read::model_file::{Range, settings},
+    studies::verify::prove,
     tests::random_model::{defended_model, platform_model, random_model, switching_model},
-    verify::prove,
+    verdict::check::{Checker, Verdict},
 };
 
 /// About `requests` requests, with every kind of event.
@@ -180,7 +182,7 @@ fn the_cheap_answer_to_the_requirements_is_that_of_a_check() -> Result<(), crate
     let lists = [("[]", false), (r#"[ExitLoadAtLeast("40%")]"#, true), (r#"[ExitLoadAtLeast("60%")]"#, false)];
     for (list, passes) in lists {
         let model = Model::from_file_with("models/checkout.ron", [format!("require={list}")])?;
-        assert_eq!(crate::check::passes_cheaply(&model), Some(passes), "{list}");
+        assert_eq!(crate::verdict::check::passes_cheaply(&model), Some(passes), "{list}");
     }
     Ok(())
 }

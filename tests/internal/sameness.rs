@@ -4,9 +4,9 @@ use proptest::prelude::*;
 
 use crate::{
     Model, Seconds,
-    check::{Checker, Report, Verdict},
     model::{Call, Client, Load, Service, Work},
     tests::random_model::{defended_model, random_system},
+    verdict::check::{Checker, Report, Verdict},
 };
 
 /// The verdict, the exit and the tip scale, and the weak points' exit scales.

@@ -2,7 +2,7 @@
 
 use schemars::{JsonSchema, json_schema};
 
-use crate::{model::*, units::*};
+use crate::{base::units::*, model::*};
 
 /// Gives a type the schema of another, or of an expression.
 macro_rules! same_as {

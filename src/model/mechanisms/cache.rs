@@ -1,7 +1,7 @@
 //! A cache in front of a call, which only calls that succeed in time can fill.
 
 use super::prelude::*;
-use crate::bisection::Bracket;
+use crate::base::bisection::Bracket;
 
 part! {
     /// A cache. A hit takes no time, and makes no call.

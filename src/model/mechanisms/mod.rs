@@ -110,9 +110,11 @@ mod prelude {
     pub(super) use serde::{Deserialize, Serialize};
 
     pub(super) use crate::{
-        error::{Error, unknown},
+        base::{
+            error::{Error, unknown},
+            notation::tree::{Children, Composite, Node},
+            units::{Cores, Count, Factor, Probability, Rate, Ratio, Seconds},
+        },
         model::{Analysis::*, validate::at::*, *},
-        notation::tree::{Children, Composite, Node},
-        units::{Cores, Count, Factor, Probability, Rate, Ratio, Seconds},
     };
 }

@@ -3,7 +3,7 @@
 use std::{fmt, str::FromStr};
 
 use super::prelude::*;
-use crate::{notation::tree::Unit, results::Lend, units::Exact};
+use crate::base::{notation::tree::Unit, results::Lend, units::Exact};
 
 /// Attempts beyond this many are not followed by the solver.
 pub(crate) const MOST_ATTEMPTS: u64 = 1000;
@@ -116,7 +116,7 @@ impl Exact for Attempts {
 
 impl<'de> Deserialize<'de> for Attempts {
     fn deserialize<D: serde::Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        crate::units::from_text(deserializer)
+        crate::base::units::from_text(deserializer)
     }
 }
 

@@ -2,9 +2,11 @@
 
 use super::at::At;
 use crate::{
-    error::{Error, unknown},
+    base::{
+        error::{Error, unknown},
+        units::{Count, Seconds},
+    },
     model::{Admission, Call, Caller, Graph, Load, Parts, path},
-    units::{Count, Seconds},
 };
 
 pub(in crate::model) fn links(parts: &Parts, graph: &Graph) -> Result<(), Error> {

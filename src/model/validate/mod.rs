@@ -9,7 +9,7 @@ use at::{At, MOST_INSTANCES, MOST_WORKERS_OR_USERS};
 pub(super) use links::links;
 
 use super::{graph::service_index, *};
-use crate::{
+use crate::base::{
     error::{Error, quoted, unknown},
     units::Seconds,
 };

@@ -5,9 +5,9 @@
 
 use crate::{
     Factor, Model, Probability, Seconds,
-    bisection::Bracket,
+    base::bisection::Bracket,
+    engines::sim::{Engine, Limit, Rules, Script, clock::ticks},
     model::{Event, Load},
-    sim::{Engine, Limit, Rules, Script, clock::ticks},
 };
 
 /// In seconds. The warm-up lets autoscalers come to rest, and a system that is down for good still is after the watch.

@@ -10,7 +10,7 @@ use rayon::prelude::*;
 use super::random_model::{defended_model, platform_system, random_model, random_system, tuned_model};
 use crate::{
     Model,
-    check::{Checker, Method, Report, Verdict},
+    verdict::check::{Checker, Method, Report, Verdict},
 };
 
 struct Comparison {

@@ -3,10 +3,10 @@
 //! It has `check`'s own worst states and judge, so it measures the solver's error, and says nothing about the search.
 
 use crate::{
-    bisection::Bracket,
-    lab::{Ending, Testbed, starts_at, starts_of_the_whole},
+    base::bisection::Bracket,
+    engines::sim::{Limit, Rules},
     model::Model,
-    sim::{Limit, Rules},
+    verdict::lab::{Ending, Testbed, starts_at, starts_of_the_whole},
 };
 
 /// The attempts for one trial.
@@ -55,7 +55,7 @@ impl Bench<'_> {
     }
 
     fn stays_healthy(&self, scale: f64) -> Result<bool, Limit> {
-        let is_over_capacity = crate::check::Fullest::of(self.model, scale).is_over_capacity();
+        let is_over_capacity = crate::verdict::check::Fullest::of(self.model, scale).is_over_capacity();
         Ok(!is_over_capacity && is_recovered(self.testbed(scale).day(1).0)?)
     }
 

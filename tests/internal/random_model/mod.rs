@@ -8,8 +8,8 @@ use rand_xoshiro::Xoshiro256PlusPlus;
 pub(crate) use system::{platform_system, random_system};
 
 use crate::{
+    base::units::{Factor, Probability, Rate, Ratio, Seconds},
     model::*,
-    units::{Factor, Probability, Rate, Ratio, Seconds},
 };
 
 /// For each service, the later ones that it calls. Clients call the first.
@@ -217,7 +217,7 @@ fn change(model: Model, random: &mut Random, settings: Settings) -> Model {
             workers: service.workers.as_f64(),
             work: service.work.mean(),
             timeout: call.patience(),
-            rate: crate::fixed_point::nominal(&model).services[site.to].attempts,
+            rate: crate::engines::fixed_point::nominal(&model).services[site.to].attempts,
         };
         // Some settings do not go together, or not on a client's call.
         if let Ok(changed) = model.with(settings(random, &place))

@@ -4,7 +4,7 @@ use rand::{RngExt, SeedableRng};
 use rand_xoshiro::Xoshiro256PlusPlus;
 
 use super::{Place, Random, change, short, time};
-use crate::{Count, Factor, Rate, fixed_point::nominal, model::*};
+use crate::{Count, Factor, Rate, engines::fixed_point::nominal, model::*};
 
 /// Four to ten services, each 20% to 75% busy. The same seed gives the same model.
 pub(crate) fn random_system(seed: u64) -> Model {

@@ -1,0 +1,111 @@
+//! Rates and times by plain arithmetic, as if nothing ever waited or failed. It takes in every setting.
+
+use crate::{
+    engines::survey::{CallFigures, ClientFigures, ServiceFigures, Snapshot},
+    model::{Call, CallSite, Model, is_made, site_rates},
+};
+
+/// The attempts a second at each service, if every call made `attempts`. That is given the call, and how many a second
+/// each process makes.
+pub(crate) fn attempt_rates(model: &Model, client_rates: &[f64], attempts: impl Fn(&Call, f64) -> f64) -> Vec<f64> {
+    let by_site = site_rates(model, client_rates, attempts);
+    model.graph().incoming.iter().map(|sites| sites.iter().map(|&site| by_site[site]).sum::<f64>().min(1e200)).collect()
+}
+
+/// The same if nothing were retried.
+pub(crate) fn visits(model: &Model, client_rates: &[f64]) -> Vec<f64> {
+    attempt_rates(model, client_rates, |_, _| 1.0)
+}
+
+/// The system with nothing waiting or failing.
+pub(crate) fn nominal(model: &Model) -> Snapshot {
+    let (graph, clients) = (model.graph(), || model.parts().clients.values());
+    let missed = |(site, lookups): (&CallSite, f64)| {
+        model.call(site).cache.map_or(1.0, |cache| cache.steady(lookups / model.caches(site), 1.0, 0.0).1)
+    };
+    let missed: Vec<f64> = graph.sites.iter().zip(model.lookups()).map(missed).collect();
+    // For an attempt from each site, its own work and the time until its answer.
+    let mut times = vec![(0.0, 0.0); graph.sites.len()];
+    for &index in graph.site_order.iter().rev() {
+        let (site, mut calling, mut together) = (&graph.sites[index], 0.0, 0.0_f64);
+        for (position, below) in graph.outgoing[site.to].clone().enumerate() {
+            let call = model.call(&graph.sites[below]);
+            let time =
+                if is_made(model, index, position) { duration(call, times[below].1) * missed[below] } else { 0.0 };
+            (calling, together) = match (call.parallel, call.joins_group()) {
+                (_, true) => (calling, together.max(time)),
+                (true, _) => (calling + together, time),
+                _ => (calling + together + time, 0.0),
+            };
+        }
+        let own = model.service(site.to).work_for(model.call(site)).mean();
+        times[index] = (own, own + calling + together);
+    }
+    let client = |(index, client): (usize, &crate::model::Client)| {
+        let latency = duration(&client.call, times[index].1) * missed[index];
+        ClientFigures { requests: client.load.rate(latency), success: 1.0, latency }
+    };
+    let clients: Vec<_> = clients().enumerate().map(client).collect();
+    let rates = site_rates(model, &clients.iter().map(|client| client.requests).collect::<Vec<_>>(), |_, _| 1.0);
+    let cores_used = |own: usize| graph.incoming[own].iter().map(|&site| rates[site] * times[site].0).sum::<f64>();
+    let service = |(index, sites): (usize, &Vec<usize>)| {
+        let mean = |time: fn((f64, f64)) -> f64| {
+            let weight = |&site: &usize| rates[site] + 1e-100;
+            sites.iter().map(|site| weight(site) * time(times[*site])).sum::<f64>()
+                / sites.iter().map(weight).sum::<f64>().max(1e-100)
+        };
+        let (spec, response) = (model.service(index), mean(|(_, response)| response));
+        let work = mean(|(work, _)| work).max(1e-15);
+        let hold = if spec.blocking { response.max(work) } else { work };
+        let usable = spec.admission.concurrency.map_or(spec.workers, |limit| limit.min(spec.workers)).as_f64();
+        let best = spec.slowdown.best_concurrency().map_or(usable, |best| best.min(usable));
+        let attempts = sites.iter().map(|&site| rates[site]).sum::<f64>();
+        // A worker that waits for a call uses no core, and slows no other.
+        let of_own_work = best / (work * spec.slowdown.factor(best, 0.0));
+        let capacity = spec.instances.as_f64() * of_own_work.min(usable / hold);
+        // A machine is full when the load of all its services has risen alike.
+        let machine = model.machine_of(index).filter(|_| attempts > 0.0);
+        let crowded =
+            machine.map(|own| attempts * own.all_cores() / model.on_machine_with(index).map(cores_used).sum::<f64>());
+        let capacity = crowded.map_or(capacity, |crowded| capacity.min(crowded));
+        let busy = (attempts / capacity).min(1.0);
+        ServiceFigures {
+            attempts,
+            amplification: 1.0,
+            hold,
+            cores: cores_used(index),
+            capacity,
+            busy,
+            response,
+            slowdown: 1.0,
+            ..ServiceFigures::default()
+        }
+    };
+    let call = |site: usize| CallFigures {
+        rate: rates[site],
+        missed: missed[site],
+        attempts_per_call: 1.0,
+        mean_time: times[site].1,
+        variation: 1.0,
+        failing: 0.0,
+    };
+    let requests = clients.iter().map(|client| client.requests).sum();
+    Snapshot {
+        healthy: true,
+        requests,
+        goodput: requests,
+        services: graph.incoming.iter().enumerate().map(service).collect(),
+        calls: (0..rates.len()).map(call).collect(),
+        clients,
+    }
+}
+
+/// The time for all the calls from one site. The slowest of several is taken to be as for exponential times.
+fn duration(call: &Call, response: f64) -> f64 {
+    let (each, count) = (response + call.round_trip.as_secs(), call.count.get());
+    each * if call.parallel && count > 1.0 {
+        1.0 + (count / (count + 1.0 - call.need.map_or(count, |need| need.as_f64()))).ln()
+    } else {
+        count
+    }
+}

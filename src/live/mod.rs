@@ -1,0 +1,5 @@
+//! Work on a running system: reading its metrics, and experiments on it.
+
+pub mod confirm;
+#[cfg(feature = "import")]
+pub mod diagnose;

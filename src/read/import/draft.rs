@@ -1,0 +1,102 @@
+//! A small model around each policy, for when there are no traces and no manifests.
+
+use std::path::Path;
+
+use super::{Policy, relative};
+use crate::{
+    Count, Error, Files, Rate, Seconds,
+    base::{notation::ron, units::Exact},
+    model::{Call, Client, Layer, Load, Model, Parts, Service, Work, path},
+    read::model_file::{policies::stack, to_json},
+};
+
+/// Writes a model around policies. What it is not told is marked as assumed, and `check` repeats that.
+#[derive(Clone, Debug, Default)]
+#[must_use]
+pub struct Draft {
+    load: Option<Rate>,
+    workers: Option<u64>,
+    work: Option<Seconds>,
+}
+
+impl Draft {
+    /// With nothing known.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    setters! {
+        /// The requests a second under each policy.
+        load(Rate),
+        /// The workers of each instance of each service.
+        workers(u64),
+        /// The mean work for a request.
+        work(Seconds),
+    }
+
+    /// The model with a client for each policy. It has the policies' values, and can open no file.
+    pub fn to_model(&self, policies: &[Policy]) -> Result<Model, Error> {
+        policies.iter().find_map(|policy| policy.fault.clone()).map_or(Ok(()), Err)?;
+        let mut parts = Parts { files: Files::denied(), ..self.parts(policies, |_| None) };
+        for (client, policy) in policies.iter().enumerate() {
+            let policy = policy.guessed_attempts().into_iter().fold(policy.clone(), Policy::with_attempts);
+            stack(&mut parts, crate::model::Caller::Client(client), vec![policy]);
+        }
+        Model::new(parts)
+    }
+
+    /// A commented model to be saved in `folder`, with a client for each policy. The calls point at `files`.
+    pub fn to_ron(&self, policies: &[Policy], files: &[impl AsRef<Path>], folder: &Path) -> String {
+        let mut comments = vec![
+            (vec![], "Each call takes its policy from the configuration whenever this file is read, so the two cannot drift apart.".to_owned()),
+            (vec!["assumed"], "Guesses. A check repeats each until the value above is changed, or its line here is removed.".to_owned()),
+        ];
+        for policy in policies {
+            let remarks =
+                [format!("When this was written: {}", policy.summary())].into_iter().chain(policy.warnings().to_vec());
+            comments.extend(remarks.map(|remark| (vec!["clients", policy.name()], remark)));
+        }
+        ron::commented(&self.pointing(policies, files, folder), &comments)
+    }
+
+    /// The same as JSON, which has no comments.
+    pub fn to_json(&self, policies: &[Policy], files: &[impl AsRef<Path>], folder: &Path) -> String {
+        to_json(&self.pointing(policies, files, folder))
+    }
+
+    fn pointing(&self, policies: &[Policy], files: &[impl AsRef<Path>], folder: &Path) -> Parts {
+        self.parts(policies, |policy| {
+            // Policies of one name are numbered in the order of the files.
+            let first = files.first().map(AsRef::as_ref).filter(|_| policy.name().contains(" #"));
+            let own = first.unwrap_or(Path::new(policy.file()));
+            let with = files.iter().map(AsRef::as_ref).filter(|&file| file != own).map(|file| relative(file, folder));
+            let (name, attempts) = (Some(policy.name().to_owned()), policy.guessed_attempts().map(Count::new));
+            Some(Layer::File { path: relative(own, folder), with: with.collect(), name, attempts })
+        })
+    }
+
+    fn parts(&self, policies: &[Policy], layer: impl Fn(&Policy) -> Option<Layer>) -> Parts {
+        let (workers, work) = (self.workers.unwrap_or(20), self.work.unwrap_or(Seconds::computed(0.02)));
+        let (load, mut parts) = (self.load.unwrap_or(Rate::computed(100.0)), Parts::default());
+        for policy in policies {
+            let service = Service::new(workers, Work::exponential(work)).instances(policy.instances.unwrap_or(1));
+            parts.services.entry(policy.target.clone()).or_insert(service);
+            let call = Call { policy: Vec::from_iter(layer(policy)), ..Call::to(&policy.target) };
+            let name = parts.clients.unused(policy.name());
+            parts.clients.insert(name.clone(), Client::new(Load::poisson(load), call));
+            let (service, client) = (path::join("services", &policy.target), path::join("clients", &name));
+            let guesses = [
+                (format!("{service}.workers"), self.workers.is_none().then(|| workers.to_string())),
+                (format!("{service}.work"), self.work.is_none().then(|| work.exact())),
+                (format!("{service}.queue.limit"), Some("none".to_owned())),
+                (format!("{client}.load"), self.load.is_none().then(|| load.exact())),
+                (
+                    format!("{client}.call.retry.attempts"),
+                    policy.guessed_attempts().map(|attempts| attempts.to_string()),
+                ),
+            ];
+            parts.assumed.extend(guesses.into_iter().filter_map(|(at, guess)| Some((at, guess?))));
+        }
+        parts
+    }
+}

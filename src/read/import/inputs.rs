@@ -1,0 +1,65 @@
+//! Sorts the files that were named into traces, rates and configuration, and reads each.
+
+use std::{
+    collections::HashSet,
+    path::{Path, PathBuf},
+};
+
+use super::rates::{self, Series};
+use crate::{
+    Error, Files,
+    base::files::unreadable,
+    read::{
+        stack::{Deployment, Reader},
+        traces::Spans,
+    },
+};
+
+#[derive(Default)]
+pub(super) struct Inputs {
+    pub spans: Option<Spans>,
+    pub rates: Vec<Series>,
+    pub deployment: Deployment,
+    /// The paths that have any configuration.
+    pub sources: Vec<PathBuf>,
+    /// Files that lie beside traces and are named like them, but have nothing in them that is known.
+    pub unread: Vec<String>,
+}
+
+impl Inputs {
+    pub fn read(files: &Files, reader: &mut Reader<'_>, paths: &[PathBuf]) -> Result<Self, Error> {
+        let (mut inputs, mut spans, mut has_spans) = (Self::default(), Spans::default(), false);
+        let (mut seen, mut others) = (HashSet::new(), HashSet::new());
+        for path in paths {
+            let inside = files.list(path).map_err(|error| unreadable(error).in_file(path.display().to_string()))?;
+            // A model may be kept beside its sources.
+            let is_model = |file: &Path| file != path && file.extension().is_some_and(|own| own == "ron");
+            for file in inside.iter().filter(|&file| !is_model(file) && seen.insert(path_clean::clean(file))) {
+                let is_traces =
+                    (file == path || crate::read::traces::has_spans(files, file)) && spans.read(files, file)?;
+                // A folder may have any query's answer, so only one that is named counts.
+                let series = if file == path && !is_traces { rates::read(files, file)? } else { None };
+                others.extend((is_traces || series.is_some()).then(|| path_clean::clean(file)));
+                inputs.rates.extend(series.into_iter().flatten());
+                has_spans |= is_traces;
+            }
+        }
+        let is_other = |file: &Path| others.contains(&path_clean::clean(file));
+        inputs.deployment = reader.deployment(paths, is_other)?;
+        inputs.sources = inputs.deployment.used.iter().map(|&own| paths[own].clone()).collect();
+        let Deployment { policies, workloads, .. } = &inputs.deployment;
+        let known = HashSet::<PathBuf>::from_iter(
+            policies.iter().chain(workloads.iter().map(|own| &own.notes)).map(|own| path_clean::clean(own.file())),
+        );
+        let kinds = HashSet::<_>::from_iter(others.iter().map(|own| (own.parent(), own.extension())));
+        let is_unread = |own: &&PathBuf| {
+            kinds.contains(&(own.parent(), own.extension())) && !others.contains(*own) && !known.contains(*own)
+        };
+        inputs.unread = seen.iter().filter(is_unread).map(|own| own.display().to_string()).collect();
+        inputs.unread.sort();
+        if !has_spans {
+            reader.refuse_empty(&inputs.deployment, paths)?;
+        }
+        Ok(Self { spans: has_spans.then_some(spans), ..inputs })
+    }
+}

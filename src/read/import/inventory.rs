@@ -1,0 +1,325 @@
+//! What an import found, and what it could not join.
+
+use super::Policy;
+use crate::{
+    Cores, Error, Factor, Rate, Seconds,
+    base::error::{counted, nearest, some_of},
+    model::{Caller, Parts},
+    read::{
+        model_file::sources::Joined,
+        stack::{Deployment, Workload},
+        traces::{Role, Traces},
+    },
+};
+
+answer! {
+    /// The result of an [`Import`](super::Import).
+    #[derive(Default)]
+    Imported {
+        /// Each service of the traces or, without those, each workload.
+        services: Vec<Program> => &[Program],
+        /// Who calls whom.
+        calls: Vec<Dependency> => &[Dependency],
+        // Those whose callee's spans never have the caller's for a parent.
+        inferred_calls: Vec<Dependency>,
+        /// Every policy in the files.
+        policies: Vec<Policy> => &[Policy],
+        /// Each match that is not by the same name, and each policy with the calls that it governs.
+        matches: Vec<String> => &[String],
+        /// What matched nothing.
+        unmatched: Vec<Unmatched> => &[Unmatched],
+        /// Why the model may not be what runs.
+        pub(super) warnings: Vec<String> => &[String],
+        /// The requests a second from outside, if there are traces.
+        pub(super) load: Option<Rate>,
+        /// Whether that is only the rate of the traces themselves.
+        pub(super) is_load_guessed: bool,
+        /// The files of configuration that were read.
+        files: Vec<std::path::PathBuf> => &[std::path::PathBuf],
+        traces: Option<usize>,
+        pub(super) text: Option<Result<String, Error>>,
+        /// What importing again did to the earlier model, if there is one, the most notable first.
+        pub(super) changes: Option<Vec<String>> => Option<&[String]>,
+    } keys by hand
+}
+
+keys!(Imported, |found| {
+    summary: found.headline(),
+    traces: found.traces,
+    load: found.load,
+    load_is_guessed: found.is_load_guessed,
+    services: found.services(),
+    calls: found.calls(),
+    inferred_calls: &found.inferred_calls,
+    matches: found.matches(),
+    unmatched: found.unmatched(),
+    warnings: found.warnings(),
+    changes: found.changes(),
+    policies: found.policies(),
+});
+
+answer! {
+    /// A service, with what its manifests and its web server's settings say.
+    #[derive(Default)]
+    Program {
+        /// Its name.
+        name: String => &str,
+        /// The fewest that run.
+        instances: Option<u64>,
+        /// The CPU limit of each.
+        cores: Option<Cores>,
+        /// The threads of each.
+        workers: Option<u64>,
+        /// The requests that may wait for those.
+        queue_limit: Option<u64>,
+        liveness: Option<Probe>,
+        readiness: Option<Probe>,
+        autoscale: Option<Scaled>,
+        /// The file and the line of each of its workloads.
+        from: Vec<String> => &[String],
+        /// Settings that a model cannot express.
+        not_modelled: Vec<String> => &[String],
+    }
+}
+
+answer! {
+    #[derive(Copy)]
+    Probe {
+        every: Seconds,
+        timeout: Seconds,
+        failures: u64,
+    }
+}
+
+answer! {
+    #[derive(Copy)]
+    Scaled {
+        min: u64,
+        max: u64,
+    }
+}
+
+figures!(Cores => "", |cores: &Self| cores.get());
+
+answer! {
+    /// All of one service's calls to another.
+    Dependency {
+        /// The caller.
+        from: String => &str,
+        /// The callee.
+        to: String => &str,
+        /// For each of the caller's requests, without retries.
+        count: Factor,
+        /// Whether any are out together with others.
+        parallel: bool,
+        /// Whether the caller goes on when they fail.
+        optional: bool,
+        /// Whether the caller waits for them, as it does not for messages.
+        awaited: bool,
+        /// The most attempts that one was seen to take, if any was retried.
+        attempts_seen: Option<u64>,
+    }
+}
+
+answer! {
+    /// A name that is in only one kind of source.
+    Unmatched {
+        /// `service` if no manifest runs it, `workload` if it is none of the services, `policy` if it governs no call.
+        kind: String => &str,
+        /// The name.
+        name: String => &str,
+        /// A service with a name like it.
+        like: Option<String> => Option<&str>,
+    }
+}
+
+impl Program {
+    fn new(name: &str, all: &[&Workload]) -> Self {
+        let sound = || all.iter().filter(|own| own.notes.fault.is_none() && (!own.is_idle || all.len() == 1));
+        let value = |field: &str| sound().find_map(|own| own.value(field));
+        let probe = |kind: &str| {
+            let [every, timeout, failures] =
+                ["every", "timeout", "failures"].map(|field| value(&format!("{kind}.{field}")));
+            Some(Probe {
+                every: every?.parse().ok()?,
+                timeout: timeout?.parse().ok()?,
+                failures: failures?.parse().ok()?,
+            })
+        };
+        let scaled =
+            sound().filter_map(|own| own.scaled).reduce(|a, b| [0, 1].map(|end| a[end].saturating_add(b[end])));
+        Self {
+            name: name.to_owned(),
+            instances: sound().filter_map(|own| own.count("instances")).reduce(u64::saturating_add),
+            cores: sound()
+                .filter_map(|own| own.value("slowdown.cores")?.parse().ok())
+                .min_by(|a: &Cores, b| a.get().total_cmp(&b.get())),
+            workers: value("workers").and_then(|own| own.parse().ok()),
+            queue_limit: value("queue.limit").and_then(|own| own.parse().ok()),
+            liveness: probe("liveness"),
+            readiness: probe("readiness"),
+            autoscale: scaled.map(|[min, max]| Scaled { min, max }),
+            from: all.iter().map(|own| own.place()).collect(),
+            not_modelled: all.iter().flat_map(|own| own.notes.not_modelled.clone()).collect(),
+        }
+    }
+
+    /// Its probes and its autoscaler in a few words.
+    pub fn controls(&self) -> String {
+        let probes = [("liveness", self.liveness), ("readiness", self.readiness)]
+            .into_iter()
+            .filter_map(|(kind, own)| own.and(Some(kind.to_owned())));
+        Vec::from_iter(probes.chain(self.autoscale.map(|own| format!("scales to {}", own.max)))).join(", ")
+    }
+}
+
+impl Imported {
+    pub(super) fn new(deployment: &Deployment, traces: Option<&Traces>) -> Self {
+        let mut found = Self {
+            policies: deployment.policies.clone(),
+            files: deployment.files.clone(),
+            traces: traces.map(|own| own.traces),
+            ..Self::default()
+        };
+        found.services = deployment
+            .workloads
+            .iter()
+            .filter(|_| traces.is_none())
+            .map(|own| Program::new(own.name(), &[own]))
+            .collect();
+        for notes in deployment.workloads.iter().map(|own| &own.notes) {
+            found.warnings.extend(notes.fault.iter().map(|fault| format!("{} cannot be read: {fault}", notes.name())));
+            found
+                .warnings
+                .extend(notes.warnings.iter().map(|own| format!("{}: {}", notes.name(), own.trim_end_matches('.'))));
+        }
+        let Some(traces) = traces else { return found };
+        found.warnings.extend(traces.warnings.iter().cloned());
+        found.warnings.extend((traces.traces < 30).then(|| {
+            format!(
+                "with only {}, work and counts may be far off, and rare calls missing",
+                counted(traces.traces, "trace")
+            )
+        }));
+        found.warnings.extend(
+            (traces.has_mesh && !deployment.has_mesh)
+                .then(|| "the traces have a mesh's sidecars, which may retry; give its manifests too".to_owned()),
+        );
+        for ([from, to], link) in &traces.links {
+            let call = Dependency {
+                from: from.clone(),
+                to: to.clone(),
+                count: Factor::computed(crate::base::units::short(link.count)),
+                parallel: link.is_parallel,
+                optional: link.is_optional,
+                awaited: link.is_awaited,
+                attempts_seen: link.retries.map(|own| own.attempts),
+            };
+            if link.is_inferred { &mut found.inferred_calls } else { &mut found.calls }.push(call);
+        }
+        let inferred = Vec::from_iter(found.inferred_calls.iter().map(|own| format!("{} → {}", own.from, own.to)));
+        found.warnings.extend(
+            (!inferred.is_empty()).then(|| format!("only the caller's spans show these calls: {}", some_of(&inferred))),
+        );
+        found.matches =
+            traces.sidecars.iter().map(|[own, program]| format!("{own} is the sidecar of {program}")).collect();
+        found.services = traces.services.keys().map(|name| Program::new(name, &[])).collect();
+        found
+    }
+
+    pub(super) fn add(
+        &mut self,
+        parts: &Parts,
+        doubts: &[String],
+        deployment: &Deployment,
+        traces: Option<&Traces>,
+        joined: &Joined,
+    ) {
+        let workloads =
+            |service: usize| Vec::from_iter(joined.workloads[service].iter().map(|&own| &deployment.workloads[own]));
+        self.warnings.extend(Vec::from_iter(doubts.iter().filter(|own| !self.warnings.contains(own)).cloned()));
+        self.matches.extend(joined.matches.iter().cloned());
+        for (policy, calls) in deployment.policies.iter().zip(&joined.governed).filter(|(_, calls)| !calls.is_empty()) {
+            self.matches.push(format!("{} governs {}. {}", policy.name(), some_of(calls), policy.summary()));
+        }
+        let by_default = &joined.by_default;
+        self.matches.extend(
+            (!by_default.is_empty())
+                .then(|| format!("the mesh's default governs {}", counted(by_default.len(), "call"))),
+        );
+
+        let has_fleet = deployment.workloads.iter().any(Workload::is_kubernetes);
+        let bare = Vec::from_iter(
+            parts.services.names().zip(&joined.workloads).filter(|(_, all)| all.is_empty()).map(|own| own.0),
+        );
+        let unmatched = |kind: &str, name: &str, like: Option<&str>| Unmatched {
+            kind: kind.to_owned(),
+            name: name.to_owned(),
+            like: like.map(Into::into),
+        };
+        self.unmatched.extend(bare.iter().filter(|_| has_fleet).map(|name| unmatched("service", name, None)));
+        let is_client = |own: &Workload| {
+            traces.is_some_and(|all| {
+                own.names.iter().any(|(_, name)| all.services.get(name).is_some_and(|own| own.role == Role::Client))
+            })
+        };
+        for own in joined.left_over(deployment).map(|own| &deployment.workloads[own]).filter(|own| !is_client(own)) {
+            self.unmatched.push(unmatched("workload", own.name(), nearest(own.name(), bare.iter().copied())));
+        }
+        for (policy, _) in deployment.policies.iter().zip(&joined.governed).filter(|(_, calls)| calls.is_empty()) {
+            let name = policy
+                .address
+                .as_ref()
+                .map_or(policy.name().to_owned(), |own| format!("{} (for {own})", policy.name()));
+            self.unmatched.push(unmatched("policy", &name, None));
+        }
+        for own in self.services.iter_mut().filter(|_| traces.is_some()) {
+            *own = Program::new(&own.name, &parts.services.get_index_of(&own.name).map(workloads).unwrap_or_default());
+        }
+        for caller in Caller::all(parts).filter(|_| traces.is_none()) {
+            self.calls.extend(caller.service().map(|from| Dependency {
+                from: parts.services.name(from).to_owned(),
+                to: caller.call(parts).to.clone(),
+                count: caller.call(parts).count,
+                parallel: false,
+                optional: false,
+                awaited: true,
+                attempts_seen: None,
+            }));
+        }
+    }
+
+    /// The answer in a sentence.
+    pub fn headline(&self) -> String {
+        let (all, warned) = (self.policies.len(), self.policies.iter().filter(|own| !own.warnings.is_empty()).count());
+        let policies = match &self.policies[..] {
+            [only] if !self.is_system() => return only.summary(),
+            _ if !self.is_system() => return format!("{all} policies, {warned} of them with warnings."),
+            [] => String::new(),
+            [_] => " and 1 policy".to_owned(),
+            _ => format!(" and {all} policies"),
+        };
+        let calls = counted(self.calls.len() + self.inferred_calls.len(), "call");
+        let (services, from) = match self.traces {
+            Some(traces) => (counted(self.services.len(), "service"), format!(", from {}", counted(traces, "trace"))),
+            None => (counted(self.services.len(), "workload"), String::new()),
+        };
+        let rest = if self.unmatched.is_empty() {
+            String::new()
+        } else {
+            format!(" {} matched nothing.", counted(self.unmatched.len(), "name"))
+        };
+        format!("{services} with {calls}{policies}{from}.{rest}")
+    }
+
+    /// Whether the files show a whole system. If not, a [`Draft`](super::Draft) makes a model of their policies.
+    pub fn is_system(&self) -> bool {
+        self.text.is_some()
+    }
+
+    /// The model's text: JSON if its file is, and else RON.
+    pub fn model_text(&self) -> Result<&str, Error> {
+        let text = self.text.as_ref().ok_or_else(|| Error::model("these files have no traces and no workloads"))?;
+        text.as_deref().map_err(Clone::clone)
+    }
+}

@@ -1,0 +1,293 @@
+//! One model of a whole system.
+
+use std::path::{Path, PathBuf};
+
+use super::{
+    Imported, assumptions, from_manifests, from_traces,
+    inputs::Inputs,
+    rates,
+    refresh::{self, Earlier, Told},
+    relative,
+};
+use crate::{
+    Count, Error, Files, Model, Probability, Rate, Seconds,
+    base::{error::some_of, notation::ron, units::short},
+    model::{Caller, Layer, Parts, System},
+    read::{
+        model_file::{
+            self,
+            sources::{Names, Routes, is_in_the_program, join},
+            written::Written,
+        },
+        stack::{Deployment, Policy, Reader},
+        traces::{Naming, Role, Traces},
+    },
+};
+
+/// Builds one model from traces, manifests and configuration.
+///
+/// ```
+/// use tipover::{Files, import::Import};
+///
+/// let found = Import::new().load("200/s".parse()?).run_in(&Files::disk(), &["docs/example/shop"], None)?;
+/// assert!(found.calls().iter().any(|call| (call.from(), call.to()) == ("orders", "stock")));
+/// # Ok::<(), tipover::Error>(())
+/// ```
+#[derive(Clone, Debug, Default)]
+#[must_use]
+pub struct Import {
+    load: Option<Rate>,
+    sampled: Option<Probability>,
+    workers: Option<u64>,
+    work: Option<Seconds>,
+    same: Vec<[String; 2]>,
+    is_fresh: bool,
+}
+
+const ABOUT: [(&[&str], &str); 4] = [
+    (&[], "Written by `tipover import`. Edit it freely: importing again keeps your edits and comments."),
+    (
+        &["sources"],
+        "Instances, cores, probes, pools and policies come from these at every run. A field written below wins.",
+    ),
+    (
+        &["assumed"],
+        "Guesses, each with its range. Write the real value above, or remove its line here if the guess is right.",
+    ),
+    (&["imported"], "How the next import tells your edits from its own."),
+];
+const ROLES: [(Role, &str); 4] = [
+    (Role::Store, "A store that sends no spans. Its work is the time that its callers waited."),
+    (Role::Silent, "It sends no spans, so its work includes any calls of its own."),
+    (Role::Gateway, "A proxy, which holds no worker while it waits."),
+    (Role::Consumer, "It takes messages, for which nobody waits."),
+];
+
+impl Import {
+    /// With nothing known but the files.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    setters! {
+        /// The requests a second from outside, in all.
+        load(Rate),
+        /// The share of the requests that were traced, from which the load follows.
+        sampled(Probability),
+        /// The workers of each instance of each service whose sources do not say.
+        workers(u64),
+        /// The mean work for a request, if there are no traces.
+        work(Seconds),
+    }
+
+    /// Says that a name in any of the files means this service.
+    pub fn same(mut self, name: impl Into<String>, service: impl Into<String>) -> Self {
+        self.same.push([name.into(), service.into()]);
+        self
+    }
+
+    /// Makes a new model even if an earlier import wrote the file.
+    pub fn afresh(self) -> Self {
+        Self { is_fresh: true, ..self }
+    }
+
+    /// Reads these files and folders. `model` is where the model is to be saved: its `sources` are from there, and
+    /// what an earlier import left there is refreshed. Nothing is written.
+    pub fn run_in(&self, files: &Files, paths: &[impl AsRef<Path>], model: Option<&Path>) -> Result<Imported, Error> {
+        super::some_given(paths)?;
+        let folder = model.and_then(Path::parent).unwrap_or(Path::new(""));
+        let earlier = model.filter(|_| !self.is_fresh).map(|file| Earlier::read(files, file)).transpose()?.flatten();
+        let (mut paths, mut parts) =
+            (Vec::from_iter(paths.iter().map(|own| own.as_ref().to_owned())), Parts::default());
+        if let Some(Earlier { parts: own, .. }) = &earlier {
+            let given = Vec::from_iter(paths.iter().map(|path| relative(path, folder)));
+            let others =
+                own.sources.iter().map(|own| folder.join(own)).filter(|own| !given.contains(&relative(own, folder)));
+            paths = others.chain(paths).collect();
+            if let Some(gone) = own.sources.iter().find(|own| {
+                files.open(&folder.join(own)).is_err_and(|own| own.kind() == std::io::ErrorKind::NotFound)
+                    && files.list(&folder.join(own)).is_ok_and(|all| all == [folder.join(own)])
+            }) {
+                return Err(Error::model(format!(
+                    "the model's `sources` have {gone}, which is not there; correct that in the model"
+                )));
+            }
+            parts.aliases = own.aliases.clone();
+        }
+        parts.aliases.extend(self.same.iter().cloned().map(|[name, service]| (name, service)));
+        let mut reader = Reader::new(files, true);
+        let Inputs { spans, rates, deployment, sources, unread } = Inputs::read(files, &mut reader, &paths)?;
+        let aliases = parts.aliases.clone();
+        let same = |name: &str| aliases.get(name).map_or(name, String::as_str).to_owned();
+        let traces = spans.map(|own| own.summarise(&Naming { has_endpoints: true, by_host: &|_| true, same: &same }));
+        let mut found = Imported::new(&deployment, traces.as_ref());
+        found.warnings.extend(
+            (!unread.is_empty())
+                .then(|| format!("these are not traces of any known format, and are left out: {}", some_of(&unread))),
+        );
+        let before = earlier.as_ref().map(|own| own.told).unwrap_or_default();
+        let mut told = Told {
+            has_traces: traces.is_some(),
+            load: self.load.or(before.load),
+            workers: self.workers.or(before.workers),
+        };
+        match &traces {
+            None if before.has_traces => {
+                return Err(Error::model(
+                    "that model came from traces, so give those too; its `sources` are read at every run anyway",
+                ));
+            }
+            None if !rates.is_empty() => return Err(Error::model("a rate is used to scale traces; give those too")),
+            None if !is_system(&deployment) => return Ok(found),
+            _ if self.load == Some(Rate::default()) => {
+                return Err(Error::model("with no load, any system is stable; give the peak").with_option("load"));
+            }
+            Some(traces) => told.load = self.measured(traces, &rates, before.load, &same, &mut parts, &mut found)?,
+            None => found.warnings.extend(from_manifests::build(&deployment, told.load, self.work, &mut parts)?),
+        }
+        parts.sources = sources_from(&sources, folder);
+        let is_json = earlier.as_ref().map_or(model.is_some_and(is_named_json), Earlier::is_json);
+        let written =
+            complete(&mut parts, told.workers, &deployment, traces.as_ref(), &mut reader, &mut found).map(|()| {
+                let edited = earlier.as_ref().map(|own| own.edited.clone()).unwrap_or_default();
+                let guessed =
+                    Vec::from_iter(parts.assumed.extract_if(.., |path, _| edited.contains(path)).map(|own| own.0));
+                parts.imported = Some(refresh::record(&text(&parts, traces.as_ref(), is_json), told, &edited));
+                let new = text(&parts, traces.as_ref(), is_json);
+                let Some((earlier, file)) = earlier.zip(model) else { return new };
+                let is_ours = |comment: &str| {
+                    ROLES.iter().map(|own| own.1).chain(ABOUT.map(|own| own.1)).any(|own| comment.ends_with(own))
+                };
+                let (merged, changes) = earlier.merged(&new, &guessed, &is_ours, &same);
+                found.changes = Some(changes);
+                files.with_line_ends_of(file, &merged)
+            });
+        found.text = Some(written);
+        Ok(found)
+    }
+
+    /// Adds what the traces show. Returns the load, if that is known.
+    fn measured(
+        &self,
+        traces: &Traces,
+        series: &[rates::Series],
+        earlier: Option<Rate>,
+        same: &dyn Fn(&str) -> String,
+        parts: &mut Parts,
+        found: &mut Imported,
+    ) -> Result<Option<Rate>, Error> {
+        let entering = from_traces::entering(traces).max(1.0);
+        let by_share = |share: f64| Some(1.0 / traces.window / share).filter(|own| own.is_finite());
+        let known = match (self.load, self.sampled) {
+            (Some(load), _) => Some(load.as_per_second() / entering),
+            (_, Some(share)) => Some(by_share(share.get()).ok_or_else(|| {
+                Error::model("a share gives the load only if it is above zero, and the traces start at different times")
+                    .with_option("load")
+            })?),
+            _ if !series.is_empty() => {
+                Some(rates::for_each_traced(series, traces, entering, same, &mut found.warnings)?)
+            }
+            _ => earlier.map(|load| load.as_per_second() / entering).or(traces.sampled.and_then(by_share)),
+        };
+        let each = known.or(by_share(1.0).filter(|_| traces.traces > 1)).unwrap_or(1.0 / entering);
+        from_traces::services(traces, parts);
+        from_traces::clients(traces, each, known.is_none(), parts);
+        (found.load, found.is_load_guessed) = (Some(Rate::computed(short(each * entering))), known.is_none());
+        Ok(self
+            .load
+            .or(earlier.filter(|_| self.sampled.is_none() && series.is_empty()))
+            .or(found.load.filter(|_| known.is_some())))
+    }
+}
+
+/// Joins the sources, and adds what they leave open. `found` gets the lists even if there can be no model.
+fn complete(
+    parts: &mut Parts,
+    workers: Option<u64>,
+    deployment: &Deployment,
+    traces: Option<&Traces>,
+    reader: &mut Reader<'_>,
+    found: &mut Imported,
+) -> Result<(), Error> {
+    // An alias for a program that only sends requests has done its work.
+    parts
+        .aliases
+        .retain(|_, name| traces.and_then(|own| own.services.get(name)).is_none_or(|own| own.role != Role::Client));
+    traces.into_iter().for_each(|traces| name_rpc_services(parts, deployment, traces));
+    let names = Names::new(parts, deployment)?;
+    let routes = Routes::new(parts, deployment, &names);
+    for caller in Vec::from_iter(Caller::all(parts)) {
+        let pair = caller.service().map(|own| [parts.services.name(own).to_owned(), caller.call(parts).to.clone()]);
+        if let Some(link) = traces.zip(pair).and_then(|(traces, pair)| traces.links.get(&pair)) {
+            // What a policy in the sources explains is not written a second time.
+            let layers = routes.of(parts, caller).layers;
+            let is_retried = |own: &&Policy| own.attempts() != Some(1);
+            let explains = |own: &Policy| link.retries.is_some_and(|seen| seen.by_proxy != is_in_the_program(own));
+            let limits = layers.iter().flat_map(|own| [own.attempt_timeout(), own.deadline()]).flatten();
+            let timeout =
+                link.timeout.filter(|seen| limits.into_iter().all(|own| (own.as_secs() / seen - 1.0).abs() > 0.2));
+            from_traces::add_policy(
+                parts,
+                caller,
+                timeout,
+                link.retries.filter(|_| !layers.iter().filter(is_retried).any(explains)),
+            );
+        }
+        let has_sources = !parts.sources.is_empty();
+        let call = caller.call_mut(parts);
+        call.policy.extend((has_sources && (call.timeout.is_some() || call.retry.is_some())).then_some(Layer::Sources));
+    }
+    let mut whole = parts.clone();
+    let joined = join(&mut whole, deployment, &Written::default(), reader, Path::new(""))?;
+    found.add(parts, &whole.doubts, deployment, traces, &joined);
+    let lacking = Vec::from_iter((0..parts.services.len()).filter(|&own| whole.services[own].workers.get() == 0));
+    lacking.iter().for_each(|&own| whole.services[own].workers = Count::new(1000));
+    let whole = Model::new(whole)?;
+    found.warnings.extend(assumptions::short_of_cores(&whole).filter(|_| traces.is_some()));
+    match workers {
+        Some(workers) => lacking.iter().for_each(|&own| parts.services[own].workers = Count::new(workers)),
+        None => assumptions::workers(parts, &whole, &lacking),
+    }
+    assumptions::everywhere(parts);
+    Ok(())
+}
+
+/// Whether the files say what runs, and not only how it is called.
+fn is_system(found: &Deployment) -> bool {
+    let is_all_new = found.policies.iter().all(|own| own.is_secondary);
+    found.workloads.iter().any(|own| own.notes.fault.is_none() && (own.is_kubernetes() || is_all_new))
+}
+
+fn is_named_json(file: &Path) -> bool {
+    file.extension().is_some_and(|own| own.eq_ignore_ascii_case("json"))
+}
+
+fn sources_from(paths: &[PathBuf], folder: &Path) -> Vec<String> {
+    indexmap::IndexSet::<String>::from_iter(paths.iter().map(|own| relative(own, folder))).into_iter().collect()
+}
+
+/// A gRPC service config names an interface, and the traces show who serves it.
+fn name_rpc_services(parts: &mut Parts, deployment: &Deployment, traces: &Traces) {
+    for policy in deployment.policies.iter().filter(|own| own.origin.system == System::Grpc) {
+        let serves = |own: &String| own.trim_start_matches('/').split('/').next() == Some(&policy.target);
+        let mut serving = traces.services.iter().filter(|(_, seen)| seen.endpoints.keys().any(serves));
+        if let (Some((name, _)), None, false) =
+            (serving.next(), serving.next(), parts.services.contains_key(&policy.target))
+        {
+            parts.aliases.entry(policy.target.clone()).or_insert(name.clone());
+        }
+    }
+}
+
+fn text(parts: &Parts, traces: Option<&Traces>, is_json: bool) -> String {
+    if is_json {
+        return model_file::to_json(parts);
+    }
+    let mut comments = Vec::from(ABOUT.map(|(place, comment)| (place.to_vec(), comment.to_owned())));
+    for (name, seen) in traces.iter().flat_map(|own| &own.services) {
+        comments.extend(
+            ROLES.iter().filter(|own| own.0 == seen.role).map(|own| (vec!["services", name], own.1.to_owned())),
+        );
+    }
+    ron::commented(parts, &comments)
+}

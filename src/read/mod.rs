@@ -1,0 +1,14 @@
+//! From files to a model: tipover's own, a stack's configuration, traces and measurements.
+
+#[cfg(feature = "import")]
+pub mod calibrate;
+#[cfg(feature = "import")]
+pub mod import;
+pub(crate) mod model_file;
+#[cfg(feature = "import")]
+pub(crate) mod prometheus;
+#[cfg(feature = "import")]
+pub(crate) mod sheet;
+pub(crate) mod stack;
+#[cfg(feature = "import")]
+pub(crate) mod traces;

@@ -1,0 +1,198 @@
+//! Brings changes into a model's text, and leaves the rest of it as it was typed.
+
+use std::{collections::HashMap, path::Path};
+
+use indexmap::IndexMap;
+
+use crate::{
+    Error, Files, Model,
+    base::notation::{
+        outline::{Item, Outline, Value},
+        path,
+        ron::to_pretty_ron,
+    },
+    model::Parts,
+};
+
+/// Is asked at each place whether the new value is to be taken, given the path, the old value and the new. Something
+/// that has parts is an empty text.
+pub(crate) type Judge<'a> = dyn FnMut(&str, Option<&str>, Option<&str>) -> bool + 'a;
+
+/// What is at a path, as far as that decides whether its parts are edited one by one.
+#[derive(Clone, Copy, PartialEq)]
+enum Shape {
+    Fields,
+    Map { of_parts: bool },
+    Calls,
+    Whole,
+}
+
+impl Shape {
+    fn of(self, key: &str, value: &Value) -> Self {
+        match (self, key) {
+            _ if !value.inner().has_brackets() => Self::Whole,
+            (Self::Map { of_parts: true } | Self::Calls, _) => Self::Fields,
+            (Self::Fields, "services" | "clients" | "endpoints") => Self::Map { of_parts: true },
+            (Self::Fields, "assumed" | "ranges" | "aliases") => Self::Map { of_parts: false },
+            (Self::Fields, "calls") if value.inner().items.iter().any(|own| own.value.has_brackets()) => Self::Calls,
+            (Self::Fields, "call" | "retry" | "queue" | "slowdown" | "consumer") => Self::Fields,
+            _ => Self::Whole,
+        }
+    }
+}
+
+/// A call goes by its label.
+fn key_of(item: &Item) -> String {
+    let label = || item.value.get("name").filter(|own| !own.is_none()).or(item.value.get("to")).map(Value::text);
+    item.key.clone().or_else(label).unwrap_or_default()
+}
+
+/// Each path in a model's text with its value, as a [`Judge`] is given them.
+pub(crate) fn values(text: &str) -> Vec<(String, String)> {
+    let mut all = Vec::new();
+    Outline::new(text).root.items.iter().for_each(|item| add_values(item, Shape::Fields, "", &mut all));
+    all
+}
+
+fn add_values(item: &Item, around: Shape, at: &str, all: &mut Vec<(String, String)>) {
+    let (at, shape) = (path::join(at, &key_of(item)), around.of(&key_of(item), &item.value));
+    if shape == Shape::Whole {
+        return all.push((at, item.value.inner().plain()));
+    }
+    all.push((at.clone(), String::new()));
+    item.value.inner().items.iter().for_each(|own| add_values(own, shape, &at, all));
+}
+
+/// Brings a new text into an old one of the same notation.
+pub(crate) struct Merge<'a, 'b> {
+    pub judge: &'a mut Judge<'b>,
+    /// Whether a comment may go with what it is about. No other is lost.
+    pub is_stale: &'a dyn Fn(&str) -> bool,
+    /// The name that a service has now.
+    pub same: &'a dyn Fn(&str) -> String,
+    /// What became of each part that has gone, and had edits.
+    pub orphans: Vec<String>,
+}
+
+impl Merge<'_, '_> {
+    /// The old text with what the judge takes of the new.
+    pub fn text(&mut self, old: &str, new: &str) -> String {
+        let mut outline = Outline::new(old);
+        self.parts(&mut outline.root, &Outline::new(new).root, Shape::Fields, "");
+        outline.to_string()
+    }
+
+    fn is_edited(&mut self, item: &Item, shape: Shape, at: &str) -> bool {
+        let mut all = Vec::new();
+        add_values(item, shape, at, &mut all);
+        !all.iter().all(|(at, value)| (self.judge)(at, Some(value), None))
+    }
+
+    fn parts(&mut self, old: &mut Value, new: &Value, shape: Shape, at: &str) {
+        let keys = IndexMap::<_, _>::from_iter(new.items.iter().map(|item| (key_of(item), item)));
+        let known = Vec::from_iter(old.items.iter().map(key_of));
+        self.take(old, new, &keys, shape, at);
+        let is_of_parts = matches!(shape, Shape::Calls | Shape::Map { of_parts: true });
+        for place in (0..old.items.len()).rev() {
+            let (gone, key) = (old.items[place].clone(), key_of(&old.items[place]));
+            let own = path::join(at, &key);
+            match !keys.contains_key(&key) && self.is_edited(&gone, shape, at) {
+                false if keys.contains_key(&key) => continue,
+                false => {}
+                // The user wrote all of it.
+                true if !is_of_parts || !(self.judge)(&own, Some(""), None) => continue,
+                true => {
+                    let callee = |own: &Item| own.value.get("call").unwrap_or(&own.value).get("to").map(Value::text);
+                    let is_heir = |heir: &&mut Item| match callee(&gone) {
+                        Some(to) => callee(heir) == Some((self.same)(&to)) && !known.contains(&key_of(heir)),
+                        None => at == "services" && key_of(heir) != key && key_of(heir) == (self.same)(&key),
+                    };
+                    let heirs = Vec::from_iter(old.items.iter_mut().filter(is_heir));
+                    let names = Vec::from_iter(heirs.iter().map(|own| key_of(own)));
+                    heirs.into_iter().for_each(|heir| {
+                        self.inherit(&mut heir.value, &gone.value, Shape::Fields, &own, names.len() > 1)
+                    });
+                    self.orphans.push(match names.is_empty() {
+                        true => format!("{own} is gone, and with it your edits: {}", gone.value.plain()),
+                        false => format!("{own} is gone, and your edits to it are now in {}", names.join(", ")),
+                    });
+                    if names.is_empty() && gone.value.plain().ends_with(')') {
+                        old.items[place].comment(&format!("No longer seen: {key} {}", gone.value.plain()));
+                    }
+                }
+            }
+            old.remove(place, &|comment| !(self.is_stale)(comment));
+        }
+    }
+
+    /// Gives a part the edits of one whose place it takes. If several do, each has its own share of the requests.
+    fn inherit(&mut self, heir: &mut Value, gone: &Value, shape: Shape, at: &str, is_shared: bool) {
+        for item in &gone.inner().items {
+            let (key, heir) = (key_of(item), heir.inner_mut());
+            let is_own = ["to", "name", "endpoint"].contains(&&*key) || is_shared && ["load", "count"].contains(&&*key);
+            if is_own || !self.is_edited(item, shape, at) {
+                continue;
+            }
+            match (heir.items.iter_mut().find(|own| key_of(own) == key), shape.of(&key, &item.value)) {
+                (None, _) => heir.insert(heir.items.len(), item.without_comments()),
+                (Some(own), Shape::Whole) => own.replace(item.without_comments().value),
+                (Some(own), inner) => {
+                    self.inherit(&mut own.value, &item.value, inner, &path::join(at, &key), is_shared)
+                }
+            }
+        }
+    }
+
+    /// What the new has.
+    fn take(&mut self, old: &mut Value, new: &Value, keys: &IndexMap<String, &Item>, shape: Shape, at: &str) {
+        let (mut present, mut next) = (Vec::from_iter(old.items.iter().map(key_of)), 0);
+        for (key, &item) in keys {
+            let (at, inner) = (path::join(at, key), shape.of(key, &item.value));
+            let text = |value: &Value, is_whole: bool| if is_whole { value.inner().plain() } else { String::new() };
+            let Some(place) = present.iter().position(|own| own == key) else {
+                if (self.judge)(&at, None, Some(&text(&item.value, inner == Shape::Whole))) {
+                    old.break_like(new);
+                    old.insert(next, item.clone());
+                    present.insert(next, key.clone());
+                    next += 1;
+                }
+                continue;
+            };
+            let own = &mut old.items[place];
+            next = place + 1;
+            if inner != Shape::Whole && own.value.inner().has_brackets() {
+                self.parts(own.value.inner_mut(), item.value.inner(), inner, &at);
+            } else if text(&own.value, true) != text(&item.value, true)
+                && (self.judge)(&at, Some(&text(&own.value, true)), Some(&text(&item.value, inner == Shape::Whole)))
+            {
+                own.replace(item.value.clone());
+            }
+        }
+    }
+}
+
+/// The text with what differs between two forms of its model, and the rest as it was typed.
+pub(crate) fn with_changes(text: &str, before: &Parts, after: &Parts) -> String {
+    let [old, new] =
+        [before, after].map(|own| if super::is_json(text) { super::to_json(own) } else { to_pretty_ron(own) });
+    let [was, is] = [&old, &new].map(|text| HashMap::<_, _>::from_iter(values(text)));
+    let judge = &mut |path: &str, _: Option<&str>, _: Option<&str>| was.get(path) != is.get(path);
+    Merge { judge, is_stale: &|_| false, same: &str::to_owned, orphans: Vec::new() }.text(text, &new)
+}
+
+impl Model {
+    /// The text of a model file with each `PATH=VALUE` applied, and its comments kept.
+    pub fn edited(files: &Files, file: impl AsRef<Path>, settings: &[impl AsRef<str>]) -> Result<String, Error> {
+        let (file, wanted) = (file.as_ref(), Self::from_file_in(files, &file, settings)?);
+        let text = files.text(file, super::LARGEST_FILE)?;
+        let (before, mut after) = (super::parse(&text, files)?, super::parse(&text, files)?);
+        let changed = super::apply(&mut after, settings).map(|_| with_changes(&text, &before, &after));
+        let is_right = |own: &String| {
+            super::read(own, files, file.parent().unwrap_or(Path::new("")), [""; 0])
+                .is_ok_and(|own| own.differences(&wanted).is_empty())
+        };
+        let in_source =
+            || Error::model("that value comes from the model's sources; change it there, or print the model resolved");
+        Ok(files.with_line_ends_of(file, &changed.ok().filter(is_right).ok_or_else(in_source)?))
+    }
+}

@@ -1,0 +1,166 @@
+//! The values under `assumed`: which of them still stand, and which places a path with `*` is for.
+
+use indexmap::IndexMap;
+
+use super::written::Written;
+use crate::{
+    Error, Model, Setting,
+    base::{
+        error::{counted, quoted, some_of},
+        notation::tree::{self, Node},
+    },
+    engines::survey::{Caveat, CaveatKind},
+    model::{Caller, Parts, path},
+};
+
+/// A value that nobody has measured.
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) struct Guess {
+    pub path: String,
+    pub value: String,
+    /// The least and the most that it may really be.
+    pub range: Option<[String; 2]>,
+}
+
+impl Guess {
+    /// From `VALUE` or `VALUE in LOW..HIGH`.
+    pub fn new(path: &str, text: &str) -> Self {
+        let ranged = text.rsplit_once(" in ").and_then(|(value, range)| Some((value, range.split_once("..")?)));
+        let range = ranged.map(|(_, (low, high))| [low, high].map(|own| own.trim().to_owned()));
+        Self { path: path.to_owned(), value: ranged.map_or(text, |own| own.0).trim().to_owned(), range }
+    }
+
+    pub fn field(&self) -> String {
+        field_of(&self.path)
+    }
+
+    /// One attempt is what a call with no `retry` makes.
+    fn changes_nothing(&self) -> bool {
+        tree::means_none(&self.value) || self.path.ends_with(".retry.attempts") && self.value == "1"
+    }
+}
+
+/// A path without the names, such as `queue.limit`.
+pub(crate) fn field_of(at: &str) -> String {
+    let all = path::split(at).unwrap_or_default();
+    let names = match Vec::from_iter(all.iter().map(String::as_str))[..] {
+        ["services", _, "calls" | "endpoints", _, ..] => 4,
+        ["clients", _, "call", ..] => 3,
+        _ => 2,
+    };
+    all.get(names..).unwrap_or_default().join(".")
+}
+
+/// Whether giving the value changes nothing. Only the one service or client is copied for that.
+fn has_value(parts: &Parts, guess: &Guess) -> Option<bool> {
+    fn within<T: Node + Clone + PartialEq>(part: &T, path: &[String], guess: &Guess) -> Option<bool> {
+        let mut copy = part.clone();
+        match tree::find(&mut copy, path, false).ok()? {
+            Some(node) => node.assign(&guess.value).ok().map(|()| copy == *part),
+            None => Some(guess.changes_nothing()),
+        }
+    }
+    match &path::split(&guess.path).ok()?[..] {
+        [map, name, rest @ ..] if map == "services" => within(parts.services.get(name)?, rest, guess),
+        [map, name, rest @ ..] if map == "clients" => within(parts.clients.get(name)?, rest, guess),
+        all => within(parts, all, guess),
+    }
+}
+
+/// Those whose value is still the model's.
+pub(crate) fn standing(parts: &Parts) -> Vec<Guess> {
+    let all = parts.assumed.iter().map(|(path, text)| Guess::new(path, text));
+    all.filter(|guess| has_value(parts, guess) == Some(true)).collect()
+}
+
+/// Replaces each path with `*` by those of the first `services` and their calls at which nothing gives a value, and
+/// gives them the guess. One for clients gives no value, and is for each that has the guess written.
+pub(super) fn spread(parts: &mut Parts, services: usize, written: &Written) -> Result<(), Error> {
+    for (pattern, text) in Vec::from_iter(parts.assumed.extract_if(.., |own, _| own.starts_with("clients.*."))) {
+        for name in parts.clients.names() {
+            parts.assumed.entry(path::join("clients", name) + &pattern["clients.*".len()..]).or_insert(text.clone());
+        }
+    }
+    for (pattern, text) in Vec::from_iter(parts.assumed.extract_if(.., |own, _| own.starts_with("services.*."))) {
+        let (rest, guess) = (&pattern["services.*.".len()..], Guess::new(&pattern, &text));
+        let (of_calls, at) =
+            (rest.strip_prefix("calls.*."), |error: Error| error.at_path(path::join("assumed", &pattern)));
+        for service in 0..services {
+            let (own, mut places) = (path::join("services", parts.services.name(service)), Vec::new());
+            match of_calls {
+                None => places.extend((!written.at_service(service, rest)).then(|| format!("{own}.{rest}"))),
+                Some(field) => {
+                    let calls = (0..parts.services[service].calls.len()).map(|place| Caller::Service(service, place));
+                    places.extend(
+                        calls
+                            .filter(|&own| !written.at_call(own, field))
+                            .map(|own| format!("{}.{field}", own.path(parts))),
+                    );
+                }
+            }
+            for place in places {
+                let (segments, own) = (path::split(&place).map_err(at)?, &mut parts.services[service]);
+                let is_open = tree::find(own, &segments[2..], false)
+                    .map_err(at)?
+                    .is_none_or(|node| tree::means_none(&node.text()));
+                if !is_open || parts.assumed.contains_key(&place) {
+                    continue;
+                }
+                if let Some(node) =
+                    tree::find(own, &segments[2..], !guess.changes_nothing())?.filter(|_| !guess.changes_nothing())
+                {
+                    node.assign(&guess.value).map_err(at)?;
+                }
+                parts.assumed.insert(place, text.clone());
+            }
+        }
+    }
+    Ok(())
+}
+
+/// Refuses a range whose ends are not values of its path, since nothing could be tried at them.
+pub(super) fn validate(parts: &Parts) -> Result<(), Error> {
+    for guess in standing(parts) {
+        let mut ends = guess.range.iter().flatten().map(|end| Guess { value: end.clone(), ..guess.clone() });
+        if let Some(end) = ends.find(|end| has_value(parts, end).is_none()) {
+            let message = format!("{} is not a value of that; write a guess like \"20 in 5..200\"", quoted(&end.value));
+            return Err(Error::model(message).at_path(path::join("assumed", &guess.path)));
+        }
+    }
+    Ok(())
+}
+
+impl Model {
+    /// What the model rests on that nobody has measured, and what its policies' files have that it lacks.
+    pub(crate) fn assumptions(&self) -> Vec<Caveat> {
+        let (mut lines, mut alike) = (Vec::new(), IndexMap::<String, Vec<Guess>>::new());
+        for guess in standing(self.parts()) {
+            match guess.range {
+                Some(_) => alike.entry(guess.field()).or_default().push(guess),
+                None => lines.push(format!("{} is only assumed to be {}", guess.path, guess.value)),
+            }
+        }
+        lines.extend(alike.iter().map(|(field, all)| match &all[..] {
+            [only] => format!("{} is only assumed to be {}", only.path, only.value),
+            _ => {
+                let names = all.iter().filter_map(|own| path::split(&own.path).ok()?.into_iter().nth(1));
+                let names = Vec::from_iter(indexmap::IndexSet::<String>::from_iter(names));
+                format!("`{field}` is only assumed in {}: {}", counted(all.len(), "place"), some_of(&names))
+            }
+        }));
+        let guessed = lines.into_iter().map(|line| Caveat::new(CaveatKind::Guess, line));
+        guessed.chain(self.parts().unmodelled.iter().map(|line| Caveat::new(CaveatKind::NotModelled, line))).collect()
+    }
+
+    /// The guesses that still stand.
+    pub(crate) fn guesses(&self) -> Vec<Guess> {
+        standing(self.parts())
+    }
+}
+
+impl Guess {
+    /// Its low end or its high one.
+    pub fn at_end(&self, is_high: bool) -> Option<Setting> {
+        Some(Setting::new(&self.path, &self.range.as_ref()?[usize::from(is_high)]))
+    }
+}

@@ -1,0 +1,210 @@
+//! Replaces each call's `policy` by what it says. Layers stack through services that only pass calls on.
+
+use std::path::Path;
+
+use crate::{
+    Count, Error, Seconds,
+    base::error::{counted, quoted, unknown},
+    model::*,
+    read::stack::{self, Policy, Pool, Reader},
+};
+
+/// `folder` is what the paths of files are from.
+pub(crate) fn resolve(parts: &mut Parts, folder: &Path) -> Result<(), Error> {
+    let files = parts.files.clone();
+    let mut reader = Reader::new(&files, false);
+    for caller in Caller::all(parts).filter(|caller| !caller.call(parts).policy.is_empty()).collect::<Vec<_>>() {
+        let at = |error: Error| placed(error, &caller.path(parts));
+        let each = caller.call(parts).policy.iter().map(|layer| read(layer, &mut reader, folder).map_err(at));
+        let policies = each.collect::<Result<_, _>>()?;
+        stack(parts, caller, policies);
+    }
+    #[cfg(feature = "import")]
+    parts.add_unread(reader.unread(&stack::Owners::new()));
+    Ok(())
+}
+
+pub(super) fn placed(error: Error, call: &str) -> Error {
+    if error.file().is_some() { error } else { error.at_path(format!("{call}.policy")) }
+}
+
+pub(super) fn read(layer: &Layer, reader: &mut Reader<'_>, folder: &Path) -> Result<Policy, Error> {
+    let (path, with, name, attempts) = match layer {
+        Layer::Preset(preset) => return Ok(stack::preset(*preset)),
+        Layer::Sources => {
+            return Err(Error::model("this takes the policy from the model's `sources`, and it has none"));
+        }
+        Layer::File { path, with, name, attempts } => (path, with, name, attempts),
+    };
+    let paths: Vec<_> = [path].into_iter().chain(with).map(|path| folder.join(path)).collect();
+    let policies = reader.policies(&paths)?;
+    let refusal = |message: String| Err(Error::model(message));
+    let mut primary = policies.iter().filter(|policy| !policy.is_secondary || policies.len() == 1);
+    let mut policy = match (name, primary.next().filter(|_| primary.next().is_none())) {
+        (Some(name), _) => match policies.iter().find(|policy| policy.name() == name) {
+            Some(found) => found.clone(),
+            None => return Err(unknown("policy", name, policies.iter().map(Policy::name))),
+        },
+        (None, Some(only)) => only.clone(),
+        (None, None) => {
+            let [path, first] = [path, policies[0].name()].map(quoted);
+            return refusal(format!("{path} has several policies; add a `name`, such as {first}"));
+        }
+    };
+    #[cfg(feature = "import")]
+    reader.note_acting(&policy);
+    if name.is_none() && policies.len() > 1 {
+        policy.not_modelled.push(format!("the other policies in {}; add a `name` to choose", quoted(path)));
+    }
+    policy.fault.take().map_or(Ok(()), |fault| Err(reader.placed(fault)))?;
+    match (attempts, policy.unknown().contains(&"attempts")) {
+        (Some(attempts), true) => Ok(policy.with_attempts(attempts.get())),
+        // Format 1 took such a route to leave them open.
+        (Some(_), false) if policy.origin.system == System::Linkerd => {
+            policy.not_modelled.push("the `attempts` beside its `path`, since the annotations say how many".to_owned());
+            Ok(policy)
+        }
+        (None, true) => refusal(format!(
+            "{} does not say how many attempts there are; add `attempts` beside its `path`",
+            quoted(path)
+        )),
+        (Some(_), false) => {
+            refusal(format!("{} says how many attempts there are; remove `attempts` here", quoted(path)))
+        }
+        (None, false) => Ok(policy),
+    }
+}
+
+pub(crate) fn stack(parts: &mut Parts, mut caller: Caller, policies: Vec<Policy>) {
+    let (name, processes) = match caller {
+        Caller::Client(client) => (parts.clients.name(client).to_owned(), parts.clients[client].processes),
+        Caller::Service(service, _) => (parts.services.name(service).to_owned(), parts.services[service].instances),
+    };
+    let (label, mut depth) = (caller.call(parts).label().to_owned(), 0);
+    for policy in policies {
+        let (outer, layer) = (caller.call_mut(parts), policy.call.clone());
+        outer.policy.clear();
+        let is_own_layer = depth > 0
+            || outer.retries().is_some()
+            || outer.hedge.is_some()
+            || outer.breaker.is_some()
+            || outer.concurrency.is_some();
+        depth += 1;
+        if let Some(pool) = policy.pool {
+            let Some(inside) = through_pool(parts, caller, &policy, pool, (&name, processes)) else { return };
+            caller = inside;
+        } else if is_own_layer {
+            // A client and a service may share a name, and a service may have any.
+            let hop = parts.services.unused(&format!("{name}→{label} layer {depth}"));
+            let outer = caller.call_mut(parts);
+            let inner =
+                Call { endpoint: outer.endpoint.take(), ..Call::to(std::mem::replace(&mut outer.to, hop.clone())) };
+            outer.name = Some(outer.name.take().unwrap_or_else(|| inner.to.clone()));
+            // A proxy for each of the caller's processes, which drops a call when its caller does.
+            let proxy = Service::new(crate::model::LAYER_WORKERS / processes.get().max(1), Work::fixed(Seconds::ZERO))
+                .instances(processes.get());
+            let proxy = proxy.blocking(false).cancels(true).on_failure(OnFailure::PassRejection).call(inner);
+            caller = Caller::Service(parts.services.insert_full(hop, proxy).0, 0);
+        }
+        let call = caller.call_mut(parts);
+        // With no retries of its own, the caller's limit covers all of the layer's attempts.
+        let limits = [call.timeout, call.deadline, layer.deadline].into_iter().flatten();
+        let deadline = limits.reduce(|a, b| if a < b { a } else { b });
+        let Call { timeout, retry, hedge, breaker, concurrency, .. } = layer;
+        *call = Call { timeout, deadline, retry, hedge, breaker, concurrency, ..call.clone() };
+        let to = call.to.clone();
+        if let Some((callee, ejection)) = parts.services.get_mut(&to).zip(policy.ejection)
+            && *callee.ejection.get_or_insert(ejection) != ejection
+        {
+            parts
+                .unmodelled
+                .push(format!("not modelled in {}: its ejection, since {to} already has another", policy.name()));
+        }
+        let open =
+            policy.unknown.iter().map(|key| format!("{} leaves {key} open, which is taken as none", policy.name()));
+        parts.unmodelled.extend(
+            open.chain(policy.not_modelled.iter().map(|what| format!("not modelled in {}: {what}", policy.name()))),
+        );
+        parts.origins.push((caller.path(parts), policy.origin));
+    }
+}
+
+/// Sends a call through a service that is the pool. Returns the pool's own call, unless another caller has set that up.
+fn through_pool(
+    parts: &mut Parts,
+    caller: Caller,
+    policy: &Policy,
+    pool: Pool,
+    process: (&str, Count),
+) -> Option<Caller> {
+    let (Call { to, endpoint, .. }, is_private) = (caller.call(parts).clone(), policy.origin.system == System::Hikari);
+    let mut name =
+        if is_private { format!("{}→{to} pool", process.0) } else { format!("{to} pool of {}", policy.name()) };
+    let at = path::join("services", &name);
+    if !parts.origins.iter().any(|(own, origin)| *own == at && *origin == policy.origin) {
+        name = parts.services.unused(&name);
+        let queue = Queue { limit: pool.queue_limit.map(Count::new), max_wait: pool.max_wait, ..Queue::new() };
+        let service = Service::new(pool.size, Work::fixed(Seconds::ZERO)).queue(queue);
+        // A thread that gets no connection throws an error; a proxy's refusal is a rejection.
+        parts.services.insert(
+            name.clone(),
+            if is_private {
+                service.instances(process.1.get())
+            } else {
+                service.instances(policy.copies).on_failure(OnFailure::PassRejection)
+            },
+        );
+        parts.origins.push((path::join("services", &name), policy.origin.clone()));
+    }
+    let (label, has_endpoints) =
+        (endpoint.clone().unwrap_or(to.clone()), parts.services.get(&to).is_some_and(|own| !own.endpoints.is_empty()));
+    let outer = caller.call_mut(parts);
+    outer.name = Some(outer.label().to_owned());
+    (outer.to, outer.endpoint) = (name.clone(), has_endpoints.then(|| label.clone()));
+    let (service, _, spec) = parts.services.get_full_mut(&name)?;
+    spec.calls.iter().all(|own| own.label() != label).then_some(())?;
+    spec.endpoints.extend(has_endpoints.then(|| (label.clone(), Endpoint::new().calls([&label]))));
+    spec.calls.push(Call { name: endpoint.clone(), endpoint, ..Call::to(to) });
+    Some(Caller::Service(service, spec.calls.len() - 1))
+}
+
+impl Model {
+    /// The source that gives the value at a path, or would, with the rest of the path.
+    pub(crate) fn source_of<'a>(&self, at: &'a str) -> Option<(&Origin, &'a str)> {
+        self.parts().origins.iter().find_map(|(part, origin)| {
+            let field = at.strip_prefix(part)?.strip_prefix('.')?;
+            let is_within =
+                |own: &&str| field == *own || field.strip_prefix(own).is_some_and(|rest| rest.starts_with('.'));
+            let has_say = !is_service(part) || !field.starts_with("calls.") && origin.place(field).is_some();
+            (has_say && !origin.overruled.iter().any(is_within)).then_some((origin, field))
+        })
+    }
+
+    /// The same field of the other calls that get it from the same route, and so can change only together with it.
+    pub(crate) fn sharing_a_source(&self, at: &str) -> Vec<String> {
+        let Some((origin, field)) = self.source_of(at).filter(|own| !own.0.file.is_empty()) else { return Vec::new() };
+        let is_same = |own: &Origin| (&own.file, own.line, &own.name) == (&origin.file, origin.line, &origin.name);
+        let calls = self.parts().origins.iter().filter(|(part, own)| !is_service(part) && is_same(own));
+        let paths = Vec::from_iter(calls.map(|(part, _)| format!("{part}.{field}")));
+        let is_call = paths.iter().any(|own| own == at);
+        paths.into_iter().filter(|own| is_call && own != at && self.source_of(own).is_some()).collect()
+    }
+
+    /// A setting that this model has been given, in the words of the file that the value comes from, if there is one.
+    pub(crate) fn in_source_terms(&self, setting: &super::Setting) -> Option<String> {
+        let (origin, field) = self.source_of(setting.path())?;
+        let attempts = self.get(&format!("{}retry.attempts", setting.path().strip_suffix(field)?));
+        let retries = attempts.is_ok_and(|own| own != "1" && own != "none");
+        // Istio refuses a timeout for each attempt where there is only one.
+        let field = if field == "timeout" && origin.system == System::Istio && !retries { "deadline" } else { field };
+        let others = match self.sharing_a_source(setting.path()).len() {
+            0 => String::new(),
+            count => format!(" (which also governs {})", counted(count, "other call")),
+        };
+        Some(stack::in_own_terms(origin, field, setting.value()) + &others)
+    }
+}
+
+fn is_service(part: &str) -> bool {
+    path::split(part).is_ok_and(|own| own.len() == 2)
+}

@@ -1,0 +1,91 @@
+//! Gives a service the instances, cores, probes, autoscaler and threads of its workloads.
+
+use super::{Names, Written};
+use crate::{
+    Count, Error,
+    base::notation::tree,
+    model::{Caller, Parts, UnreadSetting, path},
+    read::stack::{Policy, Workload},
+};
+
+pub(super) fn apply(parts: &mut Parts, service: usize, all: &[&Workload], written: &Written) -> Result<(), Error> {
+    let name = parts.services.name(service).to_owned();
+    let (at, mut sound) = (path::join("services", &name), Vec::<&Workload>::new());
+    for &own in all {
+        let rival = sound.iter().find(|other| other.is_kubernetes() == own.is_kubernetes() && is_rival(own, other));
+        match (&own.notes.fault, rival) {
+            (Some(fault), _) => parts.doubts.push(format!("{} cannot be read: {fault}", own.notes.name())),
+            (_, Some(other)) if other.values == own.values && other.name() == own.name() => {}
+            (_, Some(other)) => parts.doubts.push(format!(
+                "{name} is defined both at {} and at {}; give only the files that are deployed together",
+                other.place(),
+                own.place()
+            )),
+            (None, None) => sound.push(own),
+        }
+    }
+    let (mut pods, servers): (Vec<&Workload>, Vec<_>) = sound.into_iter().partition(|own| own.is_kubernetes());
+    let has_some = !pods.is_empty();
+    pods.retain(|own| !own.is_idle);
+    parts.doubts.extend((has_some && pods.is_empty() && !written.at_service(service, "instances")).then(|| {
+        format!("no instance of {name} gets requests in its sources; if something scales it, write its `instances`")
+    }));
+    // The weakest stands for all, since they share the load evenly.
+    let cores = |own: &Workload| own.value("slowdown.cores").and_then(|own| own.parse().ok()).unwrap_or(f64::INFINITY);
+    pods.sort_by(|a, b| cores(a).total_cmp(&cores(b)).then(b.values.len().cmp(&a.values.len())));
+    let total = |field: &str| {
+        pods.iter().filter_map(|own| own.count(field).or(own.count("instances"))).fold(0, u64::saturating_add)
+    };
+    let is_count = |field: &str| field == "instances" || field == "autoscale.max";
+    let rest = |own: &Workload| Vec::from_iter(own.values.iter().filter(|own| !is_count(own.0)).cloned());
+    if let Some(other) = pods.iter().find(|own| rest(own) != rest(pods[0])) {
+        let [first, other] = [pods[0], other].map(|own| own.notes.name());
+        parts
+            .unmodelled
+            .push(format!("{first} and {other} both run {name}, and differ; all are taken to be as the first"));
+    }
+    for workload in pods.first().into_iter().chain(servers.first()) {
+        let mut origin = workload.notes.origin.clone();
+        for (field, value) in &workload.values {
+            if written.at_service(service, field) {
+                origin.overruled.push(field);
+                parts.add_unread([UnreadSetting::overruled(&origin, &at, field, value.clone())]);
+                continue;
+            }
+            let value = if is_count(field) { total(field).to_string() } else { value.clone() };
+            let node = tree::find(&mut parts.services[service], &path::split(field)?, true)?;
+            node.map_or(Ok(()), |node| node.assign(&value)).map_err(|error| origin.blame(field, error))?;
+        }
+        parts.origins.push((at.clone(), origin));
+    }
+    let own = &mut parts.services[service];
+    // The model's own `instances` may be above the most that the manifest allows.
+    let fewest = own.instances;
+    own.autoscale
+        .iter_mut()
+        .filter(|_| !written.at_service(service, "autoscale.max"))
+        .for_each(|own| own.max = own.max.max(fewest));
+    for notes in pods.iter().chain(&servers).map(|own| &own.notes) {
+        parts
+            .unmodelled
+            .extend(notes.not_modelled.iter().map(|what| format!("not modelled in {}: {what}", notes.name())));
+    }
+    Ok(())
+}
+
+/// Whether the two cannot both be part of one service.
+fn is_rival(own: &Workload, other: &Workload) -> bool {
+    let is_elsewhere = own.namespace.as_ref().zip(other.namespace.as_ref()).is_some_and(|(a, b)| a != b);
+    is_elsewhere || own.name() == other.name() || !own.is_kubernetes()
+}
+
+/// A service that no manifest runs has as many instances as its proxy lists.
+pub(super) fn behind_proxy(parts: &mut Parts, caller: Caller, policy: &Policy, names: &Names, written: &Written) {
+    let callee = parts.services.get_index_of(&caller.call(parts).to);
+    let is_open = |&own: &usize| {
+        names.workloads.get(own).is_some_and(|all| all.is_empty()) && !written.at_service(own, "instances")
+    };
+    if let Some((callee, instances)) = callee.filter(is_open).zip(policy.instances) {
+        parts.services[callee].instances = Count::new(instances.max(1));
+    }
+}

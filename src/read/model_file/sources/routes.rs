@@ -1,0 +1,182 @@
+//! Which of the policies in the sources govern a call, from the outermost in.
+
+use super::Names;
+use crate::{
+    model::{
+        Caller, Parts,
+        System::{self, *},
+        or_never,
+    },
+    read::stack::{Deployment, Policy},
+};
+
+pub(crate) struct Routes<'a> {
+    found: &'a Deployment,
+    names: &'a Names,
+    /// For each service, the policies for calls to it, and what the mesh does to such calls without one.
+    to: Vec<Vec<usize>>,
+    defaults: Vec<Option<&'a Policy>>,
+    /// For each policy, the services that have it.
+    owners: Vec<Vec<usize>>,
+    /// For each service, whether a client calls it, and whether another service does.
+    is_called: Vec<[bool; 2]>,
+}
+
+#[derive(Default)]
+pub(crate) struct Chosen {
+    pub layers: Vec<Policy>,
+    /// Those that may be for the call, of which the harshest in each layer is taken.
+    pub considered: Vec<usize>,
+    /// Those of them that differ from the one taken in more than their retries, so that they may be harsher in that.
+    pub passed_over: Vec<usize>,
+    pub is_by_default: bool,
+}
+
+/// Where a policy acts, in the order in which a call gets there.
+#[derive(Clone, Copy, PartialEq)]
+enum Stage {
+    Library,
+    Stub,
+    OwnPool,
+    Cluster,
+    Proxy,
+    Pooler,
+}
+
+impl Stage {
+    fn of(system: System) -> Self {
+        match system {
+            Resilience4j | SpringGateway | Code | Tomcat | Kubernetes => Self::Library,
+            Grpc => Self::Stub,
+            Hikari => Self::OwnPool,
+            Istio | GatewayApi | Linkerd | IngressNginx => Self::Cluster,
+            Envoy | Nginx | HaProxy => Self::Proxy,
+            PgBouncer => Self::Pooler,
+        }
+    }
+}
+
+/// Whether a policy is carried out by the caller's own process.
+pub(crate) fn is_in_the_program(policy: &Policy) -> bool {
+    matches!(Stage::of(policy.origin.system), Stage::Library | Stage::Stub)
+}
+
+impl<'a> Routes<'a> {
+    pub fn new(parts: &Parts, found: &'a Deployment, names: &'a Names) -> Self {
+        let callees = |own: &Policy| {
+            let in_cluster = own.address.as_ref().filter(|_| Stage::of(own.origin.system) == Stage::Cluster);
+            let first = Some(names.of(in_cluster.unwrap_or(&own.target))).filter(|all| !all.is_empty());
+            let others = own.scope.callees.iter().map(|name| names.of(name)).filter(|all| !all.is_empty());
+            // A pool's other names are all for one database; a route's are further destinations.
+            let most = if own.pool.is_some() { 1 } else { usize::MAX };
+            indexmap::IndexSet::<usize>::from_iter(first.into_iter().chain(others).take(most).flatten())
+        };
+        let mut to = vec![Vec::new(); parts.services.len()];
+        for (index, policy) in found.policies.iter().enumerate() {
+            callees(policy).into_iter().for_each(|service| to[service].push(index));
+        }
+        let mut defaults = vec![found.defaults.last(); parts.services.len()];
+        for policy in found.defaults.iter().rev().skip(1) {
+            callees(policy)
+                .into_iter()
+                .for_each(|service| defaults[service] = Some(policy).filter(|own| own.scope.in_mesh));
+        }
+        let owners = |own: &Policy| {
+            Vec::from_iter(own.scope.owners.iter().flat_map(|name| names.of(name)).chain(names.of_file(own.file())))
+        };
+        let mut is_called = vec![[false; 2]; parts.services.len()];
+        for caller in Caller::all(parts) {
+            let callee = parts.services.get_index_of(&caller.call(parts).to);
+            callee.into_iter().for_each(|own| is_called[own][usize::from(caller.service().is_some())] = true);
+        }
+        Self { found, names, to, defaults, owners: found.policies.iter().map(owners).collect(), is_called }
+    }
+
+    pub fn of(&self, parts: &Parts, caller: Caller) -> Chosen {
+        use Stage::*;
+        let (call, mut chosen) = (caller.call(parts), Chosen::default());
+        let Some(callee) = parts.services.get_index_of(&call.to) else { return chosen };
+        let (from, policies) = (caller.service(), &self.found.policies);
+        // A gateway passes on what comes from outside.
+        let is_edge = from.is_none_or(|own| !parts.services[own].blocking && self.is_called[own] == [true, false]);
+        let is_meshed = self.is_meshed(from);
+        for stage in [Library, Stub, OwnPool, Cluster, Proxy, Pooler] {
+            let at_stage =
+                || self.to[callee].iter().copied().filter(|&own| Stage::of(policies[own].origin.system) == stage);
+            let has_edge = is_edge && at_stage().any(|own| policies[own].scope.at_edge);
+            let is_for_it = |&own: &usize| {
+                let (scope, owners) = (&policies[own].scope, &self.owners[own]);
+                match stage {
+                    Cluster if has_edge => scope.at_edge,
+                    Cluster => scope.in_mesh && is_meshed != Some(false),
+                    Pooler => true,
+                    _ if !owners.is_empty() => from.is_some_and(|own| owners.contains(&own)),
+                    // One that sends no spans is in front of its backends: for the clients if there are any.
+                    _ if stage == Proxy || policies[own].origin.system == SpringGateway => {
+                        from.is_none() || !self.is_called[callee][0]
+                    }
+                    _ => scope.owners.is_empty() && (from.is_some() || !self.is_called[callee][1]),
+                }
+            };
+            let all = by_path(at_stage().filter(is_for_it).collect(), policies, call.endpoint.as_deref());
+            let is_whole = all.iter().any(|&own| !policies[own].scope.is_conditional);
+            let has_default = stage == Cluster && !is_whole && !is_edge && is_meshed.unwrap_or(self.found.has_mesh);
+            let default = self.defaults[callee].filter(|_| has_default && !parts.services[callee].store);
+            chosen.is_by_default |= default.is_some() && all.is_empty();
+            let mut layer = harshest(all.iter().map(|&own| &policies[own]).chain(default).collect());
+            let is_placed = stage == Cluster || all.iter().all(|&own| !self.owners[own].is_empty());
+            for policy in layer.iter_mut().filter(|_| !is_placed) {
+                let who = if from.is_none() { "client" } else { "service" };
+                policy
+                    .not_modelled
+                    .push(format!("whose calls it is for; every {who} that calls {} is assumed", call.to));
+            }
+            let limits =
+                |policy: &Policy| (policy.call.timeout, policy.call.deadline, policy.call.concurrency, policy.pool);
+            chosen
+                .passed_over
+                .extend(all.iter().filter(|&&other| layer.as_ref().map(limits) != Some(limits(&policies[other]))));
+            chosen.layers.extend(layer);
+            chosen.considered.extend(all);
+        }
+        chosen
+    }
+
+    /// Whether a service has a sidecar, if its workloads say.
+    fn is_meshed(&self, service: Option<usize>) -> Option<bool> {
+        self.names.workloads[service?].iter().filter_map(|&own| self.found.workloads[own].is_meshed).max()
+    }
+}
+
+/// Those that may take a request for an endpoint. The first route that surely does hides the later ones in its object.
+fn by_path(all: Vec<usize>, policies: &[Policy], endpoint: Option<&str>) -> Vec<usize> {
+    let Some(path) = endpoint.and_then(|own| own.split(' ').find(|word| word.contains('/'))) else { return all };
+    let path = format!("/{}", path.trim_start_matches('/'));
+    let takes =
+        |own: &Policy| own.scope.paths.is_empty() || own.scope.paths.iter().any(|start| path.starts_with(start));
+    let mut taking = Vec::from_iter(all.iter().copied().filter(|&own| takes(&policies[own])));
+    let object = |own: usize| (policies[own].file(), &policies[own].address, policies[own].name().split(' ').next());
+    let is_sure = |&own: &usize| policies[own].origin.system == Istio && !policies[own].scope.is_conditional;
+    if let Some(first) = taking.iter().copied().find(is_sure) {
+        taking.retain(|&own| own <= first || object(own) != object(first));
+    }
+    // A route may rewrite the path, so one that no route takes rules none out.
+    if taking.is_empty() { all } else { taking }
+}
+
+/// The one with the most attempts, and then the least patience.
+fn harshest(all: Vec<&Policy>) -> Option<Policy> {
+    let rank = |own: &Policy| {
+        (own.fault.is_some(), own.attempts().unwrap_or(u64::MAX), -or_never(own.call.timeout.or(own.call.deadline)))
+    };
+    let first = all.iter().copied().reduce(|a, b| if rank(b) > rank(a) { b } else { a })?;
+    let others = all.iter().filter(|own| own.summary() != first.summary()).map(|own| own.name());
+    let (others, mut policy) = (Vec::from_iter(others), first.clone());
+    policy.not_modelled.extend((!others.is_empty()).then(|| {
+        format!(
+            "that some of these calls may go by {} instead; the harshest is taken for all",
+            crate::base::error::some_of(&others)
+        )
+    }));
+    Some(policy)
+}

@@ -1,0 +1,52 @@
+//! All of a model's values at once: its numbers, and where each was written.
+
+use super::{Range, locate};
+use crate::{Model, base::notation::tree::Node, model::path};
+
+/// Those that say how the system behaves.
+pub(super) const PARTS: [&str; 3] = ["services", "clients", "machines"];
+
+impl Model {
+    /// Every number above zero, each as a range of that one value.
+    pub(crate) fn numbers(&self) -> Vec<Range> {
+        fn add(node: &mut dyn Node, at: String, all: &mut Vec<Range>) {
+            match node.quantity() {
+                Some((unit, value)) => all.extend((value > 0.0 && value < 1e15).then(|| Range::at(at, unit, value))),
+                None => node.children().into_iter().for_each(|(name, own)| add(own, path::join(&at, &name), all)),
+            }
+        }
+        let (mut parts, mut all) = (self.parts().clone(), Vec::new());
+        parts
+            .children()
+            .into_iter()
+            .filter(|own| PARTS.contains(&&*own.0))
+            .for_each(|(name, own)| add(own, name, &mut all));
+        all
+    }
+
+    /// The service that the value at a path bears on first: a call's is its callee.
+    pub(crate) fn service_at(&self, at: &str) -> Option<usize> {
+        let (segments, parts) = (path::split(at).ok()?, self.parts());
+        let name = match Vec::from_iter(segments.iter().map(String::as_str))[..] {
+            ["services", name, "calls", label, ..] => {
+                parts.services.get(name)?.calls.iter().find(|own| own.label() == label).map_or(name, |own| &own.to)
+            }
+            ["services", name, ..] => name,
+            ["clients", name, ..] => &parts.clients.get(name)?.call.to,
+            ["machines", name, ..] => parts.services.iter().find(|own| own.1.machine.as_deref() == Some(name))?.0,
+            _ => return None,
+        };
+        parts.services.get_index_of(name)
+    }
+
+    /// The file and the line of a value: in a source, or else in the model's own file.
+    pub(crate) fn place_of(&self, at: &str) -> Option<(String, usize)> {
+        let in_source =
+            self.source_of(at).map(|(origin, field)| origin.file_and_line(field)).filter(|own| !own.0.is_empty());
+        let own = || {
+            let (file, text) = &**self.parts().text.0.as_ref()?;
+            Some((file.clone(), locate::value(text, &path::split(at).ok()?)?.line()))
+        };
+        in_source.map(|(file, line)| (file.to_owned(), line)).or_else(own)
+    }
+}

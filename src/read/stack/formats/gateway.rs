@@ -1,0 +1,115 @@
+//! The Kubernetes Gateway API's HTTPRoute and GRPCRoute, which leave whatever is absent to the implementation.
+
+use super::{
+    fields::*,
+    kubernetes::{ByName, Name, of_kind},
+    linkerd::Linkerd,
+    tree::Node,
+};
+use crate::{Error, Factor, Rate, Ratio, Seconds, model::*, read::stack::Policy};
+
+pub(super) fn policies(documents: &[Node]) -> Vec<Policy> {
+    // A policy reaches only what is in its own namespace.
+    let budgets = ByName::from_iter(of_kind(documents, "XBackendTrafficPolicy").flat_map(|own| {
+        let targets = own.get("spec.targetRefs").items().to_vec().into_iter();
+        targets.map(move |to| (Name { namespace: Name::of(own).namespace, ..Name::in_reference(&to, own) }, own))
+    }));
+    let foreign = of_kind(documents, "BackendTrafficPolicy").next().cloned().unwrap_or_default();
+    let (linkerd, mut policies) = (Linkerd::new(documents), Vec::new());
+    for route in of_kind(documents, "HTTPRoute").chain(of_kind(documents, "GRPCRoute")) {
+        let (parent, is_grpc) = (mesh_parent(route), route.word("kind").as_deref() == Some("GRPCRoute"));
+        for (index, rule) in route.get("spec.rules").items().iter().enumerate() {
+            let written = rule.get("backendRefs").items().first().map(|first| Name::in_reference(first, route));
+            let is_secondary = written.is_none() || is_grpc;
+            let Some(backend) = written.or(parent.clone()) else { continue };
+            let label = rule.word("name").map_or(format!("rules[{index}]"), |label| label.to_string());
+            let mut policy =
+                Policy::at(System::GatewayApi, format!("{} {label}", Name::of(route).name), rule, &*backend.name);
+            (policy.address, policy.is_secondary) =
+                (backend.namespace.is_some().then(|| backend.address()), is_secondary);
+            (policy.scope.in_mesh, policy.scope.at_edge) = (parent.is_some(), parent.is_none());
+            let matches = rule.get("matches");
+            let path = |own: &Node| {
+                own.word("path.value").filter(|path| !path.contains(['*', '^'])).map(|path| path.to_string())
+            };
+            policy.scope.paths = matches.items().iter().map(path).collect::<Option<_>>().unwrap_or_default();
+            let asks_more =
+                |own: &Node| own.entries().len() > 1 || own.word("path.type").is_some_and(|own| &*own != "PathPrefix");
+            policy.scope.is_conditional = matches.items().iter().any(|own| asks_more(own) || !own.has("path"));
+            policy.read(|policy| {
+                route.unambiguous()?;
+                if !linkerd.read_route(policy, route, rule, parent.as_ref())? {
+                    read(policy, rule)?;
+                }
+                budgets.get(&backend).map_or(Ok(()), |own| budget(policy, own))
+            });
+            note_the_rest(&mut policy, rule);
+            policy.name_if_there("Envoy Gateway's BackendTrafficPolicy", &foreign);
+            policies.push(policy);
+        }
+    }
+    policies
+}
+
+/// The Service whose traffic a route in a mesh is for.
+pub(super) fn mesh_parent(route: &Node) -> Option<Name> {
+    let parents = route.get("spec.parentRefs");
+    let service = parents.items().iter().find(|parent| parent.word("kind").as_deref() == Some("Service"));
+    service.map(|parent| Name::in_reference(parent, route))
+}
+
+fn note_the_rest(policy: &mut Policy, rule: &Node) {
+    let backends = rule.get("backendRefs");
+    for filter in [rule.get("filters"), backends.first().get("filters")].iter().flat_map(Node::items).take(100) {
+        policy.cannot_model(filter, "requestMirror externalAuth extensionRef");
+    }
+    policy.cannot_model(rule, "sessionPersistence");
+    if backends.items().len() > 1 {
+        policy.leave_out("the split among backendRefs; the first is used");
+    }
+}
+
+fn read(policy: &mut Policy, rule: &Node) -> Result<(), Error> {
+    let (request, backend, retry) =
+        (rule.get("timeouts.request"), rule.get("timeouts.backendRequest"), rule.get("retry"));
+    policy.expect_only(rule, "name matches filters backendRefs timeouts retry sessionPersistence");
+    policy.expect_only(&retry, "attempts codes backoff");
+    policy.expect_only(&rule.get("timeouts"), "request backendRequest");
+    for (node, key) in [(&retry.get("attempts"), ATTEMPTS), (&backend, TIMEOUT), (&request, DEADLINE)] {
+        if !node.is_there() {
+            policy.leave_open(key, "What the route leaves out is up to the gateway. Istio, for one, makes 2 retries.");
+        }
+    }
+    (policy.call.deadline, policy.call.timeout) =
+        (policy.limit(&request, DEADLINE, None)?, policy.limit(&backend, TIMEOUT, None)?);
+    if or_never(policy.call.deadline) < policy.call.timeout.map_or(0.0, Seconds::as_secs) {
+        policy.warn("backendRequest is longer than request, which the API refuses.");
+    }
+    if retry.is_there() {
+        let errors = policy.words(&retry.get("codes"))?.iter().any(|code| code != "503" && code != "429");
+        let on = [Failure::Timeout, Failure::Rejected].into_iter().chain(errors.then_some(Failure::Error));
+        let backoff = policy
+            .limit(&retry.get("backoff"), OTHER, None)?
+            .map(|base| Backoff::new(base).factor(Factor::computed(1.0)));
+        policy.call.retry = Some(Retry {
+            backoff,
+            ..Retry::attempts(policy.count(&retry.get("attempts"), ATTEMPTS)?.unwrap_or(2) + 1).on(on)
+        });
+        policy.leave_out("whether the gateway retries timeouts, as it should and is assumed to; Istio does not");
+    }
+    Ok(())
+}
+
+fn budget(policy: &mut Policy, object: &Node) -> Result<(), Error> {
+    object.unambiguous()?;
+    let block = object.get("spec.retryConstraint");
+    policy.cannot_model(object, "spec.sessionPersistence");
+    if block.is_there() {
+        let ratio = Ratio::computed(policy.number(&block.get("budget.percent"), OTHER)?.unwrap_or(20.0) / 100.0);
+        let window = policy.limit(&block.get("budget.interval"), OTHER, None)?.unwrap_or(Seconds::computed(10.0));
+        let per = policy.limit(&block.get("minRetryRate.interval"), OTHER, None)?.map_or(1.0, Seconds::as_secs);
+        let floor = Rate::computed(policy.number(&block.get("minRetryRate.count"), OTHER)?.unwrap_or(10.0) / per);
+        policy.call.retry.iter_mut().for_each(|retry| retry.budget = Some(Budget::window(ratio, floor, window)));
+    }
+    Ok(())
+}

@@ -1,0 +1,219 @@
+//! HAProxy's backends, each over the `defaults` section before it.
+
+use std::collections::HashMap;
+
+use indexmap::IndexMap;
+
+use super::{fields::*, tree::Node};
+use crate::{
+    Error, Factor, Seconds,
+    base::error::quoted,
+    model::{Backoff, System},
+    read::stack::{Policy, Pool, hosts},
+};
+
+const SECTIONS: &str = "global defaults frontend backend listen resolvers peers userlist mailers cache program ring \
+    http-errors log-forward fcgi-app crt-store traces";
+const UNMODELLED: [&str; 8] = [
+    "option abortonclose",
+    "http-request set-timeout",
+    "http-request disable-l7-retry",
+    "fullconn",
+    "stick-table",
+    "maxconn",
+    "rate-limit",
+    "use-server",
+];
+const OF_SERVERS: [&str; 8] =
+    ["check", "observe", "agent-check", "slowstart", "minconn", "maxqueue", "weight", "backup"];
+const MILLIS: Option<f64> = Some(0.001);
+
+#[derive(Clone, Default)]
+struct Section {
+    /// By keyword, its line with the words after it.
+    settings: IndexMap<String, Node>,
+    servers: Vec<Server>,
+    /// The options of `default-server`.
+    usual: IndexMap<String, Node>,
+}
+
+#[derive(Clone)]
+struct Server {
+    host: String,
+    copies: u64,
+    options: IndexMap<String, Node>,
+}
+
+fn words(line: &str) -> Vec<&str> {
+    line.split('#').next().unwrap_or_default().split_whitespace().collect()
+}
+
+fn is_section(word: &str) -> bool {
+    SECTIONS.split(' ').any(|own| own == word)
+}
+
+pub(super) fn is_haproxy(text: &str) -> bool {
+    let mut lines = text.lines().map(words).filter(|words| words.first().is_some_and(|own| !own.starts_with('.')));
+    lines.next().is_some_and(|first| is_section(first[0]) && first.iter().all(|own| !own.contains(['{', ';', '='])))
+}
+
+/// `before` is the line above the text.
+pub(super) fn policies(text: &str, before: &Node) -> Vec<Policy> {
+    let (mut sections, mut named) = (Vec::<(Vec<&str>, Node, Section)>::new(), HashMap::<&str, usize>::new());
+    let (mut condition, mut limits) = (Node::default(), Node::default());
+    for (number, line) in text.lines().enumerate() {
+        let (words, here) = (words(line), Node::at(&before.file, before.line + number + 1));
+        match (&words[..], sections.last_mut()) {
+            ([], _) => {}
+            ([".if", ..], _) => condition = here.with_text(""),
+            ([kind, rest @ ..], _) if is_section(kind) => {
+                let from = rest.iter().position(|&own| own == "from").and_then(|at| rest.get(at + 1));
+                // A section of defaults starts afresh, unless it names another.
+                let base = from.or((*kind != "defaults").then_some(&"")).and_then(|name| named.get(name));
+                let section = base.map(|&own| sections[own].2.clone()).unwrap_or_default();
+                if *kind == "defaults" {
+                    named.extend(["", rest.first().copied().unwrap_or_default()].map(|name| (name, sections.len())));
+                }
+                sections.push((words, here, section));
+            }
+            (["maxconn", ..], Some((kind, ..))) if ["global", "frontend"].contains(&kind[0]) => {
+                limits = here.with_text("")
+            }
+            (_, Some((.., section))) => section.add(&words, &here),
+            (_, None) => {}
+        }
+    }
+    let policy = |(words, place, section): (Vec<&str>, Node, Section)| {
+        let name = words.get(1).filter(|_| ["backend", "listen"].contains(&words[0]) && !section.servers.is_empty())?;
+        let mut policy = Policy::at(System::HaProxy, *name, &place, *name);
+        policy.read(|policy| section.read(policy));
+        policy.name_if_there("the limit on all connections, beyond which they wait in the kernel", &limits);
+        if condition.is_there() {
+            let why =
+                format!("The file has conditions ({}), and all their branches are read.", policy.place(&condition));
+            policy.warn(why);
+            policy.name_if_there("which branch of .if holds", &condition);
+        }
+        Some(policy.secondary())
+    };
+    sections.into_iter().filter_map(policy).collect()
+}
+
+impl Section {
+    fn add(&mut self, words: &[&str], here: &Node) {
+        // A variable may be in quotes, and has its default after a dash.
+        let value = |words: &[&str]| {
+            here.with_text(&words.join(" ").replace('"', "").replacen(
+                '-',
+                if words.concat().contains("${") { ":" } else { "-" },
+                1,
+            ))
+        };
+        let options = |usual: &IndexMap<String, Node>, words: &[&str]| {
+            let mut all = usual.clone();
+            for (at, word) in words.iter().enumerate().take(100) {
+                let (key, is_off) = word.strip_prefix("no-").map_or((*word, false), |key| (key, true));
+                if OF_SERVERS.contains(&key) || ["maxconn", "disabled"].contains(&key) {
+                    all.insert(
+                        key.to_owned(),
+                        if is_off { Node::default() } else { value(&words[at + 1..words.len().min(at + 2)]) },
+                    );
+                }
+            }
+            all
+        };
+        let server = |address: &str, copies: u64, rest: &[&str]| Server {
+            host: hosts::in_url(address).map(|(host, _)| hosts::short(host)).unwrap_or_default().to_owned(),
+            copies,
+            options: options(&self.usual, rest),
+        };
+        match words {
+            ["server", _, address, rest @ ..] => self.servers.push(server(address, 1, rest)),
+            ["server-template", _, range, address, rest @ ..] => {
+                let (first, last) = range.split_once('-').unwrap_or(("1", range));
+                let [first, last] = [first, last].map(|own| own.parse::<u16>().map_or(1, u64::from));
+                self.servers.push(server(address, last.saturating_sub(first) + 1, rest));
+            }
+            ["default-server", rest @ ..] => self.usual = options(&self.usual, rest),
+            ["no", "option", option, ..] => drop(self.settings.swap_remove(&format!("option {option}"))),
+            [kind @ ("timeout" | "option" | "http-request"), which, rest @ ..] if self.settings.len() < 200 => {
+                self.settings.insert(format!("{kind} {which}"), value(rest));
+            }
+            [keyword, rest @ ..] if self.settings.len() < 200 => {
+                drop(self.settings.insert((*keyword).to_owned(), value(rest)))
+            }
+            _ => {}
+        }
+    }
+
+    fn get(&self, keyword: &str) -> Node {
+        self.settings.get(keyword).cloned().unwrap_or_default()
+    }
+
+    fn read(&self, policy: &mut Policy) -> Result<(), Error> {
+        let is_http = self.get("mode").text() == Some("http");
+        policy.call.timeout = policy.limit(&self.get("timeout server"), TIMEOUT, MILLIS)?;
+        let connect = policy.limit(&self.get("timeout connect"), OTHER, MILLIS)?;
+        let retries = policy.count(&self.get("retries").or(Node::usual("3")), ATTEMPTS)?.unwrap_or(3);
+        let (written, mut on) = (self.get("retry-on").or(Node::usual("conn-failure")), [false; 3]);
+        for word in written.text().unwrap_or_default().split(' ') {
+            let own = match word {
+                "conn-failure" => [false, true, false],
+                _ if !is_http => continue,
+                "all-retryable-errors" => [true; 3],
+                "response-timeout" => [true, false, false],
+                "503" | "429" => [false, true, false],
+                "empty-response" | "junk-response" | "500" | "502" | "504" => [false, false, true],
+                _ if word == "none" || word == "0rtt-rejected" || word.parse::<u16>().is_ok() => continue,
+                _ => return Err(written.error(format!("{} is not a condition of retry-on", quoted(word)))),
+            };
+            on = [0, 1, 2].map(|kind| on[kind] || own[kind]);
+        }
+        if retries > 0 && on.contains(&true) {
+            let mut retry = retry_on(retries + 1, on).if_not_sent(false);
+            let is_connecting = written.text() == Some("conn-failure") || !is_http;
+            if is_connecting && !self.get("option redispatch").is_there() {
+                let pause = Seconds::computed(connect.map_or(1.0, Seconds::as_secs).min(1.0));
+                retry = retry.backoff(Backoff::new(pause).factor(Factor::computed(1.0)));
+            }
+            policy.call.retry = Some(retry);
+            policy.warn(format!("HAProxy's `retries {retries}` is {} attempts.", retries + 1));
+            if is_connecting {
+                policy.leave_out("that it retries only a failure to connect; any rejection is taken to be one");
+            }
+        }
+        UNMODELLED.into_iter().for_each(|keyword| policy.name_if_there(keyword, &self.get(keyword)));
+        self.servers(policy, connect, is_http)
+    }
+
+    fn servers(&self, policy: &mut Policy, connect: Option<Seconds>, is_http: bool) -> Result<(), Error> {
+        let option = |server: &Server, key: &str| server.options.get(key).cloned().unwrap_or_default();
+        for key in OF_SERVERS {
+            let first = self.servers.iter().map(|own| option(own, key)).find(Node::is_there);
+            policy.name_if_there(&format!("a server's {key}"), &first.unwrap_or_default());
+        }
+        let (mut size, mut instances) = (Some(0_u64), 0);
+        for server in
+            self.servers.iter().filter(|own| !option(own, "backup").is_there() && !option(own, "disabled").is_there())
+        {
+            let most = policy.count(&option(server, "maxconn"), OTHER)?.filter(|&most| most > 0);
+            size = size.zip(most).map(|(size, most)| size.saturating_add(most.saturating_mul(server.copies)));
+            instances += server.copies;
+            policy.note_place("workers", "maxconn", &option(server, "maxconn"));
+            policy.scope.callees.extend(hosts::is_name(&server.host).then(|| server.host.clone()));
+        }
+        policy.instances = Some(instances).filter(|&count| count > 1);
+        let Some(size) = size.filter(|&size| size > 0) else { return Ok(()) };
+        let max_wait = policy.limit(&self.get("timeout queue"), OTHER, MILLIS)?.or(connect);
+        policy.note_place(
+            "queue.max_wait",
+            "timeout queue",
+            &self.get("timeout queue").or(self.get("timeout connect")),
+        );
+        policy.pool = Some(Pool { size, max_wait, queue_limit: None });
+        if !is_http {
+            policy.leave_out("that in TCP mode an idle connection keeps its place under maxconn");
+        }
+        Ok(())
+    }
+}

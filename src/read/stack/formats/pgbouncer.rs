@@ -1,0 +1,127 @@
+//! PgBouncer's pools, one for each of its databases.
+
+use indexmap::IndexMap;
+
+use super::{fields::*, tree::Node};
+use crate::{
+    Error,
+    base::error::quoted,
+    model::System,
+    read::stack::{Policy, Pool, hosts},
+};
+
+const UNMODELLED: [&str; 7] = [
+    "reserve_pool_size",
+    "reserve_pool",
+    "max_user_connections",
+    "max_db_client_connections",
+    "idle_transaction_timeout",
+    "transaction_timeout",
+    "%include",
+];
+const SECONDS: Option<f64> = Some(1.0);
+
+type Settings = IndexMap<String, Node>;
+
+pub(super) fn is_pgbouncer(text: &str) -> bool {
+    let first = text.lines().map(str::trim).find(|line| !line.is_empty() && !line.starts_with([';', '#', '%']));
+    first.is_some_and(|line| {
+        ["[pgbouncer]", "[databases]", "[users]", "[peers]"].iter().any(|own| line.starts_with(own))
+    })
+}
+
+/// `before` is the line above the text. Crates for this kind of file give no lines.
+pub(super) fn policies(text: &str, before: &Node) -> Result<Vec<Policy>, Error> {
+    let (mut general, mut databases, mut section) = (Settings::new(), Settings::new(), "");
+    let mut start = Node::at(&before.file, before.line + 1);
+    for (number, line) in text.lines().map(str::trim).enumerate() {
+        let here = Node::at(&before.file, before.line + number + 1);
+        match line
+            .split_once('=')
+            .map(|(key, value)| (key.trim().trim_matches('"').to_owned(), here.with_text(value.trim())))
+        {
+            _ if line.is_empty() || line.starts_with([';', '#']) => {}
+            _ if line.starts_with('[') => {
+                section = line.split(']').next().unwrap_or_default().trim_start_matches('[');
+                if has_capitals(section) {
+                    return Err(refusal(&here, section));
+                }
+                start = if section == "pgbouncer" { here } else { start };
+            }
+            _ if line.starts_with("%include") => drop(general.insert("%include".to_owned(), here.with_text(""))),
+            Some((key, _)) if section == "pgbouncer" && has_capitals(&key) => return Err(refusal(&here, &key)),
+            Some((key, value)) if section == "databases" => {
+                if let Some((name, _)) = parameters(&value).find(|own| has_capitals(own.0)) {
+                    return Err(refusal(&here, name));
+                }
+                databases.insert(key, value);
+            }
+            Some((key, value)) if section == "pgbouncer" => drop(general.insert(key, value)),
+            Some((_, value)) => drop(general.insert("max_user_connections".to_owned(), value)),
+            None => return Err(here.error("this is not a line of PgBouncer's settings; write `key = value`")),
+        }
+    }
+    if databases.is_empty() {
+        databases.insert("*".to_owned(), start.with_text(""));
+    }
+    let policy = |(name, line): (&String, &Node)| {
+        let pairs = parameters(line);
+        let own =
+            Settings::from_iter(pairs.map(|(key, value)| (key.to_owned(), line.with_text(value.trim_matches('\'')))));
+        let mut policy = Policy::at(
+            System::PgBouncer,
+            format!("pgbouncer {name}"),
+            line,
+            if name == "*" { "postgresql" } else { name },
+        );
+        let host = own.get("host").and_then(Node::text).filter(|host| hosts::is_name(host)).map(hosts::short);
+        policy.scope.callees = host.into_iter().chain(["pgbouncer", "postgresql"]).map(Into::into).collect();
+        policy
+            .read(|policy| read(policy, &start, &|key| own.get(key).or(general.get(key)).cloned().unwrap_or_default()));
+        policy.secondary()
+    };
+    Ok(databases.iter().map(policy).collect())
+}
+
+/// Those of a database's line, outside any quoted text.
+fn parameters(line: &Node) -> impl Iterator<Item = (&str, &str)> {
+    let mut is_quoted = false;
+    let words = line.text().unwrap_or_default().split(move |own: char| {
+        is_quoted ^= own == '\'';
+        own.is_whitespace() && !is_quoted
+    });
+    words.filter_map(|pair| pair.split_once('='))
+}
+
+fn has_capitals(name: &str) -> bool {
+    name.contains(char::is_uppercase)
+}
+
+fn refusal(line: &Node, name: &str) -> Error {
+    line.error(format!("PgBouncer does not start with {} in its settings; write it in lower case", quoted(name)))
+}
+
+fn read(policy: &mut Policy, start: &Node, setting: &dyn Fn(&str) -> Node) -> Result<(), Error> {
+    let or_usual = |key: &str, usual: &str| setting(key).or(start.with_text(usual));
+    let key = if setting("pool_size").is_there() { "pool_size" } else { "default_pool_size" };
+    let (size, wait, clients) =
+        (or_usual(key, "20"), or_usual("query_wait_timeout", "120"), or_usual("max_client_conn", "100"));
+    policy.note_place("workers", key, &size);
+    policy.note_place("queue.max_wait", "query_wait_timeout", &wait);
+    policy.note_place("queue.limit", "max_client_conn", &clients);
+    let clients = policy.count(&clients, OTHER)?.unwrap_or(100).max(1);
+    let limits = [policy.count(&size, OTHER)?.or(Some(20)), policy.count(&setting("max_db_connections"), OTHER)?];
+    let size = limits.into_iter().flatten().filter(|&own| own > 0).fold(clients, u64::min);
+    policy.pool =
+        Some(Pool { size, max_wait: policy.limit(&wait, OTHER, SECONDS)?, queue_limit: Some(clients - size) });
+    policy.call.timeout = policy.limit(&setting("query_timeout"), TIMEOUT, SECONDS)?;
+    if or_usual("pool_mode", "session").text() == Some("session") {
+        policy.leave_out("that in session mode a client keeps its place until it disconnects, and not for one query");
+    }
+    policy.leave_out("that each user has a pool of this size; one is assumed");
+    UNMODELLED
+        .into_iter()
+        .filter(|key| setting(key).text() != Some("0"))
+        .for_each(|key| policy.name_if_there(key, &setting(key)));
+    Ok(())
+}

@@ -1,0 +1,70 @@
+//! An application's settings by key, once its files, profiles and variables are laid over each other.
+
+use std::collections::BTreeMap;
+
+use crate::read::stack::formats::tree::{Node, letters};
+
+/// Those that a container's variable is looked for under.
+const FROM_VARIABLES: &str = "server.tomcat.threads.max server.tomcat.max-threads server.tomcat.max-connections \
+    server.tomcat.accept-count server.tomcat.threads.max-queue-capacity spring.threads.virtual.enabled \
+    spring.datasource.url spring.datasource.hikari.maximum-pool-size spring.datasource.hikari.connection-timeout \
+    spring.application.name spring.cloud.gateway.httpclient.response-timeout";
+
+#[derive(Clone, Default)]
+pub(super) struct Keys(BTreeMap<String, Node>);
+
+fn plain(key: &str) -> String {
+    letters(key).collect()
+}
+
+impl Keys {
+    /// A list in YAML gets a key for each item, as it has in properties, and replaces the whole of an earlier one.
+    pub fn add(&mut self, key: &str, value: &Node, resolved: &dyn Fn(&Node) -> Node) {
+        if value.entries().is_empty() && value.text().is_none() {
+            let earlier = Vec::from_iter(self.below(&format!("{key}[")).map(|(key, _)| key.clone()));
+            earlier.iter().for_each(|key| drop(self.0.remove(key)));
+            for (index, item) in value.items().iter().enumerate().filter(|_| key.len() < 256) {
+                self.add(&format!("{key}[{index}]"), item, resolved);
+            }
+        }
+        for (inner, own) in value.entries().iter().rev().filter(|(inner, _)| key.len() + inner.len() < 256) {
+            self.add(&format!("{key}.{inner}"), own, resolved);
+        }
+        self.0.extend(value.text().map(|_| (plain(key), resolved(value))));
+    }
+
+    /// Returns whether it is one of Spring's.
+    pub fn add_variable(&mut self, name: &str, value: &Node) -> bool {
+        let is_so = |key: &&str| letters(key).filter(|&c| c != '.').eq(letters(name));
+        let key = FROM_VARIABLES.split(' ').find(is_so);
+        self.0.extend(key.map(|key| {
+            (plain(key), if value.is_there() { value.clone() } else { value.with_text(&format!("${{{name}}}")) })
+        }));
+        key.is_some()
+    }
+
+    pub fn get(&self, key: &str) -> Node {
+        self.0.get(&plain(key)).cloned().unwrap_or_default()
+    }
+
+    fn below(&self, start: &str) -> impl Iterator<Item = (&String, &Node)> {
+        let start = plain(start);
+        self.0.range(start.clone()..).take_while(move |(key, _)| key.starts_with(&start))
+    }
+
+    /// The first value whose key starts so.
+    pub fn first(&self, start: &str) -> Node {
+        self.below(start).map(|(_, value)| value).min_by_key(|value| value.line).cloned().unwrap_or_default()
+    }
+
+    /// The key of each item of a list.
+    pub fn items(&self, key: &str) -> Vec<String> {
+        (0..).map(|index| format!("{key}[{index}]")).take_while(|own| self.below(own).next().is_some()).collect()
+    }
+
+    /// A list of words, or one text with commas, as one value.
+    pub fn list(&self, key: &str) -> Node {
+        let items = Vec::from_iter(self.items(key).iter().map(|own| self.get(own)));
+        items.first().map_or(self.get(key), |first| first.with_items(items.clone()))
+    }
+}

@@ -1,0 +1,102 @@
+//! A HorizontalPodAutoscaler of any version, or KEDA's ScaledObject.
+
+use super::container::cores;
+use crate::{
+    Cores, Error,
+    read::stack::{
+        Workload,
+        formats::{fields::OTHER, kubernetes::Name, tree::Node},
+    },
+};
+
+/// One that the model cannot follow leaves the workload at its fewest instances, which errs towards failure.
+pub(super) fn read(workload: &mut Workload, all: &[&Node], request: Option<Cores>) -> Result<(), Error> {
+    // KEDA makes an autoscaler of its own, which `kubectl get` shows beside its object.
+    let all = Vec::from_iter(all.iter().filter(|own| all.len() == 1 || !Name::of(own).name.starts_with("keda-hpa-")));
+    let Some(object) = all.iter().find(|own| *Name::of(own).name == *workload.name()).or(all.first()) else {
+        return Ok(());
+    };
+    object.unambiguous()?;
+    let (spec, is_keda) = (object.get("spec"), object.word("kind").as_deref() == Some("ScaledObject"));
+    let [min, max] = if is_keda { ["minReplicaCount", "maxReplicaCount"] } else { ["minReplicas", "maxReplicas"] };
+    let fewest = workload.notes.count(&spec.get(min), OTHER)?.unwrap_or(1).max(1);
+    let most = workload.notes.count(&spec.get(max), OTHER)?.or(is_keda.then_some(100));
+    let most = most
+        .filter(|&most| most >= fewest)
+        .ok_or_else(|| spec.get(max).error(format!("{max} is missing, or below {min}")))?;
+    workload.scaled = Some([fewest, most]);
+    workload.set("instances", fewest, min, &spec.get(min));
+
+    let metrics = spec.get("metrics");
+    let of_cpu = |own: &Node| {
+        Some(own.get("resource").or(own.get("containerResource")))
+            .filter(|own| own.word("name").as_deref() == Some("cpu"))
+    };
+    let cpu = metrics.items().iter().find_map(of_cpu);
+    let metric = cpu.clone().unwrap_or_default();
+    let amount = cores(workload, &metric.get("target.averageValue").or(metric.get("targetAverageValue")))?;
+    let share = metric
+        .get("target.averageUtilization")
+        .or(metric.get("targetAverageUtilization"))
+        .or(spec.get("targetCPUUtilizationPercentage"));
+    let (up, notes) = (spec.get("behavior.scaleUp"), &mut workload.notes);
+    let is_stale = |own: &&&Node| own.identity() != object.identity() && Name::of(own) != Name::of(object);
+    let idle = match (all.iter().copied().find(is_stale), amount.or(request)) {
+        (Some(other), _) => format!("a second autoscaler ({}), with which neither acts", notes.place(other)),
+        _ if is_keda || cpu.is_none() && !metrics.items().is_empty() => "scaling by anything but CPU".to_owned(),
+        _ if up.word("selectPolicy").as_deref() == Some("Disabled") => "an autoscaler that never scales up".to_owned(),
+        (_, None) => "scaling by CPU, which does nothing without a CPU request".to_owned(),
+        (None, Some(request)) => {
+            let percent = notes.count(&share, OTHER)?.unwrap_or(if amount.is_some() { 100 } else { 80 }).max(1);
+            if metrics.items().len() > 1 {
+                notes.name_if_there("its autoscaler's metrics other than CPU", &metrics);
+            }
+            workload.set("autoscale.max", most, max, &spec.get(max));
+            workload.set("autoscale.target", format!("{percent}%"), "averageUtilization", &share);
+            workload.values.extend([
+                ("autoscale.cpu_request", request.get().to_string()),
+                ("autoscale.counts_unready", "true".to_owned()),
+            ]);
+            return behaviour(workload, &spec.get("behavior"));
+        }
+    };
+    let place = notes.place(object);
+    notes.leave_out(format!("{idle} ({place}); it stays at {fewest}"));
+    Ok(())
+}
+
+fn behaviour(workload: &mut Workload, block: &Node) -> Result<(), Error> {
+    let (up, down) = (block.get("scaleUp"), block.get("scaleDown.stabilizationWindowSeconds"));
+    if let Some(seconds) = workload.notes.count(&down, OTHER)? {
+        workload.set("autoscale.cool_down", format!("{seconds}s"), "scaleDown.stabilizationWindowSeconds", &down);
+    }
+    let notes = &mut workload.notes;
+    notes.cannot_model(block, "scaleDown.policies scaleUp.tolerance scaleDown.tolerance");
+    // Each policy as so much in the longest of their periods, at which the model then decides.
+    let mut policies = Vec::new();
+    for own in up.get("policies").items().iter().take(10) {
+        let period = notes.number(&own.get("periodSeconds"), OTHER)?.unwrap_or(15.0).max(15.0);
+        policies.push((
+            own.word("type").as_deref() == Some("Pods"),
+            notes.number(&own.get("value"), OTHER)?.unwrap_or(1.0),
+            period,
+        ));
+    }
+    if up.word("selectPolicy").as_deref() == Some("Min") && policies.len() > 1 {
+        notes.name_if_there("selectPolicy: Min; the first policy is used", &up.get("selectPolicy"));
+        policies.truncate(1);
+    }
+    let every = policies.iter().map(|own| own.2).fold(15.0, f64::max);
+    let most = |is_pods: bool| {
+        policies.iter().filter(|own| own.0 == is_pods).map(|own| own.1 * every / own.2).fold(0.0, f64::max)
+    };
+    let (pods, percent) = if policies.is_empty() { (4.0, 100.0) } else { (most(true).floor(), most(false)) };
+    let wait = notes.count(&up.get("stabilizationWindowSeconds"), OTHER)?.filter(|&own| own > 0);
+    workload.values.extend([
+        ("autoscale.every", format!("{every}s")),
+        ("autoscale.scale_up.instances", if percent == 0.0 { pods.max(1.0) } else { pods }.to_string()),
+        ("autoscale.scale_up.share", format!("{percent}%")),
+    ]);
+    workload.values.extend(wait.map(|wait| ("autoscale.delay", format!("{}s", 60 + wait))));
+    Ok(())
+}

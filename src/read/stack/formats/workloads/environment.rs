@@ -1,0 +1,85 @@
+//! A container's variables, with those that come from ConfigMaps. One that comes from a Secret has no value here.
+
+use indexmap::{IndexMap, IndexSet};
+
+use crate::read::stack::{
+    formats::{
+        kubernetes::{ByName, Name},
+        tree::Node,
+    },
+    hosts,
+};
+
+/// The most variables of one ConfigMap that are looked at, so that one which all workloads share costs each little.
+const MOST: usize = 500;
+
+pub(in crate::read::stack::formats) struct Environment(pub IndexMap<String, Node>);
+
+impl Environment {
+    pub(in crate::read::stack::formats) fn of(
+        container: &Node,
+        pod: &Node,
+        object: &Node,
+        maps: &ByName<&Node>,
+    ) -> Self {
+        let data = |reference: &Node| {
+            maps.get(&Name::in_reference(reference, object)).map(|own| own.get("data")).unwrap_or_default()
+        };
+        let mut all = IndexMap::new();
+        for source in container.get("envFrom").items().iter().filter(|own| own.has("configMapRef")) {
+            let (prefix, data) = (source.word("prefix").unwrap_or_default(), data(&source.get("configMapRef")));
+            all.extend(data.entries().iter().take(MOST).map(|(key, value)| (format!("{prefix}{key}"), value.clone())));
+        }
+        for variable in container.get("env").items() {
+            let (reference, field) =
+                (variable.get("valueFrom.configMapKeyRef"), variable.word("valueFrom.fieldRef.fieldPath"));
+            let label = field.as_deref().and_then(|own| own.strip_prefix("metadata.labels['")?.strip_suffix("']"));
+            let from_map = reference.word("key").map(|key| data(&reference).key(&key));
+            let value =
+                label.map(|key| pod.get("metadata.labels").key(key)).or(from_map).unwrap_or(variable.get("value"));
+            all.insert(variable.word("name").unwrap_or_default().to_string(), value);
+        }
+        Self(all)
+    }
+
+    /// With each `$(NAME)` as that variable's value.
+    fn expanded(&self, text: &str) -> String {
+        let mut parts = text.split("$(").take(20);
+        let value = |name: &str| self.0.get(name).and_then(Node::text).filter(|own| own.len() < 256).unwrap_or("?");
+        let first = parts.next().unwrap_or_default().to_owned();
+        parts.filter_map(|part| part.split_once(')')).fold(first, |all, (name, rest)| all + value(name) + rest)
+    }
+
+    /// The name under which it sends its spans.
+    pub(super) fn service_name(&self) -> Option<String> {
+        let text = |key: &str| self.0.get(key)?.text().map(|own| self.expanded(own));
+        let among =
+            |all: String| all.split(',').find_map(|own| Some(own.trim().strip_prefix("service.name=")?.to_owned()));
+        text("OTEL_SERVICE_NAME").or(text("OTEL_RESOURCE_ATTRIBUTES").and_then(among)).or(text("JAEGER_SERVICE_NAME"))
+    }
+
+    /// What may be the hosts that it calls. Only those that turn out to be a Service's are ever shown.
+    pub(super) fn addresses(&self, container: &Node) -> Vec<String> {
+        let is_address = |key: &str| {
+            ["ADDR", "HOST", "URL", "URI", "ENDPOINT", "SERVER"].iter().any(|own| key.to_uppercase().contains(own))
+        };
+        let is_telemetry =
+            |key: &str| ["OTEL", "JAEGER", "ZIPKIN", "COLLECTOR"].iter().any(|own| key.to_uppercase().contains(own));
+        let (command, arguments) = (container.get("command"), container.get("args"));
+        let flags = command.items().iter().chain(arguments.items()).filter_map(|own| own.text()?.split_once('='));
+        let named = self.0.iter().filter_map(|(key, value)| Some((key.as_str(), value.text()?))).chain(flags);
+        let wanted = named.filter(|&(key, value)| !is_telemetry(key) && (is_address(key) || value.contains(':')));
+        let host = |(_, value): (&str, &str)| Some(hosts::short(hosts::in_url(&self.expanded(value))?.0).to_owned());
+        IndexSet::<String>::from_iter(wanted.filter_map(host).filter(|own| hosts::is_name(own))).into_iter().collect()
+    }
+}
+
+/// Those that a pod mounts.
+pub(in crate::read::stack::formats) fn config_maps(pod: &Node, object: &Node) -> Vec<Name> {
+    let mut found = Vec::new();
+    pod.get("spec.volumes").walk(&mut |own| {
+        found.extend(own.has("configMap.name").then(|| Name::in_reference(&own.get("configMap"), object)));
+        false
+    });
+    found
+}

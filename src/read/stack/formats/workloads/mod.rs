@@ -1,0 +1,201 @@
+//! Deployments and their like, with the Services that select them and the ConfigMaps that they use.
+
+mod autoscaler;
+mod container;
+mod environment;
+
+use std::{collections::HashMap, rc::Rc};
+
+pub(super) use environment::{Environment, config_maps};
+
+use super::{
+    fields::OTHER,
+    kubernetes::{ByName, Name, SCALERS, WORKLOADS, of_kind},
+    source::Source,
+    tree::Node,
+};
+use crate::{
+    Error,
+    model::System,
+    read::stack::{Basis, Deployment, Policy, Workload},
+};
+
+/// What the readers of a program's own files need to know of the workloads.
+pub(super) struct Programs {
+    /// Each workload's address, with its variables.
+    pub environments: Vec<(String, Environment)>,
+    users: ByName<String>,
+}
+
+impl Programs {
+    /// The workloads that use a ConfigMap.
+    pub fn using(&self, map: &Name) -> Vec<String> {
+        self.users.all(map).to_vec()
+    }
+}
+
+/// The objects that a workload is looked up in.
+struct Cluster<'a> {
+    /// Services by one label that they select.
+    services: HashMap<(Rc<str>, Rc<str>), Vec<&'a Node>>,
+    scalers: ByName<&'a Node>,
+    maps: ByName<&'a Node>,
+    namespaces: HashMap<Rc<str>, &'a Node>,
+    limits: Vec<&'a Node>,
+    /// For a host whose routes all name subsets, the labels of each.
+    routed: ByName<Node>,
+}
+
+const NAMING_LABELS: [&str; 3] = ["service.istio.io/canonical-name", "app.kubernetes.io/name", "app"];
+const OVERLAYS: &str = "patches patchesStrategicMerge patchesJson6902 replicas replacements components";
+
+pub(super) fn read(all: &Source) -> (Deployment, Programs) {
+    let (cluster, mut found) = (Cluster::new(&all.documents), Deployment::default());
+    let (mut environments, mut users) = (Vec::new(), Vec::new());
+    for object in all.documents.iter().filter(|own| own.word("kind").is_some_and(|kind| WORKLOADS.contains(&&*kind))) {
+        let (name, kind) = (Name::of(object), object.word("kind").unwrap_or_default());
+        if !object.has("metadata.name") {
+            continue;
+        }
+        let notes = Policy::at(System::Kubernetes, format!("{kind} {}", name.name), object, &*name.name);
+        let mut workload = Workload { namespace: name.namespace.as_deref().map(Into::into), ..Workload::new(notes) };
+        let (pod, main) = (object.get("spec.template"), container::main(&object.get("spec.template")));
+        let environment = Environment::of(&main, &pod, object, &cluster.maps);
+        cluster.name(&mut workload, object, &environment);
+        workload.addresses = environment.addresses(&main);
+        workload.notes.fault = cluster.read(&mut workload, object, &main).err();
+        users.extend(config_maps(&pod, object).into_iter().map(|map| (map, name.address())));
+        environments.push((name.address(), environment));
+        found.workloads.push(workload);
+    }
+    for broken in &all.broken {
+        let place = Node::at(
+            &broken.fault.file().unwrap_or_default().into(),
+            broken.fault.location().map_or(0, |at| at.line()),
+        );
+        let mut own = Vec::from_iter(found.workloads.iter_mut().filter(|own| own.name() == broken.name));
+        own.iter_mut().for_each(|own| own.notes.fault = Some(broken.fault.clone()));
+        if own.is_empty() {
+            let notes = Policy::at(System::Kubernetes, &broken.name, &place, &broken.name);
+            found.workloads.push(Workload::new(Policy { fault: Some(broken.fault.clone()), ..notes }));
+        }
+    }
+    let is_istios = |own: &Node| own.word("apiVersion").is_some_and(|version| version.contains("istio.io/"));
+    found.has_mesh = all.documents.iter().any(|own| is_istios(own) || own.has("defaultHttpRetryPolicy"));
+    for own in all
+        .documents
+        .iter()
+        .filter(|own| own.file.contains("kustomization.") && OVERLAYS.split(' ').any(|key| own.has(key)))
+    {
+        found
+            .doubts
+            .push(format!("{} changes the manifests; give what `kustomize build` prints in their place", own.file));
+    }
+    (found, Programs { environments, users: users.into_iter().collect() })
+}
+
+impl Workload {
+    /// `key` is what the file calls the field, and `place` is where that is or would be.
+    pub(super) fn set(&mut self, field: &'static str, value: impl ToString, key: &'static str, place: &Node) {
+        self.notes.note_place(field, key, place);
+        self.values.push((field, value.to_string()));
+    }
+}
+
+/// Whether the labels have all that the selector asks for.
+fn selects(selector: &Node, labels: &Node) -> bool {
+    selector
+        .entries()
+        .iter()
+        .all(|(key, value)| labels.entries().iter().any(|own| own.0 == *key && own.1.text() == value.text()))
+}
+
+impl<'a> Cluster<'a> {
+    fn new(documents: &'a [Node]) -> Self {
+        let mut services = HashMap::<_, Vec<_>>::new();
+        for service in of_kind(documents, "Service") {
+            // The label that the fewest share is not known, so it is the last, which is seldom the chart's.
+            let label = service
+                .get("spec.selector")
+                .entries()
+                .last()
+                .map(|(key, own)| (key.clone(), own.text().unwrap_or_default().into()));
+            label.into_iter().for_each(|label| services.entry(label).or_default().push(service));
+        }
+        let scalers = SCALERS.into_iter().flat_map(|kind| of_kind(documents, kind));
+        Self {
+            services,
+            scalers: scalers.map(|own| (Name::in_reference(&own.get("spec.scaleTargetRef"), own), own)).collect(),
+            maps: of_kind(documents, "ConfigMap").map(|own| (Name::of(own), own)).collect(),
+            namespaces: of_kind(documents, "Namespace").map(|own| (Name::of(own).name, own)).collect(),
+            limits: of_kind(documents, "LimitRange").collect(),
+            routed: super::istio::routed_subsets(documents),
+        }
+    }
+
+    fn name(&self, workload: &mut Workload, object: &Node, environment: &Environment) {
+        let (labels, namespace) = (object.get("spec.template.metadata.labels"), Name::of(object).namespace);
+        workload.names.extend(environment.service_name().map(|name| (Basis::Telemetry, name)));
+        let by_label = |(key, own): &(Rc<str>, Node)| self.services.get(&(key.clone(), own.text()?.into()));
+        let mut reached = Vec::new();
+        for service in labels.entries().iter().filter_map(by_label).flatten() {
+            let name = Name::of(service);
+            let is_near = name.namespace.as_ref().zip(namespace.as_ref()).is_none_or(|(own, other)| own == other);
+            if is_near && selects(&service.get("spec.selector"), &labels) {
+                workload.names.push((Basis::Selector, name.name.to_string()));
+                let routes = self.routed.all(&name);
+
+                reached.push(routes.is_empty() || routes.iter().any(|subset| selects(subset, &labels)));
+            }
+        }
+        if !reached.is_empty() && !reached.contains(&true) {
+            workload.is_idle = true;
+            workload.notes.warn("The mesh sends its Service's requests to other versions, so it adds no capacity.");
+        }
+        workload
+            .names
+            .extend(NAMING_LABELS.iter().filter_map(|key| Some((Basis::Label, labels.key(key).text()?.to_owned()))));
+    }
+
+    fn read(&self, workload: &mut Workload, object: &Node, main: &Node) -> Result<(), Error> {
+        object.unambiguous()?;
+        let (name, kind, pod) =
+            (Name::of(object), object.word("kind").unwrap_or_default(), object.get("spec.template"));
+        let notes = &mut workload.notes;
+        notes.text(&object.get("metadata.name"), OTHER)?;
+        let replicas = notes.count(&object.get("spec.replicas"), OTHER)?;
+        match &*kind {
+            "DaemonSet" => notes.leave_out("how many nodes there are; one is assumed"),
+            "StatefulSet" if replicas > Some(1) => {
+                notes.leave_out("whether every replica takes requests, as is assumed")
+            }
+            _ => {}
+        }
+        let is_near = |own: &&&Node| {
+            Name::of(own).namespace.zip(name.namespace.as_ref()).is_none_or(|(own, other)| own == *other)
+        };
+        let limits = self.limits.iter().find(is_near).map(|own| own.get("spec.limits")).unwrap_or_default();
+        let usual = limits.items().iter().find(|own| own.word("type").as_deref() == Some("Container"));
+        let request = container::read(workload, main, &pod, &usual.cloned().unwrap_or_default())?;
+        let is_for_it = |own: &&Node| own.word("spec.scaleTargetRef.kind").is_none_or(|own| own == kind);
+        let scalers = Vec::from_iter(self.scalers.all(&name).iter().copied().filter(is_for_it));
+        if scalers.is_empty() {
+            workload.set("instances", replicas.unwrap_or(1), "replicas", &object.get("spec.replicas"));
+        } else {
+            autoscaler::read(workload, &scalers, request)?;
+        }
+        if replicas == Some(0) && scalers.is_empty() {
+            workload.is_idle = true;
+            workload.notes.warn("It is scaled to zero.");
+        }
+        let setting = |key: &str| pod.get("metadata.labels").key(key).or(pod.get("metadata.annotations").key(key));
+        let labels = name.namespace.and_then(|own| self.namespaces.get(&own)).map(|own| own.get("metadata.labels"));
+        let of_namespace = labels
+            .and_then(|own| own.key("istio-injection").or(own.key("istio.io/rev")).text().map(|own| own != "disabled"));
+        let is_injected =
+            pod.get("spec.containers").items().iter().any(|own| own.word("name").as_deref() == Some("istio-proxy"));
+        let written = setting("sidecar.istio.io/inject").or(setting("istio.io/rev")).text().map(|own| own != "false");
+        workload.is_meshed = is_injected.then_some(true).or(written).or(of_namespace);
+        Ok(())
+    }
+}

@@ -1,0 +1,226 @@
+//! What distributed traces show of a system. It knows no model.
+//!
+//! Files become [`Spans`], which are linked, gathered into requests, and added up by endpoint.
+
+mod callees;
+mod calls;
+mod endpoints;
+mod formats;
+mod links;
+mod nodes;
+mod peers;
+mod queueing;
+mod requests;
+mod spans;
+mod summary;
+mod tags;
+mod waits;
+
+use std::collections::HashMap;
+
+pub(crate) use formats::has_spans;
+use indexmap::{IndexMap, IndexSet};
+use requests::{Arrival, Request};
+pub(crate) use spans::Spans;
+use spans::{Kind, Name};
+
+#[derive(Default)]
+pub(crate) struct Traces {
+    pub spans: usize,
+    pub traces: usize,
+    /// The seconds in which that many traces start, and the share of the requests that they say was traced.
+    pub window: f64,
+    pub sampled: Option<f64>,
+    /// Callers before callees.
+    pub services: IndexMap<String, Seen>,
+    /// By caller and callee.
+    pub links: IndexMap<[String; 2], Link>,
+    pub entries: Vec<Entry>,
+    /// Sidecars, each with its application.
+    pub sidecars: Vec<[String; 2]>,
+    pub has_mesh: bool,
+    pub warnings: Vec<String>,
+}
+
+pub(crate) struct Seen {
+    pub role: Role,
+    /// The share of its requests that fail of themselves.
+    pub errors: f64,
+    /// The traces that start inside it, and are no requests.
+    pub jobs: usize,
+    pub endpoints: IndexMap<String, Endpoint>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) enum Role {
+    Service,
+    /// It only takes messages.
+    Consumer,
+    /// A proxy that stands alone.
+    Gateway,
+    /// A database or a cache, known from its callers' spans.
+    Store,
+    /// Any other callee that sends no spans.
+    Silent,
+    /// It only sends requests.
+    Client,
+}
+
+pub(crate) struct Endpoint {
+    pub requests: usize,
+    /// The own time of each request that shows it, in seconds.
+    pub work: Vec<f64>,
+    /// Whether all of those failed, and not for a call of their own, so that their times say little.
+    pub only_failed: bool,
+    pub calls: Vec<Calls>,
+}
+
+pub(crate) struct Calls {
+    pub to: String,
+    pub endpoint: String,
+    /// For each request, without retries.
+    pub count: f64,
+    /// The same for all the calls that start together.
+    pub group: Option<usize>,
+}
+
+pub(crate) struct Link {
+    /// For each request of the caller's.
+    pub count: f64,
+    pub is_parallel: bool,
+    pub is_optional: bool,
+    pub is_awaited: bool,
+    /// Whether the callee sends spans, but none has a parent in this caller.
+    pub is_inferred: bool,
+    /// In seconds.
+    pub round_trip: f64,
+    pub timeout: Option<f64>,
+    pub retries: Option<Retries>,
+}
+
+#[derive(Clone, Copy)]
+pub(crate) struct Retries {
+    /// The most that were seen, and whether a caller gave up after that many.
+    pub attempts: u64,
+    pub is_limit: bool,
+    pub by_proxy: bool,
+    /// The mean seconds before the second attempt.
+    pub backoff: f64,
+    pub has_jitter: bool,
+    pub grows: bool,
+}
+
+/// Requests that no traced request waits for.
+pub(crate) struct Entry {
+    /// The program that sends them, if that is traced.
+    pub from: Option<String>,
+    pub to: String,
+    pub endpoint: String,
+    pub requests: usize,
+    pub is_message: bool,
+    /// The seconds within which nine in ten were answered.
+    pub slow: f64,
+}
+
+/// How to name what is found.
+pub(crate) struct Naming<'a> {
+    /// Whether services have endpoints.
+    pub has_endpoints: bool,
+    /// Whether a store goes by the name of this host, and not by its kind.
+    pub by_host: &'a dyn Fn(&str) -> bool,
+    /// The name that a service has in the model.
+    pub same: &'a dyn Fn(&str) -> String,
+}
+
+impl Spans {
+    pub(crate) fn summarise(mut self, naming: &Naming<'_>) -> Traces {
+        let mut renamed = HashMap::new();
+        for span in &mut self.all {
+            let same = || self.names.of(&(naming.same)(self.names.text(span.service)));
+            span.service = *renamed.entry(span.service).or_insert_with(same);
+        }
+        let sidecars = links::merge_sidecars(&mut self);
+        let links = links::link(&mut self);
+        let mut traces = Traces { sidecars, ..self.extent() };
+        traces.warnings.extend((20 * links.orphans > traces.spans).then(|| {
+            let orphans = links.orphans;
+            format!("{orphans} spans have a parent that is not in the files, so some calls may be missing")
+        }));
+        let (mut requests, mut roles) = (requests::gather(&self, &links), self.roles());
+        drop((links, std::mem::take(&mut self.all)));
+        let stores = callees::name(&mut self, &mut requests, naming.by_host, naming.same);
+        roles.extend(stores.into_iter().map(|store| (store, Role::Store)));
+
+        let order = waits::by_caller(&requests);
+        let sent = Vec::from_iter(order.chunk_by(|&a, &b| requests[a as usize].caller == requests[b as usize].caller));
+        sent.iter().for_each(|own| waits::account(&mut requests, own));
+        let is_kept = self.kept(&requests, &mut traces.warnings);
+        let nodes = nodes::sort(&requests, &is_kept, &self.names, naming.has_endpoints);
+        traces.warnings.extend((nodes.too_deep > 0).then(|| {
+            format!("{} calls are over {} steps into a loop, and are left out", nodes.too_deep, nodes::DEEPEST)
+        }));
+        summary::Summary { requests: &requests, sent: &sent, nodes: &nodes, names: &self.names, roles: &roles }
+            .add_to(&mut traces);
+        // One that is only probed is there all the same.
+        let mut idle = Vec::from_iter(
+            roles.keys().map(|&own| self.names.text(own)).filter(|own| !traces.services.contains_key(*own)),
+        );
+        idle.sort_unstable();
+        let unused = |name: &str| {
+            (name.to_owned(), Seen { role: Role::Client, errors: 0.0, jobs: 0, endpoints: IndexMap::new() })
+        };
+        traces.services.extend(idle.into_iter().map(unused));
+        traces
+    }
+
+    fn extent(&self) -> Traces {
+        let each = || self.all.chunk_by(|a, b| a.trace == b.trace);
+        let starts = each().filter_map(|trace| trace.iter().filter(|own| own.is_timed).map(|own| own.start).min());
+        let (first, last) = starts.fold((u64::MAX, 0), |(first, last), own| (first.min(own), last.max(own)));
+        let (traces, [roots, requests]) = (each().count(), self.sampled);
+        Traces {
+            spans: self.all.len(),
+            traces,
+            // Between the first and the last there is one gap fewer than there are traces.
+            window: last.saturating_sub(first) as f64 / 1e9 * traces as f64 / (traces as f64 - 1.0).max(1.0),
+            sampled: (roots > 0.0).then(|| roots / requests),
+            has_mesh: self.all.iter().any(|own| own.is_inbound),
+            ..Traces::default()
+        }
+    }
+
+    /// Of the services that send spans.
+    fn roles(&self) -> HashMap<Name, Role> {
+        let mut roles = HashMap::new();
+        for span in &self.all {
+            let role = roles.entry(span.service).or_insert(Role::Gateway);
+            if !span.is_proxy || span.is_inbound || span.kind == Kind::Consumer {
+                *role = Role::Service;
+            }
+        }
+        roles
+    }
+
+    /// Leaves out probes and open streams that call nobody. Neither grows with the load.
+    fn kept(&self, requests: &[Request], warnings: &mut Vec<String>) -> Vec<bool> {
+        let (mut is_kept, mut left_out) = (Vec::<bool>::with_capacity(requests.len()), IndexSet::new());
+        let mut calls = vec![false; requests.len()];
+        requests.iter().filter_map(|own| own.caller).for_each(|caller| calls[caller as usize] = true);
+        for (own, calls) in requests.iter().zip(calls) {
+            let name = self.names.text(own.name);
+            let is_stream =
+                own.took > 5_000_000_000 && ["Stream", "Watch", "Subscribe"].iter().any(|word| name.contains(word));
+            let is_root = matches!(own.arrival, Arrival::Outside | Arrival::Orphan);
+            let is_aside = is_root && !calls && (is_stream || endpoints::is_housekeeping(name));
+            left_out.extend(is_aside.then_some([own.service, own.name]));
+            is_kept.push(!is_aside && (own.has_spans || own.caller.is_some()));
+        }
+        let mut names = Vec::from_iter(left_out.iter().map(|own| own.map(|own| self.names.text(own)).join(" ")));
+        names.sort_unstable();
+        warnings.extend(
+            (!names.is_empty())
+                .then(|| format!("probes and streams are left out: {}", crate::base::error::some_of(&names))),
+        );
+        is_kept
+    }
+}

@@ -1,0 +1,231 @@
+//! The smallest changes that make a model meet its requirements.
+//!
+//! The solver finds the candidates, and the whole check, witness included, has to pass each before it is offered.
+
+mod cost;
+mod dead_ends;
+mod search;
+mod weak_points;
+
+pub use cost::Cost;
+use rayon::prelude::*;
+use search::Search;
+pub(crate) use weak_points::clear_weak_points;
+
+use crate::{
+    Model, Setting,
+    base::units::Ratio,
+    model::FindingCode,
+    verdict::{
+        advice::remedies::{self, Change},
+        check::{Checker, Method, Report, Threshold, Verdict, bottleneck, judged, survey},
+    },
+};
+
+/// A fix should still hold when the load is this much higher.
+const MARGIN: f64 = 1.1;
+const MOST_FIXES: usize = 6;
+/// Candidates that may be put to the simulator.
+const MOST_TESTED: usize = 12;
+
+answer! {
+    /// The result of [`fix`].
+    Advice {
+        /// The answer in a sentence.
+        headline: String => &str,
+        /// Whether the model passes as it is, so that there was nothing to search for.
+        already_passes: bool,
+        /// Whether it is known if the model passes. If not, finding no fix does not mean that there is none.
+        is_judged: bool,
+        /// How much more load every fix also passes at: 10%, or nothing if no change could do that.
+        margin: Ratio,
+        /// The cheapest first.
+        fixes: Vec<Fix> => &[Fix],
+        /// Popular remedies that were tried and do not help here.
+        dead_ends: Vec<DeadEnd> => &[DeadEnd],
+    } keys by hand
+}
+
+keys!(Advice, |advice| {
+    summary: advice.headline(),
+    already_passes: advice.already_passes(),
+    margin: advice.margin(),
+    fixes: advice.fixes(),
+    would_not_help: advice.dead_ends(),
+});
+
+answer! {
+    /// One change, or several together, with which the model passes.
+    Fix {
+        /// What to do, in the imperative.
+        action: String => &str,
+        /// The same, as values for the model.
+        settings: Vec<Setting> => &[Setting],
+        /// What it costs on an ordinary day.
+        cost: Cost,
+        /// The exit load with the change. `None` if no load is too much.
+        exit: Option<Threshold>,
+        /// Whether the simulator bore it out. False if the model is too large for that; one that it refutes is not offered.
+        confirmed: bool,
+        /// What it leaves wrong, in a sentence.
+        remaining: Option<String> => Option<&str>,
+        /// The same in the words of the configuration files that the model's calls point at.
+        in_source: Vec<String> => &[String],
+    } keys by hand
+}
+
+keys!(Fix, |fix| {
+    action: fix.action(),
+    cost: fix.cost.points(),
+    success_lost: fix.cost.success_lost(),
+    latency_added: fix.cost.latency_added(),
+    workers_added: fix.cost.workers_added(),
+    exit_load: fix.exit.map(|exit| exit.load()),
+    timeout_added: fix.cost.timeout_added(),
+    remaining: fix.remaining(),
+    confirmed: fix.confirmed(),
+    in_source: fix.in_source(),
+    set: Setting::by_path(&fix.settings),
+});
+
+answer! {
+    /// A popular remedy that would not help this model.
+    DeadEnd {
+        /// The remedy, such as "Backoff alone".
+        name: String => &str,
+        /// Why it does not help, and what it does to the exit load.
+        reason: String => &str,
+        /// The values that were tried.
+        settings: Vec<Setting> => &[Setting],
+    } keys by hand
+}
+
+keys!(DeadEnd, |end| {
+    name: end.name(),
+    reason: end.reason(),
+    set: Setting::by_path(&end.settings),
+});
+
+/// Searches changes with which the model meets its requirements or, with none, is stable: singly, in pairs and, in a
+/// large system, one for each weak point.
+///
+/// ```
+/// use tipover::Model;
+///
+/// let model = Model::from_ron(include_str!("../../../models/exhausted-pool.ron"))?;
+/// let advice = tipover::fix::fix(&model);
+/// let mended = model.with_settings(advice.fixes()[0].settings())?;
+/// assert_eq!(tipover::check(&mended).passes(), Some(true));
+/// # Ok::<(), tipover::Error>(())
+/// ```
+pub fn fix(model: &Model) -> Advice {
+    let found = survey(model);
+    let solved = Checker::new(model).without_witness().report(found.clone());
+    // A failure needs no witness to be worth fixing, but a pass does to be believed.
+    let report = if solved.passes() == Some(true) { Checker::new(model).report(found) } else { solved };
+    fix_checked(model, &report)
+}
+
+/// The same for a model that has been checked.
+pub(crate) fn fix_checked(model: &Model, report: &Report) -> Advice {
+    let found = report.found();
+    let mut advice = Advice {
+        headline: format!("Nothing to fix. {}", report.headline()),
+        already_passes: report.passes() == Some(true),
+        is_judged: report.passes().is_some(),
+        margin: Ratio::default(),
+        fixes: Vec::new(),
+        dead_ends: Vec::new(),
+    };
+    if advice.already_passes {
+        return advice;
+    }
+    let (services, weak) = (model.graph().order.len(), found.weak_points.len());
+    let is_large = weak > 2 || (weak > 0 && services > if found.method == Method::Solver { 16 } else { 4 });
+    let remedies = match found.weak_points.first().filter(|_| is_large) {
+        Some(weakest) => remedies::popular_at(model, &found.idle, weakest.service),
+        None => remedies::all(model, found, bottleneck(model, found)),
+    };
+    // If the effort ran out for the model, it would for each change too.
+    let is_hopeless = found.method == Method::Simulation && !found.doubts.is_empty();
+    for margin in [MARGIN, 1.0].into_iter().filter(|_| !is_hopeless) {
+        if !is_large {
+            advice.fixes = tested(model, Search { model, margin }.changes(&remedies));
+        }
+        if advice.fixes.is_empty() && (is_large || weak > 1) {
+            advice.fixes =
+                tested(model, weak_points::changes(model, margin).iter().map(|set| set.iter().collect()).collect());
+        }
+        if !advice.fixes.is_empty() {
+            advice.margin = Ratio::computed(((margin - 1.0) * 1e9).round() / 1e9);
+            break;
+        }
+    }
+    if !is_hopeless {
+        advice.dead_ends = dead_ends::among(model, report, &remedies);
+    }
+    advice.headline = match advice.fixes.first() {
+        Some(best) => format!("The cheapest fix is to {}.", best.action),
+        None if report.passes().is_none() => {
+            format!("It could not be judged, and nor could any change. {}", report.headline())
+        }
+        None => format!("No changes that were tried make it pass. {}", report.shortfall()),
+    };
+    advice
+}
+
+/// The cheapest changes that pass the whole check.
+fn tested(model: &Model, changes: Vec<Vec<&Change>>) -> Vec<Fix> {
+    let priced = |changes: &Vec<&Change>| {
+        let settings: Vec<Setting> = changes.iter().flat_map(|change| change.settings.clone()).collect();
+        let action = changes.iter().map(|change| change.action.as_str()).collect::<Vec<_>>().join(", and ");
+        let changed = model.with_settings(&settings).ok()?;
+        let in_source = settings.iter().filter_map(|setting| changed.in_source_terms(setting)).collect();
+        let cost = Cost::of(model, &changed);
+        Some((Fix { action, settings, cost, exit: None, confirmed: false, remaining: None, in_source }, changed))
+    };
+    let mut candidates: Vec<_> = changes.par_iter().filter_map(priced).collect();
+    // Differences under a tenth of a point are the solver's rounding, and then the fewer settings the better.
+    candidates.sort_by_key(|(fix, _)| ((fix.cost.points() * 10.0).round() as u64, fix.settings.len()));
+    let mut fixes: Vec<Fix> = Vec::new();
+    let mut offered: Vec<&[Setting]> = Vec::new();
+    let mut distinct = candidates
+        .iter()
+        .filter(|(fix, _)| {
+            // A change with something added to it is no news.
+            let is_new = !offered.iter().any(|earlier| {
+                earlier.iter().all(|setting| fix.settings.iter().any(|other| other.path() == setting.path()))
+            });
+            offered.extend(is_new.then_some(&fix.settings[..]));
+            is_new
+        })
+        .take(MOST_TESTED);
+    while fixes.len() < MOST_FIXES {
+        let batch: Vec<_> = distinct.by_ref().take(MOST_FIXES - fixes.len()).collect();
+        if batch.is_empty() {
+            break;
+        }
+        fixes.par_extend(batch.into_par_iter().filter_map(|(fix, changed)| {
+            let report = judged(changed);
+            let confirmed = report.witness().is_some_and(|witness| witness.confirmed());
+            (report.passes() == Some(true)).then(|| Fix {
+                exit: report.exit(),
+                confirmed,
+                remaining: remaining(&report),
+                ..fix.clone()
+            })
+        }));
+    }
+    fixes
+}
+
+/// What a model that passes still has wrong with it.
+fn remaining(report: &Report) -> Option<String> {
+    let unbounded = report.findings().iter().any(|finding| finding.code() == FindingCode::UnboundedQueue);
+    match report.verdict() {
+        Verdict::Stable => {
+            unbounded.then(|| "A queue still has no limit, so a long outage takes long to work off.".to_owned())
+        }
+        verdict => Some(format!("It then meets the requirements, but is still {verdict}.")),
+    }
+}

@@ -1,0 +1,61 @@
+//! Queues that hold no more than their callers wait for.
+
+use super::Draft;
+use crate::{
+    Count, Rate, Seconds,
+    engines::{fixed_point::nominal, formula::erlang::Occupancy},
+    model::{Order, or_never},
+    verdict::reduce::Bounds,
+};
+
+pub(super) fn limit(draft: &mut Draft<'_>) {
+    let model = draft.model.clone();
+    let (idle, bounds) = (nominal(&model), Bounds::new(&model));
+    for (index, seen) in
+        idle.services.iter().enumerate().filter(|(own, seen)| seen.attempts > 0.0 && bounds.is_steady[*own])
+    {
+        let (spec, serves) = (model.service(index), seen.capacity / model.service(index).instances.as_f64());
+        let probes = spec.load_probes().map(|own| own.timeout.as_secs()).fold(f64::INFINITY, f64::min);
+        let patience = bounds.patience[index].min(probes);
+        let (now, slack) =
+            (spec.queue.limit.map_or(f64::INFINITY, Count::as_f64), patience - seen.response.min(patience / 2.0));
+        let is_guarded = spec.queue.order != Order::Fifo
+            || or_never(spec.queue.max_wait) < slack
+            || spec.admission.concurrency.is_some();
+        if now <= 0.7 * slack * serves
+            || is_guarded
+            || spec.consumer.is_some()
+            || seen.hold < 1e-9
+            || patience.is_infinite()
+        {
+            continue;
+        }
+        // Chance alone must not fill it. Work that varies, and calls that come together, make it longer.
+        let together = model.calls_to(index).filter(|own| own.parallel).map(|own| own.count.get()).fold(1.0, f64::max);
+        let variability = ((together + spec.work.variation()) / 2.0).max(1.0);
+        let is_enough = |&places: &f64| {
+            Occupancy::new(spec.workers.as_f64(), places / variability, seen.offered().min(0.95).ln()).full < 1e-7
+        };
+        let fitting = (0.4 * slack * serves).floor().max(1.0);
+        let places = std::iter::successors(Some(fitting), |own| Some((own * 1.2).ceil()))
+            .take(60)
+            .find(is_enough)
+            .unwrap_or(now);
+        let (who, wait) = (
+            if probes < bounds.patience[index] { "its probe" } else { "a caller" },
+            Seconds::computed(places / serves),
+        );
+        let reason = format!(
+            "A full queue then takes {wait} at {}, and {who} waits {}.",
+            Rate::computed(serves),
+            Seconds::computed(patience)
+        );
+        if places < now {
+            draft.set(
+                &format!("{}.queue.limit", model.service_path(index)),
+                crate::verdict::lab::tidy(places).floor(),
+                &reason,
+            );
+        }
+    }
+}

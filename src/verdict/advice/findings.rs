@@ -1,0 +1,82 @@
+//! Settings that invite trouble. Each rule shows its arithmetic and says what to change.
+
+use super::{
+    facts::{Facts, Rule::*},
+    mechanisms::rule,
+    places::{CallAt, Flaw, Place, ServiceAt},
+};
+use crate::{
+    engines::survey::Survey,
+    model::{FindingCode, Model},
+};
+
+answer! {
+    /// A setting that invites trouble, whatever the verdict.
+    Finding {
+        /// What kind of trouble it is.
+        code: FindingCode,
+        /// The parameter path of the setting.
+        path: String => &str,
+        /// What is wrong, with the arithmetic.
+        message: String => &str,
+        /// What to change.
+        advice: String => &str,
+        /// The file that has the setting, if the model takes it from one.
+        file: Option<String> => Option<&str>,
+        /// Its line there, or that of the part in which it would be.
+        line: Option<usize>,
+        /// What that file calls it.
+        key: Option<String> => Option<&str>,
+        /// The reason, if the model accepts it.
+        accepted: Option<String> => Option<&str>,
+    }
+}
+
+impl Finding {
+    /// With its line in the model's own file, if it has none in a source.
+    pub(crate) fn placed_in(&self, model: &Model) -> Self {
+        let (file, line) = model.place_of(&self.path).unzip();
+        Self { file, line, ..self.clone() }
+    }
+}
+
+/// The weak points and their calls by which findings are ranked.
+const MOST_PLACES: usize = 200;
+
+/// The gravest kind first, and in each those at the weakest of the `weak` services. Each with whether it is at any.
+pub(crate) fn all(model: &Model, survey: &Survey, weak: impl Iterator<Item = usize>) -> Vec<(Finding, bool)> {
+    let (facts, graph) = (&Facts::new(model, survey), model.graph());
+    let flaws = |code: FindingCode| -> Vec<Flaw> {
+        // A timeout that the work cannot meet fails at any load, so even a quiet system hears of it.
+        let matters = |at: &ServiceAt<'_>| {
+            facts.is_busy(at.index) || code == FindingCode::TimeoutTooShort && !survey.idle.healthy
+        };
+        let services = (0..graph.order.len()).map(|index| ServiceAt::new(model, index)).filter(matters);
+        let calls = (0..graph.sites.len()).map(|index| CallAt::new(model, index)).filter(|call| matters(&call.callee));
+        match rule(code) {
+            AtService(rule) => services.map(|service| rule(facts, service)).collect(),
+            AtCall(rule) => calls.map(|call| rule(facts, call)).collect(),
+            InWhole(rule) => rule(facts),
+        }
+    };
+    let found = FindingCode::all().flat_map(|code| {
+        flaws(code).into_iter().flatten().map(move |[path, message, advice]| {
+            let source = model.source_of(&path).filter(|(origin, field)| !origin.file_and_line(field).0.is_empty());
+            let (file, line) = source.map(|(origin, field)| origin.file_and_line(field)).unzip();
+            let key = source.and_then(|(origin, field)| crate::read::stack::own_key(origin, field));
+            let accepted =
+                model.parts().accept.iter().find(|own| own.covers(code, &path)).map(|own| own.reason.clone());
+            Finding { code, accepted, file: file.map(Into::into), line, key, path, message, advice }
+        })
+    });
+    let places = weak
+        .map(|own| ServiceAt::new(model, own))
+        .flat_map(|own| own.incoming().map(|call| call.path()).chain([own.path()]));
+    let places: Vec<String> = places.take(MOST_PLACES).map(|path| path + ".").collect();
+    // A service's path is the start of those of its own calls too, which are about its callees.
+    let is_at = |path: &str, place: &str| path.strip_prefix(place).is_some_and(|field| !field.starts_with("calls."));
+    let mut ranked: Vec<_> =
+        found.map(|finding| (places.iter().position(|place| is_at(&finding.path, place)), finding)).collect();
+    ranked.sort_by_key(|(rank, finding)| (finding.code as usize, rank.unwrap_or(usize::MAX)));
+    ranked.into_iter().map(|(rank, finding)| (finding, rank.is_some())).collect()
+}

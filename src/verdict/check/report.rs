@@ -1,0 +1,411 @@
+//! Everything that a check finds out.
+
+use std::sync::Arc;
+
+use super::{
+    Assessment, Blast, Finding, LoopStep, Margin, Method, RequirementResult, Sensitivity, SolverOpinion, Verdict,
+    Witness, culprit, headline, requirements::all_hold, sensitivity::Weighed,
+};
+use crate::{
+    base::{
+        error::counted,
+        units::{Factor, Probability, Rate, Ratio, Seconds},
+    },
+    engines::survey::{Caveat, CaveatKind, Caveats, EquilibriumKind, Interval, Snapshot},
+    model::{Accepted, Model},
+    verdict::advice::findings,
+};
+
+answer! {
+    /// The result of a [`check`](crate::check()).
+    Report {
+        name: Option<String>,
+        /// The one-word answer.
+        pub(super) verdict: Verdict,
+        /// How the verdict and the thresholds were found.
+        pub(super) method: Method,
+        /// The answer in one sentence.
+        pub(super) headline: String => &str,
+        /// The requests a second of all clients together.
+        pub(super) load: Rate,
+        /// The highest load at and below which only healthy states exist. `None` if no load is too much; zero if broken.
+        pub(super) exit: Option<Threshold>,
+        /// The highest load at which a healthy state exists. `None` if no load is too much; zero if broken.
+        pub(super) tip: Option<Threshold>,
+        /// The service whose capacity runs out. `None` if no service gets any load.
+        pub(super) bottleneck: Option<String> => Option<&str>,
+        /// Every service that can keep the system down by itself at this load, the lowest exit load first.
+        pub(super) weak_points: Vec<WeakPoint> => &[WeakPoint],
+        /// How each service was judged, in the order of the model.
+        pub(super) coverage: Vec<Coverage> => &[Coverage],
+        /// By falling success.
+        pub(super) equilibria: Vec<Equilibrium> => &[Equilibrium],
+        /// What keeps the system down in its worst state. Empty if it has no bad state at this load.
+        pub(super) sustaining_loop: Vec<LoopStep> => &[LoopStep],
+        /// Settings that invite trouble, the gravest first. They do not change the verdict.
+        pub(super) findings: Vec<Finding> => &[Finding],
+        // For each finding.
+        at_weak_points: Vec<bool>,
+        /// One result for each entry of the model's `require` list.
+        pub(super) requirements: Vec<RequirementResult> => &[RequirementResult],
+        pub(super) caveats: Caveats,
+        /// The slowest recovery from a bad minute, if that was simulated.
+        pub(super) bad_minute: Option<BadMinute> => Option<&BadMinute>,
+        /// The two or three guesses with which the verdict is likeliest to change.
+        pub(super) hangs_on: Vec<Sensitivity> => &[Sensitivity],
+        /// The findings that the model accepts, which are not among the others.
+        pub(super) accepted: Vec<Finding> => &[Finding],
+        /// Up to three numbers that are within 20% of changing the verdict, the nearest first.
+        pub(super) cliffs: Vec<Margin> => &[Margin],
+        /// How far trouble in one cell spreads, if the model has cells.
+        pub(super) blast_radius: Vec<Blast> => &[Blast],
+        /// What the simulator found, unless it was not asked.
+        pub(super) witness: Option<Witness> => Option<&Witness>,
+        /// The solver's second opinion, if the model was simulated and the solver can follow it.
+        pub(super) solver: Option<SolverOpinion> => Option<&SolverOpinion>,
+        found: Found,
+    } keys by hand
+}
+
+/// What a report was made from, so that further studies need not find it again.
+#[derive(Clone)]
+struct Found(Arc<Assessment>);
+
+/// Reports that say the same are equal.
+impl PartialEq for Found {
+    fn eq(&self, _: &Self) -> bool {
+        true
+    }
+}
+
+impl std::fmt::Debug for Found {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.write_str("..")
+    }
+}
+
+keys!(Report, |report| {
+    summary: report.headline(),
+    name: &report.name,
+    verdict: report.verdict(),
+    method: report.method(),
+    load: report.load(),
+    exit_scale: report.exit.map(|exit| exit.scale),
+    tip_scale: report.tip.map(|tip| tip.scale),
+    exit_scale_low: report.exit.map(|exit| exit.scale_low),
+    exit_scale_high: report.exit.and_then(|exit| exit.scale_high),
+    tip_scale_low: report.tip.map(|tip| tip.scale_low),
+    tip_scale_high: report.tip.and_then(|tip| tip.scale_high),
+    exit_is_lower_bound: report.exit.is_some_and(|exit| exit.is_lower_bound),
+    tip_is_lower_bound: report.tip.is_some_and(|tip| tip.is_lower_bound),
+    exit_load: report.exit.map(|exit| exit.load),
+    tip_load: report.tip.map(|tip| tip.load),
+    bad_minute: report.bad_minute(),
+    bottleneck: report.bottleneck(),
+    weak_points: report.weak_points(),
+    requirements: report.requirements(),
+    caveats: report.caveats(),
+    hangs_on: report.hangs_on(),
+    cliffs: report.cliffs(),
+    blast_radius: report.blast_radius(),
+    equilibria: report.equilibria(),
+    loop: report.sustaining_loop(),
+    witness: report.witness(),
+    solver: report.solver(),
+    findings: report.findings(),
+    accepted: report.accepted(),
+    coverage: report.coverage(),
+});
+
+answer! {
+    /// A load at which the system's behaviour changes.
+    #[derive(Copy)]
+    Threshold {
+        /// As a factor on every client's rate, or number of users.
+        scale: Factor,
+        /// In requests a second. For users, the healthy throughput there.
+        load: Rate,
+        /// The low end of the interval that the true factor is in.
+        scale_low: Factor,
+        /// Its high end. `None` if no load that was tried is too much.
+        scale_high: Option<Factor>,
+        /// Whether the true load is this or more: it is far above the model's, or the search was cut short.
+        is_lower_bound: bool,
+        /// Whether the search stopped at a limit.
+        is_cut_short: bool,
+    }
+}
+
+impl Threshold {
+    /// `load` is the requests a second at the estimate.
+    fn new(interval: Interval, load: f64) -> Self {
+        Self {
+            scale: Factor::computed(interval.estimate),
+            load: Rate::computed(load),
+            scale_low: Factor::computed(interval.low),
+            scale_high: interval.high.map(Factor::computed),
+            is_lower_bound: interval.is_lower_bound(),
+            is_cut_short: interval.is_cut_short,
+        }
+    }
+
+    /// Its load to two digits, which is all that either engine has.
+    pub fn rough_load(&self) -> Rate {
+        self.load.roughly()
+    }
+
+    /// The ends of its interval as loads, to two digits.
+    pub fn rough_loads(&self) -> (Rate, Option<Rate>) {
+        let per_scale = if self.scale.get() > 0.0 { self.load.as_per_second() / self.scale.get() } else { 0.0 };
+        let at = |scale: Factor| Rate::computed(per_scale * scale.get()).roughly();
+        (at(self.scale_low), self.scale_high.map(at))
+    }
+
+    /// Whether the model's own load is inside its interval, so that a little chance could change the verdict.
+    pub fn is_at_the_load(&self) -> bool {
+        self.scale_low.get() < 1.0 && self.scale_high.is_some_and(|high| high.get() > 1.0)
+    }
+}
+
+answer! {
+    /// The slowest recovery from one service being ten times slower for a minute.
+    BadMinute {
+        /// That service.
+        service: String => &str,
+        /// The time from the end of that minute until the system is healthy. `None` if it never is.
+        recovery: Option<Seconds>,
+    }
+}
+
+answer! {
+    /// A service that can keep the system down by itself.
+    WeakPoint {
+        /// Its name.
+        service: String => &str,
+        /// The load below which it cannot.
+        exit: Threshold,
+        /// What left it so, if it was found by simulation.
+        trigger: Option<String> => Option<&str>,
+    } keys by hand
+}
+
+keys!(WeakPoint, |weak| {
+    service: weak.service(),
+    exit_load: weak.exit.load,
+    exit_scale: weak.exit.scale,
+    trigger: weak.trigger(),
+});
+
+answer! {
+    /// How one service was judged.
+    Coverage {
+        /// Its name.
+        service: String => &str,
+        /// How it was judged at the model's load.
+        method: Method,
+    }
+}
+
+answer! {
+    /// A state that the whole system can rest in, at the model's load.
+    Equilibrium {
+        /// Whether it attracts, and whether it is healthy.
+        kind: EquilibriumKind,
+        /// The share of all requests that succeed.
+        success: Probability,
+        /// The requests that succeed.
+        goodput: Rate,
+        /// The mean latency of those requests, or `None` if next to none succeed.
+        latency: Option<Seconds>,
+        /// The bottleneck's attempts over what it can serve.
+        utilization: Ratio,
+        /// The bottleneck's attempts over what it would get with no retries.
+        amplification: Factor,
+    }
+}
+
+impl Report {
+    pub(crate) fn new(model: &Model, survey: &Assessment) -> Self {
+        let (verdict, bottleneck) = (Verdict::of(survey), survey.bottleneck(model));
+        let threshold = |found: &Option<crate::engines::survey::Threshold>| match survey.idle.healthy {
+            true => found.as_ref().map(|found| Threshold::new(found.scale, found.load)),
+            false => Some(Threshold::new(Interval::solved(0.0), 0.0)),
+        };
+        // Users wait for their answers, so the load is in proportion to the scale only near the exit.
+        let exit = survey.exit.as_ref().filter(|exit| exit.scale.estimate > 0.0);
+        let per_scale = exit.map_or(survey.normal().requests, |exit| exit.load / exit.scale.estimate);
+        let bad_minute = survey.trials.bad_minute.as_ref().map(|(service, time)| BadMinute {
+            service: service.clone(),
+            recovery: time.is_finite().then(|| Seconds::computed(*time)),
+        });
+        let weak_points = survey.weak_points.iter().map(|weak| WeakPoint {
+            service: model.service_name(weak.service).to_owned(),
+            exit: Threshold::new(weak.exit, weak.exit.estimate * per_scale),
+            trigger: weak.causes.first().map(|cause| cause.describe()),
+        });
+        let covered = |(name, &method): (&str, _)| Coverage { service: name.to_owned(), method };
+        let state = |(kind, state): &(_, _)| Equilibrium::new(*kind, state, bottleneck);
+        let all = findings::all(model, survey, survey.weak_points.iter().map(|weak| weak.service));
+        let (accepted, open): (Vec<_>, Vec<_>) = all.into_iter().partition(|(own, _)| own.accepted().is_some());
+        let (findings, at_weak_points) = open.into_iter().unzip();
+        let is_idle = |own: &&Accepted| accepted.iter().all(|(found, _)| !own.covers(found.code(), found.path()));
+        let idle = model.parts().accept.iter().filter(is_idle).filter_map(|entry| {
+            let place = entry.at.as_deref().unwrap_or("any place");
+            let text = format!("it accepts {} at {place}, where there is no such finding", entry.finding?);
+            Some(Caveat::new(CaveatKind::Note, text))
+        });
+        let assumptions = Vec::from_iter(model.assumptions().into_iter().chain(idle));
+        let mut report = Self {
+            name: model.name().map(str::to_owned),
+            verdict,
+            method: survey.method,
+            weak_points: weak_points.collect(),
+            coverage: model.service_names().zip(&survey.coverage).map(covered).collect(),
+            headline: String::new(),
+            load: Rate::computed(survey.client_rates(model).iter().sum()),
+            exit: threshold(&survey.exit),
+            tip: threshold(&survey.tip),
+            bottleneck: bottleneck.map(|service| model.service_name(service).to_owned()),
+            equilibria: survey.equilibria.iter().map(state).collect(),
+            sustaining_loop: culprit::sustaining_loop(model, survey),
+            findings,
+            at_weak_points,
+            requirements: Vec::new(),
+            hangs_on: Vec::new(),
+            accepted: accepted.into_iter().map(|(own, _)| own).collect(),
+            cliffs: Vec::new(),
+            blast_radius: Vec::new(),
+            witness: None,
+            solver: survey.opinion.clone(),
+            found: Found(Arc::new(survey.clone())),
+            bad_minute,
+            caveats: survey.doubts.iter().chain(&survey.remarks).cloned().chain(assumptions).collect(),
+        };
+        report.headline = headline::sentence(model, survey, &report);
+        report
+    }
+
+    pub(crate) fn found(&self) -> &Assessment {
+        &self.found.0
+    }
+
+    /// Adds what the simulator found. If the two engines cannot both be right, the verdict is unknown.
+    pub(super) fn add_witness(&mut self, witness: Witness) {
+        if let Some(seen) = &witness.contradiction {
+            let first = if self.method == Method::Solver { "the solver" } else { "the search" };
+            let alone = Caveat::new(CaveatKind::Engines, format!("{first} alone says: {}", self.headline));
+            self.caveats = [alone].into_iter().chain(self.caveats.all().iter().cloned()).collect();
+            self.headline = format!("Unknown: {first} says {}, but in a replay {seen}.", self.verdict);
+            self.verdict = Verdict::Unknown;
+        } else if !witness.confirmed() && self.load.as_per_second() > 0.0 {
+            self.headline += " That was not confirmed by a replay.";
+        }
+        self.caveats.extend(witness.skipped.all().iter().cloned());
+        self.witness = Some(witness);
+    }
+
+    /// Adds how the guesses fared. A pass has to hold over their ranges.
+    pub(super) fn add_guesses(&mut self, weighed: Weighed, guesses: usize) {
+        let doubt = match weighed {
+            Weighed::Held => return,
+            Weighed::HangsOn(guesses) => {
+                self.hangs_on = guesses;
+                "not over their ranges"
+            }
+            Weighed::Undecided => {
+                self.caveats.push(Caveat::new(
+                    CaveatKind::Effort,
+                    "some guesses could not be judged at the end of their range",
+                ));
+                "that could not be shown over their ranges"
+            }
+        };
+        if self.verdict == Verdict::Stable && self.passes() == Some(true) {
+            self.verdict = Verdict::Unknown;
+            self.headline = format!(
+                "Unknown: it is stable at {} on {}, but {doubt}.",
+                self.load,
+                counted(guesses, "guessed number")
+            );
+        }
+    }
+
+    /// Adds how the `require` list fared, and says so at once where the verdict alone would mislead.
+    pub(super) fn add_requirements(&mut self, requirements: Vec<RequirementResult>) {
+        self.requirements = requirements;
+        match (self.verdict, self.passes()) {
+            (Verdict::Stable, Some(false)) => {
+                self.headline = format!("{} Otherwise it is stable at {}.", self.shortfall(), self.load)
+            }
+            (Verdict::Stable, _) | (_, None | Some(false)) => {}
+            (_, Some(true)) => self.headline += " It meets its requirements.",
+        }
+    }
+
+    /// What could not be established, the reasons for an unknown verdict first.
+    pub fn caveats(&self) -> &[String] {
+        self.caveats.texts()
+    }
+
+    /// The same, each with its kind.
+    pub fn typed_caveats(&self) -> &[Caveat] {
+        self.caveats.all()
+    }
+
+    /// Whether the model meets its `require` list or, with no list, is stable. `None` if that is not known.
+    pub fn passes(&self) -> Option<bool> {
+        match self.verdict {
+            Verdict::Unknown => None,
+            verdict if self.requirements.is_empty() => Some(verdict == Verdict::Stable),
+            _ => all_hold(self.requirements.iter().map(RequirementResult::holds)),
+        }
+    }
+
+    /// Those of the findings that are at a weak point, or at a call to one.
+    pub fn findings_at_weak_points(&self) -> impl Iterator<Item = &Finding> {
+        self.findings.iter().zip(&self.at_weak_points).filter(|(_, is_at)| **is_at).map(|(finding, _)| finding)
+    }
+}
+
+impl Equilibrium {
+    fn new(kind: EquilibriumKind, state: &Snapshot, bottleneck: Option<usize>) -> Self {
+        let service = bottleneck.map(|service| state.services[service]);
+
+        Self {
+            kind,
+            success: Probability::computed(state.success()),
+            goodput: Rate::computed(state.goodput),
+            latency: state.latency().map(Seconds::computed),
+            amplification: Factor::computed(service.map_or(1.0, |service| service.amplification)),
+            utilization: Ratio::computed(service.map_or(0.0, |service| service.offered())),
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::{Error, verdict::check::Checker};
+
+    #[test]
+    fn a_verdict_that_the_witness_contradicts_is_unknown() -> Result<(), Error> {
+        let mut report = Checker::new(&Model::from_file("models/checkout-fixed.ron")?).without_witness().run();
+        let mut witness = Witness::default();
+        witness.contradiction = Some("it stays down".to_owned());
+        report.add_witness(witness);
+        assert_eq!((report.verdict(), report.passes()), (Verdict::Unknown, None));
+        assert_eq!(report.headline(), "Unknown: the solver says stable, but in a replay it stays down.");
+        Ok(())
+    }
+
+    #[test]
+    fn a_witness_that_confirms_nothing_is_said_unless_there_is_no_load() -> Result<(), Error> {
+        for (load, is_said) in [("700/s", true), ("100/s", true), ("0/s", false)] {
+            let model = Model::from_file_with("models/checkout.ron", [format!("clients.web.load={load}")])?;
+            let mut report = Checker::new(&model).without_witness().run();
+            report.add_witness(Witness::default());
+            assert_eq!(report.headline().ends_with("That was not confirmed by a replay."), is_said, "{load}");
+        }
+        Ok(())
+    }
+}

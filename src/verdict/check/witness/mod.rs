@@ -1,0 +1,143 @@
+//! What the simulator has to show for a verdict.
+
+mod collapse;
+mod story;
+
+use super::{Assessment, Replay, Report, Verdict, assessment::Trials};
+use crate::{
+    Model, Rounded,
+    base::{
+        error::counted,
+        notation::ron::to_ron,
+        units::{Rate, Ratio, Seconds},
+    },
+    engines::{
+        fixed_point::nominal,
+        survey::{Caveats, Interval},
+    },
+    model::Scenario,
+    verdict::lab::{Pace, tidy},
+};
+
+answer! {
+    /// What the simulator found when it put the verdict to the test.
+    #[derive(Default)]
+    Witness {
+        /// Whether the simulator showed what the verdict claims. False too if the search could not finish.
+        confirmed: bool,
+        /// The outcome in a sentence or two.
+        summary: String => &str,
+        /// The scenario that leaves the system down or, if it is stable, the one that it is slowest to recover from.
+        /// Seed 0 replays a collapse, if the whole load was simulated.
+        scenario: Option<Scenario> => Option<&Scenario>,
+        /// The shortest fatal trigger, or the one with the slowest recovery, such as "db 10× slower for 1.4 s".
+        trigger: Option<String> => Option<&str>,
+        /// How long the shortest fatal trigger lasts. The scenario's lasts a little longer, so that other seeds fail too.
+        shortest_fatal_trigger: Option<Seconds>,
+        /// Of the triggers that the system came back from, the longest that this took.
+        slowest_recovery: Option<Seconds>,
+        /// The collapse, sentence by sentence.
+        story: Vec<String> => &[String],
+        /// The recovery from that collapse when load was shed to just under the exit load.
+        shedding: Option<Shedding>,
+        pub(super) skipped: Caveats,
+        /// The runs that were made: of the scenario with one seed after another or, if it is stable, from every worst state.
+        runs: u64,
+        /// Those of them in which it stayed down.
+        stayed_down: u64,
+        /// The share of the instances and of the load that was simulated: all, unless that was too costly. The figures in the
+        /// story are of that share. `None` if nothing was simulated.
+        load_share: Option<Ratio>,
+        // What the simulator saw, if the solver cannot be right too.
+        pub(super) contradiction: Option<String>,
+        // Where the replayed collapse ends, if that is well under the exit load that the search found.
+        pub(super) lower_exit: Option<Interval>,
+    } keys by hand
+}
+
+keys!(Witness, |witness| {
+    confirmed: witness.confirmed(),
+    summary: witness.summary(),
+    scenario: witness.scenario_ron(),
+    trigger: witness.trigger(),
+    shortest_fatal_trigger: witness.shortest_fatal_trigger(),
+    slowest_recovery: witness.slowest_recovery(),
+    shed_load: witness.shedding.map(|shed| shed.load),
+    shed_recovery: witness.shedding.map(|shed| shed.recovery),
+    story: witness.story(),
+    skipped: witness.skipped(),
+    load_share: witness.load_share(),
+    runs: witness.runs(),
+    stayed_down: witness.stayed_down(),
+});
+
+answer! {
+    /// A simulated way out of the collapse.
+    #[derive(Copy)]
+    Shedding {
+        /// The load that it was cut to.
+        load: Rate,
+        /// How long it then took to become healthy.
+        recovery: Seconds,
+    }
+}
+
+impl Witness {
+    /// `report` is of what was `found`, and its verdict is not unknown.
+    pub(super) fn new(model: &Model, found: &Assessment, report: &Report) -> Self {
+        if report.load.as_per_second() == 0.0 {
+            return Self { summary: "Not simulated: there is no load.".to_owned(), ..Self::default() };
+        } else if report.verdict == Verdict::Stable {
+            return Self::of_recoveries(model, &found.trials);
+        }
+        let replay = &Replay::new(model, found);
+        let witness = Self { load_share: Some(Ratio::computed(replay.factor.recip())), ..Self::default() };
+        let mut builder = collapse::Builder { replay, report, witness };
+        if report.verdict == Verdict::Vulnerable {
+            builder.show_collapse()
+        } else {
+            builder.show_failure_unaided()
+        }
+        if let Some(copy) = replay.substitute() {
+            builder.witness.summary += &format!(" That was on {copy}.");
+        }
+        builder.witness
+    }
+
+    /// The search is its own witness of a pass.
+    fn of_recoveries(model: &Model, trials: &Trials) -> Self {
+        let mut summary = format!(
+            "In simulation it came back from all {}, in {}",
+            counted(trials.states, "worst state"),
+            counted(trials.runs, "run")
+        );
+        let mut witness = Self { confirmed: true, runs: trials.runs as u64, ..Self::default() };
+        if let Some((time, trigger)) = &trials.slowest {
+            let recovery = Seconds::computed(*time);
+            if *time > 0.0 {
+                summary += &format!("; the slowest took {recovery}, after {}", trigger.describe());
+            }
+            let pace = Pace::new(model, &nominal(model), 1.0);
+            let at = pace.warm_up();
+            let run = Seconds::computed(tidy(at + trigger.lasts + 2.0 * time + 4.0 * pace.cycle));
+            witness.scenario = Some(Scenario { run, events: trigger.events(at) });
+            witness.trigger = Some(trigger.describe());
+            witness.slowest_recovery = Some(recovery);
+        }
+        summary += ".";
+        if let Some(factor) = trials.thinning.filter(|&factor| factor > 1.0) {
+            summary += &format!(" That was on copies up to {} times smaller.", Rounded::new(factor));
+        }
+        Self { summary, load_share: trials.thinning.map(|factor| Ratio::computed(factor.recip())), ..witness }
+    }
+
+    /// What the replay left out for want of effort.
+    pub fn skipped(&self) -> &[String] {
+        self.skipped.texts()
+    }
+
+    /// That scenario as RON, for a model's `scenarios`.
+    pub fn scenario_ron(&self) -> Option<String> {
+        self.scenario.as_ref().map(to_ron)
+    }
+}
