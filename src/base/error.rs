@@ -2,6 +2,10 @@
 
 use std::fmt;
 
+use fieldwork::Fieldwork;
+use serde::{Serialize, Serializer};
+use serde_json::json;
+
 /// What was wrong with the input, where, and what to try.
 ///
 /// An overloaded or metastable system is an answer, not an error.
@@ -36,19 +40,18 @@ pub enum ErrorKind {
     Limit,
 }
 
-answer! {
-    /// A place in a file's text.
-    #[derive(Eq)]
-    Location {
-        /// The line number, from 1.
-        pub(crate) line: usize,
-        /// The column in characters, from 1.
-        pub(crate) column: usize,
-        /// How many characters the offending text spans.
-        pub(crate) width: usize,
-        /// The whole line.
-        pub(crate) line_text: String => &str,
-    }
+/// A place in a file's text.
+#[derive(Clone, Debug, PartialEq, Eq, Fieldwork, Serialize)]
+#[fieldwork(get(doc_template = "{}"))]
+pub struct Location {
+    /// The line number, from 1.
+    pub(crate) line: usize,
+    /// The column in characters, from 1.
+    pub(crate) column: usize,
+    /// How many characters the offending text spans.
+    pub(crate) width: usize,
+    /// The whole line.
+    pub(crate) line_text: String,
 }
 
 impl Location {
@@ -79,13 +82,18 @@ impl Location {
     }
 }
 
-keys!(Error, |error| {
-    message: error.message(),
-    path: error.path(),
-    file: error.file(),
-    location: error.location(),
-    option: error.option(),
-});
+impl Serialize for Error {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        let object = json!({
+            "message": self.message(),
+            "path": self.path(),
+            "file": self.file(),
+            "location": self.location(),
+            "option": self.option(),
+        });
+        object.serialize(serializer)
+    }
+}
 
 macro_rules! of_kind {
     ($($name:ident: $kind:ident),*) => {

@@ -3,11 +3,12 @@
 #[macro_use]
 pub(crate) mod options;
 #[macro_use]
-pub(crate) mod results;
+mod words;
 #[macro_use]
 pub(crate) mod notation;
 
 pub(crate) mod bisection;
 pub(crate) mod error;
 pub(crate) mod files;
+pub(crate) mod json;
 pub(crate) mod units;

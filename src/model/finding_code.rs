@@ -230,5 +230,3 @@ impl TryFrom<String> for FindingCode {
         found.map(|&(code, _)| code).ok_or_else(|| unknown("finding", &text, NAMES.iter().map(|&(_, name)| name)))
     }
 }
-
-figures!(FindingCode => "", std::convert::identity);

@@ -1,6 +1,8 @@
 //! A description of a system: its services, the calls between them, and the clients that load it.
 
 #[macro_use]
+mod getters;
+#[macro_use]
 mod part;
 mod accepted;
 mod call;
@@ -31,6 +33,7 @@ pub use cells::Cells;
 pub use client::{Client, Load};
 pub use event::Event;
 pub use finding_code::FindingCode;
+use getters::Lend;
 pub(crate) use graph::{CallSite, Caller, Graph};
 pub(crate) use layer::{FieldOrigin, Layer, Origin, Preset, System};
 pub(crate) use mechanism::{Analysis, Mechanism, Share};
@@ -49,10 +52,7 @@ pub(crate) use worst_state::{Depth, WorstState};
 pub(crate) use crate::base::notation::path;
 use crate::{
     Error, Files,
-    base::{
-        notation::tree::{Children, Composite},
-        results::Lend,
-    },
+    base::notation::tree::{Children, Composite},
 };
 
 /// A system whose parts are known to fit together. Every engine starts from one.

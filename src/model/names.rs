@@ -9,10 +9,12 @@ use std::{
 use indexmap::IndexMap;
 use serde::{Deserialize, Deserializer, Serialize, de};
 
-use crate::base::{
-    error::quoted,
-    notation::tree::{Children, Composite, Node, Shape},
-    results::Lend,
+use crate::{
+    base::{
+        error::quoted,
+        notation::tree::{Children, Composite, Node, Shape},
+    },
+    model::getters::Lend,
 };
 
 #[derive(Clone, Debug, PartialEq, Serialize)]

@@ -1,6 +1,10 @@
 //! How far each setting, and each measured or assumed number, is from changing the verdict.
 
 pub use crate::verdict::check::Margin;
+use fieldwork::Fieldwork;
+use serde::{Serialize, Serializer};
+use serde_json::json;
+
 use crate::{
     Model,
     base::error::counted,
@@ -10,27 +14,34 @@ use crate::{
 /// Each number is tried from this share of its value to this many times it.
 const FACTORS: [f64; 2] = [0.2, 5.0];
 
-answer! {
-    /// The result of [`margins`].
-    Margins {
-        /// The answer in a sentence.
-        headline: String => &str,
-        /// The verdict as the model is.
-        verdict: Verdict,
-        /// How it was judged. In simulation a value is found to within 8%, and is not replayed.
-        method: Method,
-        /// Every number, the nearest to a change first. Those with none within five times either way come last.
-        all: Vec<Margin> => &[Margin],
-    } keys by hand
+/// The result of [`margins`].
+#[derive(Clone, Debug, PartialEq, Fieldwork)]
+#[fieldwork(get(doc_template = "{}"))]
+pub struct Margins {
+    /// The answer in a sentence.
+    headline: String,
+    /// The verdict as the model is.
+    #[field(copy)]
+    verdict: Verdict,
+    /// How it was judged. In simulation a value is found to within 8%, and is not replayed.
+    #[field(copy)]
+    method: Method,
+    /// Every number, the nearest to a change first. Those with none within five times either way come last.
+    all: Vec<Margin>,
 }
 
-keys!(Margins, |found| {
-    summary: found.headline(),
-    verdict: found.verdict(),
-    method: found.method(),
-    margins: Vec::from_iter(found.all.iter().filter(|own| own.flips_at().is_some())),
-    others: Vec::from_iter(found.all.iter().filter(|own| own.flips_at().is_none())),
-});
+impl Serialize for Margins {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        let object = json!({
+            "summary": self.headline(),
+            "verdict": self.verdict(),
+            "method": self.method(),
+            "margins": Vec::from_iter(self.all.iter().filter(|own| own.flips_at().is_some())),
+            "others": Vec::from_iter(self.all.iter().filter(|own| own.flips_at().is_none())),
+        });
+        object.serialize(serializer)
+    }
+}
 
 /// Moves each number of the model, alone, until the verdict changes.
 ///

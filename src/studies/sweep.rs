@@ -1,10 +1,13 @@
 //! The verdict along one parameter, or over a grid of two.
 
+use fieldwork::Fieldwork;
 use rayon::prelude::*;
+use serde::{Serialize, Serializer};
+use serde_json::json;
 
 use crate::{
     Error, Model, Setting,
-    base::results::Each,
+    base::json::AsNumber,
     read::model_file::{Range, settings},
     verdict::check::{Checker, Goal, Method, Threshold, Verdict, estimate},
 };
@@ -31,26 +34,33 @@ pub struct Sweep<'a> {
     by_factors: bool,
 }
 
-answer! {
-    /// One set of values in a [`Sweep`].
-    Point {
-        /// The values, in the order in which the parameters were added.
-        settings: Vec<Setting> => &[Setting],
-        /// The verdict, with no witness.
-        verdict: Verdict,
-        /// The exit load. `None` if no load is too much, and on a grid, where it is not worked out.
-        exit: Option<Threshold>,
-        /// The tip load. `None` in the same cases.
-        tip: Option<Threshold>,
-    } keys by hand
+/// One set of values in a [`Sweep`].
+#[derive(Clone, Debug, PartialEq, Fieldwork)]
+#[fieldwork(get(doc_template = "{}"))]
+pub struct Point {
+    /// The values, in the order in which the parameters were added.
+    settings: Vec<Setting>,
+    /// The verdict, with no witness.
+    #[field(copy)]
+    verdict: Verdict,
+    /// The exit load. `None` if no load is too much, and on a grid, where it is not worked out.
+    #[field(copy)]
+    exit: Option<Threshold>,
+    /// The tip load. `None` in the same cases.
+    #[field(copy)]
+    tip: Option<Threshold>,
 }
 
-keys!(Point, |point| {
-    set: Setting::by_path(&point.settings),
-    verdict: point.verdict(),
-    flatten: Each([("exit_load", point.exit), ("tip_load", point.tip)].into_iter()
-        .filter(|_| point.settings.len() == 1).map(|(key, at)| (key, at.map(|at| at.load())))),
-});
+impl Serialize for Point {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        let mut object = json!({ "set": Setting::by_path(&self.settings), "verdict": self.verdict });
+        if self.settings.len() == 1 {
+            object["exit_load_per_s"] = json!(self.exit.map(|exit| exit.load()).as_number());
+            object["tip_load_per_s"] = json!(self.tip.map(|tip| tip.load()).as_number());
+        }
+        object.serialize(serializer)
+    }
+}
 
 impl<'a> Sweep<'a> {
     /// With nothing varied yet.

@@ -2,10 +2,14 @@
 
 use std::cell::Cell;
 
+use fieldwork::Fieldwork;
+use serde::Serialize;
+
 use super::roots;
 use crate::{
     base::{
         error::Error,
+        json::as_number,
         units::{Factor, Rate, Ratio, Rounded},
     },
     engines::survey::EquilibriumKind,
@@ -37,33 +41,42 @@ pub struct Feedback<'a> {
     corners: Vec<f64>,
 }
 
-answer! {
-    /// One resting state of a [`Feedback`].
-    #[derive(Copy)]
-    FeedbackEquilibrium {
-        /// Whether it attracts, and whether it is healthy.
-        kind: EquilibriumKind,
-        /// The amplified load.
-        load: Rate,
-        /// The amplified load over capacity.
-        rho: Ratio,
-        /// The work per request.
-        amplification: Factor,
-    }
+/// One resting state of a [`Feedback`].
+#[derive(Clone, Copy, Debug, PartialEq, Fieldwork, Serialize)]
+#[fieldwork(get(doc_template = "{}"))]
+pub struct FeedbackEquilibrium {
+    /// Whether it attracts, and whether it is healthy.
+    #[field(copy)]
+    kind: EquilibriumKind,
+    /// The amplified load.
+    #[field(copy)]
+    #[serde(rename = "load_per_s", serialize_with = "as_number")]
+    load: Rate,
+    /// The amplified load over capacity.
+    #[field(copy)]
+    #[serde(serialize_with = "as_number")]
+    rho: Ratio,
+    /// The work per request.
+    #[field(copy)]
+    amplification: Factor,
 }
 
-answer! {
-    /// Every resting state of a [`Feedback`] at one rate, and the rates at which they appear and vanish.
-    FeedbackSolution {
-        /// By rising load.
-        equilibria: Vec<FeedbackEquilibrium> => &[FeedbackEquilibrium],
-        /// Whether a high enough load grows without end, which is as bad as an unhealthy equilibrium.
-        runs_away: bool,
-        /// The highest rate at and below which only healthy equilibria exist. `None` if no rate is low enough.
-        exit_load: Option<Rate>,
-        /// The highest rate at which a healthy equilibrium exists.
-        tip_load: Rate,
-    }
+/// Every resting state of a [`Feedback`] at one rate, and the rates at which they appear and vanish.
+#[derive(Clone, Debug, PartialEq, Fieldwork, Serialize)]
+#[fieldwork(get(doc_template = "{}"))]
+pub struct FeedbackSolution {
+    /// By rising load.
+    equilibria: Vec<FeedbackEquilibrium>,
+    /// Whether a high enough load grows without end, which is as bad as an unhealthy equilibrium.
+    runs_away: bool,
+    /// The highest rate at and below which only healthy equilibria exist. `None` if no rate is low enough.
+    #[field(copy)]
+    #[serde(rename = "exit_load_per_s", serialize_with = "as_number")]
+    exit_load: Option<Rate>,
+    /// The highest rate at which a healthy equilibrium exists.
+    #[field(copy)]
+    #[serde(rename = "tip_load_per_s", serialize_with = "as_number")]
+    tip_load: Rate,
 }
 
 /// A load that is still growing at this many times the capacity counts as growing without end.

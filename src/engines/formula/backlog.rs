@@ -1,18 +1,27 @@
 //! How long a backlog takes to clear.
 
-use super::{is_under, positive};
-use crate::{Error, Rate, Seconds};
+use fieldwork::Fieldwork;
+use serde::Serialize;
 
-answer! {
-    /// The outlook for a backlog.
-    Drain {
-        /// The time until it is gone, or `None` if it never is.
-        time: Option<Seconds>,
-        /// How long a request that joins it now waits.
-        wait: Seconds,
-        /// The arrivals that are turned away meanwhile.
-        shed: Rate,
-    }
+use super::{is_under, positive};
+use crate::{Error, Rate, Seconds, base::json::as_number};
+
+/// The outlook for a backlog.
+#[derive(Clone, Debug, PartialEq, Fieldwork, Serialize)]
+#[fieldwork(get(doc_template = "{}"))]
+pub struct Drain {
+    /// The time until it is gone, or `None` if it never is.
+    #[field(copy)]
+    #[serde(rename = "time_s", serialize_with = "as_number")]
+    time: Option<Seconds>,
+    /// How long a request that joins it now waits.
+    #[field(copy)]
+    #[serde(rename = "wait_s", serialize_with = "as_number")]
+    wait: Seconds,
+    /// The arrivals that are turned away meanwhile.
+    #[field(copy)]
+    #[serde(rename = "shed_per_s", serialize_with = "as_number")]
+    shed: Rate,
 }
 
 /// How long a backlog takes to clear while new work keeps coming.

@@ -1,18 +1,27 @@
 //! What a cache hides from the service behind it.
 
-use super::positive;
-use crate::{Error, Probability, Rate, Seconds};
+use fieldwork::Fieldwork;
+use serde::Serialize;
 
-answer! {
-    /// The load behind a cache, warm and cold.
-    CacheLoad {
-        /// The misses while the cache is warm.
-        warm: Rate,
-        /// The misses while it is empty: every request.
-        cold: Rate,
-        /// The share of requests that the service can take while the cache is empty, if its capacity was given.
-        cold_admit: Option<Probability>,
-    }
+use super::positive;
+use crate::{Error, Probability, Rate, Seconds, base::json::as_number};
+
+/// The load behind a cache, warm and cold.
+#[derive(Clone, Debug, PartialEq, Fieldwork, Serialize)]
+#[fieldwork(get(doc_template = "{}"))]
+pub struct CacheLoad {
+    /// The misses while the cache is warm.
+    #[field(copy)]
+    #[serde(rename = "warm_per_s", serialize_with = "as_number")]
+    warm: Rate,
+    /// The misses while it is empty: every request.
+    #[field(copy)]
+    #[serde(rename = "cold_per_s", serialize_with = "as_number")]
+    cold: Rate,
+    /// The share of requests that the service can take while the cache is empty, if its capacity was given.
+    #[field(copy)]
+    #[serde(serialize_with = "as_number")]
+    cold_admit: Option<Probability>,
 }
 
 /// The load on the service behind a cache, while the cache works and when it is empty.

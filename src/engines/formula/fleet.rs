@@ -1,22 +1,31 @@
 //! Several instances behind a balancer: losing some, one going bad, and all sharing one dependency.
 
-use super::{is_under, positive, retries::at_least_one};
-use crate::{Error, Factor, Probability, Ratio, Seconds};
+use fieldwork::Fieldwork;
+use serde::Serialize;
 
-answer! {
-    /// A fleet after losing some of its nodes.
-    Headroom {
-        /// The survivors' utilisation, or `None` if there are no survivors.
-        utilization_after: Option<Ratio>,
-        /// The normal utilisation that would just fill the survivors.
-        max_utilization: Ratio,
-        /// The spare nodes over the survivors, or `None` if there are no survivors.
-        extra_cost: Option<Ratio>,
-        /// Whether the survivors stay under 100%.
-        survives: bool,
-        /// The smallest fleet that carries the same load and survives the loss.
-        nodes_needed: u64,
-    }
+use super::{is_under, positive, retries::at_least_one};
+use crate::{Error, Factor, Probability, Ratio, Seconds, base::json::as_number};
+
+/// A fleet after losing some of its nodes.
+#[derive(Clone, Debug, PartialEq, Fieldwork, Serialize)]
+#[fieldwork(get(doc_template = "{}"))]
+pub struct Headroom {
+    /// The survivors' utilisation, or `None` if there are no survivors.
+    #[field(copy)]
+    #[serde(serialize_with = "as_number")]
+    utilization_after: Option<Ratio>,
+    /// The normal utilisation that would just fill the survivors.
+    #[field(copy)]
+    #[serde(serialize_with = "as_number")]
+    max_utilization: Ratio,
+    /// The spare nodes over the survivors, or `None` if there are no survivors.
+    #[field(copy)]
+    #[serde(serialize_with = "as_number")]
+    extra_cost: Option<Ratio>,
+    /// Whether the survivors stay under 100%.
+    survives: bool,
+    /// The smallest fleet that carries the same load and survives the loss.
+    nodes_needed: u64,
 }
 
 /// Whether `nodes` at `utilization` survive losing `lose` of them (N+1, N+k), if the loss multiplies each
@@ -88,16 +97,16 @@ fn others(nodes: u64) -> Result<f64, Error> {
     Ok(positive(nodes as f64, "the number of nodes")? - 1.0)
 }
 
-answer! {
-    /// Per-instance limits added up against what their dependency takes.
-    SharedLimit {
-        /// What all instances can have in flight together.
-        total: u64,
-        /// The highest limit for each instance that stays within the dependency's.
-        limit_per_instance: u64,
-        /// Whether the total is within it.
-        fits: bool,
-    }
+/// Per-instance limits added up against what their dependency takes.
+#[derive(Clone, Debug, PartialEq, Fieldwork, Serialize)]
+#[fieldwork(get(doc_template = "{}"))]
+pub struct SharedLimit {
+    /// What all instances can have in flight together.
+    total: u64,
+    /// The highest limit for each instance that stays within the dependency's.
+    limit_per_instance: u64,
+    /// Whether the total is within it.
+    fits: bool,
 }
 
 /// Whether `instances` that each allow `limit` connections stay within a dependency's `downstream`.

@@ -1,12 +1,17 @@
 //! Latency against load for the M/M/1, M/M/c and M/M/c/K queues.
 
+use fieldwork::Fieldwork;
+use serde::Serialize;
 use statrs::function::gamma::ln_gamma;
 
 use super::{
     erlang::{Occupancy, queue_position},
     is_under, positive,
 };
-use crate::{Error, Probability, Rate, Ratio, Seconds, base::bisection::Bracket};
+use crate::{
+    Error, Probability, Rate, Ratio, Seconds,
+    base::{bisection::Bracket, json::as_number},
+};
 
 /// Workers behind one first-in, first-out queue.
 ///
@@ -34,32 +39,35 @@ pub struct Station {
     places: f64,
 }
 
-answer! {
-    /// A [`Station`] at one load. Times are those of accepted requests, queueing included.
-    #[derive(Copy)]
-    Latency {
-        /// The offered load over capacity.
-        utilization: Ratio,
-        /// The offered load.
-        rate: Rate,
-        /// The chance that an arrival is accepted and has to wait.
-        wait_probability: Probability,
-        /// The chance that an arrival finds the queue full.
-        reject_probability: Probability,
-        /// The mean latency, or `None` if the queue grows without end.
-        mean: Option<Seconds>,
-        /// The station that this is about.
-        station: Station,
-    } keys by hand
+/// A [`Station`] at one load. Times are those of accepted requests, queueing included.
+#[derive(Clone, Copy, Debug, PartialEq, Fieldwork, Serialize)]
+#[fieldwork(get(doc_template = "{}"))]
+pub struct Latency {
+    /// The offered load over capacity.
+    #[field(copy)]
+    #[serde(serialize_with = "as_number")]
+    utilization: Ratio,
+    /// The offered load.
+    #[field(copy)]
+    #[serde(rename = "rate_per_s", serialize_with = "as_number")]
+    rate: Rate,
+    /// The chance that an arrival is accepted and has to wait.
+    #[field(copy)]
+    #[serde(serialize_with = "as_number")]
+    wait_probability: Probability,
+    /// The chance that an arrival finds the queue full.
+    #[field(copy)]
+    #[serde(serialize_with = "as_number")]
+    reject_probability: Probability,
+    /// The mean latency, or `None` if the queue grows without end.
+    #[field(copy)]
+    #[serde(rename = "mean_s", serialize_with = "as_number")]
+    mean: Option<Seconds>,
+    /// The station that this is about.
+    #[field(copy)]
+    #[serde(skip)]
+    station: Station,
 }
-
-keys!(Latency, |latency| {
-    utilization: latency.utilization(),
-    rate: latency.rate(),
-    wait_probability: latency.wait_probability(),
-    reject_probability: latency.reject_probability(),
-    mean: latency.mean(),
-});
 
 impl Station {
     /// `workers` that take `service_time` on average, with `queue` waiting places or no limit.

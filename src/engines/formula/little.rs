@@ -1,7 +1,10 @@
 //! Little's law, and what it says about a pool of threads or connections.
 
+use fieldwork::Fieldwork;
+use serde::Serialize;
+
 use super::{is_under, positive};
-use crate::{Error, Factor, Rate, Ratio, Seconds};
+use crate::{Error, Factor, Rate, Ratio, Seconds, base::json::as_number};
 
 /// How many requests are in the system on average.
 ///
@@ -60,17 +63,21 @@ pub fn max_timeout(slots: u64, rate: Rate, attempts: u64) -> Result<Seconds, Err
     Ok(Seconds::computed(positive(slots as f64, "the number of slots")? / demand))
 }
 
-answer! {
-    /// What holding each slot for a given time does to a pool.
-    #[derive(Copy)]
-    PoolUse {
-        /// The slots that the requests need.
-        in_flight: Factor,
-        /// Those over the slots that there are.
-        utilization: Ratio,
-        /// How long an empty pool lasts, or `None` if it never runs out.
-        exhausted_after: Option<Seconds>,
-    }
+/// What holding each slot for a given time does to a pool.
+#[derive(Clone, Copy, Debug, PartialEq, Fieldwork, Serialize)]
+#[fieldwork(get(doc_template = "{}"))]
+pub struct PoolUse {
+    /// The slots that the requests need.
+    #[field(copy)]
+    in_flight: Factor,
+    /// Those over the slots that there are.
+    #[field(copy)]
+    #[serde(serialize_with = "as_number")]
+    utilization: Ratio,
+    /// How long an empty pool lasts, or `None` if it never runs out.
+    #[field(copy)]
+    #[serde(rename = "exhausted_after_s", serialize_with = "as_number")]
+    exhausted_after: Option<Seconds>,
 }
 
 /// Whether, and how fast, a slow dependency empties a pool.

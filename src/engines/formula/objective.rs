@@ -1,16 +1,22 @@
 //! Budgets of time: a request's deadline, and a service's objective.
 
-use super::{is_under, positive};
-use crate::{Error, Probability, Ratio, Seconds};
+use fieldwork::Fieldwork;
+use serde::Serialize;
 
-answer! {
-    /// What is left of a deadline.
-    TimeLeft {
-        /// The time until it passes; zero if it has.
-        remaining: Seconds,
-        /// Whether the work, if one was given, ends by then.
-        fits: Option<bool>,
-    }
+use super::{is_under, positive};
+use crate::{Error, Probability, Ratio, Seconds, base::json::as_number};
+
+/// What is left of a deadline.
+#[derive(Clone, Debug, PartialEq, Fieldwork, Serialize)]
+#[fieldwork(get(doc_template = "{}"))]
+pub struct TimeLeft {
+    /// The time until it passes; zero if it has.
+    #[field(copy)]
+    #[serde(rename = "remaining_s", serialize_with = "as_number")]
+    remaining: Seconds,
+    /// Whether the work, if one was given, ends by then.
+    #[field(copy)]
+    fits: Option<bool>,
 }
 
 /// Whether `work` is still worth starting. An answer that comes exactly at the deadline counts.
@@ -46,16 +52,21 @@ pub fn availability(nodes: u64, each: Probability) -> Result<Probability, Error>
     Ok(Probability::computed(-(nodes * (-each.get()).ln_1p()).exp_m1()))
 }
 
-answer! {
-    /// The downtime that an objective allows.
-    ErrorBudget {
-        /// All of it.
-        budget: Seconds,
-        /// The share that the outage takes, if one was given and there is a budget at all.
-        spent: Option<Ratio>,
-        /// Whether the objective is still met after the outage, if one was given.
-        met: Option<bool>,
-    }
+/// The downtime that an objective allows.
+#[derive(Clone, Debug, PartialEq, Fieldwork, Serialize)]
+#[fieldwork(get(doc_template = "{}"))]
+pub struct ErrorBudget {
+    /// All of it.
+    #[field(copy)]
+    #[serde(rename = "budget_s", serialize_with = "as_number")]
+    budget: Seconds,
+    /// The share that the outage takes, if one was given and there is a budget at all.
+    #[field(copy)]
+    #[serde(serialize_with = "as_number")]
+    spent: Option<Ratio>,
+    /// Whether the objective is still met after the outage, if one was given.
+    #[field(copy)]
+    met: Option<bool>,
 }
 
 /// The downtime that `target` allows in a `window`, `(1 − target) × window`, and how much of it an `outage` takes.

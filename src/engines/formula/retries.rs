@@ -1,18 +1,25 @@
 //! How retries multiply load, and what that does to the way back from overload.
 
-use super::{is_under, positive};
-use crate::{Error, Factor, Probability, Rate, Ratio};
+use fieldwork::Fieldwork;
+use serde::Serialize;
 
-answer! {
-    /// One layer of a chain of calls that retry.
-    RetryLayer {
-        /// The mean attempts that each call of this layer makes.
-        attempts_per_call: Factor,
-        /// The attempts that this layer sends for each request at the top.
-        amplification: Factor,
-        /// The chance that a call of this layer fails in the end.
-        failure: Probability,
-    }
+use super::{is_under, positive};
+use crate::{Error, Factor, Probability, Rate, Ratio, base::json::as_number};
+
+/// One layer of a chain of calls that retry.
+#[derive(Clone, Debug, PartialEq, Fieldwork, Serialize)]
+#[fieldwork(get(doc_template = "{}"))]
+pub struct RetryLayer {
+    /// The mean attempts that each call of this layer makes.
+    #[field(copy)]
+    attempts_per_call: Factor,
+    /// The attempts that this layer sends for each request at the top.
+    #[field(copy)]
+    amplification: Factor,
+    /// The chance that a call of this layer fails in the end.
+    #[field(copy)]
+    #[serde(serialize_with = "as_number")]
+    failure: Probability,
 }
 
 /// How retries multiply down a chain of calls. `attempts` has an entry for each layer, outermost first, the first
@@ -52,14 +59,16 @@ pub fn retry_layers(attempts: &[u64], failure: Probability, budget: Option<Ratio
     Ok(layers.collect())
 }
 
-answer! {
-    /// How much of a capacity is used.
-    Utilization {
-        /// Load over capacity.
-        share: Ratio,
-        /// Whether that leaves any room. Exactly 100% does not.
-        fits: bool,
-    }
+/// How much of a capacity is used.
+#[derive(Clone, Debug, PartialEq, Fieldwork, Serialize)]
+#[fieldwork(get(doc_template = "{}"))]
+pub struct Utilization {
+    /// Load over capacity.
+    #[field(copy)]
+    #[serde(serialize_with = "as_number")]
+    share: Ratio,
+    /// Whether that leaves any room. Exactly 100% does not.
+    fits: bool,
 }
 
 /// Load over capacity.
@@ -75,16 +84,22 @@ pub fn utilization(load: Rate, capacity: Rate) -> Result<Utilization, Error> {
     Ok(Utilization { share: Ratio::computed(used), fits: is_under(used, 1.0) })
 }
 
-answer! {
-    /// The way out of an overload that amplification sustains.
-    Hysteresis {
-        /// The load below which the service recovers.
-        exit_load: Rate,
-        /// The share of the present load to shed to get there, if that load was given.
-        shed: Option<Probability>,
-        /// The capacity at which the present load would recover unaided, if that load was given.
-        capacity_needed: Option<Rate>,
-    }
+/// The way out of an overload that amplification sustains.
+#[derive(Clone, Debug, PartialEq, Fieldwork, Serialize)]
+#[fieldwork(get(doc_template = "{}"))]
+pub struct Hysteresis {
+    /// The load below which the service recovers.
+    #[field(copy)]
+    #[serde(rename = "exit_load_per_s", serialize_with = "as_number")]
+    exit_load: Rate,
+    /// The share of the present load to shed to get there, if that load was given.
+    #[field(copy)]
+    #[serde(serialize_with = "as_number")]
+    shed: Option<Probability>,
+    /// The capacity at which the present load would recover unaided, if that load was given.
+    #[field(copy)]
+    #[serde(rename = "capacity_needed_per_s", serialize_with = "as_number")]
+    capacity_needed: Option<Rate>,
 }
 
 /// The load below which an overloaded service recovers, when overload makes each request cost `amplification`

@@ -1,19 +1,25 @@
 //! Cells and shuffle shards: the share of tenants that go down with one of them.
 
+use fieldwork::Fieldwork;
+use serde::Serialize;
 use statrs::function::factorial::ln_binomial;
 
-use crate::{Error, Probability};
+use crate::{Error, Probability, base::json::as_number};
 
-answer! {
-    /// What the other tenants see when one takes down every cell that it has.
-    BlastRadius {
-        /// The share that have no cell left.
-        down: Probability,
-        /// The share that have lost at least one, and need a retry on another.
-        touched: Probability,
-        /// How many different shards there are.
-        shards: f64,
-    }
+/// What the other tenants see when one takes down every cell that it has.
+#[derive(Clone, Debug, PartialEq, Fieldwork, Serialize)]
+#[fieldwork(get(doc_template = "{}"))]
+pub struct BlastRadius {
+    /// The share that have no cell left.
+    #[field(copy)]
+    #[serde(serialize_with = "as_number")]
+    down: Probability,
+    /// The share that have lost at least one, and need a retry on another.
+    #[field(copy)]
+    #[serde(serialize_with = "as_number")]
+    touched: Probability,
+    /// How many different shards there are.
+    shards: f64,
 }
 
 /// The harm that one tenant can do, if each has `shard` of the `cells`, picked at random.

@@ -2,8 +2,11 @@
 
 use std::iter::Sum;
 
+use serde::{Serialize, Serializer};
+use serde_json::json;
+
 use super::clock::seconds;
-use crate::Seconds;
+use crate::{Seconds, base::json::AsNumber};
 
 /// Defines counters that can be added up, and told apart between two moments. Gauges keep their later value.
 macro_rules! counts {
@@ -107,43 +110,53 @@ counts! {
     } private { lag_ticks }
 }
 
-keys!(Requests, |seen| {
-    requests: seen.requests(),
-    attempts: seen.attempts(),
-    retries: seen.retries(),
-    succeeded: seen.succeeded(),
-    degraded: seen.degraded(),
-    failed: seen.failed(),
-});
+impl Serialize for Requests {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        let object = json!({
+            "requests": self.requests(),
+            "attempts": self.attempts(),
+            "retries": self.retries(),
+            "succeeded": self.succeeded(),
+            "degraded": self.degraded(),
+            "failed": self.failed(),
+        });
+        object.serialize(serializer)
+    }
+}
 
-keys!(Served, |seen| {
-    attempts: seen.attempts(),
-    retries: seen.retries(),
-    completed: seen.completed(),
-    useful: seen.useful(),
-    wasted: seen.wasted(),
-    errored: seen.errored(),
-    rejected: seen.rejected(),
-    dropped: seen.dropped(),
-    cancelled: seen.cancelled(),
-    repeated: seen.repeated(),
-    blocked: seen.blocked(),
-    tripped: seen.tripped(),
-    trips: seen.trips(),
-    over_budget: seen.over_budget(),
-    redelivered: seen.redelivered(),
-    rebalances: seen.rebalances(),
-    elections: seen.elections(),
-    lost: seen.lost(),
-    cached: seen.cached(),
-    restarts: seen.restarts(),
-    ejections: seen.ejections(),
-    probes_failed: seen.probes_failed(),
-    serving: seen.serving(),
-    lag: seen.lag(),
-    queued: seen.queued(),
-    busy: seen.busy(),
-});
+impl Serialize for Served {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        let object = json!({
+            "attempts": self.attempts(),
+            "retries": self.retries(),
+            "completed": self.completed(),
+            "useful": self.useful(),
+            "wasted": self.wasted(),
+            "errored": self.errored(),
+            "rejected": self.rejected(),
+            "dropped": self.dropped(),
+            "cancelled": self.cancelled(),
+            "repeated": self.repeated(),
+            "blocked": self.blocked(),
+            "tripped": self.tripped(),
+            "trips": self.trips(),
+            "over_budget": self.over_budget(),
+            "redelivered": self.redelivered(),
+            "rebalances": self.rebalances(),
+            "elections": self.elections(),
+            "lost": self.lost(),
+            "cached": self.cached(),
+            "restarts": self.restarts(),
+            "ejections": self.ejections(),
+            "probes_failed": self.probes_failed(),
+            "serving": self.serving(),
+            "lag_s": self.lag().as_number(),
+            "queued": self.queued(),
+            "busy": self.busy(),
+        });
+        object.serialize(serializer)
+    }
+}
 
 impl Requests {
     /// Of counts from the start, the requests that have not ended.

@@ -7,6 +7,7 @@
 mod counts;
 mod effects;
 mod engine;
+mod json;
 pub(crate) mod judge;
 mod recorder;
 mod run;

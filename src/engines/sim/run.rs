@@ -2,65 +2,54 @@
 
 use std::{fmt, sync::Arc};
 
+use fieldwork::Fieldwork;
+use serde::Serialize;
+
 use super::{Requests, Served, engine::MOST_HELD, judge::Health};
-use crate::base::{
-    results::{Each, Figure, Keys, Object},
-    units::Seconds,
-};
+use crate::base::{json::as_number, units::Seconds};
 
-answer! {
-    /// One run of a scenario. Clients and services are in the order of the model.
-    Run {
-        /// The seed that gives this run again.
-        pub(super) seed: u64,
-        pub(super) whole: Period,
-        pub(super) instances: Vec<Vec<InstanceTotals>>,
-        /// A row for each interval. After arrivals have stopped, intervals in which nothing happens are left out.
-        pub(super) timeline: Vec<Period> => &[Period],
-        pub(super) scenario: Option<String>,
-        // `None` if it did not get as far as the end of arrivals.
-        pub(super) ending: Option<Health>,
-        /// The limit that ended the run early, if one did.
-        pub(super) stopped: Option<Limit>,
-    } keys by hand
+/// One run of a scenario. Clients and services are in the order of the model.
+#[derive(Clone, Debug, PartialEq, Fieldwork)]
+#[fieldwork(get(doc_template = "{}"))]
+pub struct Run {
+    /// The seed that gives this run again.
+    pub(super) seed: u64,
+    #[field(skip)]
+    pub(super) whole: Period,
+    #[field(skip)]
+    pub(super) instances: Vec<Vec<InstanceTotals>>,
+    /// A row for each interval. After arrivals have stopped, intervals in which nothing happens are left out.
+    pub(super) timeline: Vec<Period>,
+    #[field(skip)]
+    pub(super) scenario: Option<String>,
+    /// `None` if it did not get as far as the end of arrivals.
+    #[field(skip)]
+    pub(super) ending: Option<Health>,
+    /// The limit that ended the run early, if one did.
+    #[field(copy)]
+    pub(super) stopped: Option<Limit>,
 }
 
-keys!(Run, |run| {
-    scenario: &run.scenario,
-    seed: run.seed(),
-    recovered: run.recovered(),
-    recovery: run.recovery(),
-    totals: Object(run.whole.clients_view()),
-    clients: run.whole.by_client(),
-    services: run.whole.by_service(),
-    instances: Object(Each(named(&run.whole.names.services, &run.instances).filter(|(_, each)| !each.is_empty()))),
-    timeline: run.timeline(),
-});
-
-answer! {
-    /// What happened over some time: one row of a timeline, or a whole run.
-    Period {
-        /// When it starts.
-        pub(super) start: Seconds,
-        /// How long it is.
-        pub(super) length: Seconds,
-        /// What each client saw.
-        pub(super) clients: Box<[Requests]> => &[Requests],
-        /// What each service did.
-        pub(super) services: Box<[Served]> => &[Served],
-        /// Over the requests that ended, if any did.
-        pub(super) latency: Option<Percentiles>,
-        pub(super) names: Arc<Names>,
-    } keys by hand
+/// What happened over some time: one row of a timeline, or a whole run.
+#[derive(Clone, Debug, PartialEq, Fieldwork)]
+#[fieldwork(get(doc_template = "{}"))]
+pub struct Period {
+    /// When it starts.
+    #[field(copy)]
+    pub(super) start: Seconds,
+    /// How long it is.
+    #[field(copy)]
+    pub(super) length: Seconds,
+    /// What each client saw.
+    pub(super) clients: Box<[Requests]>,
+    /// What each service did.
+    pub(super) services: Box<[Served]>,
+    /// Over the requests that ended, if any did.
+    #[field(copy)]
+    pub(super) latency: Option<Percentiles>,
+    #[field(skip)]
+    pub(super) names: Arc<Names>,
 }
-
-keys!(Period, |row| {
-    t: row.start,
-    length: row.length(),
-    flatten: row.clients_view(),
-    services: row.by_service(),
-    flatten: Each((row.clients.len() > 1).then(|| ("clients", row.by_client()))),
-});
 
 /// The names of a model's parts, which all rows share.
 #[derive(Debug, Default, PartialEq)]
@@ -69,31 +58,32 @@ pub(super) struct Names {
     pub services: Vec<String>,
 }
 
-fn named<'a, T>(names: &'a [String], parts: &'a [T]) -> impl Iterator<Item = (&'a str, &'a T)> + Clone {
-    names.iter().map(String::as_str).zip(parts)
+/// How long requests took from start to end, retries and failures included. Accurate to 1%.
+#[derive(Clone, Copy, Debug, PartialEq, Fieldwork, Serialize)]
+#[fieldwork(get(doc_template = "{}"))]
+pub struct Percentiles {
+    /// The median.
+    #[field(copy)]
+    #[serde(rename = "p50_s", serialize_with = "as_number")]
+    p50: Seconds,
+    /// The 95th percentile.
+    #[field(copy)]
+    #[serde(rename = "p95_s", serialize_with = "as_number")]
+    p95: Seconds,
+    /// The 99th percentile.
+    #[field(copy)]
+    #[serde(rename = "p99_s", serialize_with = "as_number")]
+    p99: Seconds,
 }
 
-answer! {
-    /// How long requests took from start to end, retries and failures included. Accurate to 1%.
-    #[derive(Copy)]
-    Percentiles {
-        /// The median.
-        p50: Seconds,
-        /// The 95th percentile.
-        p95: Seconds,
-        /// The 99th percentile.
-        p99: Seconds,
-    }
-}
-
-answer! {
-    /// One instance over a whole run.
-    InstanceTotals {
-        /// Attempts that ran to their end.
-        completed: u64,
-        /// How many callers were waiting for it, on average.
-        callers_waiting: f64,
-    }
+/// One instance over a whole run.
+#[derive(Clone, Debug, PartialEq, Fieldwork, Serialize)]
+#[fieldwork(get(doc_template = "{}"))]
+pub struct InstanceTotals {
+    /// Attempts that ran to their end.
+    completed: u64,
+    /// How many callers were waiting for it, on average.
+    callers_waiting: f64,
 }
 
 impl InstanceTotals {
@@ -128,16 +118,6 @@ impl fmt::Display for Limit {
 }
 
 impl Run {
-    /// The seed, the ending and what the clients saw, to serialise as one row.
-    pub fn in_brief(&self) -> impl serde::Serialize {
-        self.brief()
-    }
-
-    pub(super) fn brief(&self) -> Object<impl Keys + Clone> {
-        let ending = (("recovered", self.recovered()), ("recovery", self.recovery()));
-        Object(((("seed", self.seed), ending), self.whole.clients_view()))
-    }
-
     /// The whole run, with the work that finished after arrivals had stopped.
     pub fn totals(&self) -> &Period {
         &self.whole
@@ -166,19 +146,6 @@ impl Run {
 }
 
 impl Period {
-    pub(super) fn clients_view(&self) -> impl Keys + Clone + use<> {
-        let times = self.latency.map_or([None; 3], |own| [own.p50, own.p95, own.p99].map(Some));
-        (self.requests(), Each(["p50", "p95", "p99"].into_iter().zip(times)))
-    }
-
-    fn by_client(&self) -> impl Figure + Clone {
-        Object(Each(named(&self.names.clients, &self.clients)))
-    }
-
-    fn by_service(&self) -> impl Figure {
-        Object(Each(named(&self.names.services, &self.services)))
-    }
-
     /// What all clients together saw.
     pub fn requests(&self) -> Requests {
         self.clients.iter().copied().sum()

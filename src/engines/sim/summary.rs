@@ -1,37 +1,37 @@
 //! Several runs of one scenario, and what they say together.
 
+use fieldwork::Fieldwork;
+use serde::{Serialize, Serializer};
+use serde_json::json;
 use statrs::distribution::{Beta, ContinuousCDF, StudentsT};
 
 use super::{Run, Served};
-use crate::base::results::{Each, Object};
 
 /// Runs that differ only in their seed. Only the first keeps its timeline.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Runs(pub(super) Vec<Run>);
 
-// With one run, only what that has.
-keys!(Runs, |runs| {
-    flatten: Each((runs.0.len() > 1).then(|| ("estimates", Object(Each(runs.estimates()))))),
-    flatten: Each((runs.0.len() > 1).then(|| ("runs", runs.0.iter().map(Run::brief).collect::<Vec<_>>()))),
-    flatten: &runs.0[0],
-});
-
-answer! {
-    /// A mean over runs with its 95% confidence interval, in the unit of the figure that it is about.
-    #[derive(Copy)]
-    Estimate {
-        /// The mean.
-        mean: f64,
-        /// The lower and upper end of the interval. `None` if only one run had the figure.
-        interval: Option<(f64, f64)>,
-    } keys by hand
+/// A mean over runs with its 95% confidence interval, in the unit of the figure that it is about.
+#[derive(Clone, Copy, Debug, PartialEq, Fieldwork)]
+#[fieldwork(get(doc_template = "{}"))]
+pub struct Estimate {
+    /// The mean.
+    mean: f64,
+    /// The lower and upper end of the interval. `None` if only one run had the figure.
+    #[field(copy)]
+    interval: Option<(f64, f64)>,
 }
 
-keys!(Estimate, |estimate| {
-    mean: estimate.mean(),
-    low: estimate.interval.map(|(low, _)| low),
-    high: estimate.interval.map(|(_, high)| high),
-});
+impl Serialize for Estimate {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        let object = json!({
+            "mean": self.mean(),
+            "low": self.interval.map(|(low, _)| low),
+            "high": self.interval.map(|(_, high)| high),
+        });
+        object.serialize(serializer)
+    }
+}
 
 impl Runs {
     /// Every run, by rising seed.

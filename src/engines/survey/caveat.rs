@@ -2,6 +2,10 @@
 
 use std::fmt;
 
+use serde::Serialize;
+
+use crate::engines::sim::Limit;
+
 words! {
     /// Why something could not be established.
     CaveatKind {
@@ -33,8 +37,8 @@ impl Caveat {
     }
 
     /// That something could not be followed to its end within a limit of the simulator.
-    pub(crate) fn unfinished(what: &str, limit: crate::engines::sim::Limit) -> Self {
-        let kind = if limit == crate::engines::sim::Limit::Attempts { CaveatKind::Effort } else { CaveatKind::Note };
+    pub(crate) fn unfinished(what: &str, limit: Limit) -> Self {
+        let kind = if limit == Limit::Attempts { CaveatKind::Effort } else { CaveatKind::Note };
         Self::new(kind, format!("{what} could not be judged within {limit}"))
     }
 
@@ -51,8 +55,10 @@ impl fmt::Display for Caveat {
 }
 
 /// A result's caveats, and the same in words.
-#[derive(Clone, Debug, Default, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize)]
+#[serde(transparent)]
 pub(crate) struct Caveats {
+    #[serde(skip)]
     all: Vec<Caveat>,
     texts: Vec<String>,
 }

@@ -1,23 +1,35 @@
 //! What a model adds to a diagnosis: who calls whom, where to limit the load, and whether a restart works.
 
+use fieldwork::Fieldwork;
+use serde::Serialize;
+
 use super::{advice::Restart, combine::inbound, metrics::Metrics, patient::Patient, words::rate};
-use crate::{Model, Rate, base::error::quoted, engines::fixed_point::nominal, studies::recover::Recover};
+use crate::{
+    Model, Rate,
+    base::{error::quoted, json::as_number},
+    engines::fixed_point::nominal,
+    studies::recover::Recover,
+};
 
 /// The present load of an entry service is the mean of so many of its last points.
 const RECENT_POINTS: usize = 5;
 
-answer! {
-    /// A limit to put on the load from one of a model's clients.
-    Limit {
-        /// The client.
-        client: String => &str,
-        /// The service by which its requests enter, in front of which the limit goes.
-        service: String => &str,
-        /// The requests to let in.
-        admit: Rate,
-        /// The requests that it makes now.
-        load: Rate,
-    }
+/// A limit to put on the load from one of a model's clients.
+#[derive(Clone, Debug, PartialEq, Fieldwork, Serialize)]
+#[fieldwork(get(doc_template = "{}"))]
+pub struct Limit {
+    /// The client.
+    client: String,
+    /// The service by which its requests enter, in front of which the limit goes.
+    service: String,
+    /// The requests to let in.
+    #[field(copy)]
+    #[serde(rename = "admit_per_s", serialize_with = "as_number")]
+    admit: Rate,
+    /// The requests that it makes now.
+    #[field(copy)]
+    #[serde(rename = "load_per_s", serialize_with = "as_number")]
+    load: Rate,
 }
 
 /// Each caller with a service that it calls.

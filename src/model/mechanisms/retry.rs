@@ -3,7 +3,10 @@
 use std::{fmt, str::FromStr};
 
 use super::prelude::*;
-use crate::base::{notation::tree::Unit, results::Lend, units::Exact};
+use crate::{
+    base::{notation::tree::Unit, units::Exact},
+    model::getters::Lend,
+};
 
 /// Attempts beyond this many are not followed by the solver.
 pub(crate) const MOST_ATTEMPTS: u64 = 1000;

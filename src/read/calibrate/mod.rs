@@ -10,6 +10,10 @@ use std::path::Path;
 
 pub(crate) use work::Latencies;
 
+use fieldwork::Fieldwork;
+use serde::{Serialize, Serializer};
+use serde_json::json;
+
 use crate::{
     Error, Files, Model, Probability, Seconds, Setting,
     base::{
@@ -33,32 +37,39 @@ pub struct Calibrate {
     sampled: Option<Probability>,
 }
 
-answer! {
-    /// What the measurements say.
-    #[derive(Default)]
-    Calibration {
-        /// The answer in a sentence.
-        headline: String => &str,
-        /// How well that fits the data.
-        quality: String => &str,
-        /// The values that were fitted.
-        settings: Vec<Setting> => &[Setting],
-        // Each path with its low and high end.
-        ranges: Vec<[String; 3]>,
-        /// Why the values may not mean what they seem to.
-        warnings: Vec<String> => &[String],
-        ron: String,
-        json: String,
-    } keys by hand
+/// What the measurements say.
+#[derive(Clone, Debug, Default, PartialEq, Fieldwork)]
+#[fieldwork(get(doc_template = "{}"))]
+pub struct Calibration {
+    /// The answer in a sentence.
+    headline: String,
+    /// How well that fits the data.
+    quality: String,
+    /// The values that were fitted.
+    settings: Vec<Setting>,
+    /// Each path with its low and high end.
+    #[field(skip)]
+    ranges: Vec<[String; 3]>,
+    /// Why the values may not mean what they seem to.
+    warnings: Vec<String>,
+    #[field(skip)]
+    ron: String,
+    #[field(skip)]
+    json: String,
 }
 
-keys!(Calibration, |found| {
-    summary: found.headline(),
-    quality: found.quality(),
-    set: Setting::by_path(&found.settings),
-    ranges: Vec::from_iter(found.ranges()),
-    warnings: found.warnings(),
-});
+impl Serialize for Calibration {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        let object = json!({
+            "summary": self.headline(),
+            "quality": self.quality(),
+            "set": Setting::by_path(&self.settings),
+            "ranges": Vec::from_iter(self.ranges()),
+            "warnings": self.warnings(),
+        });
+        object.serialize(serializer)
+    }
+}
 
 impl Calibrate {
     /// With everything taken from the data.

@@ -1,9 +1,16 @@
 //! What an import found, and what it could not join.
 
+use fieldwork::Fieldwork;
+use serde::{Serialize, Serializer};
+use serde_json::json;
+
 use super::Policy;
 use crate::{
     Cores, Error, Factor, Rate, Seconds,
-    base::error::{counted, nearest, some_of},
+    base::{
+        error::{counted, nearest, some_of},
+        json::{AsNumber, as_number},
+    },
     model::{Caller, Parts},
     read::{
         model_file::sources::Joined,
@@ -12,125 +19,138 @@ use crate::{
     },
 };
 
-answer! {
-    /// The result of an [`Import`](super::Import).
-    #[derive(Default)]
-    Imported {
-        /// Each service of the traces or, without those, each workload.
-        services: Vec<Program> => &[Program],
-        /// Who calls whom.
-        calls: Vec<Dependency> => &[Dependency],
-        // Those whose callee's spans never have the caller's for a parent.
-        inferred_calls: Vec<Dependency>,
-        /// Every policy in the files.
-        policies: Vec<Policy> => &[Policy],
-        /// Each match that is not by the same name, and each policy with the calls that it governs.
-        matches: Vec<String> => &[String],
-        /// What matched nothing.
-        unmatched: Vec<Unmatched> => &[Unmatched],
-        /// Why the model may not be what runs.
-        pub(super) warnings: Vec<String> => &[String],
-        /// The requests a second from outside, if there are traces.
-        pub(super) load: Option<Rate>,
-        /// Whether that is only the rate of the traces themselves.
-        pub(super) is_load_guessed: bool,
-        /// The files of configuration that were read.
-        files: Vec<std::path::PathBuf> => &[std::path::PathBuf],
-        traces: Option<usize>,
-        pub(super) text: Option<Result<String, Error>>,
-        /// What importing again did to the earlier model, if there is one, the most notable first.
-        pub(super) changes: Option<Vec<String>> => Option<&[String]>,
-    } keys by hand
+/// The result of an [`Import`](super::Import).
+#[derive(Clone, Debug, Default, PartialEq, Fieldwork)]
+#[fieldwork(get(doc_template = "{}"))]
+pub struct Imported {
+    /// Each service of the traces or, without those, each workload.
+    services: Vec<Program>,
+    /// Who calls whom.
+    calls: Vec<Dependency>,
+    /// Those whose callee's spans never have the caller's for a parent.
+    #[field(skip)]
+    inferred_calls: Vec<Dependency>,
+    /// Every policy in the files.
+    policies: Vec<Policy>,
+    /// Each match that is not by the same name, and each policy with the calls that it governs.
+    matches: Vec<String>,
+    /// What matched nothing.
+    unmatched: Vec<Unmatched>,
+    /// Why the model may not be what runs.
+    pub(super) warnings: Vec<String>,
+    /// The requests a second from outside, if there are traces.
+    #[field(copy)]
+    pub(super) load: Option<Rate>,
+    /// Whether that is only the rate of the traces themselves.
+    pub(super) is_load_guessed: bool,
+    /// The files of configuration that were read.
+    files: Vec<std::path::PathBuf>,
+    #[field(skip)]
+    traces: Option<usize>,
+    #[field(skip)]
+    pub(super) text: Option<Result<String, Error>>,
+    /// What importing again did to the earlier model, if there is one, the most notable first.
+    pub(super) changes: Option<Vec<String>>,
 }
 
-keys!(Imported, |found| {
-    summary: found.headline(),
-    traces: found.traces,
-    load: found.load,
-    load_is_guessed: found.is_load_guessed,
-    services: found.services(),
-    calls: found.calls(),
-    inferred_calls: &found.inferred_calls,
-    matches: found.matches(),
-    unmatched: found.unmatched(),
-    warnings: found.warnings(),
-    changes: found.changes(),
-    policies: found.policies(),
-});
-
-answer! {
-    /// A service, with what its manifests and its web server's settings say.
-    #[derive(Default)]
-    Program {
-        /// Its name.
-        name: String => &str,
-        /// The fewest that run.
-        instances: Option<u64>,
-        /// The CPU limit of each.
-        cores: Option<Cores>,
-        /// The threads of each.
-        workers: Option<u64>,
-        /// The requests that may wait for those.
-        queue_limit: Option<u64>,
-        liveness: Option<Probe>,
-        readiness: Option<Probe>,
-        autoscale: Option<Scaled>,
-        /// The file and the line of each of its workloads.
-        from: Vec<String> => &[String],
-        /// Settings that a model cannot express.
-        not_modelled: Vec<String> => &[String],
+impl Serialize for Imported {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        let object = json!({
+            "summary": self.headline(),
+            "traces": self.traces,
+            "load_per_s": self.load.as_number(),
+            "load_is_guessed": self.is_load_guessed,
+            "services": self.services(),
+            "calls": self.calls(),
+            "inferred_calls": self.inferred_calls,
+            "matches": self.matches(),
+            "unmatched": self.unmatched(),
+            "warnings": self.warnings(),
+            "changes": self.changes(),
+            "policies": self.policies(),
+        });
+        object.serialize(serializer)
     }
 }
 
-answer! {
-    #[derive(Copy)]
-    Probe {
-        every: Seconds,
-        timeout: Seconds,
-        failures: u64,
-    }
+/// A service, with what its manifests and its web server's settings say.
+#[derive(Clone, Debug, Default, PartialEq, Fieldwork, Serialize)]
+#[fieldwork(get(doc_template = "{}"))]
+pub struct Program {
+    /// Its name.
+    name: String,
+    /// The fewest that run.
+    #[field(copy)]
+    instances: Option<u64>,
+    /// The CPU limit of each.
+    #[field(copy)]
+    #[serde(serialize_with = "as_number")]
+    cores: Option<Cores>,
+    /// The threads of each.
+    #[field(copy)]
+    workers: Option<u64>,
+    /// The requests that may wait for those.
+    #[field(copy)]
+    queue_limit: Option<u64>,
+    #[field(skip)]
+    liveness: Option<Probe>,
+    #[field(skip)]
+    readiness: Option<Probe>,
+    #[field(skip)]
+    autoscale: Option<Scaled>,
+    /// The file and the line of each of its workloads.
+    from: Vec<String>,
+    /// Settings that a model cannot express.
+    not_modelled: Vec<String>,
 }
 
-answer! {
-    #[derive(Copy)]
-    Scaled {
-        min: u64,
-        max: u64,
-    }
+#[derive(Clone, Copy, Debug, PartialEq, Serialize)]
+pub struct Probe {
+    #[serde(rename = "every_s", serialize_with = "as_number")]
+    every: Seconds,
+    #[serde(rename = "timeout_s", serialize_with = "as_number")]
+    timeout: Seconds,
+    failures: u64,
 }
 
-figures!(Cores => "", |cores: &Self| cores.get());
-
-answer! {
-    /// All of one service's calls to another.
-    Dependency {
-        /// The caller.
-        from: String => &str,
-        /// The callee.
-        to: String => &str,
-        /// For each of the caller's requests, without retries.
-        count: Factor,
-        /// Whether any are out together with others.
-        parallel: bool,
-        /// Whether the caller goes on when they fail.
-        optional: bool,
-        /// Whether the caller waits for them, as it does not for messages.
-        awaited: bool,
-        /// The most attempts that one was seen to take, if any was retried.
-        attempts_seen: Option<u64>,
-    }
+#[derive(Clone, Copy, Debug, PartialEq, Serialize)]
+pub struct Scaled {
+    min: u64,
+    max: u64,
 }
 
-answer! {
-    /// A name that is in only one kind of source.
-    Unmatched {
-        /// `service` if no manifest runs it, `workload` if it is none of the services, `policy` if it governs no call.
-        kind: String => &str,
-        /// The name.
-        name: String => &str,
-        /// A service with a name like it.
-        like: Option<String> => Option<&str>,
-    }
+/// All of one service's calls to another.
+#[derive(Clone, Debug, PartialEq, Fieldwork, Serialize)]
+#[fieldwork(get(doc_template = "{}"))]
+pub struct Dependency {
+    /// The caller.
+    from: String,
+    /// The callee.
+    to: String,
+    /// For each of the caller's requests, without retries.
+    #[field(copy)]
+    count: Factor,
+    /// Whether any are out together with others.
+    parallel: bool,
+    /// Whether the caller goes on when they fail.
+    optional: bool,
+    /// Whether the caller waits for them, as it does not for messages.
+    awaited: bool,
+    /// The most attempts that one was seen to take, if any was retried.
+    #[field(copy)]
+    attempts_seen: Option<u64>,
+}
+
+/// A name that is in only one kind of source.
+#[derive(Clone, Debug, PartialEq, Fieldwork, Serialize)]
+#[fieldwork(get(doc_template = "{}"))]
+pub struct Unmatched {
+    /// `service` if no manifest runs it, `workload` if it is none of the services, `policy` if it governs no call.
+    kind: String,
+    /// The name.
+    name: String,
+    /// A service with a name like it.
+    like: Option<String>,
 }
 
 impl Program {

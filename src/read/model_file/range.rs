@@ -1,11 +1,14 @@
 //! One number in a model, and the values that it may take.
 
+use fieldwork::Fieldwork;
+use indexmap::IndexMap;
+use serde::{Serialize, Serializer};
+
 use super::set;
 use crate::{
     base::{
         error::{Error, quoted},
         notation::tree::{self, Unit},
-        results::{Each, Figure, Object},
         units::{Count, Exact, Factor, Rate, Ratio, Seconds, short, short_time},
     },
     model::{Model, Parts, path},
@@ -21,15 +24,14 @@ pub(crate) struct Range {
     unit: Unit,
 }
 
-answer! {
-    /// A value for a path.
-    #[derive(Eq)]
-    Setting {
-        /// The parameter path.
-        pub(crate) path: String => &str,
-        /// The value, as text.
-        pub(crate) value: String => &str,
-    }
+/// A value for a path.
+#[derive(Clone, Debug, PartialEq, Eq, Fieldwork, Serialize)]
+#[fieldwork(get(doc_template = "{}"))]
+pub struct Setting {
+    /// The parameter path.
+    pub(crate) path: String,
+    /// The value, as text.
+    pub(crate) value: String,
 }
 
 impl Setting {
@@ -38,8 +40,12 @@ impl Setting {
     }
 
     /// Several as one object, with the paths for keys.
-    pub(crate) fn by_path(settings: &[Self]) -> impl Figure {
-        Object(Each(settings.iter().map(|setting| (setting.path(), setting.value()))))
+    pub(crate) fn by_path(settings: &[Self]) -> IndexMap<&str, &str> {
+        settings.iter().map(|setting| (setting.path(), setting.value())).collect()
+    }
+
+    pub(crate) fn serialize_by_path<S: Serializer>(settings: &[Self], serializer: S) -> Result<S::Ok, S::Error> {
+        Self::by_path(settings).serialize(serializer)
     }
 }
 

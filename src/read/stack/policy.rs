@@ -1,49 +1,67 @@
 //! What one route, method or client really does.
 
+use fieldwork::Fieldwork;
+use serde::{Serialize, Serializer};
+use serde_json::json;
+
 use crate::{
     Error, Seconds,
+    base::json::{AsNumber, as_number},
     model::{Call, Ejection, EjectionRule, Failure, Origin, Retry, System},
 };
 
-answer! {
-    /// One policy in a configuration file, with implicit defaults and inheritance applied.
-    Policy {
-        pub(crate) origin: Origin,
-        // The service that it calls, and what it says of that service.
-        pub(crate) target: String,
-        // What tells that from another of its name.
-        pub(crate) address: Option<String>,
-        pub(crate) instances: Option<u64>,
-        // The instances of the proxy that has it, each with a pool of its own.
-        pub(crate) copies: u64,
-        pub(crate) ejection: Option<Ejection>,
-        pub(crate) call: Call,
-        pub(crate) pool: Option<Pool>,
-        pub(crate) scope: Scope,
-        pub(crate) unknown: Vec<&'static str>,
-        // Why it could not be read.
-        pub(crate) fault: Option<Error>,
-        // Whether it is of a kind that format 1 did not read. It then takes no name from the others, and a model that
-        // names no policy means one of those.
-        pub(crate) is_secondary: bool,
-        // Checksums of the values that were read for it, and of those that it names as not modelled.
-        pub(crate) read_marks: Vec<u64>,
-        pub(crate) named_marks: Vec<u64>,
-        /// Where it probably does not do what its author meant.
-        pub(crate) warnings: Vec<String> => &[String],
-        /// Settings that affect load but that a model cannot express, and what had to be assumed.
-        pub(crate) not_modelled: Vec<String> => &[String],
-    } keys by hand
+/// One policy in a configuration file, with implicit defaults and inheritance applied.
+#[derive(Clone, Debug, PartialEq, Fieldwork)]
+#[fieldwork(get(doc_template = "{}"))]
+pub struct Policy {
+    #[field(skip)]
+    pub(crate) origin: Origin,
+    /// The service that it calls, and what it says of that service.
+    #[field(skip)]
+    pub(crate) target: String,
+    /// What tells that from another of its name.
+    #[field(skip)]
+    pub(crate) address: Option<String>,
+    #[field(skip)]
+    pub(crate) instances: Option<u64>,
+    /// The instances of the proxy that has it, each with a pool of its own.
+    #[field(skip)]
+    pub(crate) copies: u64,
+    #[field(skip)]
+    pub(crate) ejection: Option<Ejection>,
+    #[field(skip)]
+    pub(crate) call: Call,
+    #[field(skip)]
+    pub(crate) pool: Option<Pool>,
+    #[field(skip)]
+    pub(crate) scope: Scope,
+    #[field(skip)]
+    pub(crate) unknown: Vec<&'static str>,
+    /// Why it could not be read.
+    #[field(skip)]
+    pub(crate) fault: Option<Error>,
+    /// Whether it is of a kind that format 1 did not read. It then takes no name from the others, and a model that
+    /// names no policy means one of those.
+    #[field(skip)]
+    pub(crate) is_secondary: bool,
+    /// Checksums of the values that were read for it, and of those that it names as not modelled.
+    #[field(skip)]
+    pub(crate) read_marks: Vec<u64>,
+    #[field(skip)]
+    pub(crate) named_marks: Vec<u64>,
+    /// Where it probably does not do what its author meant.
+    pub(crate) warnings: Vec<String>,
+    /// Settings that affect load but that a model cannot express, and what had to be assumed.
+    pub(crate) not_modelled: Vec<String>,
 }
 
-answer! {
-    /// Connections that calls wait for.
-    #[derive(Copy)]
-    Pool {
-        pub(crate) size: u64,
-        pub(crate) max_wait: Option<Seconds>,
-        pub(crate) queue_limit: Option<u64>,
-    }
+/// Connections that calls wait for.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize)]
+pub struct Pool {
+    pub(crate) size: u64,
+    #[serde(rename = "max_wait_s", serialize_with = "as_number")]
+    pub(crate) max_wait: Option<Seconds>,
+    pub(crate) queue_limit: Option<u64>,
 }
 
 /// Which calls a policy is for, beside their callee.
@@ -61,20 +79,25 @@ pub(crate) struct Scope {
     pub is_conditional: bool,
 }
 
-keys!(Policy, |policy| {
-    name: policy.name(),
-    system: policy.system(),
-    file: policy.file(),
-    line: policy.line(),
-    attempts: policy.attempts(),
-    attempt_timeout: policy.attempt_timeout(),
-    deadline: policy.deadline(),
-    pool: policy.pool,
-    summary: policy.summary(),
-    unknown: policy.unknown(),
-    warnings: policy.warnings(),
-    not_modelled: policy.not_modelled(),
-});
+impl Serialize for Policy {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        let object = json!({
+            "name": self.name(),
+            "system": self.system(),
+            "file": self.file(),
+            "line": self.line(),
+            "attempts": self.attempts(),
+            "attempt_timeout_s": self.attempt_timeout().as_number(),
+            "deadline_s": self.deadline().as_number(),
+            "pool": self.pool,
+            "summary": self.summary(),
+            "unknown": self.unknown(),
+            "warnings": self.warnings(),
+            "not_modelled": self.not_modelled(),
+        });
+        object.serialize(serializer)
+    }
+}
 
 impl Policy {
     pub(super) fn new(system: System, name: impl Into<String>, line: usize, target: impl Into<String>) -> Self {

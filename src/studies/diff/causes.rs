@@ -1,5 +1,8 @@
 //! The values that changed, each in the terms of its own file.
 
+use fieldwork::Fieldwork;
+use serde::Serialize;
+
 use crate::{
     Model, Setting,
     base::notation::tree::Unit,
@@ -28,36 +31,33 @@ words! {
     }
 }
 
-answer! {
-    /// One value that changed.
-    Cause {
-        /// Its parameter path.
-        path: String => &str,
-        /// What it was, as the text of a setting.
-        from: String => &str,
-        /// What it is.
-        to: String => &str,
-        /// The file that has it: a source, or else the model's own.
-        file: Option<String> => Option<&str>,
-        /// Its line there.
-        line: Option<usize>,
-        /// The change in that file's own terms.
-        sentence: String => &str,
-        pub(super) part: Option<Part>,
-        pub(super) numbers: Option<Numbers>,
-        pub(super) undo: Vec<Setting>,
-    } keys by hand
+/// One value that changed.
+#[derive(Clone, Debug, PartialEq, Fieldwork, Serialize)]
+#[fieldwork(get(doc_template = "{}"))]
+pub struct Cause {
+    /// Its parameter path.
+    path: String,
+    /// What it was, as the text of a setting.
+    from: String,
+    /// What it is.
+    to: String,
+    /// The file that has it: a source, or else the model's own.
+    file: Option<String>,
+    /// Its line there.
+    #[field(copy)]
+    line: Option<usize>,
+    #[field(skip)]
+    pub(super) part: Option<Part>,
+    /// The change in that file's own terms.
+    #[serde(rename = "summary")]
+    sentence: String,
+    #[field(skip)]
+    #[serde(skip)]
+    pub(super) numbers: Option<Numbers>,
+    #[field(skip)]
+    #[serde(skip)]
+    pub(super) undo: Vec<Setting>,
 }
-
-keys!(Cause, |cause| {
-    path: cause.path(),
-    from: cause.from(),
-    to: cause.to(),
-    file: cause.file(),
-    line: cause.line(),
-    part: cause.part,
-    summary: cause.sentence(),
-});
 
 /// In the order of the model.
 pub(super) fn all(old: &Model, new: &Model) -> Vec<Cause> {

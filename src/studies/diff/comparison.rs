@@ -1,9 +1,13 @@
 //! The result of a comparison.
 
+use fieldwork::Fieldwork;
+use serde::{Serialize, Serializer};
+use serde_json::json;
+
 use super::{Cause, Cure, Unread, blame};
 use crate::{
     Factor, Rate,
-    base::error::counted,
+    base::{error::counted, json::as_number},
     engines::survey::{Caveat, Caveats},
     verdict::check::{Finding, Report, Threshold, Verdict},
 };
@@ -22,60 +26,77 @@ words! {
     }
 }
 
-answer! {
-    /// One of the two models.
-    Standing {
-        /// Its verdict.
-        verdict: Verdict,
-        /// Its requests a second.
-        load: Rate,
-        exit_scale: Option<Factor>,
-        tip_scale: Option<Factor>,
-        /// The load below which it always recovers. `None` if no load is too much.
-        exit_load: Option<Rate>,
-        /// The load above which it falls over unaided, likewise.
-        tip_load: Option<Rate>,
-        /// The names of its weak points, the weakest first.
-        weak_points: Vec<String> => &[String],
+/// One of the two models.
+#[derive(Clone, Debug, PartialEq, Fieldwork, Serialize)]
+#[fieldwork(get(doc_template = "{}"))]
+pub struct Standing {
+    /// Its verdict.
+    #[field(copy)]
+    verdict: Verdict,
+    /// Its requests a second.
+    #[field(copy)]
+    #[serde(rename = "load_per_s", serialize_with = "as_number")]
+    load: Rate,
+    #[field(skip)]
+    exit_scale: Option<Factor>,
+    #[field(skip)]
+    tip_scale: Option<Factor>,
+    /// The load below which it always recovers. `None` if no load is too much.
+    #[field(copy)]
+    #[serde(rename = "exit_load_per_s", serialize_with = "as_number")]
+    exit_load: Option<Rate>,
+    /// The load above which it falls over unaided, likewise.
+    #[field(copy)]
+    #[serde(rename = "tip_load_per_s", serialize_with = "as_number")]
+    tip_load: Option<Rate>,
+    /// The names of its weak points, the weakest first.
+    weak_points: Vec<String>,
+}
+
+/// The result of a [`Diff`](super::Diff).
+#[derive(Clone, Debug, PartialEq, Fieldwork)]
+#[fieldwork(get(doc_template = "{}"))]
+pub struct Comparison {
+    #[field(skip)]
+    pub(super) headline: String,
+    /// What the change amounts to.
+    #[field(copy)]
+    pub(super) change: Change,
+    /// The model as it was.
+    pub(super) before: Standing,
+    /// The model as it is.
+    pub(super) after: Standing,
+    /// Each way in which it is worse or, if there is none, better.
+    pub(super) effects: Vec<String>,
+    /// Every value that changed, the weightiest first.
+    pub(super) causes: Vec<Cause>,
+    /// The changes that may matter and were not understood. With any, it is worse or unknown.
+    pub(super) unread: Vec<Unread>,
+    /// The smallest further change that was found to mend it.
+    pub(super) fix: Option<Cure>,
+    /// The findings that it did not have before. They fail nothing.
+    pub(super) new_findings: Vec<Finding>,
+    #[field(skip)]
+    pub(super) caveats: Caveats,
+}
+
+impl Serialize for Comparison {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        let object = json!({
+            "summary": self.headline(),
+            "change": self.change(),
+            "before": self.before(),
+            "after": self.after(),
+            "effects": self.effects(),
+            "causes": self.causes(),
+            "unread": self.unread(),
+            "fix": self.fix(),
+            "new_findings": self.new_findings(),
+            "caveats": self.caveats(),
+        });
+        object.serialize(serializer)
     }
 }
-
-answer! {
-    /// The result of a [`Diff`](super::Diff).
-    Comparison {
-        pub(super) headline: String,
-        /// What the change amounts to.
-        pub(super) change: Change,
-        /// The model as it was.
-        pub(super) before: Standing => &Standing,
-        /// The model as it is.
-        pub(super) after: Standing => &Standing,
-        /// Each way in which it is worse or, if there is none, better.
-        pub(super) effects: Vec<String> => &[String],
-        /// Every value that changed, the weightiest first.
-        pub(super) causes: Vec<Cause> => &[Cause],
-        /// The changes that may matter and were not understood. With any, it is worse or unknown.
-        pub(super) unread: Vec<Unread> => &[Unread],
-        /// The smallest further change that was found to mend it.
-        pub(super) fix: Option<Cure> => Option<&Cure>,
-        /// The findings that it did not have before. They fail nothing.
-        pub(super) new_findings: Vec<Finding> => &[Finding],
-        pub(super) caveats: Caveats,
-    } keys by hand
-}
-
-keys!(Comparison, |found| {
-    summary: found.headline(),
-    change: found.change(),
-    before: found.before(),
-    after: found.after(),
-    effects: found.effects(),
-    causes: found.causes(),
-    unread: found.unread(),
-    fix: found.fix(),
-    new_findings: found.new_findings(),
-    caveats: found.caveats(),
-});
 
 impl Standing {
     pub(super) fn of(report: &Report) -> Self {

@@ -1,6 +1,8 @@
 //! The smallest further change that mends a harm, and leaves what the author meant.
 
+use fieldwork::Fieldwork;
 use indexmap::IndexSet;
+use serde::Serialize;
 
 use super::{
     Cause,
@@ -17,26 +19,20 @@ use crate::{
     },
 };
 
-answer! {
-    /// A change with which the harm no longer shows.
-    Cure {
-        /// What to do, in the imperative.
-        action: String => &str,
-        /// The same, as values for the model.
-        settings: Vec<Setting> => &[Setting],
-        /// The same in the words of the model's sources.
-        in_source: Vec<String> => &[String],
-        /// Whether the changed values stay as they are. If not, one goes part of the way back.
-        keeps_change: bool,
-    } keys by hand
+/// A change with which the harm no longer shows.
+#[derive(Clone, Debug, PartialEq, Fieldwork, Serialize)]
+#[fieldwork(get(doc_template = "{}"))]
+pub struct Cure {
+    /// What to do, in the imperative.
+    action: String,
+    /// The same, as values for the model.
+    #[serde(rename = "set", serialize_with = "Setting::serialize_by_path")]
+    settings: Vec<Setting>,
+    /// The same in the words of the model's sources.
+    in_source: Vec<String>,
+    /// Whether the changed values stay as they are. If not, one goes part of the way back.
+    keeps_change: bool,
 }
-
-keys!(Cure, |cure| {
-    action: cure.action(),
-    set: Setting::by_path(&cure.settings),
-    in_source: cure.in_source(),
-    keeps_change: cure.keeps_change(),
-});
 
 /// The trials that going part of the way back needs.
 const SPARED: u64 = 4;

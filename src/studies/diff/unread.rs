@@ -2,24 +2,28 @@
 
 use std::fmt;
 
+use fieldwork::Fieldwork;
+use serde::Serialize;
+
 use super::Cause;
 use crate::{
     Model,
     model::{UnreadKind, UnreadSetting},
 };
 
-answer! {
-    /// A change that may bear on time, attempts or concurrency, and was not understood.
-    Unread {
-        /// The file that has it, or had.
-        file: String => &str,
-        /// Its line there, unless it is the whole file that is not known.
-        line: Option<usize>,
-        /// What changed, and why that was not understood.
-        text: String => &str,
-        /// What accepts it, as the `unread` of an entry in the model's `accept` list.
-        accept: Option<String> => Option<&str>,
-    }
+/// A change that may bear on time, attempts or concurrency, and was not understood.
+#[derive(Clone, Debug, PartialEq, Fieldwork, Serialize)]
+#[fieldwork(get(doc_template = "{}"))]
+pub struct Unread {
+    /// The file that has it, or had.
+    file: String,
+    /// Its line there, unless it is the whole file that is not known.
+    #[field(copy)]
+    line: Option<usize>,
+    /// What changed, and why that was not understood.
+    text: String,
+    /// What accepts it, as the `unread` of an entry in the model's `accept` list.
+    accept: Option<String>,
 }
 
 impl Unread {

@@ -1,5 +1,8 @@
 //! What a change costs on an ordinary day.
 
+use fieldwork::Fieldwork;
+use serde::Serialize;
+
 use crate::{
     Model,
     engines::{fixed_point::resting, survey::Snapshot},
@@ -10,19 +13,18 @@ use crate::{
 /// The share of attempts that fail at each service on an ordinary day, on top of the model's own errors.
 const TRANSIENT_ERRORS: f64 = 0.01;
 
-answer! {
-    /// What a change costs while 1% of attempts fail at every service for no reason. A gain is negative.
-    #[derive(Copy)]
-    Cost {
-        /// The further share of requests that fail.
-        success_lost: f64,
-        /// The rise in mean latency, as a share of it.
-        latency_added: f64,
-        /// The rise in the longest that a caller waits for one attempt, as a share of it.
-        timeout_added: f64,
-        /// The rise in workers and in cores, as a share of each service's, summed over the services.
-        workers_added: f64,
-    }
+/// What a change costs while 1% of attempts fail at every service for no reason. A gain is negative.
+#[derive(Clone, Copy, Debug, PartialEq, Fieldwork, Serialize)]
+#[fieldwork(get(doc_template = "{}"))]
+pub struct Cost {
+    /// The further share of requests that fail.
+    success_lost: f64,
+    /// The rise in mean latency, as a share of it.
+    latency_added: f64,
+    /// The rise in the longest that a caller waits for one attempt, as a share of it.
+    timeout_added: f64,
+    /// The rise in workers and in cores, as a share of each service's, summed over the services.
+    workers_added: f64,
 }
 
 impl Cost {

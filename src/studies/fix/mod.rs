@@ -8,13 +8,19 @@ mod search;
 mod weak_points;
 
 pub use cost::Cost;
+use fieldwork::Fieldwork;
 use rayon::prelude::*;
 use search::Search;
+use serde::{Serialize, Serializer};
+use serde_json::json;
 pub(crate) use weak_points::clear_weak_points;
 
 use crate::{
     Model, Setting,
-    base::units::Ratio,
+    base::{
+        json::{AsNumber, as_number},
+        units::Ratio,
+    },
     model::FindingCode,
     verdict::{
         advice::remedies::{self, Change},
@@ -28,83 +34,82 @@ const MOST_FIXES: usize = 6;
 /// Candidates that may be put to the simulator.
 const MOST_TESTED: usize = 12;
 
-answer! {
-    /// The result of [`fix`].
-    Advice {
-        /// The answer in a sentence.
-        headline: String => &str,
-        /// Whether the model passes as it is, so that there was nothing to search for.
-        already_passes: bool,
-        /// Whether it is known if the model passes. If not, finding no fix does not mean that there is none.
-        is_judged: bool,
-        /// How much more load every fix also passes at: 10%, or nothing if no change could do that.
-        margin: Ratio,
-        /// The cheapest first.
-        fixes: Vec<Fix> => &[Fix],
-        /// Popular remedies that were tried and do not help here.
-        dead_ends: Vec<DeadEnd> => &[DeadEnd],
-    } keys by hand
+/// The result of [`fix`].
+#[derive(Clone, Debug, PartialEq, Fieldwork, Serialize)]
+#[fieldwork(get(doc_template = "{}"))]
+pub struct Advice {
+    /// The answer in a sentence.
+    #[serde(rename = "summary")]
+    headline: String,
+    /// Whether the model passes as it is, so that there was nothing to search for.
+    already_passes: bool,
+    /// How much more load every fix also passes at: 10%, or nothing if no change could do that.
+    #[field(copy)]
+    #[serde(serialize_with = "as_number")]
+    margin: Ratio,
+    /// The cheapest first.
+    fixes: Vec<Fix>,
+    /// Popular remedies that were tried and do not help here.
+    #[serde(rename = "would_not_help")]
+    dead_ends: Vec<DeadEnd>,
+    /// Whether it is known if the model passes. If not, finding no fix does not mean that there is none.
+    #[serde(skip)]
+    is_judged: bool,
 }
 
-keys!(Advice, |advice| {
-    summary: advice.headline(),
-    already_passes: advice.already_passes(),
-    margin: advice.margin(),
-    fixes: advice.fixes(),
-    would_not_help: advice.dead_ends(),
-});
-
-answer! {
-    /// One change, or several together, with which the model passes.
-    Fix {
-        /// What to do, in the imperative.
-        action: String => &str,
-        /// The same, as values for the model.
-        settings: Vec<Setting> => &[Setting],
-        /// What it costs on an ordinary day.
-        cost: Cost,
-        /// The exit load with the change. `None` if no load is too much.
-        exit: Option<Threshold>,
-        /// Whether the simulator bore it out. False if the model is too large for that; one that it refutes is not offered.
-        confirmed: bool,
-        /// What it leaves wrong, in a sentence.
-        remaining: Option<String> => Option<&str>,
-        /// The same in the words of the configuration files that the model's calls point at.
-        in_source: Vec<String> => &[String],
-    } keys by hand
+/// One change, or several together, with which the model passes.
+#[derive(Clone, Debug, PartialEq, Fieldwork)]
+#[fieldwork(get(doc_template = "{}"))]
+pub struct Fix {
+    /// What to do, in the imperative.
+    action: String,
+    /// The same, as values for the model.
+    settings: Vec<Setting>,
+    /// What it costs on an ordinary day.
+    #[field(copy)]
+    cost: Cost,
+    /// The exit load with the change. `None` if no load is too much.
+    #[field(copy)]
+    exit: Option<Threshold>,
+    /// Whether the simulator bore it out. False if the model is too large for that; one that it refutes is not offered.
+    confirmed: bool,
+    /// What it leaves wrong, in a sentence.
+    remaining: Option<String>,
+    /// The same in the words of the configuration files that the model's calls point at.
+    in_source: Vec<String>,
 }
 
-keys!(Fix, |fix| {
-    action: fix.action(),
-    cost: fix.cost.points(),
-    success_lost: fix.cost.success_lost(),
-    latency_added: fix.cost.latency_added(),
-    workers_added: fix.cost.workers_added(),
-    exit_load: fix.exit.map(|exit| exit.load()),
-    timeout_added: fix.cost.timeout_added(),
-    remaining: fix.remaining(),
-    confirmed: fix.confirmed(),
-    in_source: fix.in_source(),
-    set: Setting::by_path(&fix.settings),
-});
-
-answer! {
-    /// A popular remedy that would not help this model.
-    DeadEnd {
-        /// The remedy, such as "Backoff alone".
-        name: String => &str,
-        /// Why it does not help, and what it does to the exit load.
-        reason: String => &str,
-        /// The values that were tried.
-        settings: Vec<Setting> => &[Setting],
-    } keys by hand
+impl Serialize for Fix {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        let object = json!({
+            "action": self.action(),
+            "cost": self.cost.points(),
+            "success_lost": self.cost.success_lost(),
+            "latency_added": self.cost.latency_added(),
+            "workers_added": self.cost.workers_added(),
+            "exit_load_per_s": self.exit.map(|exit| exit.load()).as_number(),
+            "timeout_added": self.cost.timeout_added(),
+            "remaining": self.remaining(),
+            "confirmed": self.confirmed(),
+            "in_source": self.in_source(),
+            "set": Setting::by_path(&self.settings),
+        });
+        object.serialize(serializer)
+    }
 }
 
-keys!(DeadEnd, |end| {
-    name: end.name(),
-    reason: end.reason(),
-    set: Setting::by_path(&end.settings),
-});
+/// A popular remedy that would not help this model.
+#[derive(Clone, Debug, PartialEq, Fieldwork, Serialize)]
+#[fieldwork(get(doc_template = "{}"))]
+pub struct DeadEnd {
+    /// The remedy, such as "Backoff alone".
+    name: String,
+    /// Why it does not help, and what it does to the exit load.
+    reason: String,
+    /// The values that were tried.
+    #[serde(rename = "set", serialize_with = "Setting::serialize_by_path")]
+    settings: Vec<Setting>,
+}
 
 /// Searches changes with which the model meets its requirements or, with none, is stable: singly, in pairs and, in a
 /// large system, one for each weak point.

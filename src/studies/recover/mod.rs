@@ -7,13 +7,17 @@ mod plan;
 mod rehearsal;
 mod steps;
 
+use fieldwork::Fieldwork;
 pub use plan::{Action, Plan, Step};
 use rayon::prelude::*;
 use rehearsal::{Measure, Rehearsal};
+use serde::{Serialize, Serializer};
+use serde_json::json;
 use steps::{ramp, round_share};
 
 use crate::{
     Factor, Model, Probability, Rate, Ratio, Seconds,
+    base::json::AsNumber,
     engines::survey::{Caveat, CaveatKind, Caveats, ServiceFigures},
     model::FindingCode,
     verdict::{
@@ -51,33 +55,42 @@ pub struct Recover<'a> {
     tries_only_a_restart: bool,
 }
 
-answer! {
-    /// The result of [`Recover::run`].
-    Recovery {
-        /// The verdict, with no witness. Only a vulnerable or an overloaded system gets plans.
-        verdict: Verdict,
-        /// The answer in a sentence.
-        headline: String => &str,
-        best: Option<usize>,
-        /// Shedding by rising depth, and then the other actions.
-        plans: Vec<Plan> => &[Plan],
-        /// The factor on the load of the second spike, which each confirmed plan was followed by.
-        spike: Option<Factor>,
-        caveats: Caveats,
-    } keys by hand
+/// The result of [`Recover::run`].
+#[derive(Clone, Debug, PartialEq, Fieldwork)]
+#[fieldwork(get(doc_template = "{}"))]
+pub struct Recovery {
+    /// The verdict, with no witness. Only a vulnerable or an overloaded system gets plans.
+    #[field(copy)]
+    verdict: Verdict,
+    /// The answer in a sentence.
+    headline: String,
+    #[field(skip)]
+    best: Option<usize>,
+    /// Shedding by rising depth, and then the other actions.
+    plans: Vec<Plan>,
+    /// The factor on the load of the second spike, which each confirmed plan was followed by.
+    #[field(copy)]
+    spike: Option<Factor>,
+    #[field(skip)]
+    caveats: Caveats,
 }
 
-keys!(Recovery, |recovery| {
-    summary: recovery.headline(),
-    verdict: recovery.verdict(),
-    total: recovery.best().and_then(Plan::total),
-    confirmed: recovery.best().is_some_and(|plan| plan.confirmed() == Some(true)),
-    spike: recovery.spike(),
-    scenario: recovery.best().and_then(Plan::scenario_ron),
-    steps: recovery.best().map_or(&[][..], Plan::steps),
-    plans: recovery.plans(),
-    caveats: recovery.caveats(),
-});
+impl Serialize for Recovery {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        let object = json!({
+            "summary": self.headline(),
+            "verdict": self.verdict(),
+            "total_s": self.best().and_then(Plan::total).as_number(),
+            "confirmed": self.best().is_some_and(|plan| plan.confirmed() == Some(true)),
+            "spike": self.spike(),
+            "scenario": self.best().and_then(Plan::scenario_ron),
+            "steps": self.best().map_or(&[][..], Plan::steps),
+            "plans": self.plans(),
+            "caveats": self.caveats(),
+        });
+        object.serialize(serializer)
+    }
+}
 
 impl<'a> Recover<'a> {
     /// With added capacity that doubles the bottleneck and takes two minutes to arrive.

@@ -1,17 +1,34 @@
 //! One way out of a collapse.
 
-use crate::{Ratio, Seconds, base::notation::ron::to_ron, model::Scenario};
+use fieldwork::Fieldwork;
+use serde::{Serialize, Serializer};
+use serde_json::json;
 
-answer! {
-    /// A share of the load to let in, and for how long.
-    Step {
-        /// The time from acting until this step.
-        from: Seconds,
-        /// The share of every client's requests, or of its users.
-        admit: Ratio,
-        /// How long to stay there. Zero for the last step, which stays.
-        hold: Seconds,
-    }
+use crate::{
+    Ratio, Seconds,
+    base::{
+        json::{AsNumber, as_number},
+        notation::ron::to_ron,
+    },
+    model::Scenario,
+};
+
+/// A share of the load to let in, and for how long.
+#[derive(Clone, Debug, PartialEq, Fieldwork, Serialize)]
+#[fieldwork(get(doc_template = "{}"))]
+pub struct Step {
+    /// The time from acting until this step.
+    #[field(copy)]
+    #[serde(rename = "from_s", serialize_with = "as_number")]
+    from: Seconds,
+    /// The share of every client's requests, or of its users.
+    #[field(copy)]
+    #[serde(serialize_with = "as_number")]
+    admit: Ratio,
+    /// How long to stay there. Zero for the last step, which stays.
+    #[field(copy)]
+    #[serde(rename = "hold_s", serialize_with = "as_number")]
+    hold: Seconds,
 }
 
 impl Step {
@@ -38,41 +55,52 @@ words! {
     }
 }
 
-answer! {
-    /// An action, and what came of it.
-    Plan {
-        /// The kind of action.
-        pub(super) action: Action,
-        /// The action in words, such as "admit 25%".
-        pub(super) description: String => &str,
-        /// For shedding, each share to admit in turn.
-        pub(super) steps: Vec<Step> => &[Step],
-        /// The time from acting until the requests that are let in succeed. `None` if they never do, or it is not known.
-        pub(super) healthy_after: Option<Seconds>,
-        /// The time from acting until the last step, or until the action can be undone. `None` in the same cases.
-        pub(super) total: Option<Seconds>,
-        /// Whether the whole plan worked in the simulator, with a second spike after it. `None` if that could not be tried.
-        pub(super) confirmed: Option<bool>,
-        /// The collapse, the plan and the second spike, to replay with seed 0.
-        pub(super) scenario: Option<Scenario> => Option<&Scenario>,
-        // Whether it is the one to follow.
-        pub(super) is_best: bool,
-        // In how many runs of its scenario it worked, and of how many, if more than the first were affordable.
-        pub(super) runs: Option<(u64, u64)>,
-    } keys by hand
+/// An action, and what came of it.
+#[derive(Clone, Debug, PartialEq, Fieldwork)]
+#[fieldwork(get(doc_template = "{}"))]
+pub struct Plan {
+    /// The kind of action.
+    #[field(copy)]
+    pub(super) action: Action,
+    /// The action in words, such as "admit 25%".
+    pub(super) description: String,
+    /// For shedding, each share to admit in turn.
+    pub(super) steps: Vec<Step>,
+    /// The time from acting until the requests that are let in succeed. `None` if they never do, or it is not known.
+    #[field(copy)]
+    pub(super) healthy_after: Option<Seconds>,
+    /// The time from acting until the last step, or until the action can be undone. `None` in the same cases.
+    #[field(copy)]
+    pub(super) total: Option<Seconds>,
+    /// Whether the whole plan worked in the simulator, with a second spike after it. `None` if that could not be tried.
+    #[field(copy)]
+    pub(super) confirmed: Option<bool>,
+    /// The collapse, the plan and the second spike, to replay with seed 0.
+    pub(super) scenario: Option<Scenario>,
+    /// Whether it is the one to follow.
+    #[field(skip)]
+    pub(super) is_best: bool,
+    /// In how many runs of its scenario it worked, and of how many, if more than the first were affordable.
+    #[field(skip)]
+    pub(super) runs: Option<(u64, u64)>,
 }
 
-keys!(Plan, |plan| {
-    action: plan.action(),
-    description: plan.description(),
-    healthy_after: plan.healthy_after(),
-    total: plan.total(),
-    result: plan.result(),
-    confirmed: plan.confirmed(),
-    runs: plan.runs(),
-    steps: plan.steps(),
-    scenario: plan.scenario_ron(),
-});
+impl Serialize for Plan {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        let object = json!({
+            "action": self.action(),
+            "description": self.description(),
+            "healthy_after_s": self.healthy_after().as_number(),
+            "total_s": self.total().as_number(),
+            "result": self.result(),
+            "confirmed": self.confirmed(),
+            "runs": self.runs(),
+            "steps": self.steps(),
+            "scenario": self.scenario_ron(),
+        });
+        object.serialize(serializer)
+    }
+}
 
 impl Plan {
     /// Whether no more of its runs failed than a plan that works 95 times in 100 can afford.

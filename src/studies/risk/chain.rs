@@ -8,6 +8,9 @@
 
 use std::fmt::Write;
 
+use fieldwork::Fieldwork;
+use serde::{Serialize, Serializer};
+use serde_json::json;
 use statrs::function::gamma::checked_gamma_ur;
 
 use super::{MeanTime, banded::mean_time};
@@ -32,31 +35,31 @@ pub struct Chain {
     unsettled: f64,
 }
 
-keys!(Chain, |chain| {
-    states: chain.states(),
-    drift: chain.drift(),
-});
-
-answer! {
-    /// Where the chain tends to go from one state.
-    Drift {
-        /// The attempts at the service.
-        inside: u64,
-        /// The retries in their backoff.
-        pending: u64,
-        /// The mean change in the first, a second.
-        inside_change: f64,
-        /// The same for the second.
-        pending_change: f64,
-    } keys by hand
+impl Serialize for Chain {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        let object = json!({
+            "states": self.states(),
+            "drift": self.drift(),
+        });
+        object.serialize(serializer)
+    }
 }
 
-keys!(Drift, |drift| {
-    inside: drift.inside(),
-    pending: drift.pending(),
-    inside_per_s: drift.inside_change,
-    pending_per_s: drift.pending_change,
-});
+/// Where the chain tends to go from one state.
+#[derive(Clone, Debug, PartialEq, Fieldwork, Serialize)]
+#[fieldwork(get(doc_template = "{}"))]
+pub struct Drift {
+    /// The attempts at the service.
+    inside: u64,
+    /// The retries in their backoff.
+    pending: u64,
+    /// The mean change in the first, a second.
+    #[serde(rename = "inside_per_s")]
+    inside_change: f64,
+    /// The same for the second.
+    #[serde(rename = "pending_per_s")]
+    pending_change: f64,
+}
 
 fn refuse(model: &Model) -> Result<(Rate, Seconds), Error> {
     let refusal = |path: String| {

@@ -5,13 +5,15 @@ mod chain;
 mod outlook;
 
 pub use chain::{Chain, Drift};
+use fieldwork::Fieldwork;
 pub use outlook::Odds;
+use serde::Serialize;
 use web_time::{Duration, Instant};
 
 pub use crate::verdict::lab::MeanTime;
 use crate::{
     Error, Model, Probability, Rate, Seconds,
-    base::{bisection::Bracket, error::unknown},
+    base::{bisection::Bracket, error::unknown, json::as_number},
     engines::{fixed_point::nominal, sim::Rules},
     model::Scenario,
     verdict::{
@@ -55,18 +57,26 @@ pub struct Risk<'a> {
     progress: &'a (dyn Fn(f64) + Sync),
 }
 
-answer! {
-    /// How often a scenario leaves the system down, with its events made shorter or longer.
-    Tipping {
-        /// How long the longest trigger lasts.
-        lasts: Seconds,
-        /// The share of runs that do not recover.
-        chance: Probability,
-        /// The lower end of its 95% confidence interval.
-        low: Probability,
-        /// The upper end.
-        high: Probability,
-    }
+/// How often a scenario leaves the system down, with its events made shorter or longer.
+#[derive(Clone, Debug, PartialEq, Fieldwork, Serialize)]
+#[fieldwork(get(doc_template = "{}"))]
+pub struct Tipping {
+    /// How long the longest trigger lasts.
+    #[field(copy)]
+    #[serde(rename = "lasts_s", serialize_with = "as_number")]
+    lasts: Seconds,
+    /// The share of runs that do not recover.
+    #[field(copy)]
+    #[serde(serialize_with = "as_number")]
+    chance: Probability,
+    /// The lower end of its 95% confidence interval.
+    #[field(copy)]
+    #[serde(serialize_with = "as_number")]
+    low: Probability,
+    /// The upper end.
+    #[field(copy)]
+    #[serde(serialize_with = "as_number")]
+    high: Probability,
 }
 
 impl<'a> Risk<'a> {

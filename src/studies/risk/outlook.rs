@@ -1,46 +1,80 @@
 //! The answer: how often, for how long, and what that comes to.
 
+use fieldwork::Fieldwork;
+use serde::{Serialize, Serializer};
+
 use super::{Chain, MeanTime};
 use crate::{
     Probability, Seconds,
-    base::results::{Each, Object},
+    base::json::AsNumber,
     verdict::check::odds::{Chances, Outlook},
 };
 
-answer! {
-    /// The answer of a [`Risk`](super::Risk).
-    Odds {
-        /// The service that collapses soonest, of those whose queues were watched.
-        pub(super) service: String => &str,
-        pub(super) chances: Chances,
-        /// The chain, if that was the method.
-        pub(super) chain: Option<Chain> => Option<&Chain>,
-        /// What could not be established.
-        pub(super) caveats: Vec<String> => &[String],
-        // The verdict, which the levels rest on, is unknown.
-        pub(super) is_in_doubt: bool,
-    } keys by hand
+/// The answer of a [`Risk`](super::Risk).
+#[derive(Clone, Debug, PartialEq, Fieldwork)]
+#[fieldwork(get(doc_template = "{}"))]
+pub struct Odds {
+    /// The service that collapses soonest, of those whose queues were watched.
+    pub(super) service: String,
+    #[field(skip)]
+    pub(super) chances: Chances,
+    /// The chain, if that was the method.
+    pub(super) chain: Option<Chain>,
+    /// What could not be established.
+    pub(super) caveats: Vec<String>,
+    /// The verdict, which the levels rest on, is unknown.
+    #[field(skip)]
+    pub(super) is_in_doubt: bool,
 }
 
-keys!(Odds, |odds| {
-    summary: odds.headline(),
-    collapse: Object(Each(["mean", "low", "high"].into_iter().zip(odds.collapse_times()))),
-    recovery: odds.recovery(),
-    chance_in_30_days: odds.chance_within(Seconds::computed(30.0 * 86_400.0)),
-    method: if odds.chain.is_some() { "chain" } else { "simulation" },
-    service: odds.service(),
-    collapsed_at: odds.collapsed_at(),
-    recovered_at: odds.recovered_at(),
-    flatten: Each(&odds.chain),
-    caveats: odds.caveats(),
-});
+#[derive(Serialize)]
+struct OddsJson<'a> {
+    summary: String,
+    collapse: CollapseJson,
+    recovery: Option<MeanTime>,
+    chance_in_30_days: f64,
+    method: &'static str,
+    service: &'a str,
+    collapsed_at: u64,
+    recovered_at: u64,
+    #[serde(flatten)]
+    chain: Option<&'a Chain>,
+    caveats: &'a [String],
+}
+
+/// All `null` if it cannot collapse.
+#[derive(Serialize)]
+struct CollapseJson {
+    mean_s: Option<f64>,
+    low_s: Option<f64>,
+    high_s: Option<f64>,
+}
+
+impl Serialize for Odds {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        let time = self.can_collapse().then(|| self.collapse());
+        let collapse = CollapseJson {
+            mean_s: time.and_then(|time| time.mean()).as_number(),
+            low_s: time.map(|time| time.low()).as_number(),
+            high_s: time.and_then(|time| time.high()).as_number(),
+        };
+        let json = OddsJson {
+            summary: self.headline(),
+            collapse,
+            recovery: self.recovery(),
+            chance_in_30_days: self.chance_within(Seconds::computed(30.0 * 86_400.0)).get(),
+            method: if self.chain.is_some() { "chain" } else { "simulation" },
+            service: self.service(),
+            collapsed_at: self.collapsed_at(),
+            recovered_at: self.recovered_at(),
+            chain: self.chain(),
+            caveats: self.caveats(),
+        };
+        json.serialize(serializer)
+    }
+}
 
 impl Odds {
-    fn collapse_times(&self) -> [Option<Seconds>; 3] {
-        let time = self.collapse();
-        [time.mean(), Some(time.low()), time.high()].map(|time| time.filter(|_| self.can_collapse()))
-    }
-
     /// The answer in a sentence.
     pub fn headline(&self) -> String {
         let how_often = match (self.collapse().mean(), self.collapse().low()) {

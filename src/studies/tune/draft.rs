@@ -1,23 +1,25 @@
 //! A model that is being tuned, with the reason for each value that has been changed.
 
+use fieldwork::Fieldwork;
 use indexmap::IndexMap;
+use serde::Serialize;
 
 use crate::{Model, Rate, Setting, base::units::short, engines::fixed_point::nominal, model::path};
 
-answer! {
-    /// One value to change.
-    Tuned {
-        /// Its parameter path.
-        path: String => &str,
-        /// What it is now, as the text of a setting.
-        from: String => &str,
-        /// What to make it.
-        to: String => &str,
-        /// Why, in a line.
-        reason: String => &str,
-        /// The same in the words of the file that it comes from, if it comes from a source.
-        in_source: Option<String> => Option<&str>,
-    }
+/// One value to change.
+#[derive(Clone, Debug, PartialEq, Fieldwork, Serialize)]
+#[fieldwork(get(doc_template = "{}"))]
+pub struct Tuned {
+    /// Its parameter path.
+    path: String,
+    /// What it is now, as the text of a setting.
+    from: String,
+    /// What to make it.
+    to: String,
+    /// Why, in a line.
+    reason: String,
+    /// The same in the words of the file that it comes from, if it comes from a source.
+    in_source: Option<String>,
 }
 
 impl Tuned {

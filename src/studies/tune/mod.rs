@@ -10,13 +10,14 @@ mod timeouts;
 
 use draft::Draft;
 pub use draft::Tuned;
+use fieldwork::Fieldwork;
+use indexmap::IndexMap;
+use serde::{Serialize, Serializer};
+use serde_json::json;
 
 use crate::{
     Model, Probability, Rate, Seconds,
-    base::{
-        error::counted,
-        results::{Each, Object},
-    },
+    base::{error::counted, json::AsNumber},
     engines::{fixed_point::nominal, sim::Simulation},
     model::Scenario,
     studies::fix::clear_weak_points,
@@ -46,39 +47,50 @@ const STYLES: [Style; 5] = [
 /// It must also be free of weak points with this much more load.
 const MARGIN: f64 = 1.1;
 
-answer! {
-    /// The result of a [`Tune`].
-    Tuning {
-        /// The answer in a sentence.
-        headline: String => &str,
-        /// Whether values were found that pass. `None` if the model cannot be judged.
-        passes: Option<bool>,
-        /// Those values, each with its reason. Empty if none pass, or none is needed.
-        changes: Vec<Tuned> => &[Tuned],
-        /// The verdict with them.
-        verdict: Option<Verdict>,
-        /// The load below which it then always recovers.
-        exit_load: Option<Rate>,
-        /// The share of requests that succeed on a normal day without them, and with them.
-        success_before: Probability,
-        /// The second of those.
-        success_after: Option<Probability>,
-        /// The time within which 99% of the requests then end.
-        p99: Option<Seconds>,
-    } keys by hand
+/// The result of a [`Tune`].
+#[derive(Clone, Debug, PartialEq, Fieldwork)]
+#[fieldwork(get(doc_template = "{}"))]
+pub struct Tuning {
+    /// The answer in a sentence.
+    headline: String,
+    /// Whether values were found that pass. `None` if the model cannot be judged.
+    #[field(copy)]
+    passes: Option<bool>,
+    /// Those values, each with its reason. Empty if none pass, or none is needed.
+    changes: Vec<Tuned>,
+    /// The verdict with them.
+    #[field(copy)]
+    verdict: Option<Verdict>,
+    /// The load below which it then always recovers.
+    #[field(copy)]
+    exit_load: Option<Rate>,
+    /// The share of requests that succeed on a normal day without them, and with them.
+    #[field(copy)]
+    success_before: Probability,
+    /// The second of those.
+    #[field(copy)]
+    success_after: Option<Probability>,
+    /// The time within which 99% of the requests then end.
+    #[field(copy)]
+    p99: Option<Seconds>,
 }
 
-keys!(Tuning, |found| {
-    summary: found.headline(),
-    passes: found.passes(),
-    set: Object(Each(found.changes.iter().map(|own| (own.path(), own.to())))),
-    changes: found.changes(),
-    verdict: found.verdict(),
-    exit_load: found.exit_load(),
-    success_before: found.success_before(),
-    success_after: found.success_after(),
-    p99: found.p99(),
-});
+impl Serialize for Tuning {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        let object = json!({
+            "summary": self.headline(),
+            "passes": self.passes(),
+            "set": self.changes.iter().map(|change| (change.path(), change.to())).collect::<IndexMap<_, _>>(),
+            "changes": self.changes(),
+            "verdict": self.verdict(),
+            "exit_load_per_s": self.exit_load().as_number(),
+            "success_before": self.success_before().as_number(),
+            "success_after": self.success_after().as_number(),
+            "p99_s": self.p99().as_number(),
+        });
+        object.serialize(serializer)
+    }
+}
 
 /// Chooses the settings of a whole system from its load and a latency objective.
 ///

@@ -6,8 +6,11 @@ mod envelope;
 mod proof;
 mod samples;
 
+use fieldwork::Fieldwork;
 pub(crate) use proof::prove;
 use rayon::prelude::*;
+use serde::{Serialize, Serializer};
+use serde_json::json;
 
 use crate::{
     Error, Model, Setting,
@@ -28,38 +31,44 @@ words! {
     }
 }
 
-answer! {
-    /// The result of [`verify`].
-    Verification {
-        /// The one-word answer.
-        conclusion: Conclusion,
-        /// The answer in one sentence.
-        headline: String => &str,
-        /// The argument of a proof, how a counterexample fails, or why there is neither.
-        detail: String => &str,
-        /// Values that fail, as near to the model's own as could be found. Empty unless refuted.
-        counterexample: Vec<Setting> => &[Setting],
-        /// How many points were tried.
-        samples: usize,
-        /// How many of them could not be decided.
-        undecided: usize,
-        /// The box, as `PATH=FROM..TO`.
-        ranges: Vec<String> => &[String],
-        /// The model's own values that the box leaves out.
-        warnings: Vec<String> => &[String],
-    } keys by hand
+/// The result of [`verify`].
+#[derive(Clone, Debug, PartialEq, Fieldwork)]
+#[fieldwork(get(doc_template = "{}"))]
+pub struct Verification {
+    /// The one-word answer.
+    #[field(copy)]
+    conclusion: Conclusion,
+    /// The answer in one sentence.
+    headline: String,
+    /// The argument of a proof, how a counterexample fails, or why there is neither.
+    detail: String,
+    /// Values that fail, as near to the model's own as could be found. Empty unless refuted.
+    counterexample: Vec<Setting>,
+    /// How many points were tried.
+    samples: usize,
+    /// How many of them could not be decided.
+    undecided: usize,
+    /// The box, as `PATH=FROM..TO`.
+    ranges: Vec<String>,
+    /// The model's own values that the box leaves out.
+    warnings: Vec<String>,
 }
 
-keys!(Verification, |found| {
-    summary: found.headline(),
-    ranges: found.ranges(),
-    warnings: found.warnings(),
-    result: found.conclusion,
-    detail: found.detail(),
-    samples: found.samples(),
-    undecided: found.undecided(),
-    counterexample: (found.conclusion == Conclusion::Refuted).then(|| Setting::by_path(&found.counterexample)),
-});
+impl Serialize for Verification {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        let object = json!({
+            "summary": self.headline(),
+            "ranges": self.ranges(),
+            "warnings": self.warnings(),
+            "result": self.conclusion,
+            "detail": self.detail(),
+            "samples": self.samples(),
+            "undecided": self.undecided(),
+            "counterexample": (self.conclusion == Conclusion::Refuted).then(|| Setting::by_path(&self.counterexample)),
+        });
+        object.serialize(serializer)
+    }
+}
 
 /// Tests the model's requirements, or with none that it is stable, over the box that its `ranges` span.
 /// `more` are further ranges, as `PATH=FROM..TO`; each replaces one with the same path.

@@ -1,5 +1,8 @@
 //! Settings that invite trouble. Each rule shows its arithmetic and says what to change.
 
+use fieldwork::Fieldwork;
+use serde::Serialize;
+
 use super::{
     facts::{Facts, Rule::*},
     mechanisms::rule,
@@ -10,26 +13,28 @@ use crate::{
     model::{FindingCode, Model},
 };
 
-answer! {
-    /// A setting that invites trouble, whatever the verdict.
-    Finding {
-        /// What kind of trouble it is.
-        code: FindingCode,
-        /// The parameter path of the setting.
-        path: String => &str,
-        /// What is wrong, with the arithmetic.
-        message: String => &str,
-        /// What to change.
-        advice: String => &str,
-        /// The file that has the setting, if the model takes it from one.
-        file: Option<String> => Option<&str>,
-        /// Its line there, or that of the part in which it would be.
-        line: Option<usize>,
-        /// What that file calls it.
-        key: Option<String> => Option<&str>,
-        /// The reason, if the model accepts it.
-        accepted: Option<String> => Option<&str>,
-    }
+/// A setting that invites trouble, whatever the verdict.
+#[derive(Clone, Debug, PartialEq, Fieldwork, Serialize)]
+#[fieldwork(get(doc_template = "{}"))]
+pub struct Finding {
+    /// What kind of trouble it is.
+    #[field(copy)]
+    code: FindingCode,
+    /// The parameter path of the setting.
+    path: String,
+    /// What is wrong, with the arithmetic.
+    message: String,
+    /// What to change.
+    advice: String,
+    /// The file that has the setting, if the model takes it from one.
+    file: Option<String>,
+    /// Its line there, or that of the part in which it would be.
+    #[field(copy)]
+    line: Option<usize>,
+    /// What that file calls it.
+    key: Option<String>,
+    /// The reason, if the model accepts it.
+    accepted: Option<String>,
 }
 
 impl Finding {

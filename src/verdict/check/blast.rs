@@ -1,9 +1,12 @@
 //! The share of users that trouble in one cell takes down, and what carries it to the others.
 
+use fieldwork::Fieldwork;
 use rayon::prelude::*;
+use serde::Serialize;
 
 use crate::{
     Factor, Model, Probability, Seconds,
+    base::json::as_number,
     engines::{
         fixed_point::nominal,
         formula::with_lost,
@@ -30,18 +33,23 @@ words! {
     }
 }
 
-answer! {
-    /// How far one kind of trouble spreads.
-    Blast {
-        /// What goes wrong.
-        trouble: Trouble,
-        /// The share of all users that are then not healthy. `None` if the simulation reached a limit.
-        share: Option<Probability>,
-        /// The same if the cells shared nothing.
-        if_isolated: Probability,
-        /// The shared service through which it reaches the other cells, if it does.
-        carried_by: Option<String> => Option<&str>,
-    }
+/// How far one kind of trouble spreads.
+#[derive(Clone, Debug, PartialEq, Fieldwork, Serialize)]
+#[fieldwork(get(doc_template = "{}"))]
+pub struct Blast {
+    /// What goes wrong.
+    #[field(copy)]
+    trouble: Trouble,
+    /// The share of all users that are then not healthy. `None` if the simulation reached a limit.
+    #[field(copy)]
+    #[serde(serialize_with = "as_number")]
+    share: Option<Probability>,
+    /// The same if the cells shared nothing.
+    #[field(copy)]
+    #[serde(serialize_with = "as_number")]
+    if_isolated: Probability,
+    /// The shared service through which it reaches the other cells, if it does.
+    carried_by: Option<String>,
 }
 
 impl Blast {

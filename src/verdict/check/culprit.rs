@@ -1,5 +1,8 @@
 //! Where a bad state is, and what keeps it going.
 
+use fieldwork::Fieldwork;
+use serde::Serialize;
+
 use super::Assessment;
 use crate::{
     base::units::{Factor, Rate, Seconds, about},
@@ -7,14 +10,14 @@ use crate::{
     model::{Model, path},
 };
 
-answer! {
-    /// One link in the loop that sustains a failure.
-    LoopStep {
-        /// The parameter path of the service or call that this is about.
-        path: String => &str,
-        /// What happens there, in words.
-        text: String => &str,
-    }
+/// One link in the loop that sustains a failure.
+#[derive(Clone, Debug, PartialEq, Fieldwork, Serialize)]
+#[fieldwork(get(doc_template = "{}"))]
+pub struct LoopStep {
+    /// The parameter path of the service or call that this is about.
+    path: String,
+    /// What happens there, in words.
+    text: String,
 }
 
 /// Workers that are busy for this share of the time have nothing to spare.

@@ -1,27 +1,36 @@
 //! What the system does at other loads: the two lines of a hysteresis plot.
 
+use fieldwork::Fieldwork;
 use rayon::prelude::*;
+use serde::Serialize;
 
 use super::{
     Assessment, Goal, Method, Report, Threshold, Verdict, assess, opinion::switches_that_can_act, solved_at_rest,
 };
-use crate::{Factor, Model, Rate, Seconds, engines::survey::EquilibriumKind};
+use crate::{Factor, Model, Rate, Seconds, base::json::as_number, engines::survey::EquilibriumKind};
 
-answer! {
-    /// The system at one load.
-    #[derive(Copy)]
-    AtLoad {
-        /// The factor on the model's load.
-        scale: Factor,
-        /// The verdict there.
-        verdict: Verdict,
-        /// The requests that succeed while it is healthy, if it can be.
-        healthy: Option<Rate>,
-        /// The same in the worst state that it can be tipped into, if it can stay so.
-        tipped: Option<Rate>,
-        /// The mean latency while it is healthy.
-        latency: Option<Seconds>,
-    }
+/// The system at one load.
+#[derive(Clone, Copy, Debug, PartialEq, Fieldwork, Serialize)]
+#[fieldwork(get(doc_template = "{}"))]
+pub struct AtLoad {
+    /// The factor on the model's load.
+    #[field(copy)]
+    scale: Factor,
+    /// The verdict there.
+    #[field(copy)]
+    verdict: Verdict,
+    /// The requests that succeed while it is healthy, if it can be.
+    #[field(copy)]
+    #[serde(rename = "healthy_per_s", serialize_with = "as_number")]
+    healthy: Option<Rate>,
+    /// The same in the worst state that it can be tipped into, if it can stay so.
+    #[field(copy)]
+    #[serde(rename = "tipped_per_s", serialize_with = "as_number")]
+    tipped: Option<Rate>,
+    /// The mean latency while it is healthy.
+    #[field(copy)]
+    #[serde(rename = "latency_s", serialize_with = "as_number")]
+    latency: Option<Seconds>,
 }
 
 impl Report {

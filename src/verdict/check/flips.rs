@@ -3,7 +3,9 @@
 //! Each is tried at the end of its reach, and those that change the verdict there are bisected, the nearest first. In
 //! simulation a trial overloads only the services that the number can matter to.
 
+use fieldwork::Fieldwork;
 use rayon::prelude::*;
+use serde::Serialize;
 
 use super::{Assessment, Goal, Method, Verdict, assess, resting_states, screen::beyond_doubt, strain};
 use crate::{
@@ -16,32 +18,36 @@ use crate::{
 /// Trials run in batches of a fixed size, so that the result does not depend on the number of cores.
 const BATCH: usize = 8;
 
-answer! {
-    /// One number, and the nearest value of it that gives another verdict.
-    Margin {
-        /// Its parameter path.
-        path: String => &str,
-        /// Its value, in seconds, per second or as a fraction.
-        value: f64,
-        /// The nearest value that was seen to change the verdict, if any was.
-        flips_at: Option<f64>,
-        /// The farthest on that side that was seen not to.
-        holds_at: Option<f64>,
-        /// The verdict there.
-        becomes: Option<Verdict>,
-        /// The value as text, and likewise the one that changes the verdict.
-        value_text: String => &str,
-        /// That text, which a setting takes.
-        flips_at_text: Option<String> => Option<&str>,
-        /// Whether the value is only a guess.
-        is_assumed: bool,
-        /// Whether it was tried as far as it was meant to be. If not, it may change the verdict sooner.
-        is_searched: bool,
-        /// The file that has it.
-        file: Option<String> => Option<&str>,
-        /// Its line there.
-        line: Option<usize>,
-    }
+/// One number, and the nearest value of it that gives another verdict.
+#[derive(Clone, Debug, PartialEq, Fieldwork, Serialize)]
+#[fieldwork(get(doc_template = "{}"))]
+pub struct Margin {
+    /// Its parameter path.
+    path: String,
+    /// Its value, in seconds, per second or as a fraction.
+    value: f64,
+    /// The nearest value that was seen to change the verdict, if any was.
+    #[field(copy)]
+    flips_at: Option<f64>,
+    /// The farthest on that side that was seen not to.
+    #[field(copy)]
+    holds_at: Option<f64>,
+    /// The verdict there.
+    #[field(copy)]
+    becomes: Option<Verdict>,
+    /// The value as text, and likewise the one that changes the verdict.
+    value_text: String,
+    /// That text, which a setting takes.
+    flips_at_text: Option<String>,
+    /// Whether the value is only a guess.
+    is_assumed: bool,
+    /// Whether it was tried as far as it was meant to be. If not, it may change the verdict sooner.
+    is_searched: bool,
+    /// The file that has it.
+    file: Option<String>,
+    /// Its line there.
+    #[field(copy)]
+    line: Option<usize>,
 }
 
 impl Margin {

@@ -2,6 +2,9 @@
 //!
 //! It takes probes, breakers and ejection to be at rest. So it counts only where none of them can act.
 
+use fieldwork::Fieldwork;
+use serde::Serialize;
+
 use super::{Assessment, Verdict, culprit::culprit};
 use crate::{
     Factor, Model, Rate,
@@ -14,18 +17,21 @@ pub(super) const BEYOND_ITS_ERROR: f64 = 4.0 / 3.0;
 const FULL: f64 = 0.9;
 const FAILING: f64 = 0.02;
 
-answer! {
-    /// The solver's answer for a model that was simulated, with all that can switch at rest.
-    SolverOpinion {
-        /// Its verdict.
-        verdict: Verdict,
-        /// Its exit load, as a factor on the model's. `None` if no load is too much.
-        exit_scale: Option<Factor>,
-        /// The same for its tip load.
-        tip_scale: Option<Factor>,
-        /// The settings that can switch in the failure that sets its exit load, and so end it or make it worse.
-        can_act: Vec<String> => &[String],
-    }
+/// The solver's answer for a model that was simulated, with all that can switch at rest.
+#[derive(Clone, Debug, PartialEq, Fieldwork, Serialize)]
+#[fieldwork(get(doc_template = "{}"))]
+pub struct SolverOpinion {
+    /// Its verdict.
+    #[field(copy)]
+    verdict: Verdict,
+    /// Its exit load, as a factor on the model's. `None` if no load is too much.
+    #[field(copy)]
+    exit_scale: Option<Factor>,
+    /// The same for its tip load.
+    #[field(copy)]
+    tip_scale: Option<Factor>,
+    /// The settings that can switch in the failure that sets its exit load, and so end it or make it worse.
+    can_act: Vec<String>,
 }
 
 /// The solver's findings, in terms of the model's essentials.

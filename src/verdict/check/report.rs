@@ -2,6 +2,10 @@
 
 use std::sync::Arc;
 
+use fieldwork::Fieldwork;
+use serde::{Serialize, Serializer};
+use serde_json::json;
+
 use super::{
     Assessment, Blast, Finding, LoopStep, Margin, Method, RequirementResult, Sensitivity, SolverOpinion, Verdict,
     Witness, culprit, headline, requirements::all_hold, sensitivity::Weighed,
@@ -9,6 +13,7 @@ use super::{
 use crate::{
     base::{
         error::counted,
+        json::{AsNumber, as_number},
         units::{Factor, Probability, Rate, Ratio, Seconds},
     },
     engines::survey::{Caveat, CaveatKind, Caveats, EquilibriumKind, Interval, Snapshot},
@@ -16,55 +21,64 @@ use crate::{
     verdict::advice::findings,
 };
 
-answer! {
-    /// The result of a [`check`](crate::check()).
-    Report {
-        name: Option<String>,
-        /// The one-word answer.
-        pub(super) verdict: Verdict,
-        /// How the verdict and the thresholds were found.
-        pub(super) method: Method,
-        /// The answer in one sentence.
-        pub(super) headline: String => &str,
-        /// The requests a second of all clients together.
-        pub(super) load: Rate,
-        /// The highest load at and below which only healthy states exist. `None` if no load is too much; zero if broken.
-        pub(super) exit: Option<Threshold>,
-        /// The highest load at which a healthy state exists. `None` if no load is too much; zero if broken.
-        pub(super) tip: Option<Threshold>,
-        /// The service whose capacity runs out. `None` if no service gets any load.
-        pub(super) bottleneck: Option<String> => Option<&str>,
-        /// Every service that can keep the system down by itself at this load, the lowest exit load first.
-        pub(super) weak_points: Vec<WeakPoint> => &[WeakPoint],
-        /// How each service was judged, in the order of the model.
-        pub(super) coverage: Vec<Coverage> => &[Coverage],
-        /// By falling success.
-        pub(super) equilibria: Vec<Equilibrium> => &[Equilibrium],
-        /// What keeps the system down in its worst state. Empty if it has no bad state at this load.
-        pub(super) sustaining_loop: Vec<LoopStep> => &[LoopStep],
-        /// Settings that invite trouble, the gravest first. They do not change the verdict.
-        pub(super) findings: Vec<Finding> => &[Finding],
-        // For each finding.
-        at_weak_points: Vec<bool>,
-        /// One result for each entry of the model's `require` list.
-        pub(super) requirements: Vec<RequirementResult> => &[RequirementResult],
-        pub(super) caveats: Caveats,
-        /// The slowest recovery from a bad minute, if that was simulated.
-        pub(super) bad_minute: Option<BadMinute> => Option<&BadMinute>,
-        /// The two or three guesses with which the verdict is likeliest to change.
-        pub(super) hangs_on: Vec<Sensitivity> => &[Sensitivity],
-        /// The findings that the model accepts, which are not among the others.
-        pub(super) accepted: Vec<Finding> => &[Finding],
-        /// Up to three numbers that are within 20% of changing the verdict, the nearest first.
-        pub(super) cliffs: Vec<Margin> => &[Margin],
-        /// How far trouble in one cell spreads, if the model has cells.
-        pub(super) blast_radius: Vec<Blast> => &[Blast],
-        /// What the simulator found, unless it was not asked.
-        pub(super) witness: Option<Witness> => Option<&Witness>,
-        /// The solver's second opinion, if the model was simulated and the solver can follow it.
-        pub(super) solver: Option<SolverOpinion> => Option<&SolverOpinion>,
-        found: Found,
-    } keys by hand
+/// The result of a [`check`](crate::check()).
+#[derive(Clone, Debug, PartialEq, Fieldwork)]
+#[fieldwork(get(doc_template = "{}"))]
+pub struct Report {
+    #[field(skip)]
+    name: Option<String>,
+    /// The one-word answer.
+    #[field(copy)]
+    pub(super) verdict: Verdict,
+    /// How the verdict and the thresholds were found.
+    #[field(copy)]
+    pub(super) method: Method,
+    /// The answer in one sentence.
+    pub(super) headline: String,
+    /// The requests a second of all clients together.
+    #[field(copy)]
+    pub(super) load: Rate,
+    /// The highest load at and below which only healthy states exist. `None` if no load is too much; zero if broken.
+    #[field(copy)]
+    pub(super) exit: Option<Threshold>,
+    /// The highest load at which a healthy state exists. `None` if no load is too much; zero if broken.
+    #[field(copy)]
+    pub(super) tip: Option<Threshold>,
+    /// The service whose capacity runs out. `None` if no service gets any load.
+    pub(super) bottleneck: Option<String>,
+    /// Every service that can keep the system down by itself at this load, the lowest exit load first.
+    pub(super) weak_points: Vec<WeakPoint>,
+    /// How each service was judged, in the order of the model.
+    pub(super) coverage: Vec<Coverage>,
+    /// By falling success.
+    pub(super) equilibria: Vec<Equilibrium>,
+    /// What keeps the system down in its worst state. Empty if it has no bad state at this load.
+    pub(super) sustaining_loop: Vec<LoopStep>,
+    /// Settings that invite trouble, the gravest first. They do not change the verdict.
+    pub(super) findings: Vec<Finding>,
+    /// For each finding.
+    #[field(skip)]
+    at_weak_points: Vec<bool>,
+    /// One result for each entry of the model's `require` list.
+    pub(super) requirements: Vec<RequirementResult>,
+    #[field(skip)]
+    pub(super) caveats: Caveats,
+    /// The slowest recovery from a bad minute, if that was simulated.
+    pub(super) bad_minute: Option<BadMinute>,
+    /// The two or three guesses with which the verdict is likeliest to change.
+    pub(super) hangs_on: Vec<Sensitivity>,
+    /// The findings that the model accepts, which are not among the others.
+    pub(super) accepted: Vec<Finding>,
+    /// Up to three numbers that are within 20% of changing the verdict, the nearest first.
+    pub(super) cliffs: Vec<Margin>,
+    /// How far trouble in one cell spreads, if the model has cells.
+    pub(super) blast_radius: Vec<Blast>,
+    /// What the simulator found, unless it was not asked.
+    pub(super) witness: Option<Witness>,
+    /// The solver's second opinion, if the model was simulated and the solver can follow it.
+    pub(super) solver: Option<SolverOpinion>,
+    #[field(skip)]
+    found: Found,
 }
 
 /// What a report was made from, so that further studies need not find it again.
@@ -84,56 +98,65 @@ impl std::fmt::Debug for Found {
     }
 }
 
-keys!(Report, |report| {
-    summary: report.headline(),
-    name: &report.name,
-    verdict: report.verdict(),
-    method: report.method(),
-    load: report.load(),
-    exit_scale: report.exit.map(|exit| exit.scale),
-    tip_scale: report.tip.map(|tip| tip.scale),
-    exit_scale_low: report.exit.map(|exit| exit.scale_low),
-    exit_scale_high: report.exit.and_then(|exit| exit.scale_high),
-    tip_scale_low: report.tip.map(|tip| tip.scale_low),
-    tip_scale_high: report.tip.and_then(|tip| tip.scale_high),
-    exit_is_lower_bound: report.exit.is_some_and(|exit| exit.is_lower_bound),
-    tip_is_lower_bound: report.tip.is_some_and(|tip| tip.is_lower_bound),
-    exit_load: report.exit.map(|exit| exit.load),
-    tip_load: report.tip.map(|tip| tip.load),
-    bad_minute: report.bad_minute(),
-    bottleneck: report.bottleneck(),
-    weak_points: report.weak_points(),
-    requirements: report.requirements(),
-    caveats: report.caveats(),
-    hangs_on: report.hangs_on(),
-    cliffs: report.cliffs(),
-    blast_radius: report.blast_radius(),
-    equilibria: report.equilibria(),
-    loop: report.sustaining_loop(),
-    witness: report.witness(),
-    solver: report.solver(),
-    findings: report.findings(),
-    accepted: report.accepted(),
-    coverage: report.coverage(),
-});
-
-answer! {
-    /// A load at which the system's behaviour changes.
-    #[derive(Copy)]
-    Threshold {
-        /// As a factor on every client's rate, or number of users.
-        scale: Factor,
-        /// In requests a second. For users, the healthy throughput there.
-        load: Rate,
-        /// The low end of the interval that the true factor is in.
-        scale_low: Factor,
-        /// Its high end. `None` if no load that was tried is too much.
-        scale_high: Option<Factor>,
-        /// Whether the true load is this or more: it is far above the model's, or the search was cut short.
-        is_lower_bound: bool,
-        /// Whether the search stopped at a limit.
-        is_cut_short: bool,
+impl Serialize for Report {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        let object = json!({
+            "summary": self.headline(),
+            "name": self.name,
+            "verdict": self.verdict(),
+            "method": self.method(),
+            "load_per_s": self.load().as_number(),
+            "exit_scale": self.exit.map(|exit| exit.scale),
+            "tip_scale": self.tip.map(|tip| tip.scale),
+            "exit_scale_low": self.exit.map(|exit| exit.scale_low),
+            "exit_scale_high": self.exit.and_then(|exit| exit.scale_high),
+            "tip_scale_low": self.tip.map(|tip| tip.scale_low),
+            "tip_scale_high": self.tip.and_then(|tip| tip.scale_high),
+            "exit_is_lower_bound": self.exit.is_some_and(|exit| exit.is_lower_bound),
+            "tip_is_lower_bound": self.tip.is_some_and(|tip| tip.is_lower_bound),
+            "exit_load_per_s": self.exit.map(|exit| exit.load).as_number(),
+            "tip_load_per_s": self.tip.map(|tip| tip.load).as_number(),
+            "bad_minute": self.bad_minute(),
+            "bottleneck": self.bottleneck(),
+            "weak_points": self.weak_points(),
+            "requirements": self.requirements(),
+            "caveats": self.caveats(),
+            "hangs_on": self.hangs_on(),
+            "cliffs": self.cliffs(),
+            "blast_radius": self.blast_radius(),
+            "equilibria": self.equilibria(),
+            "loop": self.sustaining_loop(),
+            "witness": self.witness(),
+            "solver": self.solver(),
+            "findings": self.findings(),
+            "accepted": self.accepted(),
+            "coverage": self.coverage(),
+        });
+        object.serialize(serializer)
     }
+}
+
+/// A load at which the system's behaviour changes.
+#[derive(Clone, Copy, Debug, PartialEq, Fieldwork, Serialize)]
+#[fieldwork(get(doc_template = "{}"))]
+pub struct Threshold {
+    /// As a factor on every client's rate, or number of users.
+    #[field(copy)]
+    scale: Factor,
+    /// In requests a second. For users, the healthy throughput there.
+    #[field(copy)]
+    #[serde(rename = "load_per_s", serialize_with = "as_number")]
+    load: Rate,
+    /// The low end of the interval that the true factor is in.
+    #[field(copy)]
+    scale_low: Factor,
+    /// Its high end. `None` if no load that was tried is too much.
+    #[field(copy)]
+    scale_high: Option<Factor>,
+    /// Whether the true load is this or more: it is far above the model's, or the search was cut short.
+    is_lower_bound: bool,
+    /// Whether the search stopped at a limit.
+    is_cut_short: bool,
 }
 
 impl Threshold {
@@ -167,61 +190,80 @@ impl Threshold {
     }
 }
 
-answer! {
-    /// The slowest recovery from one service being ten times slower for a minute.
-    BadMinute {
-        /// That service.
-        service: String => &str,
-        /// The time from the end of that minute until the system is healthy. `None` if it never is.
-        recovery: Option<Seconds>,
+/// The slowest recovery from one service being ten times slower for a minute.
+#[derive(Clone, Debug, PartialEq, Fieldwork, Serialize)]
+#[fieldwork(get(doc_template = "{}"))]
+pub struct BadMinute {
+    /// That service.
+    service: String,
+    /// The time from the end of that minute until the system is healthy. `None` if it never is.
+    #[field(copy)]
+    #[serde(rename = "recovery_s", serialize_with = "as_number")]
+    recovery: Option<Seconds>,
+}
+
+/// A service that can keep the system down by itself.
+#[derive(Clone, Debug, PartialEq, Fieldwork)]
+#[fieldwork(get(doc_template = "{}"))]
+pub struct WeakPoint {
+    /// Its name.
+    service: String,
+    /// The load below which it cannot.
+    #[field(copy)]
+    exit: Threshold,
+    /// What left it so, if it was found by simulation.
+    trigger: Option<String>,
+}
+
+impl Serialize for WeakPoint {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        let object = json!({
+            "service": self.service(),
+            "exit_load_per_s": self.exit.load.as_number(),
+            "exit_scale": self.exit.scale,
+            "trigger": self.trigger(),
+        });
+        object.serialize(serializer)
     }
 }
 
-answer! {
-    /// A service that can keep the system down by itself.
-    WeakPoint {
-        /// Its name.
-        service: String => &str,
-        /// The load below which it cannot.
-        exit: Threshold,
-        /// What left it so, if it was found by simulation.
-        trigger: Option<String> => Option<&str>,
-    } keys by hand
+/// How one service was judged.
+#[derive(Clone, Debug, PartialEq, Fieldwork, Serialize)]
+#[fieldwork(get(doc_template = "{}"))]
+pub struct Coverage {
+    /// Its name.
+    service: String,
+    /// How it was judged at the model's load.
+    #[field(copy)]
+    method: Method,
 }
 
-keys!(WeakPoint, |weak| {
-    service: weak.service(),
-    exit_load: weak.exit.load,
-    exit_scale: weak.exit.scale,
-    trigger: weak.trigger(),
-});
-
-answer! {
-    /// How one service was judged.
-    Coverage {
-        /// Its name.
-        service: String => &str,
-        /// How it was judged at the model's load.
-        method: Method,
-    }
-}
-
-answer! {
-    /// A state that the whole system can rest in, at the model's load.
-    Equilibrium {
-        /// Whether it attracts, and whether it is healthy.
-        kind: EquilibriumKind,
-        /// The share of all requests that succeed.
-        success: Probability,
-        /// The requests that succeed.
-        goodput: Rate,
-        /// The mean latency of those requests, or `None` if next to none succeed.
-        latency: Option<Seconds>,
-        /// The bottleneck's attempts over what it can serve.
-        utilization: Ratio,
-        /// The bottleneck's attempts over what it would get with no retries.
-        amplification: Factor,
-    }
+/// A state that the whole system can rest in, at the model's load.
+#[derive(Clone, Debug, PartialEq, Fieldwork, Serialize)]
+#[fieldwork(get(doc_template = "{}"))]
+pub struct Equilibrium {
+    /// Whether it attracts, and whether it is healthy.
+    #[field(copy)]
+    kind: EquilibriumKind,
+    /// The share of all requests that succeed.
+    #[field(copy)]
+    #[serde(serialize_with = "as_number")]
+    success: Probability,
+    /// The requests that succeed.
+    #[field(copy)]
+    #[serde(rename = "goodput_per_s", serialize_with = "as_number")]
+    goodput: Rate,
+    /// The mean latency of those requests, or `None` if next to none succeed.
+    #[field(copy)]
+    #[serde(rename = "latency_s", serialize_with = "as_number")]
+    latency: Option<Seconds>,
+    /// The bottleneck's attempts over what it can serve.
+    #[field(copy)]
+    #[serde(serialize_with = "as_number")]
+    utilization: Ratio,
+    /// The bottleneck's attempts over what it would get with no retries.
+    #[field(copy)]
+    amplification: Factor,
 }
 
 impl Report {

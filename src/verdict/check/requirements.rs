@@ -1,5 +1,9 @@
 //! The model's `require` list.
 
+use fieldwork::Fieldwork;
+use serde::{Serialize, Serializer};
+use serde_json::json;
+
 use super::{
     Assessment, Method, Report, Verdict,
     odds::{self, Outlook},
@@ -14,26 +18,33 @@ use crate::{
     verdict::{advice::findings, lab::Study},
 };
 
-answer! {
-    /// How one entry of the model's `require` list fared.
-    RequirementResult {
-        /// What was required.
-        requirement: Requirement => &Requirement,
-        /// Whether it holds, or `None` if that is not known.
-        holds: Option<bool>,
-        /// The room to spare as a share of the limit, negative if it fails. `None` if there is no figure, or no limit.
-        margin: Option<f64>,
-        /// The figures behind the result, in words.
-        detail: String => &str,
-    } keys by hand
+/// How one entry of the model's `require` list fared.
+#[derive(Clone, Debug, PartialEq, Fieldwork)]
+#[fieldwork(get(doc_template = "{}"))]
+pub struct RequirementResult {
+    /// What was required.
+    requirement: Requirement,
+    /// Whether it holds, or `None` if that is not known.
+    #[field(copy)]
+    holds: Option<bool>,
+    /// The room to spare as a share of the limit, negative if it fails. `None` if there is no figure, or no limit.
+    #[field(copy)]
+    margin: Option<f64>,
+    /// The figures behind the result, in words.
+    detail: String,
 }
 
-keys!(RequirementResult, |result| {
-    requirement: result.requirement.to_string(),
-    holds: result.holds(),
-    margin: result.margin(),
-    detail: result.detail(),
-});
+impl Serialize for RequirementResult {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        let object = json!({
+            "requirement": self.requirement.to_string(),
+            "holds": self.holds(),
+            "margin": self.margin(),
+            "detail": self.detail(),
+        });
+        object.serialize(serializer)
+    }
+}
 
 /// Whether it holds, the margin, and the detail.
 type Judgement = (Option<bool>, Option<f64>, String);

@@ -1,6 +1,8 @@
 //! Which of a model's guesses the verdict hangs on. The likeliest are tried at an end of their range.
 
+use fieldwork::Fieldwork;
 use rayon::prelude::*;
+use serde::Serialize;
 
 use super::{Assessment, Verdict, resting_states};
 use crate::{
@@ -13,22 +15,23 @@ const MOST_WEIGHED: usize = 300;
 const MOST_TRIED: usize = 6;
 const MOST_NAMED: usize = 3;
 
-answer! {
-    /// A guess with which the verdict may change.
-    Sensitivity {
-        /// Its parameter path. `clients.*.load` stands for all the loads that are guessed.
-        path: String => &str,
-        /// The value that is guessed.
-        value: String => &str,
-        /// The end of its range that was tried.
-        tried: String => &str,
-        /// The verdict there.
-        verdict: Verdict,
-        /// Whether that takes no other guess to be wrong.
-        alone: bool,
-        /// How to learn the real value.
-        advice: String => &str,
-    }
+/// A guess with which the verdict may change.
+#[derive(Clone, Debug, PartialEq, Fieldwork, Serialize)]
+#[fieldwork(get(doc_template = "{}"))]
+pub struct Sensitivity {
+    /// Its parameter path. `clients.*.load` stands for all the loads that are guessed.
+    path: String,
+    /// The value that is guessed.
+    value: String,
+    /// The end of its range that was tried.
+    tried: String,
+    /// The verdict there.
+    #[field(copy)]
+    verdict: Verdict,
+    /// Whether that takes no other guess to be wrong.
+    alone: bool,
+    /// How to learn the real value.
+    advice: String,
 }
 
 /// Guesses at the end of their ranges that is towards another verdict. They move together.

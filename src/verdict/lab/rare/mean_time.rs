@@ -1,19 +1,27 @@
 //! A mean time with its interval, and the statistics that give one.
 
-use crate::{Seconds, engines::sim::reach, model::or_never};
+use fieldwork::Fieldwork;
+use serde::Serialize;
 
-answer! {
-    /// A mean time, with its 95% confidence interval. Where the budget could not resolve it, there is only a lower
-    /// bound.
-    #[derive(Copy)]
-    MeanTime {
-        /// The estimate, if there is one.
-        mean: Option<Seconds>,
-        /// It is at least this.
-        low: Seconds,
-        /// It is at most this, if that is known.
-        high: Option<Seconds>,
-    }
+use crate::{Seconds, base::json::as_number, engines::sim::reach, model::or_never};
+
+/// A mean time, with its 95% confidence interval. Where the budget could not resolve it, there is only a lower
+/// bound.
+#[derive(Clone, Copy, Debug, PartialEq, Fieldwork, Serialize)]
+#[fieldwork(get(doc_template = "{}"))]
+pub struct MeanTime {
+    /// The estimate, if there is one.
+    #[field(copy)]
+    #[serde(rename = "mean_s", serialize_with = "as_number")]
+    mean: Option<Seconds>,
+    /// It is at least this.
+    #[field(copy)]
+    #[serde(rename = "low_s", serialize_with = "as_number")]
+    low: Seconds,
+    /// It is at most this, if that is known.
+    #[field(copy)]
+    #[serde(rename = "high_s", serialize_with = "as_number")]
+    high: Option<Seconds>,
 }
 
 impl MeanTime {
