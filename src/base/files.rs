@@ -85,7 +85,7 @@ impl Files {
     pub fn in_memory(files: impl IntoIterator<Item = (impl AsRef<Path>, impl AsRef<[u8]>)>) -> Self {
         let files: HashMap<_, Arc<[u8]>> =
             files.into_iter().map(|(path, bytes)| (clean(path), bytes.as_ref().into())).collect();
-        let paths = Vec::from_iter(files.keys().cloned());
+        let paths: Vec<_> = files.keys().cloned().collect();
         Self::new(move |path| {
             Ok(Box::new(Cursor::new(files.get(&clean(path)).ok_or(io::ErrorKind::NotFound)?.clone())))
         })

@@ -127,7 +127,8 @@ impl Graph {
     where
         I: Iterator<Item = usize>,
     {
-        let (mut marked, mut open) = (vec![false; self.incoming.len()], Vec::from_iter(from));
+        let mut marked = vec![false; self.incoming.len()];
+        let mut open = Vec::from_iter(from);
         while let Some(service) = open.pop() {
             if !std::mem::replace(&mut marked[service], true) {
                 open.extend(next(service));
@@ -158,7 +159,9 @@ impl Graph {
         let call = |site: usize| self.sites[site].caller.call(parts);
         let endpoint = |site: usize| (self.sites[site].to, call(site).endpoint.as_deref());
         let mut endpoints = IndexMap::<_, Vec<usize>>::new();
-        (0..self.sites.len()).for_each(|site| endpoints.entry(endpoint(site)).or_default().push(site));
+        for site in 0..self.sites.len() {
+            endpoints.entry(endpoint(site)).or_default().push(site);
+        }
         let calls = |(&(service, _), sites): (&(usize, _), &Vec<usize>)| {
             let made =
                 self.outgoing[service].clone().filter(|&own| parts.services[service].makes(call(sites[0]), call(own)));
@@ -178,9 +181,10 @@ impl Graph {
             }
         })?;
         let uncalled = (0..self.incoming.len()).filter(|&own| self.incoming[own].is_empty());
-        let services = IndexSet::<usize>::from_iter(uncalled.chain(order.iter().map(service)));
+        let services: IndexSet<usize> = uncalled.chain(order.iter().map(service)).collect();
         self.site_order = order.iter().flat_map(|&own| endpoints[own].clone()).collect();
-        (self.order, self.has_loops) = (services.into_iter().collect(), true);
+        self.order = services.into_iter().collect();
+        self.has_loops = true;
         Ok(())
     }
 }

@@ -95,13 +95,17 @@ impl Model {
             found.extend(used.map(|(_, field, analysis)| (format!("{}.{field}", path()), analysis)));
         };
         for (index, service) in self.parts.services.values().enumerate() {
-            Service::MECHANISMS.iter().for_each(|own| note(&|| self.service_path(index), (own.needs)(service)));
+            for own in Service::MECHANISMS.iter() {
+                note(&|| self.service_path(index), (own.needs)(service));
+            }
         }
         for (name, client) in self.parts.clients.iter() {
             note(&|| path::join("clients", name), vec![(!client.load.is_steady(), "load", Analysis::Simulation)]);
         }
         for site in &self.graph.sites {
-            Call::MECHANISMS.iter().for_each(|own| note(&|| self.call_path(site), (own.needs)(self.call(site))));
+            for own in Call::MECHANISMS.iter() {
+                note(&|| self.call_path(site), (own.needs)(self.call(site)));
+            }
         }
         found
     }

@@ -25,7 +25,8 @@ fn flows(model: &Model, client_rates: &[f64], attempts: impl Fn(&Call, f64) -> f
     let graph = model.graph();
     let mut rates = vec![(0.0, 0.0); graph.sites.len()];
     for &index in &graph.site_order {
-        let (site, call) = (&graph.sites[index], model.call(&graph.sites[index]));
+        let site = &graph.sites[index];
+        let call = model.call(&graph.sites[index]);
         let calling = match site.caller {
             Caller::Client(client) => client_rates[client],
             Caller::Service(caller, position) => {

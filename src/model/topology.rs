@@ -13,11 +13,14 @@ pub(super) enum Unsortable {
 pub(super) fn callers_first(calls: &[Vec<(usize, usize)>]) -> Result<Vec<usize>, Unsortable> {
     let mut callers = vec![Vec::new(); calls.len()];
     for (from, own) in calls.iter().enumerate() {
-        own.iter().for_each(|&(site, to)| callers[to].push((site, from)));
+        for &(site, to) in own.iter() {
+            callers[to].push((site, from));
+        }
     }
     let mut unsorted: Vec<usize> = callers.iter().map(Vec::len).collect();
     let mut order: Vec<usize> = (0..calls.len()).filter(|&node| unsorted[node] == 0).collect();
-    let (mut depth, mut done) = (vec![1; calls.len()], 0);
+    let mut depth = vec![1; calls.len()];
+    let mut done = 0;
     while let Some(&node) = order.get(done) {
         done += 1;
         for &(site, to) in &calls[node] {
@@ -26,7 +29,9 @@ pub(super) fn callers_first(calls: &[Vec<(usize, usize)>]) -> Result<Vec<usize>,
                 return Err(Unsortable::TooDeep(site));
             }
             unsorted[to] -= 1;
-            order.extend((unsorted[to] == 0).then_some(to));
+            if unsorted[to] == 0 {
+                order.push(to);
+            }
         }
     }
     // Every unsorted node has an unsorted caller, so walking up from one must come round.

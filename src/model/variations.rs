@@ -28,7 +28,9 @@ impl Model {
         if self.calls().any(|call| call.cache.is_some()) {
             let parts = &mut model.to_mut().parts;
             let inner = parts.services.values_mut().flat_map(|service| &mut service.calls);
-            inner.chain(parts.clients.values_mut().map(|client| &mut client.call)).for_each(|call| call.cache = None);
+            for call in inner.chain(parts.clients.values_mut().map(|client| &mut client.call)) {
+                call.cache = None;
+            }
         }
         model
     }

@@ -80,7 +80,9 @@ impl Chart {
         let mut kinds: Vec<_> =
             self.lines.iter().filter(|line| !line.2.is_empty()).map(|line| (line.0, line.1.to_rgba())).collect();
         for (name, colour, _) in &self.cells {
-            kinds.extend(kinds.iter().all(|kind| kind.0 != *name).then_some((*name, *colour)));
+            if kinds.iter().all(|kind| kind.0 != *name) {
+                kinds.push((*name, *colour));
+            }
         }
         // Above the plot, where it can hide nothing.
         let mut left = 12;
@@ -97,7 +99,8 @@ impl Chart {
     }
 
     fn contents(&self, chart: &mut Area<'_, '_>) -> Drawn {
-        let (right, top) = (self.axes[0].1, self.axes[1].1);
+        let right = self.axes[0].1;
+        let top = self.axes[1].1;
         chart.draw_series(self.cells.iter().map(|&(_, colour, corners)| Rectangle::new(corners, colour.filled())))?;
         for (index, (_, colour, points)) in self.lines.iter().enumerate() {
             match index {

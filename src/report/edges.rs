@@ -11,8 +11,9 @@ const OCTAVE: f64 = 110.0;
 
 /// `None` if no number changes the verdict.
 pub(super) fn svg(margins: &Margins) -> Option<String> {
-    let shown = Vec::from_iter(margins.all().iter().filter_map(|own| Some((own, own.change()?))).take(MOST));
-    let (middle, height) = (f64::from(WIDTH) / 2.0, ROW * shown.len() as u32 + 10);
+    let shown: Vec<_> = margins.all().iter().filter_map(|own| Some((own, own.change()?))).take(MOST).collect();
+    let middle = f64::from(WIDTH) / 2.0;
+    let height = ROW * shown.len() as u32 + 10;
     let x = |change: f64| middle + OCTAVE * (1.0 + change).max(0.2).log2();
     // The page's style sheet knows these colours.
     let mut text = opening((WIDTH, height), "How far each number is from changing the verdict");
@@ -20,7 +21,9 @@ pub(super) fn svg(margins: &Margins) -> Option<String> {
         r##"<rect width="{WIDTH}" height="{height}" fill="#FFFFFF"/><g font-family="sans-serif" font-size="13">"##
     );
     for (row, (own, change)) in (0..).zip(&shown) {
-        let (top, end, colour) = (ROW * row + 16, x(*change), if change.abs() <= 0.2 { "#D55E00" } else { "#0072B2" });
+        let top = ROW * row + 16;
+        let end = x(*change);
+        let colour = if change.abs() <= 0.2 { "#D55E00" } else { "#0072B2" };
         let (at, anchor) = if *change < 0.0 { (x(0.2) + 6.0, "start") } else { (x(-0.2) - 6.0, "end") };
         let label = format!("{} → {}: {}", own.value_text(), own.flips_at_text()?, own.becomes()?);
         text += &format!(

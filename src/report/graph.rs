@@ -28,13 +28,17 @@ type Seat = (usize, usize);
 
 /// The clients and then the services by their index in that order, layer by layer.
 fn layers(model: &Model) -> Vec<Vec<usize>> {
-    let (graph, clients) = (model.graph(), model.parts().clients.len());
-    let (mut depths, mut layers) = (vec![0; graph.order.len()], vec![(0..clients).collect::<Vec<_>>()]);
+    let graph = model.graph();
+    let clients = model.parts().clients.len();
+    let mut depths = vec![0; graph.order.len()];
+    let mut layers = vec![(0..clients).collect::<Vec<_>>()];
     for &service in &graph.order {
         depths[service] = 1 + graph.callers(service).map(|caller| depths[caller]).max().unwrap_or(0);
         layers.resize(layers.len().max(depths[service] + 1), Vec::new());
     }
-    depths.iter().enumerate().for_each(|(service, &depth)| layers[depth].push(clients + service));
+    for (service, &depth) in depths.iter().enumerate() {
+        layers[depth].push(clients + service);
+    }
     layers
 }
 
@@ -46,7 +50,8 @@ pub(super) fn is_wide(model: &Model) -> bool {
 pub(super) fn svg(model: &Model, report: &Report) -> String {
     let (rows, seats) = seated(model, report);
     let widest = rows.iter().map(Vec::len).max().unwrap_or(1);
-    let (width, height) = (f64::from(SIZE.0).max(150.0 * widest as f64), LAYER * (rows.len() - 1) as f64 + 64.0);
+    let width = f64::from(SIZE.0).max(150.0 * widest as f64);
+    let height = LAYER * (rows.len() - 1) as f64 + 64.0;
     let place = |(row, seat): Seat| (width * (seat as f64 + 0.5) / rows[row].len() as f64, 32.0 + LAYER * row as f64);
     let mut edges: IndexMap<(Seat, Seat), (Vec<String>, bool)> = IndexMap::new();
     let clients = model.parts().clients.len();
@@ -59,12 +64,16 @@ pub(super) fn svg(model: &Model, report: &Report) -> String {
         policies.push(policy(model.call(site)));
         *on_loop |= sustains(report, &model.call_path(site));
     }
-    let (mut lines, mut labels) = (String::new(), String::new());
+    let mut lines = String::new();
+    let mut labels = String::new();
     for (&(from, to), (policies, on_loop)) in &edges {
-        let ((x, y), (to_x, to_y)) = (place(from), place(to));
-        let (y, to_y) = (y + 23.0, to_y - 23.0);
+        let (x, y) = place(from);
+        let (to_x, to_y) = place(to);
+        let y = y + 23.0;
+        let to_y = to_y - 23.0;
         // A call that skips a layer goes round it.
-        let (bend, middle) = ((x + to_x) / 2.0 - if to_y - y > LAYER { 260.0 } else { 0.0 }, (y + to_y) / 2.0);
+        let bend = (x + to_x) / 2.0 - if to_y - y > LAYER { 260.0 } else { 0.0 };
+        let middle = (y + to_y) / 2.0;
         let bend = bend.max(-(x + to_x) / 2.0 + 90.0).min((x + to_x) / 2.0);
         lines += &format!(
             r#"<path d="M{x:.0} {y:.0}Q{bend:.0} {middle:.0} {to_x:.0} {to_y:.0}" fill="none" {}/>"#,
@@ -99,7 +108,8 @@ pub(super) fn svg(model: &Model, report: &Report) -> String {
 /// What to draw in each layer, and where each client and service is. Those on the sustaining loop are the last to be
 /// folded into one box.
 fn seated(model: &Model, report: &Report) -> (Vec<Vec<Node>>, Vec<Seat>) {
-    let (parts, layers) = (model.parts(), layers(model));
+    let parts = model.parts();
+    let layers = layers(model);
     let node = |index: usize| match index.checked_sub(parts.clients.len()) {
         None => {
             let size = match parts.clients[index].load {
@@ -119,17 +129,21 @@ fn seated(model: &Model, report: &Report) -> (Vec<Vec<Node>>, Vec<Seat>) {
             }
         }
     };
-    let (mut rows, mut seats) = (Vec::new(), vec![(0, 0); layers.iter().map(Vec::len).sum()]);
+    let mut rows = Vec::new();
+    let mut seats = vec![(0, 0); layers.iter().map(Vec::len).sum()];
     for (row, layer) in layers.iter().enumerate() {
         let mut nodes: Vec<(usize, Node)> = layer.iter().map(|&index| (index, node(index))).collect();
         if nodes.len() > MOST_ABREAST {
             nodes.sort_by_key(|(_, node)| (!node.sustains, report.bottleneck() != Some(&node.name)));
         }
-        nodes.iter().enumerate().for_each(|(seat, &(index, _))| seats[index] = (row, seat.min(MOST_ABREAST - 1)));
+        for (seat, &(index, _)) in nodes.iter().enumerate() {
+            seats[index] = (row, seat.min(MOST_ABREAST - 1));
+        }
         let mut nodes: Vec<Node> = nodes.into_iter().map(|(_, node)| node).collect();
         if nodes.len() > MOST_ABREAST {
             let rest = nodes.split_off(MOST_ABREAST - 1);
-            let (name, size) = (format!("{} more", rest.len()), if row == 0 { "clients" } else { "services" });
+            let name = format!("{} more", rest.len());
+            let size = if row == 0 { "clients" } else { "services" };
             nodes.push(Node { name, size: size.to_owned(), ..rest[0] });
         }
         rows.push(nodes);

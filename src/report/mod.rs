@@ -85,7 +85,9 @@ impl<'a> Page<'a> {
 
     /// One plot. `None` if the model has nothing to show in it.
     pub fn svg(&self, plot: Plot) -> Option<String> {
-        let (model, report, mut studies) = (self.model, self.report, Studies::default());
+        let model = self.model;
+        let report = self.report;
+        let mut studies = Studies::default();
         match plot {
             Plot::Calls => {}
             Plot::Hysteresis | Plot::Latency => studies::branches(model, report, &mut studies),

@@ -68,9 +68,10 @@ pub(super) fn html(model: &Model, report: &Report, studies: &Studies) -> String 
     };
     let calls =
         figure(Plot::Calls, "Each call with its timeout and attempts. Any loop that sustains a failure is thick.");
-    let system = match graph::is_wide(model) {
-        true => format!(r#"<div class="wide">{calls}</div>{}"#, cause(report)),
-        false => pair(calls, cause(report)),
+    let system = if graph::is_wide(model) {
+        format!(r#"<div class="wide">{calls}</div>{}"#, cause(report))
+    } else {
+        pair(calls, cause(report))
     };
     let hysteresis = figure(Plot::Hysteresis, how_to_read(report));
     let clients = figure(Plot::Clients, "What the clients see.");
@@ -182,7 +183,8 @@ fn rest(all: usize, shown: usize, place: &str) -> String {
 fn findings(report: &Report) -> String {
     const SHOWN: usize = 30;
     let item = |finding: &Finding| {
-        let (path, advice) = (tag("code", finding.path()), tag("strong", finding.advice()));
+        let path = tag("code", finding.path());
+        let advice = tag("strong", finding.advice());
         format!("<li>{} at {path}<br>{} {advice}</li>", finding.code(), escaped(finding.message()))
     };
     match report.findings() {
@@ -196,7 +198,8 @@ fn findings(report: &Report) -> String {
 
 fn assumptions(model: &Model, report: &Report) -> String {
     const SHOWN: usize = 300;
-    let (method, text) = (report.method(), model.to_ron());
+    let method = report.method();
+    let text = model.to_ron();
     tag("p", format!("All of this is about the model below, by {method}, and is no better than its numbers."))
         + &list(report.caveats())
         + &format!("<pre>{}</pre>", text.lines().take(SHOWN).map(|line| escaped(line) + "\n").collect::<String>())

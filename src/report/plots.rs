@@ -44,13 +44,14 @@ pub(super) fn is_one_load(exit: f64, tip: f64) -> bool {
 fn hysteresis(model: &Model, report: &Report, points: &[AtLoad]) -> Option<Chart> {
     let (load, unit) = load_axis(model, report);
     let [exit, tip] = report.exit_and_tip().map(|scale| scale * load);
-    let mut marks = match is_one_load(exit, tip) {
-        true => vec![("exit and tip", tip), ("you are here", load)],
-        false => vec![("exit", exit), ("you are here", load), ("tip", tip)],
+    let mut marks = if is_one_load(exit, tip) {
+        vec![("exit and tip", tip), ("you are here", load)]
+    } else {
+        vec![("exit", exit), ("you are here", load), ("tip", tip)]
     };
     marks.retain(|mark| mark.1 > 0.0);
-    let (mut healthy, mut tipped) =
-        (against_load(points, |point| point.healthy), against_load(points, |point| point.tipped));
+    let mut healthy = against_load(points, |point| point.healthy);
+    let mut tipped = against_load(points, |point| point.tipped);
     // The fall at the tip and the rise at the exit close the loop.
     if let Some(last) =
         points.iter().rfind(|point| point.healthy.is_some()).filter(|last| last.load < points[points.len() - 1].load)
@@ -86,7 +87,8 @@ fn latency(model: &Model, report: &Report, points: &[AtLoad]) -> Option<Chart> {
 }
 
 fn timeline(of_server: bool, model: &Model, report: &Report, studies: &Studies) -> Option<Chart> {
-    let (run, scenario) = (studies.replay.as_ref()?, report.witness()?.scenario()?);
+    let run = studies.replay.as_ref()?;
+    let scenario = report.witness()?.scenario()?;
     // The one that the clients' failures are hidden behind, or else the bottleneck.
     let services = run.totals().services().iter().enumerate();
     let wasteful = services.filter(|(_, seen)| seen.wasted() > 0).max_by_key(|(_, seen)| seen.wasted());
@@ -100,21 +102,22 @@ fn timeline(of_server: bool, model: &Model, report: &Report, studies: &Studies) 
         })
         .collect()
     };
-    let (who, lines) = match of_server {
-        true => (
+    let (who, lines) = if of_server {
+        (
             model.service_name(service),
             vec![
                 ("useful", BLUE, line(&|row| row.services()[service].useful())),
                 ("completed", ORANGE, line(&|row| row.services()[service].completed())),
             ],
-        ),
-        false => (
+        )
+    } else {
+        (
             "clients",
             vec![
                 ("succeed", BLUE, line(&|row| row.requests().succeeded() - row.requests().degraded())),
                 ("attempts sent", ORANGE, line(&|row| row.requests().attempts())),
             ],
-        ),
+        )
     };
     let who = shortened(who);
     let mut chart = fitted(Chart {
@@ -134,12 +137,16 @@ fn timeline(of_server: bool, model: &Model, report: &Report, studies: &Studies) 
 }
 
 fn map(model: &Model, report: &Report, studies: &Studies) -> Option<Chart> {
-    let ((load, unit), rows) = (load_axis(model, report), studies.map.as_ref()?);
-    let (name, (top, last)) = (report.bottleneck()?, rows.last()?);
+    let (load, unit) = load_axis(model, report);
+    let rows = studies.map.as_ref()?;
+    let name = report.bottleneck()?;
+    let (top, last) = rows.last()?;
     // Each row is a band around its own number of workers.
-    let (mut cells, mut below) = (Vec::new(), rows[0].0 / 2.0);
+    let mut cells = Vec::new();
+    let mut below = rows[0].0 / 2.0;
     for (index, (workers, row)) in rows.iter().enumerate() {
-        let (mut left, above) = (0.0, rows.get(index + 1).map_or(*workers, |next| f64::midpoint(*workers, next.0)));
+        let mut left = 0.0;
+        let above = rows.get(index + 1).map_or(*workers, |next| f64::midpoint(*workers, next.0));
         for alike in row.chunk_by(|a, b| a.1 == b.1) {
             let (load, verdict) = alike[alike.len() - 1];
             let (kind, colour) = match verdict {

@@ -48,9 +48,10 @@ pub(super) const IN_TURN: [fn(&Model, &Report, &mut Studies); 7] =
 
 /// The model's own load on a plot's axis, and that axis's unit. Users wait for their answers, so for them it is a share.
 pub(super) fn load_axis(model: &Model, report: &Report) -> (f64, &'static str) {
-    match model.parts().clients.values().any(|client| matches!(client.load, Load::Users { .. })) {
-        true => (100.0, "% of today's users"),
-        false => (report.load().as_per_second(), "requests/s"),
+    if model.parts().clients.values().any(|client| matches!(client.load, Load::Users { .. })) {
+        (100.0, "% of today's users")
+    } else {
+        (report.load().as_per_second(), "requests/s")
     }
 }
 
@@ -93,7 +94,8 @@ pub(super) fn edges(model: &Model, report: &Report, studies: &mut Studies) {
 pub(super) fn map(model: &Model, report: &Report, studies: &mut Studies) {
     studies.map = Some(Vec::new());
     let Some(service) = report.bottleneck().and_then(|name| model.service_index(name).ok()) else { return };
-    let (now, rows) = (model.service(service).workers.as_f64(), if report.method() == Method::Solver { 12 } else { 4 });
+    let now = model.service(service).workers.as_f64();
+    let rows = if report.method() == Method::Solver { 12 } else { 4 };
     let mut counts: Vec<f64> = (1..=rows).map(|row| (now * 2.0 * f64::from(row) / f64::from(rows)).ceil()).collect();
     counts.dedup();
     let row = |workers: f64| {

@@ -93,14 +93,16 @@ pub fn models() -> impl Strategy<Value = Model> {
     let work = work(Seconds::computed(0.001), Seconds::computed(0.05));
     let layer = (work, 1..=64u64, option::of(0..5000u64), between(5.0, 50.0), retry_policies(5), any::<bool>());
     (prop::collection::vec(layer, 1..=3), between(0.1, 0.95)).prop_filter_map("an invalid model", |(layers, used)| {
-        let (mut builder, mut call, mut response) = (Model::builder(), None::<Call>, 0.0);
+        let mut builder = Model::builder();
+        let mut call = None::<Call>;
+        let mut response = 0.0;
         let rate = tidy(used * layers[0].1 as f64 / layers[0].0.mean());
         for (depth, (work, spare, limit, patience, retry, blocking)) in layers.into_iter().enumerate() {
             response += work.mean();
             let workers = spare + if depth > 0 { (1.5 * rate * response) as u64 } else { 0 };
             let queue = limit.map_or(Queue::new(), |limit| Queue::new().limit(limit));
-            let (name, service) =
-                (["db", "backend", "frontend"][depth], Service::new(workers, work).queue(queue).blocking(blocking));
+            let name = ["db", "backend", "frontend"][depth];
+            let service = Service::new(workers, work).queue(queue).blocking(blocking);
             builder = builder.service(name, call.into_iter().fold(service, Service::call));
             call = Some(Call::to(name).timeout(Seconds::computed(tidy(patience * response))).retry(retry));
         }
@@ -110,7 +112,8 @@ pub fn models() -> impl Strategy<Value = Model> {
 
 /// The model with each of its `ranges` at some value. They shrink towards the model's own values.
 pub fn within_ranges(model: &Model) -> Result<impl Strategy<Value = Model> + use<>, Error> {
-    let (ranges, model) = (model.ranges()?, model.clone());
+    let ranges = model.ranges()?;
+    let model = model.clone();
     Ok(prop::collection::vec(-1000..=1000, ranges.len()).prop_filter_map("an invalid model", move |steps| {
         let value = |(range, step): (&crate::read::model_file::Range, i32)| {
             let end = if step < 0 { range.low } else { range.high };

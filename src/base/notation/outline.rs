@@ -81,7 +81,8 @@ impl Scanner<'_> {
     }
 
     fn value(&mut self) -> Value {
-        let (mut value, after_word) = (Value { head: self.word(), ..Value::default() }, self.0);
+        let mut value = Value { head: self.word(), ..Value::default() };
+        let after_word = self.0;
         let space = self.space();
         let brackets = ["()", "[]", "{}"].into_iter().find(|own| self.0.starts_with(&own[..1]));
         let Some(brackets) = brackets else {
@@ -91,7 +92,8 @@ impl Scanner<'_> {
         value.head += &(space + &self.take(1));
         value.close = brackets.chars().next_back();
         loop {
-            let (lead, left) = (self.space(), self.0.len());
+            let lead = self.space();
+            let left = self.0.len();
             if self.0.is_empty() || self.0.starts_with([')', ']', '}']) {
                 self.take(1);
                 return Value { tail: lead, ..value };
@@ -105,12 +107,14 @@ impl Scanner<'_> {
 
     fn item(&mut self, lead: String) -> (Item, bool) {
         let mut item = Item { lead, value: self.value(), ..Item::default() };
-        let (mut after_value, mut space) = (self.0, self.space());
+        let mut after_value = self.0;
+        let mut space = self.space();
         if self.eat(':') {
             item.key = Some(item.value.text());
             item.label = format!("{}{space}:{}", item.value, self.space());
             item.value = self.value();
-            (after_value, space) = (self.0, self.space());
+            after_value = self.0;
+            space = self.space();
         }
         let has_comma = self.eat(',');
         if has_comma {
@@ -129,14 +133,16 @@ fn comment_length(text: &str) -> Option<usize> {
     if text.starts_with("//") {
         return Some(text.find('\n').unwrap_or(text.len()));
     }
-    let (mut depth, mut at) = (text.starts_with("/*").then_some(1)?, 2);
+    let mut depth = text.starts_with("/*").then_some(1)?;
+    let mut at = 2;
     while depth > 0 && at < text.len() {
         let step = match text.as_bytes()[at..] {
             [b'/', b'*', ..] => 1,
             [b'*', b'/', ..] => -1,
             _ => 0,
         };
-        (depth, at) = (depth + step, at + if step == 0 { 1 } else { 2 });
+        depth = depth + step;
+        at = at + if step == 0 { 1 } else { 2 };
     }
     Some(at)
 }
@@ -195,7 +201,8 @@ impl Value {
         if !is_broken || self.items.is_empty() {
             return;
         }
-        (self.tail, self.has_last_comma) = (format!("\n{}", " ".repeat(indent)), true);
+        self.tail = format!("\n{}", " ".repeat(indent));
+        self.has_last_comma = true;
         for item in &mut self.items {
             item.lead = format!("{}    ", self.tail);
             item.value.lay_out(indent + 4, indent + 4 + item.label.chars().count());
@@ -207,8 +214,11 @@ impl Value {
         if let Some(first) =
             other.items.first().filter(|_| other.tail.contains('\n') && !self.to_string().contains(['\n', '*']))
         {
-            (self.tail, self.has_last_comma) = (other.tail.clone(), other.has_last_comma);
-            self.items.iter_mut().for_each(|own| own.lead = first.line());
+            self.tail = other.tail.clone();
+            self.has_last_comma = other.has_last_comma;
+            for own in self.items.iter_mut() {
+                own.lead = first.line();
+            }
         }
     }
 
@@ -226,7 +236,9 @@ impl Value {
             }
             None => {
                 item.lead = if place == 0 { "" } else { " " }.to_owned();
-                self.items.iter_mut().take(usize::from(place == 0)).for_each(|first| first.lead.insert(0, ' '));
+                for first in self.items.iter_mut().take(usize::from(place == 0)) {
+                    first.lead.insert(0, ' ');
+                }
             }
         }
         self.items.insert(place, item);
@@ -236,8 +248,8 @@ impl Value {
     pub fn remove(&mut self, place: usize, is_wanted: &dyn Fn(&str) -> bool) {
         let item = self.items.remove(place);
         let line = item.line();
-        let kept =
-            String::from_iter(item.comments().iter().filter(|own| is_wanted(own)).map(|own| format!("{line}{own}")));
+        let kept: String =
+            item.comments().iter().filter(|own| is_wanted(own)).map(|own| format!("{line}{own}")).collect();
         let has_remark = self.items[..place].last().is_some_and(|own| !own.remark.is_empty());
         let next = self.items.get_mut(place).map_or(&mut self.tail, |next| &mut next.lead);
         match next.trim_start_matches(' ').starts_with('\n') {
@@ -327,7 +339,9 @@ mod tests {
     #[test]
     fn what_is_removed_leaves_its_comments() {
         let mut outline = Outline::new(TEXT);
-        (0..3).for_each(|_| outline.root.remove(0, &|_| true));
+        for _ in 0..3 {
+            outline.root.remove(0, &|_| true);
+        }
         assert_eq!(outline.root.comments(), ["// Beside.", "/* One /* two */ */", "// Last."]);
         assert_eq!(Outline::new(&outline.to_string()).root.plain(), "Model()");
     }

@@ -46,12 +46,9 @@ pub(crate) fn commented(value: &impl Serialize, comments: &[(Vec<&str>, String)]
             (_, []) => outline.before += &format!("// {comment}\n"),
             (Some(field), [_]) => field.comment(comment),
             (Some(field), [_, key]) => {
-                field
-                    .value
-                    .items
-                    .iter_mut()
-                    .filter(|own| own.key.as_deref() == Some(key))
-                    .for_each(|own| own.comment(comment));
+                for own in field.value.items.iter_mut().filter(|own| own.key.as_deref() == Some(key)) {
+                    own.comment(comment);
+                }
             }
             _ => {}
         }
@@ -84,13 +81,15 @@ fn mistyped(code: &RonError, location: &mut Location) -> Option<String> {
             }
             _ => continue,
         };
-        (location.column, location.width) = (at + 1, 1);
+        location.column = at + 1;
+        location.width = 1;
         return Some(advice.to_owned());
     }
     let before: String = line[..start].iter().collect();
     let mut fields = before.split(|c: char| !c.is_alphanumeric() && c != '_').filter(|word| !word.is_empty());
     let rest: String = line[start..].iter().collect();
-    let (field, value) = (fields.next_back().unwrap_or_default(), rest.trim_start_matches([':', ' ']));
+    let field = fields.next_back().unwrap_or_default();
+    let value = rest.trim_start_matches([':', ' ']);
     let text = value.strip_prefix('"').and_then(|inside| inside.split_once('"')).map(|(text, _)| quoted(text));
     match (code, field, text) {
         (RonError::Message(_), ..) => {}
@@ -115,7 +114,8 @@ fn mistyped(code: &RonError, location: &mut Location) -> Option<String> {
     let inside_quotes = line[..word_start].iter().filter(|&&c| c == '"').count() % 2 == 1;
     let has_unit = word.starts_with(|c: char| c.is_ascii_digit()) && word.replace('_', "").parse::<f64>().is_err();
     (has_unit && !inside_quotes).then(|| {
-        (location.column, location.width) = (word_start + 1, word.chars().count());
+        location.column = word_start + 1;
+        location.width = word.chars().count();
         format!("a quantity with a unit needs quotes; write {}", quoted(&word))
     })
 }

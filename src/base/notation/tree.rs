@@ -104,7 +104,8 @@ pub(crate) fn find<'a>(
 
 /// The value at `path`, and whether anything on the way had to be created.
 fn passes_absent<'a>(parts: &'a mut dyn Node, path: &[String]) -> Result<(&'a mut dyn Node, bool), Error> {
-    let (mut node, mut created): (&mut dyn Node, bool) = (parts, false);
+    let mut node: &mut dyn Node = parts;
+    let mut created: bool = false;
     for (depth, segment) in path.iter().enumerate() {
         created |= node.fill();
         let mut children = node.children();

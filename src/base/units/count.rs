@@ -80,7 +80,8 @@ impl FromStr for Count {
         if amount > LARGEST {
             Err(Error::quantity(format!("{} is too large; counts run up to 1e15", quoted(&whole))))
         } else if (amount - nearest).abs() > amount * 1e-15 {
-            let (down, up) = (amount.floor(), amount.ceil());
+            let down = amount.floor();
+            let up = amount.ceil();
             Err(Error::quantity(format!("{} is not a whole number; write {down} or {up}", quoted(&whole))))
         } else {
             Ok(Self(nearest as u64))

@@ -113,7 +113,8 @@ impl Exact for Probability {
 impl fmt::Display for Ratio {
     /// Keeps the nines: 99.99% is not shown as 100%.
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let (percent, short_of_all) = (self.0 * 100.0, 100.0 - self.0 * 100.0);
+        let percent = self.0 * 100.0;
+        let short_of_all = 100.0 - self.0 * 100.0;
         if (1e-11..0.1).contains(&short_of_all) {
             let decimals = (-short_of_all.log10() - 1e-6).ceil() as usize;
             f.pad(&format!("{}%", without_trailing_zeros(&format!("{percent:.decimals$}"))))

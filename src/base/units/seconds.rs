@@ -76,7 +76,8 @@ impl FromStr for Seconds {
 
     fn from_str(text: &str) -> Result<Self, Error> {
         let whole = number::plain(text);
-        let (mut rest, mut total) = (whole.as_str(), 0.0);
+        let mut rest = whole.as_str();
+        let mut total = 0.0;
         loop {
             let (amount, after) = number::leading(rest, &whole, Self::EXPECTED)?;
             let (unit, after) =

@@ -51,7 +51,9 @@ impl Args {
         output.paragraph(found.quality());
         output.list("Values", found.settings().iter().map(|setting| vec![setting.to_string()]));
         output.list("Ranges, for verify", found.ranges().map(|range| vec![range]));
-        found.warnings().iter().for_each(|warning| say(&format!("warning: {}", printable(warning))));
+        for warning in found.warnings().iter() {
+            say(&format!("warning: {}", printable(warning)));
+        }
         if let Some(file) = &self.output {
             files::may_update(&self.model);
             files::write_model(file, if files::is_json(file) { found.to_json() } else { found.to_ron() }, self.force)?;

@@ -88,7 +88,8 @@ pub struct Args {
 
 impl Args {
     pub fn run(self) -> Result<Output, BadInput> {
-        let (request, model) = (self.request()?, self.model.read()?);
+        let request = self.request()?;
+        let model = self.model.read()?;
         let (host, is_loopback) = request.host()?;
         if !is_loopback && !self.allow_host.iter().any(|own| own.trim_matches(['[', ']']).eq_ignore_ascii_case(&host)) {
             return Err(BadInput::Plain(format!(
@@ -149,7 +150,9 @@ impl Args {
             experiment.peak(),
             experiment.longest()
         )));
-        (1..).zip(experiment.steps()).for_each(|(number, step)| say(&format!("  {number}. {}", printable(&step))));
+        for (number, step) in (1..).zip(experiment.steps()) {
+            say(&format!("  {number}. {}", printable(&step)));
+        }
         if self.yes {
             return Ok(());
         } else if !io::stdin().is_terminal() {
@@ -192,10 +195,8 @@ impl Controls for Operator {
     fn progress(&mut self, second: &Second) {
         self.seconds += 1;
         if self.last.replace((second.phase(), second.load())) != self.last || self.seconds.is_multiple_of(5) {
-            let (phase, [requests, attempts, succeeded]) = (
-                second.phase().to_string().replace('_', " "),
-                [second.requests(), second.attempts(), second.succeeded()],
-            );
+            let phase = second.phase().to_string().replace('_', " ");
+            let [requests, attempts, succeeded] = [second.requests(), second.attempts(), second.succeeded()];
             say(&format!(
                 "{:>5} s  {phase:<9} {requests:>6} requests {attempts:>6} attempts {succeeded:>6} succeeded",
                 self.seconds
@@ -236,7 +237,8 @@ fn output(found: &Confirmation) -> Output {
     output.tabled(found.side_by_side().into_iter().map(|[what, predicted, measured]| {
         vec![(" ", what.into()), ("predicted", predicted.into()), ("measured", measured.into())]
     }));
-    let (all, each) = (found.timeline(), found.timeline().len().div_ceil(48).max(1));
+    let all = found.timeline();
+    let each = found.timeline().len().div_ceil(48).max(1);
     let curve = |name: &str, counts: Vec<u64>| {
         (
             name.to_owned(),
@@ -250,7 +252,9 @@ fn output(found: &Confirmation) -> Output {
         curve("succeeded", seen(Second::succeeded)),
         curve("predicted", found.predicted_timeline().to_vec()),
     ];
-    sparklines(&curves, &format!("0 s to {} s", all.len())).into_iter().for_each(|own| output.code(own));
+    if let Some(own) = sparklines(&curves, &format!("0 s to {} s", all.len())) {
+        output.code(own);
+    }
     output.list("Likeliest to be wrong in the model", found.suspects().iter().map(|own| vec![own.clone()]));
     output.rows("timeline", found.timeline());
     output

@@ -211,7 +211,9 @@ fn output(found: &Diagnosis) -> Output {
         (signal.to_string(), Vec::from_iter(rates))
     };
     let curves = [Signal::Requests, Signal::Attempts, Signal::Completed, Signal::Succeeded].map(curve);
-    sparklines(&curves, &found.span().join(" to ")).into_iter().for_each(|plot| output.code(plot));
+    if let Some(plot) = sparklines(&curves, &found.span().join(" to ")) {
+        output.code(plot);
+    }
     let row = |affected: &Affected| {
         let part = if Some(affected.service()) == found.service() {
             "at the bottom"

@@ -98,7 +98,8 @@ fn former_names(revision: &Revision, file: &Path, new: &Model, changes: &Changes
 /// The change that adds a model may change its sources too, so those are read as they were.
 fn with_earlier_sources(then: &Files, file: &Path, changes: &Changes) -> Result<Model, BadInput> {
     let model_file = file.to_owned();
-    let (to_open, to_list) = (then.clone(), then.clone());
+    let to_open = then.clone();
+    let to_list = then.clone();
     let mixed = Files::new(move |path| if path == model_file { Files::disk().open(path) } else { to_open.open(path) });
     changes.read_in(&mixed.listing(move |path| to_list.list(path)), file)
 }

@@ -76,7 +76,9 @@ impl Drop for Fault {
         let has_ended = self.guardian.wait().is_ok_and(|status| status.success());
         let mut printed = Vec::new();
         if self.output.rewind().and_then(|()| self.output.read_to_end(&mut printed)).is_ok() {
-            String::from_utf8_lossy(&printed).lines().for_each(|line| say(&printable(line)));
+            for line in String::from_utf8_lossy(&printed).lines() {
+                say(&printable(line));
+            }
         }
         if !has_ended {
             say("warning: the command that ends the fault failed, so the fault may still be there");

@@ -49,11 +49,10 @@ fn target_of(file: &Path) -> PathBuf {
 }
 
 fn refuse_input(file: &Path) -> Result<(), BadInput> {
-    match file.canonicalize().is_ok_and(|own| inputs().contains(&own)) {
-        true => {
-            Err(BadInput::Plain(format!("{} is one of the files that were read; write to another", file.display())))
-        }
-        false => Ok(()),
+    if file.canonicalize().is_ok_and(|own| inputs().contains(&own)) {
+        Err(BadInput::Plain(format!("{} is one of the files that were read; write to another", file.display())))
+    } else {
+        Ok(())
     }
 }
 
@@ -102,10 +101,10 @@ pub fn write(file: &Path, text: &str, overwrite: bool) -> Result<(), BadInput> {
 /// Writes a model, if it reads back from where it is to be.
 pub fn write_model(file: &Path, text: &str, overwrite: bool) -> Result<(), BadInput> {
     refuse_input(file)?;
-    let (path, bytes) = (file.to_owned(), text.as_bytes().to_vec());
-    let as_it_will_be = Files::new(move |wanted| match wanted == path {
-        true => Ok(Box::new(Cursor::new(bytes.clone()))),
-        false => Ok(Box::new(File::open(wanted)?)),
+    let path = file.to_owned();
+    let bytes = text.as_bytes().to_vec();
+    let as_it_will_be = Files::new(move |wanted| {
+        if wanted == path { Ok(Box::new(Cursor::new(bytes.clone()))) } else { Ok(Box::new(File::open(wanted)?)) }
     })
     .listing(|path| Files::disk().list(path));
     Model::from_file_in(&as_it_will_be, file, [""; 0]).map_err(|error| {

@@ -35,7 +35,8 @@ impl Args {
                 format!("The exit load becomes {}{}.", exit.load(), if exit.is_lower_bound() { " or more" } else { "" })
             });
             let tested = if fix.confirmed() { "Confirmed in simulation." } else { "Not simulated to the end." };
-            let (price, left) = (price(fix.cost()), fix.remaining().unwrap_or_default());
+            let price = price(fix.cost());
+            let left = fix.remaining().unwrap_or_default();
             output.heading(format!("Fix {rank}: {}. {price} {exit} {tested} {left}", fix.action()).trim_end());
             output.code([&[as_flags(fix.settings())], fix.in_source()].concat().join("\n"));
         }

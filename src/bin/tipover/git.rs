@@ -108,7 +108,8 @@ impl Revision {
     }
 
     pub fn files(&self) -> Files {
-        let (to_open, to_list) = (self.clone(), self.clone());
+        let to_open = self.clone();
+        let to_list = self.clone();
         Files::new(move |path| to_open.read(path)).listing(move |path| to_list.list(path))
     }
 
@@ -180,7 +181,9 @@ impl Revision {
         if !folder.starts_with(&self.root) {
             return Files::disk().list(given);
         }
-        self.listed.lock().into_iter().for_each(|mut listed| listed.push(folder.clone()));
+        if let Ok(mut listed) = self.listed.lock() {
+            listed.push(folder.clone());
+        }
         let mut found = self.unkept_in(given, &folder)?;
         let inside = self.entries.range(folder.clone()..).take_while(|(path, _)| path.starts_with(&folder));
         for (path, entry) in inside.filter(|(path, _)| **path != folder) {

@@ -18,7 +18,8 @@ const JOBS: [(&str, &[&str]); 6] = [
 /// clap has one list of commands, so the groups go into the template.
 pub fn by_job(command: Command) -> Command {
     let line = |name: &&str| {
-        let (about, start) = (command.find_subcommand(name)?.get_about()?.to_string(), format!("  {name:<13}"));
+        let about = command.find_subcommand(name)?.get_about()?.to_string();
+        let start = format!("  {name:<13}");
         Some(
             textwrap::fill(
                 &about,

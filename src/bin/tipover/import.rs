@@ -131,7 +131,8 @@ impl Args {
             all => format!("{} policies, {warned} of them with warnings.", all.len()),
         });
         for policy in &policies {
-            let (name, system) = (policy.name(), policy.system());
+            let name = policy.name();
+            let system = policy.system();
             output.heading(format!("{name} ({system}, {}:{})", policy.file(), policy.line()));
             let warnings = policy.warnings().iter().map(|warning| format!("Warning: {warning}"));
             let left_out = policy.not_modelled().iter().map(|what| format!("Not modelled: {what}."));
@@ -193,18 +194,23 @@ fn unmatched(all: &[Unmatched]) -> Vec<Vec<String>> {
     ];
     let names =
         |kind: &str| Vec::from_iter(all.iter().filter(|own| own.kind() == kind).map(Unmatched::name)).join(", ");
-    let mut lines = Vec::from_iter(
-        kinds
-            .iter()
-            .filter(|own| !names(own.0).is_empty())
-            .map(|(kind, what)| vec![format!("{what}: {}", names(kind))]),
-    );
-    let likely = Vec::from_iter(all.iter().filter_map(|own| {
-        Some(format!("--same {}", crate::output::for_shell(&format!("{}={}", own.name(), own.like()?))))
-    }));
-    lines.extend((!lines.is_empty()).then(|| match likely.is_empty() {
-        true => vec!["If two names are one service, say so with --same NAME=SERVICE".to_owned()],
-        false => vec![format!("If these are the same, say so: {}", likely.join(" "))],
-    }));
+    let mut lines: Vec<_> = kinds
+        .iter()
+        .filter(|own| !names(own.0).is_empty())
+        .map(|(kind, what)| vec![format!("{what}: {}", names(kind))])
+        .collect();
+    let likely: Vec<_> = all
+        .iter()
+        .filter_map(|own| {
+            Some(format!("--same {}", crate::output::for_shell(&format!("{}={}", own.name(), own.like()?))))
+        })
+        .collect();
+    if !lines.is_empty() {
+        lines.push(if likely.is_empty() {
+            vec!["If two names are one service, say so with --same NAME=SERVICE".to_owned()]
+        } else {
+            vec![format!("If these are the same, say so: {}", likely.join(" "))]
+        });
+    }
     lines
 }

@@ -68,9 +68,10 @@ pub struct Args {
 
 /// As a model file has them. With no backoff, endless retries of an instant failure would take no time.
 fn attempts(typed: &str) -> Result<String, tipover::Error> {
-    match typed.trim().eq_ignore_ascii_case("unlimited") {
-        true => Ok(r#""unlimited", on: [Timeout]"#.to_owned()),
-        false => typed.parse().map(|count: Count| count.get().to_string()),
+    if typed.trim().eq_ignore_ascii_case("unlimited") {
+        Ok(r#""unlimited", on: [Timeout]"#.to_owned())
+    } else {
+        typed.parse().map(|count: Count| count.get().to_string())
     }
 }
 

@@ -56,9 +56,10 @@ impl Changes {
         if self.effort.is_some_and(|effort| effort.get() == 0.0) {
             return Err(BadInput::Plain("with --effort 0 no search could start; 1 is the usual work".to_owned()));
         }
-        let model = match file.as_os_str() == "-" {
-            true => Model::from_reader_in(files, io::stdin().lock(), &self.set)?,
-            false => Model::from_file_in(files, file, &self.set)?,
+        let model = if file.as_os_str() == "-" {
+            Model::from_reader_in(files, io::stdin().lock(), &self.set)?
+        } else {
+            Model::from_file_in(files, file, &self.set)?
         };
         Ok(self.effort.into_iter().fold(model, |model, effort| model.with_effort(effort)))
     }

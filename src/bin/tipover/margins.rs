@@ -53,8 +53,10 @@ impl Args {
             (short > 0, format!("{short} were not settled within the effort allowed; --effort 10 allows more.")),
             (found.method() != Method::Solver, "These are from simulation, and good to about 10%.".to_owned()),
         ];
-        let notes = Vec::from_iter(notes.into_iter().filter(|own| own.0).map(|own| own.1));
-        notes.first().into_iter().for_each(|_| output.paragraph(notes.join(" ")));
+        let notes: Vec<_> = notes.into_iter().filter(|own| own.0).map(|own| own.1).collect();
+        if let Some(_) = notes.first() {
+            output.paragraph(notes.join(" "));
+        }
         output.rows("margins", near);
         Ok(output)
     }

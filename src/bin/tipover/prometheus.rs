@@ -66,7 +66,8 @@ impl Prometheus {
 
     pub fn post(&self, endpoint: &str, form: &[(&str, String)]) -> Result<String, String> {
         const LARGEST: u64 = 256 << 20;
-        let (mut url, host) = (self.base.clone(), self.base.host_str().unwrap_or_default());
+        let mut url = self.base.clone();
+        let host = self.base.host_str().unwrap_or_default();
         let root = self
             .base
             .path()
@@ -96,7 +97,8 @@ impl Prometheus {
                 cause => format!("cannot reach {host}: {}", cause.map_or(String::new(), ToString::to_string)),
             }
         })?;
-        let (status, mut text) = (response.status(), String::new());
+        let status = response.status();
+        let mut text = String::new();
         response.take(LARGEST).read_to_string(&mut text).map_err(|error| {
             if start.elapsed() >= TIMEOUT {
                 too_slow

@@ -48,7 +48,8 @@ impl Args {
         let recover = Recover::new(&model).added_capacity(self.add_capacity, self.capacity_delay);
         let recover = self.admit.into_iter().fold(recover, Recover::admit);
         let recovery = self.down_for.into_iter().fold(recover, Recover::down_for).run();
-        let (best, is_stable) = (recovery.best(), recovery.verdict() == Verdict::Stable);
+        let best = recovery.best();
+        let is_stable = recovery.verdict() == Verdict::Stable;
         let mut output = Output::of(recovery.headline(), &recovery);
         output.outcome = match (best, recovery.verdict()) {
             (Some(plan), _) => plan.confirmed().into(),

@@ -57,7 +57,8 @@ fn named(name: String) -> Plot {
 
 impl Args {
     pub fn run(self) -> Result<Output, BadInput> {
-        let (model, file) = (self.model.read_named()?, self.output.display().to_string());
+        let model = self.model.read_named()?;
+        let file = self.output.display().to_string();
         let extension = self.output.extension().map(|extension| extension.to_string_lossy().to_lowercase());
         // Any other name might be the model's own, or something else that must not be lost.
         let (mut output, text) = match (extension.as_deref(), self.plot) {
@@ -98,8 +99,8 @@ impl Args {
 
 /// The last draft that is ready in time. A study that is still under way ends with the process.
 fn page_within(limit: Seconds, model: Model, report: Report) -> String {
-    let (deadline, (sender, drafts)) =
-        (Instant::now() + Duration::from_secs_f64(limit.as_secs().min(1e7)), mpsc::channel());
+    let deadline = Instant::now() + Duration::from_secs_f64(limit.as_secs().min(1e7));
+    let (sender, drafts) = mpsc::channel();
     std::thread::spawn(move || Page::new(&model, &report).drafts().try_for_each(|draft| sender.send(draft)));
     let mut page = drafts.recv().unwrap_or_default();
     loop {

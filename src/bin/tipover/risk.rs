@@ -122,9 +122,12 @@ impl Args {
     }
 
     fn figures(&self, odds: &Odds) -> Result<Output, BadInput> {
-        let (collapsed_at, recovered_at, name) = (odds.collapsed_at(), odds.recovered_at(), odds.service());
+        let collapsed_at = odds.collapsed_at();
+        let recovered_at = odds.recovered_at();
+        let name = odds.service();
         let month = Seconds::from_secs(30.0 * 86_400.0)?;
-        let (chance, outage) = (odds.chance_within(month), odds.outage_within(month, self.repair));
+        let chance = odds.chance_within(month);
+        let outage = odds.outage_within(month, self.repair);
         let allowed = self.slo.map(|slo| Seconds::from_secs((1.0 - slo.get()) * month.as_secs())).transpose()?;
         let is_bound = odds.collapse().mean().is_none();
         let mut output = Output::of(&odds.headline(), odds);
@@ -147,9 +150,10 @@ impl Args {
         let used = used.map_or(Value::from(None::<u64>), |(allowed, used)| {
             Value::from(used).shown_as(format!("{most}{} of {allowed}{doubt}", Value::share(used).text))
         });
-        let collapse = match odds.can_collapse() {
-            true => self.mean_time(odds.collapse(), &format!("until {collapsed_at} wait at {name}")),
-            false => "never".into(),
+        let collapse = if odds.can_collapse() {
+            self.mean_time(odds.collapse(), &format!("until {collapsed_at} wait at {name}"))
+        } else {
+            "never".into()
         };
         let recovery = odds.recovery().map(|time| self.mean_time(time, &format!("until at most {recovered_at} do")));
         output.fields([

@@ -94,7 +94,8 @@ fn row(point: &Point) -> Vec<Cell> {
             _ => value,
         }
     };
-    let (value, verdict) = (point.settings()[0].value(), point.verdict().to_string());
+    let value = point.settings()[0].value();
+    let verdict = point.verdict().to_string();
     vec![
         ("value", value.into()),
         ("verdict", verdict.into()),
@@ -109,7 +110,8 @@ fn map(points: &[Point]) -> String {
     let rows: Vec<&[Point]> = points.chunk_by(|a, b| a.settings()[1] == b.settings()[1]).collect();
     let margin = rows.iter().map(|row| value(&row[0], 1).chars().count()).max().unwrap_or(0);
     // A few values get several columns each, so that the labels fit under them.
-    let (across, wide) = (rows[0], (40 / rows[0].len()).max(1));
+    let across = rows[0];
+    let wide = (40 / rows[0].len()).max(1);
     let glyph =
         |point: &Point| GLYPHS.iter().find(|(verdict, _)| *verdict == point.verdict()).map_or('?', |&(_, glyph)| glyph);
     let mut lines = vec![points[0].settings()[1].path().to_owned()];
@@ -117,7 +119,9 @@ fn map(points: &[Point]) -> String {
         let cells: String = row.iter().flat_map(|point| std::iter::repeat_n(glyph(point), wide)).collect();
         lines.push(format!("{:>margin$} │{cells}", value(&row[0], 1)));
     }
-    let (width, first, last) = (across.len() * wide, value(&across[0], 0), value(&across[across.len() - 1], 0));
+    let width = across.len() * wide;
+    let first = value(&across[0], 0);
+    let last = value(&across[across.len() - 1], 0);
     lines.push(format!("{:margin$} └{}", "", "─".repeat(width)));
     let rest = width.saturating_sub(first.chars().count() + 1);
     lines.push(format!("{:margin$}  {first} {last:>rest$}", ""));

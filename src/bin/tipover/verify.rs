@@ -35,7 +35,9 @@ impl Args {
         };
         output.paragraph(found.detail());
         output.list("The ranges", found.ranges().iter().map(|range| vec![range.clone()]));
-        found.warnings().iter().for_each(|warning| say(&format!("warning: {}", printable(warning))));
+        for warning in found.warnings().iter() {
+            say(&format!("warning: {}", printable(warning)));
+        }
         if output.outcome == Outcome::Fail {
             output.heading("To see it, give check these flags");
             output.code(as_flags(found.counterexample()));

@@ -33,8 +33,11 @@ impl Response<'_> {
     pub fn attempt(&self, sent: Component, leaves: f64, blank: &Times) -> Attempt {
         let Self { service, serving, .. } = *self;
         let limit = leaves * (1.0 + TIE);
-        let (mut succeeded, mut errored, mut dropped) = (blank.blank(), blank.blank(), blank.blank());
-        let (mut timed_out, mut late_anyway) = (sent.share * self.waiting.stranded, 0.0);
+        let mut succeeded = blank.blank();
+        let mut errored = blank.blank();
+        let mut dropped = blank.blank();
+        let mut timed_out = sent.share * self.waiting.stranded;
+        let mut late_anyway = 0.0;
         if let Some(max_wait) = service.queue.max_wait {
             let (in_time, late) = sent.then(Component::at(self.waiting.expired, max_wait.as_secs())).split(limit);
             dropped.add(in_time);
@@ -65,16 +68,12 @@ impl Response<'_> {
                 end(&mut errored, (in_time.times(1.0 - service.spared()), Component::EMPTY));
             } else {
                 let least = if taken.variance == 0.0 { taken.mean } else { 0.0 };
-                serving
-                    .ends
-                    .succeeded
-                    .components()
-                    .for_each(|rest| end(&mut succeeded, taken.then(rest).split_above(least, limit)));
-                serving
-                    .ends
-                    .failed
-                    .components()
-                    .for_each(|rest| end(&mut errored, taken.then(rest).split_above(least, limit)));
+                for rest in serving.ends.succeeded.components() {
+                    end(&mut succeeded, taken.then(rest).split_above(least, limit));
+                }
+                for rest in serving.ends.failed.components() {
+                    end(&mut errored, taken.then(rest).split_above(least, limit));
+                }
             }
         }
         let for_waiting = if timed_out > late_anyway { 1.0 - late_anyway / timed_out } else { 0.0 };

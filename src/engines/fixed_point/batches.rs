@@ -12,7 +12,9 @@ pub(super) struct Batches {
 impl Batches {
     /// The mean over streams of attempts with these rates.
     pub fn mixed(streams: impl Iterator<Item = (f64, Self)>) -> Self {
-        let (mut rate, mut excess_dispersion, mut span) = (0.0, 0.0, 0.0);
+        let mut rate = 0.0;
+        let mut excess_dispersion = 0.0;
+        let mut span = 0.0;
         for (weight, batches) in streams {
             rate += weight;
             excess_dispersion += weight * batches.excess_dispersion;
@@ -32,7 +34,8 @@ impl Batches {
     /// The attempts that these lead to if each makes `calls` calls, and each call `attempts` that come as `own`.
     /// The calls take as long as `in_a_row` of them do.
     pub fn through(self, calls: f64, in_a_row: f64, attempts: f64, own: Self) -> Self {
-        let (above, beside) = (self.excess_dispersion * calls * attempts, (calls - 1.0).max(0.0) * attempts);
+        let above = self.excess_dispersion * calls * attempts;
+        let beside = (calls - 1.0).max(0.0) * attempts;
         let excess_dispersion = above + beside + own.excess_dispersion;
         let span = above * (self.span + own.span) + beside * in_a_row * own.span + own.excess_dispersion * own.span;
         if excess_dispersion > 0.0 {

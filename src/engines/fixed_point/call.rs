@@ -109,7 +109,8 @@ pub(super) fn outcome(
     match time_left.filter(|left| left.share() > 0.0) {
         None => deadlines.push(Component::at(1.0, own)),
         Some(left) => {
-            let (weight, mut longer) = (left.share().recip(), 0.0);
+            let weight = left.share().recip();
+            let mut longer = 0.0;
             for component in left.components() {
                 let (shorter, rest) = component.times(weight).split(own);
                 deadlines.push(shorter);
@@ -127,7 +128,9 @@ pub(super) fn outcome(
         let served_in_vain = (1.0 - whole.succeeded.share() / served.max(1e-12)).clamp(0.0, 1.0);
         let out = Outcome { served_in_vain, degraded: response.serving.degraded, ..Outcome::empty(horizon) };
         let mut chain = Chain { call, response, timeout, whole: &whole, allowed, blocked, out };
-        deadlines.iter().for_each(|&deadline| chain.follow(deadline));
+        for &deadline in deadlines.iter() {
+            chain.follow(deadline);
+        }
         let mut out = chain.out;
         let all = out.ends.succeeded.share() + out.ends.failed.share();
         debug_assert!((all - 1.0).abs() < 1e-4, "calls were lost");
@@ -202,7 +205,8 @@ pub(super) fn add_patience(list: &mut SmallVec<[Component; 2]>, patience: Compon
     }
     if list.len() > MOST {
         let blur = |&index: &usize| {
-            let (a, b) = (list[index], list[index + 1]);
+            let a = list[index];
+            let b = list[index + 1];
             ((b.mean - a.mean) / b.mean.abs().max(f64::MIN_POSITIVE)).powi(2) * a.share.min(b.share)
         };
         let closest = (0..MOST).min_by(|a, b| blur(a).total_cmp(&blur(b))).unwrap_or(0);

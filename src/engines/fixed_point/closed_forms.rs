@@ -27,9 +27,9 @@ fn assert_near(got: f64, want: f64, tolerance: f64) {
 /// The stationary chances of a birth-death process, from its rates up from and down to each state.
 fn birth_death(states: u32, up: impl Fn(f64) -> f64, down: impl Fn(f64) -> f64) -> Vec<f64> {
     let mut weights = vec![1.0];
-    (0..states)
-        .map(f64::from)
-        .for_each(|state| weights.push(weights[weights.len() - 1] * up(state) / down(state + 1.0)));
+    for state in (0..states).map(f64::from) {
+        weights.push(weights[weights.len() - 1] * up(state) / down(state + 1.0));
+    }
     let all: f64 = weights.iter().sum();
     weights.into_iter().map(|weight| weight / all).collect()
 }

@@ -38,7 +38,9 @@ impl Component {
         if share <= 0.0 {
             return Self::EMPTY;
         }
-        let (mean, square, cube) = (first / share, second / share, third / share);
+        let mean = first / share;
+        let square = second / share;
+        let cube = third / share;
         let variance = (square - mean * mean).max(0.0);
         Self::new(share, [origin + mean, variance, cube - mean * (3.0 * variance + mean * mean)])
     }
@@ -78,7 +80,9 @@ impl Component {
             return if self.share > 0.0 { self } else { other };
         }
         let share = self.share + other.share;
-        let (a, b, gap) = (self.share / share, other.share / share, other.mean - self.mean);
+        let a = self.share / share;
+        let b = other.share / share;
+        let gap = other.mean - self.mean;
         let variance = a * self.variance + b * other.variance + a * b * gap * gap;
         let apart = a * b * gap * ((a - b) * gap * gap + 3.0 * (other.variance - self.variance));
         Self::new(share, [self.mean + b * gap, variance, a * self.third + b * other.third + apart])
@@ -165,7 +169,8 @@ fn smaller_side(skew: f64, limit: f64) -> (bool, [f64; 4]) {
     // The log-normal's moments cancel as its skew vanishes; there the Gram-Charlier series takes over.
     if skew < 0.02 {
         let side = if limit >= 0.0 { 1.0 } else { -1.0 };
-        let (z, lean) = (limit.abs(), side * skew / 6.0);
+        let z = limit.abs();
+        let lean = side * skew / 6.0;
         let density = (-z * z / 2.0).exp() / (2.0 * PI).sqrt();
         let mut normal = [upper_normal(z), density, 0.0, 0.0, 0.0, 0.0, 0.0];
         for power in 2..7 {

@@ -35,7 +35,8 @@ impl<'a> Equilibria<'a> {
 
     /// Lets `start` come to rest at the model's load, records where, and returns that.
     pub fn add(&mut self, start: &State) -> State {
-        let (network, model) = (self.network, self.network.model);
+        let network = self.network;
+        let model = self.network.model;
         let mut state = start.clone();
         state.scale = 1.0;
         let scope = &model.graph().order;
@@ -66,9 +67,11 @@ impl<'a> Equilibria<'a> {
 
     /// Every equilibrium, by falling success.
     pub fn labelled(mut self, doubts: &mut Vec<String>) -> Vec<(EquilibriumKind, Snapshot)> {
-        let (network, model) = (self.network, self.network.model);
+        let network = self.network;
+        let model = self.network.model;
         if let Some((drift, service)) = self.unsettled {
-            let (name, residual) = (quoted(model.service_name(service)), drift.exp_m1() * 100.0);
+            let name = quoted(model.service_name(service));
+            let residual = drift.exp_m1() * 100.0;
             doubts.push(format!(
                 "the solver did not converge: demand and service at {name} still differ by {residual:.2}%"
             ));
@@ -123,7 +126,8 @@ impl<'a> Equilibria<'a> {
 
     fn walk(&self, from: &State, to_pressure: f64, key: usize) -> Vec<(State, bool)> {
         let network = self.network;
-        let (axis, scope) = (Axis::new(network, from, key), &network.model.graph().order);
+        let axis = Axis::new(network, from, key);
+        let scope = &network.model.graph().order;
         let (tolerance, stride, halvings) = if network.is_thorough { (1e-6, 0.4, 26) } else { (1e-2, 1.5, 10) };
         let held_at = |near: &State, position: f64| {
             let mut state = near.clone();
@@ -132,7 +136,8 @@ impl<'a> Equilibria<'a> {
             (position, state)
         };
         let rises = |(_, state): &(f64, State)| state.services[key].drift > 0.0;
-        let (start, end) = (axis.position(from.services[key].pressure) + 0.01, axis.position(to_pressure) - 0.01);
+        let start = axis.position(from.services[key].pressure) + 0.01;
+        let end = axis.position(to_pressure) - 0.01;
         let mut found = Vec::new();
         let mut last = held_at(from, start);
         while last.0 < end {

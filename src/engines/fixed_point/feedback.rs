@@ -104,7 +104,8 @@ impl<'a> Feedback<'a> {
             0 => first.1,
             after if after == points.len() => last.1,
             after => {
-                let (left, right) = (points[after - 1], points[after]);
+                let left = points[after - 1];
+                let right = points[after];
                 left.1 + (right.1 - left.1) * (rho - left.0) / (right.0 - left.0)
             }
         };
@@ -165,7 +166,8 @@ impl<'a> Feedback<'a> {
     /// The load after each round of `load → rate × a(load / capacity)`, from `start`, until it stops changing or
     /// there have been `most_rounds`.
     pub fn iterate(&self, rate: Rate, start: Rate, most_rounds: usize) -> Result<Vec<Rate>, Error> {
-        let (mut loads, mut load) = (vec![start], start.as_per_second());
+        let mut loads = vec![start];
+        let mut load = start.as_per_second();
         for _ in 0..most_rounds {
             let next = rate.as_per_second() * self.factor(load / self.capacity)?;
             if (next - load).abs() <= 1e-9 * load || next > HIGHEST_RHO * self.capacity || next.is_nan() {
@@ -228,7 +230,8 @@ mod tests {
     #[test]
     fn roots_a_millionth_apart_are_both_found() -> Result<(), Error> {
         // rho = 0.5 a(rho) exactly where the product is zero.
-        let (first, second) = (0.600_03, 0.600_031);
+        let first = 0.600_03;
+        let second = 0.600_031;
         let solution = solve(0.5, |rho| 2.0 * (rho + (rho - first) * (rho - second)))?;
         assert_roots(&solution, &[(first, Stable), (second, Tipping)], 1e-9);
         assert!(solution.runs_away() && solution.exit_load().is_none());

@@ -65,7 +65,9 @@ impl Network<'_> {
         let mut patience = SmallVec::new();
         if self.plans[index].heeds_patience && fresh > 0.0 {
             for call in incoming() {
-                call.patience.iter().for_each(|time| add_patience(&mut patience, time.times(call.rate / fresh)));
+                for time in call.patience.iter() {
+                    add_patience(&mut patience, time.times(call.rate / fresh));
+                }
             }
         }
         let shift_in_mix = self.update_mix(state, index, fresh);
@@ -214,7 +216,9 @@ fn mixed_step(this: &ServiceState, position: usize) -> Cow<'_, Step> {
     let mut weighed = 0.0;
     for (share, kind) in this.kinds() {
         let step = &kind.steps[position];
-        step.starts.components().for_each(|start| starts.add(start.times(share)));
+        for start in step.starts.components() {
+            starts.add(start.times(share));
+        }
         weighed += share * step.starts.share() * step.weight;
     }
     Cow::Owned(Step { weight: weighed / starts.share().max(1e-100), starts })

@@ -40,7 +40,9 @@ impl<'a> Network<'a> {
         let plans = plan::plans(model);
         let mut kind_asked = vec![0; model.graph().sites.len()];
         for (plan, sites) in plans.iter().zip(&model.graph().incoming) {
-            sites.iter().zip(&plan.kind_asked).for_each(|(&site, &kind)| kind_asked[site] = kind);
+            for (&site, &kind) in sites.iter().zip(&plan.kind_asked) {
+                kind_asked[site] = kind;
+            }
         }
         let mut network = Self {
             model,
@@ -116,7 +118,8 @@ impl<'a> Network<'a> {
 
     /// Works out how a service answers, and so how each call to it goes.
     fn respond(&self, state: &mut State, index: usize) {
-        let (graph, service) = (self.model.graph(), self.model.service(index));
+        let graph = self.model.graph();
+        let service = self.model.service(index);
         self.answer(state, index);
         // How busy it is follows mostly from the pressure, so a second pass is as good as many.
         for _ in 0..2 * usize::from(self.plans[index].slows) {
@@ -158,7 +161,9 @@ impl<'a> Network<'a> {
     }
 
     fn setting<'s>(&self, state: &'s State, index: usize, hold: Component) -> Setting<'s> {
-        let (service, plan, this) = (self.model.service(index), &self.plans[index], &state.services[index]);
+        let service = self.model.service(index);
+        let plan = &self.plans[index];
+        let this = &state.services[index];
         let workers = plan.workers;
         let mean = hold.mean.max(1e-15);
         let share = workers / this.all_workers(service);

@@ -19,7 +19,8 @@ pub(crate) fn visits(model: &Model, client_rates: &[f64]) -> Vec<f64> {
 
 /// The system with nothing waiting or failing.
 pub(crate) fn nominal(model: &Model) -> Snapshot {
-    let (graph, clients) = (model.graph(), || model.parts().clients.values());
+    let graph = model.graph();
+    let clients = || model.parts().clients.values();
     let missed = |(site, lookups): (&CallSite, f64)| {
         model.call(site).cache.map_or(1.0, |cache| cache.steady(lookups / model.caches(site), 1.0, 0.0).1)
     };
@@ -27,7 +28,9 @@ pub(crate) fn nominal(model: &Model) -> Snapshot {
     // For an attempt from each site, its own work and the time until its answer.
     let mut times = vec![(0.0, 0.0); graph.sites.len()];
     for &index in graph.site_order.iter().rev() {
-        let (site, mut calling, mut together) = (&graph.sites[index], 0.0, 0.0_f64);
+        let site = &graph.sites[index];
+        let mut calling = 0.0;
+        let mut together = 0.0_f64;
         for (position, below) in graph.outgoing[site.to].clone().enumerate() {
             let call = model.call(&graph.sites[below]);
             let time =
@@ -54,7 +57,8 @@ pub(crate) fn nominal(model: &Model) -> Snapshot {
             sites.iter().map(|site| weight(site) * time(times[*site])).sum::<f64>()
                 / sites.iter().map(weight).sum::<f64>().max(1e-100)
         };
-        let (spec, response) = (model.service(index), mean(|(_, response)| response));
+        let spec = model.service(index);
+        let response = mean(|(_, response)| response);
         let work = mean(|(work, _)| work).max(1e-15);
         let hold = if spec.blocking { response.max(work) } else { work };
         let usable = spec.admission.concurrency.map_or(spec.workers, |limit| limit.min(spec.workers)).as_f64();
@@ -102,7 +106,8 @@ pub(crate) fn nominal(model: &Model) -> Snapshot {
 
 /// The time for all the calls from one site. The slowest of several is taken to be as for exponential times.
 fn duration(call: &Call, response: f64) -> f64 {
-    let (each, count) = (response + call.round_trip.as_secs(), call.count.get());
+    let each = response + call.round_trip.as_secs();
+    let count = call.count.get();
     each * if call.parallel && count > 1.0 {
         1.0 + (count / (count + 1.0 - call.need.map_or(count, |need| need.as_f64()))).ln()
     } else {

@@ -11,7 +11,8 @@ pub(super) struct Persistence {
 impl Persistence {
     /// Of causes with these weights, which sum to `whole` with those that do not persist.
     pub fn mixed(causes: impl IntoIterator<Item = (f64, Self)>, whole: f64) -> Self {
-        let (mut share, mut log_life) = (0.0, 0.0);
+        let mut share = 0.0;
+        let mut log_life = 0.0;
         for (weight, cause) in causes.into_iter().filter(|(weight, cause)| weight * cause.share * cause.half_life > 0.0)
         {
             share += weight * cause.share;

@@ -39,8 +39,8 @@ pub(super) struct ServicePlan {
 pub(super) fn plans(model: &Model) -> Vec<ServicePlan> {
     let graph = model.graph();
     let open_rates = client_rates(model, |load| load.rate(0.0) * f64::from(!is_closed(load)));
-    let (open_visits, all_visits) =
-        (visits(model, &open_rates), visits(model, &client_rates(model, |load| load.rate(1e-3))));
+    let open_visits = visits(model, &open_rates);
+    let all_visits = visits(model, &client_rates(model, |load| load.rate(1e-3)));
     let mut plans: Vec<Option<ServicePlan>> = vec![None; graph.order.len()];
     for &index in &graph.order {
         let service = model.service(index);
@@ -65,17 +65,19 @@ pub(super) fn plans(model: &Model) -> Vec<ServicePlan> {
         };
         for site in graph.incoming[index].iter().map(|&site| &graph.sites[site]) {
             let call = model.call(site);
-            let (mut above, mut longest_above) = (f64::INFINITY, f64::INFINITY);
+            let mut above = f64::INFINITY;
+            let mut longest_above = f64::INFINITY;
             match site.caller {
                 Caller::Client(client) => {
                     let client = &model.parts().clients[client];
-                    (above, longest_above) = (or_never(client.within), or_never(client.within));
+                    above = or_never(client.within);
+                    longest_above = or_never(client.within);
                     plan.add_client(client.load, call, all_visits[index]);
                 }
                 Caller::Service(caller, _) => {
                     let Some(upstream) = &plans[caller] else { continue };
-                    (above, longest_above) =
-                        (above.min(upstream.horizon), longest_above.min(upstream.longest_patience));
+                    above = above.min(upstream.horizon);
+                    longest_above = longest_above.min(upstream.longest_patience);
                     plan.add_caller(upstream, model.service(caller), call, open_visits[caller]);
                 }
             }

@@ -78,7 +78,8 @@ pub(crate) fn after_overload(model: &Model, service: usize, scale: f64) -> After
 
 impl Network<'_> {
     fn bad_state(&self, calm: &State, capacity_scale: f64) -> Option<State> {
-        let (model, scope) = (self.model, &self.model.graph().order);
+        let model = self.model;
+        let scope = &self.model.graph().order;
         let used: Vec<usize> = scope.iter().copied().filter(|&service| calm.services[service].attempts > 0.0).collect();
         let alone = used.iter().flat_map(|service| {
             let costs = model.service(*service).reject_cost.as_secs() > 0.0;

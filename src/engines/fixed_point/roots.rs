@@ -34,7 +34,8 @@ fn refine(f: &impl Fn(f64) -> f64, end: Point, depth: u32, points: &mut Vec<Poin
         // Off centre, because a symmetric step in the middle of a stretch would pass for a straight line.
         const SHARE: f64 = 0.4871;
         let x = start.0 + SHARE * (end.0 - start.0);
-        let (middle, straight) = ((x, f(x)), start.1 + SHARE * (end.1 - start.1));
+        let middle = (x, f(x));
+        let straight = start.1 + SHARE * (end.1 - start.1);
         let bend = (middle.1 - straight).abs();
         if bend > 1e-3 * (end.1 - start.1).abs() && bend > 1e-12 * straight.abs() {
             refine(f, middle, depth - 1, points);
@@ -52,8 +53,14 @@ fn turning_point(f: &impl Fn(f64) -> f64, [mut left, mut best, mut right]: [Poin
         let x = best.0 + 0.382 * (if to_the_left { left.0 } else { right.0 } - best.0);
         let probe = (x, f(x));
         match ((probe.1 - best.1) * sign > 0.0, to_the_left) {
-            (true, true) => (right, best) = (best, probe),
-            (true, false) => (left, best) = (best, probe),
+            (true, true) => {
+                right = best;
+                best = probe;
+            }
+            (true, false) => {
+                left = best;
+                best = probe;
+            }
             (false, true) => left = probe,
             (false, false) => right = probe,
         }

@@ -90,11 +90,13 @@ fn threshold(network: &Network<'_>, healthy: &State, failing: &State) -> Thresho
 impl Survey {
     /// Thresholds are bracketed coarsely and the present load exactly. Within a bracket the exact answer wins.
     fn reconcile(&mut self) {
-        let (stable, metastable) = (self.has(EquilibriumKind::Stable), self.has(EquilibriumKind::Metastable));
+        let stable = self.has(EquilibriumKind::Stable);
+        let metastable = self.has(EquilibriumKind::Metastable);
         if let (Some(tip), Some(exit)) = (&self.tip, &mut self.exit)
             && exit.scale.estimate > tip.scale.estimate
         {
-            (exit.scale, exit.load) = (tip.scale, tip.load);
+            exit.scale = tip.scale;
+            exit.load = tip.load;
         }
         let sides = [(&mut self.tip, stable, "tip"), (&mut self.exit, stable && !metastable, "exit")];
         for (threshold, is_above, name) in sides {
@@ -150,14 +152,16 @@ impl Search<'_> {
     /// Tries every service together and then each alone. Returns how many were left out for want of time, and the
     /// scale below which none of those can stay saturated.
     fn saturate(&mut self, calm: &State, doubts: &mut Vec<String>) -> Option<(usize, f64)> {
-        let (network, graph) = (self.network, self.network.model.graph());
+        let network = self.network;
+        let graph = self.network.model.graph();
         let suspects = network.suspects(calm);
         let everything: Vec<usize> =
             graph.order.iter().copied().filter(|&index| calm.services[index].attempts > 0.0).collect();
         if everything.len() > 1 {
             self.try_at_both_loads(calm, &everything, &graph.order, MILD);
         }
-        let (start, size) = (network.effort.get(), (graph.order.len() + graph.sites.len()) as u64);
+        let start = network.effort.get();
+        let size = (graph.order.len() + graph.sites.len()) as u64;
         for (tried, &Suspect { service, safe_below }) in suspects.iter().enumerate() {
             if safe_below > self.frontier().max(1.0_f64.min(self.top.scale) * f64::from(self.found.all_healthy())) {
                 break;

@@ -136,9 +136,10 @@ impl<'a> Progress<'a> {
     /// Makes a call as often as it says, one time after another.
     fn call(&mut self, call: &Call, outcome: &Outcome, is_standby: bool, slowdown: f64) {
         let blank = self.ends.failed.blank();
-        let callers = match is_standby {
-            true => self.standing_by.take().unwrap_or(blank),
-            false => std::mem::replace(&mut self.ends.succeeded, blank),
+        let callers = if is_standby {
+            self.standing_by.take().unwrap_or(blank)
+        } else {
+            std::mem::replace(&mut self.ends.succeeded, blank)
         };
         let forgiven = call.optional.then(|| outcome.ends.clone().forgiven());
         let Ends { succeeded, failed } = forgiven.as_ref().unwrap_or(&outcome.ends);
@@ -211,7 +212,9 @@ impl<'a> Progress<'a> {
     /// These go on too, but have taken a fallback.
     fn rejoin(&mut self, degraded: &Times) {
         let before = self.ends.succeeded.share();
-        degraded.components().for_each(|time| self.ends.succeeded.add(time));
+        for time in degraded.components() {
+            self.ends.succeeded.add(time);
+        }
         self.intact *= before / self.ends.succeeded.share().max(f64::MIN_POSITIVE);
     }
 }

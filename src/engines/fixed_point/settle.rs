@@ -65,7 +65,8 @@ impl Stepper {
     /// Moves the pressure, and returns an estimate of how far from rest it was.
     fn advance(&mut self, state: &mut State, caution: f64) -> f64 {
         let this = &mut state.services[self.service];
-        let (drift, highest) = (this.drift, this.highest_pressure());
+        let drift = this.drift;
+        let highest = this.highest_pressure();
         let here = self.axis.position(this.pressure);
         // Exact for a plain queue whose arrivals do not react.
         let plain = (self.axis.position((this.pressure + drift).clamp(IDLE, highest)) - here).abs();
@@ -73,7 +74,8 @@ impl Stepper {
         let secant =
             if change * self.last_step < 0.0 { (drift * self.last_step / change).abs() } else { f64::INFINITY };
         let wanted = if drift * self.last_drift < 0.0 {
-            (self.trust, self.streak) = (self.trust.min(self.last_step.abs()) * 0.6, 0);
+            self.trust = self.trust.min(self.last_step.abs()) * 0.6;
+            self.streak = 0;
             secant.min(plain.max(self.last_step.abs() / 4.0))
         } else {
             self.streak += 1;
@@ -82,7 +84,8 @@ impl Stepper {
             self.trust = (self.trust * (1.0 + caution)).clamp(least, 1e3);
             secant.min(plain.max(2.0 * self.last_step.abs()))
         };
-        let (lowest, top) = (self.axis.position(IDLE), self.axis.position(highest));
+        let lowest = self.axis.position(IDLE);
+        let top = self.axis.position(highest);
         let longest = LONGEST_STEP * (2.0 * caution).min(1.0);
         let there = if drift > 0.0 {
             (here + wanted.min(self.trust)).min(here.max(self.axis.calm) + longest)
@@ -92,7 +95,8 @@ impl Stepper {
         };
         let there = there.clamp(lowest, top);
         this.pressure = self.axis.pressure(there);
-        (self.last_step, self.last_drift) = (there - here, drift);
+        self.last_step = there - here;
+        self.last_drift = drift;
         let at_an_end = there == here && (there == lowest || there == top);
         if at_an_end { 0.0 } else { plain.min(wanted.max(drift.abs())) }
     }
@@ -102,7 +106,9 @@ impl Network<'_> {
     /// Moves `state` to the rest that it drifts to. Returns false if it has not come to rest.
     pub(super) fn settle(&self, state: &mut State, settling: Settling<'_>) -> bool {
         let Settling { scope, pinned, tolerance, most_rounds } = settling;
-        pinned.iter().for_each(|&service| state.services[service].pinned = true);
+        for &service in pinned.iter() {
+            state.services[service].pinned = true;
+        }
         self.evaluate(state, scope);
         let stepper = |&service: &usize| Stepper {
             service,
@@ -126,7 +132,9 @@ impl Network<'_> {
                 break;
             }
         }
-        pinned.iter().for_each(|&service| state.services[service].pinned = false);
+        for &service in pinned.iter() {
+            state.services[service].pinned = false;
+        }
         quiet_rounds == 2
     }
 }

@@ -36,8 +36,8 @@ impl Network<'_> {
             let [below, above] = [-NUDGE, NUDGE].map(|nudge| self.nudged(state, nudged, nudge));
             let added = (self.population(&above, nudged) - self.population(&below, nudged)).max(1e-9);
             for (row, &service) in queues.iter().enumerate() {
-                let (this, workers) =
-                    (&state.services[service], state.services[service].all_workers(self.model.service(service)));
+                let this = &state.services[service];
+                let workers = state.services[service].all_workers(self.model.service(service));
                 let served = this.waiting.busy * workers / this.hold;
                 jacobian[(row, column)] =
                     served * (above.services[service].drift - below.services[service].drift) / added;
@@ -54,7 +54,8 @@ impl Network<'_> {
     }
 
     fn nudged(&self, state: &State, service: usize, nudge: f64) -> State {
-        let (axis, mut state) = (Axis::new(self, state, service), state.clone());
+        let axis = Axis::new(self, state, service);
+        let mut state = state.clone();
         state.services[service].pressure = axis.pressure(axis.position(state.services[service].pressure) + nudge);
         // Patience, and the rejections per arrival, take one more evaluation to follow.
         for _ in 0..2 {
@@ -65,8 +66,8 @@ impl Network<'_> {
 
     /// The attempts in service or waiting, by Little's law, with the work owed for rejections counted as waiting.
     fn population(&self, state: &State, service: usize) -> f64 {
-        let (this, workers) =
-            (&state.services[service], state.services[service].all_workers(self.model.service(service)));
+        let this = &state.services[service];
+        let workers = state.services[service].all_workers(self.model.service(service));
         this.waiting.busy * workers * (1.0 + this.waiting.mean_wait() / this.hold)
     }
 }

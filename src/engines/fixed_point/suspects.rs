@@ -28,7 +28,8 @@ impl Network<'_> {
 
     /// The scale below which a service could not stay busy on `worst` attempts a second.
     fn spare_below(&self, calm: &State, service: usize, worst: f64) -> f64 {
-        let (spec, hold) = (self.model.service(service), calm.services[service].hold);
+        let spec = self.model.service(service);
+        let hold = calm.services[service].hold;
         let hold = hold * worst_slowdown(self.model, service) + spec.error_cost.as_secs();
         // With a short timeout, waits do harm well before the workers are all busy.
         let slack = (8.0 * hold / self.plans[service].workers / self.plans[service].horizon).min(0.9);
@@ -43,8 +44,9 @@ impl Network<'_> {
 
     /// The services that could keep themselves saturated, likeliest first. `calm` is a healthy state.
     pub(super) fn suspects(&self, calm: &State) -> Vec<Suspect> {
-        let (model, worst, plain) =
-            (self.model, self.cold_rates(|call, _| most_attempts(call, 0.0)), self.cold_rates(|_, _| 1.0));
+        let model = self.model;
+        let worst = self.cold_rates(|call, _| most_attempts(call, 0.0));
+        let plain = self.cold_rates(|_, _| 1.0);
         // What a fallback adds is in no nominal rate.
         let has_fallbacks = model.calls().any(|call| call.fallback.is_some());
         let tries_all = self.is_thorough || has_fallbacks;
@@ -70,7 +72,8 @@ impl Network<'_> {
     /// The services that a service's saturation reaches directly, callers first.
     pub(super) fn surroundings(&self, service: usize) -> Vec<usize> {
         let graph = self.model.graph();
-        let (above, below) = (graph.upstream_of(service), graph.downstream_of(service));
+        let above = graph.upstream_of(service);
+        let below = graph.downstream_of(service);
         let is_small = graph.order.len() <= SMALL;
         graph.order.iter().copied().filter(|&other| is_small || above[other] || below[other]).collect()
     }

@@ -55,7 +55,8 @@ impl Network<'_> {
     /// Raises the load on a healthy state until health is lost. If it never is, gives the last state tried.
     pub(super) fn tip(&self, healthy: State, capacity_scale: f64) -> Result<Edge, State> {
         let highest = self.highest_scale();
-        let (mut inside, mut false_ends) = (healthy, 0);
+        let mut inside = healthy;
+        let mut false_ends = 0;
         loop {
             // Most tips lie just under capacity, so the first tries close in on that.
             let guesses = [0.6, 0.95, 1.02, 1.15].map(|share| share * capacity_scale);
@@ -80,7 +81,9 @@ impl Network<'_> {
     /// Eases the load off an unhealthy state until it recovers. `None` if it never does.
     pub(super) fn exit(&self, unhealthy: State) -> Option<Edge> {
         let lowest = unhealthy.scale * 1e-15;
-        let (mut inside, mut step, mut false_ends) = (unhealthy, 1.0 + self.resolution(), 0);
+        let mut inside = unhealthy;
+        let mut step = 1.0 + self.resolution();
+        let mut false_ends = 0;
         while inside.scale > lowest {
             let state = self.moved(&inside, inside.scale / step);
             step = (step * step).clamp(1.5, 10.0);
@@ -90,7 +93,10 @@ impl Network<'_> {
             }
             match self.confirmed(self.narrowed(inside, state), &mut false_ends) {
                 Ok(edge) => return Some(edge),
-                Err(further) => (inside, step) = (further, 1.02),
+                Err(further) => {
+                    inside = further;
+                    step = 1.02;
+                }
             }
         }
         None

@@ -29,7 +29,9 @@ impl Times {
     }
 
     pub fn with(mut self, components: impl IntoIterator<Item = Component>) -> Self {
-        components.into_iter().for_each(|component| self.add(component));
+        for component in components {
+            self.add(component);
+        }
         self
     }
 
@@ -37,7 +39,8 @@ impl Times {
         if !component.matters() {
             return;
         }
-        let (mut cell, mut size) = (0, component.mean / self.floor);
+        let mut cell = 0;
+        let mut size = component.mean / self.floor;
         while size > CELL_RATIO && cell < u8::MAX - 1 {
             size /= CELL_RATIO;
             cell += 1;
@@ -60,7 +63,9 @@ impl Times {
     /// Adds every combination of a time from `first` and then one from `second`.
     pub fn add_sums(&mut self, first: &Self, second: &Self) {
         for a in first.components() {
-            second.components().for_each(|b| self.add(a.then(b)));
+            for b in second.components() {
+                self.add(a.then(b));
+            }
         }
     }
 
@@ -90,9 +95,11 @@ impl Times {
     /// Taking these as the successes of one call that is made `count` times in a row, until one fails: the times at
     /// which the calls start (their share is the mean number made), and the time by which all have succeeded.
     pub fn repeated(&self, count: f64) -> (Self, Self) {
-        let (mut starts, mut done) = (self.blank(), self.blank().with([Component::at(1.0, 0.0)]));
+        let mut starts = self.blank();
+        let mut done = self.blank().with([Component::at(1.0, 0.0)]);
         // The same for a block of 1, 2, 4, ... calls, so a million calls take twenty steps.
-        let (mut block_starts, mut block_done) = (done.clone(), self.clone());
+        let mut block_starts = done.clone();
+        let mut block_done = self.clone();
         let mut whole = count as u64;
         while whole > 0 {
             if whole % 2 == 1 {

@@ -15,7 +15,8 @@ pub(super) fn between(work: Work, from: f64, to: f64) -> Component {
             factorial * mean.powi(power) * chance(Gamma::new(f64::from(power + 1), mean.recip()).ok(), from, to)
         }),
         Work::LogNormal { p50, p99 } if p99 > p50 => [0.0, 1.0, 2.0, 3.0].map(|power: f64| {
-            let (centre, sigma) = (p50.as_secs().ln(), Work::log_deviation(p50, p99));
+            let centre = p50.as_secs().ln();
+            let sigma = Work::log_deviation(p50, p99);
             let whole = (power * centre + (power * sigma).powi(2) / 2.0).exp();
             whole * chance(LogNormal::new(centre + power * sigma * sigma, sigma).ok(), from, to)
         }),

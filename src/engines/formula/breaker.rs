@@ -22,8 +22,8 @@ use crate::{Error, Probability, Rate, Seconds};
 /// # Ok::<(), tipover::Error>(())
 /// ```
 pub fn false_trip_interval(rate: Rate, failure: Probability, consecutive: u64) -> Result<Option<Seconds>, Error> {
-    let (rate, run) =
-        (positive(rate.as_per_second(), "the rate")?, positive(consecutive as f64, "the run of failures")?);
+    let rate = positive(rate.as_per_second(), "the rate")?;
+    let run = positive(consecutive as f64, "the run of failures")?;
     let calls = if failure.get() < 1.0 { (-run * failure.get().ln()).exp_m1() / (1.0 - failure.get()) } else { run };
     Ok(Seconds::from_secs(calls / rate).ok())
 }

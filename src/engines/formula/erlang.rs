@@ -13,7 +13,9 @@ pub(crate) fn free_odds(workers: f64, utilization: f64) -> f64 {
         return asymptotic_odds(workers, utilization);
     }
     // Every term is positive, so nothing cancels.
-    let (mut term, mut sum, mut free) = (1.0, 0.0_f64, workers);
+    let mut term = 1.0;
+    let mut sum = 0.0_f64;
+    let mut free = workers;
     while free >= 1.0 && term > sum * 1e-17 && sum.is_finite() {
         term *= free / offered;
         sum += term;
@@ -121,7 +123,8 @@ pub(crate) fn exponential_ramp(slope: f64, length: f64) -> [f64; 3] {
 /// The same cumulants for the number ahead of an attempt that waits: 0 to `places − 1`, with weight `exp(slope × n)`.
 pub(crate) fn queue_position(slope: f64, places: f64) -> [f64; 3] {
     // The whole and fractional parts of such a variable are independent, and cumulants add.
-    let (whole, fraction) = (exponential_ramp(slope, places.max(1.0)), exponential_ramp(slope, 1.0));
+    let whole = exponential_ramp(slope, places.max(1.0));
+    let fraction = exponential_ramp(slope, 1.0);
     [(whole[0] - fraction[0]).max(0.0), (whole[1] - fraction[1]).max(0.0), whole[2] - fraction[2]]
 }
 

@@ -44,7 +44,8 @@ pub struct Headroom {
 /// # Ok::<(), tipover::Error>(())
 /// ```
 pub fn headroom(nodes: u64, lose: u64, utilization: Ratio, amplification: Factor) -> Result<Headroom, Error> {
-    let (all, factor) = (positive(nodes as f64, "the number of nodes")?, at_least_one(amplification)?);
+    let all = positive(nodes as f64, "the number of nodes")?;
+    let factor = at_least_one(amplification)?;
     let left =
         nodes.checked_sub(lose).ok_or_else(|| Error::quantity(format!("{nodes} nodes cannot lose {lose}")))? as f64;
     let needed = utilization.get() * factor * all;
@@ -71,7 +72,8 @@ pub fn headroom(nodes: u64, lose: u64, utilization: Ratio, amplification: Factor
 /// # Ok::<(), tipover::Error>(())
 /// ```
 pub fn black_hole_share(nodes: u64, latency: Seconds, broken_latency: Seconds) -> Result<Probability, Error> {
-    let (others, latency) = (others(nodes)?, positive(latency.as_secs(), "the latency")?);
+    let others = others(nodes)?;
+    let latency = positive(latency.as_secs(), "the latency")?;
     Ok(Probability::computed(latency / (latency + others * broken_latency.as_secs())))
 }
 

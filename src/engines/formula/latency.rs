@@ -117,7 +117,8 @@ impl Station {
     pub fn knee(&self) -> Ratio {
         let unbounded = Self { places: f64::INFINITY, ..*self };
         let power = |load: f64| unbounded.at(Ratio::computed(load)).mean.map_or(0.0, |mean| load / mean.as_secs());
-        let (mut low, mut high) = (0.0, 1.0);
+        let mut low = 0.0;
+        let mut high = 1.0;
         for _ in 0..50 {
             let third = (high - low) / 3.0;
             if power(low + third) < power(high - third) { low += third } else { high -= third }
@@ -142,19 +143,24 @@ impl Station {
         }
         // Count the departures that would come by `time` if all workers stayed busy. After the one that frees this
         // request's worker, each is its own with chance 1 / workers.
-        let (expected, slope) = (self.workers * time, load.ln());
+        let expected = self.workers * time;
+        let slope = load.ln();
         let reach = 12.0 * expected.sqrt() + 40.0;
-        let (first, last) = ((expected - reach).max(0.0).floor(), (expected + reach).ceil());
+        let first = (expected - reach).max(0.0).floor();
+        let last = (expected + reach).ceil();
         let stays = 1.0 - self.workers.recip();
         let mut waiting = self.position_from(slope, first);
         let mut served = self.served_after(slope, stays, first);
         let mut log_weight = first * expected.ln() - expected - ln_gamma(first + 1.0);
-        let (mut exceeds, mut total) = (0.0, 0.0);
+        let mut exceeds = 0.0;
+        let mut total = 0.0;
         for departures in first as u64..=last as u64 {
             let weight = log_weight.exp();
-            (exceeds, total) = (exceeds + weight * (waiting + served), total + weight);
+            exceeds = exceeds + weight * (waiting + served);
+            total = total + weight;
             let still = self.position_from(slope, departures as f64 + 1.0);
-            (served, waiting) = (served * stays + (waiting - still), still);
+            served = served * stays + (waiting - still);
+            waiting = still;
             log_weight += (expected / (departures as f64 + 1.0)).ln();
         }
         exceeds / total
@@ -188,16 +194,19 @@ impl Station {
 impl Latency {
     /// The latency that `share` of accepted requests stay within. `None` if the queue grows without end, or for 100%.
     pub fn percentile(&self, share: Probability) -> Option<Seconds> {
-        let (station, mean) = (self.station, self.mean.filter(|_| share.get() < 1.0)?);
+        let station = self.station;
+        let mean = self.mean.filter(|_| share.get() < 1.0)?;
         let found = station.occupancy(self.utilization)?;
         let waits = found.waits / (found.free + found.waits);
         let exceeds = |time: f64| {
             let waiter = if waits > 1e-18 { station.waiter_exceeds(self.utilization.get(), time) } else { 0.0 };
             (1.0 - waits) * (-time).exp() + waits * waiter
         };
-        let (mut low, mut high) = (0.0, mean.as_secs() / station.work);
+        let mut low = 0.0;
+        let mut high = mean.as_secs() / station.work;
         while exceeds(high) > 1.0 - share.get() {
-            (low, high) = (high, 2.0 * high);
+            low = high;
+            high = 2.0 * high;
         }
         let high = Bracket { good: low, bad: high }.halved(44, |time| exceeds(time) > 1.0 - share.get()).bad;
         Some(Seconds::computed(high * station.work))

@@ -96,7 +96,8 @@ pub struct PoolUse {
 /// # Ok::<(), tipover::Error>(())
 /// ```
 pub fn pool_use(slots: u64, rate: Rate, hold: Seconds) -> Result<PoolUse, Error> {
-    let (lasts, in_flight) = (max_timeout(slots, rate, 1)?, in_flight(rate, hold));
+    let lasts = max_timeout(slots, rate, 1)?;
+    let in_flight = in_flight(rate, hold);
     let exhausted_after = (!is_under(in_flight.get(), slots as f64)).then_some(lasts);
     Ok(PoolUse { in_flight, utilization: Ratio::computed(in_flight.get() / slots as f64), exhausted_after })
 }

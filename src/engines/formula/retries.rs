@@ -53,7 +53,8 @@ pub fn retry_layers(attempts: &[u64], failure: Probability, budget: Option<Ratio
     let mut total = 1.0;
     let layers = inside_out.into_iter().rev().map(|(made, fails)| {
         total *= made;
-        let (attempts_per_call, amplification) = (Factor::computed(made), Factor::computed(total));
+        let attempts_per_call = Factor::computed(made);
+        let amplification = Factor::computed(total);
         RetryLayer { attempts_per_call, amplification, failure: Probability::computed(fails) }
     });
     Ok(layers.collect())

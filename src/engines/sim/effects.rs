@@ -50,7 +50,8 @@ impl Effect {
     }
 
     pub fn and(self, later: Self) -> Self {
-        let (own, other) = (self.conditions, later.conditions);
+        let own = self.conditions;
+        let other = later.conditions;
         Self {
             load: (self.load * later.load).min(LARGEST),
             admitted: self.admitted * later.admitted,

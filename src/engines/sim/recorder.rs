@@ -53,7 +53,8 @@ impl Recorder {
     }
 
     pub fn whole(self) -> Period {
-        let (length, latency) = (duration(self.row_start), percentiles(&self.latencies));
+        let length = duration(self.row_start);
+        let latency = percentiles(&self.latencies);
         Period {
             start: Seconds::ZERO,
             length,

@@ -45,7 +45,9 @@ impl<'a> Script<'a> {
     }
 
     fn with_events(model: &'a Model, given: &[Event], arrivals_stop: Ticks) -> Self {
-        let (parts, mut events, mut counts) = (model.parts(), Vec::new(), BTreeMap::<Target, usize>::new());
+        let parts = model.parts();
+        let mut events = Vec::new();
+        let mut counts = BTreeMap::<Target, usize>::new();
         let mut changes = BTreeMap::from([(arrivals_stop, <[Vec<usize>; 2]>::default())]);
         for event in given.iter().flat_map(|event| steps(model, event)) {
             let instances = event.limited_to().map_or(u64::MAX, Count::get);
@@ -74,10 +76,16 @@ impl<'a> Script<'a> {
         while let Some(change) = self.changes.first_entry().filter(|change| *change.key() < end) {
             engine.run_until(*change.key(), most_effort)?;
             let (now, [starting, ending]) = change.remove_entry();
-            starting.iter().for_each(|&event| self.set_effect(event, Effect::of(&self.events[event].3)));
-            ending.iter().for_each(|&event| self.set_effect(event, Effect::default()));
+            for &event in starting.iter() {
+                self.set_effect(event, Effect::of(&self.events[event].3));
+            }
+            for &event in ending.iter() {
+                self.set_effect(event, Effect::default());
+            }
             self.impose(engine, now);
-            starting.iter().for_each(|&event| self.start(engine, event));
+            for &event in starting.iter() {
+                self.start(engine, event);
+            }
         }
         engine.run_until(end, most_effort)
     }
@@ -121,7 +129,9 @@ impl<'a> Script<'a> {
             (_, target, _, Event::Burst { count, .. }) => {
                 let clients = 0..self.model.parts().clients.len();
                 let own = clients.filter(|&client| [Target::Everyone, Target::Client(client)].contains(&target));
-                own.for_each(|client| engine.burst(client, count.get()));
+                for client in own {
+                    engine.burst(client, count.get());
+                }
             }
             _ => {}
         }

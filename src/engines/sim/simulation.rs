@@ -112,7 +112,8 @@ impl<'a> Simulation<'a> {
         if !(1..=MOST_RUNS).contains(&count) {
             return Err(Error::limit("the number of runs must be from 1 to 10,000"));
         }
-        let (rules, interval) = (Rules::new(self.model), self.row_length()?);
+        let rules = Rules::new(self.model);
+        let interval = self.row_length()?;
         let nth = |index: u64| {
             let run = self.run_with(&rules, interval, self.seed.wrapping_add(index));
             if index == 0 { run } else { Run { timeline: Vec::new(), ..run } }
@@ -129,7 +130,8 @@ impl<'a> Simulation<'a> {
         match self.interval.map(|interval| ticks(interval.as_secs())) {
             Some(interval) if interval >= shortest => Ok(interval),
             Some(_) => {
-                let (rows, shortest) = (self.most_rows(), Seconds::computed(seconds(shortest) * 1.01));
+                let rows = self.most_rows();
+                let shortest = Seconds::computed(seconds(shortest) * 1.01);
                 Err(Error::limit(format!("that interval is beyond the limit of {rows} rows; try {shortest} or more")))
             }
             None => Ok(self.usual_row_length()),
@@ -155,12 +157,14 @@ impl<'a> Simulation<'a> {
     }
 
     fn run_with(&self, rules: &Rules, interval: Ticks, seed: u64) -> Run {
-        let (mut engine, mut script) = (Engine::new(rules, seed), Script::new(self.model, &self.scenario));
+        let mut engine = Engine::new(rules, seed);
+        let mut script = Script::new(self.model, &self.scenario);
         let names = Names {
             clients: self.model.client_names().map(str::to_owned).collect(),
             services: self.model.service_names().map(str::to_owned).collect(),
         };
-        let (mut recorder, mut timeline) = (Recorder::new(&engine, names.into()), Vec::new());
+        let mut recorder = Recorder::new(&engine, names.into());
+        let mut timeline = Vec::new();
         let run = ticks(self.scenario.run.as_secs());
         let calm_from = script.calm_from().min(run);
         // The judge has rows of its own, so that the length of those that are shown does not change the outcome.
@@ -218,9 +222,11 @@ impl<'a> Simulation<'a> {
     }
 
     fn advance(&self, engine: &mut Engine<'_>, script: &mut Script<'_>, end: Ticks) -> Result<(), Limit> {
-        let (run, most) = (ticks(self.scenario.run.as_secs()), self.model.allowance(self.max_attempts));
+        let run = ticks(self.scenario.run.as_secs());
+        let most = self.model.allowance(self.max_attempts);
         loop {
-            let (from, pause_at) = (engine.now(), engine.effort().saturating_add(STRIDE).min(most));
+            let from = engine.now();
+            let pause_at = engine.effort().saturating_add(STRIDE).min(most);
             let result = script.play(engine, end, pause_at);
             (self.progress)((engine.now().min(run) - from.min(run)) as f64 / run as f64);
             if result != Err(Limit::Attempts) || pause_at == most {

@@ -42,8 +42,8 @@ impl Runs {
     /// The usual figures, by name: `recovered`, `recovery_s`, `success`, `requests`, `attempts`, `wasted`, `rejected` and
     /// `p99_s`. More may follow.
     pub fn estimates(&self) -> Vec<(&str, Option<Estimate>)> {
-        let (seen, served) =
-            (|run: &Run| run.totals().requests(), |run: &Run| run.totals().services().iter().copied().sum::<Served>());
+        let seen = |run: &Run| run.totals().requests();
+        let served = |run: &Run| run.totals().services().iter().copied().sum::<Served>();
         let success =
             |run: &Run| Some(seen(run).succeeded as f64 / seen(run).ended() as f64).filter(|share| !share.is_nan());
         vec![

@@ -82,7 +82,9 @@ impl Caveats {
 
 impl Extend<Caveat> for Caveats {
     fn extend<I: IntoIterator<Item = Caveat>>(&mut self, caveats: I) {
-        caveats.into_iter().for_each(|caveat| self.push(caveat));
+        for caveat in caveats {
+            self.push(caveat);
+        }
     }
 }
 

@@ -93,7 +93,8 @@ impl ServiceFigures {
 impl Snapshot {
     /// Notes that a client is not healthy after all, since only this share of its requests succeed.
     pub fn let_down(&mut self, client: usize, success: f64) {
-        (self.healthy, self.clients[client].success) = (false, success);
+        self.healthy = false;
+        self.clients[client].success = success;
         self.goodput = self.clients.iter().map(|client| client.requests * client.success).sum();
     }
 

@@ -50,15 +50,17 @@ impl Experiment {
             .map_err(|_| Error::syntax("a script can hold only a body that is text").with_option("body"))?;
         let call = self.call();
         let attempts = call.retries().map_or(1, |own| own.attempts.get().min(20));
-        let pauses = Vec::from_iter(
-            (1..attempts)
-                .map(|retry| call.retries().and_then(|own| own.backoff).map_or((0.0, 0.0), |own| own.extremes(retry))),
-        );
+        let pauses: Vec<_> = (1..attempts)
+            .map(|retry| call.retries().and_then(|own| own.backoff).map_or((0.0, 0.0), |own| own.extremes(retry)))
+            .collect();
         let retried = [(Failure::Timeout, "timeout"), (Failure::Rejected, "rejected"), (Failure::Error, "error")];
-        let retried = Vec::from_iter(
-            retried.iter().filter(|own| call.retries().is_some_and(|retry| retry.covers(own.0))).map(|own| own.1),
-        );
-        let (timeout, mut start) = (call.patience().min(30.0), 0);
+        let retried: Vec<_> = retried
+            .iter()
+            .filter(|own| call.retries().is_some_and(|retry| retry.covers(own.0)))
+            .map(|own| own.1)
+            .collect();
+        let timeout = call.patience().min(30.0);
+        let mut start = 0;
         let longest = call.longest().min(attempts as f64 * (timeout + pauses.last().map_or(0.0, |own| own.1)));
         let stage = |(name, rate, seconds): (&str, f64, u64)| {
             start += seconds;

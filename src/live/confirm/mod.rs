@@ -147,8 +147,10 @@ impl<'a> Confirm<'a> {
     /// Checks the model, and chooses the loads and the times. Nothing is sent.
     pub fn plan(&self) -> Result<Experiment, Error> {
         let (model, client) = self.alone()?;
-        let (call, load) = (&model.parts().clients[client].call, model.parts().clients[client].load.rate(0.0));
-        let (report, each) = (judged(&model), most_attempts(call));
+        let call = &model.parts().clients[client].call;
+        let load = model.parts().clients[client].load.rate(0.0);
+        let report = judged(&model);
+        let each = most_attempts(call);
         if report.verdict() == Verdict::Overloaded || report.verdict() == Verdict::Broken {
             return Err(Error::model(format!(
                 "the model has no healthy state to start from; lower its load. {}",
@@ -171,7 +173,8 @@ impl<'a> Confirm<'a> {
             ))
             .with_option("max-rate"));
         }
-        let (patience, whole) = (call.patience().min(30.0), |own: f64| own.ceil().clamp(1.0, 86_400.0) as u64);
+        let patience = call.patience().min(30.0);
+        let whole = |own: f64| own.ceil().clamp(1.0, 86_400.0) as u64;
         let hold =
             whole(self.hold.map_or((20.0 * patience).max(200.0 / load).clamp(10.0, 120.0), Seconds::as_secs)).max(3);
         let exit = report.exit().map_or(1.0, |own| own.scale().get());
@@ -215,12 +218,9 @@ impl<'a> Confirm<'a> {
             ));
         }
         let mut parts = self.model.parts().clone();
-        parts
-            .clients
-            .values_mut()
-            .enumerate()
-            .filter(|own| own.0 != client)
-            .for_each(|(_, own)| own.load = Load::poisson(Rate::default()));
+        for (_, own) in parts.clients.values_mut().enumerate().filter(|own| own.0 != client) {
+            own.load = Load::poisson(Rate::default());
+        }
         (parts.require, parts.scenarios) = Default::default();
         Ok((self.model.derived(parts), client))
     }
@@ -294,8 +294,8 @@ impl Experiment {
 
     /// Each thing that it will do, in words.
     pub fn steps(&self) -> Vec<String> {
-        let ([load, spike, first], call) =
-            ([self.load, self.load * self.spike, self.steps[0]].map(Rate::computed), self.call());
+        let [load, spike, first] = [self.load, self.load * self.spike, self.steps[0]].map(Rate::computed);
+        let call = self.call();
         let [hold, watch, lasts] = [self.hold, 2 * self.hold, self.lasts].map(|own| Seconds::computed(own as f64));
         let waits = Some(call.patience())
             .filter(|own| own.is_finite())
@@ -329,9 +329,11 @@ impl Experiment {
                 .map(|own| format!("The client's {} will not be played, so this is harsher than the model.", own.1)),
         );
         let is_layered = self.model.service(self.model.graph().sites[self.client].to).only_passes_on();
-        steps.extend(is_layered.then(|| {
-            "The model has a proxy between the client and the service, so the URL must be that proxy's.".to_owned()
-        }));
+        if is_layered {
+            steps.push({
+                "The model has a proxy between the client and the service, so the URL must be that proxy's.".to_owned()
+            });
+        }
         steps
     }
 }

@@ -88,7 +88,8 @@ impl Request {
     fn built(&self) -> Result<reqwest::Request, Error> {
         let method = Method::from_bytes(self.method.as_bytes())
             .map_err(|_| Error::syntax("this is not a method such as POST").with_option("method"))?;
-        let (mut request, mut headers) = (reqwest::Request::new(method, self.parsed_url()?), HeaderMap::new());
+        let mut request = reqwest::Request::new(method, self.parsed_url()?);
+        let mut headers = HeaderMap::new();
         for [name, value] in &self.headers {
             let header = reqwest::header::HeaderName::try_from(name).ok().zip(value.parse().ok());
             let (name, value) = header.ok_or_else(|| {
@@ -118,8 +119,10 @@ impl Sender {
         let failed = |error: &dyn std::fmt::Display| {
             Error::new(ErrorKind::Io, format!("the HTTP client could not start: {error}"))
         };
-        let (call, latencies) = (experiment.call().clone(), Histogram::new(3).map_err(|own| failed(&own))?);
-        let (random, tokens) = (Xoshiro256PlusPlus::seed_from_u64(0), super::budget(&call).map_or(0.0, |own| own.1));
+        let call = experiment.call().clone();
+        let latencies = Histogram::new(3).map_err(|own| failed(&own))?;
+        let random = Xoshiro256PlusPlus::seed_from_u64(0);
+        let tokens = super::budget(&call).map_or(0.0, |own| own.1);
         let state = State {
             now: Second::new(Phase::Normal, 0.0),
             latencies,
@@ -158,7 +161,8 @@ impl Sender {
     }
 
     async fn follow(self: Rc<Self>, due: Instant) {
-        let (deadline, mut from) = (after(due, or_never(self.call.deadline)), due);
+        let deadline = after(due, or_never(self.call.deadline));
+        let mut from = due;
         let mut is_good = false;
         for attempt in 1.. {
             let Some(Err(failure)) = self
@@ -176,7 +180,8 @@ impl Sender {
                 sleep_until(from).await;
             }
         }
-        let (mut state, took) = (self.state.borrow_mut(), due.elapsed());
+        let mut state = self.state.borrow_mut();
+        let took = due.elapsed();
         if is_good && took.as_secs_f64() <= self.within {
             state.now.succeeded += 1;
             state.latencies.record(took.as_micros() as u64).ok();
@@ -263,14 +268,17 @@ impl Sender {
     }
 
     fn may_send(&self) -> bool {
-        let (mut state, now) = (self.state.borrow_mut(), Instant::now());
+        let mut state = self.state.borrow_mut();
+        let now = Instant::now();
         while state.sent.front().is_some_and(|&own| now - own >= Duration::from_secs(1)) {
             state.sent.pop_front();
         }
         let has_room = state.sent.len() < self.max_rate.max(1);
-        state.sent.extend(has_room.then_some(now));
-        (state.now.attempts, state.held_back) =
-            (state.now.attempts + u64::from(has_room), state.held_back + u64::from(!has_room));
+        if has_room {
+            state.sent.push_back(now);
+        }
+        state.now.attempts = state.now.attempts + u64::from(has_room);
+        state.held_back = state.held_back + u64::from(!has_room);
         has_room
     }
 }

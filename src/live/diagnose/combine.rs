@@ -109,7 +109,9 @@ fn successes_of_unseen_callers(account: &Account) -> Points {
 
 fn sum(parts: &[&Series]) -> Series {
     let mut points = Points::new();
-    parts.iter().for_each(|part| add_to(&mut points, &part.points, 1.0));
+    for part in parts.iter() {
+        add_to(&mut points, &part.points, 1.0);
+    }
     let query_of_all = parts.first().and_then(|first| first.query_of_all.clone());
     // One query for all callers also takes in those that come later.
     let query = if query_of_all.is_some() && parts.iter().all(|part| part.query_of_all == query_of_all) {

@@ -183,9 +183,10 @@ fn headline(suspects: &[Suspect], metrics: &Metrics) -> String {
     let since = patient.since.map_or(String::new(), |time| format!(" (since {}{or_earlier})", metrics.label(time)));
     let rivals: Vec<&str> =
         suspects[1..].iter().filter(|other| other.is_alike(&suspects[0])).map(|other| other.patient.who()).collect();
-    let doubt = match rivals.is_empty() || !metrics.calls.is_empty() {
-        true => String::new(),
-        false => format!(" The figures of {} are the same, so the bottom may be there.", some_of(&rivals)),
+    let doubt = if rivals.is_empty() || !metrics.calls.is_empty() {
+        String::new()
+    } else {
+        format!(" The figures of {} are the same, so the bottom may be there.", some_of(&rivals))
     };
     format!("{word}: {}{doubt}", patient.headline(&since))
 }

@@ -89,14 +89,17 @@ pub(super) const MECHANISM: Mechanism<Service> = Mechanism {
     thin: |Service { admission, .. }, share| {
         let marks = admission.controller.iter_mut().flat_map(|own| [&mut own.enter_at, &mut own.exit_at]);
         let limits = [&mut admission.concurrency, &mut admission.per_client].into_iter().flatten();
-        limits.chain(admission.clients.values_mut()).chain(marks).for_each(|limit| *limit = limit.part(share.each));
+        for limit in limits.chain(admission.clients.values_mut()).chain(marks) {
+            *limit = limit.part(share.each);
+        }
         admission.rate = admission.rate.map(|rate| Rate::computed(rate.as_per_second() * share.each));
         admission.burst = share.of_reserve(admission.burst);
     },
 };
 
 fn validate(at: &At, service: &Service) -> Result<(), Error> {
-    let (at, admission) = (at.below("admission"), &service.admission);
+    let at = at.below("admission");
+    let admission = &service.admission;
     let message = "a rate of zero would reject everything; for no limit, leave the field out";
     at.ensure(admission.rate.is_none_or(|rate| rate.as_per_second() > 0.0), "rate", message)?;
     at.count(admission.burst, "burst", u64::MAX)?;

@@ -108,6 +108,8 @@ pub(super) const MECHANISM: Mechanism<Service> = Mechanism {
         let Some(own) = &mut service.autoscale else { return };
         own.max = own.max.part(share.whole).max(service.instances);
         own.cpu_request = own.cpu_request.map(|request| Cores::computed(request.get() * share.each));
-        own.scale_up.iter_mut().for_each(|step| step.instances = step.instances.part(share.whole));
+        for step in own.scale_up.iter_mut() {
+            step.instances = step.instances.part(share.whole);
+        }
     },
 };

@@ -56,7 +56,9 @@ impl Cache {
 
     /// The keys by rank in groups that are about equally popular: how many, and the share of the calls for each one.
     pub(crate) fn popularity(&self) -> Vec<(u64, f64)> {
-        let (mut groups, mut done, keys) = (Vec::new(), 0, self.keys.get());
+        let mut groups = Vec::new();
+        let mut done = 0;
+        let keys = self.keys.get();
         while done < keys {
             let size = if self.skew.get() == 0.0 { keys } else { (done / 4).clamp(1, keys - done) };
             groups.push((size, libm::pow(done as f64 + (size + 1) as f64 / 2.0, -self.skew.get())));
@@ -69,7 +71,9 @@ impl Cache {
     /// For each group of [`Self::popularity`], how long a key is stored, and how long it then is not. Arguments are as for
     /// [`Self::steady`].
     pub(crate) fn lives(&self, rate: f64, filling: f64, time: f64) -> impl Iterator<Item = KeyLife> {
-        let (groups, ttl, filling) = (self.popularity(), self.mean_life(), filling.max(1e-100));
+        let groups = self.popularity();
+        let ttl = self.mean_life();
+        let filling = filling.max(1e-100);
         // Che's approximation: any entry is evicted once it has not been asked for in one and the same time.
         let life = move |(keys, share): (u64, f64), evicted_if_idle: Option<f64>| {
             let between = (rate * share).max(1e-100).recip();
@@ -91,7 +95,8 @@ impl Cache {
     /// In the long run, the share of lookups that it answers, and the calls per lookup. It gets `rate` lookups a second
     /// and its calls take `time`, of which the share `filling` succeed.
     pub(crate) fn steady(&self, rate: f64, filling: f64, time: f64) -> (f64, f64) {
-        let (mut answered, mut calls) = (0.0, self.uncacheable.get());
+        let mut answered = 0.0;
+        let mut calls = self.uncacheable.get();
         for KeyLife { keys, share, between, stored, expiring, gap } in self.lives(rate, filling, time) {
             let stale = -gap * (-self.serve_stale.as_secs() / gap).exp_m1() * expiring;
             let calling = if self.single_flight { between / filling.max(1e-100) } else { gap };
@@ -140,6 +145,7 @@ pub(super) const MECHANISM: Mechanism<Call> = Mechanism {
     thin: |call, Share { whole, each }| {
         let Some(cache) = &mut call.cache else { return };
         let share = if cache.local { each } else { whole };
-        (cache.keys, cache.size) = (cache.keys.part(share), cache.size.map(|size| size.part(share)));
+        cache.keys = cache.keys.part(share);
+        cache.size = cache.size.map(|size| size.part(share));
     },
 };

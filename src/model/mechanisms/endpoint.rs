@@ -55,7 +55,8 @@ impl Model {
         let mut is_made = vec![false; graph.sites.len()];
         is_made[site] = graph.has_loops;
         for &above in &graph.site_order {
-            let (to, call) = (graph.sites[above].to, self.call(&graph.sites[above]));
+            let to = graph.sites[above].to;
+            let call = self.call(&graph.sites[above]);
             for own in if is_made[above] { graph.outgoing[to].clone() } else { 0..0 } {
                 is_made[own] |= self.service(to).makes(call, self.call(&graph.sites[own]));
             }

@@ -187,7 +187,9 @@ impl Backoff {
     /// The wait before retry number `retry` (from 1) in seconds, before any jitter.
     pub(crate) fn before(&self, retry: u64) -> f64 {
         // Multiplied out, because `powi` may round differently from one platform to the next.
-        let (mut wait, mut square, mut exponent) = (self.base.as_secs(), self.factor.get(), retry - 1);
+        let mut wait = self.base.as_secs();
+        let mut square = self.factor.get();
+        let mut exponent = retry - 1;
         while exponent > 0 && wait > 0.0 {
             if exponent % 2 == 1 {
                 wait *= square;
@@ -200,7 +202,8 @@ impl Backoff {
 
     /// The shortest and the longest that the wait before that retry can be.
     pub(crate) fn extremes(&self, retry: u64) -> (f64, f64) {
-        let (wait, base) = (self.before(retry), self.base.as_secs().min(self.longest()));
+        let wait = self.before(retry);
+        let base = self.base.as_secs().min(self.longest());
         let (least, most) = match self.jitter {
             Jitter::Off => (wait, wait),
             Jitter::Full => (0.0, wait),

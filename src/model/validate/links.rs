@@ -10,9 +10,11 @@ use crate::{
 };
 
 pub(in crate::model) fn links(parts: &Parts, graph: &Graph) -> Result<(), Error> {
-    let (mut keys, mut copies) = (0.0, 0.0);
+    let mut keys = 0.0;
+    let mut copies = 0.0;
     for site in &graph.sites {
-        let (at, call) = (At(site.caller.path(parts)), site.caller.call(parts));
+        let at = At(site.caller.path(parts));
+        let call = site.caller.call(parts);
         let processes = match site.caller {
             Caller::Client(client) => parts.clients[client].processes,
             Caller::Service(service, _) => {

@@ -40,7 +40,8 @@ pub(super) fn values(parts: &Parts) -> Result<(), Error> {
         client(&At(path::join("clients", name)), spec)?;
     }
     for caller in Caller::all(parts) {
-        let (at, call) = (At(caller.path(parts)), caller.call(parts));
+        let at = At(caller.path(parts));
+        let call = caller.call(parts);
         at.within(call.count.get() <= 1e6, "count", "1,000,000 calls per attempt")?;
         Call::MECHANISMS.iter().try_for_each(|own| (own.validate)(&at, call))?;
     }

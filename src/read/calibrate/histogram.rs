@@ -28,7 +28,8 @@ pub(super) fn read(text: &str, wanted: Option<&str>, unit: Option<Seconds>) -> R
     let unit = unit.map(Seconds::as_secs).or(unit_in(name)).ok_or_else(|| {
         Error::syntax(format!("{name} does not say its unit; give one, such as s or ms")).with_option("unit")
     })?;
-    let (mut buckets, mut sum) = (Vec::<(f64, f64)>::new(), None);
+    let mut buckets = Vec::<(f64, f64)>::new();
+    let mut sum = None;
     let starts = ["_bucket{", "_sum{", "_sum "].map(|end| format!("{name}{end}"));
     // Line by line, since pieces that people cut out of a scrape have no `# TYPE`.
     for (number, line) in lines().filter(|(_, line)| starts.iter().any(|start| line.starts_with(start))) {

@@ -101,16 +101,17 @@ impl Calibrate {
 
     /// The same, with the files taken from `files`. For text, that is [`Files::in_memory`].
     pub fn run_in(&self, files: &Files, model_file: &Path, data_file: &Path) -> Result<Calibration, Error> {
-        let (model, text) =
-            (Model::from_file_in(files, model_file, [""; 0])?, files.text(model_file, model_file::LARGEST_FILE)?);
-        let (mut parts, mut spans) = (model_file::parse(&text, files)?, Spans::default());
-        let (before, in_file) = (parts.clone(), |error: Error| error.in_file(data_file.display().to_string()));
-        let mut found = match spans.read(files, data_file)? {
-            true => traces::fit(&mut parts, spans, self.sampled.map_or(1.0, Probability::get)).map_err(in_file)?,
-            false => {
-                let data = files.text(data_file, 512)?;
-                self.fit(&model, &parts, &data).map_err(|error| in_file(error.on_line_of(&data)))?
-            }
+        let model = Model::from_file_in(files, model_file, [""; 0])?;
+        let text = files.text(model_file, model_file::LARGEST_FILE)?;
+        let mut parts = model_file::parse(&text, files)?;
+        let mut spans = Spans::default();
+        let before = parts.clone();
+        let in_file = |error: Error| error.in_file(data_file.display().to_string());
+        let mut found = if spans.read(files, data_file)? {
+            traces::fit(&mut parts, spans, self.sampled.map_or(1.0, Probability::get)).map_err(in_file)?
+        } else {
+            let data = files.text(data_file, 512)?;
+            self.fit(&model, &parts, &data).map_err(|error| in_file(error.on_line_of(&data)))?
         };
         apply(&mut parts, found.settings.iter().map(Setting::to_string))?;
         for setting in &found.settings {
@@ -121,7 +122,8 @@ impl Calibrate {
         for [at, low, high] in found.ranges.clone() {
             parts.ranges.insert(at, Span { low, high });
         }
-        (found.ron, found.json) = (to_pretty_ron(&parts), to_json(&parts));
+        found.ron = to_pretty_ron(&parts);
+        found.json = to_json(&parts);
         let edited = edit::with_changes(&text, &before, &parts);
         model_file::read(&edited, files, model_file.parent().unwrap_or(Path::new("")), [""; 0])?;
         *(if model_file::is_json(&text) { &mut found.json } else { &mut found.ron }) =
@@ -143,12 +145,13 @@ impl Calibrate {
             }
         };
         let at = path::join("services", model.service_name(service));
-        let latencies = match histogram::is_prometheus(data) {
-            true => histogram::read(data, self.column.as_deref(), self.unit)?,
-            false => match table::read(data, self.column.as_deref(), self.unit)? {
+        let latencies = if histogram::is_prometheus(data) {
+            histogram::read(data, self.column.as_deref(), self.unit)?
+        } else {
+            match table::read(data, self.column.as_deref(), self.unit)? {
                 table::Data::Latencies(latencies) => latencies,
                 table::Data::LoadTest(points) => return scaling::fit(&at, model.service(service), &points),
-            },
+            }
         };
         let mut found = latencies.fit(&at)?;
         found.warnings.extend(latencies.queueing(model, service));

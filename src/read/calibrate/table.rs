@@ -47,7 +47,7 @@ pub(super) fn unit_in(heading: &str) -> Option<f64> {
 /// The share that a label such as `p99`, `latency_p99_ms`, `99.9%` or `median` stands for.
 fn percentile(label: &str) -> Option<f64> {
     let label = label.to_lowercase().replace(',', ".").replace("p(", "p");
-    let words = Vec::from_iter(label.split([' ', '_', '(', ')', '-', ':']));
+    let words: Vec<_> = label.split([' ', '_', '(', ')', '-', ':']).collect();
     // `p99_9` has its decimals in a word of their own.
     let decimals = |place: usize| {
         words
@@ -121,7 +121,7 @@ impl<'a> Table<'a> {
                 || self.cell(column).parse::<Seconds>().is_ok_and(|own| own > Seconds::ZERO);
             !is_other(column) && (has_unit || has(column, LATENCY))
         };
-        let plausible = Vec::from_iter(figures.iter().chain(blank).copied().filter(is_plausible));
+        let plausible: Vec<_> = figures.iter().chain(blank).copied().filter(is_plausible).collect();
         // Beside a column that says what it is, a bare `time` is when.
         let is_when = |&column: &usize| {
             plausible.len() > 1 && words(heading(column)).iter().all(|word| ["time", "t", "s"].contains(&word.as_str()))
@@ -214,7 +214,7 @@ pub(super) fn read(text: &str, column: Option<&str>, unit: Option<Seconds>) -> R
         .enumerate()
         .filter_map(|(column, heading)| Some((column, percentile(heading)?)))
         .collect();
-    let mut shares = Vec::from_iter(across.iter().map(|(_, share)| share.to_bits()));
+    let mut shares: Vec<_> = across.iter().map(|(_, share)| share.to_bits()).collect();
     shares.sort_unstable();
     if chosen.is_none() && shares.windows(2).any(|pair| pair[0] == pair[1]) {
         return Err(Error::syntax("the columns are percentiles of several things; keep only those of one"));
@@ -283,16 +283,16 @@ pub(super) fn read(text: &str, column: Option<&str>, unit: Option<Seconds>) -> R
 
 /// Times with how many took each or, as Prometheus counts, how many took no longer.
 fn histogram(mut table: Table<'_>, column: usize, counts: usize) -> Result<Latencies, Error> {
-    let (unit, is_cumulative) =
-        (table.unit(column), table.find(&["le", "cumulative"]).is_some_and(|own| own == column || own == counts));
+    let unit = table.unit(column);
+    let is_cumulative = table.find(&["le", "cumulative"]).is_some_and(|own| own == column || own == counts);
     let time = |table: &Table<'_>| match table.cell(column) {
         "+Inf" | "Inf" if is_cumulative => Ok(f64::INFINITY),
         _ => table.time(column, unit),
     };
     let mut buckets = table.rows(column, |table| Ok((time(table)?, table.number(counts)?)))?;
     buckets.sort_by(|a, b| a.0.total_cmp(&b.0));
-    let (rises, most) =
-        (buckets.is_sorted_by_key(|bucket| bucket.1), buckets.iter().map(|bucket| bucket.1).fold(0.0, f64::max));
+    let rises = buckets.is_sorted_by_key(|bucket| bucket.1);
+    let most = buckets.iter().map(|bucket| bucket.1).fold(0.0, f64::max);
     if most == 0.0 {
         return Err(Error::syntax("every count is zero, so there is nothing to fit"));
     } else if is_cumulative && rises {
@@ -310,7 +310,8 @@ fn histogram(mut table: Table<'_>, column: usize, counts: usize) -> Result<Laten
             "the counts never fall; head them `cumulative count` if each includes those before, or else `frequency`";
         return Err(Error::syntax(message));
     }
-    let (count, mut below) = (buckets.iter().map(|bucket| bucket.1).sum::<f64>(), 0.0);
+    let count = buckets.iter().map(|bucket| bucket.1).sum::<f64>();
+    let mut below = 0.0;
     let mean = buckets.iter().map(|(time, many)| time * many).sum::<f64>() / count;
     // Each time stands for the middle of those that were counted at it.
     let points = buckets.iter().map(|&(time, many)| {

@@ -19,11 +19,12 @@ pub(super) fn fit(parts: &mut Parts, spans: Spans, sampled: f64) -> Result<Calib
     if traces.window == 0.0 || sampled == 0.0 {
         return Err(Error::syntax("this needs two traces or more that start at different times"));
     }
-    let (mut found, mut total) = (Calibration { warnings: traces.warnings.clone(), ..Calibration::default() }, 0.0);
-    let serving = Vec::from_iter(traces.services.iter().filter(|(_, own)| own.role != Role::Client));
+    let mut found = Calibration { warnings: traces.warnings.clone(), ..Calibration::default() };
+    let mut total = 0.0;
+    let serving: Vec<_> = traces.services.iter().filter(|(_, own)| own.role != Role::Client).collect();
     for &(name, own) in &serving {
-        let (at, work) =
-            (path::join("services", name), Vec::from_iter(own.endpoints.values().flat_map(|own| own.work.clone())));
+        let at = path::join("services", name);
+        let work: Vec<_> = own.endpoints.values().flat_map(|own| own.work.clone()).collect();
         if parts.services.get(name).is_some_and(|own| !own.endpoints.is_empty()) {
             found
                 .warnings
@@ -46,9 +47,13 @@ pub(super) fn fit(parts: &mut Parts, spans: Spans, sampled: f64) -> Result<Calib
             fit_load(parts, name, requests / traces.window / sampled, 1.0 + 2.0 / requests.sqrt(), &mut found);
             total += short(requests / traces.window / sampled);
         }
-        found.warnings.extend(entries().any(|own| own.is_message).then(|| {
-            format!("{name} is a consumer of messages that nobody waits for, so those are a client's load of their own")
-        }));
+        if entries().any(|own| own.is_message) {
+            found.warnings.push({
+                format!(
+                    "{name} is a consumer of messages that nobody waits for, so those are a client's load of their own"
+                )
+            });
+        }
     }
     found.warnings.extend(traces.services.iter().filter(|(_, own)| own.jobs > 0).map(|(name, own)| {
         format!(
@@ -58,9 +63,13 @@ pub(super) fn fit(parts: &mut Parts, spans: Spans, sampled: f64) -> Result<Calib
     }));
     found.warnings.push("a span can include queueing, which overstates the work; trace at a light load".to_owned());
     let unsampled = "every request is taken to have been traced; if not, give the share that was sampled";
-    found.warnings.extend((sampled == 1.0).then(|| unsampled.to_owned()));
+    if sampled == 1.0 {
+        found.warnings.push(unsampled.to_owned());
+    }
     let calls: usize = serving.iter().flat_map(|(_, own)| own.endpoints.values()).map(|own| own.calls.len()).sum();
-    let (total, services, window) = (Rate::computed(total), serving.len(), Seconds::computed(traces.window));
+    let total = Rate::computed(total);
+    let services = serving.len();
+    let window = Seconds::computed(traces.window);
     found.headline = format!("The traces show {total} into {services} services, with {calls} calls between them.");
     found.quality =
         format!("That is from {} traces in {window}; the ranges show how far each figure may be off.", traces.traces);
@@ -68,13 +77,15 @@ pub(super) fn fit(parts: &mut Parts, spans: Spans, sampled: f64) -> Result<Calib
 }
 
 fn fit_calls(parts: &mut Parts, name: &str, traces: &Traces, found: &mut Calibration) {
-    let (at, list) = (path::join("services", name) + ".calls", &mut parts.services[name].calls);
+    let at = path::join("services", name) + ".calls";
+    let list = &mut parts.services[name].calls;
     let mut counts = indexmap::IndexMap::<&str, (f64, bool)>::new();
     for own in traces.services[name].endpoints.values().flat_map(|own| &own.calls) {
         let (count, overlaps) = counts.entry(&own.to).or_default();
-        (*count, *overlaps) = (*count + own.count, *overlaps || own.group.is_some());
+        *count = *count + own.count;
+        *overlaps = *overlaps || own.group.is_some();
     }
-    let overlapping = Vec::from_iter(counts.iter().filter(|(_, own)| own.1).map(|(&callee, _)| callee));
+    let overlapping: Vec<_> = counts.iter().filter(|(_, own)| own.1).map(|(&callee, _)| callee).collect();
     for (&callee, &(count, _)) in &counts {
         if list.iter().all(|call| call.to != callee) {
             list.push(Call::to(callee));
@@ -84,7 +95,9 @@ fn fit_calls(parts: &mut Parts, name: &str, traces: &Traces, found: &mut Calibra
         }
         let at = path::join(&at, list.iter().find(|call| call.to == callee).map_or("", Call::label));
         found.settings.push(Setting::new(format!("{at}.count"), Factor::computed(short(count)).exact()));
-        found.settings.extend((overlapping == [callee]).then(|| Setting::new(at + ".parallel", "true")));
+        if overlapping == [callee] {
+            found.settings.push(Setting::new(at + ".parallel", "true"));
+        }
     }
     // The model's calls are in its author's order, and neighbours that are `parallel` all run together.
     if overlapping.len() > 1 {
@@ -102,14 +115,15 @@ fn fit_load(parts: &mut Parts, name: &str, rate: f64, doubt: f64, found: &mut Ca
             .clients
             .insert(format!("callers of {name}"), Client::new(Load::poisson(Rate::computed(rate)), Call::to(name)));
     }
-    let clients = Vec::from_iter(parts.clients.iter_mut().filter(|(_, client)| client.call.to == name));
+    let clients: Vec<_> = parts.clients.iter_mut().filter(|(_, client)| client.call.to == name).collect();
     let weight = |client: &Client| client.load.rate(0.0).clamp(1e-12, 1e12);
     let all: f64 = clients.iter().map(|(_, client)| weight(client)).sum();
-    found.warnings.extend(
-        (clients.len() > 1).then(|| format!("traces do not tell the clients of {name} apart, so each keeps its share")),
-    );
+    if clients.len() > 1 {
+        found.warnings.push(format!("traces do not tell the clients of {name} apart, so each keeps its share"));
+    }
     for (label, client) in clients {
-        let (at, own) = (path::join("clients", label) + ".load", rate * (weight(client) / all));
+        let at = path::join("clients", label) + ".load";
+        let own = rate * (weight(client) / all);
         let [low, rate, high] = [1.0 / doubt, 1.0, doubt].map(|factor| Rate::computed(short(factor * own)));
         if !matches!(std::mem::replace(&mut client.load, Load::poisson(rate)), Load::Poisson(_)) {
             found.warnings.push(format!("the load of {label} becomes Poisson, since traces show only its rate"));

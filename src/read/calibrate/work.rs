@@ -40,10 +40,12 @@ impl Latencies {
             usable.map(|&(time, share)| (Normal::standard().inverse_cdf(share), time.ln())).collect();
         let average =
             |part: &dyn Fn(f64, f64) -> f64| line.iter().map(|&(z, log)| part(z, log)).sum::<f64>() / line.len() as f64;
-        let (z_mean, log_mean) = (average(&|z, _| z), average(&|_, log| log));
+        let z_mean = average(&|z, _| z);
+        let log_mean = average(&|_, log| log);
         let slope = average(&|z, log| (z - z_mean) * (log - log_mean)) / average(&|z, _| (z - z_mean).powi(2));
         let slope = Some(slope).filter(|slope| (0.0..5.0).contains(&(slope + 1e-9)))?.max(0.0);
-        let (time, median) = (short_time, (log_mean - slope * z_mean).exp());
+        let time = short_time;
+        let median = (log_mean - slope * z_mean).exp();
         // Capacity follows from the mean, so where that is known it is kept.
         let mean = self.mean.unwrap_or(median * (slope * slope / 2.0).exp());
         if slope < 0.02 {
@@ -110,7 +112,8 @@ impl Latencies {
 
     /// The signs that these latencies are more than the service's own work.
     pub fn queueing(&self, model: &Model, service: usize) -> Vec<String> {
-        let (spec, name) = (model.service(service), model.service_name(service));
+        let spec = model.service(service);
+        let name = model.service_name(service);
         let used = nominal(model).services[service].attempts * self.work().map_or(0.0, |(work, _)| work.mean())
             / spec.all_workers();
         let advice = "so they probably include queueing, and overstate the work; measure at a light load";

@@ -22,14 +22,16 @@ fn round_up(value: f64) -> f64 {
 /// How a client waits and retries, given the seconds that its slower requests take.
 pub(super) fn patience(parts: &mut Parts, name: &str, slow: f64, is_message: bool) {
     let time = |least: f64, times: f64| Seconds::computed(round_up((times * slow).clamp(least, 1e5)));
-    let (at, client) = (path::join("clients", name), &mut parts.clients[name]);
+    let at = path::join("clients", name);
+    let client = &mut parts.clients[name];
     if is_message {
         // Nobody waits for a message, but one that is this late shows a backlog.
         client.within = Some(time(10.0, 20.0));
         parts.assumed.insert(at + ".within", time(10.0, 20.0).exact());
         return;
     }
-    (client.call.timeout, client.call.retry) = (Some(time(2.0, 10.0)), Some(Retry::attempts(2)));
+    client.call.timeout = Some(time(2.0, 10.0));
+    client.call.retry = Some(Retry::attempts(2));
     let [timeout, low, high] = [time(2.0, 10.0), time(0.5, 2.5), time(20.0, 100.0)].map(|own| own.exact());
     let own = if timeout == "2s" { "clients.*" } else { &at };
     parts.assumed.entry(format!("{own}.call.timeout")).or_insert(ranged(timeout, low, high));
@@ -40,7 +42,8 @@ pub(super) fn patience(parts: &mut Parts, name: &str, slow: f64, is_message: boo
 pub(super) fn workers(parts: &mut Parts, joined: &Model, lacking: &[usize]) {
     let calm = nominal(joined);
     for &index in lacking {
-        let (own, instances) = (calm.services[index], joined.service(index).instances.as_f64());
+        let own = calm.services[index];
+        let instances = joined.service(index).instances.as_f64();
         let at_once =
             joined.calls_to(index).filter(|call| call.parallel).map(|call| call.count.get()).fold(1.0, f64::max);
         // Little's law gives those that are busy. A service that runs today has some to spare.
@@ -65,13 +68,14 @@ pub(super) fn everywhere(parts: &mut Parts) {
 pub(super) fn short_of_cores(joined: &Model) -> Option<String> {
     let calm = nominal(joined);
     let is_short = |&index: &usize| {
-        let (own, sites) = (joined.service(index), joined.graph().incoming[index].iter());
+        let own = joined.service(index);
+        let sites = joined.graph().incoming[index].iter();
         let used: f64 = sites
             .map(|&site| calm.calls[site].rate * own.work_for(joined.call(&joined.graph().sites[site])).mean())
             .sum();
         own.slowdown.cores.is_some_and(|cores| used > 0.7 * cores.get() * own.most_instances())
     };
-    let names = Vec::from_iter((0..calm.services.len()).filter(is_short).map(|own| joined.service_name(own)));
+    let names: Vec<_> = (0..calm.services.len()).filter(is_short).map(|own| joined.service_name(own)).collect();
     let advice = "if much of that time is really waiting, write `slowdown: (cores: None)` there, or more cores";
     (!names.is_empty()).then(|| {
         format!(

@@ -70,21 +70,25 @@ impl Draft {
             let first = files.first().map(AsRef::as_ref).filter(|_| policy.name().contains(" #"));
             let own = first.unwrap_or(Path::new(policy.file()));
             let with = files.iter().map(AsRef::as_ref).filter(|&file| file != own).map(|file| relative(file, folder));
-            let (name, attempts) = (Some(policy.name().to_owned()), policy.guessed_attempts().map(Count::new));
+            let name = Some(policy.name().to_owned());
+            let attempts = policy.guessed_attempts().map(Count::new);
             Some(Layer::File { path: relative(own, folder), with: with.collect(), name, attempts })
         })
     }
 
     fn parts(&self, policies: &[Policy], layer: impl Fn(&Policy) -> Option<Layer>) -> Parts {
-        let (workers, work) = (self.workers.unwrap_or(20), self.work.unwrap_or(Seconds::computed(0.02)));
-        let (load, mut parts) = (self.load.unwrap_or(Rate::computed(100.0)), Parts::default());
+        let workers = self.workers.unwrap_or(20);
+        let work = self.work.unwrap_or(Seconds::computed(0.02));
+        let load = self.load.unwrap_or(Rate::computed(100.0));
+        let mut parts = Parts::default();
         for policy in policies {
             let service = Service::new(workers, Work::exponential(work)).instances(policy.instances.unwrap_or(1));
             parts.services.entry(policy.target.clone()).or_insert(service);
             let call = Call { policy: Vec::from_iter(layer(policy)), ..Call::to(&policy.target) };
             let name = parts.clients.unused(policy.name());
             parts.clients.insert(name.clone(), Client::new(Load::poisson(load), call));
-            let (service, client) = (path::join("services", &policy.target), path::join("clients", &name));
+            let service = path::join("services", &policy.target);
+            let client = path::join("clients", &name);
             let guesses = [
                 (format!("{service}.workers"), self.workers.is_none().then(|| workers.to_string())),
                 (format!("{service}.work"), self.work.is_none().then(|| work.exact())),

@@ -27,7 +27,9 @@ pub(super) fn build(
     parts: &mut Parts,
 ) -> Result<Vec<String>, Error> {
     let mut selected = HashMap::<&str, usize>::new();
-    found.workloads.iter().flat_map(selectors).for_each(|name| *selected.entry(name).or_default() += 1);
+    for name in found.workloads.iter().flat_map(selectors) {
+        *selected.entry(name).or_default() += 1;
+    }
     let blank = Service::new(0, Work::exponential(work.unwrap_or(Seconds::computed(0.005))));
     // One that no Service selects takes no requests, unless there are no Services to tell by.
     let takes_requests = |own: &&Workload| selected.is_empty() || selectors(own).next().is_some();
@@ -59,7 +61,8 @@ pub(super) fn build(
             edges.extend(to.into_iter().map(|to| (from, to)));
         }
     }
-    let (mut warnings, mut outgoing) = (Vec::new(), vec![Vec::new(); parts.services.len()]);
+    let mut warnings = Vec::new();
+    let mut outgoing = vec![Vec::new(); parts.services.len()];
     for (from, to) in edges.into_iter().filter(|(from, to)| from != to) {
         let [caller, callee] = [from, to].map(|own| parts.services.name(own).to_owned());
         if leads_to(&outgoing, to, from) {
@@ -86,7 +89,8 @@ pub(super) fn build(
 }
 
 fn leads_to(outgoing: &[Vec<usize>], from: usize, to: usize) -> bool {
-    let (mut seen, mut next) = (IndexSet::from([from]), 0);
+    let mut seen = IndexSet::from([from]);
+    let mut next = 0;
     while let Some(&own) = seen.get_index(next) {
         seen.extend(&outgoing[own]);
         next += 1;

@@ -17,15 +17,18 @@ pub(super) fn services(traces: &Traces, parts: &mut Parts) {
         let busiest = seen.endpoints.values().max_by_key(|own| own.requests);
         let mut service = Service::new(0, busiest.map_or(Work::fixed(Seconds::ZERO), work));
         service.errors = Probability::computed(short(seen.errors));
-        (service.blocking, service.store) = (seen.role != Role::Gateway, seen.role == Role::Store);
+        service.blocking = seen.role != Role::Gateway;
+        service.store = seen.role == Role::Store;
         if seen.role == Role::Gateway {
-            (service.cancels, service.on_failure) = (true, OnFailure::PassRejection);
+            service.cancels = true;
+            service.on_failure = OnFailure::PassRejection;
         } else if seen.role == Role::Consumer {
             service.consumer = Some(Consumer::new().dead_letter_after(5));
             parts.assumed.insert(path::join("services", name) + ".consumer.dead_letter_after", "5".to_owned());
         }
         for (own, endpoint) in seen.endpoints.iter().filter(|own| own.1.only_failed) {
-            let (at, mean) = (path::join("services", name), work(endpoint).get_mean());
+            let at = path::join("services", name);
+            let mean = work(endpoint).get_mean();
             let at = if seen.endpoints.len() > 1 { path::join(&(at + ".endpoints"), own) } else { at };
             let range = assumptions::ranged(mean.exact(), mean.exact(), short_time(20.0 * mean.as_secs()).exact());
             parts.assumed.insert(at + ".work", range);
@@ -56,9 +59,11 @@ fn endpoint_at(traces: &Traces, service: &str, endpoint: &str) -> Option<String>
 
 fn add_calls(service: &mut Service, name: &str, seen: &Seen, traces: &Traces) {
     // Each call with the first endpoint that makes it, and for each endpoint its calls.
-    let (mut all, mut made) = (Vec::<(&str, Call)>::new(), Vec::new());
+    let mut all = Vec::<(&str, Call)>::new();
+    let mut made = Vec::new();
     for (own, endpoint) in &seen.endpoints {
-        let (mut places, mut last_group) = (Vec::new(), None);
+        let mut places = Vec::new();
+        let mut last_group = None;
         for calls in &endpoint.calls {
             let link = traces.links.get(&[name.to_owned(), calls.to.clone()]);
             let follows_group = all.last().is_some_and(|(_, own)| own.parallel);
@@ -77,7 +82,9 @@ fn add_calls(service: &mut Service, name: &str, seen: &Seen, traces: &Traces) {
             let shared =
                 all.iter().position(is_shared).filter(|own| !places.contains(own) && places.last() < Some(own));
             places.push(shared.unwrap_or(all.len()));
-            all.extend(shared.is_none().then_some((own.as_str(), call)));
+            if shared.is_none() {
+                all.push((own.as_str(), call));
+            }
             last_group = calls.group;
         }
         made.push(places);
@@ -119,7 +126,8 @@ pub(super) fn clients(traces: &Traces, each: f64, is_guess: bool, parts: &mut Pa
         let endpoint = endpoint_at(traces, &entry.to, &entry.endpoint);
         let from = entry.from.as_deref().unwrap_or(if entry.is_message { "messages" } else { "users" });
         let name = [from, "to", &entry.to].into_iter().chain(endpoint.as_deref()).collect::<Vec<_>>().join(" ");
-        let (name, rate) = (parts.clients.unused(&name), Rate::computed(short(each * entry.requests as f64)));
+        let name = parts.clients.unused(&name);
+        let rate = Rate::computed(short(each * entry.requests as f64));
         let client = Client::new(Load::poisson(rate), Call { endpoint, ..Call::to(&entry.to) });
         parts.clients.insert(name.clone(), client);
         if is_guess {
@@ -135,7 +143,8 @@ pub(super) fn clients(traces: &Traces, each: f64, is_guess: bool, parts: &mut Pa
 
 /// Gives a call the timeout and the retries that were seen.
 pub(super) fn add_policy(parts: &mut Parts, caller: Caller, timeout: Option<f64>, retries: Option<Retries>) {
-    let (at, call) = (caller.path(parts), caller.call_mut(parts));
+    let at = caller.path(parts);
+    let call = caller.call_mut(parts);
     call.timeout = timeout.map(short_time);
     let Some(seen) = retries else { return };
     // If nobody gave up, the limit is at least what was seen.
@@ -147,5 +156,7 @@ pub(super) fn add_policy(parts: &mut Parts, caller: Caller, timeout: Option<f64>
     });
     call.retry = Some(Retry { backoff, ..Retry::attempts(attempts) });
     let guess = assumptions::ranged(attempts, seen.attempts, Count::new(attempts.max(5) * 2));
-    parts.assumed.extend((!seen.is_limit).then(|| (at + ".retry.attempts", guess)));
+    if !seen.is_limit {
+        parts.assumed.insert(at + ".retry.attempts", guess);
+    }
 }

@@ -28,8 +28,11 @@ pub(super) struct Inputs {
 
 impl Inputs {
     pub fn read(files: &Files, reader: &mut Reader<'_>, paths: &[PathBuf]) -> Result<Self, Error> {
-        let (mut inputs, mut spans, mut has_spans) = (Self::default(), Spans::default(), false);
-        let (mut seen, mut others) = (HashSet::new(), HashSet::new());
+        let mut inputs = Self::default();
+        let mut spans = Spans::default();
+        let mut has_spans = false;
+        let mut seen = HashSet::new();
+        let mut others = HashSet::new();
         for path in paths {
             let inside = files.list(path).map_err(|error| unreadable(error).in_file(path.display().to_string()))?;
             // A model may be kept beside its sources.
@@ -39,7 +42,9 @@ impl Inputs {
                     (file == path || crate::read::traces::has_spans(files, file)) && spans.read(files, file)?;
                 // A folder may have any query's answer, so only one that is named counts.
                 let series = if file == path && !is_traces { rates::read(files, file)? } else { None };
-                others.extend((is_traces || series.is_some()).then(|| path_clean::clean(file)));
+                if is_traces || series.is_some() {
+                    others.insert(path_clean::clean(file));
+                }
                 inputs.rates.extend(series.into_iter().flatten());
                 has_spans |= is_traces;
             }
@@ -48,10 +53,12 @@ impl Inputs {
         inputs.deployment = reader.deployment(paths, is_other)?;
         inputs.sources = inputs.deployment.used.iter().map(|&own| paths[own].clone()).collect();
         let Deployment { policies, workloads, .. } = &inputs.deployment;
-        let known = HashSet::<PathBuf>::from_iter(
-            policies.iter().chain(workloads.iter().map(|own| &own.notes)).map(|own| path_clean::clean(own.file())),
-        );
-        let kinds = HashSet::<_>::from_iter(others.iter().map(|own| (own.parent(), own.extension())));
+        let known: HashSet<PathBuf> = policies
+            .iter()
+            .chain(workloads.iter().map(|own| &own.notes))
+            .map(|own| path_clean::clean(own.file()))
+            .collect();
+        let kinds: HashSet<_> = others.iter().map(|own| (own.parent(), own.extension())).collect();
         let is_unread = |own: &&PathBuf| {
             kinds.contains(&(own.parent(), own.extension())) && !others.contains(*own) && !known.contains(*own)
         };

@@ -215,16 +215,19 @@ impl Imported {
         }
         let Some(traces) = traces else { return found };
         found.warnings.extend(traces.warnings.iter().cloned());
-        found.warnings.extend((traces.traces < 30).then(|| {
-            format!(
-                "with only {}, work and counts may be far off, and rare calls missing",
-                counted(traces.traces, "trace")
-            )
-        }));
-        found.warnings.extend(
-            (traces.has_mesh && !deployment.has_mesh)
-                .then(|| "the traces have a mesh's sidecars, which may retry; give its manifests too".to_owned()),
-        );
+        if traces.traces < 30 {
+            found.warnings.push({
+                format!(
+                    "with only {}, work and counts may be far off, and rare calls missing",
+                    counted(traces.traces, "trace")
+                )
+            });
+        }
+        if traces.has_mesh && !deployment.has_mesh {
+            found
+                .warnings
+                .push("the traces have a mesh's sidecars, which may retry; give its manifests too".to_owned());
+        }
         for ([from, to], link) in &traces.links {
             let call = Dependency {
                 from: from.clone(),
@@ -237,10 +240,10 @@ impl Imported {
             };
             if link.is_inferred { &mut found.inferred_calls } else { &mut found.calls }.push(call);
         }
-        let inferred = Vec::from_iter(found.inferred_calls.iter().map(|own| format!("{} → {}", own.from, own.to)));
-        found.warnings.extend(
-            (!inferred.is_empty()).then(|| format!("only the caller's spans show these calls: {}", some_of(&inferred))),
-        );
+        let inferred: Vec<_> = found.inferred_calls.iter().map(|own| format!("{} → {}", own.from, own.to)).collect();
+        if !inferred.is_empty() {
+            found.warnings.push(format!("only the caller's spans show these calls: {}", some_of(&inferred)));
+        }
         found.matches =
             traces.sidecars.iter().map(|[own, program]| format!("{own} is the sidecar of {program}")).collect();
         found.services = traces.services.keys().map(|name| Program::new(name, &[])).collect();
@@ -263,10 +266,9 @@ impl Imported {
             self.matches.push(format!("{} governs {}. {}", policy.name(), some_of(calls), policy.summary()));
         }
         let by_default = &joined.by_default;
-        self.matches.extend(
-            (!by_default.is_empty())
-                .then(|| format!("the mesh's default governs {}", counted(by_default.len(), "call"))),
-        );
+        if !by_default.is_empty() {
+            self.matches.push(format!("the mesh's default governs {}", counted(by_default.len(), "call")));
+        }
 
         let has_fleet = deployment.workloads.iter().any(Workload::is_kubernetes);
         let bare = Vec::from_iter(
@@ -311,7 +313,8 @@ impl Imported {
 
     /// The answer in a sentence.
     pub fn headline(&self) -> String {
-        let (all, warned) = (self.policies.len(), self.policies.iter().filter(|own| !own.warnings.is_empty()).count());
+        let all = self.policies.len();
+        let warned = self.policies.iter().filter(|own| !own.warnings.is_empty()).count();
         let policies = match &self.policies[..] {
             [only] if !self.is_system() => return only.summary(),
             _ if !self.is_system() => return format!("{all} policies, {warned} of them with warnings."),

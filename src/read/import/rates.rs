@@ -42,7 +42,8 @@ pub(super) fn read(files: &Files, path: &Path) -> Result<Option<Vec<Series>>, Er
     if !head.contains("\"resultType\"") {
         return Ok(None);
     }
-    let (text, file) = (files.text(path, 64)?, path.display().to_string());
+    let text = files.text(path, 64)?;
+    let file = path.display().to_string();
     let answer = prometheus::answer(&text).map_err(|error| error.in_file(&file))?;
     let series = |(labels, points): (Labels, Points)| {
         // A function such as `rate` drops the name, and a recording rule has colons in its own.
@@ -55,9 +56,10 @@ pub(super) fn read(files: &Files, path: &Path) -> Result<Option<Vec<Series>>, Er
         Ok(Series { names, per_second: points.into_values().fold(0.0, f64::max), file: file.clone() })
     };
     let all = answer.series.into_iter().map(series).collect::<Result<Vec<_>, _>>()?;
-    match all.iter().any(|own| own.per_second > 0.0) {
-        true => Ok(Some(all)),
-        false => Err(Error::syntax(format!("this has no requests; {EXAMPLE}")).in_file(file)),
+    if all.iter().any(|own| own.per_second > 0.0) {
+        Ok(Some(all))
+    } else {
+        Err(Error::syntax(format!("this has no requests; {EXAMPLE}")).in_file(file))
     }
 }
 
@@ -82,7 +84,7 @@ pub(super) fn for_each_traced(
     let each = |(service, rates): (Option<usize>, IndexMap<_, f64>)| {
         (service, rates.into_values().fold(0.0, f64::max) / service.map_or(entering, traced))
     };
-    let each = Vec::from_iter(rates.into_iter().map(each).filter(|own| own.1.is_finite() && own.1 > 0.0));
+    let each: Vec<_> = rates.into_iter().map(each).filter(|own| own.1.is_finite() && own.1 > 0.0).collect();
     // Callers come first, and those nearest to the users say most about the load.
     let Some(&(first, chosen)) = each.iter().min_by_key(|own| own.0) else {
         return Err(Error::model(format!("no series is labelled with a service of the traces; {EXAMPLE}"))
@@ -90,13 +92,15 @@ pub(super) fn for_each_traced(
     };
     let name =
         |service: Option<usize>| service.and_then(|own| traces.services.get_index(own)).map_or("all", |own| own.0);
-    let apart = Vec::from_iter(each.iter().filter(|own| (own.1 / chosen).ln().abs() > 0.7).map(|own| name(own.0)));
-    warnings.extend((!apart.is_empty()).then(|| {
-        format!(
-            "the rate of {} is used; those of {} are over twice or under half what the traces then give",
-            name(first),
-            crate::base::error::some_of(&apart)
-        )
-    }));
+    let apart: Vec<_> = each.iter().filter(|own| (own.1 / chosen).ln().abs() > 0.7).map(|own| name(own.0)).collect();
+    if !apart.is_empty() {
+        warnings.push({
+            format!(
+                "the rate of {} is used; those of {} are over twice or under half what the traces then give",
+                name(first),
+                crate::base::error::some_of(&apart)
+            )
+        });
+    }
     Ok(chosen)
 }

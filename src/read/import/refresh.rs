@@ -46,9 +46,10 @@ fn sum(path: &str, value: &str) -> String {
 
 /// What goes under `imported`. A value that is `edited` matches none, so that it stays the user's whatever it is.
 pub(super) fn record(text: &str, told: Told, edited: &HashSet<String>) -> String {
-    let sums = String::from_iter(
-        edit::values(text).iter().map(|(path, value)| sum(path, if edited.contains(path) { "?" } else { value })),
-    );
+    let sums: String = edit::values(text)
+        .iter()
+        .map(|(path, value)| sum(path, if edited.contains(path) { "?" } else { value }))
+        .collect();
     let [load, workers] = [told.load.map(|own| own.exact()), told.workers.map(|own| own.to_string())]
         .map(|own| own.unwrap_or("-".to_owned()));
     format!("{} {load} {workers} {sums}", if told.has_traces { "traces" } else { "manifests" })
@@ -92,7 +93,8 @@ impl Earlier {
         is_ours: &dyn Fn(&str) -> bool,
         same: &dyn Fn(&str) -> String,
     ) -> (String, Vec<String>) {
-        let (mut kept, mut changes) = (Vec::new(), Vec::new());
+        let mut kept = Vec::new();
+        let mut changes = Vec::new();
         let judge = &mut |path: &str, old: Option<&str>, new: Option<&str>| {
             let is_unedited = match old {
                 Some(old) => self.sums.contains(&sum(path, old)) && !self.edited.contains(path),
@@ -112,15 +114,18 @@ impl Earlier {
             takes
         };
         let mut merge = edit::Merge { judge, is_stale: is_ours, same, orphans: Vec::new() };
-        let (text, mut notable) = (merge.text(&self.text, new), merge.orphans);
-        let (now, mut last) =
-            (HashSet::<_>::from_iter(edit::values(&text).into_iter().map(|(path, _)| path)), "assumed".to_owned());
+        let text = merge.text(&self.text, new);
+        let mut notable = merge.orphans;
+        let now: HashSet<_> = edit::values(&text).into_iter().map(|(path, _)| path).collect();
+        let mut last = "assumed".to_owned();
         for (path, _) in
             edit::values(&self.text).into_iter().filter(|(path, _)| !now.contains(path) && !path.starts_with("assumed"))
         {
             if !path.starts_with(&format!("{last}.")) {
                 let line = format!("{path} is gone");
-                notable.extend(notable.iter().all(|own| !own.starts_with(&line)).then_some(line));
+                if notable.iter().all(|own| !own.starts_with(&line)) {
+                    notable.push(line);
+                }
                 last = path;
             }
         }

@@ -97,10 +97,10 @@ impl Import {
         super::some_given(paths)?;
         let folder = model.and_then(Path::parent).unwrap_or(Path::new(""));
         let earlier = model.filter(|_| !self.is_fresh).map(|file| Earlier::read(files, file)).transpose()?.flatten();
-        let (mut paths, mut parts) =
-            (Vec::from_iter(paths.iter().map(|own| own.as_ref().to_owned())), Parts::default());
+        let mut paths: Vec<_> = paths.iter().map(|own| own.as_ref().to_owned()).collect();
+        let mut parts = Parts::default();
         if let Some(Earlier { parts: own, .. }) = &earlier {
-            let given = Vec::from_iter(paths.iter().map(|path| relative(path, folder)));
+            let given: Vec<_> = paths.iter().map(|path| relative(path, folder)).collect();
             let others =
                 own.sources.iter().map(|own| folder.join(own)).filter(|own| !given.contains(&relative(own, folder)));
             paths = others.chain(paths).collect();
@@ -121,10 +121,11 @@ impl Import {
         let same = |name: &str| aliases.get(name).map_or(name, String::as_str).to_owned();
         let traces = spans.map(|own| own.summarise(&Naming { has_endpoints: true, by_host: &|_| true, same: &same }));
         let mut found = Imported::new(&deployment, traces.as_ref());
-        found.warnings.extend(
-            (!unread.is_empty())
-                .then(|| format!("these are not traces of any known format, and are left out: {}", some_of(&unread))),
-        );
+        if !unread.is_empty() {
+            found
+                .warnings
+                .push(format!("these are not traces of any known format, and are left out: {}", some_of(&unread)));
+        }
         let before = earlier.as_ref().map(|own| own.told).unwrap_or_default();
         let mut told = Told {
             has_traces: traces.is_some(),
@@ -150,8 +151,8 @@ impl Import {
         let written =
             complete(&mut parts, told.workers, &deployment, traces.as_ref(), &mut reader, &mut found).map(|()| {
                 let edited = earlier.as_ref().map(|own| own.edited.clone()).unwrap_or_default();
-                let guessed =
-                    Vec::from_iter(parts.assumed.extract_if(.., |path, _| edited.contains(path)).map(|own| own.0));
+                let guessed: Vec<_> =
+                    parts.assumed.extract_if(.., |path, _| edited.contains(path)).map(|own| own.0).collect();
                 parts.imported = Some(refresh::record(&text(&parts, traces.as_ref(), is_json), told, &edited));
                 let new = text(&parts, traces.as_ref(), is_json);
                 let Some((earlier, file)) = earlier.zip(model) else { return new };
@@ -192,7 +193,8 @@ impl Import {
         let each = known.or(by_share(1.0).filter(|_| traces.traces > 1)).unwrap_or(1.0 / entering);
         from_traces::services(traces, parts);
         from_traces::clients(traces, each, known.is_none(), parts);
-        (found.load, found.is_load_guessed) = (Some(Rate::computed(short(each * entering))), known.is_none());
+        found.load = Some(Rate::computed(short(each * entering)));
+        found.is_load_guessed = known.is_none();
         Ok(self
             .load
             .or(earlier.filter(|_| self.sampled.is_none() && series.is_empty()))
@@ -213,7 +215,9 @@ fn complete(
     parts
         .aliases
         .retain(|_, name| traces.and_then(|own| own.services.get(name)).is_none_or(|own| own.role != Role::Client));
-    traces.into_iter().for_each(|traces| name_rpc_services(parts, deployment, traces));
+    if let Some(traces) = traces {
+        name_rpc_services(parts, deployment, traces);
+    }
     let names = Names::new(parts, deployment)?;
     let routes = Routes::new(parts, deployment, &names);
     for caller in Vec::from_iter(Caller::all(parts)) {
@@ -235,13 +239,17 @@ fn complete(
         }
         let has_sources = !parts.sources.is_empty();
         let call = caller.call_mut(parts);
-        call.policy.extend((has_sources && (call.timeout.is_some() || call.retry.is_some())).then_some(Layer::Sources));
+        if has_sources && (call.timeout.is_some() || call.retry.is_some()) {
+            call.policy.push(Layer::Sources);
+        }
     }
     let mut whole = parts.clone();
     let joined = join(&mut whole, deployment, &Written::default(), reader, Path::new(""))?;
     found.add(parts, &whole.doubts, deployment, traces, &joined);
-    let lacking = Vec::from_iter((0..parts.services.len()).filter(|&own| whole.services[own].workers.get() == 0));
-    lacking.iter().for_each(|&own| whole.services[own].workers = Count::new(1000));
+    let lacking: Vec<_> = (0..parts.services.len()).filter(|&own| whole.services[own].workers.get() == 0).collect();
+    for &own in lacking.iter() {
+        whole.services[own].workers = Count::new(1000);
+    }
     let whole = Model::new(whole)?;
     found.warnings.extend(assumptions::short_of_cores(&whole).filter(|_| traces.is_some()));
     match workers {

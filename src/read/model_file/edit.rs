@@ -50,17 +50,22 @@ fn key_of(item: &Item) -> String {
 /// Each path in a model's text with its value, as a [`Judge`] is given them.
 pub(crate) fn values(text: &str) -> Vec<(String, String)> {
     let mut all = Vec::new();
-    Outline::new(text).root.items.iter().for_each(|item| add_values(item, Shape::Fields, "", &mut all));
+    for item in Outline::new(text).root.items.iter() {
+        add_values(item, Shape::Fields, "", &mut all);
+    }
     all
 }
 
 fn add_values(item: &Item, around: Shape, at: &str, all: &mut Vec<(String, String)>) {
-    let (at, shape) = (path::join(at, &key_of(item)), around.of(&key_of(item), &item.value));
+    let at = path::join(at, &key_of(item));
+    let shape = around.of(&key_of(item), &item.value);
     if shape == Shape::Whole {
         return all.push((at, item.value.inner().plain()));
     }
     all.push((at.clone(), String::new()));
-    item.value.inner().items.iter().for_each(|own| add_values(own, shape, &at, all));
+    for own in item.value.inner().items.iter() {
+        add_values(own, shape, &at, all);
+    }
 }
 
 /// Brings a new text into an old one of the same notation.
@@ -89,12 +94,13 @@ impl Merge<'_, '_> {
     }
 
     fn parts(&mut self, old: &mut Value, new: &Value, shape: Shape, at: &str) {
-        let keys = IndexMap::<_, _>::from_iter(new.items.iter().map(|item| (key_of(item), item)));
-        let known = Vec::from_iter(old.items.iter().map(key_of));
+        let keys: IndexMap<_, _> = new.items.iter().map(|item| (key_of(item), item)).collect();
+        let known: Vec<_> = old.items.iter().map(key_of).collect();
         self.take(old, new, &keys, shape, at);
         let is_of_parts = matches!(shape, Shape::Calls | Shape::Map { of_parts: true });
         for place in (0..old.items.len()).rev() {
-            let (gone, key) = (old.items[place].clone(), key_of(&old.items[place]));
+            let gone = old.items[place].clone();
+            let key = key_of(&old.items[place]);
             let own = path::join(at, &key);
             match !keys.contains_key(&key) && self.is_edited(&gone, shape, at) {
                 false if keys.contains_key(&key) => continue,
@@ -107,14 +113,15 @@ impl Merge<'_, '_> {
                         Some(to) => callee(heir) == Some((self.same)(&to)) && !known.contains(&key_of(heir)),
                         None => at == "services" && key_of(heir) != key && key_of(heir) == (self.same)(&key),
                     };
-                    let heirs = Vec::from_iter(old.items.iter_mut().filter(is_heir));
-                    let names = Vec::from_iter(heirs.iter().map(|own| key_of(own)));
-                    heirs.into_iter().for_each(|heir| {
+                    let heirs: Vec<_> = old.items.iter_mut().filter(is_heir).collect();
+                    let names: Vec<_> = heirs.iter().map(|own| key_of(own)).collect();
+                    for heir in heirs {
                         self.inherit(&mut heir.value, &gone.value, Shape::Fields, &own, names.len() > 1)
-                    });
-                    self.orphans.push(match names.is_empty() {
-                        true => format!("{own} is gone, and with it your edits: {}", gone.value.plain()),
-                        false => format!("{own} is gone, and your edits to it are now in {}", names.join(", ")),
+                    }
+                    self.orphans.push(if names.is_empty() {
+                        format!("{own} is gone, and with it your edits: {}", gone.value.plain())
+                    } else {
+                        format!("{own} is gone, and your edits to it are now in {}", names.join(", "))
                     });
                     if names.is_empty() && gone.value.plain().ends_with(')') {
                         old.items[place].comment(&format!("No longer seen: {key} {}", gone.value.plain()));
@@ -128,7 +135,8 @@ impl Merge<'_, '_> {
     /// Gives a part the edits of one whose place it takes. If several do, each has its own share of the requests.
     fn inherit(&mut self, heir: &mut Value, gone: &Value, shape: Shape, at: &str, is_shared: bool) {
         for item in &gone.inner().items {
-            let (key, heir) = (key_of(item), heir.inner_mut());
+            let key = key_of(item);
+            let heir = heir.inner_mut();
             let is_own = ["to", "name", "endpoint"].contains(&&*key) || is_shared && ["load", "count"].contains(&&*key);
             if is_own || !self.is_edited(item, shape, at) {
                 continue;
@@ -145,9 +153,11 @@ impl Merge<'_, '_> {
 
     /// What the new has.
     fn take(&mut self, old: &mut Value, new: &Value, keys: &IndexMap<String, &Item>, shape: Shape, at: &str) {
-        let (mut present, mut next) = (Vec::from_iter(old.items.iter().map(key_of)), 0);
+        let mut present: Vec<_> = old.items.iter().map(key_of).collect();
+        let mut next = 0;
         for (key, &item) in keys {
-            let (at, inner) = (path::join(at, key), shape.of(key, &item.value));
+            let at = path::join(at, key);
+            let inner = shape.of(key, &item.value);
             let text = |value: &Value, is_whole: bool| if is_whole { value.inner().plain() } else { String::new() };
             let Some(place) = present.iter().position(|own| own == key) else {
                 if (self.judge)(&at, None, Some(&text(&item.value, inner == Shape::Whole))) {
@@ -185,7 +195,8 @@ impl Model {
     pub fn edited(files: &Files, file: impl AsRef<Path>, settings: &[impl AsRef<str>]) -> Result<String, Error> {
         let (file, wanted) = (file.as_ref(), Self::from_file_in(files, &file, settings)?);
         let text = files.text(file, super::LARGEST_FILE)?;
-        let (before, mut after) = (super::parse(&text, files)?, super::parse(&text, files)?);
+        let before = super::parse(&text, files)?;
+        let mut after = super::parse(&text, files)?;
         let changed = super::apply(&mut after, settings).map(|_| with_changes(&text, &before, &after));
         let is_right = |own: &String| {
             super::read(own, files, file.parent().unwrap_or(Path::new("")), [""; 0])

@@ -82,11 +82,13 @@ pub(super) fn spread(parts: &mut Parts, services: usize, written: &Written) -> R
         }
     }
     for (pattern, text) in Vec::from_iter(parts.assumed.extract_if(.., |own, _| own.starts_with("services.*."))) {
-        let (rest, guess) = (&pattern["services.*.".len()..], Guess::new(&pattern, &text));
-        let (of_calls, at) =
-            (rest.strip_prefix("calls.*."), |error: Error| error.at_path(path::join("assumed", &pattern)));
+        let rest = &pattern["services.*.".len()..];
+        let guess = Guess::new(&pattern, &text);
+        let of_calls = rest.strip_prefix("calls.*.");
+        let at = |error: Error| error.at_path(path::join("assumed", &pattern));
         for service in 0..services {
-            let (own, mut places) = (path::join("services", parts.services.name(service)), Vec::new());
+            let own = path::join("services", parts.services.name(service));
+            let mut places = Vec::new();
             match of_calls {
                 None => places.extend((!written.at_service(service, rest)).then(|| format!("{own}.{rest}"))),
                 Some(field) => {
@@ -99,7 +101,8 @@ pub(super) fn spread(parts: &mut Parts, services: usize, written: &Written) -> R
                 }
             }
             for place in places {
-                let (segments, own) = (path::split(&place).map_err(at)?, &mut parts.services[service]);
+                let segments = path::split(&place).map_err(at)?;
+                let own = &mut parts.services[service];
                 let is_open = tree::find(own, &segments[2..], false)
                     .map_err(at)?
                     .is_none_or(|node| tree::means_none(&node.text()));
@@ -133,7 +136,8 @@ pub(super) fn validate(parts: &Parts) -> Result<(), Error> {
 impl Model {
     /// What the model rests on that nobody has measured, and what its policies' files have that it lacks.
     pub(crate) fn assumptions(&self) -> Vec<Caveat> {
-        let (mut lines, mut alike) = (Vec::new(), IndexMap::<String, Vec<Guess>>::new());
+        let mut lines = Vec::new();
+        let mut alike = IndexMap::<String, Vec<Guess>>::new();
         for guess in standing(self.parts()) {
             match guess.range {
                 Some(_) => alike.entry(guess.field()).or_default().push(guess),

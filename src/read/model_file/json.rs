@@ -21,7 +21,8 @@ pub(crate) fn is_json(text: &str) -> bool {
 
 pub(super) fn parse(text: &str) -> Result<Parts, Error> {
     let parts = serde_json::from_str(text).map_err(|error| {
-        let (whole, at) = (error.to_string(), place(text, &error));
+        let whole = error.to_string();
+        let at = place(text, &error);
         let message = whole.rsplit_once(" at line ").map_or(whole.as_str(), |(message, _)| message);
         // The parser gives the names only as text, each between backticks.
         let names: Vec<&str> = message.split('`').skip(1).step_by(2).collect();

@@ -18,9 +18,10 @@ pub(super) fn value(text: &str, path: &[String]) -> Option<Location> {
     let path = labelled.as_deref().unwrap_or(path);
     (1..=path.len()).rev().find_map(|depth| {
         let seek = Seek(&path[..depth]);
-        match json::is_json(text) {
-            true => Some(json::place(text, &seek.deserialize(&mut serde_json::Deserializer::from_str(text)).err()?)),
-            false => Some(span(text, &options().from_str_seed(text, seek).err()?.span)),
+        if json::is_json(text) {
+            Some(json::place(text, &seek.deserialize(&mut serde_json::Deserializer::from_str(text)).err()?))
+        } else {
+            Some(span(text, &options().from_str_seed(text, seek).err()?.span))
         }
     })
 }

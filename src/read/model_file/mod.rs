@@ -169,7 +169,8 @@ pub(crate) fn read(
         Some(_) => error,
         None => error.clone().located(locate::value(text, &segments(&error))),
     };
-    let (services, has_others) = (parts.services.len(), !parts.sources.is_empty() || !parts.assumed.is_empty());
+    let services = parts.services.len();
+    let has_others = !parts.sources.is_empty() || !parts.assumed.is_empty();
     let written = if has_others { Written::new(text, &parts) } else { Written::default() };
     if !parts.sources.is_empty() {
         #[cfg(feature = "import")]
@@ -179,7 +180,8 @@ pub(crate) fn read(
     }
     policies::resolve(&mut parts, folder)?;
     guesses::spread(&mut parts, services, &written).and_then(|()| guesses::validate(&parts)).map_err(in_text)?;
-    let (changed, origins) = (apply(&mut parts, settings)?, parts.origins.clone());
+    let changed = apply(&mut parts, settings)?;
+    let origins = parts.origins.clone();
     checked(parts, &changed).map_err(|error| {
         let from_source = |(part, origin): &(String, Origin)| {
             let field = error.path()?.strip_prefix(part)?.strip_prefix('.')?;
@@ -187,9 +189,10 @@ pub(crate) fn read(
             Some(error.clone().in_file(&place.file).on_line(place.line))
         };
         // Pointing into a file would mislead if the value at fault came from a setting.
-        match changed.iter().any(|setting| segments(&error).starts_with(setting)) {
-            true => error.located(None),
-            false => origins.iter().find_map(from_source).unwrap_or_else(|| in_text(error.clone())),
+        if changed.iter().any(|setting| segments(&error).starts_with(setting)) {
+            error.located(None)
+        } else {
+            origins.iter().find_map(from_source).unwrap_or_else(|| in_text(error.clone()))
         }
     })
 }

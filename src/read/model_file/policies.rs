@@ -80,9 +80,11 @@ pub(crate) fn stack(parts: &mut Parts, mut caller: Caller, policies: Vec<Policy>
         Caller::Client(client) => (parts.clients.name(client).to_owned(), parts.clients[client].processes),
         Caller::Service(service, _) => (parts.services.name(service).to_owned(), parts.services[service].instances),
     };
-    let (label, mut depth) = (caller.call(parts).label().to_owned(), 0);
+    let label = caller.call(parts).label().to_owned();
+    let mut depth = 0;
     for policy in policies {
-        let (outer, layer) = (caller.call_mut(parts), policy.call.clone());
+        let outer = caller.call_mut(parts);
+        let layer = policy.call.clone();
         outer.policy.clear();
         let is_own_layer = depth > 0
             || outer.retries().is_some()
@@ -137,7 +139,8 @@ fn through_pool(
     pool: Pool,
     process: (&str, Count),
 ) -> Option<Caller> {
-    let (Call { to, endpoint, .. }, is_private) = (caller.call(parts).clone(), policy.origin.system == System::Hikari);
+    let Call { to, endpoint, .. } = caller.call(parts).clone();
+    let is_private = policy.origin.system == System::Hikari;
     let mut name =
         if is_private { format!("{}→{to} pool", process.0) } else { format!("{to} pool of {}", policy.name()) };
     let at = path::join("services", &name);
@@ -156,14 +159,17 @@ fn through_pool(
         );
         parts.origins.push((path::join("services", &name), policy.origin.clone()));
     }
-    let (label, has_endpoints) =
-        (endpoint.clone().unwrap_or(to.clone()), parts.services.get(&to).is_some_and(|own| !own.endpoints.is_empty()));
+    let label = endpoint.clone().unwrap_or(to.clone());
+    let has_endpoints = parts.services.get(&to).is_some_and(|own| !own.endpoints.is_empty());
     let outer = caller.call_mut(parts);
     outer.name = Some(outer.label().to_owned());
-    (outer.to, outer.endpoint) = (name.clone(), has_endpoints.then(|| label.clone()));
+    outer.to = name.clone();
+    outer.endpoint = has_endpoints.then(|| label.clone());
     let (service, _, spec) = parts.services.get_full_mut(&name)?;
     spec.calls.iter().all(|own| own.label() != label).then_some(())?;
-    spec.endpoints.extend(has_endpoints.then(|| (label.clone(), Endpoint::new().calls([&label]))));
+    if has_endpoints {
+        spec.endpoints.insert(label.clone(), Endpoint::new().calls([&label]));
+    }
     spec.calls.push(Call { name: endpoint.clone(), endpoint, ..Call::to(to) });
     Some(Caller::Service(service, spec.calls.len() - 1))
 }

@@ -111,7 +111,8 @@ impl Range {
             quantity
                 .ok_or_else(|| refusal(format!("{} is not a number, so it cannot be the end of a range", quoted(text))))
         };
-        let ((unit, from), (other, to)) = (end(low)?, end(high)?);
+        let (unit, from) = end(low)?;
+        let (other, to) = end(high)?;
         let unit = if unit == Unit::Count { other } else { unit };
         if from > to {
             Err(refusal(format!("the range is reversed; write {high} before {low}")))

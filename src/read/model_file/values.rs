@@ -15,18 +15,18 @@ impl Model {
                 None => node.children().into_iter().for_each(|(name, own)| add(own, path::join(&at, &name), all)),
             }
         }
-        let (mut parts, mut all) = (self.parts().clone(), Vec::new());
-        parts
-            .children()
-            .into_iter()
-            .filter(|own| PARTS.contains(&&*own.0))
-            .for_each(|(name, own)| add(own, name, &mut all));
+        let mut parts = self.parts().clone();
+        let mut all = Vec::new();
+        for (name, own) in parts.children().into_iter().filter(|own| PARTS.contains(&&*own.0)) {
+            add(own, name, &mut all);
+        }
         all
     }
 
     /// The service that the value at a path bears on first: a call's is its callee.
     pub(crate) fn service_at(&self, at: &str) -> Option<usize> {
-        let (segments, parts) = (path::split(at).ok()?, self.parts());
+        let segments = path::split(at).ok()?;
+        let parts = self.parts();
         let name = match Vec::from_iter(segments.iter().map(String::as_str))[..] {
             ["services", name, "calls", label, ..] => {
                 parts.services.get(name)?.calls.iter().find(|own| own.label() == label).map_or(name, |own| &own.to)

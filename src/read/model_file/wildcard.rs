@@ -17,9 +17,8 @@ pub(super) fn expand(parts: &mut Parts, segments: &[String]) -> Result<Vec<Vec<S
     // A layer or a pool is no service of the user's, though its calls are.
     let is_of_service =
         segments.get(1).is_some_and(|own| own == "*") && segments.get(2).is_none_or(|own| own != "calls");
-    let passing = Vec::from_iter(
-        parts.services.iter().filter(|own| own.1.only_passes_on() && is_of_service).map(|own| own.0.clone()),
-    );
+    let passing: Vec<_> =
+        parts.services.iter().filter(|own| own.1.only_passes_on() && is_of_service).map(|own| own.0.clone()).collect();
     let mut found = Vec::new();
     walk(parts, segments, &mut Vec::new(), &mut found);
     found.retain(|own| own[0] != "services" || !passing.contains(&own[1]));

@@ -56,7 +56,9 @@ impl Basis {
 
 impl Workload {
     pub fn new(notes: Policy) -> Self {
-        let (names, values, addresses) = (vec![(Basis::Name, notes.target.clone())], Vec::new(), Vec::new());
+        let names = vec![(Basis::Name, notes.target.clone())];
+        let values = Vec::new();
+        let addresses = Vec::new();
         Self { notes, namespace: None, names, values, scaled: None, addresses, is_meshed: None, is_idle: false }
     }
 

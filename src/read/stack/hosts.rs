@@ -41,6 +41,8 @@ mod tests {
             ("dns:///stock:80", Some(("stock", Some("80")))),
             ("/orders/7", None),
         ];
-        cases.into_iter().for_each(|(url, expected)| assert_eq!(in_url(url), expected, "{url}"));
+        for (url, expected) in cases {
+            assert_eq!(in_url(url), expected, "{url}");
+        }
     }
 }

@@ -104,7 +104,9 @@ impl Policy {
         let origin =
             Origin { system, name: name.into(), file: String::new(), line, places: Vec::new(), overruled: Vec::new() };
         let target = target.into();
-        let (unknown, warnings, not_modelled) = (Vec::new(), Vec::new(), Vec::new());
+        let unknown = Vec::new();
+        let warnings = Vec::new();
+        let not_modelled = Vec::new();
         Self {
             origin,
             call: Call::to(&target),
@@ -184,7 +186,8 @@ impl Policy {
 
     /// What it does, in a sentence.
     pub fn summary(&self) -> String {
-        let (call, is_open) = (&self.call, |key| self.unknown.contains(&key));
+        let call = &self.call;
+        let is_open = |key| self.unknown.contains(&key);
         let mut parts = vec![match (self.attempts(), call.hedge) {
             (None, _) if !is_open("attempts") => "Unlimited attempts".to_owned(),
             (None, _) => "An unknown number of attempts".to_owned(),

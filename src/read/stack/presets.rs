@@ -11,7 +11,8 @@ pub(crate) fn preset(preset: Preset) -> Policy {
     let call = match preset {
         // A rejection is what it calls throttling.
         Preset::AwsSdk => {
-            let (tokens, cost) = (Count::new(500), Count::new(14));
+            let tokens = Count::new(500);
+            let cost = Count::new(14);
             let budget = Budget::Aws { tokens, cost, timeout_cost: cost, rejected_cost: Some(Count::new(5)) };
             let backoff = doubling(0.05, 20.0, Jitter::Full).base_if_rejected(time(1.0));
             call.timeout(time(60.0)).retry(Retry::attempts(3).backoff(backoff).budget(budget))

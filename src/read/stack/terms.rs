@@ -37,8 +37,8 @@ pub(crate) fn own_value(origin: &Origin, field: &str, value: &str) -> String {
 
 fn change(origin: &Origin, field: &str, value: &str) -> Option<String> {
     let time = value.parse::<Seconds>().ok().map(Seconds::as_secs);
-    let (seconds, millis) =
-        (time.map(|time| format!("{time}s")), time.map(|time| format!("{}ms", (time * 1e3).ceil())));
+    let seconds = time.map(|time| format!("{time}s"));
+    let millis = time.map(|time| format!("{}ms", (time * 1e3).ceil()));
     let count = value.parse::<u64>().ok();
     let retries = count.map(|attempts| attempts.saturating_sub(1));
     // A whole budget is offered only as `Ratio(ratio: "10%")`.

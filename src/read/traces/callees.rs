@@ -16,9 +16,10 @@ pub(super) fn name(
     same: &dyn Fn(&str) -> String,
 ) -> HashSet<Name> {
     let names = peers::names(spans.peers.iter(), by_host);
-    let names = Vec::from_iter(names.iter().map(|name| spans.names.of(&same(name))));
+    let names: Vec<_> = names.iter().map(|name| spans.names.of(&same(name))).collect();
     // Where like calls went when their callee's span is there: by whom and what they ask, and by whom alone.
-    let (mut by_call, mut by_peer) = (HashMap::new(), HashMap::new());
+    let mut by_call = HashMap::new();
+    let mut by_peer = HashMap::new();
     let mut common = HashMap::<Name, (Name, i64)>::new();
     for own in requests.iter().filter(|own| own.has_spans) {
         // A vote in which a majority is sure to win.
@@ -45,17 +46,22 @@ pub(super) fn name(
     };
     let mut stores = HashSet::new();
     for own in requests.iter_mut().filter(|own| !own.has_spans) {
-        let (caller, peer) = (own.service, (own.peer != NO_PEER).then_some(own.peer as usize));
+        let caller = own.service;
+        let peer = (own.peer != NO_PEER).then_some(own.peer as usize);
         let is_store = peer.is_some_and(|peer| spans.peers[peer].store.is_some());
         let like = by_call.get(&(caller, own.peer, own.asked)).or(peer.and(by_peer.get(&own.peer))).copied().flatten();
         let named = peer.and_then(|peer| sending(names[peer])).map(|service| (service, common[&service].0));
         match (like.or(named), peer) {
             (Some((service, name)), _) if service != caller => {
-                (own.service, own.name, own.is_measured) = (service, name, false)
+                own.service = service;
+                own.name = name;
+                own.is_measured = false;
             }
             (None, Some(peer)) => {
                 own.service = names[peer];
-                stores.extend(is_store.then_some(own.service));
+                if is_store {
+                    stores.insert(own.service);
+                }
             }
             _ => own.caller = None,
         }

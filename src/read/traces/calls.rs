@@ -36,7 +36,8 @@ impl Made {
             let entry = self.to.entry(*node);
             (entry.index(), entry.or_default()).0
         };
-        let (callees, mut pairs) = (Vec::from_iter(calls.iter().map(index)), HashMap::<_, bool>::new());
+        let callees: Vec<_> = calls.iter().map(index).collect();
+        let mut pairs = HashMap::<_, bool>::new();
         for (place, (&callee, (_, own))) in callees.iter().zip(calls).enumerate() {
             let mut alike = [false; 2];
             for other in
@@ -51,12 +52,13 @@ impl Made {
             }
             let counted = &mut self.to[callee];
             counted.together = [0, 1].map(|own| counted.together[own] + f64::from(alike[own]));
-            (counted.calls, counted.places) =
-                (counted.calls + 1.0, counted.places + (place as f64 + 0.5) / calls.len() as f64);
+            counted.calls = counted.calls + 1.0;
+            counted.places = counted.places + (place as f64 + 0.5) / calls.len() as f64;
         }
         for (pair, overlaps) in pairs {
             let [both, overlapping] = self.pairs.entry(pair).or_default();
-            (*both, *overlapping) = (*both + 1.0, *overlapping + f64::from(overlaps));
+            *both = *both + 1.0;
+            *overlapping = *overlapping + f64::from(overlaps);
         }
     }
 
@@ -160,9 +162,12 @@ impl Attempts {
 
     /// The time at which several attempts failed, if none succeeded later and most did much sooner.
     pub fn timeout(&mut self) -> Option<f64> {
-        self.took.iter_mut().for_each(|times| times.sort_unstable_by(f32::total_cmp));
+        for times in self.took.iter_mut() {
+            times.sort_unstable_by(f32::total_cmp);
+        }
         let [good, failed] = &self.took;
-        let (longest, usual) = (*failed.last()?, *good.get(good.len() / 2)?);
+        let longest = *failed.last()?;
+        let usual = *good.get(good.len() / 2)?;
         let at_limit = &failed[failed.partition_point(|&own| own < 0.95 * longest)..];
         let is_limit = at_limit.len() >= 3 && longest > 2.0 * usual && good.last().is_some_and(|&own| own <= longest);
         is_limit.then(|| at_limit[0].into())

@@ -119,13 +119,15 @@ mod tests {
             ("/api/v2/oauth2/token", "/api/v2/oauth2/token"),
             ("/shop.v1alpha1.Cart/Add", "/shop.v1alpha1.Cart/Add"),
         ];
-        cases.into_iter().for_each(|(name, expected)| assert_eq!(folded(name), expected));
+        for (name, expected) in cases {
+            assert_eq!(folded(name), expected);
+        }
     }
 
     #[test]
     fn many_rare_names_in_one_place_are_ids() {
-        let names = Vec::from_iter(('a'..='z').map(|letter| format!("GET /users/{letter}/feed")));
-        let mut counted = Vec::from_iter(names.iter().map(|name| (name.as_str(), 2)));
+        let names: Vec<_> = ('a'..='z').map(|letter| format!("GET /users/{letter}/feed")).collect();
+        let mut counted: Vec<_> = names.iter().map(|name| (name.as_str(), 2)).collect();
         counted.push(("GET /items/new", 9));
         let folded = fold_variety(&counted);
         assert_eq!(

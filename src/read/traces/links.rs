@@ -20,8 +20,8 @@ const NEAREST: usize = 200;
 
 /// Gives the spans of a sidecar to its application, if that sends spans too. Returns the names that it has joined.
 pub(super) fn merge_sidecars(spans: &mut Spans) -> Vec<[String; 2]> {
-    let applications = HashSet::<Name>::from_iter(spans.all.iter().filter(|own| !own.is_proxy).map(|own| own.service));
-    let by_text = HashMap::<&str, Name>::from_iter(applications.iter().map(|&own| (spans.names.text(own), own)));
+    let applications: HashSet<Name> = spans.all.iter().filter(|own| !own.is_proxy).map(|own| own.service).collect();
+    let by_text: HashMap<&str, Name> = applications.iter().map(|&own| (spans.names.text(own), own)).collect();
     let mut merged = indexmap::IndexSet::new();
     for span in spans.all.iter_mut().filter(|own| !applications.contains(&own.service)) {
         // Istio's is named for the application and its namespace.
@@ -48,11 +48,11 @@ pub(super) fn link(spans: &mut Spans) -> Links {
     });
     let mut parents = Vec::with_capacity(all.len());
     for trace in all.chunk_by_mut(|a, b| a.trace == b.trace) {
-        let (first, has_zeros) = (parents.len(), trace.last().is_some_and(|own| own.id == ZEROS));
-        trace
-            .iter_mut()
-            .filter(|own| own.parent == ZEROS && (!has_zeros || own.id == ZEROS))
-            .for_each(|own| own.parent = 0);
+        let first = parents.len();
+        let has_zeros = trace.last().is_some_and(|own| own.id == ZEROS);
+        for own in trace.iter_mut().filter(|own| own.parent == ZEROS && (!has_zeros || own.id == ZEROS)) {
+            own.parent = 0;
+        }
         parents.extend((0..trace.len()).map(|own| parent(trace, own).map(|parent| (first + parent) as u32)));
     }
     let orphans = all.iter().zip(&parents).filter(|(own, parent)| own.parent != 0 && parent.is_none()).count();
@@ -72,7 +72,8 @@ pub(super) fn link(spans: &mut Spans) -> Links {
 /// The spans of a trace are in the order of their ids, and a server's comes after its client's with the same one.
 fn parent(trace: &[Span], index: usize) -> Option<usize> {
     let with_id = |id: u64| trace.partition_point(|own| own.id < id)..trace.partition_point(|own| own.id <= id);
-    let (span, client) = (&trace[index], with_id(trace[index].id).start);
+    let span = &trace[index];
+    let client = with_id(trace[index].id).start;
     if span.kind >= Kind::Consumer && trace[client].kind < Kind::Consumer {
         return Some(client);
     }
@@ -85,7 +86,7 @@ fn parent(trace: &[Span], index: usize) -> Option<usize> {
 /// for a request, of a service that is known to call its own.
 fn adopt_orphans(all: &[Span], parents: &mut [Option<u32>]) {
     let pair = |(own, parent): (&Span, &Option<u32>)| Some((all[(*parent)? as usize].service, own.service));
-    let calls = HashSet::<_>::from_iter(all.iter().zip(&*parents).filter_map(pair).filter(|(from, to)| from != to));
+    let calls: HashSet<_> = all.iter().zip(&*parents).filter_map(pair).filter(|(from, to)| from != to).collect();
     let mut first = 0;
     for trace in all.chunk_by(|a, b| a.trace == b.trace) {
         for (index, span) in trace.iter().enumerate().filter(|(_, own)| own.parent != 0 && own.kind != Kind::Consumer) {
@@ -110,9 +111,11 @@ fn parents_first(parents: &[Option<u32>]) -> Vec<u32> {
     by_parent.sort_by_key(|&own| parents[own as usize]);
     let mut first_child = vec![parents.len(); parents.len()];
     for (place, &own) in by_parent.iter().enumerate().rev() {
-        parents[own as usize].into_iter().for_each(|parent| first_child[parent as usize] = place);
+        if let Some(parent) = parents[own as usize] {
+            first_child[parent as usize] = place;
+        }
     }
-    let mut open = Vec::from_iter(by_parent.iter().copied().take_while(|&own| parents[own as usize].is_none()));
+    let mut open: Vec<_> = by_parent.iter().copied().take_while(|&own| parents[own as usize].is_none()).collect();
     let mut order = Vec::with_capacity(parents.len());
     while let Some(own) = open.pop() {
         order.push(own);

@@ -142,29 +142,35 @@ impl Spans {
         let sidecars = links::merge_sidecars(&mut self);
         let links = links::link(&mut self);
         let mut traces = Traces { sidecars, ..self.extent() };
-        traces.warnings.extend((20 * links.orphans > traces.spans).then(|| {
-            let orphans = links.orphans;
-            format!("{orphans} spans have a parent that is not in the files, so some calls may be missing")
-        }));
-        let (mut requests, mut roles) = (requests::gather(&self, &links), self.roles());
+        if 20 * links.orphans > traces.spans {
+            traces.warnings.push({
+                let orphans = links.orphans;
+                format!("{orphans} spans have a parent that is not in the files, so some calls may be missing")
+            });
+        }
+        let mut requests = requests::gather(&self, &links);
+        let mut roles = self.roles();
         drop((links, std::mem::take(&mut self.all)));
         let stores = callees::name(&mut self, &mut requests, naming.by_host, naming.same);
         roles.extend(stores.into_iter().map(|store| (store, Role::Store)));
 
         let order = waits::by_caller(&requests);
         let sent = Vec::from_iter(order.chunk_by(|&a, &b| requests[a as usize].caller == requests[b as usize].caller));
-        sent.iter().for_each(|own| waits::account(&mut requests, own));
+        for own in sent.iter() {
+            waits::account(&mut requests, own);
+        }
         let is_kept = self.kept(&requests, &mut traces.warnings);
         let nodes = nodes::sort(&requests, &is_kept, &self.names, naming.has_endpoints);
-        traces.warnings.extend((nodes.too_deep > 0).then(|| {
-            format!("{} calls are over {} steps into a loop, and are left out", nodes.too_deep, nodes::DEEPEST)
-        }));
+        if nodes.too_deep > 0 {
+            traces.warnings.push({
+                format!("{} calls are over {} steps into a loop, and are left out", nodes.too_deep, nodes::DEEPEST)
+            });
+        }
         summary::Summary { requests: &requests, sent: &sent, nodes: &nodes, names: &self.names, roles: &roles }
             .add_to(&mut traces);
         // One that is only probed is there all the same.
-        let mut idle = Vec::from_iter(
-            roles.keys().map(|&own| self.names.text(own)).filter(|own| !traces.services.contains_key(*own)),
-        );
+        let mut idle: Vec<_> =
+            roles.keys().map(|&own| self.names.text(own)).filter(|own| !traces.services.contains_key(*own)).collect();
         idle.sort_unstable();
         let unused = |name: &str| {
             (name.to_owned(), Seen { role: Role::Client, errors: 0.0, jobs: 0, endpoints: IndexMap::new() })
@@ -177,7 +183,8 @@ impl Spans {
         let each = || self.all.chunk_by(|a, b| a.trace == b.trace);
         let starts = each().filter_map(|trace| trace.iter().filter(|own| own.is_timed).map(|own| own.start).min());
         let (first, last) = starts.fold((u64::MAX, 0), |(first, last), own| (first.min(own), last.max(own)));
-        let (traces, [roots, requests]) = (each().count(), self.sampled);
+        let traces = each().count();
+        let [roots, requests] = self.sampled;
         Traces {
             spans: self.all.len(),
             traces,
@@ -203,24 +210,28 @@ impl Spans {
 
     /// Leaves out probes and open streams that call nobody. Neither grows with the load.
     fn kept(&self, requests: &[Request], warnings: &mut Vec<String>) -> Vec<bool> {
-        let (mut is_kept, mut left_out) = (Vec::<bool>::with_capacity(requests.len()), IndexSet::new());
+        let mut is_kept = Vec::<bool>::with_capacity(requests.len());
+        let mut left_out = IndexSet::new();
         let mut calls = vec![false; requests.len()];
-        requests.iter().filter_map(|own| own.caller).for_each(|caller| calls[caller as usize] = true);
+        for caller in requests.iter().filter_map(|own| own.caller) {
+            calls[caller as usize] = true;
+        }
         for (own, calls) in requests.iter().zip(calls) {
             let name = self.names.text(own.name);
             let is_stream =
                 own.took > 5_000_000_000 && ["Stream", "Watch", "Subscribe"].iter().any(|word| name.contains(word));
             let is_root = matches!(own.arrival, Arrival::Outside | Arrival::Orphan);
             let is_aside = is_root && !calls && (is_stream || endpoints::is_housekeeping(name));
-            left_out.extend(is_aside.then_some([own.service, own.name]));
+            if is_aside {
+                left_out.insert([own.service, own.name]);
+            }
             is_kept.push(!is_aside && (own.has_spans || own.caller.is_some()));
         }
-        let mut names = Vec::from_iter(left_out.iter().map(|own| own.map(|own| self.names.text(own)).join(" ")));
+        let mut names: Vec<_> = left_out.iter().map(|own| own.map(|own| self.names.text(own)).join(" ")).collect();
         names.sort_unstable();
-        warnings.extend(
-            (!names.is_empty())
-                .then(|| format!("probes and streams are left out: {}", crate::base::error::some_of(&names))),
-        );
+        if !names.is_empty() {
+            warnings.push(format!("probes and streams are left out: {}", crate::base::error::some_of(&names)));
+        }
         is_kept
     }
 }

@@ -41,14 +41,16 @@ pub(super) fn sort(requests: &[Request], is_kept: &[bool], names: &Names, are_sp
         let seen = services.entry(own.service).or_default().entry(own.name).or_default();
         seen.requests += 1;
         if own.is_measured {
-            (seen.measured, seen.own, seen.took) =
-                (seen.measured + 1.0, seen.own + own.own as f64, seen.took + own.took as f64);
+            seen.measured = seen.measured + 1.0;
+            seen.own = seen.own + own.own as f64;
+            seen.took = seen.took + own.took as f64;
         }
         if let Some(caller) = own.caller.filter(|_| own.arrival == Arrival::Called).map(|own| &requests[own as usize]) {
             services.entry(caller.service).or_default().entry(caller.name).or_default().calls = true;
         }
     }
-    let (mut endpoints, mut places) = (IndexSet::new(), HashMap::new());
+    let mut endpoints = IndexSet::new();
+    let mut places = HashMap::new();
     for (&service, seen) in &services {
         let folded = if are_split { fold(seen, names) } else { vec![String::new(); seen.len()] };
         for (&name, folded) in seen.keys().zip(folded) {
@@ -69,7 +71,9 @@ fn fold(seen: &IndexMap<Name, Use>, names: &Names) -> Vec<String> {
     let mut weights = IndexMap::<String, Use>::new();
     for (name, own) in folded.iter().zip(seen.values()) {
         let all = weights.entry(name.clone()).or_default();
-        (all.measured, all.own, all.took) = (all.measured + own.measured, all.own + own.own, all.took + own.took);
+        all.measured = all.measured + own.measured;
+        all.own = all.own + own.own;
+        all.took = all.took + own.took;
     }
     // Kinds that call nobody and cost about the same are not worth telling apart.
     let means = weights.values().filter(|own| own.measured > 0.0).map(|own| own.own / own.measured);
@@ -79,7 +83,9 @@ fn fold(seen: &IndexMap<Name, Use>, names: &Names) -> Vec<String> {
     }
     weights.sort_by(|a, first, b, second| second.took.total_cmp(&first.took).then(a.cmp(b)));
     let is_light = |name: &str| weights.len() > MOST && weights.get_index_of(name) >= Some(MOST - 1);
-    folded.iter_mut().filter(|name| is_light(name) || name.is_empty()).for_each(|name| "other".clone_into(name));
+    for name in folded.iter_mut().filter(|name| is_light(name) || name.is_empty()) {
+        "other".clone_into(name);
+    }
     folded
 }
 
@@ -88,15 +94,19 @@ impl Nodes {
     fn unroll(&mut self, requests: &[Request]) {
         let caller = |own: &Request| own.caller.filter(|_| own.arrival == Arrival::Called).map(|own| own as usize);
         let edge = |(own, node): (&Request, &Option<u32>)| Some((self.of[caller(own)?]? as usize, (*node)? as usize));
-        let mut edges = IndexSet::<_>::from_iter(requests.iter().zip(&self.of).filter_map(edge));
+        let mut edges: IndexSet<_> = requests.iter().zip(&self.of).filter_map(edge).collect();
         // What is left when sources and sinks are taken away is on a loop, or between two.
         let mut looping = vec![[true; 2]; self.endpoints.len()];
         for _ in 0..2 * DEEPEST + 64 {
             looping.fill([false; 2]);
-            edges.iter().for_each(|&(from, to)| (looping[from][0], looping[to][1]) = (true, true));
+            for &(from, to) in edges.iter() {
+                looping[from][0] = true;
+                looping[to][1] = true;
+            }
             edges.retain(|&(from, to)| looping[from] == [true; 2] && looping[to] == [true; 2]);
         }
-        let (plain, mut steps) = (self.of.clone(), vec![0; requests.len()]);
+        let plain = self.of.clone();
+        let mut steps = vec![0; requests.len()];
         let is_looping = |own: usize| plain[own].is_some_and(|node| looping[node as usize] == [true; 2]);
         for (index, own) in requests.iter().enumerate() {
             let Some((above, node)) = caller(own).zip(plain[index]) else { continue };

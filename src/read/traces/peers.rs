@@ -32,7 +32,8 @@ impl Peer {
             Some((host, Some(port))) => Some(format_compact!("{host}:{port}")),
             other => other.map(|(host, _)| host.into()),
         };
-        let (named, store) = (own(Tag::Peer), own(Tag::Store));
+        let named = own(Tag::Peer);
+        let store = own(Tag::Store);
         // The databases of one server share its workers.
         let database = own(Tag::Database).filter(|_| host.is_none());
         (named.is_some() || store.is_some() || host.is_some()).then_some(Self { named, store, database, host })

@@ -22,26 +22,29 @@ pub(super) fn detect(mut visits: Vec<Visit>) -> Option<Queueing> {
         return None;
     }
     visits.sort_by_key(|own| (own.from, own.to));
-    let mut ends = Vec::from_iter(visits.iter().map(|own| own.to));
+    let mut ends: Vec<_> = visits.iter().map(|own| own.to).collect();
     ends.sort_unstable();
     let inside = |(place, own): (usize, &Visit)| place.saturating_sub(ends.partition_point(|&end| end <= own.from));
-    let inside = Vec::from_iter(visits.iter().enumerate().map(inside));
+    let inside: Vec<_> = visits.iter().enumerate().map(inside).collect();
     let mut sorted = inside.clone();
     sorted.sort_unstable();
-    let (few, many) = (sorted[sorted.len() / 4], sorted[sorted.len() * 3 / 4]);
+    let few = sorted[sorted.len() / 4];
+    let many = sorted[sorted.len() * 3 / 4];
     let those = |is_so: &dyn Fn(usize) -> bool| {
         Vec::from_iter(visits.iter().zip(&inside).filter(|(_, others)| is_so(**others)).map(|(own, _)| own))
     };
-    let (calm, busy) = (those(&|others| others <= few), those(&|others| others >= many && others > few));
+    let calm = those(&|others| others <= few);
+    let busy = those(&|others| others >= many && others > few);
     let [(usual, usual_doubt), (slow, slow_doubt)] = [&calm, &busy].map(|visits| mean_and_variance(visits));
     // Four standard errors, since a system has dozens of services.
     if busy.len() >= FEWEST / 4 && slow > 1.25 * usual && slow - usual > 4.0 * (usual_doubt + slow_doubt).sqrt() {
         return Some(Queueing::WhenBusy(slow / usual, calm.iter().map(|own| own.request).collect()));
     }
     // By which side of the median each is on, so that a few outliers make no run.
-    let mut times = Vec::from_iter(visits.iter().map(|own| own.time));
+    let mut times: Vec<_> = visits.iter().map(|own| own.time).collect();
     times.sort_unstable_by(f64::total_cmp);
-    let (median, count) = (times[times.len() / 2], visits.len() as f64);
+    let median = times[times.len() / 2];
+    let count = visits.len() as f64;
     let alike = visits.windows(2).filter(|pair| (pair[0].time >= median) == (pair[1].time >= median)).count();
     let is_spread = times[times.len() / 4] < 0.8 * median && times[times.len() * 3 / 4] > 1.25 * median;
     (is_spread && 2.0 * alike as f64 / count - 1.0 > (4.0 / count.sqrt()).max(0.3)).then_some(Queueing::InRuns)

@@ -79,11 +79,13 @@ struct Below {
 
 /// Each after its caller. One that is known only from its caller's span has that caller's service for now.
 pub(super) fn gather(spans: &Spans, links: &Links) -> Vec<Request> {
-    let (all, parent) = (&spans.all, |own: usize| links.parents[own].map(|parent| parent as usize));
+    let all = &spans.all;
+    let parent = |own: usize| links.parents[own].map(|parent| parent as usize);
     let starts = |own: usize| parent(own).is_none_or(|parent| starts_request(&all[parent], &all[own]));
     let mut below = vec![Below::default(); all.len()];
     for own in links.order.iter().rev().map(|&own| own as usize) {
-        let (span, mine) = (&all[own], &mut below[own]);
+        let span = &all[own];
+        let mine = &mut below[own];
         let is_call =
             span.kind == Kind::Client || span.kind == Kind::Unspecified && span.peer != NO_PEER && !starts(own);
         mine.attempts = mine.attempts.max(is_call.into());
@@ -95,16 +97,21 @@ pub(super) fn gather(spans: &Spans, links: &Links) -> Vec<Request> {
         if starts(own) {
             above.requests += u32::from(!is_message(parent, span));
         } else {
-            (above.requests, above.attempts) = (above.requests + mine.requests, above.attempts + mine.attempts);
-            (above.naming, above.is_retry) = (above.naming.or(mine.naming), above.is_retry || mine.is_retry);
+            above.requests = above.requests + mine.requests;
+            above.attempts = above.attempts + mine.attempts;
+            above.naming = above.naming.or(mine.naming);
+            above.is_retry = above.is_retry || mine.is_retry;
         }
     }
     let arrivals = Arrivals::new(spans, links, &starts);
-    let (mut requests, mut waiting) = (Vec::<Request>::new(), HashMap::<Name, bool>::new());
+    let mut requests = Vec::<Request>::new();
+    let mut waiting = HashMap::<Name, bool>::new();
     // For each span, its request, and the span in which that request waits for one attempt.
     let mut within = vec![(0, None::<u32>); all.len()];
     for own in links.order.iter().map(|&own| own as usize) {
-        let (span, mine, above) = (&all[own], below[own], parent(own).map(|parent| within[parent]));
+        let span = &all[own];
+        let mine = below[own];
+        let above = parent(own).map(|parent| within[parent]);
         let (index, anchor) = match above.filter(|_| !starts(own)) {
             Some(above) => above,
             None => {
@@ -126,12 +133,14 @@ pub(super) fn gather(spans: &Spans, links: &Links) -> Vec<Request> {
         within[own] = (index, anchor.or(is_wait.then_some(own as u32)));
         let request = &mut requests[index as usize];
         if span.kind == Kind::Server && span.is_routed && !request.is_routed && anchor.is_none() {
-            (request.name, request.is_routed) = (span.name, true);
+            request.name = span.name;
+            request.is_routed = true;
         }
         // A library may end its span for a message before the handler starts.
         if request.arrival == Arrival::Message && span.is_timed && request.is_measured {
             let took = span.end.saturating_sub(request.start).max(request.took);
-            (request.own, request.took) = (request.own + took - request.took, took);
+            request.own = request.own + took - request.took;
+            request.took = took;
         }
         let is_local = span.kind <= Kind::Internal && !mine.has_children && !starts(own) && within[own].1.is_none();
         if is_local && *waiting.entry(span.name).or_insert_with(|| is_waiting(spans.names.text(span.name))) {
@@ -199,13 +208,18 @@ impl Request {
     }
 
     fn wait_in(&mut self, all: &[Span], anchor: usize, below: Below) {
-        let (span, naming) = (&all[anchor], below.naming.map_or(&all[anchor], |own| &all[own as usize]));
-        (self.peer, self.asked, self.argument) = (naming.peer, span.name, naming.argument);
+        let span = &all[anchor];
+        let naming = below.naming.map_or(&all[anchor], |own| &all[own as usize]);
+        self.peer = naming.peer;
+        self.asked = span.name;
+        self.argument = naming.argument;
         self.attempt = if below.is_retry { Attempt::Retry } else { Attempt::First };
         self.seems_failed |= span.has_failed && below.requests <= 1;
         self.through_proxy = span.is_proxy || below.requests > 1;
         if span.is_timed {
-            (self.sent, self.answered, self.is_anchored) = (span.start, span.end, true);
+            self.sent = span.start;
+            self.answered = span.end;
+            self.is_anchored = true;
         }
     }
 }
@@ -221,7 +235,8 @@ struct Arrivals<'a> {
 
 impl<'a> Arrivals<'a> {
     fn new(spans: &'a Spans, links: &'a Links, starts: &dyn Fn(usize) -> bool) -> Self {
-        let (all, parents) = (&spans.all[..], &links.parents[..]);
+        let all = &spans.all[..];
+        let parents = &links.parents[..];
         let serves = |&own: &usize| match all[own].kind {
             Kind::Server | Kind::Consumer => true,
             Kind::Unspecified => starts(own),

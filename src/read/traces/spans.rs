@@ -124,7 +124,8 @@ impl Spans {
         if span.kind <= Kind::Internal && span.name.starts_with("Attempt.") && span.tags.get(Tag::Retries).is_some() {
             span.kind = Kind::Client;
         }
-        let (tags, [trace, id, parent]) = (span.tags, span.ids.map(identity));
+        let tags = span.tags;
+        let [trace, id, parent] = span.ids.map(identity);
         if span.ids[..2].contains(&"") {
             return Err("a span here has no id, or none of its trace");
         } else if self.all.len() == MOST_SPANS {
@@ -163,7 +164,9 @@ impl Spans {
     /// Gives the spans from `first` on their service, which a file may name after them.
     pub(super) fn name_service(&mut self, first: usize, service: Option<&str>) {
         let service = self.names.of(service.unwrap_or("unknown"));
-        self.all[first..].iter_mut().for_each(|span| span.service = service);
+        for span in self.all[first..].iter_mut() {
+            span.service = service;
+        }
     }
 }
 
@@ -172,10 +175,13 @@ pub(super) const ZEROS: u64 = u64::MAX;
 
 /// Exporters differ in case and in leading zeros.
 fn identity(text: &str) -> u64 {
-    let (digits, mut hasher) = (text.trim_start_matches('0'), FnvHasher::default());
+    let digits = text.trim_start_matches('0');
+    let mut hasher = FnvHasher::default();
     // Base64 has its padding, and there the case counts.
     let is_hex = !digits.ends_with('=');
-    digits.bytes().for_each(|byte| hasher.write_u8(if is_hex { byte.to_ascii_lowercase() } else { byte }));
+    for byte in digits.bytes() {
+        hasher.write_u8(if is_hex { byte.to_ascii_lowercase() } else { byte });
+    }
     match digits {
         _ if text.is_empty() => 0,
         "" | "AAAAAAAAAAA=" => ZEROS,

@@ -33,15 +33,15 @@ impl Summary<'_> {
         for index in self.in_order() {
             by_service.entry(self.requests[index].service).or_default().push(index);
         }
-        let retried = HashSet::<Name>::from_iter(
-            attempts.iter().filter(|(_, own)| own.retries().is_some()).map(|(pair, _)| pair[1]),
-        );
+        let retried: HashSet<Name> =
+            attempts.iter().filter(|(_, own)| own.retries().is_some()).map(|(pair, _)| pair[1]).collect();
         for (&service, all) in &by_service {
             let seen = self.service(service, all, &made, retried.contains(&service), &mut traces.warnings);
             traces.services.insert(self.text(service), seen);
         }
         for (&[from, to], own) in &mut attempts {
-            let (callee, requests) = (self.text(to), by_service.get(&from).map_or(1, Vec::len) as f64);
+            let callee = self.text(to);
+            let requests = by_service.get(&from).map_or(1, Vec::len) as f64;
             let endpoints =
                 traces.services.get(self.names.text(from)).into_iter().flat_map(|own| own.endpoints.values());
             traces.links.insert(
@@ -70,36 +70,42 @@ impl Summary<'_> {
 
     /// Callers before callees, and then by name, so that the order of the files changes nothing.
     fn in_order(&self) -> Vec<usize> {
-        let (mut depths, mut deepest) = (vec![0_u32; self.requests.len()], HashMap::<Name, u32>::new());
+        let mut depths = vec![0_u32; self.requests.len()];
+        let mut deepest = HashMap::<Name, u32>::new();
         for (index, own) in self.requests.iter().enumerate() {
             depths[index] = own.caller.map_or(0, |caller| depths[caller as usize] + 1);
             deepest.entry(own.service).and_modify(|most| *most = depths[index].max(*most)).or_insert(depths[index]);
         }
         let mut services = Vec::from_iter(deepest);
         services.sort_by_key(|&(service, depth)| (depth, self.names.text(service)));
-        let ranks =
-            HashMap::<_, _>::from_iter(services.iter().zip(0_u32..).map(|(&(service, _), rank)| (service, rank)));
-        let mut order = Vec::from_iter((0..self.requests.len()).filter(|&own| self.nodes.of[own].is_some()));
+        let ranks: HashMap<_, _> = services.iter().zip(0_u32..).map(|(&(service, _), rank)| (service, rank)).collect();
+        let mut order: Vec<_> = (0..self.requests.len()).filter(|&own| self.nodes.of[own].is_some()).collect();
         order.sort_by_cached_key(|&own| (ranks[&self.requests[own].service], self.requests[own].start));
         order
     }
 
     fn calls(&self) -> (Vec<Made>, IndexMap<[Name; 2], Attempts>) {
-        let mut made = Vec::from_iter(self.nodes.endpoints.iter().map(|_| Made::default()));
+        let mut made: Vec<_> = self.nodes.endpoints.iter().map(|_| Made::default()).collect();
         let nodes =
             || self.requests.iter().zip(&self.nodes.of).filter_map(|(own, node)| Some((own, (*node)? as usize)));
         let requests = || nodes().filter(|(own, _)| own.has_spans && own.is_request());
         // A request that a failed call cut short counts only where none succeeded, and one that failed with no call to
         // show for it only where there is nothing else, since its call's span may be lost.
         let mut best = vec![Outcome::Failed; made.len()];
-        requests().for_each(|(own, node)| best[node] = best[node].min(own.outcome()));
+        for (own, node) in requests() {
+            best[node] = best[node].min(own.outcome());
+        }
         let counts = |own: &Request, node: usize| own.has_spans && own.is_request() && own.outcome() == best[node];
-        requests().filter(|&(own, node)| counts(own, node)).for_each(|(_, node)| made[node].requests += 1.0);
+        for (_, node) in requests().filter(|&(own, node)| counts(own, node)) {
+            made[node].requests += 1.0;
+        }
 
         let mut attempts = IndexMap::<[Name; 2], Attempts>::new();
         for sent in self.sent {
             let Some(index) = self.requests[sent[0] as usize].caller.map(|own| own as usize) else { continue };
-            let (caller, mut calls, mut open) = (&self.requests[index], Vec::<(u32, Vec<_>)>::new(), HashMap::new());
+            let caller = &self.requests[index];
+            let mut calls = Vec::<(u32, Vec<_>)>::new();
+            let mut open = HashMap::new();
             for (own, node) in
                 sent.iter().filter_map(|&own| Some((&self.requests[own as usize], self.nodes.of[own as usize]?)))
             {
@@ -107,7 +113,8 @@ impl Summary<'_> {
                 let earlier =
                     open.get(&(own.service, own.asked, own.argument)).filter(|_| own.attempt != Attempt::First);
                 if own.arrival != Arrival::Called {
-                    (pair.messages, pair.is_linked) = (pair.messages + 1.0, pair.is_linked || own.has_spans);
+                    pair.messages = pair.messages + 1.0;
+                    pair.is_linked = pair.is_linked || own.has_spans;
                 } else if let Some((_, chain)) = earlier.and_then(|&own: &usize| calls.get_mut(own)) {
                     chain.push(own);
                 } else {
@@ -115,7 +122,9 @@ impl Summary<'_> {
                     calls.push((node, vec![own]));
                 }
             }
-            calls.iter().for_each(|(_, chain)| attempts[&[caller.service, chain[0].service]].add(caller, chain));
+            for (_, chain) in calls.iter() {
+                attempts[&[caller.service, chain[0].service]].add(caller, chain);
+            }
             let node = self.nodes.of[index].map(|node| node as usize);
             if let Some(node) = node.filter(|&node| counts(caller, node)) {
                 made[node].add(caller, &Vec::from_iter(calls.iter().map(|(node, chain)| (*node, chain[0]))));
@@ -132,20 +141,23 @@ impl Summary<'_> {
         is_retried: bool,
         warnings: &mut Vec<String>,
     ) -> Seen {
-        let (name, requests) = (self.names.text(service), || all.iter().map(|&own| &self.requests[own]));
+        let name = self.names.text(service);
+        let requests = || all.iter().map(|&own| &self.requests[own]);
         let measured = || requests().filter(|own| own.is_request() && own.is_measured);
         let failing = measured().filter(|own| own.has_failed && !own.has_failed_call).count() as f64;
         let errors = failing / measured().count().max(1) as f64;
         let is_normal = errors <= if is_retried { 0.5 } else { MOST_ERRORS };
-        warnings.extend((!is_normal).then(|| {
-            let share = crate::base::units::about(errors);
-            let what = if errors < 1.0 {
-                "which is taken as an incident and left out"
-            } else {
-                "so its work is unknown; trace a normal day"
-            };
-            format!("{share} of the traced requests to {name} failed, {what}")
-        }));
+        if !is_normal {
+            warnings.push({
+                let share = crate::base::units::about(errors);
+                let what = if errors < 1.0 {
+                    "which is taken as an incident and left out"
+                } else {
+                    "so its work is unknown; trace a normal day"
+                };
+                format!("{share} of the traced requests to {name} failed, {what}")
+            });
+        }
         let mut by_node = IndexMap::<u32, Vec<usize>>::new();
         for (&own, node) in all
             .iter()
@@ -155,12 +167,17 @@ impl Summary<'_> {
             by_node.entry(node).or_default().push(own);
         }
         by_node.sort_by(|&a, _, &b, _| self.nodes.endpoints[a as usize].cmp(&self.nodes.endpoints[b as usize]));
-        let samples = Vec::from_iter(by_node.values().map(|all| {
-            let is_usual = |own: &Request| own.is_measured && !own.has_failed_call && (is_normal || !own.has_failed);
-            let usual = self.preferring(&self.preferring(all, 1, |_, own| own.is_measured), 1, |_, own| is_usual(own));
-            let has_success = usual.iter().any(|&own| !self.requests[own].has_failed);
-            self.preferring(&usual, 1, |_, own| has_success || own.outcome() == Outcome::CutShort)
-        }));
+        let samples: Vec<_> = by_node
+            .values()
+            .map(|all| {
+                let is_usual =
+                    |own: &Request| own.is_measured && !own.has_failed_call && (is_normal || !own.has_failed);
+                let usual =
+                    self.preferring(&self.preferring(all, 1, |_, own| own.is_measured), 1, |_, own| is_usual(own));
+                let has_success = usual.iter().any(|&own| !self.requests[own].has_failed);
+                self.preferring(&usual, 1, |_, own| has_success || own.outcome() == Outcome::CutShort)
+            })
+            .collect();
         let calm = self.calm(name, &samples, warnings);
         let endpoint = |((&node, all), samples): ((&u32, &Vec<usize>), &Vec<usize>)| {
             let samples = self.preferring(samples, 10, |index, _| calm.contains(&(index as u32)));
@@ -192,7 +209,7 @@ impl Summary<'_> {
 
     /// Those that are wanted, if there are at least so many, and else all.
     fn preferring(&self, all: &[usize], fewest: usize, is_wanted: impl Fn(usize, &Request) -> bool) -> Vec<usize> {
-        let wanted = Vec::from_iter(all.iter().copied().filter(|&own| is_wanted(own, &self.requests[own])));
+        let wanted: Vec<_> = all.iter().copied().filter(|&own| is_wanted(own, &self.requests[own])).collect();
         if wanted.len() >= fewest { wanted } else { all.to_vec() }
     }
 
@@ -207,7 +224,8 @@ impl Summary<'_> {
             let mean = all.iter().map(|&own| time(own)).sum::<f64>() / all.len() as f64;
             all.iter().map(move |&index| {
                 let own = &self.requests[index];
-                let (from, to) = (own.start.saturating_sub(before(own)), own.start.saturating_add(own.took));
+                let from = own.start.saturating_sub(before(own));
+                let to = own.start.saturating_add(own.took);
                 Visit { from, to, time: time(index) / mean.max(1.0), request: index as u32 }
             })
         });
@@ -248,7 +266,8 @@ impl Summary<'_> {
         let entry = |((from, node, is_message), mut times): ((Option<Name>, Option<u32>, bool), Vec<u64>)| {
             let (to, endpoint) = &self.nodes.endpoints[node? as usize];
             times.sort_unstable();
-            let (from, slow) = (from.map(|own| self.text(own)), times[times.len() * 9 / 10] as f64 / 1e9);
+            let from = from.map(|own| self.text(own));
+            let slow = times[times.len() * 9 / 10] as f64 / 1e9;
             Some(Entry {
                 from,
                 to: self.text(*to),
@@ -258,7 +277,7 @@ impl Summary<'_> {
                 slow,
             })
         };
-        let mut entries = Vec::from_iter(entries.into_iter().filter_map(entry));
+        let mut entries: Vec<_> = entries.into_iter().filter_map(entry).collect();
         entries.sort_by_cached_key(|own| (own.is_message, own.to.clone(), own.from.clone(), own.endpoint.clone()));
         entries
     }

@@ -175,14 +175,18 @@ impl<'de> Visitor<'de> for &mut Tags {
             value: Text,
         }
         while let Some(Attribute { key, value }) = items.next_element()? {
-            Tag::named(&key.0).into_iter().for_each(|tag| self.set(tag, value.0.as_str()));
+            if let Some(tag) = Tag::named(&key.0) {
+                self.set(tag, value.0.as_str());
+            }
         }
         Ok(())
     }
 
     fn visit_map<A: MapAccess<'de>>(self, mut entries: A) -> Result<(), A::Error> {
         while let Some((Text(key), Text(value))) = entries.next_entry()? {
-            Tag::named(&key).into_iter().for_each(|tag| self.set(tag, value.as_str()));
+            if let Some(tag) = Tag::named(&key) {
+                self.set(tag, value.as_str());
+            }
         }
         Ok(())
     }

@@ -10,7 +10,7 @@ const ROUNDING: u64 = 2_000_000;
 
 /// Every request that has a caller, with those of one caller together, in the order sent.
 pub(super) fn by_caller(requests: &[Request]) -> Vec<u32> {
-    let mut order = Vec::from_iter((0..requests.len() as u32).filter(|&own| requests[own as usize].caller.is_some()));
+    let mut order: Vec<_> = (0..requests.len() as u32).filter(|&own| requests[own as usize].caller.is_some()).collect();
     order.sort_by_key(|&own| {
         let own = &requests[own as usize];
         (own.caller, own.sent, own.start, own.service)
@@ -21,10 +21,13 @@ pub(super) fn by_caller(requests: &[Request]) -> Vec<u32> {
 /// `sent` is all that one request sent.
 pub(super) fn account(requests: &mut [Request], sent: &[u32]) {
     let Some(index) = requests[sent[0] as usize].caller.map(|caller| caller as usize) else { return };
-    let (caller, sent) = (requests[index], sent.iter().map(|&own| own as usize));
+    let caller = requests[index];
+    let sent = sent.iter().map(|&own| own as usize);
     let end = caller.start.saturating_add(caller.took);
     // The last attempt of each kind, and the waits by the clock that timed them.
-    let (mut last, mut waits, mut failing) = (HashMap::new(), Vec::new(), 0);
+    let mut last = HashMap::new();
+    let mut waits = Vec::new();
+    let mut failing = 0;
     for place in sent {
         let own = requests[place];
         let waited = own.answered - own.sent;

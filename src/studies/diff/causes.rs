@@ -111,7 +111,8 @@ fn as_attempts(old: &Model, new: &Model, difference: &Difference) -> Option<Diff
     };
     let path = retry + ".attempts";
     let attempts = |model: &Model| model.get(&path).ok().filter(|text| text != "none").unwrap_or("1".to_owned());
-    let (from, to) = (attempts(old), attempts(new));
+    let from = attempts(old);
+    let to = attempts(new);
     let count = |text: &str| text.parse().unwrap_or(f64::INFINITY);
     let numbers = Some(Numbers { unit: Unit::Count, from: count(&from), to: count(&to) });
     Some(Difference { path, from, to, numbers, undo: difference.undo.clone() })

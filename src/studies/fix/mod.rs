@@ -145,7 +145,8 @@ pub(crate) fn fix_checked(model: &Model, report: &Report) -> Advice {
     if advice.already_passes {
         return advice;
     }
-    let (services, weak) = (model.graph().order.len(), found.weak_points.len());
+    let services = model.graph().order.len();
+    let weak = found.weak_points.len();
     let is_large = weak > 2 || (weak > 0 && services > if found.method == Method::Solver { 16 } else { 4 });
     let remedies = match found.weak_points.first().filter(|_| is_large) {
         Some(weakest) => remedies::popular_at(model, &found.idle, weakest.service),
@@ -201,7 +202,9 @@ fn tested(model: &Model, changes: Vec<Vec<&Change>>) -> Vec<Fix> {
             let is_new = !offered.iter().any(|earlier| {
                 earlier.iter().all(|setting| fix.settings.iter().any(|other| other.path() == setting.path()))
             });
-            offered.extend(is_new.then_some(&fix.settings[..]));
+            if is_new {
+                offered.push(&fix.settings[..]);
+            }
             is_new
         })
         .take(MOST_TESTED);

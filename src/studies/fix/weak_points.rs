@@ -45,8 +45,11 @@ fn judged(model: &Model, margin: f64, goal: Goal<'_>) -> Option<(Vec<String>, bo
 }
 
 fn clear_all(model: &Model, margin: f64, approach: Approach, first: (Vec<String>, bool)) -> Option<Vec<Change>> {
-    let (mut changed, mut changes, (mut weak, mut was_healthy)) = (model.clone(), Vec::<Change>::new(), first);
-    let (trials, most_trials) = (Cell::new(0), model.allowance(TRIALS_PER_POINT * (weak.len() as u64 + 1)));
+    let mut changed = model.clone();
+    let mut changes = Vec::<Change>::new();
+    let (mut weak, mut was_healthy) = first;
+    let trials = Cell::new(0);
+    let most_trials = model.allowance(TRIALS_PER_POINT * (weak.len() as u64 + 1));
     let mut mended = Vec::new();
     for _ in 0..MOST_ROUNDS {
         for (turn, name) in weak.iter().enumerate() {

@@ -129,7 +129,8 @@ impl<'a> Recover<'a> {
     pub(crate) fn plan(&self, survey: &Assessment) -> Recovery {
         let model = self.model;
         let report = Report::new(model, survey);
-        let (verdict, caveats) = (report.verdict(), report.typed_caveats().iter().cloned().collect());
+        let verdict = report.verdict();
+        let caveats = report.typed_caveats().iter().cloned().collect();
         let mut recovery =
             Recovery { verdict, headline: String::new(), best: None, plans: Vec::new(), spike: None, caveats };
         let [exit, tip] = [report.exit(), report.tip()].map(|at| at.map(|at| at.scale().get()));
@@ -192,7 +193,9 @@ impl<'a> Recover<'a> {
             }
         }
         recovery.best = self.best(&recovery.plans);
-        (0..).zip(&mut recovery.plans).for_each(|(index, plan)| plan.finish(recovery.best == Some(index)));
+        for (index, plan) in (0..).zip(&mut recovery.plans) {
+            plan.finish(recovery.best == Some(index));
+        }
         recovery.headline = headline(&recovery, report.load());
         recovery
     }
@@ -323,8 +326,8 @@ fn headline(recovery: &Recovery, load: Rate) -> String {
     let Some(plan) = recovery.best() else {
         return "Nothing that was tried gets it out, or could be shown to.".to_owned();
     };
-    let (total, doubt) =
-        (plan.total.unwrap_or_default(), if plan.confirmed == Some(true) { "" } else { " (not confirmed)" });
+    let total = plan.total.unwrap_or_default();
+    let doubt = if plan.confirmed == Some(true) { "" } else { " (not confirmed)" };
     let ([first, .., last], Action::Shed) = (plan.steps(), plan.action) else {
         let action = if plan.action == Action::AddCapacity { "add " } else { "" };
         return format!("Shedding alone does not get it out, so {action}{}: {total} in all{doubt}.", plan.description);
@@ -339,7 +342,8 @@ fn headline(recovery: &Recovery, load: Rate) -> String {
         recovery.plans.iter().find(|other| other.action == Action::PurgeAndShed && other.confirmed == Some(true));
     let quicker = purging.and_then(Plan::total).filter(|time| time.as_secs() < total.as_secs() / 5.0);
     let quicker = quicker.map_or(String::new(), |time| format!(" Purging the queues too cuts that to {time}."));
-    let (admit, hold) = (first.admit(), first.hold());
+    let admit = first.admit();
+    let hold = first.hold();
     format!("Admit {admit} ({rate}) for {hold}, then step up to {end}: {total} in all{doubt}.{quicker}")
 }
 

@@ -110,7 +110,8 @@ impl<'a> Rehearsal<'a> {
 
     /// Finds how long the measure takes to work, and then tries the whole plan.
     pub fn rehearse(&self, measure: &Measure, mut plan: Plan) -> Plan {
-        let (mut testbed, start) = (self.testbed.clone(), seconds(self.collapsed.now()));
+        let mut testbed = self.testbed.clone();
+        let start = seconds(self.collapsed.now());
         let delay = match *measure {
             Measure::AddCapacity(.., delay) => delay,
             Measure::Restart(service) => testbed.model.service(service).startup.as_secs(),
@@ -133,7 +134,8 @@ impl<'a> Rehearsal<'a> {
             let (events, steps) = self.events(measure, start, caution * (healthy_after + testbed.pace.cycle));
             let ends = events.iter().map(|event| event.over_in(testbed.model)).filter(|&end| end < FOR_EVER);
             let done = ends.fold(start + delay + healthy_after, f64::max);
-            (plan.steps, plan.total) = (steps, Some(time(done - start)));
+            plan.steps = steps;
+            plan.total = Some(time(done - start));
             let Scenario { run, events } = self.with_spike(events, done);
             let spike_ends = events.last().map_or(done, |spike| spike.window().1);
             let mut engine = (*self.collapsed).clone();
@@ -149,7 +151,8 @@ impl<'a> Rehearsal<'a> {
             let scenario = Scenario { run, events: self.cause.iter().cloned().chain(events).collect() };
             let holds = matches!(trial.ending, Ending::Recovered(time) if spike_ends + time < run.as_secs() - testbed.pace.cycle);
             plan.runs = holds.then(|| self.runs(&scenario, 600_000, 4)).flatten();
-            (plan.confirmed, plan.scenario) = (Some(holds && plan.is_reliable()), Some(scenario));
+            plan.confirmed = Some(holds && plan.is_reliable());
+            plan.scenario = Some(scenario);
             if plan.confirmed == Some(true) {
                 break;
             }
@@ -158,7 +161,9 @@ impl<'a> Rehearsal<'a> {
     }
 
     fn events(&self, measure: &Measure, start: f64, hold: f64) -> (Vec<Event>, Vec<Step>) {
-        let (model, at, lasts) = (self.testbed.model, time(start), time(readable(hold)));
+        let model = self.testbed.model;
+        let at = time(start);
+        let lasts = time(readable(hold));
         let purges = || model.graph().order.iter().map(|&service| Event::purge(model.service_name(service), at));
         let events = match *measure {
             Measure::Shed(share) => return self.shedding(share, start, hold),

@@ -22,12 +22,15 @@ pub(super) fn mean_time<I: Iterator<Item = (Option<usize>, f64)>>(
     let mut rows = vec![Row { rates: vec![0.0; 2 * band + 1], absorbed: 0.0, time: 1.0 }; band + 1];
     let load = |row: &mut Row, state: usize| {
         row.rates.fill(0.0);
-        (row.absorbed, row.time) = (0.0, 1.0);
+        row.absorbed = 0.0;
+        row.time = 1.0;
         for (to, rate) in moves(state) {
             *to.map_or(&mut row.absorbed, |to| &mut row.rates[to + band - state]) += rate;
         }
     };
-    (states.saturating_sub(band + 1)..states).for_each(|state| load(&mut rows[state % (band + 1)], state));
+    for state in states.saturating_sub(band + 1)..states {
+        load(&mut rows[state % (band + 1)], state);
+    }
     let mut gone = rows[0].clone();
     for state in (1..states).rev() {
         std::mem::swap(&mut gone, &mut rows[state % (band + 1)]);
@@ -38,8 +41,11 @@ pub(super) fn mean_time<I: Iterator<Item = (Option<usize>, f64)>>(
             let share = row.rates[band + above] / leaving;
             // Numbers too small to be normal are slow to work with, and add nothing.
             if share > 1e-150 {
-                row.rates[above..above + band].iter_mut().zip(down).for_each(|(rate, onward)| *rate += share * onward);
-                (row.absorbed, row.time) = (row.absorbed + share * gone.absorbed, row.time + share * gone.time);
+                for (rate, onward) in row.rates[above..above + band].iter_mut().zip(down) {
+                    *rate += share * onward;
+                }
+                row.absorbed = row.absorbed + share * gone.absorbed;
+                row.time = row.time + share * gone.time;
             }
         }
         if let Some(next) = state.checked_sub(band + 1) {

@@ -65,8 +65,11 @@ fn refuse(model: &Model) -> Result<(Rate, Seconds), Error> {
     let refusal = |path: String| {
         Error::model("the chain cannot express this; use simulation").with_option("method").at_path(path)
     };
-    let (parts, service, client) = (model.parts(), model.service(0), &model.parts().clients[0]);
-    let (at, call) = (model.service_path(0), model.call_path(&model.graph().sites[0]));
+    let parts = model.parts();
+    let service = model.service(0);
+    let client = &model.parts().clients[0];
+    let at = model.service_path(0);
+    let call = model.call_path(&model.graph().sites[0]);
     let unfit = [
         (parts.services.len() > 1, "services".to_owned()),
         (parts.clients.len() > 1, "clients".to_owned()),
@@ -104,9 +107,11 @@ fn outlasts(turns: f64, workers: f64, time: f64) -> f64 {
 impl Chain {
     /// Solves it for `collapsed_at` waiting. Without `most_pending`, that is raised until it makes no difference.
     pub(super) fn new(model: &Model, collapsed_at: u64, most_pending: Option<u64>) -> Result<Self, Error> {
-        let ((rate, work), call, workers) =
-            (refuse(model)?, &model.parts().clients[0].call, model.service(0).workers.as_f64());
-        let (size, timeout) = (workers + collapsed_at as f64, call.patience());
+        let (rate, work) = refuse(model)?;
+        let call = &model.parts().clients[0].call;
+        let workers = model.service(0).workers.as_f64();
+        let size = workers + collapsed_at as f64;
+        let timeout = call.patience();
         let affords =
             |pending: usize| size * (pending + 1) as f64 * (size.min(pending as f64) + 2.0).powi(2) <= MOST_WORK;
         if size > 100_000.0 || !affords(most_pending.unwrap_or(0).min(1 << 30) as usize) {
@@ -179,11 +184,13 @@ impl Chain {
     }
 
     fn solve(&self) -> f64 {
-        let (long, wide) = (self.inside.len(), self.most_pending + 1);
+        let long = self.inside.len();
+        let wide = self.most_pending + 1;
         // The shorter side varies fastest, which makes the band narrow.
         let [across, along] = if wide <= long { [wide, 1] } else { [1, long] };
         mean_time(long * wide, across + along, |state| {
-            let (inside, pending) = (state / across % long, state / along % wide);
+            let inside = state / across % long;
+            let pending = state / along % wide;
             self.moves(inside, pending).map(move |(more, retries, rate)| {
                 let to = state.wrapping_add_signed(more * across as isize + retries * along as isize);
                 ((more <= 0 || inside + 1 < long).then_some(to), rate)

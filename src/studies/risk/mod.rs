@@ -135,7 +135,8 @@ impl<'a> Risk<'a> {
 
     /// With the verdict, if the levels come from the equilibria.
     fn watch(&self) -> Result<(Watch, Option<Verdict>), Error> {
-        let (model, is_given) = (self.model, self.collapsed_at.is_some());
+        let model = self.model;
+        let is_given = self.collapsed_at.is_some();
         let survey = match self.checked {
             Some(report) => report.found().clone(),
             None if is_given => resting_states(model),
@@ -189,7 +190,8 @@ impl<'a> Risk<'a> {
             let chain = Chain::new(model, watch.levels[0].collapsed_at, self.max_pending)?;
             return Ok((watch.chances(|_| (chain.time(), None)), Some(chain)));
         }
-        let (rules, work) = (&Rules::new(model), self.work() / steps / watch.levels.len() as u64);
+        let rules = &Rules::new(model);
+        let work = self.work() / steps / watch.levels.len() as u64;
         let progress = &|work: u64| (self.progress)(work as f64 / self.work() as f64);
         let study = |levels| Study { rules, levels, seed: self.seed, work, deadline, progress };
         Ok((watch.chances(|levels| study(levels).run(steps == 1)), None))
@@ -197,15 +199,19 @@ impl<'a> Risk<'a> {
 
     /// The times to collapse and to recover. Simulation uses all cores.
     pub fn run(&self) -> Result<Odds, Error> {
-        let ((watch, verdict), deadline) = (self.watch()?, self.deadline());
+        let (watch, verdict) = self.watch()?;
+        let deadline = self.deadline();
         let (chances, chain) = self.chances(self.model, &watch, 1, deadline)?;
-        let (soonest, name) = (*chances.soonest(), |&service: &usize| self.model.service_name(service));
+        let soonest = *chances.soonest();
+        let name = |&service: &usize| self.model.service_name(service);
         let others: Vec<usize> =
             watch.levels.iter().map(|levels| levels.service).filter(|&other| other != soonest.levels.service).collect();
         let list = |services: &[usize]| services.iter().map(name).collect::<Vec<_>>().join(", ");
-        let (is_open, is_in_doubt) = (watch.outlook == Outlook::Open, verdict == Some(Verdict::Unknown));
+        let is_open = watch.outlook == Outlook::Open;
+        let is_in_doubt = verdict == Some(Verdict::Unknown);
         let is_late = chain.is_none() && deadline.is_some_and(|deadline| Instant::now() >= deadline);
-        let (is_stable, unseen) = (is_open && verdict == Some(Verdict::Stable), &watch.left_out);
+        let is_stable = is_open && verdict == Some(Verdict::Stable);
+        let unseen = &watch.left_out;
         let bound = |time: &str| format!("the budget gives only a bound on the time to {time}");
         let caveats: [(bool, &str); 8] = [
             (watch.outlook == Outlook::Down, "a check says why it is not healthy"),
@@ -225,7 +231,8 @@ impl<'a> Risk<'a> {
     /// The highest load, to about 2%, at which collapses are surely rarer than this. `None` if the budget showed none.
     pub fn highest_load(&self, period: Seconds) -> Result<Option<Rate>, Error> {
         const STEPS: u64 = 8;
-        let (idle, deadline) = (nominal(self.model), self.deadline());
+        let idle = nominal(self.model);
+        let deadline = self.deadline();
         let risky = 1.1 / idle.services.iter().map(|service| service.offered()).fold(1e-9, f64::max);
         let mut safe = Ok(None);
         Bracket { good: 0.0, bad: risky }.halved(STEPS, |scale| {
@@ -247,8 +254,8 @@ impl<'a> Risk<'a> {
         let scenarios = &self.model.parts().scenarios;
         let scenario = scenarios.get(scenario).ok_or_else(|| unknown("scenario", scenario, scenarios.names()))?;
         let triggers = scenario.events.iter().filter(|&event| event.clone().shortened(0.5) != *event);
-        let (longest, mut found) =
-            (triggers.map(|event| event.window().1 - event.window().0).fold(0.0, f64::max), Vec::new());
+        let longest = triggers.map(|event| event.window().1 - event.window().0).fold(0.0, f64::max);
+        let mut found = Vec::new();
         for share in (0..if longest > 0.0 { 7 } else { 1 }).rev().map(|halvings| 0.5f64.powi(halvings)) {
             let events = scenario.events.iter().map(|event| event.clone().shortened(share)).collect();
             let estimate =
@@ -256,8 +263,8 @@ impl<'a> Risk<'a> {
             let estimate = estimate.ok_or_else(|| {
                 Error::limit("the scenario is too long to run many times; raise the budget").with_option("budget")
             })?;
-            let ((low, high), tips) =
-                (estimate.interval().unwrap_or((0.0, 1.0)), |recovers: f64| Probability::computed(1.0 - recovers));
+            let (low, high) = estimate.interval().unwrap_or((0.0, 1.0));
+            let tips = |recovers: f64| Probability::computed(1.0 - recovers);
             found.push(Tipping {
                 lasts: Seconds::computed(longest * share),
                 chance: tips(estimate.mean()),

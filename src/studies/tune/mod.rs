@@ -160,14 +160,17 @@ impl<'a> Tune<'a> {
             }
         }
         if let Some((passes, why)) = why {
-            (failure.passes, failure.headline) = (passes, format!("No settings were found that pass. {why}"));
+            failure.passes = passes;
+            failure.headline = format!("No settings were found that pass. {why}");
         }
         failure
     }
 
     fn draft(&self, style: Style) -> Draft<'a> {
         let mut draft = Draft::new(self.model);
-        self.load.into_iter().for_each(|load| draft.set_load(load));
+        if let Some(load) = self.load {
+            draft.set_load(load);
+        }
         retries::choose(&mut draft, style.cuts_retries);
         capacity::size(&mut draft, style.busiest);
         if style.cuts_waits {
@@ -178,16 +181,19 @@ impl<'a> Tune<'a> {
     }
 
     fn finish(&self, mut draft: Draft<'a>, before: f64) -> Result<(Draft<'a>, Report, Option<Seconds>), Refusal> {
-        let keeps_success = |success: f64| match success >= before - chance_in(before) {
-            true => Ok(()),
-            false => Err((
-                Some(false),
-                format!(
-                    "The best lets {} of the requests succeed, and {} do now.",
-                    Probability::computed(success),
-                    Probability::computed(before)
-                ),
-            )),
+        let keeps_success = |success: f64| {
+            if success >= before - chance_in(before) {
+                Ok(())
+            } else {
+                Err((
+                    Some(false),
+                    format!(
+                        "The best lets {} of the requests succeed, and {} do now.",
+                        Probability::computed(success),
+                        Probability::computed(before)
+                    ),
+                ))
+            }
         };
         let is_quick = |model: &Model| match (self.latency, self.latency.and_then(|_| p99(model))) {
             (Some(most), Some(seen)) if seen > most => Err((
@@ -206,7 +212,9 @@ impl<'a> Tune<'a> {
             .find_map(|own| clear_weak_points(&draft.model, MARGIN, own));
         for change in changes.into_iter().flatten() {
             let reason = format!("With the rest in place, a slow spell still left it down: {}.", change.action);
-            change.settings.iter().for_each(|own| draft.set(own.path(), own.value(), &reason));
+            for own in change.settings.iter() {
+                draft.set(own.path(), own.value(), &reason);
+            }
             seen = None;
         }
         let report = judged(&draft.model);
@@ -226,7 +234,8 @@ fn chance_in(success: f64) -> f64 {
 }
 
 fn success(draft: Draft<'_>, report: &Report, p99: Option<Seconds>, success_before: Probability) -> Tuning {
-    let (changes, exit_load) = (draft.changes(), report.exit().map(|own| own.load()));
+    let changes = draft.changes();
+    let exit_load = report.exit().map(|own| own.load());
     let room = exit_load.map_or(String::new(), |own| format!(", and recovers below {own}"));
     let quick = p99.map_or(String::new(), |own| format!(" 99% of the requests take under {own}."));
     let headline = match changes.len() {

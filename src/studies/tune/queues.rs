@@ -10,15 +10,17 @@ use crate::{
 
 pub(super) fn limit(draft: &mut Draft<'_>) {
     let model = draft.model.clone();
-    let (idle, bounds) = (nominal(&model), Bounds::new(&model));
+    let idle = nominal(&model);
+    let bounds = Bounds::new(&model);
     for (index, seen) in
         idle.services.iter().enumerate().filter(|(own, seen)| seen.attempts > 0.0 && bounds.is_steady[*own])
     {
-        let (spec, serves) = (model.service(index), seen.capacity / model.service(index).instances.as_f64());
+        let spec = model.service(index);
+        let serves = seen.capacity / model.service(index).instances.as_f64();
         let probes = spec.load_probes().map(|own| own.timeout.as_secs()).fold(f64::INFINITY, f64::min);
         let patience = bounds.patience[index].min(probes);
-        let (now, slack) =
-            (spec.queue.limit.map_or(f64::INFINITY, Count::as_f64), patience - seen.response.min(patience / 2.0));
+        let now = spec.queue.limit.map_or(f64::INFINITY, Count::as_f64);
+        let slack = patience - seen.response.min(patience / 2.0);
         let is_guarded = spec.queue.order != Order::Fifo
             || or_never(spec.queue.max_wait) < slack
             || spec.admission.concurrency.is_some();
@@ -41,10 +43,8 @@ pub(super) fn limit(draft: &mut Draft<'_>) {
             .take(60)
             .find(is_enough)
             .unwrap_or(now);
-        let (who, wait) = (
-            if probes < bounds.patience[index] { "its probe" } else { "a caller" },
-            Seconds::computed(places / serves),
-        );
+        let who = if probes < bounds.patience[index] { "its probe" } else { "a caller" };
+        let wait = Seconds::computed(places / serves);
         let reason = format!(
             "A full queue then takes {wait} at {}, and {who} waits {}.",
             Rate::computed(serves),

@@ -8,9 +8,11 @@ pub(super) fn choose(draft: &mut Draft<'_>, may_cut: bool) {
     let model = draft.model.clone();
     let graph = model.graph();
     // By site: the deepest call below it that retries, and the share of its attempts that fail with no load.
-    let (mut below, mut failing) = (vec![None; graph.sites.len()], vec![0.0_f64; graph.sites.len()]);
+    let mut below = vec![None; graph.sites.len()];
+    let mut failing = vec![0.0_f64; graph.sites.len()];
     for &index in graph.site_order.iter().rev() {
-        let (site, call) = (&graph.sites[index], model.call(&graph.sites[index]));
+        let site = &graph.sites[index];
+        let call = model.call(&graph.sites[index]);
         failing[index] = model.service(site.to).errors.get();
         for own in graph.outgoing[site.to]
             .clone()

@@ -25,11 +25,13 @@ fn excess(work: Work) -> f64 {
 
 /// By site, the seconds within which nearly every attempt is answered on a normal day.
 fn needs(model: &Model) -> Vec<f64> {
-    let (graph, idle) = (model.graph(), nominal(model));
+    let graph = model.graph();
+    let idle = nominal(model);
     let mut needs = vec![0.0; graph.sites.len()];
     for &index in graph.site_order.iter().rev() {
-        let (site, call, spec) =
-            (&graph.sites[index], model.call(&graph.sites[index]), model.service(graph.sites[index].to));
+        let site = &graph.sites[index];
+        let call = model.call(&graph.sites[index]);
+        let spec = model.service(graph.sites[index].to);
         // It is seldom that two parts are slow at once.
         let of_call = |own: usize| {
             let inner = model.call(&graph.sites[own]);
@@ -41,8 +43,8 @@ fn needs(model: &Model) -> Vec<f64> {
         needs[index] = idle.calls[index].mean_time + slowest + waiting + call.round_trip.as_secs();
     }
     // Calls that share a route have one timeout, which has to do for the slowest.
-    let paths = Vec::from_iter(graph.sites.iter().map(|site| timeout_path(model, site)));
-    let need_at = HashMap::<_, _>::from_iter(paths.iter().zip(needs.iter().copied()));
+    let paths: Vec<_> = graph.sites.iter().map(|site| timeout_path(model, site)).collect();
+    let need_at: HashMap<_, _> = paths.iter().zip(needs.iter().copied()).collect();
     let slowest = |(at, &need): (&String, &f64)| {
         model.sharing_a_source(at).iter().filter_map(|own| need_at.get(own).copied()).fold(need, f64::max)
     };
@@ -55,12 +57,16 @@ fn timeout_path(model: &Model, site: &CallSite) -> String {
 
 pub(super) fn nest(draft: &mut Draft<'_>, objective: Option<Seconds>) {
     let model = draft.model.clone();
-    let (graph, idle, needs) = (model.graph(), nominal(&model), needs(&model));
+    let graph = model.graph();
+    let idle = nominal(&model);
+    let needs = needs(&model);
     // By site, how long an attempt's answer is of any use.
     let mut useful = vec![f64::INFINITY; graph.sites.len()];
     for &index in &graph.site_order {
         // As it is now, since a call that shares its route may have changed it.
-        let (site, call, need) = (&graph.sites[index], &draft.model.call(&graph.sites[index]).clone(), needs[index]);
+        let site = &graph.sites[index];
+        let call = &draft.model.call(&graph.sites[index]).clone();
+        let need = needs[index];
         let (outer, pool) = match site.caller {
             Caller::Client(client) => (or_never(model.parts().clients[client].within), f64::INFINITY),
             Caller::Service(caller, _) => {
@@ -100,7 +106,9 @@ fn choose(
     (pool, rate): (f64, Rate),
     objective: Option<Seconds>,
 ) -> Option<(f64, String)> {
-    let (now, attempts, shown) = (call.patience(), call.attempts().min(3) as f64, |own: f64| Seconds::computed(own));
+    let now = call.patience();
+    let attempts = call.attempts().min(3) as f64;
+    let shown = |own: f64| Seconds::computed(own);
     let nearly_all = format!("nearly every attempt is answered in {}", shown(need));
     let (most, why) = match () {
         () if share_slower_than(work, now) > 0.01 && !call.optional => {

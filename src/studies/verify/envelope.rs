@@ -123,10 +123,12 @@ impl Corners {
             }
         };
         let mut stations: Vec<Station> = (0..graph.order.len()).map(station).collect();
-        let (mut failing, per_request) = (vec![1.0; graph.sites.len()], self.most_per_request());
+        let mut failing = vec![1.0; graph.sites.len()];
+        let per_request = self.most_per_request();
         let mut fits_worst_case = None;
         for _ in 0..MOST_ROUNDS {
-            let (rates, before) = (self.rates(scale, &failing), failing.clone());
+            let rates = self.rates(scale, &failing);
+            let before = failing.clone();
             for &service in graph.order.iter().rev() {
                 stations[service] = self.station(service, rates[service], per_request[service], &stations, &failing);
                 for &site in &graph.incoming[service] {
@@ -218,7 +220,9 @@ impl Corners {
     /// How long the calls from one site take together.
     fn calling(&self, site: usize, callee: &Station, failing: f64) -> Time {
         let call = self.high.call(&self.high.graph().sites[site]);
-        let (response, timeout, retries) = (callee.response(), call.patience(), (call.attempts() - 1) as f64);
+        let response = callee.response();
+        let timeout = call.patience();
+        let retries = (call.attempts() - 1) as f64;
         let pause = call.retries().map_or(0.0, |retry| retry.pause(call.attempts() - 1).1);
         let bound = |one: f64, chance: f64| {
             let further = product(chance * retries, timeout).min(product(retries, one));
@@ -236,15 +240,19 @@ impl Corners {
     }
 
     fn station(&self, service: usize, rate: f64, per_request: f64, stations: &[Station], failing: &[f64]) -> Station {
-        let (graph, least, most) = (self.high.graph(), self.low.service(service), self.high.service(service));
+        let graph = self.high.graph();
+        let least = self.low.service(service);
+        let most = self.high.service(service);
         let mut station = Station { calls: Time::default(), errors: most.errors.get(), ..stations[service] };
         for site in graph.outgoing[service].clone() {
             let time = self.calling(site, &stations[graph.sites[site].to], failing[site]);
             station.calls = Time { mean: station.calls.mean + time.mean, rms: station.calls.rms + time.rms };
             station.errors += self.high.call(&graph.sites[site]).count.get() * failing[site];
         }
-        let (own, held) = (station.own(), if most.blocking { station.calls } else { Time::default() });
-        let (hold, workers) = ((own.mean + held.mean).max(1e-15), least.workers.as_f64());
+        let own = station.own();
+        let held = if most.blocking { station.calls } else { Time::default() };
+        let hold = (own.mean + held.mean).max(1e-15);
+        let workers = least.workers.as_f64();
         let work_noise = ((own.rms + held.rms) / hold).powi(2) - 1.0;
         let noise = ((per_request + work_noise) / 2.0).max(1.0);
         let rejecting = rate * station.rejected * most.reject_cost.as_secs() / workers;
@@ -255,7 +263,8 @@ impl Corners {
 
         let gap = hold / workers / (1.0 - rejecting).max(0.0);
         let places = |limit: Option<Count>| limit.map_or(f64::INFINITY, Count::as_f64);
-        let (is_fifo, room) = (most.queue.order == Order::Fifo, places(most.queue.limit) + 1.0);
+        let is_fifo = most.queue.order == Order::Fifo;
+        let room = places(most.queue.limit) + 1.0;
         // Waiting places go to abandoned attempts too, and noise makes them count for less.
         station.rejected =
             least.queue.limit.map_or(0.0, |limit| Occupancy::new(workers, limit.as_f64() / noise, used.ln()).full);
@@ -267,8 +276,8 @@ impl Corners {
             rms: if is_fifo { (behind_full.powi(2) + spread).sqrt() } else { f64::INFINITY },
         };
         if used < 1.0 {
-            let (waits, typical) =
-                (Occupancy::new(workers, f64::INFINITY, used.ln()).waits, gap * noise * (1.0 + 1.0 / (1.0 - used)));
+            let waits = Occupancy::new(workers, f64::INFINITY, used.ln()).waits;
+            let typical = gap * noise * (1.0 + 1.0 / (1.0 - used));
             let square = 2.0 * waits / if is_fifo { 1.0 } else { 1.0 - used };
             station.wait = Time {
                 mean: station.wait.mean.min(product(waits, typical)),
@@ -283,7 +292,8 @@ impl Corners {
     /// The chance that an attempt from this site fails.
     fn failing(&self, index: usize, callee: &Station) -> f64 {
         let site = &self.low.graph().sites[index];
-        let (call, needed) = (self.low.call(site), self.high.service(site.to).queue.min_time_left);
+        let call = self.low.call(site);
+        let needed = self.high.service(site.to).queue.min_time_left;
         if needed.is_some() && call.inherit_deadline {
             // The time left could be anything, and so could the share that is dropped.
             return 1.0;
@@ -293,7 +303,8 @@ impl Corners {
 
     fn failure(&self, client: usize, stations: &[Station], failing: f64) -> f64 {
         let site = &self.high.graph().sites[client];
-        let (count, within) = (self.high.call(site).count.get(), or_never(self.low.parts().clients[client].within));
+        let count = self.high.call(site).count.get();
+        let within = or_never(self.low.parts().clients[client].within);
         count * (failing + stations[site.to].late(within / count.ceil().max(1.0)))
     }
 }

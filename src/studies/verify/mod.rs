@@ -103,7 +103,8 @@ pub fn verify(model: &Model, more: impl IntoIterator<Item = impl AsRef<str>>) ->
     let fails = |point: &[f64]| {
         meets(point) == Some(false) && report(point).is_some_and(|report| report.passes() == Some(false))
     };
-    let (mut samples, mut undecided) = (0, 0);
+    let mut samples = 0;
+    let mut undecided = 0;
     for batch in points.chunks(32) {
         let results: Vec<Option<bool>> = batch.par_iter().map(|point| meets(point)).collect();
         samples += batch.len();
@@ -117,8 +118,8 @@ pub fn verify(model: &Model, more: impl IntoIterator<Item = impl AsRef<str>>) ->
         undecided += results.iter().filter(|&&result| result != Some(true)).count();
     }
 
-    let (what, span) =
-        (required(model).iter().map(Requirement::to_string).collect::<Vec<_>>().join(", "), span(&ranges));
+    let what = required(model).iter().map(Requirement::to_string).collect::<Vec<_>>().join(", ");
+    let span = span(&ranges);
     let (conclusion, headline, detail) = match (undecided == 0).then(|| prove(model, &ranges)).flatten() {
         Some(argument) => (
             Conclusion::Proved,

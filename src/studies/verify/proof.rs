@@ -14,7 +14,8 @@ const MOST_PIECES: usize = 4000;
 /// The argument in words, if there is one.
 pub(crate) fn prove(model: &Model, ranges: &[Range]) -> Option<String> {
     let mut pending = vec![ranges.to_vec()];
-    let (mut pieces, mut all_fit) = (0, true);
+    let mut pieces = 0;
+    let mut all_fit = true;
     for _ in 0..MOST_PIECES.div_ceil(model.graph().order.len()) {
         let Some(piece) = pending.pop() else {
             let idea = if all_fit {
@@ -27,7 +28,10 @@ pub(crate) fn prove(model: &Model, ranges: &[Range]) -> Option<String> {
             return Some(format!("{idea}{how}"));
         };
         match holds_on(model, &piece) {
-            Some(fits) => (pieces, all_fit) = (pieces + 1, all_fit && fits),
+            Some(fits) => {
+                pieces = pieces + 1;
+                all_fit = all_fit && fits;
+            }
             None => pending.extend(halves(model, ranges, piece)?),
         }
     }
@@ -78,7 +82,8 @@ fn halves(model: &Model, whole: &[Range], piece: Vec<Range>) -> Option<[Vec<Rang
     holds_on(model, &piece.iter().map(point).collect::<Vec<_>>())?;
     let width = |&side: &usize| (piece[side].high - piece[side].low) / (piece[side].high + 0.01 * whole[side].high);
     let side = (0..piece.len()).max_by(|a, b| width(a).total_cmp(&width(b)))?;
-    let (range, cut) = (&piece[side], middle(&piece[side]));
+    let range = &piece[side];
+    let cut = middle(&piece[side]);
     let parts = [range.between(range.low, cut), range.between(cut + f64::from(range.is_whole()), range.high)];
     Some(parts.map(|part| [&piece[..side], &[part], &piece[side + 1..]].concat()))
 }

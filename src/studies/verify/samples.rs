@@ -7,7 +7,8 @@ use crate::{base::bisection::Bracket, read::model_file::Range};
 
 /// At most `count` points: the nearest to the model as written (home), corners, lines through home, and the inside. The same every time.
 pub(super) fn points(ranges: &[Range], count: usize) -> Vec<Vec<f64>> {
-    let (home, mut random) = (ranges.iter().map(Range::home).collect::<Vec<_>>(), Xoshiro256PlusPlus::seed_from_u64(0));
+    let home = ranges.iter().map(Range::home).collect::<Vec<_>>();
+    let mut random = Xoshiro256PlusPlus::seed_from_u64(0);
     let mut points = vec![home.clone()];
     let all_corners = 1usize.checked_shl(ranges.len() as u32).filter(|&corners| corners <= count / 3);
     for corner in 0..all_corners.unwrap_or(count / 3) {
@@ -46,7 +47,8 @@ pub(super) fn shrunk(ranges: &[Range], mut point: Vec<f64>, fails: impl Fn(&[f64
         if moved(&mut point, side, home[side]) {
             continue;
         }
-        let (all, mut rounds) = (Bracket { good: home[side], bad: point[side] }, 0..HALVINGS);
+        let all = Bracket { good: home[side], bad: point[side] };
+        let mut rounds = 0..HALVINGS;
         let next =
             |left: Bracket| rounds.next().map(|_| ranges[side].rounded(left.middle())).filter(|&at| at != left.good);
         all.bisect(next, |value| !moved(&mut point, side, value));

@@ -34,7 +34,8 @@ pub(super) enum Rule {
 
 impl<'a> Facts<'a> {
     pub fn new(model: &'a Model, survey: &'a Survey) -> Self {
-        let (graph, rates) = (model.graph(), survey.client_rates(model));
+        let graph = model.graph();
+        let rates = survey.client_rates(model);
         let mut facts = Self {
             model,
             idle: &survey.idle.services,

@@ -50,7 +50,8 @@ const MOST_PLACES: usize = 200;
 
 /// The gravest kind first, and in each those at the weakest of the `weak` services. Each with whether it is at any.
 pub(crate) fn all(model: &Model, survey: &Survey, weak: impl Iterator<Item = usize>) -> Vec<(Finding, bool)> {
-    let (facts, graph) = (&Facts::new(model, survey), model.graph());
+    let facts = &Facts::new(model, survey);
+    let graph = model.graph();
     let flaws = |code: FindingCode| -> Vec<Flaw> {
         // A timeout that the work cannot meet fails at any load, so even a quiet system hears of it.
         let matters = |at: &ServiceAt<'_>| {

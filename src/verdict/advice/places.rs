@@ -77,7 +77,8 @@ impl<'a> ServiceAt<'a> {
 impl<'a> CallAt<'a> {
     pub fn new(model: &'a Model, index: usize) -> Self {
         let site = &model.graph().sites[index];
-        let (caller, callee) = (model.real_caller_name(site), ServiceAt::new(model, site.to));
+        let caller = model.real_caller_name(site);
+        let callee = ServiceAt::new(model, site.to);
         Self { index, spec: model.call(site), by: site.caller, caller, callee, processes: model.processes(site) }
     }
 

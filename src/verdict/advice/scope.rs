@@ -14,10 +14,12 @@ pub(crate) struct Remedy {
 impl Remedy {
     /// By bisection, from the middle change or else the last.
     pub fn mildest(&self, clears: impl Fn(&Change) -> bool) -> Option<&Change> {
-        let (middle, last) = (self.changes.len() / 2, self.changes.len() - 1);
-        let (from, enough) = match clears(&self.changes[middle]) {
-            true => (0, middle),
-            false => (middle + 1, Some(last).filter(|&last| last > middle && clears(&self.changes[last]))?),
+        let middle = self.changes.len() / 2;
+        let last = self.changes.len() - 1;
+        let (from, enough) = if clears(&self.changes[middle]) {
+            (0, middle)
+        } else {
+            (middle + 1, Some(last).filter(|&last| last > middle && clears(&self.changes[last]))?)
         };
         Some(&self.changes[from + self.changes[from..enough].partition_point(|change| !clears(change))])
     }
@@ -83,9 +85,10 @@ impl<'a> Scope<'a> {
         const MOST_ALONE: usize = 6;
         let calls: Vec<CallAt<'a>> = self.calls.iter().copied().filter(applies).collect();
         let alone = calls.iter().take(if self.is_local && calls.len() > 1 { 0 } else { MOST_ALONE });
-        let together = match self.is_local {
-            true => format!("the calls that lead to {}", self.model.service_name(self.services[0])),
-            false => format!("all {} calls", calls.len()),
+        let together = if self.is_local {
+            format!("the calls that lead to {}", self.model.service_name(self.services[0]))
+        } else {
+            format!("all {} calls", calls.len())
         };
         let together = (calls.len() > 1).then(|| remedy(&calls, &together));
         alone.map(|&call| remedy(&[call], &call.to_string())).chain(together).collect()

@@ -80,9 +80,11 @@ pub(super) fn all(model: &Model) -> Vec<Blast> {
 }
 
 fn one(model: &Model, cells: &Cells, trouble: Trouble) -> Blast {
-    let (count, shard) = (cells.count.get(), cells.shard.get());
+    let count = cells.count.get();
+    let shard = cells.shard.get();
     let hit = if trouble == Trouble::Collapse { 1 } else { shard };
-    let ((both, divided), idle) = (split(model, cells, hit), nominal(model));
+    let (both, divided) = split(model, cells, hit);
+    let idle = nominal(model);
     let clients = &model.parts().clients;
     // The attempts with which a request can get to another of its tenant's cells.
     let into_cells =

@@ -81,7 +81,8 @@ pub(super) fn sustaining_loop(model: &Model, survey: &Assessment) -> Vec<LoopSte
     let (Some(state), Some(bottleneck), true) = (survey.stuck(), survey.bottleneck(model), survey.idle.healthy) else {
         return Vec::new();
     };
-    let (graph, above) = (model.graph(), model.graph().upstream_of(bottleneck));
+    let graph = model.graph();
+    let above = model.graph().upstream_of(bottleneck);
     let is_full =
         |&service: &usize| service == bottleneck || (above[service] && state.services[service].busy > SATURATED);
     let queues = graph.order.iter().copied().rev().filter(is_full).take(MOST_OF_EACH);
@@ -107,7 +108,9 @@ pub(super) fn sustaining_loop(model: &Model, survey: &Assessment) -> Vec<LoopSte
         .zip(&state.calls)
         .filter(|(site, seen)| model.call(site).cache.is_some() && seen.missed > 0.2 && above[site.to])
         .map(|(site, seen)| {
-            let (caller, callee, missed) = (model.caller_name(site), model.service_name(site.to), about(seen.missed));
+            let caller = model.caller_name(site);
+            let callee = model.service_name(site.to);
+            let missed = about(seen.missed);
             LoopStep {
                 path: model.call_path(site),
                 text: format!(
@@ -134,10 +137,14 @@ pub(super) fn sustaining_loop(model: &Model, survey: &Assessment) -> Vec<LoopSte
 }
 
 fn queue(model: &Model, survey: &Survey, state: &Snapshot, service: usize) -> String {
-    let (spec, seen, name) = (model.service(service), state.services[service], model.service_name(service));
-    let (gets, serves) = (Rate::computed(seen.attempts), Rate::computed(seen.capacity));
+    let spec = model.service(service);
+    let seen = state.services[service];
+    let name = model.service_name(service);
+    let gets = Rate::computed(seen.attempts);
+    let serves = Rate::computed(seen.capacity);
     if let Some(site) = model.nested_pool(service).filter(|_| seen.busy > SATURATED) {
-        let (caller, workers) = (model.caller_name(&model.graph().sites[site]), spec.workers);
+        let caller = model.caller_name(&model.graph().sites[site]);
+        let workers = spec.workers;
         return format!(
             "The {workers} workers of {name} are held by attempts from {caller}, which each wait for one more."
         );
@@ -145,7 +152,9 @@ fn queue(model: &Model, survey: &Survey, state: &Snapshot, service: usize) -> St
     let mut text = format!("{name} gets {gets} and can serve {serves}");
     let calm = survey.idle.services[service].hold;
     if let Some(callee) = awaited(model, state, service).filter(|_| seen.hold > 1.2 * calm) {
-        let (held, calm, callee) = (Seconds::computed(seen.hold), Seconds::computed(calm), model.service_name(callee));
+        let held = Seconds::computed(seen.hold);
+        let calm = Seconds::computed(calm);
+        let callee = model.service_name(callee);
         text += &format!(", because waiting for {callee} holds each worker for {held} instead of {calm}");
     }
     if seen.slowdown > 1.2 {
@@ -174,7 +183,8 @@ fn queue(model: &Model, survey: &Survey, state: &Snapshot, service: usize) -> St
 
 /// What keeps happening to a service's instances or messages.
 fn cycles(model: &Model, state: &Snapshot, service: usize) -> impl Iterator<Item = String> {
-    let (name, seen) = (model.service_name(service), state.services[service]);
+    let name = model.service_name(service);
+    let seen = state.services[service];
     let outages = [
         format!("An instance of {name} restarts"),
         format!("The heartbeats of {name} are late, and it holds an election"),
@@ -192,7 +202,8 @@ fn cycles(model: &Model, state: &Snapshot, service: usize) -> impl Iterator<Item
 }
 
 fn tripped(model: &Model, state: &Snapshot, service: usize) -> String {
-    let (name, share) = (model.service_name(service), about(state.services[service].tripped));
+    let name = model.service_name(service);
+    let share = about(state.services[service].tripped);
     let mut sites = model.graph().incoming[service].iter().map(|&site| &model.graph().sites[site]);
     match sites.find(|site| model.call(site).breaker.is_some()) {
         Some(site) => format!(
@@ -204,9 +215,11 @@ fn tripped(model: &Model, state: &Snapshot, service: usize) -> String {
 }
 
 fn retries(model: &Model, state: &Snapshot, site: usize) -> String {
-    let (seen, site) = (state.calls[site], &model.graph().sites[site]);
-    let (caller, callee, patience) =
-        (model.real_caller_name(site), model.service_name(model.behind_layers(site.to)), model.call(site).patience());
+    let seen = state.calls[site];
+    let site = &model.graph().sites[site];
+    let caller = model.real_caller_name(site);
+    let callee = model.service_name(model.behind_layers(site.to));
+    let patience = model.call(site).patience();
     let queue = state.services[model.behind_layers(site.to)];
     let cause = if queue.wait + queue.hold > patience / 2.0 {
         format!("gives up on {callee} after {}", Seconds::computed(patience))

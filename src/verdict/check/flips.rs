@@ -58,7 +58,8 @@ impl Margin {
 
     /// Where the verdict changes, in words, if it does.
     pub fn sentence(&self) -> Option<String> {
-        let (change, Self { path, value_text, .. }) = (100.0 * self.change()?, self);
+        let change = 100.0 * self.change()?;
+        let Self { path, value_text, .. } = self;
         let change = if change.abs() < 1.0 { format!("{change:+.1}") } else { format!("{change:+.0}") };
         Some(format!(
             "{path} is {value_text}, and at {} ({change}%) it is {}.",
@@ -125,20 +126,22 @@ pub(crate) fn search(model: &Model, survey: &Assessment, reach: Reach) -> Vec<Ma
     let danger = |own: &Range| model.service_at(&own.path).map_or(0.0, |service| judge.strain[service]);
     numbers.sort_by_cached_key(|own| std::cmp::Reverse(danger(own).to_bits()));
     let sides = |range: &Range| [0, 1].map(|end| Side::new(range, reach.factors[end]));
-    let mut sides = Vec::from_iter(numbers.iter().flat_map(sides));
+    let mut sides: Vec<_> = numbers.iter().flat_map(sides).collect();
     let is_solved = survey.method == Method::Solver;
     for side in sides.iter_mut().filter(|_| reach.only_limits) {
-        let (field, service) = (field_of(&side.range.path), model.service_at(&side.range.path));
+        let field = field_of(&side.range.path);
+        let service = model.service_at(&side.range.path);
         let is_open = service.is_some_and(|own| survey.coverage.get(own) != Some(&Method::Bound));
         let is_worse = (side.far > side.value) == (field == "queue.limit");
         side.is_done |= !is_open || !is_worse || !(field == "queue.limit" || field.ends_with("timeout"));
     }
-    let (mut left, close) = (reach.trials, if is_solved { 0.005 } else { 0.08 });
+    let mut left = reach.trials;
+    let close = if is_solved { 0.005 } else { 0.08 };
     // A first look at every number comes before a close one at any, but leaves trials for that.
     for (is_first, floor) in [(true, reach.trials / 3), (false, 0), (true, 0)] {
         while left > floor {
-            let mut open =
-                Vec::from_iter(sides.iter_mut().filter(|own| !own.is_done && own.becomes.is_none() == is_first));
+            let mut open: Vec<_> =
+                sides.iter_mut().filter(|own| !own.is_done && own.becomes.is_none() == is_first).collect();
             open.sort_by(|a, b| a.nearest().total_cmp(&b.nearest()));
             open.truncate(BATCH.min(left - floor));
             if open.is_empty() {
@@ -153,7 +156,8 @@ pub(crate) fn search(model: &Model, survey: &Assessment, reach: Reach) -> Vec<Ma
             .iter()
             .filter(|own| own.becomes.is_some())
             .min_by(|a, b| distance(a.value, a.far).total_cmp(&distance(b.value, b.far)));
-        let (range, (file, line)) = (&both[0].range, flipped.and_then(|own| model.place_of(&own.range.path)).unzip());
+        let range = &both[0].range;
+        let (file, line) = flipped.and_then(|own| model.place_of(&own.range.path)).unzip();
         Margin {
             path: range.path.clone(),
             value: both[0].value,
@@ -229,9 +233,15 @@ impl Side {
         };
         let (verdict, trials) = judge.verdict_of(&changed, &self.range.path, value < self.value);
         match verdict {
-            Verdict::Unknown => (self.is_done, self.is_cut_short) = (true, true),
+            Verdict::Unknown => {
+                self.is_done = true;
+                self.is_cut_short = true;
+            }
             own if own == judge.verdict => self.good = value,
-            own => (self.far, self.becomes) = (value, Some(own)),
+            own => {
+                self.far = value;
+                self.becomes = Some(own);
+            }
         }
         self.is_done |= self.between().is_none() || distance(self.good, self.far) < close;
         trials
@@ -244,9 +254,12 @@ impl Judge<'_> {
         if Method::of(changed) == Method::Solver {
             return (Verdict::of(&resting_states(changed)), 1);
         }
-        let (graph, field, after) = (changed.graph(), field_of(at), strain(changed));
-        let (own, safe, calm) =
-            (changed.service_at(at).unwrap_or(0), Bounds::new(changed).safe_at(1.0), nominal(changed));
+        let graph = changed.graph();
+        let field = field_of(at);
+        let after = strain(changed);
+        let own = changed.service_at(at).unwrap_or(0);
+        let safe = Bounds::new(changed).safe_at(1.0);
+        let calm = nominal(changed);
         let is_busier = |service: usize| after[service] > 1.001 * self.strain[service];
         let is_crowded = (0..after.len()).any(|own| is_busier(own) && calm.services[own].offered() > 0.7);
         let is_slower = !is_less
@@ -259,7 +272,7 @@ impl Judge<'_> {
             }
             // It takes one weak point to stay as it is.
             _ => {
-                let weak = Vec::from_iter(self.survey.weak_points.iter().map(|own| own.service));
+                let weak: Vec<_> = self.survey.weak_points.iter().map(|own| own.service).collect();
                 let is_eased = |&service: &usize| {
                     let is_near = graph.callers(service).chain(graph.callees(service)).any(|other| other == own);
                     after[service] < 0.999 * self.strain[service]

@@ -134,7 +134,9 @@ fn limit_users(model: &Model, state: &mut Snapshot) {
     }
     let served: Vec<f64> = state.clients.iter().map(|client| client.requests * client.success).collect();
     let excess = Fullest::at(model, &served).utilisation.max(1.0);
-    state.clients.iter_mut().for_each(|client| client.requests /= excess);
+    for client in state.clients.iter_mut() {
+        client.requests /= excess;
+    }
     state.requests /= excess;
     state.goodput /= excess;
 }

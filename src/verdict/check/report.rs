@@ -268,10 +268,14 @@ pub struct Equilibrium {
 
 impl Report {
     pub(crate) fn new(model: &Model, survey: &Assessment) -> Self {
-        let (verdict, bottleneck) = (Verdict::of(survey), survey.bottleneck(model));
-        let threshold = |found: &Option<crate::engines::survey::Threshold>| match survey.idle.healthy {
-            true => found.as_ref().map(|found| Threshold::new(found.scale, found.load)),
-            false => Some(Threshold::new(Interval::solved(0.0), 0.0)),
+        let verdict = Verdict::of(survey);
+        let bottleneck = survey.bottleneck(model);
+        let threshold = |found: &Option<crate::engines::survey::Threshold>| {
+            if survey.idle.healthy {
+                found.as_ref().map(|found| Threshold::new(found.scale, found.load))
+            } else {
+                Some(Threshold::new(Interval::solved(0.0), 0.0))
+            }
         };
         // Users wait for their answers, so the load is in proportion to the scale only near the exit.
         let exit = survey.exit.as_ref().filter(|exit| exit.scale.estimate > 0.0);
@@ -296,7 +300,7 @@ impl Report {
             let text = format!("it accepts {} at {place}, where there is no such finding", entry.finding?);
             Some(Caveat::new(CaveatKind::Note, text))
         });
-        let assumptions = Vec::from_iter(model.assumptions().into_iter().chain(idle));
+        let assumptions: Vec<_> = model.assumptions().into_iter().chain(idle).collect();
         let mut report = Self {
             name: model.name().map(str::to_owned),
             verdict,

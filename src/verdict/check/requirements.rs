@@ -134,7 +134,8 @@ fn judge(model: &Model, survey: &Assessment, verdict: Verdict, requirement: &Req
             (chances.is_up_for(share.get(), odds::USUAL_REPAIR), None, format!("it is up {up} of the time or more"))
         }
         Requirement::TipChanceAtMost { scenario, chance } => {
-            let (own, work) = (model.parts().scenarios.get(scenario), model.allowance(ODDS_WORK));
+            let own = model.parts().scenarios.get(scenario);
+            let work = model.allowance(ODDS_WORK);
             let estimate = own.and_then(|own| odds::share_recovering(model, own.clone(), 0, work).ok()?);
             let Some((mean, (low, high))) = estimate.and_then(|found| Some((found.mean(), found.interval()?))) else {
                 return (None, None, "the scenario is too long to run many times".to_owned());
@@ -192,7 +193,8 @@ fn judge(model: &Model, survey: &Assessment, verdict: Verdict, requirement: &Req
         }
         Requirement::AmplificationAtMost(limit) => {
             let rates = survey.client_rates(model);
-            let (plain, worst) = (visits(model, &rates), attempt_rates(model, &rates, most_attempts));
+            let plain = visits(model, &rates);
+            let worst = attempt_rates(model, &rates, most_attempts);
             let (most, service) = highest(&|service| worst[service] / plain[service]);
             at_most(most, limit.get(), format!("{service} can get {} times its usual attempts", Factor::computed(most)))
         }
@@ -235,7 +237,8 @@ fn stable_without(what: &str, rest: &Model, verdict: Verdict) -> Judgement {
 const ODDS_WORK: u64 = 20_000_000;
 
 fn by_chance(model: &Model, survey: &Assessment, recovers: bool) -> odds::Chances {
-    let (watch, rules) = (odds::Watch::of(model, survey), &Rules::new(model));
+    let watch = odds::Watch::of(model, survey);
+    let rules = &Rules::new(model);
     let work = model.allowance(ODDS_WORK) / watch.levels.len() as u64;
     watch.chances(|levels| Study { rules, levels, seed: 0, work, deadline: None, progress: &|_| {} }.run(recovers))
 }
@@ -270,8 +273,8 @@ fn simulated(model: &Model, scenario: &str, within: Option<Seconds>) -> Judgemen
         }
         (Some(_), _) if left <= 0.0 => (Some(true), None, "healthy while the last event goes on".to_owned()),
         (Some(time), _) => {
-            let (most, detail) =
-                (within.map_or(left, Seconds::as_secs), format!("healthy {time} after the last event"));
+            let most = within.map_or(left, Seconds::as_secs);
+            let detail = format!("healthy {time} after the last event");
             let (holds, margin, detail) = at_most(time.as_secs(), most, detail);
             (holds.map(|holds| holds || within.is_none()), margin, detail)
         }

@@ -135,13 +135,15 @@ fn likeliest(ranked: &[Trial]) -> Vec<&Trial> {
 
 /// For each service, the share of its capacity that it would be asked for if every retry were made.
 pub(crate) fn strain(model: &Model) -> Vec<f64> {
-    let (worst, calm) = (Bounds::new(model).attempts, nominal(model));
+    let worst = Bounds::new(model).attempts;
+    let calm = nominal(model);
     let asked = model.graph().incoming.iter().map(|sites| sites.iter().map(|&site| worst[site]).sum::<f64>());
     asked.zip(&calm.services).map(|(asked, own)| asked / own.capacity).collect()
 }
 
 fn trials(model: &Model, for_worse: bool) -> Vec<Trial> {
-    let (all, mut trials) = (model.guesses(), Vec::<Trial>::new());
+    let all = model.guesses();
+    let mut trials = Vec::<Trial>::new();
     let callees = std::collections::HashMap::<_, _>::from_iter(
         model.graph().sites.iter().map(|own| (model.call_path(own), own.to)),
     );
@@ -171,7 +173,8 @@ fn trials(model: &Model, for_worse: bool) -> Vec<Trial> {
 
 impl Trial {
     fn described(&self, verdict: Verdict, alone: bool) -> Sensitivity {
-        let (field, Guess { path, value, .. }) = (self.first.field(), self.first.clone());
+        let field = self.first.field();
+        let Guess { path, value, .. } = self.first.clone();
         let advice = match field.as_str() {
             "workers" => {
                 "Look for the server's threads or processes, or a database's connections. In a load test it is the most requests in flight at which throughput still rises."

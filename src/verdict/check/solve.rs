@@ -29,7 +29,8 @@ pub(super) fn assess(model: &Model, goal: Goal<'_>) -> Assessment {
     if goal == Goal::Verdict {
         return found;
     }
-    let (is_safe, verdict) = (Bounds::new(model).safe_at(1.0), Verdict::of(&found));
+    let is_safe = Bounds::new(model).safe_at(1.0);
+    let verdict = Verdict::of(&found);
     let tried = if verdict == Verdict::Unknown { Method::Skipped } else { Method::Solver };
     found.coverage = is_safe.iter().map(|&is_safe| if is_safe { Method::Bound } else { tried }).collect();
 

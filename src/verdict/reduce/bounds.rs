@@ -36,13 +36,16 @@ const UNBOUNDED: Response = Response { time: f64::INFINITY, failing: 1.0 };
 
 impl<'a> Bounds<'a> {
     pub fn new(model: &'a Model) -> Self {
-        let (graph, count) = (model.graph(), model.graph().order.len());
+        let graph = model.graph();
+        let count = model.graph().order.len();
         let mut attempts = vec![0.0; graph.sites.len()];
-        let (mut patience, mut is_steady) = (vec![f64::INFINITY; count], vec![true; count]);
+        let mut patience = vec![f64::INFINITY; count];
+        let mut is_steady = vec![true; count];
         // The same two by call site.
         let mut by_site = vec![(f64::INFINITY, true); graph.sites.len()];
         for &index in &graph.site_order {
-            let (site, call) = (&graph.sites[index], model.call(&graph.sites[index]));
+            let site = &graph.sites[index];
+            let call = model.call(&graph.sites[index]);
             let (calling, processes, above, steady) = match site.caller {
                 Caller::Client(client) => {
                     let client = &model.parts().clients[client];
@@ -76,7 +79,8 @@ impl<'a> Bounds<'a> {
     /// For each service, whether it is safe at `scale` times the load, which is 1 or more.
     pub fn safe_at(&self, scale: f64) -> Vec<bool> {
         let graph = self.model.graph();
-        let (mut is_safe, mut responses) = (vec![false; graph.order.len()], vec![UNBOUNDED; graph.sites.len()]);
+        let mut is_safe = vec![false; graph.order.len()];
+        let mut responses = vec![UNBOUNDED; graph.sites.len()];
         for &service in graph.order.iter().rev() {
             let calls: Vec<Response> =
                 graph.outgoing[service].clone().map(|site| self.calls(site, responses[site])).collect();
@@ -87,12 +91,15 @@ impl<'a> Bounds<'a> {
 
     /// For each service, a scale up to which it is safe: zero if not at the model's load, and at most about `highest`.
     pub fn safe_up_to(&self, highest: f64) -> Vec<f64> {
-        let (mut up_to, mut last, mut scale) = (vec![0.0; self.patience.len()], 0.0, 1.0);
+        let mut up_to = vec![0.0; self.patience.len()];
+        let mut last = 0.0;
+        let mut scale = 1.0;
         while last < highest && up_to.contains(&last) {
             for (up_to, is_safe) in up_to.iter_mut().zip(self.safe_at(scale)) {
                 *up_to = if is_safe && *up_to == last { scale } else { *up_to };
             }
-            (last, scale) = (scale, scale * LOAD_STEP.max(libm::pow(highest, 0.01)));
+            last = scale;
+            scale = scale * LOAD_STEP.max(libm::pow(highest, 0.01));
         }
         up_to
     }
@@ -100,7 +107,8 @@ impl<'a> Bounds<'a> {
     /// All the calls that one attempt makes from a site, given how each of their attempts goes.
     fn calls(&self, site: usize, attempt: Response) -> Response {
         let call = self.model.call(&self.model.graph().sites[site]);
-        let (each, retries) = ((attempt.time + call.round_trip.as_secs()).min(call.patience()), call.attempts() - 1);
+        let each = (attempt.time + call.round_trip.as_secs()).min(call.patience());
+        let retries = call.attempts() - 1;
         let pause = call.retries().map_or(0.0, |retry| retry.pause(retries).1);
         let callee = self.model.service(self.model.graph().sites[site].to);
         let further =
@@ -111,7 +119,9 @@ impl<'a> Bounds<'a> {
 
     /// If the service is safe, notes how it answers each site that calls it. `calls` are its own.
     fn respond(&self, index: usize, scale: f64, calls: &[Response], responses: &mut [Response]) -> Option<()> {
-        let (model, graph, spec) = (self.model, self.model.graph(), self.model.service(index));
+        let model = self.model;
+        let graph = self.model.graph();
+        let spec = self.model.service(index);
         let incoming = || graph.incoming[index].iter().copied().filter(|&site| self.attempts[site] > 0.0);
         let rate = scale * incoming().map(|site| self.attempts[site]).sum::<f64>();
         if rate == 0.0 {
@@ -126,10 +136,12 @@ impl<'a> Bounds<'a> {
         let slowdown = spec.slowdown.factor(spec.workers.as_f64(), places) * coldness;
         let fallbacks = spec.calls.iter().filter_map(|call| call.fallback_work()).map(Work::mean).sum::<f64>();
         let (calling, failing) = calls.iter().fold((0.0, 0.0), |sum, call| (sum.0 + call.time, sum.1 + call.failing));
-        let (mut demand, mut variability) = (0.0, 1.0_f64);
+        let mut demand = 0.0;
+        let mut variability = 1.0_f64;
         for site in incoming() {
             let call = model.call(&graph.sites[site]);
-            let (work, cost) = (spec.work_for(call), call.retries().map_or(1.0, |retry| retry.cost.get().max(1.0)));
+            let work = spec.work_for(call);
+            let cost = call.retries().map_or(1.0, |retry| retry.cost.get().max(1.0));
             let own = product(work.mean() * cost + fallbacks, slowdown) + spec.error_cost.as_secs();
             let hold = own + if spec.blocking { calling } else { 0.0 };
             demand += scale * self.attempts[site] * hold.max(spec.reject_cost.as_secs());
@@ -137,7 +149,8 @@ impl<'a> Bounds<'a> {
             variability = variability.max((together + work.variation()) / 2.0);
         }
         let instances = spec.fewest_serving();
-        let (workers, hold) = (spec.workers.as_f64(), demand / rate);
+        let workers = spec.workers.as_f64();
+        let hold = demand / rate;
         let used = demand / (instances * workers);
         let fits_rate = spec.admission.rate.is_none_or(|limit| 2.0 * rate < instances * limit.as_per_second());
         (used < BUSIEST && fits_rate).then_some(())?;

@@ -12,9 +12,11 @@ pub(crate) fn apart(name: &str) -> String {
 
 /// Each client is followed, after all the others, by its tenants on `hit` of the cells. Returns which clients have any.
 pub(crate) fn split(model: &Model, cells: &Cells, hit: u64) -> (Model, Vec<usize>) {
-    let (graph, share) = (model.graph(), hit as f64 / cells.count.as_f64());
+    let graph = model.graph();
+    let share = hit as f64 / cells.count.as_f64();
     let is_celled = |service: usize| cells.services.iter().any(|own| own == model.service_name(service));
-    let above = Vec::from_iter((0..graph.order.len()).filter(|&own| is_celled(own)).map(|own| graph.upstream_of(own)));
+    let above: Vec<_> =
+        (0..graph.order.len()).filter(|&own| is_celled(own)).map(|own| graph.upstream_of(own)).collect();
     let leads_in = |service: usize| above.iter().any(|own| own[service]);
     let into_cell = |call: &Call| match model.service_index(&call.to) {
         Ok(to) if is_celled(to) => Call { to: apart(&call.to), name: Some(call.label().to_owned()), ..call.clone() },
@@ -28,15 +30,15 @@ pub(crate) fn split(model: &Model, cells: &Cells, hit: u64) -> (Model, Vec<usize
         if is_celled(index) {
             let mut own = Service { calls: whole.calls.iter().map(into_cell).collect(), ..whole.clone() };
             let part = |all: Count| Count::new((all.get() * hit / cells.count.get()).max(1));
-            (own.instances, rest.instances) =
-                (part(whole.instances), Count::new(whole.instances.get() - part(whole.instances).get()));
+            own.instances = part(whole.instances);
+            rest.instances = Count::new(whole.instances.get() - part(whole.instances).get());
             for (own, rest) in own.autoscale.iter_mut().zip(&mut rest.autoscale) {
                 (own.max, rest.max) = (part(own.max), Count::new(own.max.get() - part(own.max).get()));
             }
             parts.services.insert(apart(name), own);
             continue;
         }
-        let labels = Vec::from_iter(whole.calls.iter().map(|call| call.label().to_owned()));
+        let labels: Vec<_> = whole.calls.iter().map(|call| call.label().to_owned()).collect();
         rest.calls.extend(whole.calls.iter().map(|call| into_cell(call).name(apart(call.label()))));
         rest.endpoints.entry(String::new()).or_default();
         for (name, endpoint) in Vec::from_iter(rest.endpoints.drain(..)) {
@@ -45,9 +47,10 @@ pub(crate) fn split(model: &Model, cells: &Cells, hit: u64) -> (Model, Vec<usize
             rest.endpoints.insert(name, Endpoint { calls: Some(calls), ..endpoint });
         }
     }
-    let divided = Vec::from_iter((0..model.parts().clients.len()).filter(|&own| leads_in(graph.sites[own].to)));
+    let divided: Vec<_> = (0..model.parts().clients.len()).filter(|&own| leads_in(graph.sites[own].to)).collect();
     for &index in &divided {
-        let (name, mut own) = (apart(parts.clients.name(index)), parts.clients[index].clone());
+        let name = apart(parts.clients.name(index));
+        let mut own = parts.clients[index].clone();
         (own.call, own.load, parts.clients[index].load) =
             (into_cell(&own.call), part_of(own.load, share), part_of(own.load, 1.0 - share));
         parts.clients.insert(name, own);

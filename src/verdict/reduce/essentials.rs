@@ -14,7 +14,8 @@ use crate::{
 const ENDLESS_TURNS: f64 = 1e4;
 
 pub(crate) fn essentials(model: &Model) -> Model {
-    let (bounds, idle) = (Bounds::new(model), nominal(model));
+    let bounds = Bounds::new(model);
+    let idle = nominal(model);
     let limits = Limits { model, bounds, idle: &idle };
     let mut parts = model.parts().clone();
     for (index, site) in model.graph().sites.iter().enumerate() {
@@ -52,7 +53,8 @@ fn keep_busy_in_order(model: &Model, idle: &Snapshot, parts: &mut Parts) {
     parts
         .clients
         .sort_by_cached_key(|name, client| (rank(requests(name) / idle.requests), key(index(&client.call.to))));
-    let (services, clients) = (&parts.services, &parts.clients);
+    let services = &parts.services;
+    let clients = &parts.clients;
     for scenario in parts.scenarios.values_mut() {
         scenario.events.retain(|event| {
             event.service().is_none_or(|name| services.contains_key(name))
@@ -83,7 +85,8 @@ impl Limits<'_> {
 
     /// The most attempts that can be inside one instance.
     fn most_inside(&self, index: usize) -> f64 {
-        let (spec, graph) = (self.model.service(index), self.model.graph());
+        let spec = self.model.service(index);
+        let graph = self.model.graph();
         let places = spec.workers.as_f64() + spec.queue.limit.map_or(f64::INFINITY, Count::as_f64);
         if spec.blocking || spec.calls.is_empty() {
             return places;
@@ -94,7 +97,8 @@ impl Limits<'_> {
     }
 
     fn simplify_call(&self, index: usize, call: &mut Call) {
-        let (model, site) = (self.model, &self.model.graph().sites[index]);
+        let model = self.model;
+        let site = &self.model.graph().sites[index];
         let copies = call.count.get().ceil() * call.hedge.map_or(1.0, |hedge| hedge.attempts.as_f64());
         let (callers, has_parallel_neighbour) = match site.caller {
             Caller::Client(_) => (f64::INFINITY, false),
@@ -120,12 +124,15 @@ impl Limits<'_> {
         });
         call.hedge.take_if(|hedge| hedge.attempts.get() == 1);
         if call.count.get() <= 1.0 && !has_parallel_neighbour {
-            (call.parallel, call.new_group, call.need) = (false, false, None);
+            call.parallel = false;
+            call.new_group = false;
+            call.need = None;
         }
     }
 
     fn simplify_service(&self, index: usize, spec: &mut Service) {
-        let (model, incoming) = (self.model, || self.model.calls_to(index));
+        let model = self.model;
+        let incoming = || self.model.calls_to(index);
         // Only a pause fails such a probe, and then it merely restarts what was paused.
         [spec.liveness, spec.readiness] = spec.fallible_probes();
         spec.leader.take_if(|leader| leader.own_worker);
@@ -148,7 +155,8 @@ impl Limits<'_> {
             spec.endpoints.clear();
         }
 
-        let (inside, admission) = (self.most_inside(index), &mut spec.admission);
+        let inside = self.most_inside(index);
+        let admission = &mut spec.admission;
         admission.concurrency.take_if(|limit| limit.as_f64() >= inside);
         admission.per_client.take_if(|limit| limit.as_f64() >= inside);
         let is_overriding = admission.per_client.is_some();
@@ -157,7 +165,8 @@ impl Limits<'_> {
             admission.concurrency.is_some() || admission.per_client.is_some() || !admission.clients.is_empty();
         admission.controller.take_if(|controller| spec.queue.limit.is_some_and(|limit| controller.enter_at > limit));
 
-        let (hold, workers) = (self.idle.services[index].hold, spec.workers.as_f64());
+        let hold = self.idle.services[index].hold;
+        let workers = spec.workers.as_f64();
         let turns = spec.queue.limit.map_or(f64::INFINITY, |limit| limit.as_f64() / workers);
         let is_paced_by_own_work = (!spec.blocking || spec.calls.is_empty()) && spec.slowdown == Slowdown::new();
         if is_paced_by_own_work && spec.reject_cost == Seconds::ZERO && spec.error_cost == Seconds::ZERO {

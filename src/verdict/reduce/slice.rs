@@ -16,7 +16,8 @@ const AMPLE: u64 = 10_000_000;
 
 /// `day` is the whole system while it is healthy, at `scale` times its load.
 pub(crate) fn slice(model: &Model, suspect: usize, day: &Snapshot, scale: f64) -> Model {
-    let (graph, kept) = (model.graph(), kept(model, suspect));
+    let graph = model.graph();
+    let kept = kept(model, suspect);
     let Parts { effort, files, machines, .. } = model.parts();
     let mut parts = Parts { effort: *effort, files: files.clone(), machines: machines.clone(), ..Parts::default() };
     for (site, (name, client)) in graph.sites.iter().zip(model.parts().clients.iter()) {
@@ -36,7 +37,8 @@ pub(crate) fn slice(model: &Model, suspect: usize, day: &Snapshot, scale: f64) -
         }
         parts.services.insert(model.service_name(service).to_owned(), spec);
         for &index in &graph.incoming[service] {
-            let (site, seen) = (&graph.sites[index], day.calls[index]);
+            let site = &graph.sites[index];
+            let seen = day.calls[index];
             if matches!(site.caller, Caller::Service(caller, _) if !kept[caller]) && seen.rate > 0.0 {
                 let Call { to, endpoint, timeout, .. } = model.call(site).clone();
                 let load = Load::poisson(Rate::computed(seen.rate * seen.attempts_per_call / scale));
@@ -50,12 +52,15 @@ pub(crate) fn slice(model: &Model, suspect: usize, day: &Snapshot, scale: f64) -
 
 /// With all that is around any service that shares a machine with one of those.
 fn kept(model: &Model, suspect: usize) -> Vec<bool> {
-    let (mut kept, mut machines) = (around(model, suspect), HashSet::new());
+    let mut kept = around(model, suspect);
+    let mut machines = HashSet::new();
     while let Some(own) = (0..kept.len())
         .find(|&own| kept[own] && model.service(own).machine.as_ref().is_some_and(|name| machines.insert(name)))
     {
         for neighbour in model.on_machine_with(own) {
-            kept.iter_mut().zip(around(model, neighbour)).for_each(|(kept, also)| *kept |= also);
+            for (kept, also) in kept.iter_mut().zip(around(model, neighbour)) {
+                *kept |= also;
+            }
         }
     }
     kept
@@ -63,7 +68,8 @@ fn kept(model: &Model, suspect: usize) -> Vec<bool> {
 
 /// With the services that take over when a call on the way to it fails.
 fn around(model: &Model, service: usize) -> Vec<bool> {
-    let (graph, above) = (model.graph(), model.graph().upstream_of(service));
+    let graph = model.graph();
+    let above = model.graph().upstream_of(service);
     let has_standby =
         |pair: &&[CallSite]| above[pair[0].to] && model.call(&pair[0]).fallback == Some(Fallback::NextCall);
     let standbys = graph.sites.windows(2).filter(has_standby).map(|pair| pair[1].to);

@@ -18,7 +18,8 @@ const FEWEST_CORES: f64 = 4.0;
 /// With about a `share` of the load, or as much more as leaves the `tested` services as busy as they are.
 /// `None` if that saves less than half.
 pub(crate) fn thinned(model: &Model, share: f64, tested: &[usize]) -> Option<Model> {
-    let (graph, idle) = (model.graph(), nominal(model));
+    let graph = model.graph();
+    let idle = nominal(model);
     let rates: Vec<f64> = idle.clients.iter().map(|client| client.requests).collect();
     let floors = |&own: &usize| {
         let of_machine = model.machine_of(own).map_or(0.0, |machine| FEWEST_CORES / machine.all_cores());
@@ -64,12 +65,14 @@ pub(crate) fn thinned(model: &Model, share: f64, tested: &[usize]) -> Option<Mod
             Caller::Client(index) => {
                 let client = &mut parts.clients[index];
                 let processes = std::mem::replace(&mut client.processes, Count::new(0));
-                (client.processes, client.load) =
-                    (processes.part(shares[index]), thin_load(client.load, shares[index]));
+                client.processes = processes.part(shares[index]);
+                client.load = thin_load(client.load, shares[index]);
                 (shares[index], shares[index] * processes.as_f64() / client.processes.as_f64())
             }
         };
-        Call::MECHANISMS.iter().for_each(|own| (own.thin)(site.caller.call_mut(&mut parts), Share { whole, each }));
+        for own in Call::MECHANISMS.iter() {
+            (own.thin)(site.caller.call_mut(&mut parts), Share { whole, each });
+        }
     }
     for event in parts.scenarios.values_mut().flat_map(|scenario| &mut scenario.events) {
         let of_service = event.service().and_then(|name| model.parts().services.get_index_of(name));
@@ -90,7 +93,9 @@ fn fewest_instances(spec: &Service) -> f64 {
 
 /// The least share from `wanted` up that is a whole number of instances, or of workers in the fewest.
 fn least_share(spec: &Service, wanted: f64) -> f64 {
-    let (instances, workers, fewest) = (spec.instances.as_f64(), spec.workers.as_f64(), fewest_instances(spec));
+    let instances = spec.instances.as_f64();
+    let workers = spec.workers.as_f64();
+    let fewest = fewest_instances(spec);
     if wanted * instances >= fewest {
         return (wanted * instances).ceil() / instances;
     }
@@ -101,16 +106,21 @@ fn least_share(spec: &Service, wanted: f64) -> f64 {
 
 /// Returns the share of an instance's load that each one that is left gets.
 fn thin_service(spec: &mut Service, share: f64) -> f64 {
-    let (wanted, workers) = (share * spec.instances.as_f64(), spec.workers.as_f64());
-    let (least, most) = (wanted.floor().max(fewest_instances(spec)), spec.instances.as_f64());
+    let wanted = share * spec.instances.as_f64();
+    let workers = spec.workers.as_f64();
+    let least = wanted.floor().max(fewest_instances(spec));
+    let most = spec.instances.as_f64();
     let error = |instances: f64| ((wanted * workers / instances).round() * instances - wanted * workers).abs();
     let nearby = [0.0, 1.0, 2.0].map(|more| (least + more).min(most));
     let instances = nearby.into_iter().find(|&own| error(own) < 0.02 * wanted * workers).unwrap_or(least);
     let size = (wanted / instances).max((FEWEST / instances / workers).min(1.0));
 
     let kept = instances / spec.instances.as_f64();
-    (spec.instances, spec.workers) = (Count::new(instances as u64), spec.workers.part(size));
-    Service::MECHANISMS.iter().for_each(|own| (own.thin)(spec, Share { whole: kept, each: size }));
+    spec.instances = Count::new(instances as u64);
+    spec.workers = spec.workers.part(size);
+    for own in Service::MECHANISMS.iter() {
+        (own.thin)(spec, Share { whole: kept, each: size });
+    }
     wanted / instances
 }
 

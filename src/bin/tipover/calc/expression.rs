@@ -22,7 +22,8 @@ pub fn of_rho(formula: &str) -> Result<impl Fn(f64) -> f64 + use<>, String> {
 /// Rewrites what the parser would refuse or, worse, misread: it takes `-x^2` for `(-x)^2`, and has no `1e6`.
 fn conventional(formula: &str) -> String {
     let formula = formula.replace("**", "^").replace('×', "*").replace('−', "-").replace('ρ', "rho");
-    let (mut written, mut rest) = (String::new(), formula.as_str());
+    let mut written = String::new();
+    let mut rest = formula.as_str();
     while let Some(next) = rest.chars().next() {
         let in_name = written.ends_with(char::is_alphanumeric);
         let starts_number = (next.is_ascii_digit() || next == '.') && !in_name;

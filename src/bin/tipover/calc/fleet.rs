@@ -112,7 +112,8 @@ impl BlastRadius {
     pub fn answer(self) -> Answer {
         let Self { cells, shard } = self;
         let found = formula::blast_radius(cells.get(), shard.get())?;
-        let (down, shards) = (found.down(), tipover::Rounded::new(found.shards()));
+        let down = found.down();
+        let shards = tipover::Rounded::new(found.shards());
         let sentence =
             format!("With {shard} of {cells} cells each, one tenant takes down {down} of the others (1 in {shards}).");
         let touched = if shard.get() > 1 { "Lose a cell, and need a retry" } else { "" };

@@ -78,7 +78,8 @@ impl Pool {
         // An answer that takes longer than the timeout never comes, so the slot is held for every attempt.
         let slow = latency.map(|latency| all_attempts.filter(|_| timeout < Some(latency)).unwrap_or(latency));
         let [hung, slow] = [all_attempts, slow].map(|hold| hold.map(|hold| formula::pool_use(slots.get(), rate, hold)));
-        let (hung, slow) = (hung.transpose()?, slow.transpose()?);
+        let hung = hung.transpose()?;
+        let slow = slow.transpose()?;
         let cases = [(slow, latency, "at a latency of"), (hung, timeout, "if the dependency hangs, with a timeout of")];
         let cases = cases.into_iter().filter_map(|(used, time, when)| Some((used?, format!("{when} {}", time?))));
         let worst = cases.max_by(|a, b| a.0.in_flight().get().total_cmp(&b.0.in_flight().get()));
@@ -136,7 +137,8 @@ impl Limits {
     pub fn answer(self) -> Answer {
         let Self { instances, limit, downstream } = self;
         let shared = formula::shared_limit(instances.get(), limit.get(), downstream.get())?;
-        let (total, each) = (shared.total(), shared.limit_per_instance());
+        let total = shared.total();
+        let each = shared.limit_per_instance();
         let sentence = format!(
             "{instances} × {limit} is {total}, and the dependency takes {downstream}. Each instance may have {each}."
         );

@@ -33,7 +33,8 @@ pub struct Latency {
 impl Latency {
     pub fn answer(self) -> Answer {
         let station = Station::new(self.service_time, self.workers.get(), self.queue.map(Count::get))?;
-        let (knee, capacity) = (station.at(station.knee()), station.capacity());
+        let knee = station.at(station.knee());
+        let capacity = station.capacity();
         let at_rates = self.rate.iter().map(|&rate| station.at_rate(rate));
         let mut points: Vec<_> = self.utilization.iter().map(|&used| station.at(used)).chain(at_rates).collect();
         if points.is_empty() {
@@ -157,7 +158,8 @@ impl Cache {
             ("cold_admit", "Share to admit while it is empty", load.cold_admit().into()),
             ("expiry_window_s", "Keys filled together expire over", window.into()),
         ];
-        let (warm, cold) = (load.warm(), load.cold());
+        let warm = load.warm();
+        let cold = load.cold();
         let sentence = format!("The service behind gets {warm} while the cache is warm, and {cold} when it is empty.");
         Ok(answer(None, sentence, fields))
     }

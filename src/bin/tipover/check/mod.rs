@@ -65,7 +65,9 @@ impl Args {
         let report = crate::output::with_status(|show| checker.run_telling(&|stage| show(stage.to_string())));
         let mut output = report::output(&report, self.all);
         output.key("file", file.display().to_string());
-        self.curve.into_iter().for_each(|points| output.key("curve", report.curve(&model, points)));
+        if let Some(points) = self.curve {
+            output.key("curve", report.curve(&model, points));
+        }
         output.cases = cases(&file.display().to_string(), &report);
         let name = file.display().to_string();
         let failures = output.cases.iter().filter(|own| own.outcome != Outcome::Pass);
@@ -77,13 +79,15 @@ impl Args {
 
     /// A file that cannot be read does not keep the others from being checked.
     fn several(&self, files: &[PathBuf]) -> Output {
-        let (mut rows, mut parts) = (Vec::new(), Vec::new());
+        let mut rows = Vec::new();
+        let mut parts = Vec::new();
         for file in files {
             let name = file.display().to_string();
             let (part, report) = self
                 .one(file)
                 .map_or_else(|error| (unreadable(&name, &error), None), |(part, report)| (part, Some(report)));
-            let (report, result) = (report.as_ref(), part.outcome.word());
+            let report = report.as_ref();
+            let result = part.outcome.word();
             let [exit, tip] = [Report::exit, Report::tip]
                 .map(|threshold| Value::or(report.and_then(threshold).map(|at| at.load()), "-"));
             rows.push(vec![

@@ -69,7 +69,8 @@ pub(super) fn as_sarif(all: &[Annotation]) -> Value {
         }
     };
     let result = |Annotation { level, rule, message, file, line }: &Annotation| {
-        let (level, uri) = (["error", "warning", "note"][*level as usize], String::from_iter(file.bytes().map(in_uri)));
+        let level = ["error", "warning", "note"][*level as usize];
+        let uri = String::from_iter(file.bytes().map(in_uri));
         // Brackets would start a link, and braces a placeholder.
         let text = message.replace('\\', "\\\\").replace('[', "\\[").replace(']', "\\]");
         let text = text.replace('{', "{{").replace('}', "}}");

@@ -185,7 +185,9 @@ impl Output {
     pub fn labelled(&mut self, cells: impl IntoIterator<Item = Cell>) {
         let shown = cells.into_iter().filter(|(label, value)| !label.is_empty() && !value.text.is_empty());
         let shown: Vec<_> = shown.map(|(label, value)| (label.to_owned(), value.text)).collect();
-        self.blocks.extend((!shown.is_empty()).then_some(Block::Fields(shown)));
+        if !shown.is_empty() {
+            self.blocks.push(Block::Fields(shown));
+        }
     }
 
     /// Shows people a table, unless it is empty.
@@ -246,7 +248,13 @@ fn indented(lines: &str, by: &str) -> String {
 pub fn printable(text: &str) -> String {
     let is_hidden = |c: char| c.is_control() || matches!(c, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
     let mut shown = String::with_capacity(text.len());
-    text.chars().for_each(|c| if is_hidden(c) { shown.extend(c.escape_default()) } else { shown.push(c) });
+    for c in text.chars() {
+        if is_hidden(c) {
+            shown.extend(c.escape_default())
+        } else {
+            shown.push(c)
+        };
+    }
     shown
 }
 

@@ -45,11 +45,10 @@ pub fn sparklines(series: &[(String, Vec<Option<f64>>)], span: &str) -> Option<S
     let top = series.iter().filter_map(|own| highest(&own.1)).reduce(f64::max).filter(|&own| own > 0.0)?;
     let width = series.iter().map(|own| own.1.len()).max().filter(|&own| own > 3)?;
     let line = |(name, values): &(String, Vec<Option<f64>>)| {
-        let bars = String::from_iter(
-            values
-                .iter()
-                .map(|own| own.map_or('·', |own| LEVELS[(own / top * 8.0 - 0.1).ceil().clamp(0.0, 8.0) as usize])),
-        );
+        let bars: String = values
+            .iter()
+            .map(|own| own.map_or('·', |own| LEVELS[(own / top * 8.0 - 0.1).ceil().clamp(0.0, 8.0) as usize]))
+            .collect();
         Some(format!("{name:<9} │{bars:<width$}│ up to {}\n", tipover::Rate::per_second(highest(values)?).ok()?))
     };
     Some(String::from_iter(series.iter().filter_map(line)) + &format!("{:11}{span}", ""))

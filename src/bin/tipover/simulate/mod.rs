@@ -78,7 +78,8 @@ impl Args {
         }
         let runs = simulation.runs(self.runs.get());
 
-        let (runs, scenario) = (runs?, simulation.to_play());
+        let runs = runs?;
+        let scenario = simulation.to_play();
         let stop = runs.each().iter().find_map(|run| self.stop_message(run));
         let view = single::View { model: &model, name, scenario, service: shown, every_row: self.interval.is_some() };
         let mut output = if self.runs.get() > 1 { spread::output(&view, &runs) } else { view.output(&runs.each()[0]) };
@@ -97,7 +98,8 @@ impl Args {
     }
 
     fn stop_message(&self, run: &Run) -> Option<String> {
-        let (limit, at) = (run.stopped()?, run.totals().length());
+        let limit = run.stopped()?;
+        let at = run.totals().length();
         let advice = match limit {
             Limit::Attempts => format!("{}; raise --max-attempts or --effort, or shorten the run", self.max_attempts),
             _ => "if a queue grows without end, give it a limit".to_owned(),

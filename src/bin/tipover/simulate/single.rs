@@ -157,7 +157,8 @@ impl View<'_> {
 }
 
 fn side_by_side(row: &Period, service: usize) -> Vec<Cell> {
-    let (seen, served) = (row.requests(), row.services()[service]);
+    let seen = row.requests();
+    let served = row.services()[service];
     let retries = share(seen.retries(), seen.attempts());
     let percent = retries.map_or("-".to_owned(), |share| format!("{:.0}%", share.get() * 100.0));
     vec![

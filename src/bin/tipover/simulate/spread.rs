@@ -22,7 +22,8 @@ const LABELS: [(&str, f64); 8] = [
 
 pub fn output(view: &View<'_>, runs: &Runs) -> Output {
     let count = |outcome| runs.each().iter().filter(|run| run.recovered() == outcome).count();
-    let (total, stopped) = (runs.each().len(), count(None));
+    let total = runs.each().len();
+    let stopped = count(None);
     let unjudged = if stopped > 0 { format!("; {stopped} stopped early") } else { String::new() };
     let mut output = Output::new(format!("Recovered in {} of {total} runs{unjudged}.", count(Some(true))));
     output.paragraph(format!("{}, seeds from {}.", view.story(), runs.each()[0].seed()));

@@ -10,8 +10,12 @@ impl Waiting {
     pub fn admitted_by(mut self, Service { admission, .. }: &Service, rate: f64) -> Self {
         let Some(limit) = admission.rate else { return self };
         let share = bucket(limit.as_per_second() / rate, admission.burst.as_f64());
-        self.waits.iter_mut().for_each(|wait| wait.share *= share);
-        [&mut self.stranded, &mut self.expired, &mut self.immediate].into_iter().for_each(|part| *part *= share);
+        for wait in self.waits.iter_mut() {
+            wait.share *= share;
+        }
+        for part in [&mut self.stranded, &mut self.expired, &mut self.immediate] {
+            *part *= share;
+        }
         self.rejected = 1.0 - share * (1.0 - self.rejected);
         self
     }

@@ -70,7 +70,8 @@ pub fn bucket(supply: f64, size: f64) -> f64 {
 fn throttled(most: f64, gain: f64, succeeding: f64, failing: f64) -> f64 {
     let drift = gain * succeeding - failing;
     let variance = (gain * gain * succeeding + failing - drift * drift).max(1e-12);
-    let (slope, above) = (2.0 * drift / variance, (most / 2.0 - 1.0).max(0.0));
+    let slope = 2.0 * drift / variance;
+    let above = (most / 2.0 - 1.0).max(0.0);
     match slope * most {
         rise if rise.abs() < 1e-9 => above / most,
         rise if rise > 0.0 => (-slope * above).exp_m1() / (-rise).exp_m1(),

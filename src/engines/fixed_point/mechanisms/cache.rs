@@ -13,7 +13,9 @@ impl Outcome {
         self.degraded *= fetched / (fetched + answered).max(f64::MIN_POSITIVE);
         self.ends.succeeded = self.ends.succeeded.times(1.0 - answered).with([Component::at(answered, 0.0)]);
         self.ends.failed = self.ends.failed.times(1.0 - answered);
-        self.patience.iter_mut().for_each(|patience| patience.share *= sent);
+        for patience in self.patience.iter_mut() {
+            patience.share *= sent;
+        }
         let [fresh, repeats, earlier] = [self.fresh, self.repeats, self.earlier].map(|attempts| attempts * sent);
         let [finals, refusals] = [self.finals, self.refusals].map(|share| share * (1.0 - answered));
         Self { fresh, repeats, earlier, finals, refusals, sent, ..self }

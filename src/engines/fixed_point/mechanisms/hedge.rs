@@ -50,7 +50,9 @@ impl Hedged<'_> {
         outcome.ends = ends.within(self.deadline);
         outcome.fresh *= copies;
         outcome.blocked *= copies;
-        outcome.patience.iter_mut().for_each(|patience| patience.share *= copies);
+        for patience in outcome.patience.iter_mut() {
+            patience.share *= copies;
+        }
         let still_failing = outcome.ends.failed.share() / alone.ends.failed.share().max(f64::MIN_POSITIVE);
         outcome.refusals *= still_failing.min(1.0);
         outcome

@@ -103,7 +103,9 @@ impl Chain<'_> {
             let mut failures =
                 Failures { always_late: Component::EMPTY, late, errored, dropped, rejected: blank.blank() };
             let sent_before = self.out.fresh;
-            round.drain(..).for_each(|sending| self.send(sending, deadline, &mut failures));
+            for sending in round.drain(..) {
+                self.send(sending, deadline, &mut failures);
+            }
             self.out.earlier += (self.out.fresh - sent_before) * (made - 1) as f64;
 
             let policy = retry.filter(|_| made < self.call.attempts());
@@ -111,10 +113,8 @@ impl Chain<'_> {
             let same_queue = same_queue(self.response.service);
             let away = self.response.service.retry_after.filter(|_| retry.is_some_and(|retry| retry.obey_retry_after));
             let pause_if_rejected = at_least(pause_if_rejected, away);
-            let (repeat, late_again) = (
-                same_queue * waiting.still_full(pause_if_rejected.mean + self.call.round_trip.as_secs()),
-                same_queue * self.whole.for_waiting * waiting.still_long(self.timeout + pause.mean),
-            );
+            let repeat = same_queue * waiting.still_full(pause_if_rejected.mean + self.call.round_trip.as_secs());
+            let late_again = same_queue * self.whole.for_waiting * waiting.still_long(self.timeout + pause.mean);
             let error_again = self.response.serving.persistence.after(pause.mean).share;
             self.sort_errors(&mut failures);
             let mut again = |at: Component, failure: Failure| {
@@ -221,9 +221,15 @@ impl Chain<'_> {
             let late =
                 early.then(Component::at(stuck + (1.0 - sending.late_again) * self.whole.timed_out, self.timeout));
             let early = early.times(1.0 - sending.late_again);
-            self.whole.succeeded.components().for_each(|time| self.out.ends.succeeded.add(early.then(time)));
-            self.whole.errored.components().for_each(|time| failures.errored.add(early.then(time)));
-            self.whole.dropped.components().for_each(|time| failures.dropped.add(early.then(time)));
+            for time in self.whole.succeeded.components() {
+                self.out.ends.succeeded.add(early.then(time));
+            }
+            for time in self.whole.errored.components() {
+                failures.errored.add(early.then(time));
+            }
+            for time in self.whole.dropped.components() {
+                failures.dropped.add(early.then(time));
+            }
             if sending.always_late { failures.always_late = late } else { failures.late.add(late) }
         }
         if cut_short.matters() {
@@ -233,9 +239,15 @@ impl Chain<'_> {
                 deadline,
                 &self.out.ends.failed,
             );
-            last.succeeded.components().for_each(|time| self.out.ends.succeeded.add(time));
-            last.errored.components().for_each(|time| failures.errored.add(time));
-            last.dropped.components().for_each(|time| failures.dropped.add(time));
+            for time in last.succeeded.components() {
+                self.out.ends.succeeded.add(time);
+            }
+            for time in last.errored.components() {
+                failures.errored.add(time);
+            }
+            for time in last.dropped.components() {
+                failures.dropped.add(time);
+            }
             self.out.ends.failed.add(Component::at(last.timed_out + stuck * cut_short.share, deadline));
         }
     }

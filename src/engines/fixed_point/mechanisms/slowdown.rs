@@ -11,7 +11,9 @@ use crate::{
 impl Network<'_> {
     /// The factor on a service's work, from how it last answered and what last came to it.
     pub fn slowdown(&self, state: &State, index: usize) -> f64 {
-        let (graph, spec, this) = (self.model.graph(), self.model.service(index), &state.services[index]);
+        let graph = self.model.graph();
+        let spec = self.model.service(index);
+        let this = &state.services[index];
         let workers = spec.workers.as_f64();
         let waiting = &this.waiting;
         let at_own_work =
@@ -20,8 +22,10 @@ impl Network<'_> {
         // A worker that takes an attempt sees those that came during its wait, which are as many as it had ahead.
         let behind = (waiting.mean_wait() * workers / this.hold).min(self.places[index] / self.plans[index].group);
         let extra = |&site: &usize| {
-            let (made, call) = (&state.calls[site], self.model.call(&graph.sites[site]));
-            let (cost, attempts) = (call.retries().map_or(1.0, |retry| retry.cost.get()), call.attempts() as f64);
+            let made = &state.calls[site];
+            let call = self.model.call(&graph.sites[site]);
+            let cost = call.retries().map_or(1.0, |retry| retry.cost.get());
+            let attempts = call.attempts() as f64;
             let retries = if this.pinned {
                 made.fresh * (1.0 - 1.0 / attempts)
             } else {
@@ -61,7 +65,8 @@ fn counts_itself(spec: &Service, this: &ServiceState, others: f64) -> f64 {
 
 /// The most that a service's work can be stretched.
 pub fn worst_slowdown(model: &Model, index: usize) -> f64 {
-    let (spec, retries) = (model.service(index), model.calls_to(index).filter_map(crate::model::Call::retries));
+    let spec = model.service(index);
+    let retries = model.calls_to(index).filter_map(crate::model::Call::retries);
     let under_load = spec.slowdown.factor(spec.workers.as_f64(), spec.queue.limit.map_or(1e12, |limit| limit.as_f64()));
     under_load * retries.map(|retry| retry.cost.get()).fold(1.0, f64::max)
 }

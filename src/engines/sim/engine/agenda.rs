@@ -101,9 +101,10 @@ impl Default for Agenda {
 impl Agenda {
     #[inline(always)]
     pub fn add(&mut self, time: Ticks, what: Due) -> Ticket {
-        let place = match std::mem::take(&mut self.top_is_spent) {
-            true => self.top_place(),
-            false => self.vacant.pop().unwrap_or_else(|| self.grow()),
+        let place = if std::mem::take(&mut self.top_is_spent) {
+            self.top_place()
+        } else {
+            self.vacant.pop().unwrap_or_else(|| self.grow())
         };
         self.serial = self.serial.wrapping_add(1);
         self.due[place as usize] = what;
@@ -179,7 +180,8 @@ impl Agenda {
     fn set(&mut self, place: u32, mut key: Key) {
         let mut node = self.due.len() + place as usize;
         // The length is a power of two, so the mask changes nothing, and spares every step a bounds check.
-        let (mask, nodes) = (self.nodes.len().checked_sub(1).unwrap_or_else(|| unreachable!()), &mut self.nodes[..]);
+        let mask = self.nodes.len().checked_sub(1).unwrap_or_else(|| unreachable!());
+        let nodes = &mut self.nodes[..];
         nodes[node & mask] = key;
         while node > 1 {
             // The smaller of the two. `min` is compiled to a branch, which is a coin toss here.

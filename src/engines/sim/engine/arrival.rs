@@ -6,7 +6,8 @@ impl Engine<'_> {
     /// An attempt arrives. Returns false if it is refused at once, which counts for `if_refused` attempts.
     #[inline(always)]
     pub(super) fn offer(&mut self, station: u32, call: u32, leaves: Ticks, if_refused: u64) -> bool {
-        let (rules, client) = (self.rules_at(station), self.calls[call].client);
+        let rules = self.rules_at(station);
+        let client = self.calls[call].client;
         if self.refuses(rules, station, client, leaves, if_refused) {
             return false;
         }

@@ -59,7 +59,8 @@ impl Engine<'_> {
     #[inline(always)]
     pub(super) fn new_attempt(&mut self, rules: &ServiceRules, station: u32, call: u32, leaves: Ticks) -> u32 {
         self.take_poison(station, call);
-        let (kind, record) = (self.next_kind(call), &mut self.calls[call]);
+        let kind = self.next_kind(call);
+        let record = &mut self.calls[call];
         let id = self.attempts.insert(Attempt {
             began: 0,
             station,
@@ -74,7 +75,8 @@ impl Engine<'_> {
             has_permit: false,
             is_degraded: false,
         });
-        (record.awaited, record.holders) = (id, record.holders + 1);
+        record.awaited = id;
+        record.holders = record.holders + 1;
         id
     }
 
@@ -120,7 +122,8 @@ impl Engine<'_> {
             None if rules.fallback.is_standby || self.is_left_out(site, Origin::Attempt(id)) => 0,
             None => self.random.count(rules.count),
         };
-        (self.attempts[id].site, self.attempts[id].calls_left) = (site, calls);
+        self.attempts[id].site = site;
+        self.attempts[id].calls_left = calls;
     }
 
     pub(super) fn next_call(&mut self, rules: &ServiceRules, id: u32) {
@@ -144,7 +147,8 @@ impl Engine<'_> {
 
     pub(super) fn call_ended(&mut self, id: u32, answer: Answer) {
         let Attempt { station, call, leaves, .. } = self.attempts[id];
-        let (rules, paused_until) = (self.rules_at(station), self.stations[station as usize].paused_until);
+        let rules = self.rules_at(station);
+        let paused_until = self.stations[station as usize].paused_until;
         if paused_until > self.now {
             self.attempts[id].stage = Stage::Frozen(self.agendas.completions.add(paused_until, Due::Done(id)), answer);
             return;
@@ -207,7 +211,8 @@ impl Engine<'_> {
     /// Stops whatever an attempt is doing, and frees its worker.
     pub(super) fn interrupt(&mut self, rules: &ServiceRules, id: u32) {
         self.leave_queue(id);
-        let (station, stage) = (self.attempts[id].station, std::mem::replace(&mut self.attempts[id].stage, Stage::New));
+        let station = self.attempts[id].station;
+        let stage = std::mem::replace(&mut self.attempts[id].stage, Stage::New);
         match stage {
             Stage::New | Stage::Queued { .. } | Stage::Fetched => return,
             Stage::Travelling(ticket) => return self.agendas.landings.call_off(ticket),

@@ -159,7 +159,8 @@ impl Engine<'_> {
             let Call { site, made, deadline, .. } = self.calls[id];
             let rules = &self.rules.calls[site as usize];
             if self.is_guarded(id) && !self.may_send(id) {
-                (self.calls[id].made, self.effort) = (made + 1, self.effort + 1);
+                self.calls[id].made = made + 1;
+                self.effort = self.effort + 1;
                 if self.retries_at_once(id, Answer::Blocked) {
                     continue;
                 }
@@ -179,9 +180,12 @@ impl Engine<'_> {
                 self.offer(target, id, leaves, if_refused.into())
             };
             let sent = if accepted { 1 } else { if_refused };
-            let (call, (calls, attempts, _)) = (&mut self.calls[id], &mut self.state.sites.0[site as usize]);
-            (call.made, call.leaves) = (made + sent, leaves);
-            (*calls, *attempts) = (*calls + u64::from(made == 0), *attempts + u64::from(sent));
+            let call = &mut self.calls[id];
+            let (calls, attempts, _) = &mut self.state.sites.0[site as usize];
+            call.made = made + sent;
+            call.leaves = leaves;
+            *calls = *calls + u64::from(made == 0);
+            *attempts = *attempts + u64::from(sent);
             self.effort += u64::from(sent);
             if accepted {
                 return self.start_timer(id, site, leaves);

@@ -85,8 +85,8 @@ impl Engine<'_> {
     }
 
     fn pace_changed(&mut self, client: u32) {
-        let (source, load) =
-            (&mut self.state.clients.sources[client as usize], self.rules.clients[client as usize].load);
+        let source = &mut self.state.clients.sources[client as usize];
+        let load = self.rules.clients[client as usize].load;
         let old_gap = source.gap;
         source.gap = source.mean_gap(load);
         let pending = source.ticket.take();
@@ -110,15 +110,16 @@ impl Engine<'_> {
         if source.gap.is_finite() {
             let exact = gaps * source.gap + source.remainder;
             let wait = rounded(exact);
-            (source.next, source.remainder) = (after(self.now, wait), exact - wait as i64 as f64);
+            source.next = after(self.now, wait);
+            source.remainder = exact - wait as i64 as f64;
             source.ticket = Some(self.agendas.arrivals.add(source.next, Due::Arrival(client)));
         }
     }
 
     #[inline(always)]
     pub(super) fn arrival_due(&mut self, client: u32) {
-        let (source, load) =
-            (&mut self.state.clients.sources[client as usize], self.rules.clients[client as usize].load);
+        let source = &mut self.state.clients.sources[client as usize];
+        let load = self.rules.clients[client as usize].load;
         source.ticket = None;
         if matches!(load, Load::Bursty { .. } | Load::Periodic { .. }) {
             return self.batch_due(client, load);
@@ -212,8 +213,8 @@ impl Engine<'_> {
 
     #[inline(always)]
     pub(super) fn end_request(&mut self, client: u32, began: Ticks, answer: Answer) {
-        let (seen, rules) =
-            (&mut self.state.clients.sources[client as usize].seen, &self.rules.clients[client as usize]);
+        let seen = &mut self.state.clients.sources[client as usize].seen;
+        let rules = &self.rules.clients[client as usize];
         let latency = self.now - began;
         let succeeded = answer.is_good() && latency <= rules.within;
         seen.succeeded += u64::from(succeeded);
@@ -229,7 +230,9 @@ impl Engine<'_> {
     /// Draws the next arrivals again, from other numbers.
     pub(super) fn redraw_arrivals(&mut self, random: Random) {
         self.state.clients.random = random;
-        (0..self.rules.clients.len()).for_each(|client| self.pace_changed(client as u32));
+        for client in 0..self.rules.clients.len() {
+            self.pace_changed(client as u32);
+        }
     }
 
     /// Whether requests may still come.

@@ -15,7 +15,8 @@ impl Engine<'_> {
         let Self { rules, now, agendas, attempts, stations, random, .. } = self;
         agendas.completions.retime(|due, what| {
             let Due::Done(id) = what else { return due };
-            let (attempt, station) = (&attempts[id], &stations[attempts[id].station as usize]);
+            let attempt = &attempts[id];
+            let station = &stations[attempts[id].station as usize];
             let service = &rules.services[station.service as usize];
             let is_as_drawn = matches!(attempt.stage, Stage::Working(_))
                 && !service.work_varies

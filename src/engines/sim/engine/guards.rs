@@ -24,7 +24,8 @@ pub struct Permits {
 impl Guard {
     /// `None` if the call has none of these defences. The pattern is exhaustive, so that a new one is not passed over.
     pub fn new(call: &model::Call) -> Option<Self> {
-        let (budget, breaker) = (call.budget().map(RetryBudget::new), call.breaker.map(CircuitBreaker::new));
+        let budget = call.budget().map(RetryBudget::new);
+        let breaker = call.breaker.map(CircuitBreaker::new);
         match (Self { budget, bulkhead: Bulkhead::new(call.concurrency), breaker }) {
             Self { budget: None, bulkhead: _, breaker: None } if call.concurrency.is_none() => None,
             guard => Some(guard),
@@ -63,23 +64,28 @@ impl Engine<'_> {
 
     /// Whether a new call, or a further copy of a hedged one, may begin.
     pub(super) fn may_call(&mut self, id: u32) -> bool {
-        let (now, is_new) = (self.now, self.calls[id].made == 0);
+        let now = self.now;
+        let is_new = self.calls[id].made == 0;
         let is_allowed = is_new || self.may_retry(id, Answer::Timeout);
         let (Guard { budget, breaker, .. }, permits, seen) = self.guard(id);
-        budget.iter_mut().filter(|_| is_new).for_each(|budget| budget.call_began(now));
+        for budget in budget.iter_mut().filter(|_| is_new) {
+            budget.call_began(now);
+        }
         let breaker = breaker.as_mut().filter(|own| own.judges_calls());
         is_allowed && breaker.is_none_or(|own| own.permits(now, &mut permits.breaker, seen))
     }
 
     pub(super) fn may_send(&mut self, id: u32) -> bool {
-        let (now, (Guard { bulkhead, breaker, .. }, permits, seen)) = (self.now, self.guard(id));
+        let now = self.now;
+        let (Guard { bulkhead, breaker, .. }, permits, seen) = self.guard(id);
         let breaker = breaker.as_mut().filter(|own| !own.judges_calls());
         let may = bulkhead.has_room(seen) && breaker.is_none_or(|own| own.permits(now, &mut permits.breaker, seen));
         may.then(|| bulkhead.enter(&mut permits.bulkhead)).is_some()
     }
 
     pub(super) fn may_retry(&mut self, id: u32, failure: Answer) -> bool {
-        let (now, (Guard { budget, bulkhead, .. }, permits, seen)) = (self.now, self.guard(id));
+        let now = self.now;
+        let (Guard { budget, bulkhead, .. }, permits, seen) = self.guard(id);
         let may = budget.as_mut().is_none_or(|own| own.allows(now, failure, bulkhead.in_flight(), &mut permits.budget));
         seen.over_budget += u64::from(!may);
         may
@@ -87,17 +93,25 @@ impl Engine<'_> {
 
     /// The caller has stopped waiting for an attempt: with an answer, or because it has been cancelled itself.
     pub(super) fn attempt_over(&mut self, id: u32, answer: Option<Answer>) {
-        let (now, retry) = (self.now, &self.rules.calls[self.calls[id].site as usize].retry);
+        let now = self.now;
+        let retry = &self.rules.calls[self.calls[id].site as usize].retry;
         let (Guard { budget, bulkhead, breaker }, permits, seen) = self.guard(id);
         let was_sent = bulkhead.leave(&mut permits.bulkhead);
-        budget.iter_mut().for_each(|own| own.attempt_over(answer.filter(|_| was_sent), retry, &mut permits.budget));
+        for own in budget.iter_mut() {
+            own.attempt_over(answer.filter(|_| was_sent), retry, &mut permits.budget);
+        }
         let breaker = breaker.iter_mut().filter(|own| !own.judges_calls());
-        breaker.for_each(|own| own.hear(now, answer, &mut permits.breaker, seen));
+        for own in breaker {
+            own.hear(now, answer, &mut permits.breaker, seen);
+        }
     }
 
     pub(super) fn call_over(&mut self, id: u32, answer: Option<Answer>) {
         self.attempt_over(id, None);
-        let (now, (Guard { breaker, .. }, permits, seen)) = (self.now, self.guard(id));
-        breaker.iter_mut().for_each(|own| own.hear(now, answer, &mut permits.breaker, seen));
+        let now = self.now;
+        let (Guard { breaker, .. }, permits, seen) = self.guard(id);
+        for own in breaker.iter_mut() {
+            own.hear(now, answer, &mut permits.breaker, seen);
+        }
     }
 }

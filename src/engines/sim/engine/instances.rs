@@ -48,8 +48,8 @@ impl Instance {
 
 impl Fleets {
     pub fn new(rules: &Rules) -> Self {
-        let (members, common) =
-            (vec![Vec::new(); rules.services.len()], vec![Conditions::default(); rules.services.len()]);
+        let members = vec![Vec::new(); rules.services.len()];
+        let common = vec![Conditions::default(); rules.services.len()];
         Self { instances: Vec::new(), members, common }
     }
 }
@@ -66,14 +66,18 @@ impl Engine<'_> {
 
     /// Makes a further instance, which is cold unless the run is only starting.
     pub(super) fn add_instance(&mut self, service: usize) {
-        let (rules, fleets, station) =
-            (&self.rules.services[service], &mut self.state.fleets, self.stations.len() as u32);
-        let (number, conditions) = (fleets.members[service].len() as u32, fleets.common[service]);
+        let rules = &self.rules.services[service];
+        let fleets = &mut self.state.fleets;
+        let station = self.stations.len() as u32;
+        let number = fleets.members[service].len() as u32;
+        let conditions = fleets.common[service];
         fleets.members[service].push(station);
         fleets.instances.push(Instance { number, up_from: self.now, is_starting: false, conditions });
         let first_lane = self.state.mechanisms.add_station(service as u32, rules);
         self.stations.push(Station { service: service as u32, first_lane, ..Station::default() });
-        rules.sites.clone().for_each(|site| self.add_process(site as usize));
+        for site in rules.sites.clone() {
+            self.add_process(site as usize);
+        }
         self.refresh(station);
         self.fleet_resized(station);
         self.start_mechanisms(station);
@@ -87,14 +91,18 @@ impl Engine<'_> {
 
     pub fn add_instances(&mut self, service: usize, count: u64) {
         self.raise_minimum(service, count);
-        (0..count).for_each(|_| self.add_instance(service));
+        for _ in 0..count {
+            self.add_instance(service);
+        }
     }
 
     /// `common` is what applies to every instance, and so to any that is added. `own` is given each one's number.
     pub fn set_conditions(&mut self, service: usize, common: Conditions, own: impl Fn(u64) -> Conditions) {
         self.state.fleets.common[service] = common;
         for number in 0..self.members(service).len() {
-            let (station, now, fleets) = (self.members(service)[number], own(number as u64), &mut self.state.fleets);
+            let station = self.members(service)[number];
+            let now = own(number as u64);
+            let fleets = &mut self.state.fleets;
             let before = std::mem::replace(&mut fleets.instances[station as usize].conditions, now);
             if now.is_lost != before.is_lost {
                 self.restart_station(station, 0);
@@ -106,7 +114,8 @@ impl Engine<'_> {
 
     /// Brings a station, and its place in the balancer, in line with its instance.
     pub(super) fn refresh(&mut self, index: u32) {
-        let (spec, instance @ Instance { conditions, .. }) = (&self.rules_at(index).spec, *self.instance(index));
+        let spec = &self.rules_at(index).spec;
+        let instance @ Instance { conditions, .. } = *self.instance(index);
         let station = &mut self.stations[index as usize];
         // A worker that is taken away finishes its attempt first.
         station.workers =
@@ -132,8 +141,10 @@ impl Engine<'_> {
         self.state.fleets.instances[index as usize].is_starting = true;
         self.reset_probes(index);
         self.agendas.arrivals.add(up_from, Due::Started(index));
-        let (is_lost, station) = (self.instance(index).conditions.is_lost, &mut self.stations[index as usize]);
-        (station.owed, station.paused_until) = (0, 0);
+        let is_lost = self.instance(index).conditions.is_lost;
+        let station = &mut self.stations[index as usize];
+        station.owed = 0;
+        station.paused_until = 0;
         station.seen.restarts += u64::from(!is_lost);
         self.pause_quota(index);
         self.drop_batches(index);

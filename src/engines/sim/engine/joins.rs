@@ -75,7 +75,9 @@ impl Joins {
 impl Engine<'_> {
     pub(super) fn open_join(&mut self, origin: Origin, purpose: Purpose, need: u32, spare: u32) -> u32 {
         let (parts, followers, follows) = Default::default();
-        let (needs_all, answer, state) = (spare == 0, Answer::Good, State::Open);
+        let needs_all = spare == 0;
+        let answer = Answer::Good;
+        let state = State::Open;
         let join = Join { origin, purpose, parts, need, spare, needs_all, answer, state, followers, follows };
         let id = self.state.joins.0.insert(join);
         self.wait_for(origin, Awaited::Join(id));
@@ -103,7 +105,8 @@ impl Engine<'_> {
             join.need -= 1;
             join.answer = if answer == Answer::Degraded { answer } else { join.answer };
         } else if join.spare == 0 || matches!(join.purpose, Purpose::Hedged(own) if own.is_ended_by(answer)) {
-            (join.need, join.answer) = (0, if forgives { Answer::Good } else { answer });
+            join.need = 0;
+            join.answer = if forgives { Answer::Good } else { answer };
         } else {
             join.spare -= 1;
             if let State::NextCopy(ticket) = join.state {
@@ -138,7 +141,8 @@ impl Engine<'_> {
         for follower in
             std::mem::take(&mut self.state.joins.0[id].followers).into_iter().filter(|&follower| follower != NONE)
         {
-            (self.state.joins.0[follower].follows, self.state.joins.0[follower].answer) = (None, answer);
+            self.state.joins.0[follower].follows = None;
+            self.state.joins.0[follower].answer = answer;
             self.decide(follower);
         }
         self.abandon_join(id);

@@ -107,15 +107,23 @@ impl<'a> Engine<'a> {
         };
         let (agendas, calls, attempts, stations) = Default::default();
         let mut engine = Self { rules, now: 0, agendas, random, effort: 0, calls, attempts, stations, state };
-        (0..rules.clients.len()).for_each(|client| engine.set_load(client, 1.0));
-        (0..rules.services.len()).for_each(|service| engine.add_instance(service));
+        for client in 0..rules.clients.len() {
+            engine.set_load(client, 1.0);
+        }
+        for service in 0..rules.services.len() {
+            engine.add_instance(service);
+        }
         for (index, service) in rules.services.iter().enumerate() {
-            (1..service.spec.instances.get()).for_each(|_| engine.add_instance(index));
+            for _ in 1..service.spec.instances.get() {
+                engine.add_instance(index);
+            }
             engine.raise_minimum(index, service.spec.instances.get());
             engine.sample_load(index as u32);
         }
         for (index, client) in rules.clients.iter().enumerate() {
-            (0..client.processes).for_each(|_| engine.add_process(index));
+            for _ in 0..client.processes {
+                engine.add_process(index);
+            }
         }
         engine
     }

@@ -43,7 +43,8 @@ impl Random {
 
     /// Two independent streams.
     pub fn pair(seed: u64) -> (Self, Self) {
-        let (first, mut second) = (Self::new(seed), Self::new(seed));
+        let first = Self::new(seed);
+        let mut second = Self::new(seed);
         second.stream.jump();
         (first, second)
     }

@@ -73,7 +73,8 @@ impl Rules {
 
 impl ServiceRules {
     fn new(model: &Model, index: usize) -> Self {
-        let (graph, spec) = (model.graph(), model.service(index));
+        let graph = model.graph();
+        let spec = model.service(index);
         let times_deliveries = spec.visibility_timeout().is_some() || spec.poll().is_some();
         Self {
             spec: spec.clone().into(),
@@ -101,7 +102,8 @@ impl ServiceRules {
 impl CallRules {
     fn new(model: &Model, index: usize, lookups: f64) -> Self {
         let site = &model.graph().sites[index];
-        let (spec, callee) = (model.call(site), model.service(site.to));
+        let spec = model.call(site);
+        let callee = model.service(site.to);
         let is_guarded = guards::Guard::new(spec).is_some();
         Self {
             spec: spec.clone().into(),

@@ -50,7 +50,8 @@ impl<T> Store<T> {
 
     pub fn join_front(&mut self, line: &mut Line, id: u32) {
         let slot = &mut self.slots[id as usize];
-        (slot.before, slot.behind) = (NONE, line.first);
+        slot.before = NONE;
+        slot.behind = line.first;
         *self.slots.get_mut(line.first as usize).map_or(&mut line.last, |first| &mut first.before) = id;
         line.first = id;
     }
@@ -60,7 +61,8 @@ impl<T> Store<T> {
         self.held += 1;
         let id = self.first_free;
         if let Some(slot) = self.slots.get_mut(id as usize) {
-            (self.first_free, slot.record) = (slot.behind, record);
+            self.first_free = slot.behind;
+            slot.record = record;
             return id;
         }
         self.slots.push(Slot { record, before: NONE, behind: NONE });
@@ -77,7 +79,8 @@ impl<T> Store<T> {
     #[inline(always)]
     pub fn join(&mut self, line: &mut Line, id: u32) {
         let slot = &mut self.slots[id as usize];
-        (slot.before, slot.behind) = (line.last, NONE);
+        slot.before = line.last;
+        slot.behind = NONE;
         *self.slots.get_mut(line.last as usize).map_or(&mut line.first, |last| &mut last.behind) = id;
         line.last = id;
     }

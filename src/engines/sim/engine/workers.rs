@@ -43,7 +43,9 @@ impl<'a> Engine<'a> {
             Due::Paid(station) => after(due, longer[station as usize]),
             _ => due,
         });
-        stations.iter().for_each(|&index| self.pause_quota(index));
+        for &index in stations.iter() {
+            self.pause_quota(index);
+        }
     }
 
     /// Sets free workers to whatever there is to do.

@@ -10,7 +10,8 @@ use crate::{
 
 pub(super) fn apply(parts: &mut Parts, service: usize, all: &[&Workload], written: &Written) -> Result<(), Error> {
     let name = parts.services.name(service).to_owned();
-    let (at, mut sound) = (path::join("services", &name), Vec::<&Workload>::new());
+    let at = path::join("services", &name);
+    let mut sound = Vec::<&Workload>::new();
     for &own in all {
         let rival = sound.iter().find(|other| other.is_kubernetes() == own.is_kubernetes() && is_rival(own, other));
         match (&own.notes.fault, rival) {
@@ -27,9 +28,11 @@ pub(super) fn apply(parts: &mut Parts, service: usize, all: &[&Workload], writte
     let (mut pods, servers): (Vec<&Workload>, Vec<_>) = sound.into_iter().partition(|own| own.is_kubernetes());
     let has_some = !pods.is_empty();
     pods.retain(|own| !own.is_idle);
-    parts.doubts.extend((has_some && pods.is_empty() && !written.at_service(service, "instances")).then(|| {
-        format!("no instance of {name} gets requests in its sources; if something scales it, write its `instances`")
-    }));
+    if has_some && pods.is_empty() && !written.at_service(service, "instances") {
+        parts.doubts.push({
+            format!("no instance of {name} gets requests in its sources; if something scales it, write its `instances`")
+        });
+    }
     // The weakest stands for all, since they share the load evenly.
     let cores = |own: &Workload| own.value("slowdown.cores").and_then(|own| own.parse().ok()).unwrap_or(f64::INFINITY);
     pods.sort_by(|a, b| cores(a).total_cmp(&cores(b)).then(b.values.len().cmp(&a.values.len())));
@@ -61,10 +64,9 @@ pub(super) fn apply(parts: &mut Parts, service: usize, all: &[&Workload], writte
     let own = &mut parts.services[service];
     // The model's own `instances` may be above the most that the manifest allows.
     let fewest = own.instances;
-    own.autoscale
-        .iter_mut()
-        .filter(|_| !written.at_service(service, "autoscale.max"))
-        .for_each(|own| own.max = own.max.max(fewest));
+    for own in own.autoscale.iter_mut().filter(|_| !written.at_service(service, "autoscale.max")) {
+        own.max = own.max.max(fewest);
+    }
     for notes in pods.iter().chain(&servers).map(|own| &own.notes) {
         parts
             .unmodelled

@@ -36,7 +36,7 @@ pub(crate) struct Joined {
 pub(super) fn resolve(parts: &mut Parts, folder: &Path, written: &Written) -> Result<(), Error> {
     let files = parts.files.clone();
     let mut reader = Reader::new(&files, false);
-    let paths = Vec::from_iter(parts.sources.iter().map(|own| path_clean::clean(folder.join(own))));
+    let paths: Vec<_> = parts.sources.iter().map(|own| path_clean::clean(folder.join(own))).collect();
     let found = reader.deployment(&paths, |file| has_spans(&files, file))?;
     if let Some(place) = (0..paths.len()).find(|place| !found.used.contains(place)) {
         let message = format!("{} has no manifests or settings; correct or remove it", quoted(&parts.sources[place]));
@@ -48,9 +48,11 @@ pub(super) fn resolve(parts: &mut Parts, folder: &Path, written: &Written) -> Re
     let idle = found.policies.iter().zip(&joined.governed).filter(|(_, calls)| calls.is_empty());
     let mut unjoined = Vec::from_iter(idle.map(|(policy, _)| policy.name()));
     unjoined.extend(joined.left_over(&found).map(|own| found.workloads[own].notes.name()));
-    parts.unmodelled.extend((!unjoined.is_empty()).then(|| {
-        format!("these in its sources match nothing in the model: {}", crate::base::error::some_of(&unjoined))
-    }));
+    if !unjoined.is_empty() {
+        parts.unmodelled.push({
+            format!("these in its sources match nothing in the model: {}", crate::base::error::some_of(&unjoined))
+        });
+    }
     Ok(())
 }
 
@@ -70,12 +72,17 @@ pub(crate) fn join(
     let routes = Routes::new(parts, found, &names);
     let chosen = Vec::from_iter(Caller::all(parts).map(|caller| (caller, routes.of(parts, caller))));
     for (caller, chosen) in chosen {
-        let (at, layers) = (caller.path(parts), caller.call(parts).policy.clone());
-        chosen.considered.iter().for_each(|&own| joined.governed[own].push(at.clone()));
+        let at = caller.path(parts);
+        let layers = caller.call(parts).policy.clone();
+        for &own in chosen.considered.iter() {
+            joined.governed[own].push(at.clone());
+        }
         if !layers.is_empty() && !layers.contains(&Layer::Sources) {
             continue;
         }
-        joined.by_default.extend(chosen.is_by_default.then(|| at.clone()));
+        if chosen.is_by_default {
+            joined.by_default.push(at.clone());
+        }
         for policy in chosen.passed_over.iter().map(|&index| &found.policies[index]) {
             reader.note_acting(policy);
             parts.add_unread([UnreadSetting {
@@ -155,8 +162,8 @@ impl Joined {
     /// The workloads that run none of the services, and no proxy between them.
     pub fn left_over(&self, found: &Deployment) -> impl Iterator<Item = usize> {
         let taken = std::collections::HashSet::<_>::from_iter(self.workloads.iter().flatten().copied());
-        let acting =
-            Vec::from_iter(found.policies.iter().zip(&self.governed).filter(|own| !own.1.is_empty()).map(|own| own.0));
+        let acting: Vec<_> =
+            found.policies.iter().zip(&self.governed).filter(|own| !own.1.is_empty()).map(|own| own.0).collect();
         (0..found.workloads.len())
             .filter(move |own| !taken.contains(own) && !acting.iter().any(|policy| found.workloads[*own].has(policy)))
     }

@@ -25,9 +25,8 @@ pub(crate) struct Names {
 
 impl Names {
     pub fn new(parts: &Parts, found: &Deployment) -> Result<Self, Error> {
-        let mut own = HashMap::<_, _>::from_iter(
-            parts.services.names().zip(0..).map(|(name, at)| (name.to_owned(), (Basis::Name, at))),
-        );
+        let mut own: HashMap<_, _> =
+            parts.services.names().zip(0..).map(|(name, at)| (name.to_owned(), (Basis::Name, at))).collect();
         for (alias, name) in parts.aliases.iter() {
             let missing = || unknown("service", name, parts.services.names()).at_path(path::join("aliases", alias));
             own.insert(alias.clone(), (Basis::Alias, parts.services.get_index_of(name).ok_or_else(missing)?));
@@ -61,26 +60,28 @@ impl Names {
     fn take(&mut self, parts: &Parts, found: &Deployment, all: Vec<usize>) {
         let mut claims = vec![Vec::new(); self.workloads.len()];
         for own in all {
-            self.best(&found.workloads[own])
-                .into_iter()
-                .for_each(|(basis, service)| claims[service].push((basis, own)));
+            if let Some((basis, service)) = self.best(&found.workloads[own]) {
+                claims[service].push((basis, own));
+            }
         }
         for (service, mut claims) in claims.into_iter().enumerate() {
             // A label is also on a service's workers and its database, so it counts only where it is the one clue.
             let is_only = claims.len() == 1;
             claims.retain(|&(basis, _)| basis < Basis::Label || is_only);
             for (basis, own) in claims {
-                let (workload, name) = (&found.workloads[own], parts.services.name(service));
+                let workload = &found.workloads[own];
+                let name = parts.services.name(service);
                 self.workloads[service].push(own);
                 self.namespaces[service] = workload.namespace.clone().or(self.namespaces[service].take());
-                self.matches.extend(
-                    (basis != Basis::Name)
-                        .then(|| format!("{} is {name}, by {}", workload.notes.name(), basis.words())),
-                );
+                if basis != Basis::Name {
+                    self.matches.push(format!("{} is {name}, by {}", workload.notes.name(), basis.words()));
+                }
                 for (_, other) in workload.names.iter().filter(|own| own.0 < Basis::Label) {
                     for other in workload.spellings(other) {
                         let services = self.others.entry(other).or_default();
-                        services.extend((!services.contains(&service)).then_some(service));
+                        if !services.contains(&service) {
+                            services.push(service);
+                        }
                     }
                 }
             }

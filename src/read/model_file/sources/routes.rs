@@ -73,13 +73,15 @@ impl<'a> Routes<'a> {
         };
         let mut to = vec![Vec::new(); parts.services.len()];
         for (index, policy) in found.policies.iter().enumerate() {
-            callees(policy).into_iter().for_each(|service| to[service].push(index));
+            for service in callees(policy) {
+                to[service].push(index);
+            }
         }
         let mut defaults = vec![found.defaults.last(); parts.services.len()];
         for policy in found.defaults.iter().rev().skip(1) {
-            callees(policy)
-                .into_iter()
-                .for_each(|service| defaults[service] = Some(policy).filter(|own| own.scope.in_mesh));
+            for service in callees(policy) {
+                defaults[service] = Some(policy).filter(|own| own.scope.in_mesh);
+            }
         }
         let owners = |own: &Policy| {
             Vec::from_iter(own.scope.owners.iter().flat_map(|name| names.of(name)).chain(names.of_file(own.file())))
@@ -87,16 +89,20 @@ impl<'a> Routes<'a> {
         let mut is_called = vec![[false; 2]; parts.services.len()];
         for caller in Caller::all(parts) {
             let callee = parts.services.get_index_of(&caller.call(parts).to);
-            callee.into_iter().for_each(|own| is_called[own][usize::from(caller.service().is_some())] = true);
+            if let Some(own) = callee {
+                is_called[own][usize::from(caller.service().is_some())] = true;
+            }
         }
         Self { found, names, to, defaults, owners: found.policies.iter().map(owners).collect(), is_called }
     }
 
     pub fn of(&self, parts: &Parts, caller: Caller) -> Chosen {
         use Stage::*;
-        let (call, mut chosen) = (caller.call(parts), Chosen::default());
+        let call = caller.call(parts);
+        let mut chosen = Chosen::default();
         let Some(callee) = parts.services.get_index_of(&call.to) else { return chosen };
-        let (from, policies) = (caller.service(), &self.found.policies);
+        let from = caller.service();
+        let policies = &self.found.policies;
         // A gateway passes on what comes from outside.
         let is_edge = from.is_none_or(|own| !parts.services[own].blocking && self.is_called[own] == [true, false]);
         let is_meshed = self.is_meshed(from);
@@ -105,7 +111,8 @@ impl<'a> Routes<'a> {
                 || self.to[callee].iter().copied().filter(|&own| Stage::of(policies[own].origin.system) == stage);
             let has_edge = is_edge && at_stage().any(|own| policies[own].scope.at_edge);
             let is_for_it = |&own: &usize| {
-                let (scope, owners) = (&policies[own].scope, &self.owners[own]);
+                let scope = &policies[own].scope;
+                let owners = &self.owners[own];
                 match stage {
                     Cluster if has_edge => scope.at_edge,
                     Cluster => scope.in_mesh && is_meshed != Some(false),
@@ -154,7 +161,7 @@ fn by_path(all: Vec<usize>, policies: &[Policy], endpoint: Option<&str>) -> Vec<
     let path = format!("/{}", path.trim_start_matches('/'));
     let takes =
         |own: &Policy| own.scope.paths.is_empty() || own.scope.paths.iter().any(|start| path.starts_with(start));
-    let mut taking = Vec::from_iter(all.iter().copied().filter(|&own| takes(&policies[own])));
+    let mut taking: Vec<_> = all.iter().copied().filter(|&own| takes(&policies[own])).collect();
     let object = |own: usize| (policies[own].file(), &policies[own].address, policies[own].name().split(' ').next());
     let is_sure = |&own: &usize| policies[own].origin.system == Istio && !policies[own].scope.is_conditional;
     if let Some(first) = taking.iter().copied().find(is_sure) {
@@ -171,12 +178,15 @@ fn harshest(all: Vec<&Policy>) -> Option<Policy> {
     };
     let first = all.iter().copied().reduce(|a, b| if rank(b) > rank(a) { b } else { a })?;
     let others = all.iter().filter(|own| own.summary() != first.summary()).map(|own| own.name());
-    let (others, mut policy) = (Vec::from_iter(others), first.clone());
-    policy.not_modelled.extend((!others.is_empty()).then(|| {
-        format!(
-            "that some of these calls may go by {} instead; the harshest is taken for all",
-            crate::base::error::some_of(&others)
-        )
-    }));
+    let others = Vec::from_iter(others);
+    let mut policy = first.clone();
+    if !others.is_empty() {
+        policy.not_modelled.push({
+            format!(
+                "that some of these calls may go by {} instead; the harshest is taken for all",
+                crate::base::error::some_of(&others)
+            )
+        });
+    }
     Some(policy)
 }

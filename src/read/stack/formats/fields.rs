@@ -55,7 +55,9 @@ impl Policy {
     }
 
     pub(super) fn leave_all_open(&mut self, keys: &[&'static str], why: impl Into<String> + Clone) {
-        keys.iter().for_each(|key| self.leave_open(key, why.clone()));
+        for key in keys.iter() {
+            self.leave_open(key, why.clone());
+        }
     }
 
     pub(super) fn warn(&mut self, warning: impl Into<String>) {
@@ -86,7 +88,9 @@ impl Policy {
 
     /// The same for each of these paths, which have spaces between them.
     pub(super) fn cannot_model(&mut self, node: &Node, paths: &str) {
-        paths.split(' ').for_each(|path| self.name_if_there(path, &node.get(path)));
+        for path in paths.split(' ') {
+            self.name_if_there(path, &node.get(path));
+        }
     }
 
     /// Warns of each key that is not among these, since a misspelt setting has no effect.
@@ -110,7 +114,8 @@ impl Policy {
             return Err(node.error(UNRENDERED));
         }
         let Some((before, rest)) = text.split_once("${") else { return Ok(Some(text.to_owned())) };
-        let ((inside, after), place) = (rest.rsplit_once('}').unwrap_or((rest, "")), self.place(node));
+        let (inside, after) = rest.rsplit_once('}').unwrap_or((rest, ""));
+        let place = self.place(node);
         let Some((_, default)) = inside.split_once(':') else {
             self.leave_open(
                 key,

@@ -15,9 +15,11 @@ pub(super) fn policies(documents: &[Node]) -> Vec<Policy> {
         targets.map(move |to| (Name { namespace: Name::of(own).namespace, ..Name::in_reference(&to, own) }, own))
     }));
     let foreign = of_kind(documents, "BackendTrafficPolicy").next().cloned().unwrap_or_default();
-    let (linkerd, mut policies) = (Linkerd::new(documents), Vec::new());
+    let linkerd = Linkerd::new(documents);
+    let mut policies = Vec::new();
     for route in of_kind(documents, "HTTPRoute").chain(of_kind(documents, "GRPCRoute")) {
-        let (parent, is_grpc) = (mesh_parent(route), route.word("kind").as_deref() == Some("GRPCRoute"));
+        let parent = mesh_parent(route);
+        let is_grpc = route.word("kind").as_deref() == Some("GRPCRoute");
         for (index, rule) in route.get("spec.rules").items().iter().enumerate() {
             let written = rule.get("backendRefs").items().first().map(|first| Name::in_reference(first, route));
             let is_secondary = written.is_none() || is_grpc;
@@ -25,9 +27,10 @@ pub(super) fn policies(documents: &[Node]) -> Vec<Policy> {
             let label = rule.word("name").map_or(format!("rules[{index}]"), |label| label.to_string());
             let mut policy =
                 Policy::at(System::GatewayApi, format!("{} {label}", Name::of(route).name), rule, &*backend.name);
-            (policy.address, policy.is_secondary) =
-                (backend.namespace.is_some().then(|| backend.address()), is_secondary);
-            (policy.scope.in_mesh, policy.scope.at_edge) = (parent.is_some(), parent.is_none());
+            policy.address = backend.namespace.is_some().then(|| backend.address());
+            policy.is_secondary = is_secondary;
+            policy.scope.in_mesh = parent.is_some();
+            policy.scope.at_edge = parent.is_none();
             let matches = rule.get("matches");
             let path = |own: &Node| {
                 own.word("path.value").filter(|path| !path.contains(['*', '^'])).map(|path| path.to_string())
@@ -70,8 +73,9 @@ fn note_the_rest(policy: &mut Policy, rule: &Node) {
 }
 
 fn read(policy: &mut Policy, rule: &Node) -> Result<(), Error> {
-    let (request, backend, retry) =
-        (rule.get("timeouts.request"), rule.get("timeouts.backendRequest"), rule.get("retry"));
+    let request = rule.get("timeouts.request");
+    let backend = rule.get("timeouts.backendRequest");
+    let retry = rule.get("retry");
     policy.expect_only(rule, "name matches filters backendRefs timeouts retry sessionPersistence");
     policy.expect_only(&retry, "attempts codes backoff");
     policy.expect_only(&rule.get("timeouts"), "request backendRequest");
@@ -109,7 +113,9 @@ fn budget(policy: &mut Policy, object: &Node) -> Result<(), Error> {
         let window = policy.limit(&block.get("budget.interval"), OTHER, None)?.unwrap_or(Seconds::computed(10.0));
         let per = policy.limit(&block.get("minRetryRate.interval"), OTHER, None)?.map_or(1.0, Seconds::as_secs);
         let floor = Rate::computed(policy.number(&block.get("minRetryRate.count"), OTHER)?.unwrap_or(10.0) / per);
-        policy.call.retry.iter_mut().for_each(|retry| retry.budget = Some(Budget::window(ratio, floor, window)));
+        for retry in policy.call.retry.iter_mut() {
+            retry.budget = Some(Budget::window(ratio, floor, window));
+        }
     }
     Ok(())
 }

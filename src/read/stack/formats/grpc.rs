@@ -13,7 +13,9 @@ const CODES: &str = "ok cancelled unknown invalid_argument deadline_exceeded not
 pub(super) fn policies(documents: &[Node]) -> Vec<Policy> {
     let mut policies = Vec::new();
     for root in documents {
-        let (first, mut refusal, mut seen) = (policies.len(), None, HashSet::new());
+        let first = policies.len();
+        let mut refusal = None;
+        let mut seen = HashSet::new();
         for entry in root.get("methodConfig").items() {
             let mut shared = Policy::at(System::Grpc, "", entry, "");
             shared.read(|policy| root.unambiguous().and_then(|()| read(policy, entry, &root.get("retryThrottling"))));
@@ -28,7 +30,9 @@ pub(super) fn policies(documents: &[Node]) -> Vec<Policy> {
                     refusal.get_or_insert(format!("the name on line {} is repeated, or has no service", name.line));
                 }
                 let mut scope = shared.scope.clone();
-                scope.paths.extend((&*service != "*").then(|| format!("/{service}/{}", method.trim_matches('*'))));
+                if &*service != "*" {
+                    scope.paths.push(format!("/{service}/{}", method.trim_matches('*')));
+                }
                 policies.push(Policy {
                     scope,
                     origin: Origin { places: shared.origin.places.clone(), ..own.origin },
@@ -57,8 +61,8 @@ fn invalid(entry: &Node) -> Option<String> {
     let time = time.map(|own| {
         format!("{} on line {} is not in seconds, like \"0.1s\"", quoted(own.text().unwrap_or_default()), own.line)
     });
-    let (retry, needed) =
-        (entry.get("retryPolicy"), "initialBackoff maxBackoff backoffMultiplier retryableStatusCodes");
+    let retry = entry.get("retryPolicy");
+    let needed = "initialBackoff maxBackoff backoffMultiplier retryableStatusCodes";
     let missing = needed.split(' ').find(|key| retry.is_there() && !retry.has(key));
     let attempts = retry.clone().or(entry.get("hedgingPolicy")).get("maxAttempts");
     let too_few =
@@ -91,7 +95,8 @@ fn read(policy: &mut Policy, entry: &Node, throttling: &Node) -> Result<(), Erro
         "name timeout waitForReady retryPolicy hedgingPolicy maxRequestMessageBytes maxResponseMessageBytes",
     );
     policy.cannot_model(entry, "waitForReady");
-    let (retry, hedging) = (entry.get("retryPolicy"), entry.get("hedgingPolicy"));
+    let retry = entry.get("retryPolicy");
+    let hedging = entry.get("hedgingPolicy");
     if retry.is_there() && hedging.is_there() {
         return Err(
             hedging.error("a method has a retryPolicy or a hedgingPolicy, never both; gRPC refuses this config")
@@ -124,8 +129,8 @@ fn read(policy: &mut Policy, entry: &Node, throttling: &Node) -> Result<(), Erro
         return Ok(());
     }
     let [rejections, errors] = covered(policy, &block.get("retryableStatusCodes"))?;
-    let (cap, factor) =
-        (policy.limit(&block.get("maxBackoff"), OTHER, None)?, policy.number(&block.get("backoffMultiplier"), OTHER)?);
+    let cap = policy.limit(&block.get("maxBackoff"), OTHER, None)?;
+    let factor = policy.number(&block.get("backoffMultiplier"), OTHER)?;
     let backoff = policy.limit(&block.get("initialBackoff"), OTHER, None)?.map(|base| Backoff {
         cap,
         factor: Factor::computed(factor.unwrap_or(1.0).max(1.0)),

@@ -59,10 +59,13 @@ pub(super) fn is_haproxy(text: &str) -> bool {
 
 /// `before` is the line above the text.
 pub(super) fn policies(text: &str, before: &Node) -> Vec<Policy> {
-    let (mut sections, mut named) = (Vec::<(Vec<&str>, Node, Section)>::new(), HashMap::<&str, usize>::new());
-    let (mut condition, mut limits) = (Node::default(), Node::default());
+    let mut sections = Vec::<(Vec<&str>, Node, Section)>::new();
+    let mut named = HashMap::<&str, usize>::new();
+    let mut condition = Node::default();
+    let mut limits = Node::default();
     for (number, line) in text.lines().enumerate() {
-        let (words, here) = (words(line), Node::at(&before.file, before.line + number + 1));
+        let words = words(line);
+        let here = Node::at(&before.file, before.line + number + 1);
         match (&words[..], sections.last_mut()) {
             ([], _) => {}
             ([".if", ..], _) => condition = here.with_text(""),
@@ -155,7 +158,8 @@ impl Section {
         policy.call.timeout = policy.limit(&self.get("timeout server"), TIMEOUT, MILLIS)?;
         let connect = policy.limit(&self.get("timeout connect"), OTHER, MILLIS)?;
         let retries = policy.count(&self.get("retries").or(Node::usual("3")), ATTEMPTS)?.unwrap_or(3);
-        let (written, mut on) = (self.get("retry-on").or(Node::usual("conn-failure")), [false; 3]);
+        let written = self.get("retry-on").or(Node::usual("conn-failure"));
+        let mut on = [false; 3];
         for word in written.text().unwrap_or_default().split(' ') {
             let own = match word {
                 "conn-failure" => [false, true, false],
@@ -182,7 +186,9 @@ impl Section {
                 policy.leave_out("that it retries only a failure to connect; any rejection is taken to be one");
             }
         }
-        UNMODELLED.into_iter().for_each(|keyword| policy.name_if_there(keyword, &self.get(keyword)));
+        for keyword in UNMODELLED {
+            policy.name_if_there(keyword, &self.get(keyword));
+        }
         self.servers(policy, connect, is_http)
     }
 
@@ -192,7 +198,8 @@ impl Section {
             let first = self.servers.iter().map(|own| option(own, key)).find(Node::is_there);
             policy.name_if_there(&format!("a server's {key}"), &first.unwrap_or_default());
         }
-        let (mut size, mut instances) = (Some(0_u64), 0);
+        let mut size = Some(0_u64);
+        let mut instances = 0;
         for server in
             self.servers.iter().filter(|own| !option(own, "backup").is_there() && !option(own, "disabled").is_there())
         {
@@ -200,7 +207,9 @@ impl Section {
             size = size.zip(most).map(|(size, most)| size.saturating_add(most.saturating_mul(server.copies)));
             instances += server.copies;
             policy.note_place("workers", "maxconn", &option(server, "maxconn"));
-            policy.scope.callees.extend(hosts::is_name(&server.host).then(|| server.host.clone()));
+            if hosts::is_name(&server.host) {
+                policy.scope.callees.push(server.host.clone());
+            }
         }
         policy.instances = Some(instances).filter(|&count| count > 1);
         let Some(size) = size.filter(|&size| size > 0) else { return Ok(()) };

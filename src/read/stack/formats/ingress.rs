@@ -22,7 +22,8 @@ pub(super) fn policies(documents: &[Node]) -> Vec<Policy> {
     let controllers = controllers(documents);
     let mut policies = Vec::new();
     for ingress in of_kind(documents, "Ingress") {
-        let (name, annotations) = (Name::of(ingress), ingress.get("metadata.annotations"));
+        let name = Name::of(ingress);
+        let annotations = ingress.get("metadata.annotations");
         let class = ingress
             .word("spec.ingressClassName")
             .or(annotations.key("kubernetes.io/ingress.class").text().map(Into::into));
@@ -98,8 +99,8 @@ fn read(policy: &mut Policy, annotations: &Node, controllers: &[&Node]) -> Resul
         }
     };
     let timeout = number("proxy-read-timeout", "60", TIMEOUT)?;
-    let (tries, window) =
-        (number("proxy-next-upstream-tries", "3", ATTEMPTS)?, number("proxy-next-upstream-timeout", "0", OTHER)?);
+    let tries = number("proxy-next-upstream-tries", "3", ATTEMPTS)?;
+    let window = number("proxy-next-upstream-timeout", "0", OTHER)?;
     let time = |seconds: Option<u64>| seconds.filter(|&own| own > 0).map(|own| crate::Seconds::computed(own as f64));
     policy.call.timeout = time(timeout);
     if timeout == Some(0) {

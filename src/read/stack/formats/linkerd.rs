@@ -36,7 +36,8 @@ fn service_of(profile: &Node) -> Name {
 
 /// Of Services that no route is for, and of profiles.
 pub(super) fn policies(documents: &[Node]) -> Vec<Policy> {
-    let (linkerd, mut policies) = (Linkerd::new(documents), Vec::new());
+    let linkerd = Linkerd::new(documents);
+    let mut policies = Vec::new();
     let routes = of_kind(documents, "HTTPRoute").chain(of_kind(documents, "GRPCRoute"));
     let routed = ByName::from_iter(routes.filter_map(|route| Some((mesh_parent(route)?, ()))));
     let mut add = |name: String, place: &Node, service: &Name, read: &dyn Fn(&mut Policy) -> Result<(), Error>| {
@@ -48,7 +49,8 @@ pub(super) fn policies(documents: &[Node]) -> Vec<Policy> {
     };
     for service in of_kind(documents, "Service").filter(|own| is_annotated(own) && routed.get(&Name::of(own)).is_none())
     {
-        let (name, none) = (Name::of(service), Node::default());
+        let name = Name::of(service);
+        let none = Node::default();
         add(name.name.to_string(), service, &name, &|policy| {
             linkerd.read_route(policy, &none, &none, Some(&name)).map(drop)
         });
@@ -90,7 +92,9 @@ impl<'a> Linkerd<'a> {
         // The retry annotations of a route replace all of its Service's.
         let owner = if RETRY.iter().any(|key| annotation(route, key).is_there()) { route } else { service };
         retries(policy, RETRY.map(|key| annotation(owner, key)))?;
-        UNMODELLED.into_iter().for_each(|key| policy.name_if_there(key, &setting(key)));
+        for key in UNMODELLED {
+            policy.name_if_there(key, &setting(key));
+        }
         policy.cannot_model(rule, "timeouts.backendRequest retry");
         if parent.is_some() && !service.is_there() {
             policy.leave_out("any annotations on its Service, which is not in these files");
@@ -108,7 +112,8 @@ fn retries(policy: &mut Policy, [http, grpc, limit, timeout]: [Node; 4]) -> Resu
         return Ok(());
     }
     policy.call.timeout = policy.limit(&timeout, TIMEOUT, None)?;
-    let (mut rejections, mut errors) = (false, false);
+    let mut rejections = false;
+    let mut errors = false;
     for word in policy.words(&http)? {
         let (low, high) = match word.as_str() {
             "5xx" => ("500", "599"),

@@ -72,7 +72,8 @@ impl<'a> Reader<'a> {
         paths: &[impl AsRef<Path>],
         is_other: impl Fn(&Path) -> bool,
     ) -> Result<Deployment, Error> {
-        let (mut files, mut used) = (indexmap::IndexMap::new(), Vec::new());
+        let mut files = indexmap::IndexMap::new();
+        let mut used = Vec::new();
         for (place, path) in paths.iter().map(AsRef::as_ref).enumerate() {
             let inside =
                 self.files.list(path).map_err(|error| unreadable(error).in_file(path.display().to_string()))?;
@@ -94,11 +95,13 @@ impl<'a> Reader<'a> {
                     }
                     read => read?,
                 }
-                used.extend((used.last() != Some(&place)).then_some(place));
+                if used.last() != Some(&place) {
+                    used.push(place);
+                }
                 files.entry(path_clean::clean(&file)).or_insert(file);
             }
         }
-        let files = Vec::from_iter(files.into_values());
+        let files: Vec<_> = files.into_values().collect();
         let found = self.read(&files)?.0;
         Ok(Deployment { used, files, ..found })
     }

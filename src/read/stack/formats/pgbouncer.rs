@@ -32,7 +32,9 @@ pub(super) fn is_pgbouncer(text: &str) -> bool {
 
 /// `before` is the line above the text. Crates for this kind of file give no lines.
 pub(super) fn policies(text: &str, before: &Node) -> Result<Vec<Policy>, Error> {
-    let (mut general, mut databases, mut section) = (Settings::new(), Settings::new(), "");
+    let mut general = Settings::new();
+    let mut databases = Settings::new();
+    let mut section = "";
     let mut start = Node::at(&before.file, before.line + 1);
     for (number, line) in text.lines().map(str::trim).enumerate() {
         let here = Node::at(&before.file, before.line + number + 1);
@@ -104,8 +106,9 @@ fn refusal(line: &Node, name: &str) -> Error {
 fn read(policy: &mut Policy, start: &Node, setting: &dyn Fn(&str) -> Node) -> Result<(), Error> {
     let or_usual = |key: &str, usual: &str| setting(key).or(start.with_text(usual));
     let key = if setting("pool_size").is_there() { "pool_size" } else { "default_pool_size" };
-    let (size, wait, clients) =
-        (or_usual(key, "20"), or_usual("query_wait_timeout", "120"), or_usual("max_client_conn", "100"));
+    let size = or_usual(key, "20");
+    let wait = or_usual("query_wait_timeout", "120");
+    let clients = or_usual("max_client_conn", "100");
     policy.note_place("workers", key, &size);
     policy.note_place("queue.max_wait", "query_wait_timeout", &wait);
     policy.note_place("queue.limit", "max_client_conn", &clients);
@@ -119,9 +122,8 @@ fn read(policy: &mut Policy, start: &Node, setting: &dyn Fn(&str) -> Node) -> Re
         policy.leave_out("that in session mode a client keeps its place until it disconnects, and not for one query");
     }
     policy.leave_out("that each user has a pool of this size; one is assumed");
-    UNMODELLED
-        .into_iter()
-        .filter(|key| setting(key).text() != Some("0"))
-        .for_each(|key| policy.name_if_there(key, &setting(key)));
+    for key in UNMODELLED.into_iter().filter(|key| setting(key).text() != Some("0")) {
+        policy.name_if_there(key, &setting(key));
+    }
     Ok(())
 }

@@ -28,7 +28,9 @@ impl Settings {
     /// Lays it over those before, key by key.
     pub fn add_document(&mut self, document: &[(String, Node)]) {
         self.documents += 1;
-        document.iter().for_each(|(key, value)| self.add(key, value));
+        for (key, value) in document.iter() {
+            self.add(key, value);
+        }
     }
 
     fn add(&mut self, key: &str, value: &Node) {
@@ -91,8 +93,8 @@ impl Settings {
         let Some(usual) = self.level(module, false, "default").filter(|_| levels.0.is_empty()) else {
             return Ok(levels);
         };
-        let (place, taken) =
-            (policy.place(&first_value(usual)), if adds_load { "it is assumed to" } else { "it is assumed not to" });
+        let place = policy.place(&first_value(usual));
+        let taken = if adds_load { "it is assumed to" } else { "it is assumed not to" };
         policy.leave_out(format!(
             "whether the code has a {module} of this name, which gets configs.default ({place}); {taken}"
         ));
@@ -108,7 +110,9 @@ impl Settings {
             let policy = || Policy::at(System::Resilience4j, name, &first_value(level), name);
             policies.entry(name).or_insert_with(policy).is_secondary = !is_instance && name != "default";
         }
-        policies.values_mut().for_each(|policy| policy.read(|policy| self.read(policy)));
+        for policy in policies.values_mut() {
+            policy.read(|policy| self.read(policy));
+        }
         policies.into_values().collect()
     }
 
@@ -121,9 +125,10 @@ impl Settings {
         let limiter = self.levels_or_default(policy, "timelimiter", true)?;
         if !limiter.0.is_empty() {
             let written = limiter.get("timeoutduration").or(Node::usual("1s"));
-            match is_outside_retry("timelimiter", 1) {
-                true => policy.call.deadline = policy.limit(&written, DEADLINE, MILLIS)?,
-                false => policy.call.timeout = policy.limit(&written, TIMEOUT, MILLIS)?,
+            if is_outside_retry("timelimiter", 1) {
+                policy.call.deadline = policy.limit(&written, DEADLINE, MILLIS)?
+            } else {
+                policy.call.timeout = policy.limit(&written, TIMEOUT, MILLIS)?
             }
             limiter.expect_only(policy, "time limiter", "timeoutDuration cancelRunningFuture");
             policy.warn("The time limiter acts only on methods that return a future or a stream.");
@@ -176,7 +181,9 @@ impl Levels<'_> {
     }
 
     fn cannot_model(&self, policy: &mut Policy, fields: &str) {
-        fields.split(' ').for_each(|field| policy.name_if_there(field, &self.get(field)));
+        for field in fields.split(' ') {
+            policy.name_if_there(field, &self.get(field));
+        }
     }
 
     /// Warns of any other field, which Spring Boot ignores.
@@ -217,7 +224,8 @@ fn retry(policy: &mut Policy, levels: &Levels<'_>) -> Result<(), Error> {
         }
         counts
     };
-    let (grows, varies) = (is_on("enableexponentialbackoff")?, is_on("enablerandomizedwait")?);
+    let grows = is_on("enableexponentialbackoff")?;
+    let varies = is_on("enablerandomizedwait")?;
     let multiplier = policy.number(&with_wait.get("exponentialbackoffmultiplier"), OTHER)?;
     let cap = policy
         .limit(&with_wait.get("exponentialmaxwaitduration"), OTHER, MILLIS)?
@@ -232,7 +240,8 @@ fn retry(policy: &mut Policy, levels: &Levels<'_>) -> Result<(), Error> {
         });
     let mut classes =
         |field: &str| levels.all(field).iter().take(100).map(|node| policy.words(node)).collect::<Result<Vec<_>, _>>();
-    let (only, ignored) = (classes("retryexceptions")?.concat(), classes("ignoreexceptions")?.concat());
+    let only = classes("retryexceptions")?.concat();
+    let ignored = classes("ignoreexceptions")?.concat();
     // An exception is of its own class and of those above it. The time limiter's has no other than the widest.
     let is_retried = |classes: &[&str]| {
         let covers = |class: &String| {
@@ -276,12 +285,13 @@ fn breaker(policy: &mut Policy, levels: &Levels<'_>, outside_retry: bool) -> Res
     let least = count(["minimumnumberofcalls", "ringbuffersizeinclosedstate"], 100)?;
     let probes = count(["permittednumberofcallsinhalfopenstate", "ringbuffersizeinhalfopenstate"], 10)?;
     let failures = policy.percent(&levels.get("failureratethreshold"), 50.0)?;
-    let trip = match policy
+    let trip = if policy
         .text(&levels.get("slidingwindowtype"), OTHER)?
         .is_some_and(|kind| letters(&kind).eq("timebased".chars()))
     {
-        true => Trip::over_time(failures, Seconds::computed(size as f64), least),
-        false => Trip::over_calls(failures, size, least),
+        Trip::over_time(failures, Seconds::computed(size as f64), least)
+    } else {
+        Trip::over_calls(failures, size, least)
     };
     let open_for =
         policy.limit(&levels.get("waitdurationinopenstate"), OTHER, MILLIS)?.unwrap_or(Seconds::computed(60.0));

@@ -13,7 +13,9 @@ pub(super) fn review(policies: &mut [Policy]) {
     tell_targets_apart(policies);
     for policy in policies {
         if let Some(fault) = policy.fault.clone() {
-            (policy.call, policy.ejection, policy.pool) = (Call::to(&policy.target), None, None);
+            policy.call = Call::to(&policy.target);
+            policy.ejection = None;
+            policy.pool = None;
             (policy.warnings, policy.not_modelled) = Default::default();
             policy.leave_all_open(&[ATTEMPTS, TIMEOUT, DEADLINE], format!("It cannot be read: {fault}."));
         }
@@ -33,7 +35,9 @@ fn number_names(policies: &mut [Policy]) {
     for is_secondary in [false, true] {
         let mut seen = HashMap::<String, [usize; 2]>::new();
         let own = policies.iter().filter(|policy| policy.is_secondary == is_secondary);
-        own.for_each(|policy| seen.entry(policy.name().to_owned()).or_default()[0] += 1);
+        for policy in own {
+            seen.entry(policy.name().to_owned()).or_default()[0] += 1;
+        }
         for policy in policies.iter_mut().filter(|policy| policy.is_secondary == is_secondary) {
             let plain = policy.name().to_owned();
             let [all, number] = seen.entry(plain.clone()).or_default();
@@ -60,7 +64,8 @@ fn tell_targets_apart(policies: &mut [Policy]) {
 /// Those that are the same in every system.
 fn warn_of_slips(policy: &mut Policy) {
     let (Some(attempts @ 2..), Some(retry)) = (policy.attempts(), policy.call.retries()) else { return };
-    let (timeout, deadline) = (or_never(policy.call.timeout), or_never(policy.call.deadline));
+    let timeout = or_never(policy.call.timeout);
+    let deadline = or_never(policy.call.deadline);
     let fit = (deadline / timeout - 1e-9).ceil();
     if timeout.is_finite() && !retry.covers(Failure::Timeout) {
         policy.warn("An attempt that times out is not retried; only quicker failures are.");

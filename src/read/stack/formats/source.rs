@@ -25,10 +25,12 @@ pub(super) struct Source {
 
 impl Source {
     pub fn new(file: &str, text: &str) -> Result<Self, Error> {
-        let (mut source, mut aliases) = (Self::default(), Allowance::of(text));
+        let mut source = Self::default();
+        let mut aliases = Allowance::of(text);
         source.add(Path::new(file), text, &Node::at(&file.into(), 0), &mut aliases)?;
         for map in Vec::from_iter(kubernetes::of_kind(&source.documents, "ConfigMap").cloned()) {
-            let (folder, data) = (format!("{file}/{}", Name::of(&map).address()), map.get("data"));
+            let folder = format!("{file}/{}", Name::of(&map).address());
+            let data = map.get("data");
             for (place, (key, value)) in data.entries().iter().enumerate() {
                 let is_wanted = |text: &&str| {
                     kubernetes::may_hold_policy(text) || spring::is_named_so(key) || haproxy::is_haproxy(text)

@@ -48,7 +48,10 @@ impl Node {
 
     /// From keys and values in turn. What `<<` merges goes last, where a lookup finds it only if the map has not the key.
     pub fn with_entries(&self, parts: &[Self]) -> Result<Self, Error> {
-        let (mut entries, mut merged, mut places, mut twice) = (Vec::<Entry>::new(), Vec::new(), HashMap::new(), None);
+        let mut entries = Vec::<Entry>::new();
+        let mut merged = Vec::new();
+        let mut places = HashMap::new();
+        let mut twice = None;
         for [key, value] in parts.as_chunks().0 {
             let Some(text) = key.value.as_ref().and_then(|own| own.text.clone()) else {
                 key.is_there().then(|| key.error("a key here is not plain text")).map_or(Ok(()), Err)?;
@@ -150,7 +153,9 @@ impl Node {
     /// Visits every map, the outer first, and goes no further into one for which `visit` gives true.
     pub fn walk(&self, visit: &mut impl FnMut(&Self) -> bool) {
         if let Some(value) = self.value.as_ref().filter(|value| value.entries.is_empty() || !visit(self)) {
-            value.items.iter().chain(value.entries.iter().map(|(_, value)| value)).for_each(|child| child.walk(visit));
+            for child in value.items.iter().chain(value.entries.iter().map(|(_, value)| value)) {
+                child.walk(visit);
+            }
         }
     }
 

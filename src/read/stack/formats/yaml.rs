@@ -45,7 +45,8 @@ pub(super) fn documents(
         whole => return whole,
     }
     let lines: Vec<&str> = text.split_inclusive('\n').collect();
-    let (mut roots, mut before) = (Vec::new(), before.clone());
+    let mut roots = Vec::new();
+    let mut before = before.clone();
     for lines in lines.chunk_by(|_, next| next.split_whitespace().next() != Some("---") || next.starts_with(' ')) {
         let text = lines.concat();
         let template = lines.iter().position(|line| line.split('#').next().is_some_and(|code| code.contains("{{")));
@@ -69,7 +70,9 @@ fn parsed(text: &str, before: &Node, Allowance(aliases): &mut Allowance) -> Resu
     /// What a value costs beside its text.
     const EACH: usize = 8;
     let at = |line: usize| Node::at(&before.file, before.line + line);
-    let (mut roots, mut anchors, mut values) = (Vec::new(), HashMap::<usize, Sized>::new(), 0);
+    let mut roots = Vec::new();
+    let mut anchors = HashMap::<usize, Sized>::new();
+    let mut values = 0;
     let mut open: Vec<(usize, Node, Vec<Sized>)> = Vec::new();
     for event in Parser::new_from_str(text) {
         let (event, span) = event

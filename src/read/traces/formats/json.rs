@@ -18,7 +18,8 @@ use crate::{
 
 /// A collector writes one document to a line.
 pub(super) fn read(spans: &mut Spans, stream: impl Read, format: Format, since_span: &Cell<u64>) -> Result<(), Error> {
-    let (mut parser, is_span) = (serde_json::Deserializer::from_reader(stream), format == Format::Zipkin);
+    let mut parser = serde_json::Deserializer::from_reader(stream);
+    let is_span = format == Format::Zipkin;
     while parser.end().is_err() {
         since_span.set(0);
         Walk { spans, format, is_span, since_span }.deserialize(&mut parser).map_err(|error| {
@@ -88,7 +89,9 @@ impl<'de> Visitor<'de> for Walk<'_> {
             };
             return added.map_err(de::Error::custom);
         }
-        let (first, mut resource, mut processes) = (self.spans.all.len(), None, None);
+        let first = self.spans.all.len();
+        let mut resource = None;
+        let mut processes = None;
         while let Some(Text(key)) = entries.next_key()? {
             match key.as_str() {
                 "spans" => entries.next_value_seed(self.inside(true))?,
@@ -110,8 +113,12 @@ impl<'de> Visitor<'de> for Walk<'_> {
                 _ => drop(entries.next_value::<IgnoredAny>()?),
             }
         }
-        resource.iter().for_each(|own| self.spans.name_service(first, own.attributes.get(Tag::Service)));
-        processes.iter().for_each(|own| jaeger::name_services(self.spans, first, own));
+        for own in resource.iter() {
+            self.spans.name_service(first, own.attributes.get(Tag::Service));
+        }
+        for own in processes.iter() {
+            jaeger::name_services(self.spans, first, own);
+        }
         Ok(())
     }
 }

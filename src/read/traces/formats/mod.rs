@@ -96,9 +96,10 @@ impl Read for Metered<'_> {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
         let length = self.stream.read(buffer)?;
         self.since_span.set(self.since_span.get() + length as u64);
-        match self.since_span.get() > LARGEST_SPAN << 20 {
-            true => Err(io::Error::other(format!("one span is beyond the limit of {LARGEST_SPAN} MiB"))),
-            false => Ok(length),
+        if self.since_span.get() > LARGEST_SPAN << 20 {
+            Err(io::Error::other(format!("one span is beyond the limit of {LARGEST_SPAN} MiB")))
+        } else {
+            Ok(length)
         }
     }
 }

@@ -43,7 +43,9 @@ struct Status {
 
 impl Span {
     pub fn add_to(mut self, spans: &mut Spans) -> Result<(), &'static str> {
-        self.status.into_iter().for_each(|status| self.attributes.set(Tag::Status, status.code.0));
+        if let Some(status) = self.status {
+            self.attributes.set(Tag::Status, status.code.0);
+        }
         spans.add(Written {
             ids: [&self.trace_id.0, &self.span_id.0, &self.parent_span_id.0],
             service: "unknown",

@@ -94,7 +94,8 @@ pub(super) fn read(
     is_framed: bool,
     since_span: &Cell<u64>,
 ) -> Result<(), Error> {
-    let (before, mut whole) = (spans.all.len(), stream.take(u64::MAX));
+    let before = spans.all.len();
+    let mut whole = stream.take(u64::MAX);
     let mut export = |message: &mut dyn BufRead| {
         fields(message, &mut |tag, own| if tag == 1 { resource_spans(spans, own, since_span) } else { Ok(()) })
     };
@@ -117,15 +118,21 @@ pub(super) fn read(
 }
 
 fn resource_spans(spans: &mut Spans, message: &mut dyn BufRead, since_span: &Cell<u64>) -> io::Result<()> {
-    let (first, mut resource) = (spans.all.len(), Tags::default());
+    let first = spans.all.len();
+    let mut resource = Tags::default();
     let mut add = |own: &mut dyn BufRead| {
         since_span.set(0);
         let span: Span = decoded(own)?;
-        let (mut tags, [trace, id, parent]) = (tags(span.attributes), [span.trace, span.id, span.parent].map(hex));
-        span.status.into_iter().for_each(|status| tags.set(Tag::Status, status.code.to_compact_string()));
-        let (kind, times) =
-            (Kind::read(&span.kind.to_compact_string()), (span.end > 0).then_some((span.start, span.end)));
-        let (ids, name, state) = ([&*trace, &id, &parent], &span.name, &span.state);
+        let mut tags = tags(span.attributes);
+        let [trace, id, parent] = [span.trace, span.id, span.parent].map(hex);
+        if let Some(status) = span.status {
+            tags.set(Tag::Status, status.code.to_compact_string());
+        }
+        let kind = Kind::read(&span.kind.to_compact_string());
+        let times = (span.end > 0).then_some((span.start, span.end));
+        let ids = [&*trace, &id, &parent];
+        let name = &span.name;
+        let state = &span.state;
         spans
             .add(Written { ids, service: "", name, kind, times, follows: false, state, tags: &tags })
             .map_err(io::Error::other)
@@ -158,7 +165,8 @@ fn decoded<T: Message + Default>(message: &mut dyn BufRead) -> io::Result<T> {
 /// Visits each field of a message in which all have a length, as in those around spans.
 fn fields(message: &mut dyn BufRead, visit: &mut dyn FnMut(u64, &mut dyn BufRead) -> io::Result<()>) -> io::Result<()> {
     while !message.fill_buf()?.is_empty() {
-        let (key, length) = (varint(message)?, varint(message)?);
+        let key = varint(message)?;
+        let length = varint(message)?;
         if key & 7 != 2 {
             return Err(io::Error::other("a field is of the wrong type"));
         }

@@ -39,7 +39,9 @@ impl Span {
         }
         let [own, peer] = [self.local_endpoint, self.remote_endpoint]
             .map(|end| end.map(|end| end.service_name.0).filter(|name| !name.is_empty()));
-        peer.into_iter().for_each(|name| self.tags.set(Tag::Peer, name));
+        if let Some(name) = peer {
+            self.tags.set(Tag::Peer, name);
+        }
         // Some services of one trace keep only the low 64 bits of its id.
         let trace = self.trace_id.0.get(self.trace_id.0.len().saturating_sub(16)..).unwrap_or_default();
         spans.add(Written {

@@ -3,9 +3,11 @@
 use super::prelude::*;
 
 pub(super) fn lost_permit(facts: &Facts<'_>, service: ServiceAt<'_>) -> Flaw {
-    let (spec, patience) = (service.spec, facts.patience[service.index]);
+    let spec = service.spec;
+    let patience = facts.patience[service.index];
     only_if(spec.admission.release_when_caller_leaves && !spec.cancels && patience.is_finite())?;
-    let (patience, workers) = (Seconds::computed(patience), spec.workers);
+    let patience = Seconds::computed(patience);
+    let workers = spec.workers;
     let message = format!(
         "{service} frees a permit when its caller leaves after {patience}, but the work goes on. When it is slow, as \
          many again get in each time, up to all {workers} workers and the queue."

@@ -3,10 +3,12 @@
 use super::prelude::*;
 
 pub(super) fn blind(facts: &Facts<'_>, service @ ServiceAt { spec, .. }: ServiceAt<'_>) -> Flaw {
-    let (autoscale, hold) = (spec.autoscale?, facts.idle[service.index].hold);
+    let autoscale = spec.autoscale?;
+    let hold = facts.idle[service.index].hold;
     let at_most =
         (spec.workers.as_f64() * spec.work.mean() / hold).min(spec.slowdown.cores.map_or(f64::INFINITY, Cores::get));
-    let (used, target) = (at_most / autoscale.cpu_request?.get(), autoscale.target);
+    let used = at_most / autoscale.cpu_request?.get();
+    let target = autoscale.target;
     only_if(used <= target.get() * (1.0 + autoscale.tolerance.get()) && autoscale.max > spec.instances)?;
     let message = format!(
         "With every worker busy, an instance of {service} uses {} of its CPU request. The target is {target}, so the \

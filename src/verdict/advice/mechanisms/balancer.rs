@@ -3,9 +3,10 @@
 use super::prelude::*;
 
 pub(super) fn no_spare(facts: &Facts<'_>, service: ServiceAt<'_>) -> Flaw {
-    let (instances, used) =
-        (service.spec.instances.as_f64(), facts.plain[service.index] / facts.idle[service.index].capacity);
-    let (left, after) = (instances - 1.0, used * instances / (instances - 1.0));
+    let instances = service.spec.instances.as_f64();
+    let used = facts.plain[service.index] / facts.idle[service.index].capacity;
+    let left = instances - 1.0;
+    let after = used * instances / (instances - 1.0);
     only_if(instances > 1.0 && used < 1.0 && after >= 1.0)?;
     let [used, after] = [used, after].map(about);
     let message = format!("{instances} instances of {service} at {used} become {left} at {after} if one is lost.");

@@ -8,8 +8,8 @@ pub(super) fn false_trips(facts: &Facts<'_>, call @ CallAt { spec, caller, calle
     const POOR_DAY: f64 = 0.05;
     let Trip::Consecutive(run) = spec.breaker?.trip else { return None };
     let usual = 1.0 - callee.spec.spared() * (1.0 - share_slower_than(callee.spec.work_for(spec), spec.patience()));
-    let (failing, rate) =
-        (Probability::computed(usual.max(POOR_DAY)), Rate::computed(facts.calls[call.index] / call.processes));
+    let failing = Probability::computed(usual.max(POOR_DAY));
+    let rate = Rate::computed(facts.calls[call.index] / call.processes);
     let interval = false_trip_interval(rate, failing, run.get()).ok()?.filter(|time| time.as_secs() < 86_400.0)?;
     let message = format!(
         "At {rate}, with {failing} failing at random, {run} in a row open the breaker from {caller} to {callee} every \
@@ -26,10 +26,8 @@ pub(super) fn add_or_tune(scope: &Scope<'_>) -> Vec<Remedy> {
         let window = time(4.0 * call.spec.patience().min(2.5)).exact();
         let trip = |failures: &str| format!(r#"OverTime(failures: "{failures}", window: "{window}")"#);
         let Some(breaker) = call.spec.breaker else {
-            let (new, action) = (
-                format!(r#"(trip: {}, open_for: "{window}", probes: 5)"#, trip("50%")),
-                format!("give {call} a circuit breaker"),
-            );
+            let new = format!(r#"(trip: {}, open_for: "{window}", probes: 5)"#, trip("50%"));
+            let action = format!("give {call} a circuit breaker");
             return remedy((call.retries() && !scope.is_local).then(|| call.set("breaker", new, action)));
         };
         let shares = ["50%", "90%"].into_iter().skip(usize::from(!matches!(breaker.trip, Trip::Consecutive(_))));

@@ -3,8 +3,8 @@
 use super::prelude::*;
 
 pub(super) fn missing(facts: &Facts<'_>, call: CallAt<'_>) -> Flaw {
-    let (attempts, CallAt { caller, callee, .. }) =
-        (call.spec.retries().filter(|own| own.budget.is_none())?.attempts, call);
+    let attempts = call.spec.retries().filter(|own| own.budget.is_none())?.attempts;
+    let CallAt { caller, callee, .. } = call;
     let [plain, worst, capacity] =
         [&facts.plain, &facts.worst, &facts.capacity].map(|rates| Rate::computed(rates[callee.index]));
     let message = match attempts {
@@ -42,12 +42,12 @@ pub(super) fn tighten(scope: &Scope<'_>) -> Vec<Remedy> {
         remedy([1.0, 0.5, 0.3, 0.2, 0.1, 0.05].map(Ratio::computed).map(|ratio| {
             let tighter: Vec<_> = calls.iter().copied().filter(|call| ratio.get() < allowed(call.spec)).collect();
             let tighter = if tighter.len() == calls.len() || scope.is_local { &tighter[..] } else { &[] };
-            let (action, ratio) = (format!("give {place} a retry budget of {ratio}"), ratio.exact());
-            match calls.iter().all(|call| matches!(call.spec.budget(), None | Some(Budget::Ratio { .. }))) {
-                true => set_all(tighter, "retry.budget.ratio", ratio, action),
-                false => {
-                    set_all(tighter, "retry.budget", format!(r#"Ratio(ratio: "{ratio}")"#), action + " with no floor")
-                }
+            let action = format!("give {place} a retry budget of {ratio}");
+            let ratio = ratio.exact();
+            if calls.iter().all(|call| matches!(call.spec.budget(), None | Some(Budget::Ratio { .. }))) {
+                set_all(tighter, "retry.budget.ratio", ratio, action)
+            } else {
+                set_all(tighter, "retry.budget", format!(r#"Ratio(ratio: "{ratio}")"#), action + " with no floor")
             }
         }))
     })

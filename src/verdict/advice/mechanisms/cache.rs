@@ -21,7 +21,8 @@ pub(super) fn carries_load(facts: &Facts<'_>, call: CallAt<'_>) -> Flaw {
 pub(super) fn expires_together(facts: &Facts<'_>, call: CallAt<'_>) -> Flaw {
     let Cache { ttl, jitter, single_flight, serve_stale, .. } = vital(facts, call)?;
     only_if(jitter.get() == 0.0 && !(single_flight && serve_stale > Seconds::ZERO))?;
-    let (callee, all) = (call.callee, Rate::computed(facts.lookups[call.index]));
+    let callee = call.callee;
+    let all = Rate::computed(facts.lookups[call.index]);
     let message = format!(
         "Keys that are stored together, as after a flush, all expire {ttl} later, and {callee} gets {all} again."
     );
@@ -43,11 +44,13 @@ pub(super) fn spread_misses(scope: &Scope<'_>) -> Vec<Remedy> {
 }
 
 pub(super) fn too_small(facts: &Facts<'_>, call @ CallAt { caller, callee, index, .. }: CallAt<'_>) -> Flaw {
-    let (cache, rate) =
-        (call.spec.cache?, facts.lookups[index] / facts.model.caches(&facts.model.graph().sites[index]));
+    let cache = call.spec.cache?;
+    let rate = facts.lookups[index] / facts.model.caches(&facts.model.graph().sites[index]);
     let [(hits, calls), (best, fewest)] = [cache, Cache { size: None, ..cache }].map(|own| own.steady(rate, 1.0, 0.0));
     only_if(calls > 2.0 * fewest && facts.calls[index] > 0.25 * facts.capacity[callee.index])?;
-    let ([hits, best], size, keys) = ([hits, best].map(about), cache.size?, cache.keys);
+    let [hits, best] = [hits, best].map(about);
+    let size = cache.size?;
+    let keys = cache.keys;
     let message = format!(
         "With room for {size} of {keys} keys, the cache of {caller} answers {hits} and not {best}, so {callee} gets {}.",
         Rate::computed(facts.calls[index])

@@ -5,11 +5,13 @@ use super::prelude::*;
 pub(super) fn black_hole(facts: &Facts<'_>, service: ServiceAt<'_>) -> Flaw {
     /// How long an instance takes to fail when it does no work.
     const FAST: f64 = 0.001;
-    let (spec, usual) = (service.spec, facts.idle[service.index].response);
+    let spec = service.spec;
+    let usual = facts.idle[service.index].response;
     let others = spec.instances.as_f64() - 1.0;
     let share = usual / (usual + others * FAST);
     only_if(spec.balancer == Balancer::LeastConnections && !spec.ejects() && others > 0.0 && share > 0.5)?;
-    let (usual, share) = (Seconds::computed(usual), about(share));
+    let usual = Seconds::computed(usual);
+    let share = about(share);
     let message = format!(
         "An instance of {service} that failed in 1 ms, against {usual}, would nearly always have the fewest \
          connections, and get up to {share} of the load."
@@ -18,7 +20,8 @@ pub(super) fn black_hole(facts: &Facts<'_>, service: ServiceAt<'_>) -> Flaw {
 }
 
 pub(super) fn never_ejects(_: &Facts<'_>, service @ ServiceAt { spec, .. }: ServiceAt<'_>) -> Flaw {
-    let (most, instances) = (spec.ejection?.most, spec.most_instances());
+    let most = spec.ejection?.most;
+    let instances = spec.most_instances();
     only_if(instances > 1.0 && !spec.ejects())?;
     let message =
         format!("One of the {instances} instances of {service} is more than {most}, so none is ever ejected.");
@@ -26,10 +29,12 @@ pub(super) fn never_ejects(_: &Facts<'_>, service @ ServiceAt { spec, .. }: Serv
 }
 
 pub(super) fn ejects_all(facts: &Facts<'_>, service @ ServiceAt { spec, index, .. }: ServiceAt<'_>) -> Flaw {
-    let (ejection, each) = (spec.ejection?, facts.capacity[index] / spec.instances.as_f64());
+    let ejection = spec.ejection?;
+    let each = facts.capacity[index] / spec.instances.as_f64();
     let panics = matches!(ejection.rule, EjectionRule::Envoy { panic_below, .. } if panic_below.get() > 0.0);
     only_if(spec.can_eject_all() && !panics && facts.plain[index] > each && ejection.after.as_f64() < each)?;
-    let ([load, each], lasts) = ([facts.plain[index], each].map(Rate::computed), ejection.lasts);
+    let [load, each] = [facts.plain[index], each].map(Rate::computed);
+    let lasts = ejection.lasts;
     let message = format!(
         "Every instance of {service} can be out at once, for {lasts}. The first to come back gets all {load}, can \
          serve {each}, and so is ejected again."

@@ -9,7 +9,8 @@ pub(super) fn shared_pool(_: &Facts<'_>, service @ ServiceAt { spec, .. }: Servi
     let [(quick, victim), .., (slow, hog)] = calls[..] else { return None };
     let is_capped = hog.spec.concurrency.is_some_and(|most| most.as_f64() * hog.processes < spec.all_workers());
     only_if(slow >= 10.0 * quick && !is_divided && !is_capped)?;
-    let (rate, [slow, quick]) = (Rate::computed(spec.all_workers() / slow), [slow, quick].map(Seconds::computed));
+    let rate = Rate::computed(spec.all_workers() / slow);
+    let [slow, quick] = [slow, quick].map(Seconds::computed);
     let message = format!(
         "At {service}, {} takes {slow} and {} takes {quick}. {rate} from the first hold all {} workers.",
         hog.caller, victim.caller, spec.workers

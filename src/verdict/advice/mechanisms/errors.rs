@@ -3,10 +3,14 @@
 use super::prelude::*;
 
 pub(super) fn costly(facts: &Facts<'_>, service: ServiceAt<'_>) -> Flaw {
-    let (spec, hold, rate) = (service.spec, facts.idle[service.index].hold, facts.plain[service.index]);
+    let spec = service.spec;
+    let hold = facts.idle[service.index].hold;
+    let rate = facts.plain[service.index];
     let failing = spec.all_workers() / (hold + spec.error_cost.as_secs());
     only_if(failing < rate && rate < spec.all_workers() / hold)?;
-    let (cost, hold, [failing, rate]) = (spec.error_cost, Seconds::computed(hold), [failing, rate].map(Rate::computed));
+    let cost = spec.error_cost;
+    let hold = Seconds::computed(hold);
+    let [failing, rate] = [failing, rate].map(Rate::computed);
     let message = format!(
         "An error costs {service} {cost} on top of {hold}. While all fail it serves {failing}, which is under its \
          usual {rate}."

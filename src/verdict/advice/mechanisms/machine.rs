@@ -10,12 +10,15 @@ fn most_cores(spec: &Service, machine: Machine) -> (f64, f64) {
 }
 
 pub(super) fn takes_all(facts: &Facts<'_>, service @ ServiceAt { spec, index, .. }: ServiceAt<'_>) -> Flaw {
-    let (model, machine) = (facts.model, facts.model.machine_of(index)?);
-    let ((wanted, _), cores) = (most_cores(spec, machine), machine.cores);
+    let model = facts.model;
+    let machine = facts.model.machine_of(index)?;
+    let (wanted, _) = most_cores(spec, machine);
+    let cores = machine.cores;
     let is_quicker = |&other: &usize| other != index && facts.idle[other].hold <= facts.idle[index].hold;
     let neighbour = model.service_name(model.on_machine_with(index).find(is_quicker)?);
     only_if(wanted > 1.5 * cores.get())?;
-    let (name, times) = (spec.machine.as_ref()?, Factor::computed(wanted / cores.get()));
+    let name = spec.machine.as_ref()?;
+    let times = Factor::computed(wanted / cores.get());
     let message = format!(
         "{service} can have {wanted} at work on the {cores} cores of {name}. The work of {neighbour} then takes {times} \
          times as long, though it has workers of its own."

@@ -140,7 +140,8 @@ const BREAK_LOOPS: Remedies = |scope| {
     scope.per_fleet(|own| {
         let [release, admit_fewer] = endpoint::unnest(scope.model, own);
         let [patient, some_stay] = ejection::temper(own);
-        let (batches, hidden) = (poll::smaller_batches(scope, own), visibility::lengthen(own));
+        let batches = poll::smaller_batches(scope, own);
+        let hidden = visibility::lengthen(own);
         [release, admit_fewer, batches, hidden, leader::own_worker(own), patient, some_stay]
     })
 };

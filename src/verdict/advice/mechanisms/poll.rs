@@ -3,9 +3,11 @@
 use super::prelude::*;
 
 pub(super) fn outlasts_limit(facts: &Facts<'_>, service: ServiceAt<'_>) -> Flaw {
-    let (Poll { records, limit, .. }, each) = (service.spec.poll()?, facts.idle[service.index].hold);
+    let Poll { records, limit, .. } = service.spec.poll()?;
+    let each = facts.idle[service.index].hold;
     only_if(records.as_f64() * each > 0.8 * limit.as_secs())?;
-    let (fitting, [whole, each]) = (fitting(limit, each, 0.5), [records.as_f64() * each, each].map(Seconds::computed));
+    let fitting = fitting(limit, each, 0.5);
+    let [whole, each] = [records.as_f64() * each, each].map(Seconds::computed);
     let message = format!("A full batch of {service} takes {whole} ({records} × {each}), and the limit is {limit}.");
     service.flaw("consumer.poll.records", message, format!("Take about {fitting} at a time, or raise the limit."))
 }

@@ -3,7 +3,8 @@
 use super::prelude::*;
 
 pub(super) fn shares_workers(facts: &Facts<'_>, service: ServiceAt<'_>) -> Flaw {
-    let (spec, probe) = (service.spec, service.spec.liveness.filter(|probe| !probe.own_worker)?);
+    let spec = service.spec;
+    let probe = service.spec.liveness.filter(|probe| !probe.own_worker)?;
     let waiting = (probe.timeout.as_secs() * facts.capacity[service.index] / spec.instances.as_f64()).ceil();
     let waiting = spec.queue.limit.map_or(waiting, |limit| limit.as_f64().min(waiting));
     let message = format!(

@@ -4,7 +4,8 @@ use super::prelude::*;
 
 pub(super) fn in_liveness(_: &Facts<'_>, call @ CallAt { caller, callee, .. }: CallAt<'_>) -> Flaw {
     let spec = call.from().filter(|_| call.spec.in_liveness)?.spec;
-    let (probe, startup) = (spec.liveness?, spec.startup);
+    let probe = spec.liveness?;
+    let startup = spec.startup;
     let message = format!(
         "If {callee} takes over {} for {}, every instance of {caller} is restarted, and none serves for {startup}.",
         probe.timeout,

@@ -13,7 +13,8 @@ struct Depth {
 }
 
 fn depth(facts: &Facts<'_>, ServiceAt { index, spec, .. }: ServiceAt<'_>) -> Option<Depth> {
-    let (hold, patience) = (facts.idle[index].hold, facts.patience[index]);
+    let hold = facts.idle[index].hold;
+    let patience = facts.patience[index];
     let waits_briefly = spec.queue.max_wait.is_some_and(|most| most.as_secs() + hold < patience);
     only_if(!(spec.cancels && patience.is_finite() || spec.consumer.is_some() || hold < 1e-9 || waits_briefly))?;
     let permitted = spec.admission.concurrency.map(|most| Count::new(most.get().saturating_sub(spec.workers.get())));
@@ -31,7 +32,9 @@ fn two_digits(places: f64) -> f64 {
 
 pub(super) fn unbounded(facts: &Facts<'_>, service: ServiceAt<'_>) -> Flaw {
     let Depth { limit: None, patience, serves, fitting } = depth(facts, service)? else { return None };
-    let (capacity, waits, most) = (Rate::computed(serves), Seconds::computed(patience), (patience * serves).floor());
+    let capacity = Rate::computed(serves);
+    let waits = Seconds::computed(patience);
+    let most = (patience * serves).floor();
     let harm = match service.spec.queue.order {
         _ if patience.is_infinite() => format!("each second at twice its {capacity} adds a second to every wait"),
         Order::Lifo => "those at the back are for callers who have left".to_owned(),
@@ -44,9 +47,12 @@ pub(super) fn unbounded(facts: &Facts<'_>, service: ServiceAt<'_>) -> Flaw {
 
 pub(super) fn outlasts_timeout(facts: &Facts<'_>, service: ServiceAt<'_>) -> Flaw {
     let Depth { limit: Some(limit), patience, serves, fitting } = depth(facts, service)? else { return None };
-    let (queue, hold, wait) = (service.spec.queue, facts.idle[service.index].hold, limit.as_f64() / serves);
+    let queue = service.spec.queue;
+    let hold = facts.idle[service.index].hold;
+    let wait = limit.as_f64() / serves;
     only_if(queue.order == Order::Fifo && queue.min_time_left.is_none() && hold < patience && wait + hold >= patience)?;
-    let (capacity, [wait, hold, waits]) = (Rate::computed(serves), [wait, hold, patience].map(Seconds::computed));
+    let capacity = Rate::computed(serves);
+    let [wait, hold, waits] = [wait, hold, patience].map(Seconds::computed);
     let message = format!(
         "A full queue at {service} takes {wait} ({limit} ÷ {capacity}) and the work {hold}, but a caller waits \
          {waits}. Once it is full, {service} works for callers who have left."
@@ -75,8 +81,8 @@ pub(super) fn newest_first(scope: &Scope<'_>) -> Vec<Remedy> {
 
 pub(super) fn drop_hopeless(scope: &Scope<'_>) -> Vec<Remedy> {
     scope.per_service(|service| {
-        let (now, most) =
-            (service.spec.queue.min_time_left.unwrap_or_default(), 0.8 * scope.model.patience_with(service.index));
+        let now = service.spec.queue.min_time_left.unwrap_or_default();
+        let most = 0.8 * scope.model.patience_with(service.index);
         let response = scope.idle.services[service.index].response;
         let needs = [1.0, 2.0, 3.0, 5.0, 8.0, 15.0, 30.0].map(|responses| time(responses * response));
         remedy(needs.into_iter().filter(|&needs| needs > now && needs.as_secs() < most).map(|needs| {
@@ -114,7 +120,8 @@ pub(super) fn by_priority(scope: &Scope<'_>) -> Vec<Remedy> {
 
 pub(super) fn starves(facts: &Facts<'_>, service @ ServiceAt { spec, index, .. }: ServiceAt<'_>) -> Flaw {
     only_if(spec.queue.by_priority && spec.queue.promote_after.is_none())?;
-    let (model, above) = (facts.model, facts.model.graph().upstream_of(index));
+    let model = facts.model;
+    let above = facts.model.graph().upstream_of(index);
     let clients =
         || model.parts().clients.iter().zip(&model.graph().sites).map(|(client, site)| (client, above[site.to]));
     let ((name, lowest), _) = clients().filter(|&(_, comes)| comes).min_by_key(|((_, client), _)| client.priority)?;

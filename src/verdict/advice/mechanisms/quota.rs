@@ -3,9 +3,10 @@
 use super::prelude::*;
 
 pub(super) fn throttled(facts: &Facts<'_>, service @ ServiceAt { spec, index, .. }: ServiceAt<'_>) -> Flaw {
-    let ((cores, period), work) = (spec.slowdown.quota()?, spec.work.mean());
-    let (quota, arriving) =
-        (cores.get() * period.as_secs(), facts.plain[index] / spec.instances.as_f64() * period.as_secs());
+    let (cores, period) = spec.slowdown.quota()?;
+    let work = spec.work.mean();
+    let quota = cores.get() * period.as_secs();
+    let arriving = facts.plain[index] / spec.instances.as_f64() * period.as_secs();
     // What a period's work comes to now and then: two deviations above its mean, and one attempt's at least.
     let busy = (work * (arriving + 2.0 * (arriving * (1.0 + spec.work.variation())).sqrt())).max(work);
     only_if(busy > quota && cores.get() < spec.workers.as_f64())?;

@@ -5,7 +5,8 @@ use crate::engines::{fixed_point::most_attempts, formula::is_under};
 
 /// The chain of retrying calls that multiplies most, wherever such a chain ends.
 pub(super) fn layered(facts: &Facts<'_>) -> Vec<Flaw> {
-    let (graph, at) = (facts.model.graph(), |site: usize| CallAt::new(facts.model, site));
+    let graph = facts.model.graph();
+    let at = |site: usize| CallAt::new(facts.model, site);
     let attempts = |site: usize| most_attempts(at(site).spec, facts.calls[site] / at(site).processes);
     let product = |chain: &Vec<usize>| chain.iter().map(|&site| attempts(site)).product::<f64>();
     let mut chains: Vec<Vec<usize>> = vec![Vec::new(); graph.order.len()];
@@ -19,12 +20,15 @@ pub(super) fn layered(facts: &Facts<'_>) -> Vec<Flaw> {
         chains[service] = worst.unwrap_or_default();
     }
     let flaw = |(service, chain): (usize, &Vec<usize>)| {
-        let (last, layers, total) = (at(*chain.last()?), chain.len(), product(chain));
+        let last = at(*chain.last()?);
+        let layers = chain.len();
+        let total = product(chain);
         let goes_on = graph.outgoing[service].clone().any(|site| attempts(site) > 1.0);
         // Layers that budgets hold to less than a doubling are the cure, not the disease.
         only_if(layers > 1 && total >= 2.0 && last.callee.index == service && !goes_on && facts.is_busy(service))?;
         let layer = |&site: &usize| format!("{} {}", at(site).caller, Factor::computed(attempts(site)));
-        let (each, total) = (chain.iter().map(layer).collect::<Vec<_>>().join(" × "), Factor::computed(total));
+        let each = chain.iter().map(layer).collect::<Vec<_>>().join(" × ");
+        let total = Factor::computed(total);
         let message = format!(
             "Attempts multiply over {layers} layers ({each}), so one request can become {total} attempts at {}.",
             last.callee
@@ -68,7 +72,8 @@ pub(super) fn of_rejections(_: &Facts<'_>, call @ CallAt { caller, callee, .. }:
 }
 
 pub(super) fn ignores_retry_after(_: &Facts<'_>, call @ CallAt { caller, callee, .. }: CallAt<'_>) -> Flaw {
-    let (asked, retry) = (callee.spec.retry_after?, call.spec.retries()?);
+    let asked = callee.spec.retry_after?;
+    let retry = call.spec.retries()?;
     let soonest = Seconds::computed(retry.pause(1).0);
     only_if(retry.covers(Failure::Rejected) && !retry.obey_retry_after && soonest < asked)?;
     let message = format!("{callee} asks for {asked} after a rejection, but {caller} can be back after {soonest}.");
@@ -76,7 +81,8 @@ pub(super) fn ignores_retry_after(_: &Facts<'_>, call @ CallAt { caller, callee,
 }
 
 pub(super) fn impossible_attempts(facts: &Facts<'_>, call @ CallAt { spec, caller, callee, .. }: CallAt<'_>) -> Flaw {
-    let (retry, allowed) = (spec.retries()?, spec.retries()?.get_attempts()?.get());
+    let retry = spec.retries()?;
+    let allowed = spec.retries()?.get_attempts()?.get();
     let inherited = if call.ends_with_caller() { facts.patience_above(call) } else { f64::INFINITY };
     let deadline = Some(or_never(spec.deadline).min(inherited)).filter(|deadline| deadline.is_finite())?;
     let fitting = |each: f64| {

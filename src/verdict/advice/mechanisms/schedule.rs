@@ -5,7 +5,8 @@ use super::prelude::*;
 pub(super) fn synchronized(facts: &Facts<'_>, call @ CallAt { caller, callee, .. }: CallAt<'_>) -> Flaw {
     let Caller::Client(client) = call.by else { return None };
     let Load::Periodic { count, spread, .. } = facts.model.parts().clients[client].load else { return None };
-    let (spec, capacity) = (callee.spec, facts.capacity[callee.index]);
+    let spec = callee.spec;
+    let capacity = facts.capacity[callee.index];
     let places = spec.queue.limit.map_or(f64::INFINITY, |limit| limit.as_f64() * spec.instances.as_f64());
     let room = (spec.all_workers() + places.min(capacity * call.spec.patience()) + capacity * spread.as_secs()).floor();
     only_if(count.as_f64() > room)?;

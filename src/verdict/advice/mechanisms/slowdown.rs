@@ -19,11 +19,13 @@ pub(super) fn too_many_workers(_: &Facts<'_>, service @ ServiceAt { spec, .. }: 
 }
 
 pub(super) fn backlog_slows_work(facts: &Facts<'_>, service: ServiceAt<'_>) -> Flaw {
-    let (queue, rate) = (service.spec.queue, facts.plain[service.index]);
+    let queue = service.spec.queue;
+    let rate = facts.plain[service.index];
     let spare = facts.idle[service.index].capacity / rate;
     let fatal = (service.spec.slowdown.doubles_at_backlog?.as_f64() * (spare - 1.0)).floor();
     only_if(fatal > 0.0 && queue.limit.is_none_or(|limit| limit.as_f64() > fatal) && queue.max_wait.is_none())?;
-    let (times, rate) = (Factor::computed(spare), Rate::computed(rate));
+    let times = Factor::computed(spare);
+    let rate = Rate::computed(rate);
     let message = format!(
         "With {fatal} waiting, the work of {service} takes {times} times as long, and it can no longer serve even its \
          usual {rate}."

@@ -6,10 +6,11 @@ use crate::engines::fixed_point::most_attempts;
 pub(super) fn eager(facts: &Facts<'_>, call @ CallAt { caller, callee, index, .. }: CallAt<'_>) -> Flaw {
     let retry = call.spec.retries().filter(|retry| retry.asks_status)?;
     let polls = (most_attempts(call.spec, facts.calls[index] / call.processes) - 1.0).round();
-    let (load, capacity) =
-        (facts.plain[callee.index] + facts.calls[index] * polls * retry.cost.get(), facts.capacity[callee.index]);
+    let load = facts.plain[callee.index] + facts.calls[index] * polls * retry.cost.get();
+    let capacity = facts.capacity[callee.index];
     only_if(load > capacity)?;
-    let (cost, [load, capacity]) = (about(retry.cost.get()), [load, capacity].map(Rate::computed));
+    let cost = about(retry.cost.get());
+    let [load, capacity] = [load, capacity].map(Rate::computed);
     let message = format!(
         "A late write from {caller} can be followed by {polls} polls, each {cost} of its work. That comes to {load} at \
          {callee}, which can serve {capacity}."

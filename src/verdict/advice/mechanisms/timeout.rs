@@ -24,12 +24,14 @@ fn hanging(call: &Call) -> Option<(f64, String)> {
 }
 
 pub(super) fn too_short(facts: &Facts<'_>, call @ CallAt { spec, caller, callee, .. }: CallAt<'_>) -> Flaw {
-    let (patience, usual) = (spec.patience(), facts.idle[callee.index].response);
+    let patience = spec.patience();
+    let usual = facts.idle[callee.index].response;
     let late = share_slower_than(callee.spec.work_for(spec), patience - spec.round_trip.as_secs());
     only_if(late > 0.05 || usual > patience && callee.spec.endpoints.is_empty())?;
-    let evidence = match late > 0.05 {
-        true => format!("the work alone takes longer for {} of attempts", about(late)),
-        false => format!("with its own calls it takes {} on average when idle", Seconds::computed(usual)),
+    let evidence = if late > 0.05 {
+        format!("the work alone takes longer for {} of attempts", about(late))
+    } else {
+        format!("with its own calls it takes {} on average when idle", Seconds::computed(usual))
     };
     let field = if or_never(spec.timeout) == patience { "timeout" } else { "deadline" };
     let message = format!("{caller} waits {} for {callee}, but {evidence}.", Seconds::computed(patience));
@@ -42,11 +44,13 @@ pub(super) fn exceeds_pool(facts: &Facts<'_>, call @ CallAt { caller, callee, ..
         Some(pool.spec.workers).filter(|&workers| call.spec.concurrency.is_none_or(|most| most >= workers))?;
     // The first call that hangs ends the attempt, so further ones do not add to the time.
     let rate = facts.calls[call.index].min(facts.plain[pool.index]) / call.processes;
-    let (mut hangs, above) = (hanging(call.spec), facts.patience[pool.index]);
+    let mut hangs = hanging(call.spec);
+    let above = facts.patience[pool.index];
     if call.ends_with_caller() && above < hangs.as_ref().map_or(f64::INFINITY, |(time, _)| *time) {
         hangs = Some((above, format!("{} (until its own caller leaves)", Seconds::computed(above))));
     }
-    let (allowed, shown) = (Seconds::computed(workers.as_f64() / rate), Rate::computed(rate));
+    let allowed = Seconds::computed(workers.as_f64() / rate);
+    let shown = Rate::computed(rate);
     let held = match hangs {
         Some((time, _)) if is_under(rate * time, workers.as_f64()) => return None,
         Some((time, sum)) => format!("for {sum}. At {shown} that needs {} workers", Factor::computed(rate * time)),
@@ -60,8 +64,8 @@ pub(super) fn exceeds_pool(facts: &Facts<'_>, call @ CallAt { caller, callee, ..
 }
 
 pub(super) fn outlasts_outer(facts: &Facts<'_>, call @ CallAt { caller, callee, .. }: CallAt<'_>) -> Flaw {
-    let (outer, (time, sum)) =
-        (facts.patience_above(call), hanging(call.spec).unwrap_or((f64::INFINITY, "ever".to_owned())));
+    let outer = facts.patience_above(call);
+    let (time, sum) = hanging(call.spec).unwrap_or((f64::INFINITY, "ever".to_owned()));
     only_if(is_under(outer, time) && !call.ends_with_caller())?;
     let message = format!(
         "{caller} can wait for {callee} for {sum}, but its own caller leaves after {}. The rest is work for nobody.",

@@ -8,7 +8,8 @@ pub(super) fn too_short(facts: &Facts<'_>, service @ ServiceAt { spec, .. }: Ser
         spec.instances.as_f64() * spec.workers.as_f64()
             / (facts.idle[service.index].hold * spec.slowdown.factor(spec.workers.as_f64(), 0.0)),
     );
-    let (timeout, busy) = (spec.visibility_timeout()?, spec.all_workers() / served);
+    let timeout = spec.visibility_timeout()?;
+    let busy = spec.all_workers() / served;
     only_if(2.0 * busy > timeout.as_secs())?;
     let message = format!(
         "With all its workers busy, a message takes {} at {service}, and it is delivered again after {timeout}.",

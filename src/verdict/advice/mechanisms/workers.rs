@@ -4,16 +4,20 @@ use super::prelude::*;
 use crate::engines::formula::Station;
 
 pub(super) fn past_the_knee(facts: &Facts<'_>, service: ServiceAt<'_>) -> Flaw {
-    let (workers, seen, rate) = (service.spec.workers, facts.idle[service.index], facts.plain[service.index]);
+    let workers = service.spec.workers;
+    let seen = facts.idle[service.index];
+    let rate = facts.plain[service.index];
     // No knee is below a half, and finding one is not free.
-    let (used, hold) = (Some(rate / seen.capacity).filter(|&used| used > 0.5)?, Seconds::computed(seen.hold));
+    let used = Some(rate / seen.capacity).filter(|&used| used > 0.5)?;
+    let hold = Seconds::computed(seen.hold);
     let by_workers = service.spec.all_workers() / seen.hold;
     if let Some(cores) = service.spec.slowdown.cores.filter(|_| seen.capacity < 0.99 * by_workers) {
         return past_the_knee_of_cores(service, cores, used);
     }
     let knee = Some(Station::new(hold, workers.get(), None).ok()?.knee().get()).filter(|&knee| used > knee)?;
     let advice = format!("Raise the workers to {}, or cut the work.", (workers.as_f64() * used / knee).ceil());
-    let (rate, [used, knee]) = (Rate::computed(rate / service.spec.instances.as_f64()), [used, knee].map(about));
+    let rate = Rate::computed(rate / service.spec.instances.as_f64());
+    let [used, knee] = [used, knee].map(about);
     let message = format!(
         "{service} runs at {used} before any retry ({rate} × {hold} ÷ {workers}). Past {knee}, latency climbs faster \
          than load."

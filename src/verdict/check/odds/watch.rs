@@ -8,14 +8,16 @@ use crate::{
 
 /// One service for each separate way to collapse, the busiest first.
 pub(crate) fn telling_services(model: &Model, survey: &Survey) -> Vec<usize> {
-    let (graph, mut chosen) = (model.graph(), vec![most_telling(model, survey)]);
+    let graph = model.graph();
+    let mut chosen = vec![most_telling(model, survey)];
     for (_, bad) in survey.equilibria.iter().filter(|(kind, _)| *kind == EquilibriumKind::Metastable) {
         let mut backed_up: Vec<usize> =
             (0..bad.services.len()).filter(|&service| is_backed_up(survey, bad, service)).collect();
         backed_up.sort_by(|&a, &b| waiting(bad, b).total_cmp(&waiting(bad, a)));
         for &service in &backed_up {
             // Backlogs along one line of calls are one collapse, seen twice.
-            let (above, below) = (graph.upstream_of(service), graph.downstream_of(service));
+            let above = graph.upstream_of(service);
+            let below = graph.downstream_of(service);
             if !chosen.iter().any(|&other| (above[other] || below[other]) && backed_up.contains(&other)) {
                 chosen.push(service);
             }

@@ -292,7 +292,9 @@ impl<'a> Search<'a> {
             let known: Vec<usize> = tried.leads.iter().map(|lead| lead.collapse.culprit).collect();
             let each: Vec<Tried<'_>> =
                 batch.par_iter().with_max_len(1).map(|starts| self.try_in_turn(starts, scale, &known)).collect();
-            each.into_iter().for_each(|one| tried.add(one));
+            for one in each {
+                tried.add(one);
+            }
         }
     }
 
@@ -303,9 +305,9 @@ impl<'a> Search<'a> {
             .filter(|&service| goal.asks_about(self.model.service_name(service)));
         let mut lists: Vec<Vec<Start>> = asked.map(|service| starts_at(self.model, service)).collect();
         if matches!(goal, Goal::FullQueue(_)) {
-            lists
-                .iter_mut()
-                .for_each(|starts| starts.retain(|start| matches!(start, Start::At(_, WorstState::FullQueue))));
+            for starts in lists.iter_mut() {
+                starts.retain(|start| matches!(start, Start::At(_, WorstState::FullQueue)));
+            }
         }
         let is_of_the_whole = !matches!(goal, Goal::NormalDay | Goal::FullQueue(_) | Goal::Service(_));
         if is_of_the_whole {

@@ -187,9 +187,10 @@ impl<'s> Search<'s> {
     fn confirm_at_the_load(&'s self, descent: &mut Descent<'s>, found: &mut Assessment) {
         let is_near = descent.edge.unproven > 1.0 && descent.edge.interval().contains(1.0);
         let Some(lead) = descent.lowest.as_ref().filter(|_| is_near) else { return };
-        let sample = match self.can_shed_from(lead.collapse.scale) {
-            true => lead.collapse.shed_to(1.0, Care::Utmost),
-            false => self.sample(&lead.starts[0], 1.0, Care::Utmost),
+        let sample = if self.can_shed_from(lead.collapse.scale) {
+            lead.collapse.shed_to(1.0, Care::Utmost)
+        } else {
+            self.sample(&lead.starts[0], 1.0, Care::Utmost)
         };
         match sample {
             Sample::Down(collapse) => {

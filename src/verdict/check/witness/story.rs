@@ -13,7 +13,8 @@ pub(super) fn tell<'a>(
     trigger: Option<&Trigger>,
     collapsed: &Engine<'a>,
 ) -> Result<Vec<String>, Limit> {
-    let (model, mut later) = (testbed.model, collapsed.clone());
+    let model = testbed.model;
+    let mut later = collapsed.clone();
     let watched = testbed.pace.settling.max(testbed.pace.cycle.min(20_000.0 / testbed.pace.attempts));
     testbed.advance(&mut later, &[], watched)?;
     let served: Vec<Served> = later.served().zip(collapsed.served()).map(|(now, then)| now.since(then)).collect();
@@ -26,7 +27,8 @@ pub(super) fn tell<'a>(
     let mut when = format!("After {}", Seconds::computed(seconds(collapsed.now())));
     if let Some(trigger) = trigger {
         // The state at its end has to be simulated again, which for one figure is worth only so much.
-        let (mut hit, ends) = (warm.clone(), seconds(warm.now()) + trigger.lasts);
+        let mut hit = warm.clone();
+        let ends = seconds(warm.now()) + trigger.lasts;
         if testbed.pace.attempts * trigger.lasts < 300_000.0 {
             testbed.advance(&mut hit, &trigger.events(seconds(warm.now())), trigger.lasts)?;
         }
@@ -52,7 +54,8 @@ pub(super) fn tell<'a>(
         0 => String::new(),
         wasted => format!(", {} of it for callers who have left", about(wasted as f64 / served.completed() as f64)),
     };
-    let (done, waiting) = (Rate::computed(served.completed() as f64 / watched), served.queued());
+    let done = Rate::computed(served.completed() as f64 / watched);
+    let waiting = served.queued();
     let before = collapsed.served().nth(service).map_or(0, |seen| seen.queued());
     let grows = model.service(service).queue.limit.is_none() && waiting > before;
     let growth = if grows { ", more all the time," } else { "" };

@@ -18,7 +18,8 @@ impl<'a> Testbed<'a> {
             engine.set_load(client, 0.0);
         }
         let time_for = |client: usize| {
-            let (load, sampled) = (mix.load(client), mix.sample(client, TELLING_FAILURES) / mix.rates[client]);
+            let load = mix.load(client);
+            let sampled = mix.sample(client, TELLING_FAILURES) / mix.rates[client];
             (sampled * (burst_size(load) / 4.0).max(1.0)).max(load.period().map_or(0.0, |every| 4.0 * every))
         };
         // What a part of the budget shows is evidence too.
@@ -30,7 +31,8 @@ impl<'a> Testbed<'a> {
             return Err(Limit::Memory);
         }
         Ok(engine.requests().enumerate().find_map(|(client, seen)| {
-            let (all, allowed) = (seen.ended() as f64, mix.allowed(client));
+            let all = seen.ended() as f64;
+            let allowed = mix.allowed(client);
             let chance = 2.0 * (allowed * all * burst_size(mix.load(client))).sqrt();
             (seen.unserved() as f64 > allowed * all + chance)
                 .then(|| Harm::Fails(client, 1.0 - seen.unserved() as f64 / all))
@@ -41,7 +43,9 @@ impl<'a> Testbed<'a> {
 impl ClientMix<'_> {
     /// Whether the steady clients keep a cache warm or a fleet large for the others, who would fail without them.
     fn lean_on_steady_load(&self) -> bool {
-        let (steady, occasional, sites) = (self.reach(false), self.reach(true), &self.model.graph().sites);
+        let steady = self.reach(false);
+        let occasional = self.reach(true);
+        let sites = &self.model.graph().sites;
         let is_kept_large = |service: usize| {
             self.model.service(service).autoscale.is_some()
                 && self.model.graph().incoming[service].iter().any(|&site| steady[site])

@@ -17,7 +17,9 @@ type Visit<'a> = Result<Vec<Requests>, Box<Engine<'a>>>;
 
 impl<'a> Testbed<'a> {
     pub(super) fn visits(&mut self, mix: &ClientMix<'_>, mut calm: Engine<'a>) -> Result<Option<Harm<'a>>, Limit> {
-        mix.occasional().for_each(|client| calm.set_load(client, SILENT));
+        for client in mix.occasional() {
+            calm.set_load(client, SILENT);
+        }
         self.advance(&mut calm, &[], self.pace.warm_up())?;
         // For each client, the share of its requests that all the visits fail beyond the usual.
         let mut failing = vec![0.0; mix.rates.len()];
@@ -26,7 +28,9 @@ impl<'a> Testbed<'a> {
         };
         for leader in mix.occasional().filter(|&client| mix.leads(client)) {
             mix.expire_caches(leader, &mut calm);
-            let (mut seen, mut visits, floor) = (vec![Requests::default(); failing.len()], 0, self.budget * 7 / 8);
+            let mut seen = vec![Requests::default(); failing.len()];
+            let mut visits = 0;
+            let floor = self.budget * 7 / 8;
             while !mix.has_enough(leader, seen[leader], visits, self.pace.cycle, self.budget < floor) {
                 self.advance(&mut calm, &[], self.pace.cycle / 8.0)?;
                 match self.visit(mix, leader, visits, calm.clone())? {
@@ -44,7 +48,8 @@ impl<'a> Testbed<'a> {
             }
         }
         let shortfall = |(client, usual): (usize, f64)| {
-            let (extra, allowed) = (failing[client], mix.allowed(client));
+            let extra = failing[client];
+            let allowed = mix.allowed(client);
             // A client that is on the edge without them is for the trials to judge.
             (extra > 0.1 * allowed && usual + extra > allowed + 1e-9)
                 .then(|| Harm::Fails(client, (1.0 - usual - extra).max(0.0)))
@@ -60,7 +65,9 @@ impl<'a> Testbed<'a> {
         number: u32,
         mut engine: Engine<'a>,
     ) -> Result<Visit<'a>, Limit> {
-        let (before, usual, mut lasts) = (engine.requests().collect::<Vec<_>>(), 2 * engine.backlog() + 20, 0.0);
+        let before = engine.requests().collect::<Vec<_>>();
+        let usual = 2 * engine.backlog() + 20;
+        let mut lasts = 0.0;
         for client in mix.occasional().filter(|&client| mix.comes_with(client, leader)) {
             let (count, spread) = mix.arrival(client, number);
             engine.burst_over(client, count, spread);

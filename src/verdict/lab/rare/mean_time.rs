@@ -85,7 +85,8 @@ impl MeanTime {
     /// missed the rare large ones shows too few events, and too little spread. The short end is therefore also worked
     /// out for log-normal replicas, by Cox's method, and the shorter is taken.
     pub(super) fn per_rare_event(batches: &[(f64, f64)]) -> Self {
-        let (count, found) = (batches.len() as f64, Self::per_event(batches));
+        let count = batches.len() as f64;
+        let found = Self::per_event(batches);
         let usual = batches.iter().map(|batch| batch.1 / batch.0).sum::<f64>() / count;
         let Some(reach) = reach(count).filter(|_| usual > 0.0 && usual.is_finite()) else { return Self::at_least(0.0) };
         let logs = || batches.iter().map(|batch| libm::log((batch.1 / batch.0).max(1e-3 * usual)));

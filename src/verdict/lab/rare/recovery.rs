@@ -11,7 +11,8 @@ const ENOUGH: usize = 400;
 impl<'a> Study<'a> {
     pub(super) fn recovery(&self, collapsed: &[Engine<'a>]) -> MeanTime {
         let lane = |number: u64| {
-            let (mut shard, mut runs) = (self.shard(2000 + number, self.work / LANES), Vec::new());
+            let mut shard = self.shard(2000 + number, self.work / LANES);
+            let mut runs = Vec::new();
             for start in collapsed.iter().cycle().skip(number as usize * collapsed.len() / LANES as usize).take(ENOUGH)
             {
                 let Ok(mut engine) = shard.fork(start) else { break };
@@ -22,8 +23,8 @@ impl<'a> Study<'a> {
         };
         let lanes: Vec<Vec<(f64, f64)>> = (0..LANES).into_par_iter().map(lane).collect();
         let runs = || lanes.iter().flatten();
-        let (time, unfinished) =
-            (runs().map(|run| run.0).sum::<f64>(), runs().map(|run| run.0 * (1.0 - run.1)).sum::<f64>());
+        let time = runs().map(|run| run.0).sum::<f64>();
+        let unfinished = runs().map(|run| run.0 * (1.0 - run.1)).sum::<f64>();
         if unfinished > 0.5 * time {
             // Runs that were cut short would have been longer still.
             return MeanTime::at_least(0.6 * time / runs().count() as f64);

@@ -51,7 +51,8 @@ impl<'a> Study<'a> {
         if ladder.len() < 2 {
             return (MeanTime::at_least(unseen), Vec::new());
         }
-        let (work, most_held) = (self.work / 5 * 4, (3_000_000 / weight.max(1)).clamp(16, 1000));
+        let work = self.work / 5 * 4;
+        let most_held = (3_000_000 / weight.max(1)).clamp(16, 1000);
         // Few replicas of many copies, because the estimate from few copies is so skewed that no interval holds.
         let copies = (work / 12 / cost.max(1)).clamp(16, most_held);
         let count = (work / (copies * cost.max(1)) * 3 / 4).clamp(4, 200);
@@ -78,8 +79,9 @@ impl<'a> Study<'a> {
     fn plainly(&self) -> (MeanTime, Vec<Engine<'a>>) {
         const LANES: u64 = 32;
         let lane = |number: u64| {
-            let (mut shard, mut batch, mut ends) =
-                (self.shard(1000 + number, self.work / LANES), (0.0, 0.0), Vec::new());
+            let mut shard = self.shard(1000 + number, self.work / LANES);
+            let mut batch = (0.0, 0.0);
+            let mut ends = Vec::new();
             while batch.1 < 200.0
                 && let Ok(mut engine) = shard.idle()
             {
@@ -98,8 +100,9 @@ impl<'a> Study<'a> {
 
 /// So many of the states, each as often as its weight says. `offset` is from 0 to 1.
 fn drawn<'s, 'a>(states: &'s Copies<'a>, count: usize, offset: f64) -> Vec<&'s Engine<'a>> {
-    let (step, mut so_far, mut picked) =
-        (states.iter().map(|state| state.1).sum::<f64>() / count as f64, 0.0, Vec::new());
+    let step = states.iter().map(|state| state.1).sum::<f64>() / count as f64;
+    let mut so_far = 0.0;
+    let mut picked = Vec::new();
     for (state, weight) in states {
         so_far += weight;
         while (picked.len() as f64 + offset) * step < so_far && picked.len() < count {
@@ -116,17 +119,23 @@ impl<'a> Shard<'a> {
 
     /// A plain run: the collapses in it, the usual number of attempts at the service, and its length.
     fn survey(&mut self) -> (u64, u64, f64) {
-        let (collapsed_at, mut heights, mut collapses, mut time, mut events) =
-            (self.study.levels.collapsed_at, Vec::new(), 0, 0.0, 0u64);
+        let collapsed_at = self.study.levels.collapsed_at;
+        let mut heights = Vec::new();
+        let mut collapses = 0;
+        let mut time = 0.0;
+        let mut events = 0u64;
         while collapses < 12
             && let Ok(mut engine) = self.idle()
         {
             let ended = self.run(&mut engine, &mut |height, waiting| {
                 events += 1;
-                heights.extend((events % 61 == 0).then_some(height));
+                if events % 61 == 0 {
+                    heights.push(height);
+                }
                 waiting >= collapsed_at
             });
-            (collapses, time) = (collapses + u64::from(ended.is_ok()), time + seconds(engine.now()));
+            collapses = collapses + u64::from(ended.is_ok());
+            time = time + seconds(engine.now());
         }
         heights.sort_unstable();
         (collapses, heights.get(heights.len() / 2).copied().unwrap_or(0), time)
@@ -134,9 +143,13 @@ impl<'a> Shard<'a> {
 
     /// Rises from `usual` to `first`, for at least so much work: their number, the time, and at most `copies` of them.
     fn rises(&mut self, [usual, first]: [u64; 2], copies: usize, work: u64) -> Result<(f64, f64, Copies<'a>), Limit> {
-        let (collapsed_at, until, mut random) =
-            (self.study.levels.collapsed_at, self.left.saturating_sub(work), self.random());
-        let (mut engine, mut kept, mut count, mut earlier) = (self.idle()?, Vec::new(), 0, 0.0);
+        let collapsed_at = self.study.levels.collapsed_at;
+        let until = self.left.saturating_sub(work);
+        let mut random = self.random();
+        let mut engine = self.idle()?;
+        let mut kept = Vec::new();
+        let mut count = 0;
+        let mut earlier = 0.0;
         while self.left > until || count < 8 {
             self.run(&mut engine, &mut |height, waiting| height >= first || waiting >= collapsed_at)?;
             count += 1;
@@ -161,11 +174,15 @@ impl<'a> Shard<'a> {
 
     /// Runs copies from the last level but one towards the last. Gives the share that get there, and those.
     fn stage(&mut self, starts: &Copies<'a>, ladder: &[u64], copies: usize) -> Result<(f64, Copies<'a>), Limit> {
-        let (collapsed_at, goal, mut random, mut arrived) =
-            (self.study.levels.collapsed_at, ladder[ladder.len() - 1], self.random(), Vec::new());
+        let collapsed_at = self.study.levels.collapsed_at;
+        let goal = ladder[ladder.len() - 1];
+        let mut random = self.random();
+        let mut arrived = Vec::new();
         for start in drawn(starts, copies, random.random()) {
-            let (mut engine, mut weight, mut floor, mut is_there) =
-                (self.fork(start)?, 1.0, ladder.len().saturating_sub(3), false);
+            let mut engine = self.fork(start)?;
+            let mut weight = 1.0;
+            let mut floor = ladder.len().saturating_sub(3);
+            let mut is_there = false;
             self.run(&mut engine, &mut |height, waiting| {
                 is_there = height >= goal || waiting >= collapsed_at;
                 // The long way down is mostly wasted, so at each level half are dropped, and the rest count double.
@@ -173,21 +190,26 @@ impl<'a> Shard<'a> {
                     if floor == 0 || random.random() {
                         return true;
                     }
-                    (floor, weight) = (floor - 1, 2.0 * weight);
+                    floor = floor - 1;
+                    weight = 2.0 * weight;
                 }
                 is_there
             })?;
-            arrived.extend(is_there.then_some((engine, weight)));
+            if is_there {
+                arrived.push((engine, weight));
+            }
         }
         Ok((arrived.iter().map(|state| state.1).sum::<f64>() / copies as f64, arrived))
     }
 
     /// The level that about three in ten of the copies rise to.
     fn next_level(&mut self, starts: &Copies<'a>, ladder: &[u64]) -> Result<u64, Limit> {
-        let (collapsed_at, floor, mut peaks) =
-            (self.study.levels.collapsed_at, ladder[ladder.len().saturating_sub(4)], Vec::new());
+        let collapsed_at = self.study.levels.collapsed_at;
+        let floor = ladder[ladder.len().saturating_sub(4)];
+        let mut peaks = Vec::new();
         for start in drawn(starts, PILOT_COPIES, 0.5) {
-            let (mut engine, mut peak) = (self.fork(start)?, 0);
+            let mut engine = self.fork(start)?;
+            let mut peak = 0;
             self.run(&mut engine, &mut |height, waiting| {
                 peak = peak.max(if waiting >= collapsed_at { TOP } else { height });
                 peak == TOP || height <= floor
@@ -200,7 +222,9 @@ impl<'a> Shard<'a> {
 
     /// The levels from the usual one as far as the work goes, what one copy costs through all, and its greatest weight.
     fn ladder(&mut self, usual: u64) -> (Vec<u64>, u64, u64) {
-        let (mut ladder, mut cost, mut weight) = (vec![usual, usual + 1 + usual.isqrt()], 0, 1);
+        let mut ladder = vec![usual, usual + 1 + usual.isqrt()];
+        let mut cost = 0;
+        let mut weight = 1;
         let Ok((count, time, mut states)) = self.rises([ladder[0], ladder[1]], PILOT_COPIES, self.left / 50) else {
             return (Vec::new(), 0, 0);
         };
@@ -218,8 +242,10 @@ impl<'a> Shard<'a> {
                 ladder.pop();
                 break;
             };
-            (cost, weight) = (cost + (before - self.left) / PILOT_COPIES as u64, weight.max(arrived[0].0.weight()));
-            (mean, states) = (mean / share, arrived);
+            cost = cost + (before - self.left) / PILOT_COPIES as u64;
+            weight = weight.max(arrived[0].0.weight());
+            mean = mean / share;
+            states = arrived;
         }
         (ladder, cost, weight)
     }

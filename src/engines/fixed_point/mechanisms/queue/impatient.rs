@@ -103,7 +103,8 @@ pub(super) fn waiting(setting: &Setting<'_>, impatience: Impatience<'_>, pressur
     let mut stretches = Vec::new();
     let mut log_density = setting.smoothness().ln();
     for edge in demand.edges(longest).windows(2) {
-        let (from, length) = (edge[0], edge[1] - edge[0]);
+        let from = edge[0];
+        let length = edge[1] - edge[0];
         let middle = if length.is_finite() { from + length / 2.0 } else { 2.0 * from };
         let slope = if length.is_finite() { demand.slope(middle) } else { demand.slope(middle).min(-1e-12) };
         let rise = slope * length;
@@ -120,13 +121,15 @@ pub(super) fn waiting(setting: &Setting<'_>, impatience: Impatience<'_>, pressur
     let unhindered = (demand.load * demand.work(0.0)).max(1e-300);
     let log_free = free_odds(setting.equivalent_workers(), unhindered).min(1e300).ln();
     let top = stretches.iter().fold(log_free.max(0.0), |top, &(weight, ..)| top.max(weight));
-    let (free, edge) = ((log_free - top).exp(), (-top).exp());
+    let free = (log_free - top).exp();
+    let edge = (-top).exp();
     let occupied: f64 = stretches.iter().map(|(weight, ..)| (weight - top).exp()).sum();
     // Held callers cannot arrive while the queue is at its reach, but the workers are busy then.
     let at_reach = if pressure.held { (log_density - setting.smoothness().ln() - top).exp() } else { 0.0 };
     let busy = (unhindered * free + (occupied + at_reach - edge).max(0.0)) / (free + occupied + at_reach);
 
-    let (load, places) = (pressure.load(), setting.places);
+    let load = pressure.load();
+    let places = setting.places;
     let immediate = free / (free + occupied);
     let mut waiting = Waiting { immediate, busy: busy.min(1.0), gap, load, places, ..Waiting::default() };
     for (weight, accepted, wait) in stretches {

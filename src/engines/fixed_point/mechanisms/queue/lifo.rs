@@ -19,7 +19,9 @@ pub(super) fn waiting(setting: &Setting<'_>, pressure: Pressure, gap: f64) -> Wa
     let excess = (waiting.load - 1.0).max(0.0);
     let outlasts = |gaps: f64| survival(gaps / unit, mean / unit, excess);
     let last_edge = (4.0 * setting.longest_patience / gap).min(64.0 * mean * mean / unit);
-    let (mut from, mut spent, mut pieces) = (0.0, 0.0, Vec::new());
+    let mut from = 0.0;
+    let mut spent = 0.0;
+    let mut pieces = Vec::new();
     while from < last_edge && setting.longest_patience.is_finite() {
         let to = (3.0 * from).max(0.5);
         let piece = Component::uniform(from, 0.8 * to).times(outlasts(from) - outlasts(to));

@@ -117,7 +117,8 @@ impl Setting<'_> {
         if max_wait.is_finite() {
             for wait in &mut waiting.waits {
                 let (in_time, late) = wait.split(max_wait);
-                (*wait, waiting.expired) = (in_time, waiting.expired + late.share);
+                *wait = in_time;
+                waiting.expired = waiting.expired + late.share;
             }
         }
         if !self.bounded {
@@ -165,7 +166,8 @@ impl Setting<'_> {
         } else {
             (found.full, 1.0)
         };
-        let (load, places) = (pressure.load(), self.places);
+        let load = pressure.load();
+        let places = self.places;
         let waiting =
             Waiting { rejected, immediate: found.free * weight, busy, gap, load, places, ..Waiting::default() };
         (waiting, found.waits * weight)

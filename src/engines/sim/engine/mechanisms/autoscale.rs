@@ -32,8 +32,10 @@ impl Retired {
 
 /// The instances to have, if the `measured` ones of those that are `wanted` now have a load of `busy` instances.
 fn advised(autoscale: model::Autoscale, busy: f64, measured: f64, wanted: f64) -> f64 {
-    let (target, tolerance) = (autoscale.target.get(), autoscale.tolerance.get());
-    let (exact, absent) = (busy / target, (wanted - measured).max(0.0));
+    let target = autoscale.target.get();
+    let tolerance = autoscale.tolerance.get();
+    let exact = busy / target;
+    let absent = (wanted - measured).max(0.0);
     let is_near = |exact: f64, there: f64| (exact - there).abs() <= tolerance * there;
     let advised = if !autoscale.counts_unready {
         if is_near(exact, measured) { measured } else { exact.ceil() }
@@ -50,13 +52,16 @@ impl Engine<'_> {
     /// Notes instances that it did not ask for, and may not take away.
     pub(in crate::engines::sim) fn raise_minimum(&mut self, service: usize, count: u64) {
         let own = &mut self.state.mechanisms.autoscale[service];
-        (own.least, own.wanted) = (own.least + count, own.wanted + count);
+        own.least = own.least + count;
+        own.wanted = own.wanted + count;
     }
 
     /// Adds instances as if the autoscaler had, which may therefore take them away again.
     pub fn scale_up(&mut self, service: usize, count: u64) {
         self.state.mechanisms.autoscale[service].wanted += count;
-        (0..count).for_each(|_| self.add_instance(service));
+        for _ in 0..count {
+            self.add_instance(service);
+        }
     }
 
     /// Whether an autoscaler has instances on their way, or is about to ask for some.
@@ -73,13 +78,15 @@ impl Engine<'_> {
     /// The instances whose load it goes by.
     fn measured(&self, service: u32) -> Vec<u32> {
         let counts = |&station: &u32| {
-            let (instance, serves) = (self.instance(station), self.stations[station as usize].seen.serving > 0);
+            let instance = self.instance(station);
+            let serves = self.stations[station as usize].seen.serving > 0;
             let is_young = instance.up_from > 0 && seconds(self.now.saturating_sub(instance.up_from)) < YOUNG;
             instance.is_up() && (serves || !is_young)
         };
-        match self.rules.services[service as usize].spec.autoscale.is_some_and(|own| own.counts_unready) {
-            true => self.with_status(service, false).filter(counts).collect(),
-            false => self.state.mechanisms.balancer.serving(service).to_vec(),
+        if self.rules.services[service as usize].spec.autoscale.is_some_and(|own| own.counts_unready) {
+            self.with_status(service, false).filter(counts).collect()
+        } else {
+            self.state.mechanisms.balancer.serving(service).to_vec()
         }
     }
 
@@ -96,7 +103,8 @@ impl Engine<'_> {
 
     pub(in crate::engines::sim) fn sample_load(&mut self, service: u32) {
         let Some(autoscale) = self.rules.services[service as usize].spec.autoscale else { return };
-        let (pace, measured) = ((span(autoscale.every) / SAMPLES).max(1), self.measured(service));
+        let pace = (span(autoscale.every) / SAMPLES).max(1);
+        let measured = self.measured(service);
         self.schedule(pace, Due::Sample(service));
         let busy = match autoscale.cpu_request {
             Some(request) => measured.iter().map(|&own| self.cores_in_use(own, pace)).sum::<f64>() / request.get(),
@@ -104,7 +112,9 @@ impl Engine<'_> {
         };
         self.effort += 1 + measured.len() as u64 / 16;
         let own = &mut self.state.mechanisms.autoscale[service as usize];
-        (own.samples, own.busy, own.latest) = (own.samples + 1, own.busy + busy, busy);
+        own.samples = own.samples + 1;
+        own.busy = own.busy + busy;
+        own.latest = busy;
         if !own.samples.is_multiple_of(SAMPLES) {
             return;
         }

@@ -91,7 +91,8 @@ impl Balancers {
     fn rank(&mut self, station: u32, joins: Option<bool>) {
         let Some(joins) = joins else { return };
         let backend = &mut self.backends[station];
-        let (pool, connections) = (&mut self.pools[backend.service as usize], backend.connections as usize);
+        let pool = &mut self.pools[backend.service as usize];
+        let connections = backend.connections as usize;
         backend.is_ranked = joins;
         if joins {
             pool.by_connections.resize(pool.by_connections.len().max(connections + 1), Line::default());
@@ -114,7 +115,8 @@ impl Engine<'_> {
 
     /// One that serves, of the same service as `station`.
     pub(in crate::engines::sim) fn any_instance(&mut self, station: u32) -> u32 {
-        let (own, service) = (&self.state.mechanisms.balancer, self.stations[station as usize].service);
+        let own = &self.state.mechanisms.balancer;
+        let service = self.stations[station as usize].service;
         own.serving(service)
             .get(self.random.below(own.serving(service).len() as u64) as usize)
             .copied()
@@ -129,7 +131,9 @@ impl Engine<'_> {
         {
             self.state.mechanisms.balancer.count_connection(station, -1);
             self.state.mechanisms.balancer.backends[station].waited += (self.now - sent) as f64;
-            answer.into_iter().for_each(|answer| self.note_outcome(station, answer));
+            if let Some(answer) = answer {
+                self.note_outcome(station, answer);
+            }
         }
     }
 

@@ -54,7 +54,9 @@ impl CircuitBreaker {
             State::Open { until } if now >= *until => self.enter(State::HalfOpen { sent: 1, ended: 0 }),
             State::HalfOpen { sent, .. } if *sent < self.breaker.probes.get() => *sent += 1,
             State::Open { .. } | State::HalfOpen { .. } => {
-                (permit.0, seen.blocked, seen.tripped) = (None, seen.blocked + 1, seen.tripped + 1);
+                permit.0 = None;
+                seen.blocked = seen.blocked + 1;
+                seen.tripped = seen.tripped + 1;
                 return false;
             }
         }
@@ -75,8 +77,10 @@ impl CircuitBreaker {
     fn record(&mut self, now: Ticks, failed: bool) -> bool {
         let opens = match &mut self.state {
             State::HalfOpen { ended, .. } => {
-                (*ended, self.failures) = (*ended + 1, self.failures + u64::from(failed));
-                let (is_over, probes) = (*ended == self.breaker.probes.get(), self.breaker.probes.as_f64());
+                *ended = *ended + 1;
+                self.failures = self.failures + u64::from(failed);
+                let is_over = *ended == self.breaker.probes.get();
+                let probes = self.breaker.probes.as_f64();
                 let opens = match self.breaker.trip {
                     Trip::Consecutive(_) => failed,
                     Trip::OverTime { failures, .. } | Trip::OverCalls { failures, .. } => {

@@ -71,7 +71,8 @@ impl RetryBudget {
     fn spend(&mut self, now: Ticks, failure: Answer, out: u32) -> bool {
         match self.budget {
             Budget::Ratio { .. } | Budget::Aws { .. } => {
-                let (price, before) = (self.price(failure), self.tokens);
+                let price = self.price(failure);
+                let before = self.tokens;
                 self.tokens -= if before >= price - ROUNDING { price } else { 0.0 };
                 self.tokens < before
             }

@@ -28,7 +28,8 @@ impl Bulkhead {
     }
 
     pub fn enter(&mut self, permit: &mut BulkheadPermit) {
-        (self.in_flight, permit.0) = (self.in_flight + 1, true);
+        self.in_flight = self.in_flight + 1;
+        permit.0 = true;
     }
 
     /// Returns whether there was an attempt in flight.

@@ -45,7 +45,8 @@ pub struct CacheEntry {
 
 impl Contents {
     fn new(rules: &CacheRules, filling: Filling, random: &mut Random) -> Self {
-        let (cache, mut expires) = (&rules.cache, Vec::with_capacity(rules.cache.keys.get() as usize));
+        let cache = &rules.cache;
+        let mut expires = Vec::with_capacity(rules.cache.keys.get() as usize);
         for group in &rules.groups {
             expires.extend((0..group.size).map(|_| match filling {
                 Filling::Warm if random.happens(group.presence) => 1 + ticks(cache.mean_life() * random.share()),
@@ -53,14 +54,17 @@ impl Contents {
                 Filling::Together => rules.life(random),
             }));
         }
-        let (flights, size) = (vec![NONE; if cache.single_flight { expires.len() } else { 0 }], cache.size);
+        let flights = vec![NONE; if cache.single_flight { expires.len() } else { 0 }];
+        let size = cache.size;
         let mut contents = Self { expires, flights, keys: Store::default(), used: Line::default(), room: 0 };
         if let Some(size) = size.filter(|&size| size < cache.keys) {
             let stored = std::mem::replace(&mut contents.expires, vec![0; cache.keys.get() as usize]);
             (0..stored.len()).for_each(|_| _ = contents.keys.insert(()));
             contents.room = size.get();
             let held = stored.into_iter().enumerate().rev().filter(|&(_, until)| until > 0);
-            held.for_each(|(key, until)| contents.store(key as u32, until));
+            for (key, until) in held {
+                contents.store(key as u32, until);
+            }
         }
         contents
     }
@@ -85,7 +89,8 @@ impl Contents {
     fn evict(&mut self) {
         let oldest = self.used.first;
         self.keys.leave(&mut self.used, oldest);
-        (self.expires[oldest as usize], self.room) = (0, self.room + 1);
+        self.expires[oldest as usize] = 0;
+        self.room = self.room + 1;
     }
 
     fn flush(&mut self) {
@@ -100,9 +105,11 @@ impl Contents {
 impl CacheRules {
     /// `rate` is the lookups a second in each.
     pub fn new(cache: Cache, rate: f64) -> Self {
-        let (mut first, mut up_to) = (0, 0.0);
+        let mut first = 0;
+        let mut up_to = 0.0;
         let groups = cache.popularity().into_iter().zip(cache.lives(rate, 1.0, 0.0)).map(|((size, share), life)| {
-            (first, up_to) = (first + size, up_to + size as f64 * share);
+            first = first + size;
+            up_to = up_to + size as f64 * share;
             KeyGroup { first: first - size, size, up_to, presence: life.presence() }
         });
         Self { groups: groups.collect(), cache }
@@ -135,7 +142,8 @@ impl Engine<'_> {
         let entry = CacheEntry { site, process: if rules.cache.local { sender.process } else { 0 }, key };
         let contents = self.contents(entry);
         contents.touch(key);
-        let (expires, flight) = (contents.expires[key as usize], contents.flights.get(key as usize).copied());
+        let expires = contents.expires[key as usize];
+        let flight = contents.flights.get(key as usize).copied();
         let is_fresh = self.now < expires;
         let is_served = is_fresh || (expires > 0 && self.now < after(expires, span(rules.cache.serve_stale)));
         let fetches_alone = flight.is_none() && !is_served;
@@ -150,7 +158,9 @@ impl Engine<'_> {
             // A call that others share, or that nobody waits for, does not end with the caller who began it.
             Some(_) | None => {
                 let fetch = self.open_join(Origin::Nobody, Purpose::Fills(entry), 1, 0);
-                self.contents(entry).flights.get_mut(key as usize).into_iter().for_each(|flight| *flight = fetch);
+                if let Some(flight) = self.contents(entry).flights.get_mut(key as usize) {
+                    *flight = fetch;
+                }
                 self.call_past_cache(site, Origin::Join(fetch, 0), sender);
                 fetch
             }
@@ -165,7 +175,9 @@ impl Engine<'_> {
     }
 
     pub(in crate::engines::sim) fn fetched(&mut self, entry: CacheEntry, answer: Answer) {
-        self.contents(entry).flights.get_mut(entry.key as usize).into_iter().for_each(|flight| *flight = NONE);
+        if let Some(flight) = self.contents(entry).flights.get_mut(entry.key as usize) {
+            *flight = NONE;
+        }
         if let Some(rules) = self.rules.calls[entry.site as usize].cache.as_ref().filter(|_| answer == Answer::Good) {
             let until = after(self.now, rules.life(&mut self.random)).max(1);
             self.contents(entry).store(entry.key, until);
@@ -174,7 +186,9 @@ impl Engine<'_> {
 
     /// Empties every cache in front of a service.
     pub fn flush(&mut self, service: usize) {
-        self.rules.services[service].called_from.iter().for_each(|&site| self.flush_site(site));
+        for &site in self.rules.services[service].called_from.iter() {
+            self.flush_site(site);
+        }
     }
 
     pub fn flush_site(&mut self, site: usize) {
@@ -183,7 +197,8 @@ impl Engine<'_> {
 
     /// Empties those that an instance keeps for itself.
     pub(in crate::engines::sim) fn flush_local(&mut self, station: u32) {
-        let (calls, process) = (&self.rules.calls, self.instance(station).number);
+        let calls = &self.rules.calls;
+        let process = self.instance(station).number;
         let is_local = |site: &u32| calls[*site as usize].spec.cache.is_some_and(|own| own.local);
         for site in self.rules_at(station).sites.clone().filter(is_local) {
             self.contents(CacheEntry { site, process, key: 0 }).flush();

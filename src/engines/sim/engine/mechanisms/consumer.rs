@@ -41,7 +41,8 @@ impl Engine<'_> {
             &mut self.state.mechanisms.consumer[self.stations[station as usize].service as usize]
             && let Poison(crashes @ None) = &mut self.calls[call].poison
         {
-            (*left, *crashes) = (*left - 1, Some(0));
+            *left = *left - 1;
+            *crashes = Some(0);
         }
     }
 
@@ -58,7 +59,9 @@ impl Engine<'_> {
 
     /// A worker starts on a message. Returns how long it has to wait first.
     pub(in crate::engines::sim) fn take_message(&mut self, rules: &ServiceRules, id: u32) -> Ticks {
-        rules.spec.visibility_timeout().into_iter().for_each(|timeout| self.hide(id, span(timeout)));
+        if let Some(timeout) = rules.spec.visibility_timeout() {
+            self.hide(id, span(timeout));
+        }
         rules.spec.poll().map_or(0, |poll| self.fetch_batch(rules, id, poll))
     }
 

@@ -30,7 +30,8 @@ const SECOND: Ticks = TICKS_PER_SECOND as Ticks;
 
 impl Engine<'_> {
     pub(in crate::engines::sim) fn is_kept_out(&self, station: u32) -> bool {
-        let (all, service) = (&self.state.mechanisms, self.stations[station as usize].service);
+        let all = &self.state.mechanisms;
+        let service = self.stations[station as usize].service;
         all.ejection[station as usize].out.is_some() && !all.ejected[service as usize].panics
     }
 
@@ -55,9 +56,11 @@ impl Engine<'_> {
         let Some(ejection @ Ejection { rule: EjectionRule::Nginx, .. }) = self.rules_at(index).spec.ejection else {
             return;
         };
-        let (second, own) = (self.now - self.now % SECOND, &mut self.state.mechanisms.ejection[index as usize]);
+        let second = self.now - self.now % SECOND;
+        let own = &mut self.state.mechanisms.ejection[index as usize];
         if second - own.checked > span(ejection.lasts) {
-            (own.checked, own.is_on_trial) = (second, true);
+            own.checked = second;
+            own.is_on_trial = true;
             self.mark_down(index, ejection);
         }
     }
@@ -70,8 +73,8 @@ impl Engine<'_> {
         if ejection.rule == EjectionRule::Nginx {
             return self.note_as_nginx(index, ejection, has_failed);
         }
-        let (is_serving, own) =
-            (self.stations[index as usize].seen.serving > 0, &mut self.state.mechanisms.ejection[index as usize]);
+        let is_serving = self.stations[index as usize].seen.serving > 0;
+        let own = &mut self.state.mechanisms.ejection[index as usize];
         own.failures = if has_failed { own.failures + 1 } else { 0 };
         if ejection.rule == EjectionRule::KeepOne && !has_failed && own.out.is_none() {
             own.ejections = 0;
@@ -105,7 +108,9 @@ impl Engine<'_> {
         let own = &mut self.state.mechanisms.ejection[index as usize];
         let was_in = own.out.is_none() || own.is_on_trial;
         if has_failed {
-            (own.failures, own.checked, own.is_on_trial) = (own.failures + 1, self.now - self.now % SECOND, false);
+            own.failures = own.failures + 1;
+            own.checked = self.now - self.now % SECOND;
+            own.is_on_trial = false;
             self.stations[index as usize].seen.ejections += u64::from(self.mark_down(index, ejection) && was_in);
         } else if own.is_on_trial && std::mem::take(&mut own.failures) > 0 {
             self.set_out(index, None);
@@ -130,7 +135,8 @@ impl Engine<'_> {
             .ejection
             .is_some_and(|own| own.rule != EjectionRule::Nginx)
         {
-            (own.failures, own.checked) = (0, self.now);
+            own.failures = 0;
+            own.checked = self.now;
         }
         own.out = None;
         self.count_out(index, -1);
@@ -152,20 +158,24 @@ impl Engine<'_> {
     }
 
     fn count_out(&mut self, index: u32, change: i64) {
-        let (service, (out, instances)) = (self.stations[index as usize].service as usize, self.out_of(index));
+        let service = self.stations[index as usize].service as usize;
+        let (out, instances) = self.out_of(index);
         let out = out.saturating_add_signed(change);
         let panics = matches!(self.rules_at(index).spec.ejection.map(|own| own.rule),
             Some(EjectionRule::Envoy { panic_below, .. }) if (instances.saturating_sub(out) as f64) < panic_below.get() * instances as f64);
         if std::mem::replace(&mut self.state.mechanisms.ejected[service], Ejected { out, panics }).panics == panics {
             self.refresh(index);
         } else {
-            self.members(service).to_vec().into_iter().for_each(|station| self.refresh(station));
+            for station in self.members(service).to_vec() {
+                self.refresh(station);
+            }
         }
     }
 
     /// How many of the instances beside a station are out, and how many the balancer knows of.
     fn out_of(&self, index: u32) -> (u64, u64) {
-        let (all, service) = (&self.state.mechanisms, self.stations[index as usize].service);
+        let all = &self.state.mechanisms;
+        let service = self.stations[index as usize].service;
         let Ejected { out, panics } = all.ejected[service as usize];
         (out, all.balancer.serving(service).len() as u64 + if panics { 0 } else { out })
     }

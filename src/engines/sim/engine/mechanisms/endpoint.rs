@@ -12,7 +12,8 @@ pub struct EndpointRules {
 
 impl EndpointRules {
     pub fn new(model: &model::Model, site: &model::CallSite) -> Self {
-        let (graph, call) = (model.graph(), model.call(site));
+        let graph = model.graph();
+        let call = model.call(site);
         let skipping = site.caller.service().into_iter().flat_map(|caller| {
             let skips = move |above: &&usize| !model.service(caller).makes(model.call(&graph.sites[**above]), call);
             graph.incoming[caller].iter().filter(skips).map(|&above| above as u32)

@@ -12,7 +12,8 @@ pub struct ErrorRules {
 
 impl ErrorRules {
     pub fn new(spec: &model::Service) -> Self {
-        let (reject_cost, error_cost) = (span(spec.reject_cost), span(spec.error_cost));
+        let reject_cost = span(spec.reject_cost);
+        let error_cost = span(spec.error_cost);
         Self { permanent: spec.permanent_errors.get(), on_failure: spec.on_failure, reject_cost, error_cost }
     }
 

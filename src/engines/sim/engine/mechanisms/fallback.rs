@@ -32,14 +32,18 @@ impl Engine<'_> {
             // Through the agenda, or a million calls that fail at once would be a million frames on the stack.
             attempt.stage = Stage::Frozen(self.agendas.completions.add(self.now, Due::Done(id)), Answer::Good);
         } else if is_optional && !rules.cancels {
-            (self.calls[attempt.call].awaited, attempt.calls_left) = (NONE, 0);
+            self.calls[attempt.call].awaited = NONE;
+            attempt.calls_left = 0;
             self.next_call(rules, id);
         } else if let Some(work) = failed.fallback.work {
-            (attempt.is_degraded, attempt.calls_left) = (true, 0);
+            attempt.is_degraded = true;
+            attempt.calls_left = 0;
             self.work_instead(rules, id, work);
         } else if failed.spec.fallback == Some(Fallback::NextCall) {
             let calls = self.random.count(self.rules.calls[attempt.site as usize + 1].count);
-            (attempt.is_degraded, attempt.site, attempt.calls_left) = (true, attempt.site + 1, calls);
+            attempt.is_degraded = true;
+            attempt.site = attempt.site + 1;
+            attempt.calls_left = calls;
             self.next_call(rules, id);
         } else {
             return false;

@@ -34,7 +34,8 @@ impl Engine<'_> {
         deadline: Ticks,
     ) {
         let model::Hedge { after, attempts, budget: _, after_rejection, after_error } = hedge;
-        let (delay, copies) = (span(after), attempts.get() as u32);
+        let delay = span(after);
+        let copies = attempts.get() as u32;
         let hedged = Hedged { site, sender, deadline, delay, copies, after_rejection, after_error };
         let id = self.open_join(origin, Purpose::Hedged(hedged), 1, hedged.copies - 1);
         self.send_copy(id);

@@ -81,9 +81,13 @@ impl Mechanisms {
         fn each<T: Clone + Default>(count: usize) -> Vec<T> {
             vec![T::default(); count]
         }
-        let (sites, services) = (rules.calls.len(), rules.services.len());
-        let (timeout, cache) = (each(sites), each(sites));
-        let (autoscale, consumer, ejected) = (each(services), each(services), each(services));
+        let sites = rules.calls.len();
+        let services = rules.services.len();
+        let timeout = each(sites);
+        let cache = each(sites);
+        let autoscale = each(services);
+        let consumer = each(services);
+        let ejected = each(services);
         Self { balancer: Balancers::new(rules), timeout, cache, autoscale, consumer, ejected, ..Self::default() }
     }
 
@@ -109,7 +113,8 @@ impl Engine<'_> {
 
     /// Whether none keeps an instance out of the balancer.
     pub(super) fn is_wanted(&self, station: u32) -> bool {
-        let (all, index) = (&self.state.mechanisms, station as usize);
+        let all = &self.state.mechanisms;
+        let index = station as usize;
         !all.probe[index].is_unready() && !all.retired[index].is_retired() && !self.is_kept_out(station)
     }
 

@@ -11,7 +11,8 @@ pub struct ParallelRules {
 
 impl ParallelRules {
     pub fn new(model: &model::Model, index: usize) -> Option<Self> {
-        let (graph, call) = (model.graph(), |site: usize| model.call(&model.graph().sites[site]));
+        let graph = model.graph();
+        let call = |site: usize| model.call(&model.graph().sites[site]);
         let last = graph.sites[index].caller.service().map_or(index + 1, |caller| graph.outgoing[caller].end);
         let end = || (index + 1..last).find(|&site| !call(site).joins_group()).unwrap_or(last) as u32;
         call(index).parallel.then(|| Self { end: end(), need: call(index).need.map_or(u64::MAX, crate::Count::get) })
@@ -36,7 +37,9 @@ impl Engine<'_> {
             }
             let purpose = if rules.spec.optional { Purpose::Optional } else { Purpose::Needed };
             let join = self.open_join(Origin::Join(all, site - first), purpose, need, count - need);
-            (0..count).for_each(|slot| self.start_call(site, Origin::Join(join, slot), sender));
+            for slot in 0..count {
+                self.start_call(site, Origin::Join(join, slot), sender);
+            }
         }
     }
 }

@@ -27,7 +27,8 @@ impl Engine<'_> {
         if self.state.mechanisms.poll.at_work.contains_key(&id) {
             return 0;
         }
-        let (station, mut messages) = (self.attempts[id].station, vec![id]);
+        let station = self.attempts[id].station;
+        let mut messages = vec![id];
         while let next = self.next_in_line(rules, station)
             && next != NONE
             && (messages.len() as u64) < poll.records.get()
@@ -36,7 +37,9 @@ impl Engine<'_> {
             self.attempts[next].stage = Stage::Fetched;
             messages.push(next);
         }
-        messages.iter().for_each(|&own| self.attempts[own].delivery = Delivery::Latest);
+        for &own in messages.iter() {
+            self.attempts[own].delivery = Delivery::Latest;
+        }
         let own = &mut self.state.mechanisms.poll;
         let starts =
             own.rebalanced.get(&self.stations[station as usize].service).map_or(self.now, |&end| end.max(self.now));
@@ -48,7 +51,8 @@ impl Engine<'_> {
 
     /// A message is done. Its worker starts on the next, or commits them all.
     pub(in crate::engines::sim) fn next_in_batch(&mut self, rules: &ServiceRules, id: u32, answer: Answer) {
-        let (station, own) = (self.attempts[id].station, &mut self.state.mechanisms.poll);
+        let station = self.attempts[id].station;
+        let own = &mut self.state.mechanisms.poll;
         let Some((first, batch)) = own.at_work.remove(&id).and_then(|first| Some((first, own.open.get_mut(&first)?)))
         else {
             return;
@@ -70,12 +74,15 @@ impl Engine<'_> {
         let Some(Batch { messages, answers, timer }) = self.state.mechanisms.poll.open.remove(&first) else {
             return Vec::new();
         };
-        timer.into_iter().for_each(|timer| self.agendas.timeouts.call_off(timer));
+        if let Some(timer) = timer {
+            self.agendas.timeouts.call_off(timer);
+        }
         messages.into_iter().zip(answers).collect()
     }
 
     pub(in crate::engines::sim) fn poll_missed(&mut self, first: u32) {
-        let (station, own) = (self.attempts[first].station, &mut self.state.mechanisms.poll);
+        let station = self.attempts[first].station;
+        let own = &mut self.state.mechanisms.poll;
         let (Station { service, seen, .. }, Some(batch)) =
             (&mut self.stations[station as usize], own.open.get_mut(&first))
         else {
@@ -83,8 +90,10 @@ impl Engine<'_> {
         };
         let rebalance = self.rules.services[*service as usize].spec.poll().map_or(0, |poll| span(poll.rebalance));
         own.rebalanced.insert(*service, after(self.now, rebalance));
-        (batch.timer, seen.rebalances) = (None, seen.rebalances + 1);
-        let (messages, next) = (batch.messages.clone(), self.any_instance(station));
+        batch.timer = None;
+        seen.rebalances = seen.rebalances + 1;
+        let messages = batch.messages.clone();
+        let next = self.any_instance(station);
         for message in messages.into_iter().rev() {
             self.deliver_again(message, next);
         }
@@ -96,6 +105,8 @@ impl Engine<'_> {
         let at_work = std::mem::take(&mut self.state.mechanisms.poll.at_work).into_iter();
         let (own, others): (BTreeMap<_, _>, _) = at_work.partition(|&(id, _)| self.attempts[id].station == station);
         self.state.mechanisms.poll.at_work = others;
-        own.into_values().for_each(|first| drop(self.close_batch(first)));
+        for first in own.into_values() {
+            drop(self.close_batch(first));
+        }
     }
 }

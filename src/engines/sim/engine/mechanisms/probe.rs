@@ -77,13 +77,16 @@ impl Engine<'_> {
     /// Sends a probe, or judges the one that is out.
     pub(in crate::engines::sim) fn probe(&mut self, index: u32, kind: ProbeKind) {
         let Some(probe) = self.probe_of(index, kind) else { return };
-        let (station, mut own) = (&self.stations[index as usize], self.state.mechanisms.probe[index as usize]);
-        let (is_paused, is_free) =
-            (station.paused_until > self.now, probe.own_worker || station.seen.busy < station.workers);
+        let station = &self.stations[index as usize];
+        let mut own = self.state.mechanisms.probe[index as usize];
+        let is_paused = station.paused_until > self.now;
+        let is_free = probe.own_worker || station.seen.busy < station.workers;
         self.effort += 1;
         let (sent, passes) = match own.out[kind as usize].take() {
             None => {
-                let (sent, was_taken, calls) = (self.now, is_free && !is_paused, self.calls_in_probe(index, kind));
+                let sent = self.now;
+                let was_taken = is_free && !is_paused;
+                let calls = self.calls_in_probe(index, kind);
                 if self.instance(index).is_up() && !(was_taken && calls.is_empty()) {
                     // Heartbeats come by a way of their own, which has no limit.
                     let can_be_rejected = !is_free && kind != ProbeKind::Heartbeat;
@@ -120,6 +123,8 @@ impl Engine<'_> {
 
     pub(in crate::engines::sim) fn probe_answered(&mut self, probe: ProbeSent, answer: Answer) {
         let out = &mut self.state.mechanisms.probe[probe.station as usize].out[probe.kind as usize];
-        out.iter_mut().filter(|out| out.sent == probe.sent && answer.is_good()).for_each(|out| out.unanswered -= 1);
+        for out in out.iter_mut().filter(|out| out.sent == probe.sent && answer.is_good()) {
+            out.unanswered -= 1;
+        }
     }
 }

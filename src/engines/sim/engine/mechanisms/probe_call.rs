@@ -21,6 +21,8 @@ impl Engine<'_> {
     ) {
         // It is on behalf of no client, and so goes with the first where one is needed.
         let sender = Sender { client: 0, process: self.instance(station).number, station, leaves };
-        sites.iter().for_each(|&site| self.call_past_cache(site, Origin::Probe(probe), sender));
+        for &site in sites.iter() {
+            self.call_past_cache(site, Origin::Probe(probe), sender);
+        }
     }
 }

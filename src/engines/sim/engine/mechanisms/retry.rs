@@ -78,7 +78,8 @@ impl RetryRules {
 impl LastBackoff {
     /// The wait before retry number `retry`.
     fn next(&mut self, backoff: Backoff, retry: u32, random: &mut Random) -> Ticks {
-        let (wait, base) = (backoff.before(retry.into()), backoff.base.as_secs());
+        let wait = backoff.before(retry.into());
+        let base = backoff.base.as_secs();
         let mut between = |low: f64, high: f64| low + (high - low) * random.share();
         self.0 = match backoff.jitter {
             Jitter::Off => wait,
@@ -105,7 +106,8 @@ impl Engine<'_> {
     /// When to retry, if the policy, the time and the budget allow.
     #[inline(always)]
     pub(in crate::engines::sim) fn next_try(&mut self, id: u32, answer: Answer) -> Option<Ticks> {
-        let (are_off, call) = (self.retries_are_off(), &mut self.calls[id]);
+        let are_off = self.retries_are_off();
+        let call = &mut self.calls[id];
         let rules = &self.rules.calls[call.site as usize].retry;
         (rules.covers(answer) && call.made < rules.attempts && !are_off).then_some(())?;
         let backoff = rules.backoff.as_ref().map_or(0, |&backoff| {

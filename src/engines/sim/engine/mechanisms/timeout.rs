@@ -49,8 +49,8 @@ impl TimeoutRules {
 impl Engine<'_> {
     #[inline(always)]
     pub(in crate::engines::sim) fn start_timer(&mut self, id: u32, index: u32, leaves: Ticks) {
-        let (rules, site) =
-            (&self.rules.calls[index as usize].timeout, &mut self.state.mechanisms.timeout[index as usize]);
+        let rules = &self.rules.calls[index as usize].timeout;
+        let site = &mut self.state.mechanisms.timeout[index as usize];
         if leaves == NEVER {
             return;
         }

@@ -66,6 +66,8 @@ impl Engine<'_> {
 
     pub(in crate::engines::sim) fn stop_visibility_timer(&mut self, call: u32) {
         let timer = self.state.mechanisms.visibility.0.get_mut(&call).and_then(|own| own.timer.take());
-        timer.into_iter().for_each(|timer| self.agendas.timeouts.call_off(timer));
+        if let Some(timer) = timer {
+            self.agendas.timeouts.call_off(timer);
+        }
     }
 }

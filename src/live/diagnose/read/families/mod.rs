@@ -49,7 +49,7 @@ pub(super) fn name_pattern() -> String {
 
 /// PromQL for a known metric's rate over so many seconds, by every label that is looked at.
 pub(super) fn query(metric: &str, only: &str, window: i64) -> String {
-    let mut labels = IndexSet::<&str>::from_iter(CLUSTER.iter().copied());
+    let mut labels: IndexSet<&str> = CLUSTER.iter().copied().collect();
     for family in families_of(metric) {
         let namings = [&family.service, &family.caller];
         labels.extend(namings.iter().flat_map(|naming| naming.name.iter().chain(naming.namespace)));

@@ -93,7 +93,9 @@ fn forget_descriptions(rates: &mut [RateColumn]) {
     let have_one_name = rates.iter().all(|column| column.service == rates[0].service);
     let are_all_failures = rates.iter().all(|column| column.signal == Signal::Failed);
     if !rates.iter().any(is_repeated) && !have_one_name && !are_all_failures {
-        rates.iter_mut().for_each(|column| column.service.clear());
+        for column in rates.iter_mut() {
+            column.service.clear();
+        }
     }
 }
 

@@ -44,7 +44,9 @@ impl Reader<'_> {
         {
             let doubt =
                 format!("the column {} may count failures; head it `failed` if it does, or remove it", quoted(heading));
-            self.metrics.doubts.extend(self.options.places.is_empty().then_some(doubt));
+            if self.options.places.is_empty() {
+                self.metrics.doubts.insert(doubt);
+            }
         }
         if !table.times.are_numbers {
             let texts = table.rows.iter().map(|row| row.cell(table.columns.time).to_owned());

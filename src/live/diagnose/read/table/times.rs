@@ -100,7 +100,9 @@ impl Times {
             go_round_at_midnight(&mut each);
         } else if !are_absolute {
             let scale = scale_in(heading);
-            each.iter_mut().for_each(|time| *time = (*time as f64 * scale) as i64);
+            for time in each.iter_mut() {
+                *time = (*time as f64 * scale) as i64;
+            }
         }
         Ok(Self { each, are_absolute, are_numbers: format == Format::Number })
     }

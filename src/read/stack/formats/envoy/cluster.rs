@@ -35,15 +35,17 @@ pub(super) struct Cluster {
 
 impl Cluster {
     pub fn new(node: &Node, document: &Node) -> Self {
-        let (options, groups) = (node.get("typed_extension_protocol_options"), node.get("load_assignment.endpoints"));
+        let options = node.get("typed_extension_protocol_options");
+        let groups = node.get("load_assignment.endpoints");
         let options = options.entries().iter().find(|(name, _)| name.contains("Http")).map(|(_, own)| own.clone());
         let is_first = |group: &&Node| group.word("priority").is_none_or(|priority| &*priority == "0");
-        let endpoints = Vec::from_iter(
-            groups.items().iter().filter(is_first).flat_map(|own| own.get("lb_endpoints").items().to_vec()),
-        );
+        let endpoints: Vec<_> =
+            groups.items().iter().filter(is_first).flat_map(|own| own.get("lb_endpoints").items().to_vec()).collect();
         let weighted = endpoints.iter().chain(groups.items()).find(|own| own.has("load_balancing_weight"));
         let uneven = groups.items().iter().find(|group| !is_first(group)).or(weighted).cloned().unwrap_or_default();
-        let (node, document, options) = (node.clone(), document.clone(), options.unwrap_or_default());
+        let node = node.clone();
+        let document = document.clone();
+        let options = options.unwrap_or_default();
         Self { node, document, options, instances: endpoints.len() as u64, uneven }
     }
 
@@ -119,7 +121,9 @@ pub(in crate::read::stack::formats) fn retry_limit(
     if policy.call.retry.is_some() && budget == Some(Budget::in_flight(Ratio::default(), 0)) {
         policy.warn("The cluster allows no retries at once, so none is ever made.");
     }
-    policy.call.retry.iter_mut().for_each(|retry| retry.budget = budget);
+    for retry in policy.call.retry.iter_mut() {
+        retry.budget = budget;
+    }
     Ok(())
 }
 
@@ -143,10 +147,11 @@ pub(in crate::read::stack::formats) fn pool(
         policy.leave_out(format!("the default limit of {usual} requests at once from each proxy"));
     }
     if written[1].is_some_and(|most| most < requests.min(UNLIMITED)) {
-        policy.leave_out(match multiplexes {
-            true => "the limit on connections, which is none on requests over HTTP/2",
-            false => "that over HTTP/1.1, requests beyond the connections wait in the proxy; they are taken to wait at the service",
-        });
+        policy.leave_out(if multiplexes {
+"the limit on connections, which is none on requests over HTTP/2"
+} else {
+"that over HTTP/1.1, requests beyond the connections wait in the proxy; they are taken to wait at the service"
+});
     }
     Ok(())
 }
@@ -156,7 +161,8 @@ fn outliers(policy: &mut Policy, block: &Node, panic_below: &Node) -> Result<(),
         return Ok(());
     }
     let mut enforced = |kind: &str, usual: f64| {
-        let (chance, count) = (block.get(&format!("enforcing_{kind}")), block.get(kind));
+        let chance = block.get(&format!("enforcing_{kind}"));
+        let count = block.get(kind);
         let share = policy.percent(&chance, usual)?.get();
         if share > 0.0 && share < 1.0 {
             policy.leave_out(format!("that {kind} is enforced only some of the time ({})", policy.place(&chance)));
@@ -183,10 +189,11 @@ pub(in crate::read::stack::formats) fn ejection(
     let mut time = |key: &str, usual: f64| {
         Ok::<_, Error>(policy.limit(&block.get(key), OTHER, None)?.unwrap_or(Seconds::computed(usual)))
     };
-    let (lasts, every, longest) =
-        (time("base_ejection_time", 30.0)?, time("interval", 10.0)?, time("max_ejection_time", 300.0)?);
-    let (most, always_one) =
-        (policy.percent(&block.get("max_ejection_percent"), 10.0)?, policy.flag(&block.get("always_eject_one_host"))?);
+    let lasts = time("base_ejection_time", 30.0)?;
+    let every = time("interval", 10.0)?;
+    let longest = time("max_ejection_time", 300.0)?;
+    let most = policy.percent(&block.get("max_ejection_percent"), 10.0)?;
+    let always_one = policy.flag(&block.get("always_eject_one_host"))?;
     // A gateway error is a timeout or a rejection, which is what overload brings.
     let by_gateway = gateway > 0 && (any == 0 || gateway < any);
     if by_gateway && any > 0 {

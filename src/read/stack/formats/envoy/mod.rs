@@ -48,13 +48,18 @@ struct Route<'a> {
 }
 
 pub(super) fn policies(documents: &[Node]) -> Vec<Policy> {
-    let (mut found, mut policies, mut seen) = (Resources::default(), Vec::new(), HashSet::new());
-    documents.iter().for_each(|document| document.walk(&mut |node| found.note(node, document)));
+    let mut found = Resources::default();
+    let mut policies = Vec::new();
+    let mut seen = HashSet::new();
+    for document in documents.iter() {
+        document.walk(&mut |node| found.note(node, document));
+    }
     for (table, document) in &found.tables {
         let named = || found.named.get(&table.word("name")?);
         let manager = &found.inline.get(&table.identity()).or_else(named).cloned().unwrap_or_default();
         for host in table.get("virtual_hosts").items() {
-            let mut routes = Vec::from_iter(host.get("routes").items().iter().filter(|own| own.has("route")).cloned());
+            let mut routes: Vec<_> =
+                host.get("routes").items().iter().filter(|own| own.has("route")).cloned().collect();
             host.get("matcher").walk(&mut |node| node.has("route").then(|| routes.push(node.clone())).is_some());
             let each = routes.iter().map(|route| Route { document, manager, table, host, route }.policy(&found));
             // A dump can show one table in several places.
@@ -63,7 +68,7 @@ pub(super) fn policies(documents: &[Node]) -> Vec<Policy> {
             policies.extend(each.filter(|policy| seen.insert(identity(policy))));
         }
     }
-    let tables = HashSet::<_>::from_iter(found.tables.iter().filter_map(|(table, _)| table.word("name")));
+    let tables: HashSet<_> = found.tables.iter().filter_map(|(table, _)| table.word("name")).collect();
     for (name, manager) in found.named.iter().filter(|&(name, _)| !tables.contains(name)) {
         let mut policy = Policy::at(System::Envoy, &**name, &manager.get("rds"), "upstream");
         policy
@@ -95,7 +100,8 @@ impl Resources {
 
 impl Route<'_> {
     fn policy(&self, found: &Resources) -> Policy {
-        let (action, matcher) = (self.route.get("route"), self.route.get("match"));
+        let action = self.route.get("route");
+        let matcher = self.route.get("match");
         let keys = ["prefix", "path", "path_separated_prefix", "safe_regex.regex"];
         let path = keys.into_iter().find_map(|key| matcher.word(key)).or(self.route.word("name"));
         let weighted = action.get("weighted_clusters.clusters");
@@ -135,7 +141,9 @@ impl Route<'_> {
             policy.leave_open(DEADLINE, "With max_grpc_timeout, a gRPC caller's own deadline replaces the route's.");
         }
         for headers in [route, host, table].map(|scope| scope.get("request_headers_to_add")) {
-            headers.items().iter().take(100).for_each(|header| retry::header(policy, &header.get("header.key")));
+            for header in headers.items().iter().take(100) {
+                retry::header(policy, &header.get("header.key"));
+            }
         }
         for (scope, paths) in [(&action, OF_ACTION), (route, OF_ROUTE_OR_HOST), (host, OF_ROUTE_OR_HOST)] {
             policy.cannot_model(scope, paths);

@@ -47,7 +47,9 @@ pub(super) fn read(policy: &mut Policy, block: &Node) -> Result<(), Error> {
     let retries = if on.is_empty() { 0 } else { policy.count(&block.get("num_retries"), ATTEMPTS)?.unwrap_or(1) };
     let times = ["per_try_timeout", "retry_back_off.base_interval", "retry_back_off.max_interval"];
     retrying(policy, retries, &on, times.map(|path| block.get(path)))?;
-    policy.call.retry.iter_mut().for_each(|retry| retry.obey_retry_after = block.has("rate_limited_retry_back_off"));
+    for retry in policy.call.retry.iter_mut() {
+        retry.obey_retry_after = block.has("rate_limited_retry_back_off");
+    }
     Ok(())
 }
 
@@ -106,7 +108,9 @@ pub(super) fn hedge(policy: &mut Policy, block: &Node) -> Result<(), Error> {
     {
         let hedge = Hedge { budget: retry.budget, ..Hedge::after(after).attempts(retry.attempts.get()) };
         let hedge = hedge.after_rejection(retry.covers(Failure::Rejected)).after_error(retry.covers(Failure::Error));
-        (policy.call.hedge, policy.call.retry, policy.call.timeout) = (Some(hedge), None, None);
+        policy.call.hedge = Some(hedge);
+        policy.call.retry = None;
+        policy.call.timeout = None;
     }
     Ok(())
 }

@@ -30,7 +30,8 @@ struct Mesh<'a> {
 
 /// `defaults` gets what the mesh does to calls that no route is for.
 pub(super) fn policies(documents: &[Node], defaults: &mut Vec<Policy>) -> Vec<Policy> {
-    let (mut mesh, mut policies) = (Mesh::new(documents), Vec::new());
+    let mut mesh = Mesh::new(documents);
+    let mut policies = Vec::new();
     let services = ByName::from_iter(of_kind(documents, "VirtualService").map(|own| (Name::of(own), ())));
     let routes = |service: &Node| service.get("spec.http").items().to_vec();
     let delegating = ByName::from_iter(of_kind(documents, "VirtualService").flat_map(|service| {
@@ -41,7 +42,8 @@ pub(super) fn policies(documents: &[Node], defaults: &mut Vec<Policy>) -> Vec<Po
         let name = Name::of(service);
         for (index, route) in routes(service).iter().enumerate() {
             let destination = route.get("route").first().get("destination");
-            let (host, label) = (Host::new(&destination.get("host"), service), route.word("name"));
+            let host = Host::new(&destination.get("host"), service);
+            let label = route.word("name");
             let label = label.map_or(format!("http[{index}]"), |label| label.to_string());
             let mut policy = host.policy(format!("{} {label}", name.name), route);
             scope(&mut policy, service, route);
@@ -62,16 +64,19 @@ pub(super) fn policies(documents: &[Node], defaults: &mut Vec<Policy>) -> Vec<Po
         }
     }
     // A host that has a rule and no route gets the mesh's default one.
-    let mut routed = HashSet::<_>::from_iter(policies.iter().map(|own| (own.target.clone(), own.address.clone())));
-    let mut targets = HashSet::<_>::from_iter(policies.iter().map(|own| own.target.clone()));
-    let mut anywhere = HashSet::<_>::from_iter(routed.iter().filter(|own| own.1.is_none()).map(|own| own.0.clone()));
+    let mut routed: HashSet<_> = policies.iter().map(|own| (own.target.clone(), own.address.clone())).collect();
+    let mut targets: HashSet<_> = policies.iter().map(|own| own.target.clone()).collect();
+    let mut anywhere: HashSet<_> = routed.iter().filter(|own| own.1.is_none()).map(|own| own.0.clone()).collect();
     for rule in of_kind(documents, "DestinationRule") {
-        let (host, name) = (Host::new(&rule.get("spec.host"), rule), Name::of(rule));
+        let host = Host::new(&rule.get("spec.host"), rule);
+        let name = Name::of(rule);
         let mut policy = host.policy(name.name.to_string(), rule);
         policy.is_secondary = !targets.insert(policy.target.clone());
         let is_covered = policy.is_secondary && (policy.address.is_none() || anywhere.contains(&policy.target));
         if routed.insert((policy.target.clone(), policy.address.clone())) && !is_covered {
-            anywhere.extend(policy.address.is_none().then(|| policy.target.clone()));
+            if policy.address.is_none() {
+                anywhere.insert(policy.target.clone());
+            }
             policy.read(|policy| {
                 mesh.route(policy, &Node::default(), &[])?;
                 mesh.rules.apply(policy, &host, name.namespace, &Node::default())
@@ -111,8 +116,10 @@ fn speaks_http(service: &Node) -> bool {
 }
 
 fn scope(policy: &mut Policy, service: &Node, route: &Node) {
-    let (gateways, matches) = (service.get("spec.gateways"), route.get("match"));
-    let (is_mesh, scope) = (|own: &Node| own.text() == Some("mesh"), &mut policy.scope);
+    let gateways = service.get("spec.gateways");
+    let matches = route.get("match");
+    let is_mesh = |own: &Node| own.text() == Some("mesh");
+    let scope = &mut policy.scope;
     // A delegate has no hosts, and is for whoever its root is.
     scope.at_edge = !gateways.items().iter().all(is_mesh) || !service.has("spec.hosts");
     scope.in_mesh = gateways.items().is_empty() || gateways.items().iter().any(is_mesh);
@@ -148,7 +155,8 @@ impl<'a> Mesh<'a> {
     /// `roots` are the routes that delegate to its VirtualService, whose settings it has unless it has its own.
     fn route(&self, policy: &mut Policy, route: &Node, roots: &[Node]) -> Result<(), Error> {
         let setting = |key: &str| route.get(key).or(roots.first().map(|root| root.get(key)).unwrap_or_default());
-        let (timeout, written) = (setting("timeout"), setting("retries"));
+        let timeout = setting("timeout");
+        let written = setting("retries");
         for (key, open) in [("timeout", &[DEADLINE][..]), ("retries", &[ATTEMPTS, TIMEOUT])] {
             if !route.has(key) && roots.iter().take(20).any(|root| summary(&root.get(key)) != summary(&setting(key))) {
                 policy.leave_all_open(open, format!("The routes that delegate to it differ in `{key}`."));
@@ -164,11 +172,9 @@ impl<'a> Mesh<'a> {
         for scope in [route].into_iter().chain(roots.first()) {
             policy.cannot_model(scope, "mirror mirrors fault");
             for headers in ["set", "add"].map(|how| scope.get("headers.request").get(how)) {
-                headers
-                    .entries()
-                    .iter()
-                    .take(100)
-                    .for_each(|(name, at)| envoy::retry::header(policy, &at.with_text(name)));
+                for (name, at) in headers.entries().iter().take(100) {
+                    envoy::retry::header(policy, &at.with_text(name));
+                }
             }
         }
         if route.has("fault") {
@@ -177,7 +183,9 @@ impl<'a> Mesh<'a> {
         if route.get("route").items().len() > 1 {
             policy.leave_out("the split among destinations; the first is used");
         }
-        self.patches.iter().for_each(|(what, object)| policy.name_if_there(what, object));
+        for (what, object) in self.patches.iter() {
+            policy.name_if_there(what, object);
+        }
         Ok(())
     }
 

@@ -63,7 +63,7 @@ impl<'a> Rules<'a> {
     /// The first of the caller's namespace, the service's and the root that has a rule, and there the narrowest host.
     fn merge(&self, host: &Host, caller: &Option<Rc<str>>) -> Merged<'a> {
         let wider = host.suffixes().filter_map(|suffix| self.wildcards.get(suffix)).map(Vec::as_slice);
-        let levels = Vec::from_iter([self.exact.all(&host.service)].into_iter().chain(wider));
+        let levels: Vec<_> = [self.exact.all(&host.service)].into_iter().chain(wider).collect();
         let within = |(namespace, rules): (&Option<Rc<str>>, &&[&'a Node])| {
             let is_in =
                 |rule: &Node| Name::of(rule).namespace.zip(namespace.as_ref()).is_none_or(|(own, other)| own == *other);
@@ -181,6 +181,8 @@ fn outliers(policy: &mut Policy, block: &Node) -> Result<(), Error> {
     cluster::ejection(policy, block, [any, gateway], panic_below)?;
     // To Istio a zero is no value, which leaves Envoy's tenth.
     let unset = policy.ejection.iter_mut().filter(|ejection| ejection.most.get() == 0.0);
-    unset.for_each(|ejection| ejection.most = crate::Probability::computed(0.1));
+    for ejection in unset {
+        ejection.most = crate::Probability::computed(0.1);
+    }
     Ok(())
 }

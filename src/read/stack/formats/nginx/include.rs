@@ -89,13 +89,16 @@ impl<'a> Includes<'a> {
 
     /// A dump has the server's own paths. Files that were copied from it keep only their names, and perhaps their folder's.
     fn named_by(&mut self, include: &'a Directive) -> Rc<[usize]> {
-        let (files, by_name, pattern) = (self.files, &self.by_name, Path::new(include.text()));
+        let files = self.files;
+        let by_name = &self.by_name;
+        let pattern = Path::new(include.text());
         let found = self.matches.entry((&include.value.file, include.text())).or_insert_with(|| {
             let name = pattern.file_name().unwrap_or_default();
             let has_star = name.as_encoded_bytes().contains(&b'*');
-            let mut found: Vec<usize> = match has_star {
-                true => by_name.iter().filter(|(own, _)| fits(name, own)).flat_map(|(_, own)| own.clone()).collect(),
-                false => by_name.get(name).cloned().unwrap_or_default(),
+            let mut found: Vec<usize> = if has_star {
+                by_name.iter().filter(|(own, _)| fits(name, own)).flat_map(|(_, own)| own.clone()).collect()
+            } else {
+                by_name.get(name).cloned().unwrap_or_default()
             };
             let is_only = !has_star && found.len() == 1;
             found.retain(|&own| {
@@ -115,7 +118,8 @@ impl<'a> Includes<'a> {
 }
 
 fn fits(pattern: &OsStr, name: &OsStr) -> bool {
-    let (pattern, name) = (pattern.to_string_lossy(), name.to_string_lossy());
+    let pattern = pattern.to_string_lossy();
+    let name = name.to_string_lossy();
     match (pattern.split_once('*'), pattern.rsplit_once('*')) {
         (Some((start, _)), Some((_, end))) => name.strip_prefix(start).is_some_and(|rest| rest.ends_with(end)),
         _ => pattern == name,

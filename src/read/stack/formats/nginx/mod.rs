@@ -50,7 +50,8 @@ struct Reader<'a> {
 }
 
 pub(super) fn policies(files: &[Rc<File>]) -> Result<Vec<Policy>, Error> {
-    let roots = Vec::from_iter(include::roots(files)?.into_iter().map(|(file, directives)| Root { file, directives }));
+    let roots: Vec<_> =
+        include::roots(files)?.into_iter().map(|(file, directives)| Root { file, directives }).collect();
     let is_stray =
         |root: &&Root<'_>| root.directives.iter().all(|own| own.own.block.is_none() && own.own.passes().is_none());
     let stray =
@@ -187,9 +188,10 @@ fn read(
     }
     let conditions =
         policy.text(&setting("next_upstream").or(Node::usual("error timeout")), ATTEMPTS)?.unwrap_or_default();
-    let tries = match conditions.split(' ').any(|word| word == "off") {
-        true => Some(1),
-        false => policy.count(&setting("next_upstream_tries"), ATTEMPTS)?.filter(|&tries| tries > 0),
+    let tries = if conditions.split(' ').any(|word| word == "off") {
+        Some(1)
+    } else {
+        policy.count(&setting("next_upstream_tries"), ATTEMPTS)?.filter(|&tries| tries > 0)
     };
     let servers = match upstream {
         // Such a balancer asks for one more try each time.
@@ -224,9 +226,9 @@ fn read(
     upstream.map_or(Ok(()), |own| own.limit(policy, &scope.get("worker_processes"), covers_errors(&conditions)))?;
 
     let of_protocol = OF_PROTOCOL.split(' ').map(|name| format!("{protocol}_{name}"));
-    of_protocol
-        .chain(UNMODELLED.split(' ').map(str::to_owned))
-        .for_each(|name| policy.name_if_there(&name, &scope.get(&name)));
+    for name in of_protocol.chain(UNMODELLED.split(' ').map(str::to_owned)) {
+        policy.name_if_there(&name, &scope.get(&name));
+    }
     policy.name_if_there("whatever has been added to the included file of parameters", &scope.get("include"));
     if scope.is_partial {
         policy.leave_out("whatever is in the included files; `nginx -T` prints them all as one");
@@ -270,13 +272,15 @@ fn time(policy: &mut Policy, node: &Node, key: &'static str) -> Result<Option<Se
         policy.leave_open(key, format!("{} on {} is yet to be filled in.", quoted(&text), policy.place(node)));
         return Ok(None);
     }
-    let (mut rest, mut total) = (text.as_str(), 0.0);
+    let mut rest = text.as_str();
+    let mut total = 0.0;
     while !rest.is_empty() {
         let (number, after) = rest.split_at(rest.find(|c: char| !c.is_ascii_digit() && c != '.').unwrap_or(rest.len()));
         let (unit, after) = after.split_at(after.find(|c: char| c.is_ascii_digit()).unwrap_or(after.len()));
         let part = number.parse::<f64>().ok().zip(MILLISECONDS.iter().find(|(name, _)| *name == unit.trim()));
         let message = || node.error(format!("{} is not a time; write it like 500ms, 30s or 1m 30s", quoted(&text)));
-        (total, rest) = (total + part.map(|(number, &(_, each))| number * each as f64).ok_or_else(message)?, after);
+        total = total + part.map(|(number, &(_, each))| number * each as f64).ok_or_else(message)?;
+        rest = after;
     }
     Ok((total > 0.0).then(|| Seconds::computed(total / 1e3)))
 }

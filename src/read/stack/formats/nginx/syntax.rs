@@ -61,7 +61,7 @@ impl File {
     /// The one file that a text is, or each that `nginx -T` has put in it. `before` is the line above it.
     pub fn all_in(path: &Path, text: &str, before: &Node) -> Result<Vec<Self>, Error> {
         let at = |line: usize| Node::at(&before.file, before.line + line);
-        let text = String::from_iter(text.split_inclusive('\n').map(|line| if is_chatter(line) { "\n" } else { line }));
+        let text: String = text.split_inclusive('\n').map(|line| if is_chatter(line) { "\n" } else { line }).collect();
         // The parser recurses, so the depth is checked first, on its own tokens.
         let mut depths = tokenize(&text).into_iter().scan(0, |depth: &mut usize, (kind, _)| {
             *depth = (*depth + usize::from(kind == SyntaxKind::L_BRACE))
@@ -89,7 +89,8 @@ impl File {
         let marks = (1..).zip(text.lines());
         let marks = marks
             .filter_map(|(line, text)| Some((line, text.strip_prefix("# configuration file ")?.strip_suffix(':')?)));
-        let (mut marks, mut files) = (marks.peekable(), vec![file(path, 1, false)]);
+        let mut marks = marks.peekable();
+        let mut files = vec![file(path, 1, false)];
         for directive in directives(&config.items, before) {
             while let Some((line, name)) = marks.next_if(|&(line, _)| before.line + line < directive.value.line) {
                 files.push(file(name.as_ref(), line, true));
@@ -106,9 +107,12 @@ fn directives(items: &[ConfigItem], before: &Node) -> Vec<Directive> {
     let own = items.iter().filter_map(|item| if let ConfigItem::Directive(own) = item { Some(own) } else { None });
     own.map(|directive| {
         // The parser gives a variable as an argument of its own, though no space is before it.
-        let (mut text, mut end) = (String::new(), 0);
+        let mut text = String::new();
+        let mut end = 0;
         for argument in &directive.args {
-            text.extend((end > 0 && argument.span.start.offset > end).then_some(' '));
+            if end > 0 && argument.span.start.offset > end {
+                text.push(' ');
+            }
             text += argument.raw.trim_matches(['"', '\'']);
             end = argument.span.end.offset;
         }

@@ -77,9 +77,11 @@ impl Upstream {
             self.note("max_conns, since only some servers have it", line);
         }
         self.max_conns = self.max_conns.zip(most).map(|(sum, most)| sum + u64::from(most));
-        let (max_fails, fail_timeout) = (option("max_fails="), option("fail_timeout="));
+        let max_fails = option("max_fails=");
+        let fail_timeout = option("fail_timeout=");
         if self.active == 1 {
-            (self.max_fails, self.fail_timeout) = (max_fails, fail_timeout);
+            self.max_fails = max_fails;
+            self.fail_timeout = fail_timeout;
         } else if (max_fails.text(), fail_timeout.text()) != (self.max_fails.text(), self.fail_timeout.text()) {
             self.note("another max_fails or fail_timeout than the first server's", line);
         }
@@ -87,7 +89,9 @@ impl Upstream {
 
     /// `workers` is `worker_processes`, and errors count against a server only if they are retried.
     pub fn limit(&self, policy: &mut Policy, workers: &Node, counts_errors: bool) -> Result<(), Error> {
-        self.unmodelled.iter().for_each(|(what, place)| policy.name_if_there(what, place));
+        for (what, place) in self.unmodelled.iter() {
+            policy.name_if_there(what, place);
+        }
         if self.is_scripted {
             policy.leave_out("how the Lua balancer picks a server");
             return Ok(());

@@ -64,7 +64,8 @@ pub(super) fn policies(keys: &Keys, application: &str, breakers: &[Policy]) -> V
     let mut policies = Vec::new();
     for prefix in PREFIXES {
         for (index, route) in keys.items(&format!("{prefix}.routes")).into_iter().enumerate() {
-            let (uri, id) = (keys.get(&format!("{route}.uri")), keys.get(&format!("{route}.id")));
+            let uri = keys.get(&format!("{route}.uri"));
+            let id = keys.get(&format!("{route}.id"));
             let text = uri.text().unwrap_or_default().trim_end_matches('}');
             let host = hosts::in_url(text).map(|(host, _)| hosts::short(host)).filter(|own| hosts::is_name(own));
             if text.starts_with("forward:") || text.starts_with("no:") {
@@ -82,7 +83,7 @@ pub(super) fn policies(keys: &Keys, application: &str, breakers: &[Policy]) -> V
             // The two lists are merged by each filter's place in its own.
             let mut filters = Vec::from_iter(filters);
             filters.sort_by_key(|(place, _)| *place);
-            let filters = Vec::from_iter(filters.into_iter().map(|(_, at)| Filter::new(keys, at)));
+            let filters: Vec<_> = filters.into_iter().map(|(_, at)| Filter::new(keys, at)).collect();
             policy.read(|policy| {
                 let own = keys.get(&format!("{route}.metadata.response-timeout"));
                 let timeout = own.or(keys.get(&format!("{prefix}.httpclient.response-timeout")));
@@ -114,7 +115,8 @@ fn retry(policy: &mut Policy, filter: &Filter<'_>) -> Result<(), Error> {
     let retries = policy.count(&argument("retries").or(filter.place().with_text("3")), ATTEMPTS)?.unwrap_or(3);
     // The series count beside the statuses, and are the server's errors unless they are written.
     let series = policy.words(&argument("series").or(Node::usual("SERVER_ERROR")))?;
-    let (statuses, is_any) = (policy.words(&argument("statuses"))?, series.iter().any(|own| own == "server_error"));
+    let statuses = policy.words(&argument("statuses"))?;
+    let is_any = series.iter().any(|own| own == "server_error");
     let is_rejection =
         |own: &String| ["service_unavailable", "503", "too_many_requests", "429"].contains(&own.as_str());
     let exceptions = policy.words(&argument("exceptions").or(Node::usual("TimeoutException")))?;

@@ -22,7 +22,9 @@ impl Keys {
     pub fn add(&mut self, key: &str, value: &Node, resolved: &dyn Fn(&Node) -> Node) {
         if value.entries().is_empty() && value.text().is_none() {
             let earlier = Vec::from_iter(self.below(&format!("{key}[")).map(|(key, _)| key.clone()));
-            earlier.iter().for_each(|key| drop(self.0.remove(key)));
+            for key in earlier.iter() {
+                drop(self.0.remove(key));
+            }
             for (index, item) in value.items().iter().enumerate().filter(|_| key.len() < 256) {
                 self.add(&format!("{key}[{index}]"), item, resolved);
             }
@@ -64,7 +66,7 @@ impl Keys {
 
     /// A list of words, or one text with commas, as one value.
     pub fn list(&self, key: &str) -> Node {
-        let items = Vec::from_iter(self.items(key).iter().map(|own| self.get(own)));
+        let items: Vec<_> = self.items(key).iter().map(|own| self.get(own)).collect();
         items.first().map_or(self.get(key), |first| first.with_items(items.clone()))
     }
 }

@@ -75,7 +75,8 @@ impl File {
     fn new(path: &Path, is_properties: bool, documents: Vec<Document>) -> Self {
         let path = path_clean::clean(path);
         let name = path.file_name().and_then(|name| name.to_str()).unwrap_or_default();
-        let (rest, folder) = (after_base(name), path.parent().unwrap_or(&path));
+        let rest = after_base(name);
+        let folder = path.parent().unwrap_or(&path);
         let is_in_config = folder.ends_with("config");
         let beside = if is_in_config { folder } else { &path };
         Self {
@@ -90,7 +91,8 @@ impl File {
 
     /// `before` is the line above the text.
     pub fn from_properties(path: &Path, text: &str, before: &Node) -> Result<Self, Error> {
-        let (at, mut documents) = (|line: usize| Node::at(&before.file, before.line + line), vec![Document::default()]);
+        let at = |line: usize| Node::at(&before.file, before.line + line);
+        let mut documents = vec![Document::default()];
         // The reader takes Latin-1, in which anything else is written as an escape.
         let escape =
             |c: char| if c.is_ascii() { c.to_string() } else { format!("\\u{:04x}", u32::from(c).min(0xfffd)) };
@@ -216,16 +218,18 @@ pub(super) fn read(
     workloads: &mut Vec<Workload>,
 ) -> Vec<Policy> {
     let mut by_folder = IndexMap::<&Path, Vec<&File>>::new();
-    files.iter().for_each(|file| by_folder.entry(&file.application).or_default().push(file));
-    let mut applications = Vec::from_iter(
-        by_folder
-            .into_values()
-            .map(application)
-            .filter(|own| own.keys.first("").is_there() || !own.policies.is_empty()),
-    );
+    for file in files.iter() {
+        by_folder.entry(&file.application).or_default().push(file);
+    }
+    let mut applications: Vec<_> = by_folder
+        .into_values()
+        .map(application)
+        .filter(|own| own.keys.first("").is_there() || !own.policies.is_empty())
+        .collect();
     let mut by_name = HashMap::new();
     for (place, own) in applications.iter_mut().enumerate() {
-        let (first, name) = (own.keys.first(""), own.keys.get("spring.application.name"));
+        let first = own.keys.first("");
+        let name = own.keys.get("spring.application.name");
         own.names = name
             .text()
             .filter(|own| !own.contains("${"))
@@ -267,10 +271,14 @@ impl Application {
             own.name_if_there("whatever spring.config.import brings", &keys.first("spring.config.import"));
             own.name_if_there("the settings of a profile that is not active", &keys.get(INACTIVE));
         }
-        server.iter_mut().for_each(|own| own.names.extend(names.iter().map(|name| (Basis::Name, name.clone()))));
+        for own in server.iter_mut() {
+            own.names.extend(names.iter().map(|name| (Basis::Name, name.clone())));
+        }
         workloads.extend(server);
         policies.extend(others);
-        policies.iter_mut().for_each(|policy| policy.scope.owners.clone_from(&names));
+        for policy in policies.iter_mut() {
+            policy.scope.owners.clone_from(&names);
+        }
         policies
     }
 }
@@ -284,7 +292,9 @@ fn application(mut files: Vec<&File>) -> Application {
     let (active, guessed) = active_profiles(&files);
     let rank = |file: &File| file.profile.as_ref().map_or(Some(0), |name| Some(1 + active.get_index_of(name)?));
     files.sort_by_key(|file| (!file.is_bootstrap, rank(file)));
-    let (mut settings, mut used, mut skipped) = (Settings::default(), Vec::new(), Vec::new());
+    let mut settings = Settings::default();
+    let mut used = Vec::new();
+    let mut skipped = Vec::new();
     let mut others = Keys::default();
     for (file, document) in files.iter().flat_map(|file| file.documents.iter().map(move |document| (file, document))) {
         if rank(file).is_some() && document.applies(&active) {
@@ -294,12 +304,9 @@ fn application(mut files: Vec<&File>) -> Application {
             let is_read = |key: &str| {
                 ["server.tomcat", "spring.datasource", "spring.cloud.gateway"].iter().any(|own| key.starts_with(own))
             };
-            document
-                .0
-                .iter()
-                .filter(|(key, _)| is_read(key))
-                .take(1)
-                .for_each(|(_, own)| others.add(INACTIVE, &own.with_text(""), &Node::clone));
+            for (_, own) in document.0.iter().filter(|(key, _)| is_read(key)).take(1) {
+                others.add(INACTIVE, &own.with_text(""), &Node::clone);
+            }
         }
     }
     let all = || used.iter().flat_map(|document| &document.0);
@@ -326,12 +333,15 @@ fn application(mut files: Vec<&File>) -> Application {
         return with(vec![policy.secondary()]);
     }
     for policy in &mut policies {
-        skipped
-            .iter()
-            .take(10)
-            .for_each(|first| policy.name_if_there("the settings of a profile that is not active", first));
-        imports.into_iter().for_each(|import| policy.name_if_there("whatever spring.config.import brings", import));
-        unmodelled.iter().flatten().for_each(|(name, value)| policy.name_if_there(name, value));
+        for first in skipped.iter().take(10) {
+            policy.name_if_there("the settings of a profile that is not active", first);
+        }
+        if let Some(import) = imports {
+            policy.name_if_there("whatever spring.config.import brings", import);
+        }
+        for (name, value) in unmodelled.iter().flatten() {
+            policy.name_if_there(name, value);
+        }
         if let Some(profile) = &guessed {
             policy.leave_out(format!("which profile is active; it is taken to be {profile}, the only one here"));
         }
@@ -344,10 +354,11 @@ fn active_profiles(files: &[&File]) -> (IndexSet<String>, Option<String>) {
     let documents = || files.iter().filter(|file| file.profile.is_none()).flat_map(|file| &file.documents);
     let base = Vec::from_iter(documents().filter(|own| own.conditions().is_empty()));
     let last = |key: &str| base.iter().rev().map(|own| own.words(key)).find(|words| !words.is_empty());
-    let (named, mut guessed) = (last("spring.profiles.active"), None);
+    let named = last("spring.profiles.active");
+    let mut guessed = None;
     if named.is_none() {
         // A profile's file that was given is meant to be read, and so is the only document that has any policy.
-        let mut only = IndexSet::<String>::from_iter(files.iter().filter_map(|file| file.profile.clone()));
+        let mut only: IndexSet<String> = files.iter().filter_map(|file| file.profile.clone()).collect();
         if only.is_empty() && base.iter().all(|own| own.first_setting().is_none()) {
             only.extend(documents().filter(|own| own.first_setting().is_some()).flat_map(Document::conditions));
         }
@@ -355,7 +366,8 @@ fn active_profiles(files: &[&File]) -> (IndexSet<String>, Option<String>) {
     }
     let chosen = named.or(guessed.clone().map(|name| vec![name])).or(last("spring.profiles.default"));
     let all = last("spring.profiles.include").into_iter().flatten().chain(chosen.unwrap_or(vec!["default".to_owned()]));
-    let (mut active, mut open) = (IndexSet::new(), Vec::from_iter(all.rev()));
+    let mut active = IndexSet::new();
+    let mut open = Vec::from_iter(all.rev());
     while let Some(name) = open.pop().filter(|_| active.len() < 100) {
         if active.insert(name.clone()) {
             open.extend(last(&format!("spring.profiles.group.{name}")).into_iter().flatten().rev());

@@ -18,7 +18,8 @@ pub(super) fn tomcat(keys: &Keys, name: &str) -> Option<Workload> {
     let read = |workload: &mut Workload| {
         let setting = |key: &str, usual: &str| keys.get(&format!("server.tomcat.{key}")).or(first.with_text(usual));
         let threads = keys.get("server.tomcat.threads.max").or(setting("max-threads", "200"));
-        let (connections, notes) = (setting("max-connections", "8192"), &mut workload.notes);
+        let connections = setting("max-connections", "8192");
+        let notes = &mut workload.notes;
         let is_virtual = notes.flag(&keys.get("spring.threads.virtual.enabled"))?;
         let most =
             if connections.text() == Some("-1") { None } else { notes.count(&connections, OTHER)?.or(Some(8192)) };

@@ -12,12 +12,13 @@ use crate::{
 /// One that the model cannot follow leaves the workload at its fewest instances, which errs towards failure.
 pub(super) fn read(workload: &mut Workload, all: &[&Node], request: Option<Cores>) -> Result<(), Error> {
     // KEDA makes an autoscaler of its own, which `kubectl get` shows beside its object.
-    let all = Vec::from_iter(all.iter().filter(|own| all.len() == 1 || !Name::of(own).name.starts_with("keda-hpa-")));
+    let all: Vec<_> = all.iter().filter(|own| all.len() == 1 || !Name::of(own).name.starts_with("keda-hpa-")).collect();
     let Some(object) = all.iter().find(|own| *Name::of(own).name == *workload.name()).or(all.first()) else {
         return Ok(());
     };
     object.unambiguous()?;
-    let (spec, is_keda) = (object.get("spec"), object.word("kind").as_deref() == Some("ScaledObject"));
+    let spec = object.get("spec");
+    let is_keda = object.word("kind").as_deref() == Some("ScaledObject");
     let [min, max] = if is_keda { ["minReplicaCount", "maxReplicaCount"] } else { ["minReplicas", "maxReplicas"] };
     let fewest = workload.notes.count(&spec.get(min), OTHER)?.unwrap_or(1).max(1);
     let most = workload.notes.count(&spec.get(max), OTHER)?.or(is_keda.then_some(100));
@@ -39,7 +40,8 @@ pub(super) fn read(workload: &mut Workload, all: &[&Node], request: Option<Cores
         .get("target.averageUtilization")
         .or(metric.get("targetAverageUtilization"))
         .or(spec.get("targetCPUUtilizationPercentage"));
-    let (up, notes) = (spec.get("behavior.scaleUp"), &mut workload.notes);
+    let up = spec.get("behavior.scaleUp");
+    let notes = &mut workload.notes;
     let is_stale = |own: &&&Node| own.identity() != object.identity() && Name::of(own) != Name::of(object);
     let idle = match (all.iter().copied().find(is_stale), amount.or(request)) {
         (Some(other), _) => format!("a second autoscaler ({}), with which neither acts", notes.place(other)),
@@ -66,7 +68,8 @@ pub(super) fn read(workload: &mut Workload, all: &[&Node], request: Option<Cores
 }
 
 fn behaviour(workload: &mut Workload, block: &Node) -> Result<(), Error> {
-    let (up, down) = (block.get("scaleUp"), block.get("scaleDown.stabilizationWindowSeconds"));
+    let up = block.get("scaleUp");
+    let down = block.get("scaleDown.stabilizationWindowSeconds");
     if let Some(seconds) = workload.notes.count(&down, OTHER)? {
         workload.set("autoscale.cool_down", format!("{seconds}s"), "scaleDown.stabilizationWindowSeconds", &down);
     }

@@ -25,8 +25,8 @@ macro_rules! probes {
 
 /// The one that `kubectl` would take, or else the first that is no sidecar.
 pub(super) fn main(pod: &Node) -> Node {
-    let (all, chosen) =
-        (pod.get("spec.containers"), pod.get("metadata.annotations").key("kubectl.kubernetes.io/default-container"));
+    let all = pod.get("spec.containers");
+    let chosen = pod.get("metadata.annotations").key("kubectl.kubernetes.io/default-container");
     let named = all.items().iter().find(|own| chosen.is_there() && own.get("name").text() == chosen.text());
     let own = || all.items().iter().find(|own| !SIDECARS.contains(&&*own.word("name").unwrap_or_default()));
     named.or_else(own).cloned().unwrap_or(all.first())
@@ -41,7 +41,8 @@ pub(super) fn cores(workload: &mut Workload, node: &Node) -> Result<Option<Cores
 
 /// `usual` has the defaults of its namespace. Returns the CPU that it requests.
 pub(super) fn read(workload: &mut Workload, main: &Node, pod: &Node, usual: &Node) -> Result<Option<Cores>, Error> {
-    let (own_limit, limits) = (main.get("resources.limits.cpu"), usual.get("default.cpu"));
+    let own_limit = main.get("resources.limits.cpu");
+    let limits = usual.get("default.cpu");
     let limit = if limits.is_there() { own_limit.clone().or(limits) } else { own_limit.clone() };
     if let Some(cores) = cores(workload, &limit)? {
         workload.set("slowdown.cores", cores.get(), "resources.limits.cpu", &limit);
@@ -50,7 +51,8 @@ pub(super) fn read(workload: &mut Workload, main: &Node, pod: &Node, usual: &Nod
     let request = main.get("resources.requests.cpu").or(own_limit).or(usual.get("defaultRequest.cpu")).or(limit);
     let request = cores(workload, &request)?;
     for other in pod.get("spec.containers").items().iter().filter(|own| own.identity() != main.identity()).take(10) {
-        let (name, notes) = (other.word("name").unwrap_or_default(), &mut workload.notes);
+        let name = other.word("name").unwrap_or_default();
+        let notes = &mut workload.notes;
         notes.name_if_there(&format!("the CPU limit of the container {name}"), &other.get("resources.limits.cpu"));
         notes.name_if_there(
             &format!("the probes of the container {name}"),
@@ -66,7 +68,9 @@ pub(super) fn read(workload: &mut Workload, main: &Node, pod: &Node, usual: &Nod
             workload.set(field, format!("{}{unit}", value.unwrap_or(usual)), key, &main.get(key));
         }
         // The kernel accepts a connection, however busy the program is.
-        workload.values.extend(main.get(probe).has("tcpSocket").then(|| (own_worker, "true".to_owned())));
+        if main.get(probe).has("tcpSocket") {
+            workload.values.push((own_worker, "true".to_owned()));
+        }
         let successes = main.get(probe).get("successThreshold");
         if successes.text().is_some_and(|own| own != "1") {
             workload.notes.name_if_there("successThreshold", &successes);
@@ -79,7 +83,9 @@ pub(super) fn read(workload: &mut Workload, main: &Node, pod: &Node, usual: &Nod
         // No start is quicker than this, and the model's own ten seconds are nearer the truth below that.
         let delay =
             workload.notes.count(&main.get(key), OTHER)?.filter(|&own| own > 10 && workload.value("startup").is_none());
-        delay.into_iter().for_each(|delay| workload.set("startup", format!("{delay}s"), key, &main.get(key)));
+        if let Some(delay) = delay {
+            workload.set("startup", format!("{delay}s"), key, &main.get(key));
+        }
     }
     Ok(request)
 }

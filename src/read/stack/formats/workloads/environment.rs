@@ -27,12 +27,13 @@ impl Environment {
         };
         let mut all = IndexMap::new();
         for source in container.get("envFrom").items().iter().filter(|own| own.has("configMapRef")) {
-            let (prefix, data) = (source.word("prefix").unwrap_or_default(), data(&source.get("configMapRef")));
+            let prefix = source.word("prefix").unwrap_or_default();
+            let data = data(&source.get("configMapRef"));
             all.extend(data.entries().iter().take(MOST).map(|(key, value)| (format!("{prefix}{key}"), value.clone())));
         }
         for variable in container.get("env").items() {
-            let (reference, field) =
-                (variable.get("valueFrom.configMapKeyRef"), variable.word("valueFrom.fieldRef.fieldPath"));
+            let reference = variable.get("valueFrom.configMapKeyRef");
+            let field = variable.word("valueFrom.fieldRef.fieldPath");
             let label = field.as_deref().and_then(|own| own.strip_prefix("metadata.labels['")?.strip_suffix("']"));
             let from_map = reference.word("key").map(|key| data(&reference).key(&key));
             let value =
@@ -65,7 +66,8 @@ impl Environment {
         };
         let is_telemetry =
             |key: &str| ["OTEL", "JAEGER", "ZIPKIN", "COLLECTOR"].iter().any(|own| key.to_uppercase().contains(own));
-        let (command, arguments) = (container.get("command"), container.get("args"));
+        let command = container.get("command");
+        let arguments = container.get("args");
         let flags = command.items().iter().chain(arguments.items()).filter_map(|own| own.text()?.split_once('='));
         let named = self.0.iter().filter_map(|(key, value)| Some((key.as_str(), value.text()?))).chain(flags);
         let wanted = named.filter(|&(key, value)| !is_telemetry(key) && (is_address(key) || value.contains(':')));
@@ -78,7 +80,9 @@ impl Environment {
 pub(in crate::read::stack::formats) fn config_maps(pod: &Node, object: &Node) -> Vec<Name> {
     let mut found = Vec::new();
     pod.get("spec.volumes").walk(&mut |own| {
-        found.extend(own.has("configMap.name").then(|| Name::in_reference(&own.get("configMap"), object)));
+        if own.has("configMap.name") {
+            found.push(Name::in_reference(&own.get("configMap"), object));
+        }
         false
     });
     found

@@ -50,16 +50,20 @@ const NAMING_LABELS: [&str; 3] = ["service.istio.io/canonical-name", "app.kubern
 const OVERLAYS: &str = "patches patchesStrategicMerge patchesJson6902 replicas replacements components";
 
 pub(super) fn read(all: &Source) -> (Deployment, Programs) {
-    let (cluster, mut found) = (Cluster::new(&all.documents), Deployment::default());
-    let (mut environments, mut users) = (Vec::new(), Vec::new());
+    let cluster = Cluster::new(&all.documents);
+    let mut found = Deployment::default();
+    let mut environments = Vec::new();
+    let mut users = Vec::new();
     for object in all.documents.iter().filter(|own| own.word("kind").is_some_and(|kind| WORKLOADS.contains(&&*kind))) {
-        let (name, kind) = (Name::of(object), object.word("kind").unwrap_or_default());
+        let name = Name::of(object);
+        let kind = object.word("kind").unwrap_or_default();
         if !object.has("metadata.name") {
             continue;
         }
         let notes = Policy::at(System::Kubernetes, format!("{kind} {}", name.name), object, &*name.name);
         let mut workload = Workload { namespace: name.namespace.as_deref().map(Into::into), ..Workload::new(notes) };
-        let (pod, main) = (object.get("spec.template"), container::main(&object.get("spec.template")));
+        let pod = object.get("spec.template");
+        let main = container::main(&object.get("spec.template"));
         let environment = Environment::of(&main, &pod, object, &cluster.maps);
         cluster.name(&mut workload, object, &environment);
         workload.addresses = environment.addresses(&main);
@@ -73,8 +77,10 @@ pub(super) fn read(all: &Source) -> (Deployment, Programs) {
             &broken.fault.file().unwrap_or_default().into(),
             broken.fault.location().map_or(0, |at| at.line()),
         );
-        let mut own = Vec::from_iter(found.workloads.iter_mut().filter(|own| own.name() == broken.name));
-        own.iter_mut().for_each(|own| own.notes.fault = Some(broken.fault.clone()));
+        let mut own: Vec<_> = found.workloads.iter_mut().filter(|own| own.name() == broken.name).collect();
+        for own in own.iter_mut() {
+            own.notes.fault = Some(broken.fault.clone());
+        }
         if own.is_empty() {
             let notes = Policy::at(System::Kubernetes, &broken.name, &place, &broken.name);
             found.workloads.push(Workload::new(Policy { fault: Some(broken.fault.clone()), ..notes }));
@@ -120,7 +126,9 @@ impl<'a> Cluster<'a> {
                 .entries()
                 .last()
                 .map(|(key, own)| (key.clone(), own.text().unwrap_or_default().into()));
-            label.into_iter().for_each(|label| services.entry(label).or_default().push(service));
+            if let Some(label) = label {
+                services.entry(label).or_default().push(service);
+            }
         }
         let scalers = SCALERS.into_iter().flat_map(|kind| of_kind(documents, kind));
         Self {
@@ -134,7 +142,8 @@ impl<'a> Cluster<'a> {
     }
 
     fn name(&self, workload: &mut Workload, object: &Node, environment: &Environment) {
-        let (labels, namespace) = (object.get("spec.template.metadata.labels"), Name::of(object).namespace);
+        let labels = object.get("spec.template.metadata.labels");
+        let namespace = Name::of(object).namespace;
         workload.names.extend(environment.service_name().map(|name| (Basis::Telemetry, name)));
         let by_label = |(key, own): &(Rc<str>, Node)| self.services.get(&(key.clone(), own.text()?.into()));
         let mut reached = Vec::new();
@@ -159,8 +168,9 @@ impl<'a> Cluster<'a> {
 
     fn read(&self, workload: &mut Workload, object: &Node, main: &Node) -> Result<(), Error> {
         object.unambiguous()?;
-        let (name, kind, pod) =
-            (Name::of(object), object.word("kind").unwrap_or_default(), object.get("spec.template"));
+        let name = Name::of(object);
+        let kind = object.word("kind").unwrap_or_default();
+        let pod = object.get("spec.template");
         let notes = &mut workload.notes;
         notes.text(&object.get("metadata.name"), OTHER)?;
         let replicas = notes.count(&object.get("spec.replicas"), OTHER)?;
@@ -178,7 +188,7 @@ impl<'a> Cluster<'a> {
         let usual = limits.items().iter().find(|own| own.word("type").as_deref() == Some("Container"));
         let request = container::read(workload, main, &pod, &usual.cloned().unwrap_or_default())?;
         let is_for_it = |own: &&Node| own.word("spec.scaleTargetRef.kind").is_none_or(|own| own == kind);
-        let scalers = Vec::from_iter(self.scalers.all(&name).iter().copied().filter(is_for_it));
+        let scalers: Vec<_> = self.scalers.all(&name).iter().copied().filter(is_for_it).collect();
         if scalers.is_empty() {
             workload.set("instances", replicas.unwrap_or(1), "replicas", &object.get("spec.replicas"));
         } else {
