@@ -207,11 +207,13 @@ impl<'a> Testbed<'a> {
     }
 
     /// The seconds in which the autoscalers can send away what they added in the trouble, and that can have its effect.
+    /// One that the failure keeps busy will send none away, and is not waited for.
     fn time_to_shrink(&self, engine: &Engine<'_>) -> f64 {
         let of_service = |(service, seen): (usize, Served)| {
             let autoscale = self.model.service(service).autoscale?;
             let has_grown = seen.serving() > self.instances_at_rest(service);
-            has_grown.then(|| autoscale.cool_down.as_secs() + autoscale.round() + self.pace.cycle)
+            (has_grown && engine.is_shrinking(service))
+                .then(|| autoscale.cool_down.as_secs() + autoscale.round() + self.pace.cycle)
         };
         longest(engine.served().enumerate().filter_map(of_service))
     }

@@ -187,6 +187,33 @@ impl<'a> Bounds<'a> {
     }
 }
 
+/// For each service, a scale up to which no storm can last there while its instances stay up. It is zero if that is not
+/// so at `least`, and at most about `highest`.
+pub(crate) fn free_of_storms_up_to(model: &Model, least: f64, highest: f64) -> Vec<f64> {
+    const STEP: f64 = 1.1;
+    let mut parts = model.parts().clone();
+    for service in parts.services.values_mut() {
+        service.liveness = None;
+        service.readiness = None;
+    }
+    let unprobed = model.derived(parts);
+    let mut up_to = vec![0.0; model.graph().order.len()];
+    let mut last = 0.0;
+    let mut scale = least;
+    while last < highest && up_to.contains(&last) {
+        // A budget's floor does not shrink with the load, so the bounds are worked out afresh for each.
+        let is_safe = Bounds::new(&unprobed.scaled(scale)).safe_at(1.0);
+        for (up_to, is_safe) in up_to.iter_mut().zip(is_safe) {
+            if is_safe && *up_to == last {
+                *up_to = scale;
+            }
+        }
+        last = scale;
+        scale *= STEP;
+    }
+    up_to
+}
+
 /// `a × b`, where nothing times no limit is nothing.
 fn product(a: f64, b: f64) -> f64 {
     if a == 0.0 || b == 0.0 { 0.0 } else { a * b }
@@ -219,6 +246,18 @@ mod tests {
             let share = safe_up_to(settings)? / overloaded_at;
             assert!((0.6..0.9).contains(&share), "{settings:?}: {share}");
         }
+        Ok(())
+    }
+
+    #[test]
+    fn a_probed_service_is_free_of_storms_under_capacity_over_its_attempts() -> Result<(), Error> {
+        let model = Model::from_ron(
+            r#"(services: {"db": (instances: 2, workers: 10, work: Exponential("20ms"), liveness: ())},
+                clients: {"web": (load: Poisson("700/s"), call: (to: "db", timeout: "500ms", retry: (attempts: 3)))})"#,
+        )?;
+        let load = 700.0 * free_of_storms_up_to(&model, 0.2, 2.0)[0];
+        assert!((0.6..0.9).contains(&(load / (1000.0 / 3.0))), "{load}");
+        assert_eq!(free_of_storms_up_to(&model, 0.5, 2.0), [0.0]);
         Ok(())
     }
 

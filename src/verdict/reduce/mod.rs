@@ -12,7 +12,7 @@ mod lift;
 mod slice;
 mod thinning;
 
-pub(crate) use bounds::Bounds;
+pub(crate) use bounds::{Bounds, free_of_storms_up_to};
 pub(crate) use cells::{apart, split};
 pub(crate) use essentials::essentials;
 pub(crate) use lift::Lift;

@@ -8,6 +8,7 @@ use super::{
     rematch::Ordeal,
     sampling::Care,
     subject::{Recovery, Sample},
+    thresholds::far,
 };
 use crate::{
     engines::survey::Interval,
@@ -15,6 +16,7 @@ use crate::{
     verdict::{
         check::Weakness,
         lab::{Luck, Start},
+        reduce::free_of_storms_up_to,
     },
 };
 
@@ -282,8 +284,13 @@ impl Search<'_> {
             return Some(trouble);
         }
         let mut unaided = 0.0;
+        let free_of_storms = self.free_of_storms_up_to(start);
         while rescued > LIGHTER * LIGHTEST && rescued > CLOSE * unaided {
             let scale = if unaided > 0.0 { (rescued * unaided).sqrt() } else { rescued / LIGHTER };
+            if scale <= free_of_storms {
+                unaided = scale;
+                continue;
+            }
             match self.sample_briefly(start, scale) {
                 Sample::NotApplicable | Sample::Recovered(Recovery { luck: Luck::None, .. }) => unaided = scale,
                 Sample::Recovered(_) => rescued = scale,
@@ -291,6 +298,13 @@ impl Search<'_> {
             }
         }
         None
+    }
+
+    /// The scale up to which the bounds leave no room for a storm at the service of a start.
+    fn free_of_storms_up_to(&self, start: &Start) -> f64 {
+        let by_service =
+            self.free_of_storms_up_to.get_or_init(|| free_of_storms_up_to(self.model, LIGHTEST, far(self.model)));
+        start.service_in(self.model).map_or(0.0, |service| by_service[service])
     }
 
     /// The first sample that did not pass, at loads under `rescued`.

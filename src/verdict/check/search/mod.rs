@@ -58,6 +58,8 @@ struct Search<'a> {
     day: Snapshot,
     /// By service, the scale up to which the bounds clear it. Zero if they do not at the model's load.
     safe_up_to: Vec<f64>,
+    /// By service, the scale up to which they do as long as no probe fails. It may be under 1.
+    free_of_storms_up_to: OnceLock<Vec<f64>>,
     hints: Hints,
 }
 
@@ -153,6 +155,7 @@ impl<'a> Search<'a> {
             slices: idle.services.iter().map(|_| OnceLock::new()).collect(),
             day: if day.healthy { day } else { idle.clone() },
             safe_up_to: Bounds::new(model).safe_up_to(highest),
+            free_of_storms_up_to: OnceLock::new(),
             idle,
             hints: Hints::default(),
         }

@@ -75,6 +75,12 @@ impl Engine<'_> {
         })
     }
 
+    /// Whether a service's autoscaler finds that it has too many instances, or has sent some away.
+    pub fn is_shrinking(&self, service: usize) -> bool {
+        self.state.mechanisms.autoscale[service].surplus.is_some()
+            || self.with_status(service as u32, true).next().is_some()
+    }
+
     /// The instances whose load it goes by.
     fn measured(&self, service: u32) -> Vec<u32> {
         let counts = |&station: &u32| {
