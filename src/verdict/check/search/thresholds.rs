@@ -23,7 +23,7 @@ use crate::{
 /// Above this many times the load, it is enough to know that the exit load is there somewhere.
 const FAR: f64 = 2.0;
 /// Above the model's load, only the foremost states are tried if the whole has so many attempts a second after thinning.
-/// The answer then says that it probably holds up to its exit load.
+/// The answer then says that it probably holds up to its exit load, and a tip that is far off is only a lower bound.
 const TOO_BUSY: f64 = 4000.0;
 /// The search for the tip gives up outside these factors on the load that would fill the busiest service.
 const TIP_REACH: [f64; 2] = [1e-3, 30.0];
@@ -46,17 +46,20 @@ impl<'s> Search<'s> {
             rayon::join(|| self.tip(is_healthy), || self.lowest_exit(leads, undecided, &recoveries, found));
         // Right under the tip a backlog hardly drains.
         let top = (tip.passed / CLOSE.sqrt()).min(far(self.model));
+        let is_far_off = tip.passed >= self.enough_for_the_tip();
+        let is_found = is_far_off || tip.unproven.is_finite();
+        let tip = if is_far_off { Interval::at_least(far(self.model) / BY_CHANCE) } else { tip.interval() };
         let (exit, state_above) = if !is_healthy {
-            (self.exit_when_overloaded(tip.interval(), top, found), None)
+            (self.exit_when_overloaded(tip, top, found), None)
         } else if let Some(lowest) = lowest {
             (lowest, None)
         } else {
-            self.exit_when_stable(tip.interval(), top, recoveries, found)
+            self.exit_when_stable(tip, top, recoveries, found)
         };
         let failing = state_above.or(found.stuck().cloned()).unwrap_or_else(|| found.normal().clone());
-        found.survey.tip = tip.unproven.is_finite().then(|| self.threshold(tip.interval(), &failing));
+        found.survey.tip = is_found.then(|| self.threshold(tip, &failing));
         found.survey.exit = Some(self.threshold(exit, &failing));
-        for (name, interval) in [("exit", exit), ("tip", tip.interval())] {
+        for (name, interval) in [("exit", exit), ("tip", tip)] {
             if interval.is_cut_short {
                 let text = format!("the {name} load is only a lower bound, because its search reached a limit");
                 found.survey.remarks.push(Caveat::new(CaveatKind::Effort, text));
@@ -68,10 +71,16 @@ impl<'s> Search<'s> {
         Threshold { scale, load: laws::load_at(self.model, scale.estimate), failing: failing.clone() }
     }
 
+    /// The scale from which a lower bound will do. A day on which a busy system fails is the costliest run of all.
+    fn enough_for_the_tip(&self) -> f64 {
+        if self.whole.attempts() < TOO_BUSY { f64::INFINITY } else { CLOSE * far(self.model) }
+    }
+
     fn tip(&self, is_healthy: bool) -> Edge {
         let capacity = laws::capacity(self.model).unwrap_or(f64::INFINITY);
         let mut edge = if is_healthy { Edge::between(1.0, capacity) } else { Edge::between(0.0, capacity.min(1.0)) };
-        let reach = [TIP_REACH[0] * self.full().min(1.0), (TIP_REACH[1] * self.full()).max(1.0)];
+        let most = (TIP_REACH[1] * self.full()).max(1.0).min(self.enough_for_the_tip());
+        let reach = [TIP_REACH[0] * self.full().min(1.0), most];
         edge.narrow(self.hints.tip.unwrap_or(self.full()), reach, |scale| match self.whole.day(scale, 0) {
             Ok(day) if day.healthy => Shown::Holds,
             Ok(_) => Shown::Fails,
