@@ -56,14 +56,15 @@ impl Files {
             if !path.is_dir() {
                 return Ok(vec![path.to_owned()]);
             }
-            let is_shown = |own: &DirEntry| own.depth() == 0 || !own.file_name().as_encoded_bytes().starts_with(b".");
+            let is_shown =
+                |entry: &DirEntry| entry.depth() == 0 || !entry.file_name().as_encoded_bytes().starts_with(b".");
             let mut found = Vec::new();
             // WASI cannot tell whether a link leads round in a circle.
             for entry in WalkDir::new(path).follow_links(!cfg!(target_os = "wasi")).into_iter().filter_entry(is_shown) {
                 match entry {
                     Ok(entry) => found.extend(entry.file_type().is_file().then(|| entry.into_path())),
                     // A link to nothing, or back to a folder that is being read, has no more files.
-                    Err(error) if error.io_error().is_none_or(|own| own.kind() == io::ErrorKind::NotFound) => {}
+                    Err(error) if error.io_error().is_none_or(|cause| cause.kind() == io::ErrorKind::NotFound) => {}
                     Err(error) => return Err(error.into()),
                 }
                 if found.len() > MOST_IN_A_FOLDER {
@@ -92,7 +93,7 @@ impl Files {
         .listing(move |path| {
             let folder = clean(path);
             let inside =
-                paths.iter().filter(|own| **own != folder && (own.starts_with(&folder) || folder == Path::new(".")));
+                paths.iter().filter(|path| **path != folder && (path.starts_with(&folder) || folder == Path::new(".")));
             Ok(Some(Vec::from_iter(inside.cloned())).filter(|all| !all.is_empty()).unwrap_or(vec![path.to_owned()]))
         })
     }
@@ -123,8 +124,8 @@ impl Files {
     /// A text that is to replace a file, with Windows' line ends if that has them.
     pub(crate) fn with_line_ends_of(&self, file: &Path, text: &str) -> String {
         let mut start = Vec::new();
-        let is_windows =
-            self.open(file).and_then(|own| own.take(4096).read_to_end(&mut start)).is_ok() && start.contains(&b'\r');
+        let is_windows = self.open(file).and_then(|stream| stream.take(4096).read_to_end(&mut start)).is_ok()
+            && start.contains(&b'\r');
         if is_windows { text.replace('\n', "\r\n") } else { text.to_owned() }
     }
 

@@ -111,7 +111,7 @@ impl Graph {
 
     /// For each service, whether it is `service` or calls it, however indirectly.
     pub fn upstream_of(&self, service: usize) -> Vec<bool> {
-        self.reached([service], |own| self.callers(own))
+        self.reached([service], |service| self.callers(service))
     }
 
     /// For each service, whether it is `service` or is called by it, however indirectly.
@@ -120,7 +120,7 @@ impl Graph {
     }
 
     pub fn downstream_of_any(&self, services: impl IntoIterator<Item = usize>) -> Vec<bool> {
-        self.reached(services, |own| self.callees(own))
+        self.reached(services, |service| self.callees(service))
     }
 
     fn reached<I>(&self, from: impl IntoIterator<Item = usize>, next: impl Fn(usize) -> I) -> Vec<bool>
@@ -139,7 +139,7 @@ impl Graph {
 
     /// Sorts by service if that can be done, and else by endpoint, among which there may be no cycle.
     fn sort(&mut self, parts: &Parts) -> Result<(), Error> {
-        let calls = |own: &Range<usize>| own.clone().map(|site| (site, self.sites[site].to)).collect();
+        let calls = |sites: &Range<usize>| sites.clone().map(|site| (site, self.sites[site].to)).collect();
         let refusal = |site: usize, error: Error| error.at_path(self.sites[site].caller.path(parts) + ".to");
         let too_deep = |site: usize| {
             refusal(
@@ -163,15 +163,16 @@ impl Graph {
             endpoints.entry(endpoint(site)).or_default().push(site);
         }
         let calls = |(&(service, _), sites): (&(usize, _), &Vec<usize>)| {
-            let made =
-                self.outgoing[service].clone().filter(|&own| parts.services[service].makes(call(sites[0]), call(own)));
-            made.filter_map(|own| Some((own, endpoints.get_index_of(&endpoint(own))?))).collect()
+            let made = self.outgoing[service]
+                .clone()
+                .filter(|&made| parts.services[service].makes(call(sites[0]), call(made)));
+            made.filter_map(|site| Some((site, endpoints.get_index_of(&endpoint(site))?))).collect()
         };
         let service = |endpoint: &usize| self.sites[endpoints[*endpoint][0]].to;
         let order = callers_first(&Vec::from_iter(endpoints.iter().map(calls))).map_err(|why| match why {
             Unsortable::TooDeep(site) => too_deep(site),
             Unsortable::Cycle(site, cycle) => {
-                let names: Vec<&str> = cycle.iter().map(|own| parts.services.name(service(own))).collect();
+                let names: Vec<&str> = cycle.iter().map(|node| parts.services.name(service(node))).collect();
                 let message = format!(
                     "the calls form a cycle: {}; have the call back name an `endpoint` that does not call on. Keep it \
                      in the model, since a blocking pool that is called back can deadlock",
@@ -180,9 +181,9 @@ impl Graph {
                 refusal(site, Error::model(message))
             }
         })?;
-        let uncalled = (0..self.incoming.len()).filter(|&own| self.incoming[own].is_empty());
+        let uncalled = (0..self.incoming.len()).filter(|&service| self.incoming[service].is_empty());
         let services: IndexSet<usize> = uncalled.chain(order.iter().map(service)).collect();
-        self.site_order = order.iter().flat_map(|&own| endpoints[own].clone()).collect();
+        self.site_order = order.iter().flat_map(|&node| endpoints[node].clone()).collect();
         self.order = services.into_iter().collect();
         self.has_loops = true;
         Ok(())

@@ -66,8 +66,8 @@ pub(crate) struct FieldOrigin {
 impl Origin {
     /// That of the field, or else of the nearest beside it.
     pub fn place(&self, field: &str) -> Option<&FieldOrigin> {
-        let is_beside = |own: &&FieldOrigin| own.field.split('.').next() == field.split('.').next();
-        self.places.iter().find(|own| own.field == field).or(self.places.iter().find(is_beside))
+        let is_beside = |place: &&FieldOrigin| place.field.split('.').next() == field.split('.').next();
+        self.places.iter().find(|place| place.field == field).or(self.places.iter().find(is_beside))
     }
 
     /// An error about a field, at the place that gave its value.
@@ -78,7 +78,7 @@ impl Origin {
     }
 
     pub fn file_and_line(&self, field: &str) -> (&str, usize) {
-        self.place(field).map_or((&self.file, self.line), |own| (&own.file, own.line))
+        self.place(field).map_or((&self.file, self.line), |place| (&place.file, place.line))
     }
 }
 

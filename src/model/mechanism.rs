@@ -95,16 +95,16 @@ impl Model {
             found.extend(used.map(|(_, field, analysis)| (format!("{}.{field}", path()), analysis)));
         };
         for (index, service) in self.parts.services.values().enumerate() {
-            for own in Service::MECHANISMS.iter() {
-                note(&|| self.service_path(index), (own.needs)(service));
+            for mechanism in Service::MECHANISMS.iter() {
+                note(&|| self.service_path(index), (mechanism.needs)(service));
             }
         }
         for (name, client) in self.parts.clients.iter() {
             note(&|| path::join("clients", name), vec![(!client.load.is_steady(), "load", Analysis::Simulation)]);
         }
         for site in &self.graph.sites {
-            for own in Call::MECHANISMS.iter() {
-                note(&|| self.call_path(site), (own.needs)(self.call(site)));
+            for mechanism in Call::MECHANISMS.iter() {
+                note(&|| self.call_path(site), (mechanism.needs)(self.call(site)));
             }
         }
         found

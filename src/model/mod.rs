@@ -318,7 +318,8 @@ impl Model {
 
     /// Whether priorities, a deadlock or a broker can hold up one client for good, and no other.
     pub(crate) fn can_starve(&self) -> bool {
-        self.graph.has_loops || self.parts.services.values().any(|own| own.queue.by_priority || own.consumer.is_some())
+        self.graph.has_loops
+            || self.parts.services.values().any(|service| service.queue.by_priority || service.consumer.is_some())
     }
 
     /// The calls that reach a service.

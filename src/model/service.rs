@@ -103,7 +103,9 @@ impl Service {
 
     /// Whether it is a proxy's layer or a pool, and does no work.
     pub(crate) fn only_passes_on(&self) -> bool {
-        self.work.mean() == 0.0 && !self.calls.is_empty() && self.endpoints.values().all(|own| own.work.is_none())
+        self.work.mean() == 0.0
+            && !self.calls.is_empty()
+            && self.endpoints.values().all(|endpoint| endpoint.work.is_none())
     }
 
     /// Its instances in the zone that has the most.
@@ -113,6 +115,6 @@ impl Service {
 
     /// Whether it can refuse an attempt.
     pub(crate) fn rejects(&self) -> bool {
-        Self::MECHANISMS.iter().any(|own| (own.answers_at_once)(self))
+        Self::MECHANISMS.iter().any(|mechanism| (mechanism.answers_at_once)(self))
     }
 }

@@ -46,9 +46,9 @@ impl Model {
     /// With one zone lost. The error is a service that has nothing left.
     pub(crate) fn without_a_zone(&self) -> Result<Self, &str> {
         let mut model = self.clone();
-        for (index, own) in model.parts.services.values_mut().enumerate() {
-            let left = own.instances.get() - own.in_one_zone().unwrap_or(0);
-            own.instances = Count::new(Some(left).filter(|&left| left > 0).ok_or(self.service_name(index))?);
+        for (index, service) in model.parts.services.values_mut().enumerate() {
+            let left = service.instances.get() - service.in_one_zone().unwrap_or(0);
+            service.instances = Count::new(Some(left).filter(|&left| left > 0).ok_or(self.service_name(index))?);
         }
         Ok(model)
     }

@@ -54,12 +54,12 @@ pub(crate) fn answer(text: &str) -> Result<Answer, Error> {
         };
         return Err(Error::syntax(format!("Prometheus says: {}{advice}", String::from_iter(error.chars().take(300)))));
     }
-    let series = |own: Series| {
+    let series = |series: Series| {
         let point = |(time, value): &(f64, String)| {
-            Some(((time * 1e3).round() as i64, value.parse().ok().filter(|own: &f64| own.is_finite())?))
+            Some(((time * 1e3).round() as i64, value.parse().ok().filter(|number: &f64| number.is_finite())?))
         };
-        let points = own.value.iter().chain(&own.values).filter_map(point).collect();
-        (own.metric, points)
+        let points = series.value.iter().chain(&series.values).filter_map(point).collect();
+        (series.metric, points)
     };
     Ok(Answer {
         series: written.data.ok_or_else(refusal)?.result.into_iter().map(series).collect(),

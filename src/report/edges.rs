@@ -11,7 +11,7 @@ const OCTAVE: f64 = 110.0;
 
 /// `None` if no number changes the verdict.
 pub(super) fn svg(margins: &Margins) -> Option<String> {
-    let shown: Vec<_> = margins.all().iter().filter_map(|own| Some((own, own.change()?))).take(MOST).collect();
+    let shown: Vec<_> = margins.all().iter().filter_map(|margin| Some((margin, margin.change()?))).take(MOST).collect();
     let middle = f64::from(WIDTH) / 2.0;
     let height = ROW * shown.len() as u32 + 10;
     let x = |change: f64| middle + OCTAVE * (1.0 + change).max(0.2).log2();
@@ -20,15 +20,15 @@ pub(super) fn svg(margins: &Margins) -> Option<String> {
     text += &format!(
         r##"<rect width="{WIDTH}" height="{height}" fill="#FFFFFF"/><g font-family="sans-serif" font-size="13">"##
     );
-    for (row, (own, change)) in (0..).zip(&shown) {
+    for (row, (margin, change)) in (0..).zip(&shown) {
         let top = ROW * row + 16;
         let end = x(*change);
         let colour = if change.abs() <= 0.2 { "#D55E00" } else { "#0072B2" };
         let (at, anchor) = if *change < 0.0 { (x(0.2) + 6.0, "start") } else { (x(-0.2) - 6.0, "end") };
-        let label = format!("{} → {}: {}", own.value_text(), own.flips_at_text()?, own.becomes()?);
+        let label = format!("{} → {}: {}", margin.value_text(), margin.flips_at_text()?, margin.becomes()?);
         text += &format!(
             r##"<text x="{middle}" y="{top}" text-anchor="middle" fill="#222222">{}</text>"##,
-            escaped(own.path())
+            escaped(margin.path())
         );
         text += &format!(
             r#"<rect x="{:.0}" y="{}" width="{:.0}" height="16" fill="{colour}"/>"#,

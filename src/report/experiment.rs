@@ -12,14 +12,14 @@ impl Confirmation {
     /// One self-contained page with plots. Needs the `report` feature.
     pub fn to_html(&self) -> String {
         let line = |counts: &mut dyn Iterator<Item = u64>| {
-            Vec::from_iter((0..).zip(counts).map(|(at, own)| (f64::from(at) + 0.5, own as f64)))
+            Vec::from_iter((0..).zip(counts).map(|(at, count)| (f64::from(at) + 0.5, count as f64)))
         };
         let seen = |of: fn(&Second) -> u64| line(&mut self.timeline().iter().map(of));
-        let before_steps = self.timeline().iter().filter(|own| own.phase() != Phase::StepDown).count();
+        let before_steps = self.timeline().iter().filter(|second| second.phase() != Phase::StepDown).count();
         let predicted = line(&mut self.predicted_timeline().iter().copied().take(before_steps));
         let figure = |caption: &str, lines: Vec<(&'static str, _, Vec<(f64, f64)>)>| {
-            let top = 1.08 * lines.iter().flat_map(|own| &own.2).map(|own| own.1).fold(1.0, f64::max);
-            let seconds = (0..).zip(self.timeline()).filter(|own| own.1.phase() == Phase::Trigger);
+            let top = 1.08 * lines.iter().flat_map(|line| &line.2).map(|point| point.1).fold(1.0, f64::max);
+            let seconds = (0..).zip(self.timeline()).filter(|second| second.1.phase() == Phase::Trigger);
             let cells = seconds
                 .map(|(at, _)| ("trigger", GREY.mix(0.5), [(f64::from(at), 0.0), (f64::from(at + 1), top)]))
                 .collect();

@@ -92,10 +92,11 @@ pub(super) fn html(model: &Model, report: &Report, studies: &Studies) -> String 
             "The nearest edges",
             studies.margins.as_ref().map_or_else(
                 || left_out("margins"),
-                |own| {
+                |margins| {
                     let caption =
                         "How far each number can move, alone, before the verdict changes. The dashed lines are at 20%.";
-                    tag("p", own.headline()) + &format!(r#"<div class="wide">{}</div>"#, figure(Plot::Margins, caption))
+                    tag("p", margins.headline())
+                        + &format!(r#"<div class="wide">{}</div>"#, figure(Plot::Margins, caption))
                 },
             ),
         ),

@@ -63,12 +63,12 @@ pub(super) fn replay(model: &Model, report: &Report, studies: &mut Studies) {
 }
 
 pub(super) fn branches(model: &Model, report: &Report, studies: &mut Studies) {
-    let plain = |own: crate::verdict::check::AtLoad| AtLoad {
-        load: own.scale().get() * load_axis(model, report).0,
-        verdict: own.verdict(),
-        healthy: own.healthy().map(Rate::as_per_second),
-        tipped: own.tipped().map(Rate::as_per_second),
-        latency: own.latency().map(Seconds::as_secs),
+    let plain = |point: crate::verdict::check::AtLoad| AtLoad {
+        load: point.scale().get() * load_axis(model, report).0,
+        verdict: point.verdict(),
+        healthy: point.healthy().map(Rate::as_per_second),
+        tipped: point.tipped().map(Rate::as_per_second),
+        latency: point.latency().map(Seconds::as_secs),
     };
     studies.branches = report.curve(model, 80).into_iter().map(plain).collect();
 }

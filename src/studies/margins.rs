@@ -36,8 +36,8 @@ impl Serialize for Margins {
             "summary": self.headline(),
             "verdict": self.verdict(),
             "method": self.method(),
-            "margins": Vec::from_iter(self.all.iter().filter(|own| own.flips_at().is_some())),
-            "others": Vec::from_iter(self.all.iter().filter(|own| own.flips_at().is_none())),
+            "margins": Vec::from_iter(self.all.iter().filter(|margin| margin.flips_at().is_some())),
+            "others": Vec::from_iter(self.all.iter().filter(|margin| margin.flips_at().is_none())),
         });
         object.serialize(serializer)
     }
@@ -84,7 +84,7 @@ fn search(model: &Model, survey: &Assessment) -> Margins {
     let trials =
         model.allowance(if method == Method::Solver { 40_000 / services.max(4) } else { 8_000 / services.max(12) });
     let all = search_margins(model, survey, Reach { factors: FACTORS, trials: trials as usize, only_limits: false });
-    let short = all.iter().filter(|own| !own.is_searched() && own.flips_at().is_none()).count();
+    let short = all.iter().filter(|margin| !margin.is_searched() && margin.flips_at().is_none()).count();
     let nearest = match all.first().and_then(Margin::sentence) {
         Some(sentence) => format!("The nearest edge: {sentence}"),
         None if short > 0 => "None of the numbers that were tried changes that alone.".to_owned(),

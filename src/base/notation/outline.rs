@@ -84,7 +84,7 @@ impl Scanner<'_> {
         let mut value = Value { head: self.word(), ..Value::default() };
         let after_word = self.0;
         let space = self.space();
-        let brackets = ["()", "[]", "{}"].into_iter().find(|own| self.0.starts_with(&own[..1]));
+        let brackets = ["()", "[]", "{}"].into_iter().find(|pair| self.0.starts_with(&pair[..1]));
         let Some(brackets) = brackets else {
             self.0 = after_word;
             return value;
@@ -216,23 +216,26 @@ impl Value {
         {
             self.tail = other.tail.clone();
             self.has_last_comma = other.has_last_comma;
-            for own in self.items.iter_mut() {
-                own.lead = first.line();
+            for item in self.items.iter_mut() {
+                item.lead = first.line();
             }
         }
     }
 
     /// Puts an item at a place, spaced as its neighbours are.
     pub fn insert(&mut self, place: usize, mut item: Item) {
-        let neighbour = self.items.get(place.saturating_sub(1)).map_or(&self.tail, |own| &own.lead);
+        let neighbour = self.items.get(place.saturating_sub(1)).map_or(&self.tail, |item| &item.lead);
         let line_of = |lead: &str| {
             lead.rfind('\n').map(|at| lead[at..].trim_end_matches(|c: char| !c.is_whitespace()).to_owned())
         };
-        let has_remark = self.items[..place].last().is_some_and(|own| !own.remark.is_empty());
-        match line_of(neighbour).filter(|own| own.trim().is_empty()).or(has_remark.then(|| "\n    ".to_owned())) {
+        let has_remark = self.items[..place].last().is_some_and(|item| !item.remark.is_empty());
+        match line_of(neighbour).filter(|indent| indent.trim().is_empty()).or(has_remark.then(|| "\n    ".to_owned())) {
             Some(line) => {
-                item.lead =
-                    comments(&item.lead).iter().map(|own| format!("{line}{own}")).chain([line.clone()]).collect()
+                item.lead = comments(&item.lead)
+                    .iter()
+                    .map(|comment| format!("{line}{comment}"))
+                    .chain([line.clone()])
+                    .collect()
             }
             None => {
                 item.lead = if place == 0 { "" } else { " " }.to_owned();
@@ -248,9 +251,13 @@ impl Value {
     pub fn remove(&mut self, place: usize, is_wanted: &dyn Fn(&str) -> bool) {
         let item = self.items.remove(place);
         let line = item.line();
-        let kept: String =
-            item.comments().iter().filter(|own| is_wanted(own)).map(|own| format!("{line}{own}")).collect();
-        let has_remark = self.items[..place].last().is_some_and(|own| !own.remark.is_empty());
+        let kept: String = item
+            .comments()
+            .iter()
+            .filter(|comment| is_wanted(comment))
+            .map(|comment| format!("{line}{comment}"))
+            .collect();
+        let has_remark = self.items[..place].last().is_some_and(|item| !item.remark.is_empty());
         let next = self.items.get_mut(place).map_or(&mut self.tail, |next| &mut next.lead);
         match next.trim_start_matches(' ').starts_with('\n') {
             false if !kept.is_empty() || has_remark => *next = format!("{kept}{line}{}", next.trim_start()),
@@ -273,7 +280,8 @@ impl Item {
     /// Comments inside the old value go above the item.
     pub fn replace(&mut self, value: Value) {
         let line = self.line();
-        self.lead.extend(std::mem::replace(&mut self.value, value).comments().into_iter().map(|own| own + &line));
+        self.lead
+            .extend(std::mem::replace(&mut self.value, value).comments().into_iter().map(|comment| comment + &line));
     }
 
     /// Writes a comment above it.

@@ -41,13 +41,13 @@ pub(crate) fn commented(value: &impl Serialize, comments: &[(Vec<&str>, String)]
     outline.root.lay_out(0, 0);
     for (place, comment) in comments {
         let fields = &mut outline.root.items;
-        let field = place.first().and_then(|&name| fields.iter_mut().find(|own| own.key.as_deref() == Some(name)));
+        let field = place.first().and_then(|&name| fields.iter_mut().find(|item| item.key.as_deref() == Some(name)));
         match (field, &place[..]) {
             (_, []) => outline.before += &format!("// {comment}\n"),
             (Some(field), [_]) => field.comment(comment),
             (Some(field), [_, key]) => {
-                for own in field.value.items.iter_mut().filter(|own| own.key.as_deref() == Some(key)) {
-                    own.comment(comment);
+                for item in field.value.items.iter_mut().filter(|item| item.key.as_deref() == Some(key)) {
+                    item.comment(comment);
                 }
             }
             _ => {}

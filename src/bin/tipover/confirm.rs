@@ -91,7 +91,9 @@ impl Args {
         let request = self.request()?;
         let model = self.model.read()?;
         let (host, is_loopback) = request.host()?;
-        if !is_loopback && !self.allow_host.iter().any(|own| own.trim_matches(['[', ']']).eq_ignore_ascii_case(&host)) {
+        if !is_loopback
+            && !self.allow_host.iter().any(|allowed| allowed.trim_matches(['[', ']']).eq_ignore_ascii_case(&host))
+        {
             return Err(BadInput::Plain(format!(
                 "{host} is not this machine; if it is yours to overload, add --allow-host {host}"
             )));
@@ -139,7 +141,7 @@ impl Args {
         let body = self
             .body
             .as_ref()
-            .map(|own| own.strip_prefix('@').map_or(Ok(own.clone().into_bytes()), read))
+            .map(|body| body.strip_prefix('@').map_or(Ok(body.clone().into_bytes()), read))
             .transpose()?;
         Ok(request.body(body.unwrap_or_default()))
     }
@@ -242,7 +244,9 @@ fn output(found: &Confirmation) -> Output {
     let curve = |name: &str, counts: Vec<u64>| {
         (
             name.to_owned(),
-            Vec::from_iter(counts.chunks(each).map(|own| Some(own.iter().sum::<u64>() as f64 / own.len() as f64))),
+            Vec::from_iter(
+                counts.chunks(each).map(|chunk| Some(chunk.iter().sum::<u64>() as f64 / chunk.len() as f64)),
+            ),
         )
     };
     let seen = |of: fn(&Second) -> u64| Vec::from_iter(all.iter().map(of));
@@ -252,10 +256,10 @@ fn output(found: &Confirmation) -> Output {
         curve("succeeded", seen(Second::succeeded)),
         curve("predicted", found.predicted_timeline().to_vec()),
     ];
-    if let Some(own) = sparklines(&curves, &format!("0 s to {} s", all.len())) {
-        output.code(own);
+    if let Some(plot) = sparklines(&curves, &format!("0 s to {} s", all.len())) {
+        output.code(plot);
     }
-    output.list("Likeliest to be wrong in the model", found.suspects().iter().map(|own| vec![own.clone()]));
+    output.list("Likeliest to be wrong in the model", found.suspects().iter().map(|suspect| vec![suspect.clone()]));
     output.rows("timeline", found.timeline());
     output
 }

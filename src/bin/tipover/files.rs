@@ -49,7 +49,7 @@ fn target_of(file: &Path) -> PathBuf {
 }
 
 fn refuse_input(file: &Path) -> Result<(), BadInput> {
-    if file.canonicalize().is_ok_and(|own| inputs().contains(&own)) {
+    if file.canonicalize().is_ok_and(|real| inputs().contains(&real)) {
         Err(BadInput::Plain(format!("{} is one of the files that were read; write to another", file.display())))
     } else {
         Ok(())

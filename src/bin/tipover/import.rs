@@ -71,23 +71,26 @@ impl Args {
     fn system(&self, found: &Imported) -> Result<Output, BadInput> {
         let mut output = Output::of(&found.headline(), found);
         output.rows("services", found.services());
-        output.tabled(found.services().iter().map(|own| row(own, found)));
-        output.list("Joined", found.matches().iter().map(|own| vec![own.clone()]));
+        output.tabled(found.services().iter().map(|program| row(program, found)));
+        output.list("Joined", found.matches().iter().map(|line| vec![line.clone()]));
         output.list("Matched nothing", unmatched(found.unmatched()));
-        let of_policy = |own: &Policy| {
+        let of_policy = |policy: &Policy| {
             Vec::from_iter(
-                own.warnings().iter().map(|text| format!("{} ({}:{}): {text}", own.name(), own.file(), own.line())),
+                policy
+                    .warnings()
+                    .iter()
+                    .map(|text| format!("{} ({}:{}): {text}", policy.name(), policy.file(), policy.line())),
             )
         };
         let warnings = found.warnings().iter().cloned().chain(found.policies().iter().flat_map(of_policy));
-        output.list("Warnings", warnings.map(|own| vec![own]));
+        output.list("Warnings", warnings.map(|warning| vec![warning]));
         if let Some(load) = found.load() {
             let how = if found.is_load_guessed() {
                 " That is a guess, since traces may be a sample; give the real load with --load or --sampled."
             } else {
                 ""
             };
-            let messages = if found.calls().iter().any(|own| !own.awaited()) {
+            let messages = if found.calls().iter().any(|call| !call.awaited()) {
                 ", and the messages that they lead to count on top"
             } else {
                 ""
@@ -112,7 +115,7 @@ impl Args {
         let rest = changes
             .filter(|all| all.len() > 20)
             .map(|all| format!("and {} more, which --format json lists", all.len() - 20));
-        output.list("Changes", changes.into_iter().flatten().take(20).cloned().chain(rest).map(|own| vec![own]));
+        output.list("Changes", changes.into_iter().flatten().take(20).cloned().chain(rest).map(|change| vec![change]));
         Ok(output)
     }
 
@@ -141,7 +144,7 @@ impl Args {
                 summary.into_iter().chain(warnings).chain(left_out).map(|line| vec![line]).collect(),
             ));
         }
-        output.tabled(found.services().iter().filter(|_| self.policy.is_none()).map(|own| row(own, found)));
+        output.tabled(found.services().iter().filter(|_| self.policy.is_none()).map(|program| row(program, found)));
         if let Some(file) = &self.output {
             if policies.len() > MOST_IN_A_MODEL {
                 return Err(BadInput::Plain(format!(
@@ -162,8 +165,8 @@ impl Args {
     }
 }
 
-fn row(own: &Program, found: &Imported) -> Vec<(&'static str, Value)> {
-    let calls = found.calls().iter().filter(|call| call.from() == own.name());
+fn row(program: &Program, found: &Imported) -> Vec<(&'static str, Value)> {
+    let calls = found.calls().iter().filter(|call| call.from() == program.name());
     let calls = Vec::from_iter(calls.map(|call| match (call.awaited(), call.count().get() == 1.0) {
         (false, _) => format!("{} (messages)", call.to()),
         (_, true) => call.to().to_owned(),
@@ -176,12 +179,15 @@ fn row(own: &Program, found: &Imported) -> Vec<(&'static str, Value)> {
     };
     let any = |has: fn(&Program) -> bool, label| if found.services().iter().any(has) { label } else { "" };
     vec![
-        ("service", own.name().into()),
-        (any(|own| own.instances().is_some(), "instances"), Value::or(own.instances(), "-")),
-        (any(|own| own.cores().is_some(), "cores"), Value::or(own.cores().map(|own| own.get().to_string()), "-")),
-        (any(|own| own.workers().is_some(), "workers"), Value::or(own.workers(), "-")),
-        (any(|own| own.queue_limit().is_some(), "queue"), Value::or(own.queue_limit(), "-")),
-        (any(|own| !own.controls().is_empty(), "controls"), own.controls().into()),
+        ("service", program.name().into()),
+        (any(|program| program.instances().is_some(), "instances"), Value::or(program.instances(), "-")),
+        (
+            any(|program| program.cores().is_some(), "cores"),
+            Value::or(program.cores().map(|cores| cores.get().to_string()), "-"),
+        ),
+        (any(|program| program.workers().is_some(), "workers"), Value::or(program.workers(), "-")),
+        (any(|program| program.queue_limit().is_some(), "queue"), Value::or(program.queue_limit(), "-")),
+        (any(|program| !program.controls().is_empty(), "controls"), program.controls().into()),
         (if found.calls().is_empty() { "" } else { "calls" }, shown.into()),
     ]
 }
@@ -192,17 +198,18 @@ fn unmatched(all: &[Unmatched]) -> Vec<Vec<String>> {
         ("workload", "These workloads are none of the services"),
         ("policy", "These policies govern no call"),
     ];
-    let names =
-        |kind: &str| Vec::from_iter(all.iter().filter(|own| own.kind() == kind).map(Unmatched::name)).join(", ");
+    let names = |kind: &str| {
+        Vec::from_iter(all.iter().filter(|unmatched| unmatched.kind() == kind).map(Unmatched::name)).join(", ")
+    };
     let mut lines: Vec<_> = kinds
         .iter()
-        .filter(|own| !names(own.0).is_empty())
+        .filter(|kind| !names(kind.0).is_empty())
         .map(|(kind, what)| vec![format!("{what}: {}", names(kind))])
         .collect();
     let likely: Vec<_> = all
         .iter()
-        .filter_map(|own| {
-            Some(format!("--same {}", crate::output::for_shell(&format!("{}={}", own.name(), own.like()?))))
+        .filter_map(|unmatched| {
+            Some(format!("--same {}", crate::output::for_shell(&format!("{}={}", unmatched.name(), unmatched.like()?))))
         })
         .collect();
     if !lines.is_empty() {

@@ -29,21 +29,21 @@ impl Args {
         let found = crate::output::while_waiting(|| margins(&model));
         let mut output = Output::of(found.headline(), &found);
         output.outcome = (found.verdict() != Verdict::Unknown).then_some(true).into();
-        let (near, far): (Vec<&Margin>, Vec<_>) = found.all().iter().partition(|own| own.flips_at().is_some());
+        let (near, far): (Vec<&Margin>, Vec<_>) = found.all().iter().partition(|margin| margin.flips_at().is_some());
         let shown = if self.all { near.len() } else { near.len().min(MOST) };
-        let row = |own: &&Margin| {
-            let marks = [(own.is_assumed(), " (a guess)"), (!own.is_searched(), " (rough)")]
+        let row = |margin: &&Margin| {
+            let marks = [(margin.is_assumed(), " (a guess)"), (!margin.is_searched(), " (rough)")]
                 .map(|(is_so, mark)| if is_so { mark } else { "" });
             vec![
-                ("number", format!("{}{}", own.path(), marks.concat()).into()),
-                ("is", own.value_text().into()),
-                ("at", own.flips_at_text().into()),
-                ("change", own.change().map(|own| format!("{:+.0}%", 100.0 * own)).into()),
-                ("it is", own.becomes().map(|own| own.to_string()).into()),
+                ("number", format!("{}{}", margin.path(), marks.concat()).into()),
+                ("is", margin.value_text().into()),
+                ("at", margin.flips_at_text().into()),
+                ("change", margin.change().map(|change| format!("{:+.0}%", 100.0 * change)).into()),
+                ("it is", margin.becomes().map(|verdict| verdict.to_string()).into()),
             ]
         };
         output.tabled(near[..shown].iter().map(row));
-        let short = far.iter().filter(|own| !own.is_searched()).count();
+        let short = far.iter().filter(|margin| !margin.is_searched()).count();
         let notes = [
             (near.len() > shown, format!("{} more change it further off; --all lists them.", near.len() - shown)),
             (
@@ -53,7 +53,7 @@ impl Args {
             (short > 0, format!("{short} were not settled within the effort allowed; --effort 10 allows more.")),
             (found.method() != Method::Solver, "These are from simulation, and good to about 10%.".to_owned()),
         ];
-        let notes: Vec<_> = notes.into_iter().filter(|own| own.0).map(|own| own.1).collect();
+        let notes: Vec<_> = notes.into_iter().filter(|note| note.0).map(|note| note.1).collect();
         if let Some(_) = notes.first() {
             output.paragraph(notes.join(" "));
         }

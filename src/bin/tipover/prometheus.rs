@@ -29,14 +29,14 @@ impl Prometheus {
         let refusal = |text: &str| BadInput::Plain(text.to_owned());
         let base = Url::parse(&if url.contains("://") { url.to_owned() } else { format!("http://{url}") }).ok();
         let base = base
-            .filter(|own| ["http", "https"].contains(&own.scheme()))
+            .filter(|url| ["http", "https"].contains(&url.scheme()))
             .ok_or_else(|| refusal("--prometheus needs a URL such as http://localhost:9090"))?;
         if !base.username().is_empty() || base.password().is_some() {
             return Err(refusal(
                 "a password in the URL would show in the list of processes; set PROMETHEUS_USER and PROMETHEUS_PASSWORD",
             ));
         }
-        let variable = |name: &str| std::env::var(format!("PROMETHEUS_{name}")).ok().filter(|own| !own.is_empty());
+        let variable = |name: &str| std::env::var(format!("PROMETHEUS_{name}")).ok().filter(|value| !value.is_empty());
         let read = |file: &Path| {
             std::fs::read_to_string(file)
                 .map_err(|error| refusal(&format!("cannot read {}: {}", file.display(), error.kind())))
@@ -45,13 +45,13 @@ impl Prometheus {
             .map(read)
             .transpose()?
             .or(variable("TOKEN"))
-            .map(|own| own.trim().trim_start_matches('\u{feff}').to_owned());
+            .map(|token| token.trim().trim_start_matches('\u{feff}').to_owned());
         #[allow(deprecated, reason = "the other provider takes minutes to build")]
         rustls::crypto::ring::default_provider().install_default().ok();
         // A redirect could take the credentials elsewhere.
         let client = Client::builder().redirect(redirect::Policy::none()).connect_timeout(Duration::from_secs(5));
         let client = if base.scheme() == "http" { client.tls_certs_only([]) } else { client };
-        let is_here = tipover::confirm::Request::new(base.as_str()).host().is_ok_and(|own| own.1);
+        let is_here = tipover::confirm::Request::new(base.as_str()).host().is_ok_and(|host| host.1);
         let client = if is_here { client.no_proxy() } else { client }
             .build()
             .map_err(|error| refusal(&format!("the HTTP client could not start: {error}")))?;
@@ -59,7 +59,7 @@ impl Prometheus {
             client,
             base,
             token,
-            login: variable("USER").map(|own| (own, variable("PASSWORD"))),
+            login: variable("USER").map(|user| (user, variable("PASSWORD"))),
             tenant: variable("TENANT"),
         })
     }
@@ -77,8 +77,8 @@ impl Prometheus {
             .trim_end_matches("/api/v1");
         url.set_path(&format!("{root}/api/v1/{endpoint}"));
         url.set_query(None);
-        let request = self.tenant.iter().fold(self.client.post(url).timeout(TIMEOUT).form(form), |request, own| {
-            request.header("X-Scope-OrgID", own)
+        let request = self.tenant.iter().fold(self.client.post(url).timeout(TIMEOUT).form(form), |request, tenant| {
+            request.header("X-Scope-OrgID", tenant)
         });
         let request = match (&self.token, &self.login) {
             (Some(token), _) => request.bearer_auth(token),
@@ -92,7 +92,7 @@ impl Prometheus {
         let authorization = request.headers().get(AUTHORIZATION).and_then(|value| value.to_str().ok());
         let as_sent = authorization.and_then(|value| value.split_once(' ')).map(|(_, secret)| secret.to_owned());
         let response = self.client.execute(request).map_err(|error| {
-            match std::iter::successors(std::error::Error::source(&error), |&own| own.source()).last() {
+            match std::iter::successors(std::error::Error::source(&error), |&cause| cause.source()).last() {
                 _ if error.is_timeout() => too_slow.clone(),
                 cause => format!("cannot reach {host}: {}", cause.map_or(String::new(), ToString::to_string)),
             }

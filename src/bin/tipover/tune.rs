@@ -37,9 +37,9 @@ impl Args {
         let found = crate::output::while_waiting(|| self.latency.into_iter().fold(tune, Tune::latency).run());
         let mut output = Output::of(found.headline(), &found);
         output.outcome = found.passes().into();
-        let item = |own: &Tuned| {
-            let lines = [format!("{}: {} → {}", own.path(), own.from(), own.to()), own.reason().to_owned()];
-            lines.into_iter().chain(own.in_source().map(str::to_owned)).collect()
+        let item = |change: &Tuned| {
+            let lines = [format!("{}: {} → {}", change.path(), change.from(), change.to()), change.reason().to_owned()];
+            lines.into_iter().chain(change.in_source().map(str::to_owned)).collect()
         };
         output.list("Changes", found.changes().iter().map(item));
         if let Some(after) = found.success_after().filter(|_| !found.changes().is_empty()) {

@@ -33,11 +33,13 @@ impl Batches {
 
     /// The attempts that these lead to if each makes `calls` calls, and each call `attempts` that come as `own`.
     /// The calls take as long as `in_a_row` of them do.
-    pub fn through(self, calls: f64, in_a_row: f64, attempts: f64, own: Self) -> Self {
+    pub fn through(self, calls: f64, in_a_row: f64, attempts: f64, added_here: Self) -> Self {
         let above = self.excess_dispersion * calls * attempts;
         let beside = (calls - 1.0).max(0.0) * attempts;
-        let excess_dispersion = above + beside + own.excess_dispersion;
-        let span = above * (self.span + own.span) + beside * in_a_row * own.span + own.excess_dispersion * own.span;
+        let excess_dispersion = above + beside + added_here.excess_dispersion;
+        let span = above * (self.span + added_here.span)
+            + beside * in_a_row * added_here.span
+            + added_here.excess_dispersion * added_here.span;
         if excess_dispersion > 0.0 {
             Self { excess_dispersion, span: span / excess_dispersion }
         } else {

@@ -104,19 +104,19 @@ pub(super) fn outcome(
     horizon: f64,
     rate: f64,
 ) -> Outcome {
-    let own = or_never(call.deadline).min(NEVER);
+    let deadline_here = or_never(call.deadline).min(NEVER);
     let mut deadlines = SmallVec::<[Component; 4]>::new();
     match time_left.filter(|left| left.share() > 0.0) {
-        None => deadlines.push(Component::at(1.0, own)),
+        None => deadlines.push(Component::at(1.0, deadline_here)),
         Some(left) => {
             let weight = left.share().recip();
             let mut longer = 0.0;
             for component in left.components() {
-                let (shorter, rest) = component.times(weight).split(own);
+                let (shorter, rest) = component.times(weight).split(deadline_here);
                 deadlines.push(shorter);
                 longer += rest.share;
             }
-            deadlines.push(Component::at(longer, own));
+            deadlines.push(Component::at(longer, deadline_here));
             deadlines.retain(|deadline| deadline.matters());
         }
     }

@@ -41,8 +41,8 @@ pub(crate) fn nominal(model: &Model) -> Snapshot {
                 _ => (calling + together + time, 0.0),
             };
         }
-        let own = model.service(site.to).work_for(model.call(site)).mean();
-        times[index] = (own, own + calling + together);
+        let own_work = model.service(site.to).work_for(model.call(site)).mean();
+        times[index] = (own_work, own_work + calling + together);
     }
     let client = |(index, client): (usize, &crate::model::Client)| {
         let latency = duration(&client.call, times[index].1) * missed[index];
@@ -50,7 +50,8 @@ pub(crate) fn nominal(model: &Model) -> Snapshot {
     };
     let clients: Vec<_> = clients().enumerate().map(client).collect();
     let rates = site_rates(model, &clients.iter().map(|client| client.requests).collect::<Vec<_>>(), |_, _| 1.0);
-    let cores_used = |own: usize| graph.incoming[own].iter().map(|&site| rates[site] * times[site].0).sum::<f64>();
+    let cores_used =
+        |neighbour: usize| graph.incoming[neighbour].iter().map(|&site| rates[site] * times[site].0).sum::<f64>();
     let service = |(index, sites): (usize, &Vec<usize>)| {
         let mean = |time: fn((f64, f64)) -> f64| {
             let weight = |&site: &usize| rates[site] + 1e-100;
@@ -69,8 +70,8 @@ pub(crate) fn nominal(model: &Model) -> Snapshot {
         let capacity = spec.instances.as_f64() * of_own_work.min(usable / hold);
         // A machine is full when the load of all its services has risen alike.
         let machine = model.machine_of(index).filter(|_| attempts > 0.0);
-        let crowded =
-            machine.map(|own| attempts * own.all_cores() / model.on_machine_with(index).map(cores_used).sum::<f64>());
+        let crowded = machine
+            .map(|machine| attempts * machine.all_cores() / model.on_machine_with(index).map(cores_used).sum::<f64>());
         let capacity = crowded.map_or(capacity, |crowded| capacity.min(crowded));
         let busy = (attempts / capacity).min(1.0);
         ServiceFigures {

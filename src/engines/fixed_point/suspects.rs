@@ -100,10 +100,10 @@ fn likeness(model: &Model) -> Vec<u64> {
     let policies: Vec<u64> = graph.sites.iter().map(|site| policy(model.call(site))).collect();
     let mut digests = vec![0; graph.order.len()];
     for &index in graph.order.iter().rev() {
-        let own = format!("{:?}", Service { calls: Vec::new(), ..model.service(index).clone() });
+        let without_calls = format!("{:?}", Service { calls: Vec::new(), ..model.service(index).clone() });
         let below: Vec<_> =
             graph.outgoing[index].clone().map(|site| (policies[site], digests[graph.sites[site].to])).collect();
-        digests[index] = digest((own, below));
+        digests[index] = digest((without_calls, below));
     }
     for &index in &graph.order {
         let caller = |&site: &usize| match graph.sites[site].caller {

@@ -24,17 +24,17 @@ impl Default for Effect {
 impl Effect {
     /// While an event lasts.
     pub fn of(event: &Event) -> Self {
-        let mut own = Self::default();
+        let mut effect = Self::default();
         match event {
-            Event::Load { by, .. } => own.load = by.get().min(LARGEST),
-            Event::Admit { share, .. } => own.admitted = share.get(),
-            Event::RetriesOff { .. } => own.retries_off = true,
-            Event::Slow { by, .. } => own.conditions.slowdown = by.get().min(LARGEST),
-            Event::Errors { ratio, .. } => own.conditions.spared = 1.0 - ratio.get(),
-            Event::LoseAnswers { ratio, .. } => own.conditions.delivered = 1.0 - ratio.get(),
-            Event::FailFast { takes, .. } => own.conditions.fails_in = Some(ticks(takes.as_secs())),
-            Event::Lose { .. } => own.conditions.is_lost = true,
-            Event::AddWorkers { count, .. } => own.conditions.added_workers = count.get(),
+            Event::Load { by, .. } => effect.load = by.get().min(LARGEST),
+            Event::Admit { share, .. } => effect.admitted = share.get(),
+            Event::RetriesOff { .. } => effect.retries_off = true,
+            Event::Slow { by, .. } => effect.conditions.slowdown = by.get().min(LARGEST),
+            Event::Errors { ratio, .. } => effect.conditions.spared = 1.0 - ratio.get(),
+            Event::LoseAnswers { ratio, .. } => effect.conditions.delivered = 1.0 - ratio.get(),
+            Event::FailFast { takes, .. } => effect.conditions.fails_in = Some(ticks(takes.as_secs())),
+            Event::Lose { .. } => effect.conditions.is_lost = true,
+            Event::AddWorkers { count, .. } => effect.conditions.added_workers = count.get(),
             // These act as they start, and a ramp and a zone are played as other events.
             Event::Pause { .. }
             | Event::Purge { .. }
@@ -46,23 +46,23 @@ impl Effect {
             | Event::LoseZone { .. }
             | Event::Ramp { .. } => {}
         }
-        own
+        effect
     }
 
     pub fn and(self, later: Self) -> Self {
-        let own = self.conditions;
+        let conditions = self.conditions;
         let other = later.conditions;
         Self {
             load: (self.load * later.load).min(LARGEST),
             admitted: self.admitted * later.admitted,
             retries_off: self.retries_off || later.retries_off,
             conditions: Conditions {
-                slowdown: (own.slowdown * other.slowdown).min(LARGEST),
-                spared: own.spared * other.spared,
-                delivered: own.delivered * other.delivered,
-                added_workers: own.added_workers + other.added_workers,
-                fails_in: other.fails_in.or(own.fails_in),
-                is_lost: own.is_lost || other.is_lost,
+                slowdown: (conditions.slowdown * other.slowdown).min(LARGEST),
+                spared: conditions.spared * other.spared,
+                delivered: conditions.delivered * other.delivered,
+                added_workers: conditions.added_workers + other.added_workers,
+                fails_in: other.fails_in.or(conditions.fails_in),
+                is_lost: conditions.is_lost || other.is_lost,
             },
         }
     }

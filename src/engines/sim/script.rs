@@ -52,7 +52,7 @@ impl<'a> Script<'a> {
         for event in given.iter().flat_map(|event| steps(model, event)) {
             let instances = event.limited_to().map_or(u64::MAX, Count::get);
             let target = match (event.service(), event.client()) {
-                (Some(name), _) => parts.services.get_index_of(name).map(|own| Target::Service(own, instances)),
+                (Some(name), _) => parts.services.get_index_of(name).map(|service| Target::Service(service, instances)),
                 (_, Some(name)) => parts.clients.get_index_of(name).map(Target::Client),
                 (None, None) => Some(Target::Everyone),
             };
@@ -128,8 +128,8 @@ impl<'a> Script<'a> {
             },
             (_, target, _, Event::Burst { count, .. }) => {
                 let clients = 0..self.model.parts().clients.len();
-                let own = clients.filter(|&client| [Target::Everyone, Target::Client(client)].contains(&target));
-                for client in own {
+                let targeted = clients.filter(|&client| [Target::Everyone, Target::Client(client)].contains(&target));
+                for client in targeted {
                     engine.burst(client, count.get());
                 }
             }
@@ -145,7 +145,7 @@ fn steps(model: &Model, event: &Event) -> Vec<Event> {
     if let &Event::LoseZone { at, lasts } = event {
         let services = model.parts().services.iter();
         return services
-            .filter_map(|(name, own)| Some(Event::lose(name, at, lasts).instances(own.in_one_zone()?)))
+            .filter_map(|(name, spec)| Some(Event::lose(name, at, lasts).instances(spec.in_one_zone()?)))
             .collect();
     }
     let Event::Ramp { client, from, to, at, lasts } = event else { return vec![event.clone()] };

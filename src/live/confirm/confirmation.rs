@@ -132,19 +132,19 @@ pub struct Confirmation {
 impl Confirmation {
     /// Each figure in words: what it is, the prediction, and the measurement.
     pub fn side_by_side(&self) -> Vec<[String; 3]> {
-        let or_dash = |own: Option<String>| own.unwrap_or("-".to_owned());
+        let or_dash = |text: Option<String>| text.unwrap_or("-".to_owned());
         let outcome = match self.predicted {
             Verdict::Stable => "recovers",
             Verdict::Vulnerable => "stays down",
             _ => "unknown",
         };
         let [predicted, measured] =
-            [self.predicted_latency, self.latency].map(|own| or_dash(own.map(|own| own.to_string())));
-        let bracket = self.exit_load.map(|own| format!("{} to {}", own.low, own.high));
+            [self.predicted_latency, self.latency].map(|time| or_dash(time.map(|time| time.to_string())));
+        let bracket = self.exit_load.map(|bracket| format!("{} to {}", bracket.low, bracket.high));
         vec![
             ["After the trigger".to_owned(), outcome.to_owned(), self.observed.to_string().replace('_', " ")],
             ["Healthy latency".to_owned(), predicted, measured],
-            ["Exit load".to_owned(), or_dash(self.predicted_exit_load.map(|own| own.to_string())), or_dash(bracket)],
+            ["Exit load".to_owned(), or_dash(self.predicted_exit_load.map(|load| load.to_string())), or_dash(bracket)],
         ]
     }
 }

@@ -49,19 +49,21 @@ impl Experiment {
         let body = std::str::from_utf8(&request.body)
             .map_err(|_| Error::syntax("a script can hold only a body that is text").with_option("body"))?;
         let call = self.call();
-        let attempts = call.retries().map_or(1, |own| own.attempts.get().min(20));
+        let attempts = call.retries().map_or(1, |retry| retry.attempts.get().min(20));
         let pauses: Vec<_> = (1..attempts)
-            .map(|retry| call.retries().and_then(|own| own.backoff).map_or((0.0, 0.0), |own| own.extremes(retry)))
+            .map(|retry| {
+                call.retries().and_then(|retry| retry.backoff).map_or((0.0, 0.0), |backoff| backoff.extremes(retry))
+            })
             .collect();
         let retried = [(Failure::Timeout, "timeout"), (Failure::Rejected, "rejected"), (Failure::Error, "error")];
         let retried: Vec<_> = retried
             .iter()
-            .filter(|own| call.retries().is_some_and(|retry| retry.covers(own.0)))
-            .map(|own| own.1)
+            .filter(|kind| call.retries().is_some_and(|retry| retry.covers(kind.0)))
+            .map(|kind| kind.1)
             .collect();
         let timeout = call.patience().min(30.0);
         let mut start = 0;
-        let longest = call.longest().min(attempts as f64 * (timeout + pauses.last().map_or(0.0, |own| own.1)));
+        let longest = call.longest().min(attempts as f64 * (timeout + pauses.last().map_or(0.0, |pause| pause.1)));
         let stage = |(name, rate, seconds): (&str, f64, u64)| {
             start += seconds;
             let users = (1.2 * rate * longest).ceil() as u64 + 5;
@@ -79,10 +81,10 @@ impl Experiment {
         );
         let settings = json!({ "url": request.has_a_plain_url().then_some(&request.url), "method": request.method,
             "body": request.has_a_plain_body().then_some(body), "headers": headers,
-            "timeout": timeout, "deadline": call.deadline.map_or(1e9, |own| own.as_secs()), "pauses": pauses,
+            "timeout": timeout, "deadline": call.deadline.map_or(1e9, |deadline| deadline.as_secs()), "pauses": pauses,
             "within": self.played().within.map_or(1e9, Seconds::as_secs),
             "window": call.retries().and_then(|retry| retry.window).map_or(1e9, Seconds::as_secs), "retried": retried,
-            "budget": super::budget(call).map(|own| own.0), "scenarios": serde_json::Map::from_iter(stages.map(stage)) });
+            "budget": super::budget(call).map(|budget| budget.0), "scenarios": serde_json::Map::from_iter(stages.map(stage)) });
         Ok(include_str!("k6.txt").replace("SETTINGS", &format!("{settings:#}")))
     }
 }

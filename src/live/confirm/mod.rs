@@ -157,8 +157,8 @@ impl<'a> Confirm<'a> {
                 report.headline()
             )));
         }
-        let most = self.max_rate.map_or(f64::INFINITY, |own| UNDER_LIMIT * own.as_per_second() / each / load);
-        let tip = report.tip().map_or(2.0, |own| own.scale().get());
+        let most = self.max_rate.map_or(f64::INFINITY, |limit| UNDER_LIMIT * limit.as_per_second() / each / load);
+        let tip = report.tip().map_or(2.0, |tip| tip.scale().get());
         let spike = if self.has_fault {
             1.0
         } else {
@@ -174,12 +174,12 @@ impl<'a> Confirm<'a> {
             .with_option("max-rate"));
         }
         let patience = call.patience().min(30.0);
-        let whole = |own: f64| own.ceil().clamp(1.0, 86_400.0) as u64;
+        let whole = |seconds: f64| seconds.ceil().clamp(1.0, 86_400.0) as u64;
         let hold =
             whole(self.hold.map_or((20.0 * patience).max(200.0 / load).clamp(10.0, 120.0), Seconds::as_secs)).max(3);
-        let exit = report.exit().map_or(1.0, |own| own.scale().get());
+        let exit = report.exit().map_or(1.0, |exit| exit.scale().get());
         let first = STEP.min((1.2 * exit).max(0.1));
-        let steps = (0..MOST_STEPS).map(|own| short(load * first * STEP.powi(own))).collect();
+        let steps = (0..MOST_STEPS).map(|step| short(load * first * STEP.powi(step))).collect();
         // Retries bunch when a queue fills: those of new requests come at once, on top of those that follow timeouts.
         let bunched = 1.5 * each - 0.5;
         let peak = load * spike * bunched;
@@ -211,15 +211,15 @@ impl<'a> Confirm<'a> {
                 Err(Error::model(format!("say which client to play: {}", Vec::from_iter(clients.names()).join(", "))))
             }
         };
-        let client = client.map_err(|own| own.with_option("client"))?;
+        let client = client.map_err(|error| error.with_option("client"))?;
         if !matches!(clients[client].load, Load::Poisson(rate) | Load::Paced(rate) if rate > Rate::default()) {
             return Err(Error::model(
                 "only a steady rate of requests can be played; give the client a Poisson or a Paced load",
             ));
         }
         let mut parts = self.model.parts().clone();
-        for (_, own) in parts.clients.values_mut().enumerate().filter(|own| own.0 != client) {
-            own.load = Load::poisson(Rate::default());
+        for (_, other) in parts.clients.values_mut().enumerate().filter(|entry| entry.0 != client) {
+            other.load = Load::poisson(Rate::default());
         }
         (parts.require, parts.scenarios) = Default::default();
         Ok((self.model.derived(parts), client))
@@ -236,7 +236,7 @@ fn budget(call: &Call) -> Option<(f64, f64)> {
 
 /// For each request, of those that are played.
 fn most_attempts(call: &Call) -> f64 {
-    let attempts = call.retries().map_or(1.0, |own| own.attempts.get().min(20) as f64);
+    let attempts = call.retries().map_or(1.0, |retry| retry.attempts.get().min(20) as f64);
     budget(call).map_or(attempts, |(ratio, _)| attempts.min(1.0 + ratio))
 }
 
@@ -296,13 +296,14 @@ impl Experiment {
     pub fn steps(&self) -> Vec<String> {
         let [load, spike, first] = [self.load, self.load * self.spike, self.steps[0]].map(Rate::computed);
         let call = self.call();
-        let [hold, watch, lasts] = [self.hold, 2 * self.hold, self.lasts].map(|own| Seconds::computed(own as f64));
+        let [hold, watch, lasts] =
+            [self.hold, 2 * self.hold, self.lasts].map(|seconds| Seconds::computed(seconds as f64));
         let waits = Some(call.patience())
-            .filter(|own| own.is_finite())
-            .map_or("no timeout".to_owned(), |own| format!("a timeout of {}", Seconds::computed(own)));
+            .filter(|patience| patience.is_finite())
+            .map_or("no timeout".to_owned(), |patience| format!("a timeout of {}", Seconds::computed(patience)));
         let attempts = call
             .retries()
-            .map_or("no retries".to_owned(), |own| format!("up to {} attempts", own.attempts.get().min(20)));
+            .map_or("no retries".to_owned(), |retry| format!("up to {} attempts", retry.attempts.get().min(20)));
         let mut steps = vec![
             format!("Send {load} for {hold}, with {waits} and {attempts}."),
             if !self.has_fault() {
@@ -322,12 +323,9 @@ impl Experiment {
             (call.concurrency.is_some(), "bulkhead"),
             (has_other_budget, "kind of budget"),
         ];
-        steps.extend(
-            left_out
-                .iter()
-                .filter(|own| own.0)
-                .map(|own| format!("The client's {} will not be played, so this is harsher than the model.", own.1)),
-        );
+        steps.extend(left_out.iter().filter(|mechanism| mechanism.0).map(|mechanism| {
+            format!("The client's {} will not be played, so this is harsher than the model.", mechanism.1)
+        }));
         let is_layered = self.model.service(self.model.graph().sites[self.client].to).only_passes_on();
         if is_layered {
             steps.push({

@@ -73,14 +73,15 @@ impl Second {
 
 impl Request {
     fn parsed_url(&self) -> Result<Url, Error> {
-        let url = Url::parse(&self.url).ok().filter(|own| ["http", "https"].contains(&own.scheme()) && own.has_host());
+        let url = Url::parse(&self.url).ok().filter(|url| ["http", "https"].contains(&url.scheme()) && url.has_host());
         url.ok_or_else(|| Error::syntax("this is not a URL such as http://127.0.0.1:8080/items").with_option("url"))
     }
 
     /// The host that it goes to, and whether that is this machine.
     pub fn host(&self) -> Result<(String, bool), Error> {
         let host = self.parsed_url()?.host_str().unwrap_or_default().trim_matches(['[', ']']).to_owned();
-        let is_loopback = host == "localhost" || host.parse::<std::net::IpAddr>().is_ok_and(|own| own.is_loopback());
+        let is_loopback =
+            host == "localhost" || host.parse::<std::net::IpAddr>().is_ok_and(|address| address.is_loopback());
         Ok((host, is_loopback))
     }
 
@@ -120,9 +121,9 @@ impl Sender {
             Error::new(ErrorKind::Io, format!("the HTTP client could not start: {error}"))
         };
         let call = experiment.call().clone();
-        let latencies = Histogram::new(3).map_err(|own| failed(&own))?;
+        let latencies = Histogram::new(3).map_err(|error| failed(&error))?;
         let random = Xoshiro256PlusPlus::seed_from_u64(0);
-        let tokens = super::budget(&call).map_or(0.0, |own| own.1);
+        let tokens = super::budget(&call).map_or(0.0, |budget| budget.1);
         let state = State {
             now: Second::new(Phase::Normal, 0.0),
             latencies,
@@ -135,7 +136,7 @@ impl Sender {
             sent: VecDeque::new(),
         };
         Ok(Rc::new(Self {
-            client: client.build().map_err(|own| failed(&own))?,
+            client: client.build().map_err(|error| failed(&error))?,
             request: request.built()?,
             within: or_never(experiment.model.parts().clients[experiment.client].within),
             max_rate: experiment.max_rate as usize,
@@ -168,11 +169,11 @@ impl Sender {
             let Some(Err(failure)) = self
                 .attempt(after(from, self.call.patience().min(LONGEST_WAIT)).min(deadline))
                 .await
-                .inspect(|own| is_good = own.is_ok())
+                .inspect(|answer| is_good = answer.is_ok())
             else {
                 break;
             };
-            let Some(pause) = failure.and_then(|own| self.pause(own, attempt, due)) else { break };
+            let Some(pause) = failure.and_then(|failure| self.pause(failure, attempt, due)) else { break };
             from = after(Instant::now(), pause);
             if from >= deadline {
                 break;
@@ -196,14 +197,15 @@ impl Sender {
         let retry = self
             .call
             .retries()
-            .filter(|own| own.covers(failure) && attempts < own.attempts.get().min(MOST_ATTEMPTS))?;
+            .filter(|retry| retry.covers(failure) && attempts < retry.attempts.get().min(MOST_ATTEMPTS))?;
         let mut state = self.state.borrow_mut();
-        let backoff = retry.backoff.map(|own| if failure == Failure::Rejected { own.after_rejection() } else { own });
-        let (least, most) = backoff.map_or((0.0, 0.0), |own| own.extremes(attempts));
+        let backoff =
+            retry.backoff.map(|backoff| if failure == Failure::Rejected { backoff.after_rejection() } else { backoff });
+        let (least, most) = backoff.map_or((0.0, 0.0), |backoff| backoff.extremes(attempts));
         let pause = least + (most - least) * state.random.random::<f64>();
         (due.elapsed().as_secs_f64() + pause <= or_never(retry.window)).then_some(())?;
         if super::budget(&self.call).is_some() {
-            state.tokens = Some(state.tokens - 1.0).filter(|&own| own >= 0.0)?;
+            state.tokens = Some(state.tokens - 1.0).filter(|&left| left >= 0.0)?;
         }
         Some(pause)
     }
@@ -227,11 +229,11 @@ impl Sender {
                 }
             }
             Ok(Err(error)) => {
-                let cause = std::iter::successors(error.source(), |&own| own.source()).last();
-                let io = cause.and_then(|own| own.downcast_ref::<io::Error>());
+                let cause = std::iter::successors(error.source(), |&cause| cause.source()).last();
+                let io = cause.and_then(|cause| cause.downcast_ref::<io::Error>());
                 // This machine has run out of ports, or of files.
-                state.behind += u64::from(io.is_some_and(|own| {
-                    own.kind() == io::ErrorKind::AddrNotAvailable || matches!(own.raw_os_error(), Some(23 | 24))
+                state.behind += u64::from(io.is_some_and(|cause| {
+                    cause.kind() == io::ErrorKind::AddrNotAvailable || matches!(cause.raw_os_error(), Some(23 | 24))
                 }));
                 state.last_error = cause.map_or("the exchange failed".to_owned(), ToString::to_string);
                 Some(if error.is_connect() { Failure::Rejected } else { Failure::Error })
@@ -270,7 +272,7 @@ impl Sender {
     fn may_send(&self) -> bool {
         let mut state = self.state.borrow_mut();
         let now = Instant::now();
-        while state.sent.front().is_some_and(|&own| now - own >= Duration::from_secs(1)) {
+        while state.sent.front().is_some_and(|&sent| now - sent >= Duration::from_secs(1)) {
             state.sent.pop_front();
         }
         let has_room = state.sent.len() < self.max_rate.max(1);

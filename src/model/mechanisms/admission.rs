@@ -80,14 +80,18 @@ pub(super) const MECHANISM: Mechanism<Service> = Mechanism {
         admission.controller.is_some() || admission.per_client.is_some() || !admission.clients.is_empty()
     },
     cycle_time: |service| {
-        service.admission.controller.map_or(0.0, |own| own.every.as_secs() * (3.0 + own.step.get().recip()))
+        service
+            .admission
+            .controller
+            .map_or(0.0, |controller| controller.every.as_secs() * (3.0 + controller.step.get().recip()))
     },
     worst_states: |service| {
         let Some(controller) = service.admission.controller else { return Vec::new() };
         vec![WorstState::Waiting(Depth::Attempts(controller.enter_at.as_f64())), WorstState::Strained]
     },
     thin: |Service { admission, .. }, share| {
-        let marks = admission.controller.iter_mut().flat_map(|own| [&mut own.enter_at, &mut own.exit_at]);
+        let marks =
+            admission.controller.iter_mut().flat_map(|controller| [&mut controller.enter_at, &mut controller.exit_at]);
         let limits = [&mut admission.concurrency, &mut admission.per_client].into_iter().flatten();
         for limit in limits.chain(admission.clients.values_mut()).chain(marks) {
             *limit = limit.part(share.each);

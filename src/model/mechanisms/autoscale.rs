@@ -83,7 +83,7 @@ pub(super) const MECHANISM: Mechanism<Service> = Mechanism {
         at.ensure(autoscale.target.get() > 0.0, "target", "a target of zero can never be met; try \"60%\"")?;
         at.period(autoscale.every, "every")?;
         at.cores(autoscale.cpu_request, "cpu_request")?;
-        let adds = autoscale.scale_up.is_none_or(|own| own.instances.get() > 0 || own.share.get() > 0.0);
+        let adds = autoscale.scale_up.is_none_or(|step| step.instances.get() > 0 || step.share.get() > 0.0);
         at.ensure(adds, "scale_up", "this would never add an instance; give `instances` or `share`")?;
         at.time(autoscale.delay, "delay")?;
         at.time(autoscale.cool_down, "cool_down")
@@ -105,10 +105,10 @@ pub(super) const MECHANISM: Mechanism<Service> = Mechanism {
         states
     },
     thin: |service, share| {
-        let Some(own) = &mut service.autoscale else { return };
-        own.max = own.max.part(share.whole).max(service.instances);
-        own.cpu_request = own.cpu_request.map(|request| Cores::computed(request.get() * share.each));
-        for step in own.scale_up.iter_mut() {
+        let Some(autoscale) = &mut service.autoscale else { return };
+        autoscale.max = autoscale.max.part(share.whole).max(service.instances);
+        autoscale.cpu_request = autoscale.cpu_request.map(|request| Cores::computed(request.get() * share.each));
+        for step in autoscale.scale_up.iter_mut() {
             step.instances = step.instances.part(share.whole);
         }
     },

@@ -138,10 +138,12 @@ impl Call {
 pub(super) const MECHANISM: Mechanism<Call> = Mechanism {
     validate: |at, call| {
         let budgets = [
-            ("hedge.budget", call.hedge.and_then(|own| own.budget)),
-            ("retry.budget", call.retry.as_ref().and_then(|own| own.budget)),
+            ("hedge.budget", call.hedge.and_then(|hedge| hedge.budget)),
+            ("retry.budget", call.retry.as_ref().and_then(|retry| retry.budget)),
         ];
-        budgets.into_iter().try_for_each(|(field, budget)| budget.map_or(Ok(()), |own| validate(&at.below(field), own)))
+        budgets
+            .into_iter()
+            .try_for_each(|(field, budget)| budget.map_or(Ok(()), |budget| validate(&at.below(field), budget)))
     },
     needs: |call| {
         let budget = call.retries().and_then(|retry| retry.budget);
@@ -152,7 +154,8 @@ pub(super) const MECHANISM: Mechanism<Call> = Mechanism {
     cycle_time: |_| 0.0,
     worst_states: |call| if call.budget().is_some() { vec![WorstState::Strained] } else { Vec::new() },
     thin: |Call { retry, hedge, .. }, share| {
-        let budgets = retry.iter_mut().map(|own| &mut own.budget).chain(hedge.iter_mut().map(|own| &mut own.budget));
+        let budgets =
+            retry.iter_mut().map(|retry| &mut retry.budget).chain(hedge.iter_mut().map(|hedge| &mut hedge.budget));
         for budget in budgets.flatten() {
             match budget {
                 Budget::Ratio { burst: saved, .. } | Budget::Grpc { max_tokens: saved, .. } => {

@@ -25,7 +25,7 @@ impl Consumer {
 impl Service {
     /// How much of a broker's time limit its work can take up once nothing is wrong, given how many messages that is for.
     pub(super) fn part_of_limit(&self, limit: Seconds, messages: f64) -> f64 {
-        let works = self.endpoints.values().filter_map(|own| own.work).chain([self.work]).map(Work::mean);
+        let works = self.endpoints.values().filter_map(|endpoint| endpoint.work).chain([self.work]).map(Work::mean);
         let slowest = works.fold(0.0, f64::max) * self.slowdown.factor(self.workers.as_f64(), 0.0);
         let is_own_pace = self.calls.is_empty() && self.slowdown.doubles_at_backlog.is_none() && self.machine.is_none();
         if is_own_pace { limit.as_secs().min(4.0 * messages * slowest) } else { limit.as_secs() }

@@ -102,7 +102,9 @@ impl Service {
 
 pub(super) const MECHANISM: Mechanism<Service> = Mechanism {
     validate: |at, service| {
-        let Some((at, ejection)) = service.ejection.map(|own| (at.below("ejection"), own)) else { return Ok(()) };
+        let Some((at, ejection)) = service.ejection.map(|ejection| (at.below("ejection"), ejection)) else {
+            return Ok(());
+        };
         at.count(ejection.after, "after", u64::MAX)?;
         if let EjectionRule::Envoy { every, longest, .. } = ejection.rule {
             at.period(every, "rule.every")?;
@@ -113,7 +115,9 @@ pub(super) const MECHANISM: Mechanism<Service> = Mechanism {
     needs: |service| vec![(service.ejects(), "ejection", AtRest)],
     answers_at_once: Service::can_eject_all,
     escapes_bounds: Service::can_eject_all,
-    cycle_time: |service| service.ejection.filter(|_| service.can_eject_all()).map_or(0.0, |own| own.lasts.as_secs()),
+    cycle_time: |service| {
+        service.ejection.filter(|_| service.can_eject_all()).map_or(0.0, |ejection| ejection.lasts.as_secs())
+    },
     worst_states: |service| {
         // Where some always stay, a full queue has as many ejected as can be.
         let Some(ejection) = service.ejection.filter(|_| service.can_eject_all()) else { return Vec::new() };

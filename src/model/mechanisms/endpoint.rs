@@ -31,9 +31,9 @@ impl Service {
     }
 
     /// Whether an attempt of `incoming` makes the call `own`.
-    pub(crate) fn makes(&self, incoming: &Call, own: &Call) -> bool {
+    pub(crate) fn makes(&self, incoming: &Call, outgoing: &Call) -> bool {
         let names = self.endpoint_for(incoming).and_then(|endpoint| endpoint.calls.as_ref());
-        names.is_none_or(|names| names.iter().any(|name| name == own.label()))
+        names.is_none_or(|names| names.iter().any(|name| name == outgoing.label()))
     }
 
     fn endpoint_for(&self, call: &Call) -> Option<&Endpoint> {
@@ -57,11 +57,11 @@ impl Model {
         for &above in &graph.site_order {
             let to = graph.sites[above].to;
             let call = self.call(&graph.sites[above]);
-            for own in if is_made[above] { graph.outgoing[to].clone() } else { 0..0 } {
-                is_made[own] |= self.service(to).makes(call, self.call(&graph.sites[own]));
+            for below in if is_made[above] { graph.outgoing[to].clone() } else { 0..0 } {
+                is_made[below] |= self.service(to).makes(call, self.call(&graph.sites[below]));
             }
         }
-        graph.incoming[graph.sites[site].to].iter().copied().filter(|&own| own != site && is_made[own]).collect()
+        graph.incoming[graph.sites[site].to].iter().copied().filter(|&other| other != site && is_made[other]).collect()
     }
 }
 
@@ -69,7 +69,7 @@ pub(super) const MECHANISM: Mechanism<Service> = Mechanism {
     validate: |at, service| {
         for (name, endpoint) in service.endpoints.iter() {
             let at = at.below(&path::join("endpoints", name));
-            endpoint.work.map_or(Ok(()), |own| at.work(own, "work"))?;
+            endpoint.work.map_or(Ok(()), |work| at.work(work, "work"))?;
             let labels = || service.calls.iter().map(Call::label);
             if let Some(name) = endpoint.calls.iter().flatten().find(|&name| labels().all(|label| label != name)) {
                 return Err(at.place(unknown("call", name, labels()), "calls"));

@@ -39,7 +39,7 @@ pub(super) const MECHANISM: Mechanism<Service> = Mechanism {
     needs: |service| vec![(service.leader.is_some(), "leader", AtRest)],
     answers_at_once: |_| false,
     escapes_bounds: |service| service.leader.is_some_and(|leader| !leader.own_worker),
-    cycle_time: |service| service.leader.map_or(0.0, |own| own.timeout.as_secs() + own.election.as_secs()),
+    cycle_time: |service| service.leader.map_or(0.0, |leader| leader.timeout.as_secs() + leader.election.as_secs()),
     worst_states: |service| {
         let Some(leader) = service.leader else { return Vec::new() };
         vec![WorstState::OverloadedFor(2.0 * (leader.timeout.as_secs() + leader.election.as_secs()))]

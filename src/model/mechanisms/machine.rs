@@ -34,9 +34,9 @@ impl Model {
 
     /// The services on that machine, itself included. None if it is on none.
     pub(crate) fn on_machine_with(&self, service: usize) -> impl Iterator<Item = usize> + Clone {
-        let own = self.service(service).machine.as_ref();
-        let all = 0..own.map_or(0, |_| self.parts().services.len());
-        all.filter(move |&other| self.service(other).machine.as_ref() == own)
+        let machine = self.service(service).machine.as_ref();
+        let all = 0..machine.map_or(0, |_| self.parts().services.len());
+        all.filter(move |&other| self.service(other).machine.as_ref() == machine)
     }
 }
 
@@ -47,7 +47,7 @@ pub(in crate::model) fn validate_machines(parts: &Parts) -> Result<(), Error> {
         at.count(machine.instances, "instances", MOST_INSTANCES)?;
     }
     for (name, service) in parts.services.iter() {
-        if let Some(machine) = service.machine.as_ref().filter(|&own| !parts.machines.contains_key(own)) {
+        if let Some(machine) = service.machine.as_ref().filter(|&name| !parts.machines.contains_key(name)) {
             let error = unknown("machine", machine, parts.machines.names());
             return Err(At(path::join("services", name)).place(error, "machine"));
         }

@@ -44,7 +44,7 @@ pub(super) const MECHANISM: Mechanism<Service> = Mechanism {
     needs: |_| Vec::new(),
     answers_at_once: |_| false,
     escapes_bounds: |_| false,
-    cycle_time: |service| service.poll().map_or(0.0, |own| service.part_of_limit(own.limit, own.records.as_f64())),
+    cycle_time: |service| service.poll().map_or(0.0, |poll| service.part_of_limit(poll.limit, poll.records.as_f64())),
     worst_states: |service| Vec::from_iter(service.poll().map(|poll| WorstState::HoldsOneKind(poll.records.as_f64()))),
     thin: |_, _| {},
 };

@@ -40,14 +40,14 @@ impl Service {
 
     /// The probes and heartbeats that can fail from load alone, here or at a dependency.
     pub(crate) fn load_probes(&self) -> impl Iterator<Item = Probe> + use<> {
-        let heartbeat = self.leader.map(Leader::heartbeats).filter(|own| !own.own_worker);
+        let heartbeat = self.leader.map(Leader::heartbeats).filter(|probe| !probe.own_worker);
         self.fallible_probes().into_iter().flatten().chain(heartbeat)
     }
 
     /// The seconds from the start of trouble until an instance has been restarted and is warm.
     pub(super) fn restart_time(&self) -> f64 {
         let waits = self.restart_backoff.map_or(0.0, |backoff| backoff.wait(2));
-        let warms = self.warm_up.map_or(0.0, |own| own.lasts.as_secs());
+        let warms = self.warm_up.map_or(0.0, |warm_up| warm_up.lasts.as_secs());
         self.fallible_probes()[0].map_or(0.0, Probe::noticing) + waits + self.startup.as_secs() + warms
     }
 }

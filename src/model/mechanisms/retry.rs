@@ -280,7 +280,11 @@ pub(super) const MECHANISM: Mechanism<Call> = Mechanism {
             (retry.window.is_some(), "retry.window", Solver),
             (retry.obey_retry_after, "retry.obey_retry_after", Solver),
             (retry.cost.get() != 1.0, "retry.cost", Solver),
-            (retry.backoff.is_some_and(|own| own.floor.or(own.base_if_rejected).is_some()), "retry.backoff", Solver),
+            (
+                retry.backoff.is_some_and(|backoff| backoff.floor.or(backoff.base_if_rejected).is_some()),
+                "retry.backoff",
+                Solver,
+            ),
         ]
     },
     answers_at_once: |_| false,

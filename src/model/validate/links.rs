@@ -18,7 +18,7 @@ pub(in crate::model) fn links(parts: &Parts, graph: &Graph) -> Result<(), Error>
         let processes = match site.caller {
             Caller::Client(client) => parts.clients[client].processes,
             Caller::Service(service, _) => {
-                parts.services[service].autoscale.map_or(parts.services[service].instances, |own| own.max)
+                parts.services[service].autoscale.map_or(parts.services[service].instances, |autoscale| autoscale.max)
             }
         };
         copies += processes.as_f64();
@@ -43,7 +43,7 @@ pub(in crate::model) fn links(parts: &Parts, graph: &Graph) -> Result<(), Error>
 
 /// Whether the caller's own defences can end it without sending anything.
 fn can_end_unsent(call: &Call) -> bool {
-    Call::MECHANISMS.iter().any(|own| (own.answers_at_once)(call))
+    Call::MECHANISMS.iter().any(|mechanism| (mechanism.answers_at_once)(call))
 }
 
 /// Refuses users who never think if a request of theirs can end the moment it starts.

@@ -27,12 +27,20 @@ pub(super) fn values(parts: &Parts) -> Result<(), Error> {
         service(&At(path::join("services", name)), spec)?;
     }
     validate_machines(parts)?;
-    parts.cells.iter().try_for_each(|own| own.validate(parts))?;
-    for (index, own) in parts.accept.iter().enumerate() {
+    parts.cells.iter().try_for_each(|cells| cells.validate(parts))?;
+    for (index, accepted) in parts.accept.iter().enumerate() {
         let at = At(format!("accept.{index}"));
-        at.ensure(own.finding.is_some() != own.unread.is_some(), "finding", "give one of `finding` and `unread`")?;
-        at.ensure(!own.reason.trim().is_empty(), "reason", "say why this is all right, for whoever reads it next")?;
-        own.at.iter().try_for_each(|own| path::split(own).map(drop)).map_err(|error| at.place(error, "at"))?;
+        at.ensure(
+            accepted.finding.is_some() != accepted.unread.is_some(),
+            "finding",
+            "give one of `finding` and `unread`",
+        )?;
+        at.ensure(
+            !accepted.reason.trim().is_empty(),
+            "reason",
+            "say why this is all right, for whoever reads it next",
+        )?;
+        accepted.at.iter().try_for_each(|place| path::split(place).map(drop)).map_err(|error| at.place(error, "at"))?;
     }
     let instances = parts.services.values().map(Service::most_instances);
     root.within(instances.sum::<f64>() <= 1e6, "services", "1,000,000 instances in all")?;
@@ -43,7 +51,7 @@ pub(super) fn values(parts: &Parts) -> Result<(), Error> {
         let at = At(caller.path(parts));
         let call = caller.call(parts);
         at.within(call.count.get() <= 1e6, "count", "1,000,000 calls per attempt")?;
-        Call::MECHANISMS.iter().try_for_each(|own| (own.validate)(&at, call))?;
+        Call::MECHANISMS.iter().try_for_each(|mechanism| (mechanism.validate)(&at, call))?;
     }
     for (name, spec) in parts.scenarios.iter() {
         scenario(&path::join("scenarios", name), spec, parts)?;
@@ -58,7 +66,7 @@ fn service(at: &At, service: &Service) -> Result<(), Error> {
     at.head_count(service.workers, "workers", "worker")?;
     at.work(service.work, "work")?;
     at.period(service.startup, "startup")?;
-    Service::MECHANISMS.iter().try_for_each(|own| (own.validate)(at, service))?;
+    Service::MECHANISMS.iter().try_for_each(|mechanism| (mechanism.validate)(at, service))?;
     let mut labels = HashSet::new();
     for (position, call) in service.calls.iter().enumerate() {
         let message = format!("two calls are named {}; give one a `name`", quoted(call.label()));
@@ -145,7 +153,7 @@ pub(super) fn scenario(path: &str, scenario: &Scenario, parts: &Parts) -> Result
 
 fn has_zones(parts: &Parts) -> Result<(), Error> {
     let message = "no service is in zones; give those that are `zones: 3`, or however many there are";
-    parts.services.values().find_map(|own| own.zones).map(drop).ok_or_else(|| Error::model(message))
+    parts.services.values().find_map(|service| service.zones).map(drop).ok_or_else(|| Error::model(message))
 }
 
 fn requirement(requirement: &Requirement, parts: &Parts) -> Result<(), Error> {

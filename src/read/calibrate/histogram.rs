@@ -50,7 +50,8 @@ pub(super) fn read(text: &str, wanted: Option<&str>, unit: Option<Seconds>) -> R
     // A bound that only some series have says nothing of the others.
     let series = buckets.iter().filter(|(bound, _)| bound.is_infinite()).count();
     let is_shared = |bound: f64| {
-        buckets.partition_point(|own| own.0 <= bound) - buckets.partition_point(|own| own.0 < bound) == series
+        buckets.partition_point(|bucket| bucket.0 <= bound) - buckets.partition_point(|bucket| bucket.0 < bound)
+            == series
     };
     let (merged, partial): (Vec<_>, Vec<_>) =
         merged.into_iter().partition(|&(bound, _)| series == 0 || is_shared(bound));

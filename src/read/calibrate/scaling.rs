@@ -79,15 +79,15 @@ pub(super) fn fit(at: &str, service: &Service, points: &[(f64, f64)]) -> Result<
     let without = |row: usize| Law::fitted(&[&points[..row], &points[row + 1..]].concat(), law.workers);
     let others: Vec<[f64; 3]> = (0..points.len()).filter_map(without).map(figures).collect();
     let range = |(index, field): (usize, &str)| {
-        let own = figures(law)[index];
-        let doubt = 2.0 * others.iter().map(|other| (other[index] - own).powi(2)).sum::<f64>().sqrt();
+        let best = figures(law)[index];
+        let doubt = 2.0 * others.iter().map(|other| (other[index] - best).powi(2)).sum::<f64>().sqrt();
         let text = |value: f64| {
             if index == 0 { Seconds::computed(short(value)).exact() } else { Ratio::computed(short(value)).exact() }
         };
-        [format!("{at}.{field}"), text((own - doubt).max(own / 4.0)), text(own + doubt)]
+        [format!("{at}.{field}"), text((best - doubt).max(best / 4.0)), text(best + doubt)]
     };
-    let [own, contention, coherency] = figures(law).map(short);
-    let work = Some(service.work.times(own / service.work.mean()))
+    let [mean, contention, coherency] = figures(law).map(short);
+    let work = Some(service.work.times(mean / service.work.mean()))
         .filter(|_| service.work.mean() > 0.0 && matches!(service.work, crate::model::Work::LogNormal { .. }));
     let slowdown = Slowdown {
         contention: Ratio::computed(contention),
@@ -118,7 +118,7 @@ pub(super) fn fit(at: &str, service: &Service, points: &[(f64, f64)]) -> Result<
         ),
         settings: vec![
             Setting::new(format!("{at}.workers"), law.workers),
-            Setting::new(format!("{at}.work"), work.map_or(Seconds::computed(own).exact(), |work| to_ron(&work))),
+            Setting::new(format!("{at}.work"), work.map_or(Seconds::computed(mean).exact(), |work| to_ron(&work))),
             Setting::new(format!("{at}.slowdown"), to_ron(&slowdown)),
         ],
         ranges: fields.map(range).collect(),

@@ -114,11 +114,11 @@ impl<'a> Table<'a> {
         // A time of day can have a unit too, but is no duration.
         let is_other = |column: usize| {
             has(column, OTHER)
-                || self.cell(column).parse::<f64>().is_ok_and(|own| own > 1e9 && !has(column, &["ns", "nanos"]))
+                || self.cell(column).parse::<f64>().is_ok_and(|number| number > 1e9 && !has(column, &["ns", "nanos"]))
         };
         let is_plausible = |&column: &usize| {
             let has_unit = unit_in(heading(column)).is_some()
-                || self.cell(column).parse::<Seconds>().is_ok_and(|own| own > Seconds::ZERO);
+                || self.cell(column).parse::<Seconds>().is_ok_and(|time| time > Seconds::ZERO);
             !is_other(column) && (has_unit || has(column, LATENCY))
         };
         let plausible: Vec<_> = figures.iter().chain(blank).copied().filter(is_plausible).collect();
@@ -133,7 +133,7 @@ impl<'a> Table<'a> {
                 let choices = if several.is_empty() {
                     self.headings.clone()
                 } else {
-                    several.iter().map(|&own| heading(own).to_owned()).collect()
+                    several.iter().map(|&column| heading(column).to_owned()).collect()
                 };
                 let message = format!(
                     "it is not clear which column has the latencies; add headings, or choose among: {}",
@@ -226,8 +226,9 @@ pub(super) fn read(text: &str, column: Option<&str>, unit: Option<Seconds>) -> R
         return Ok(Data::Latencies(Latencies { points: rows.concat(), ..Latencies::default() }));
     }
     let labels = table.find(&["percentile", "quantile"]).or(percentile(table.cell(0)).map(|_| 0));
-    let starts_blank =
-        |column: usize| is_blank(table.cell(column)) && table.headings.get(column).is_some_and(|own| !own.is_empty());
+    let starts_blank = |column: usize| {
+        is_blank(table.cell(column)) && table.headings.get(column).is_some_and(|heading| !heading.is_empty())
+    };
     let figures: Vec<usize> =
         (0..table.row.width()).filter(|&column| Some(column) != labels && is_figure(table.cell(column))).collect();
     let column = match chosen {
@@ -246,7 +247,7 @@ pub(super) fn read(text: &str, column: Option<&str>, unit: Option<Seconds>) -> R
     }
     let unit = table.unit(column);
     if let Some(heading) =
-        table.headings.get(column).filter(|heading| unit_in(heading).is_some_and(|own| Some(own) != unit))
+        table.headings.get(column).filter(|heading| unit_in(heading).is_some_and(|written| Some(written) != unit))
     {
         return Err(Error::syntax(format!(
             "the unit that was given contradicts the heading {}; leave it out",
@@ -284,7 +285,7 @@ pub(super) fn read(text: &str, column: Option<&str>, unit: Option<Seconds>) -> R
 /// Times with how many took each or, as Prometheus counts, how many took no longer.
 fn histogram(mut table: Table<'_>, column: usize, counts: usize) -> Result<Latencies, Error> {
     let unit = table.unit(column);
-    let is_cumulative = table.find(&["le", "cumulative"]).is_some_and(|own| own == column || own == counts);
+    let is_cumulative = table.find(&["le", "cumulative"]).is_some_and(|found| found == column || found == counts);
     let time = |table: &Table<'_>| match table.cell(column) {
         "+Inf" | "Inf" if is_cumulative => Ok(f64::INFINITY),
         _ => table.time(column, unit),

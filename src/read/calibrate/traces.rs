@@ -21,18 +21,18 @@ pub(super) fn fit(parts: &mut Parts, spans: Spans, sampled: f64) -> Result<Calib
     }
     let mut found = Calibration { warnings: traces.warnings.clone(), ..Calibration::default() };
     let mut total = 0.0;
-    let serving: Vec<_> = traces.services.iter().filter(|(_, own)| own.role != Role::Client).collect();
-    for &(name, own) in &serving {
+    let serving: Vec<_> = traces.services.iter().filter(|(_, seen)| seen.role != Role::Client).collect();
+    for &(name, seen) in &serving {
         let at = path::join("services", name);
-        let work: Vec<_> = own.endpoints.values().flat_map(|own| own.work.clone()).collect();
-        if parts.services.get(name).is_some_and(|own| !own.endpoints.is_empty()) {
+        let work: Vec<_> = seen.endpoints.values().flat_map(|endpoint| endpoint.work.clone()).collect();
+        if parts.services.get(name).is_some_and(|service| !service.endpoints.is_empty()) {
             found
                 .warnings
                 .push(format!("{name} has endpoints, and is left as it is; importing the traces measures each"));
             continue;
         } else if !parts.services.contains_key(name) {
             let mean = short_time(work.iter().sum::<f64>() / work.len().max(1) as f64);
-            let consumer = (own.role == Role::Consumer).then(Consumer::new);
+            let consumer = (seen.role == Role::Consumer).then(Consumer::new);
             parts.services.insert(name.clone(), Service { consumer, ..Service::new(20, Work::fixed(mean)) });
             parts.assumed.insert(format!("{at}.workers"), "20".to_owned());
         }
@@ -41,24 +41,22 @@ pub(super) fn fit(parts: &mut Parts, spans: Spans, sampled: f64) -> Result<Calib
             found.ranges.extend(work.ranges);
         }
         fit_calls(parts, name, &traces, &mut found);
-        let entries = || traces.entries.iter().filter(|own| own.to == *name);
-        let requests = entries().map(|own| own.requests as f64).sum::<f64>();
+        let entries = || traces.entries.iter().filter(|entry| entry.to == *name);
+        let requests = entries().map(|entry| entry.requests as f64).sum::<f64>();
         if requests > 0.0 {
             fit_load(parts, name, requests / traces.window / sampled, 1.0 + 2.0 / requests.sqrt(), &mut found);
             total += short(requests / traces.window / sampled);
         }
-        if entries().any(|own| own.is_message) {
-            found.warnings.push({
-                format!(
-                    "{name} is a consumer of messages that nobody waits for, so those are a client's load of their own"
-                )
-            });
+        if entries().any(|entry| entry.is_message) {
+            found.warnings.push(format!(
+                "{name} is a consumer of messages that nobody waits for, so those are a client's load of their own"
+            ));
         }
     }
-    found.warnings.extend(traces.services.iter().filter(|(_, own)| own.jobs > 0).map(|(name, own)| {
+    found.warnings.extend(traces.services.iter().filter(|(_, seen)| seen.jobs > 0).map(|(name, seen)| {
         format!(
             "{} traces start inside {name}; they are taken as background jobs, and their work there is left out",
-            own.jobs
+            seen.jobs
         )
     }));
     found.warnings.push("a span can include queueing, which overstates the work; trace at a light load".to_owned());
@@ -66,7 +64,8 @@ pub(super) fn fit(parts: &mut Parts, spans: Spans, sampled: f64) -> Result<Calib
     if sampled == 1.0 {
         found.warnings.push(unsampled.to_owned());
     }
-    let calls: usize = serving.iter().flat_map(|(_, own)| own.endpoints.values()).map(|own| own.calls.len()).sum();
+    let calls: usize =
+        serving.iter().flat_map(|(_, seen)| seen.endpoints.values()).map(|endpoint| endpoint.calls.len()).sum();
     let total = Rate::computed(total);
     let services = serving.len();
     let window = Seconds::computed(traces.window);
@@ -80,12 +79,12 @@ fn fit_calls(parts: &mut Parts, name: &str, traces: &Traces, found: &mut Calibra
     let at = path::join("services", name) + ".calls";
     let list = &mut parts.services[name].calls;
     let mut counts = indexmap::IndexMap::<&str, (f64, bool)>::new();
-    for own in traces.services[name].endpoints.values().flat_map(|own| &own.calls) {
-        let (count, overlaps) = counts.entry(&own.to).or_default();
-        *count = *count + own.count;
-        *overlaps = *overlaps || own.group.is_some();
+    for calls in traces.services[name].endpoints.values().flat_map(|endpoint| &endpoint.calls) {
+        let (count, overlaps) = counts.entry(&calls.to).or_default();
+        *count = *count + calls.count;
+        *overlaps = *overlaps || calls.group.is_some();
     }
-    let overlapping: Vec<_> = counts.iter().filter(|(_, own)| own.1).map(|(&callee, _)| callee).collect();
+    let overlapping: Vec<_> = counts.iter().filter(|(_, entry)| entry.1).map(|(&callee, _)| callee).collect();
     for (&callee, &(count, _)) in &counts {
         if list.iter().all(|call| call.to != callee) {
             list.push(Call::to(callee));
@@ -123,8 +122,8 @@ fn fit_load(parts: &mut Parts, name: &str, rate: f64, doubt: f64, found: &mut Ca
     }
     for (label, client) in clients {
         let at = path::join("clients", label) + ".load";
-        let own = rate * (weight(client) / all);
-        let [low, rate, high] = [1.0 / doubt, 1.0, doubt].map(|factor| Rate::computed(short(factor * own)));
+        let share = rate * (weight(client) / all);
+        let [low, rate, high] = [1.0 / doubt, 1.0, doubt].map(|factor| Rate::computed(short(factor * share)));
         if !matches!(std::mem::replace(&mut client.load, Load::poisson(rate)), Load::Poisson(_)) {
             found.warnings.push(format!("the load of {label} becomes Poisson, since traces show only its rate"));
         }

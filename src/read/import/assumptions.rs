@@ -16,7 +16,7 @@ pub(super) fn ranged(value: impl Display, low: impl Display, high: impl Display)
 /// The next number up that somebody would have chosen: 1, 2, 5, 10, 20 and so on.
 fn round_up(value: f64) -> f64 {
     let power = 10_f64.powi(value.log10().floor() as i32);
-    [1.0, 2.0, 5.0, 10.0].map(|step| step * power).into_iter().find(|&own| own >= value).unwrap_or(value)
+    [1.0, 2.0, 5.0, 10.0].map(|step| step * power).into_iter().find(|&round| round >= value).unwrap_or(value)
 }
 
 /// How a client waits and retries, given the seconds that its slower requests take.
@@ -32,9 +32,9 @@ pub(super) fn patience(parts: &mut Parts, name: &str, slow: f64, is_message: boo
     }
     client.call.timeout = Some(time(2.0, 10.0));
     client.call.retry = Some(Retry::attempts(2));
-    let [timeout, low, high] = [time(2.0, 10.0), time(0.5, 2.5), time(20.0, 100.0)].map(|own| own.exact());
-    let own = if timeout == "2s" { "clients.*" } else { &at };
-    parts.assumed.entry(format!("{own}.call.timeout")).or_insert(ranged(timeout, low, high));
+    let [timeout, low, high] = [time(2.0, 10.0), time(0.5, 2.5), time(20.0, 100.0)].map(|time| time.exact());
+    let owner = if timeout == "2s" { "clients.*" } else { &at };
+    parts.assumed.entry(format!("{owner}.call.timeout")).or_insert(ranged(timeout, low, high));
     parts.assumed.insert("clients.*.call.retry.attempts".to_owned(), ranged(2, 1, 4));
 }
 
@@ -42,12 +42,12 @@ pub(super) fn patience(parts: &mut Parts, name: &str, slow: f64, is_message: boo
 pub(super) fn workers(parts: &mut Parts, joined: &Model, lacking: &[usize]) {
     let calm = nominal(joined);
     for &index in lacking {
-        let own = calm.services[index];
+        let figures = calm.services[index];
         let instances = joined.service(index).instances.as_f64();
         let at_once =
             joined.calls_to(index).filter(|call| call.parallel).map(|call| call.count.get()).fold(1.0, f64::max);
         // Little's law gives those that are busy. A service that runs today has some to spare.
-        let busy = (own.attempts * own.hold / instances).min(1e6);
+        let busy = (figures.attempts * figures.hold / instances).min(1e6);
         let guess = round_up((3.0 * busy).max(2.0 * at_once / instances).max(10.0)).min(1e7);
         let [low, high] = [(1.25 * busy).ceil().max(2.0), (20.0 * guess).min(1e7)];
         parts.services[index].workers = Count::new(guess as u64);
@@ -58,7 +58,7 @@ pub(super) fn workers(parts: &mut Parts, joined: &Model, lacking: &[usize]) {
 /// Most servers queue without limit, and most clients wait without one and do not retry.
 pub(super) fn everywhere(parts: &mut Parts) {
     parts.assumed.insert("services.*.queue.limit".to_owned(), ranged("none", 10, 10_000));
-    if parts.services.values().any(|own| !own.calls.is_empty()) {
+    if parts.services.values().any(|service| !service.calls.is_empty()) {
         parts.assumed.insert("services.*.calls.*.timeout".to_owned(), ranged("none", "1s", "30s"));
         parts.assumed.insert("services.*.calls.*.retry.attempts".to_owned(), ranged(1, 1, 3));
     }
@@ -68,14 +68,14 @@ pub(super) fn everywhere(parts: &mut Parts) {
 pub(super) fn short_of_cores(joined: &Model) -> Option<String> {
     let calm = nominal(joined);
     let is_short = |&index: &usize| {
-        let own = joined.service(index);
+        let service = joined.service(index);
         let sites = joined.graph().incoming[index].iter();
         let used: f64 = sites
-            .map(|&site| calm.calls[site].rate * own.work_for(joined.call(&joined.graph().sites[site])).mean())
+            .map(|&site| calm.calls[site].rate * service.work_for(joined.call(&joined.graph().sites[site])).mean())
             .sum();
-        own.slowdown.cores.is_some_and(|cores| used > 0.7 * cores.get() * own.most_instances())
+        service.slowdown.cores.is_some_and(|cores| used > 0.7 * cores.get() * service.most_instances())
     };
-    let names: Vec<_> = (0..calm.services.len()).filter(is_short).map(|own| joined.service_name(own)).collect();
+    let names: Vec<_> = (0..calm.services.len()).filter(is_short).map(|index| joined.service_name(index)).collect();
     let advice = "if much of that time is really waiting, write `slowdown: (cores: None)` there, or more cores";
     (!names.is_empty()).then(|| {
         format!(

@@ -68,11 +68,12 @@ impl Draft {
         self.parts(policies, |policy| {
             // Policies of one name are numbered in the order of the files.
             let first = files.first().map(AsRef::as_ref).filter(|_| policy.name().contains(" #"));
-            let own = first.unwrap_or(Path::new(policy.file()));
-            let with = files.iter().map(AsRef::as_ref).filter(|&file| file != own).map(|file| relative(file, folder));
+            let main_file = first.unwrap_or(Path::new(policy.file()));
+            let with =
+                files.iter().map(AsRef::as_ref).filter(|&file| file != main_file).map(|file| relative(file, folder));
             let name = Some(policy.name().to_owned());
             let attempts = policy.guessed_attempts().map(Count::new);
-            Some(Layer::File { path: relative(own, folder), with: with.collect(), name, attempts })
+            Some(Layer::File { path: relative(main_file, folder), with: with.collect(), name, attempts })
         })
     }
 

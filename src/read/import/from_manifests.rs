@@ -16,7 +16,7 @@ use crate::{
 };
 
 fn selectors(workload: &Workload) -> impl Iterator<Item = &str> {
-    workload.names.iter().filter(|own| own.0 == Basis::Selector).map(|own| own.1.as_str())
+    workload.names.iter().filter(|name| name.0 == Basis::Selector).map(|name| name.1.as_str())
 }
 
 /// Returns what is to be said of it.
@@ -32,27 +32,27 @@ pub(super) fn build(
     }
     let blank = Service::new(0, Work::exponential(work.unwrap_or(Seconds::computed(0.005))));
     // One that no Service selects takes no requests, unless there are no Services to tell by.
-    let takes_requests = |own: &&Workload| selected.is_empty() || selectors(own).next().is_some();
-    for workload in found.workloads.iter().filter(|own| own.is_kubernetes()).filter(takes_requests) {
+    let takes_requests = |workload: &&Workload| selected.is_empty() || selectors(workload).next().is_some();
+    for workload in found.workloads.iter().filter(|workload| workload.is_kubernetes()).filter(takes_requests) {
         let shared = selectors(workload).min_by_key(|name| selected[name]).filter(|name| selected[name] > 1);
         let name = shared.unwrap_or(workload.name());
         parts.services.insert(parts.aliases.get(name).map_or(name, String::as_str).to_owned(), blank.clone());
     }
     let taken = Names::new(&Parts { aliases: Named::default(), ..parts.clone() }, found)?.workloads.concat();
     for (_, server) in
-        found.workloads.iter().enumerate().filter(|(own, server)| !server.is_kubernetes() && !taken.contains(own))
+        found.workloads.iter().enumerate().filter(|(index, server)| !server.is_kubernetes() && !taken.contains(index))
     {
         parts
             .services
             .insert(parts.aliases.get(server.name()).map_or(server.name(), String::as_str).to_owned(), blank.clone());
     }
     let names = Names::new(parts, found)?;
-    let callees = |own: &Workload| Vec::from_iter(own.addresses.iter().flat_map(|host| names.of(host)));
+    let callees = |workload: &Workload| Vec::from_iter(workload.addresses.iter().flat_map(|host| names.of(host)));
     let mut edges = IndexSet::new();
-    for (from, own) in names.workloads.iter().enumerate() {
-        edges.extend(own.iter().flat_map(|&own| callees(&found.workloads[own])).map(|to| (from, to)));
+    for (from, running) in names.workloads.iter().enumerate() {
+        edges.extend(running.iter().flat_map(|&index| callees(&found.workloads[index])).map(|to| (from, to)));
     }
-    for policy in found.policies.iter().filter(|own| own.fault.is_none()) {
+    for policy in found.policies.iter().filter(|policy| policy.fault.is_none()) {
         for from in policy.scope.owners.iter().flat_map(|name| names.of(name)) {
             let mut to = names.of(&policy.target);
             if to.is_empty() && policy.pool.is_some() {
@@ -64,7 +64,7 @@ pub(super) fn build(
     let mut warnings = Vec::new();
     let mut outgoing = vec![Vec::new(); parts.services.len()];
     for (from, to) in edges.into_iter().filter(|(from, to)| from != to) {
-        let [caller, callee] = [from, to].map(|own| parts.services.name(own).to_owned());
+        let [caller, callee] = [from, to].map(|service| parts.services.name(service).to_owned());
         if leads_to(&outgoing, to, from) {
             warnings.push(format!(
                 "{caller} names {callee}, which leads back to it; only traces can tell how, so that call is left out"
@@ -80,7 +80,7 @@ pub(super) fn build(
         parts.assumed.insert(path::join("services", &name) + ".work", assumptions::ranged("5ms", "500us", "50ms"));
     }
     let called = IndexSet::<usize>::from_iter(outgoing.concat());
-    clients(parts, &Vec::from_iter((0..outgoing.len()).filter(|own| !called.contains(own))), load);
+    clients(parts, &Vec::from_iter((0..outgoing.len()).filter(|service| !called.contains(service))), load);
     warnings.push(
         "with no traces, the calls are those that the settings name, and their counts and the work are guesses"
             .to_owned(),
@@ -91,8 +91,8 @@ pub(super) fn build(
 fn leads_to(outgoing: &[Vec<usize>], from: usize, to: usize) -> bool {
     let mut seen = IndexSet::from([from]);
     let mut next = 0;
-    while let Some(&own) = seen.get_index(next) {
-        seen.extend(&outgoing[own]);
+    while let Some(&service) = seen.get_index(next) {
+        seen.extend(&outgoing[service]);
         next += 1;
     }
     seen.contains(&to)

@@ -13,8 +13,8 @@ use crate::{
 
 /// Those that take requests, with no workers yet.
 pub(super) fn services(traces: &Traces, parts: &mut Parts) {
-    for (name, seen) in traces.services.iter().filter(|(_, own)| own.role != Role::Client) {
-        let busiest = seen.endpoints.values().max_by_key(|own| own.requests);
+    for (name, seen) in traces.services.iter().filter(|(_, seen)| seen.role != Role::Client) {
+        let busiest = seen.endpoints.values().max_by_key(|endpoint| endpoint.requests);
         let mut service = Service::new(0, busiest.map_or(Work::fixed(Seconds::ZERO), work));
         service.errors = Probability::computed(short(seen.errors));
         service.blocking = seen.role != Role::Gateway;
@@ -26,10 +26,10 @@ pub(super) fn services(traces: &Traces, parts: &mut Parts) {
             service.consumer = Some(Consumer::new().dead_letter_after(5));
             parts.assumed.insert(path::join("services", name) + ".consumer.dead_letter_after", "5".to_owned());
         }
-        for (own, endpoint) in seen.endpoints.iter().filter(|own| own.1.only_failed) {
+        for (kind, endpoint) in seen.endpoints.iter().filter(|entry| entry.1.only_failed) {
             let at = path::join("services", name);
             let mean = work(endpoint).get_mean();
-            let at = if seen.endpoints.len() > 1 { path::join(&(at + ".endpoints"), own) } else { at };
+            let at = if seen.endpoints.len() > 1 { path::join(&(at + ".endpoints"), kind) } else { at };
             let range = assumptions::ranged(mean.exact(), mean.exact(), short_time(20.0 * mean.as_secs()).exact());
             parts.assumed.insert(at + ".work", range);
         }
@@ -43,7 +43,7 @@ fn work(endpoint: &traces::Endpoint) -> Work {
         // The slow ones are waits for a connection.
         let mut times = endpoint.work.clone();
         times.sort_unstable_by(f64::total_cmp);
-        return Work::exponential(short_time(times.get(times.len() / 2).map_or(0.0, |own| own.max(1e-6))));
+        return Work::exponential(short_time(times.get(times.len() / 2).map_or(0.0, |median| median.max(1e-6))));
     }
     let mean = endpoint.work.iter().sum::<f64>() / endpoint.work.len().max(1) as f64;
     // A few samples say nothing of the shape, and one that varies is the safer.
@@ -54,43 +54,43 @@ fn work(endpoint: &traces::Endpoint) -> Work {
 
 /// A service with one kind of request needs no name for it.
 fn endpoint_at(traces: &Traces, service: &str, endpoint: &str) -> Option<String> {
-    traces.services.get(service).filter(|own| own.endpoints.len() > 1).map(|_| endpoint.to_owned())
+    traces.services.get(service).filter(|seen| seen.endpoints.len() > 1).map(|_| endpoint.to_owned())
 }
 
 fn add_calls(service: &mut Service, name: &str, seen: &Seen, traces: &Traces) {
     // Each call with the first endpoint that makes it, and for each endpoint its calls.
     let mut all = Vec::<(&str, Call)>::new();
     let mut made = Vec::new();
-    for (own, endpoint) in &seen.endpoints {
+    for (kind, endpoint) in &seen.endpoints {
         let mut places = Vec::new();
         let mut last_group = None;
         for calls in &endpoint.calls {
             let link = traces.links.get(&[name.to_owned(), calls.to.clone()]);
-            let follows_group = all.last().is_some_and(|(_, own)| own.parallel);
+            let follows_group = all.last().is_some_and(|(_, last)| last.parallel);
             let call = Call {
                 endpoint: endpoint_at(traces, &calls.to, &calls.endpoint),
                 count: Factor::computed(short(calls.count)),
                 parallel: calls.group.is_some(),
                 new_group: follows_group && calls.group.is_some() && calls.group != last_group,
-                optional: link.is_some_and(|own| own.is_optional),
-                round_trip: short_time(link.map(|own| own.round_trip).filter(|&own| own >= 5e-5).unwrap_or(0.0)),
+                optional: link.is_some_and(|link| link.is_optional),
+                round_trip: short_time(link.map(|link| link.round_trip).filter(|&time| time >= 5e-5).unwrap_or(0.0)),
                 ..Call::to(&calls.to)
             };
             // A share that is the same by chance would not be so in the next traces.
             let is_shared =
                 |(_, other): &(&str, Call)| *other == call && !call.parallel && call.count.get().fract() == 0.0;
             let shared =
-                all.iter().position(is_shared).filter(|own| !places.contains(own) && places.last() < Some(own));
+                all.iter().position(is_shared).filter(|place| !places.contains(place) && places.last() < Some(place));
             places.push(shared.unwrap_or(all.len()));
             if shared.is_none() {
-                all.push((own.as_str(), call));
+                all.push((kind.as_str(), call));
             }
             last_group = calls.group;
         }
         made.push(places);
     }
     let mut labels = Named::<()>::default();
-    for (own, call) in &all {
+    for (kind, call) in &all {
         let alike = |with_endpoint: bool| {
             all.iter()
                 .filter(|(_, other)| other.to == call.to && (!with_endpoint || other.endpoint == call.endpoint))
@@ -101,27 +101,29 @@ fn add_calls(service: &mut Service, name: &str, seen: &Seen, traces: &Traces) {
             (1, _) => call.to.clone(),
             (_, 1) => asked,
             _ if seen.endpoints.len() == 1 => asked,
-            _ => format!("{asked} for {own}"),
+            _ => format!("{asked} for {kind}"),
         });
         service.calls.push(Call { name: (label != call.to).then(|| label.clone()), ..call.clone() });
         labels.insert(label, ());
     }
-    for ((own, endpoint), places) in seen.endpoints.iter().zip(made).filter(|_| seen.endpoints.len() > 1) {
-        let calls = (!all.is_empty()).then(|| places.iter().map(|&own| labels.name(own).to_owned()).collect());
-        service.endpoints.insert(own.clone(), Endpoint { work: Some(work(endpoint)), calls });
+    for ((kind, endpoint), places) in seen.endpoints.iter().zip(made).filter(|_| seen.endpoints.len() > 1) {
+        let calls = (!all.is_empty()).then(|| places.iter().map(|&place| labels.name(place).to_owned()).collect());
+        service.endpoints.insert(kind.clone(), Endpoint { work: Some(work(endpoint)), calls });
     }
 }
 
 /// The traced requests that a load counts: those from outside, and not the messages that they lead to.
 pub(super) fn entering(traces: &Traces) -> f64 {
-    let has_requests = traces.entries.iter().any(|own| !own.is_message);
-    traces.entries.iter().filter(|own| own.is_message != has_requests).map(|own| own.requests as f64).sum()
+    let has_requests = traces.entries.iter().any(|entry| !entry.is_message);
+    traces.entries.iter().filter(|entry| entry.is_message != has_requests).map(|entry| entry.requests as f64).sum()
 }
 
 /// Each traced request stands for `each` a second, which may be only a guess.
 pub(super) fn clients(traces: &Traces, each: f64, is_guess: bool, parts: &mut Parts) {
-    for entry in
-        traces.entries.iter().filter(|own| traces.services.get(&own.to).is_some_and(|own| own.role != Role::Client))
+    for entry in traces
+        .entries
+        .iter()
+        .filter(|entry| traces.services.get(&entry.to).is_some_and(|seen| seen.role != Role::Client))
     {
         let endpoint = endpoint_at(traces, &entry.to, &entry.endpoint);
         let from = entry.from.as_deref().unwrap_or(if entry.is_message { "messages" } else { "users" });

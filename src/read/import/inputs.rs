@@ -36,7 +36,7 @@ impl Inputs {
         for path in paths {
             let inside = files.list(path).map_err(|error| unreadable(error).in_file(path.display().to_string()))?;
             // A model may be kept beside its sources.
-            let is_model = |file: &Path| file != path && file.extension().is_some_and(|own| own == "ron");
+            let is_model = |file: &Path| file != path && file.extension().is_some_and(|ending| ending == "ron");
             for file in inside.iter().filter(|&file| !is_model(file) && seen.insert(path_clean::clean(file))) {
                 let is_traces =
                     (file == path || crate::read::traces::has_spans(files, file)) && spans.read(files, file)?;
@@ -51,18 +51,18 @@ impl Inputs {
         }
         let is_other = |file: &Path| others.contains(&path_clean::clean(file));
         inputs.deployment = reader.deployment(paths, is_other)?;
-        inputs.sources = inputs.deployment.used.iter().map(|&own| paths[own].clone()).collect();
+        inputs.sources = inputs.deployment.used.iter().map(|&place| paths[place].clone()).collect();
         let Deployment { policies, workloads, .. } = &inputs.deployment;
         let known: HashSet<PathBuf> = policies
             .iter()
-            .chain(workloads.iter().map(|own| &own.notes))
-            .map(|own| path_clean::clean(own.file()))
+            .chain(workloads.iter().map(|workload| &workload.notes))
+            .map(|notes| path_clean::clean(notes.file()))
             .collect();
-        let kinds: HashSet<_> = others.iter().map(|own| (own.parent(), own.extension())).collect();
-        let is_unread = |own: &&PathBuf| {
-            kinds.contains(&(own.parent(), own.extension())) && !others.contains(*own) && !known.contains(*own)
+        let kinds: HashSet<_> = others.iter().map(|file| (file.parent(), file.extension())).collect();
+        let is_unread = |file: &&PathBuf| {
+            kinds.contains(&(file.parent(), file.extension())) && !others.contains(*file) && !known.contains(*file)
         };
-        inputs.unread = seen.iter().filter(is_unread).map(|own| own.display().to_string()).collect();
+        inputs.unread = seen.iter().filter(is_unread).map(|file| file.display().to_string()).collect();
         inputs.unread.sort();
         if !has_spans {
             reader.refuse_empty(&inputs.deployment, paths)?;

@@ -155,8 +155,9 @@ pub struct Unmatched {
 
 impl Program {
     fn new(name: &str, all: &[&Workload]) -> Self {
-        let sound = || all.iter().filter(|own| own.notes.fault.is_none() && (!own.is_idle || all.len() == 1));
-        let value = |field: &str| sound().find_map(|own| own.value(field));
+        let sound =
+            || all.iter().filter(|workload| workload.notes.fault.is_none() && (!workload.is_idle || all.len() == 1));
+        let value = |field: &str| sound().find_map(|workload| workload.value(field));
         let probe = |kind: &str| {
             let [every, timeout, failures] =
                 ["every", "timeout", "failures"].map(|field| value(&format!("{kind}.{field}")));
@@ -166,21 +167,22 @@ impl Program {
                 failures: failures?.parse().ok()?,
             })
         };
-        let scaled =
-            sound().filter_map(|own| own.scaled).reduce(|a, b| [0, 1].map(|end| a[end].saturating_add(b[end])));
+        let scaled = sound()
+            .filter_map(|workload| workload.scaled)
+            .reduce(|a, b| [0, 1].map(|end| a[end].saturating_add(b[end])));
         Self {
             name: name.to_owned(),
-            instances: sound().filter_map(|own| own.count("instances")).reduce(u64::saturating_add),
+            instances: sound().filter_map(|workload| workload.count("instances")).reduce(u64::saturating_add),
             cores: sound()
-                .filter_map(|own| own.value("slowdown.cores")?.parse().ok())
+                .filter_map(|workload| workload.value("slowdown.cores")?.parse().ok())
                 .min_by(|a: &Cores, b| a.get().total_cmp(&b.get())),
-            workers: value("workers").and_then(|own| own.parse().ok()),
-            queue_limit: value("queue.limit").and_then(|own| own.parse().ok()),
+            workers: value("workers").and_then(|count| count.parse().ok()),
+            queue_limit: value("queue.limit").and_then(|limit| limit.parse().ok()),
             liveness: probe("liveness"),
             readiness: probe("readiness"),
             autoscale: scaled.map(|[min, max]| Scaled { min, max }),
-            from: all.iter().map(|own| own.place()).collect(),
-            not_modelled: all.iter().flat_map(|own| own.notes.not_modelled.clone()).collect(),
+            from: all.iter().map(|workload| workload.place()).collect(),
+            not_modelled: all.iter().flat_map(|workload| workload.notes.not_modelled.clone()).collect(),
         }
     }
 
@@ -188,8 +190,8 @@ impl Program {
     pub fn controls(&self) -> String {
         let probes = [("liveness", self.liveness), ("readiness", self.readiness)]
             .into_iter()
-            .filter_map(|(kind, own)| own.and(Some(kind.to_owned())));
-        Vec::from_iter(probes.chain(self.autoscale.map(|own| format!("scales to {}", own.max)))).join(", ")
+            .filter_map(|(kind, probe)| probe.and(Some(kind.to_owned())));
+        Vec::from_iter(probes.chain(self.autoscale.map(|scaled| format!("scales to {}", scaled.max)))).join(", ")
     }
 }
 
@@ -198,30 +200,28 @@ impl Imported {
         let mut found = Self {
             policies: deployment.policies.clone(),
             files: deployment.files.clone(),
-            traces: traces.map(|own| own.traces),
+            traces: traces.map(|traces| traces.traces),
             ..Self::default()
         };
         found.services = deployment
             .workloads
             .iter()
             .filter(|_| traces.is_none())
-            .map(|own| Program::new(own.name(), &[own]))
+            .map(|workload| Program::new(workload.name(), &[workload]))
             .collect();
-        for notes in deployment.workloads.iter().map(|own| &own.notes) {
+        for notes in deployment.workloads.iter().map(|workload| &workload.notes) {
             found.warnings.extend(notes.fault.iter().map(|fault| format!("{} cannot be read: {fault}", notes.name())));
-            found
-                .warnings
-                .extend(notes.warnings.iter().map(|own| format!("{}: {}", notes.name(), own.trim_end_matches('.'))));
+            found.warnings.extend(
+                notes.warnings.iter().map(|warning| format!("{}: {}", notes.name(), warning.trim_end_matches('.'))),
+            );
         }
         let Some(traces) = traces else { return found };
         found.warnings.extend(traces.warnings.iter().cloned());
         if traces.traces < 30 {
-            found.warnings.push({
-                format!(
-                    "with only {}, work and counts may be far off, and rare calls missing",
-                    counted(traces.traces, "trace")
-                )
-            });
+            found.warnings.push(format!(
+                "with only {}, work and counts may be far off, and rare calls missing",
+                counted(traces.traces, "trace")
+            ));
         }
         if traces.has_mesh && !deployment.has_mesh {
             found
@@ -236,16 +236,16 @@ impl Imported {
                 parallel: link.is_parallel,
                 optional: link.is_optional,
                 awaited: link.is_awaited,
-                attempts_seen: link.retries.map(|own| own.attempts),
+                attempts_seen: link.retries.map(|retries| retries.attempts),
             };
             if link.is_inferred { &mut found.inferred_calls } else { &mut found.calls }.push(call);
         }
-        let inferred: Vec<_> = found.inferred_calls.iter().map(|own| format!("{} → {}", own.from, own.to)).collect();
+        let inferred: Vec<_> = found.inferred_calls.iter().map(|call| format!("{} → {}", call.from, call.to)).collect();
         if !inferred.is_empty() {
             found.warnings.push(format!("only the caller's spans show these calls: {}", some_of(&inferred)));
         }
         found.matches =
-            traces.sidecars.iter().map(|[own, program]| format!("{own} is the sidecar of {program}")).collect();
+            traces.sidecars.iter().map(|[sidecar, program]| format!("{sidecar} is the sidecar of {program}")).collect();
         found.services = traces.services.keys().map(|name| Program::new(name, &[])).collect();
         found
     }
@@ -258,9 +258,10 @@ impl Imported {
         traces: Option<&Traces>,
         joined: &Joined,
     ) {
-        let workloads =
-            |service: usize| Vec::from_iter(joined.workloads[service].iter().map(|&own| &deployment.workloads[own]));
-        self.warnings.extend(Vec::from_iter(doubts.iter().filter(|own| !self.warnings.contains(own)).cloned()));
+        let workloads = |service: usize| {
+            Vec::from_iter(joined.workloads[service].iter().map(|&index| &deployment.workloads[index]))
+        };
+        self.warnings.extend(Vec::from_iter(doubts.iter().filter(|doubt| !self.warnings.contains(doubt)).cloned()));
         self.matches.extend(joined.matches.iter().cloned());
         for (policy, calls) in deployment.policies.iter().zip(&joined.governed).filter(|(_, calls)| !calls.is_empty()) {
             self.matches.push(format!("{} governs {}. {}", policy.name(), some_of(calls), policy.summary()));
@@ -272,7 +273,7 @@ impl Imported {
 
         let has_fleet = deployment.workloads.iter().any(Workload::is_kubernetes);
         let bare = Vec::from_iter(
-            parts.services.names().zip(&joined.workloads).filter(|(_, all)| all.is_empty()).map(|own| own.0),
+            parts.services.names().zip(&joined.workloads).filter(|(_, all)| all.is_empty()).map(|entry| entry.0),
         );
         let unmatched = |kind: &str, name: &str, like: Option<&str>| Unmatched {
             kind: kind.to_owned(),
@@ -280,23 +281,33 @@ impl Imported {
             like: like.map(Into::into),
         };
         self.unmatched.extend(bare.iter().filter(|_| has_fleet).map(|name| unmatched("service", name, None)));
-        let is_client = |own: &Workload| {
+        let is_client = |workload: &Workload| {
             traces.is_some_and(|all| {
-                own.names.iter().any(|(_, name)| all.services.get(name).is_some_and(|own| own.role == Role::Client))
+                workload
+                    .names
+                    .iter()
+                    .any(|(_, name)| all.services.get(name).is_some_and(|seen| seen.role == Role::Client))
             })
         };
-        for own in joined.left_over(deployment).map(|own| &deployment.workloads[own]).filter(|own| !is_client(own)) {
-            self.unmatched.push(unmatched("workload", own.name(), nearest(own.name(), bare.iter().copied())));
+        for workload in joined
+            .left_over(deployment)
+            .map(|index| &deployment.workloads[index])
+            .filter(|workload| !is_client(workload))
+        {
+            self.unmatched.push(unmatched("workload", workload.name(), nearest(workload.name(), bare.iter().copied())));
         }
         for (policy, _) in deployment.policies.iter().zip(&joined.governed).filter(|(_, calls)| calls.is_empty()) {
             let name = policy
                 .address
                 .as_ref()
-                .map_or(policy.name().to_owned(), |own| format!("{} (for {own})", policy.name()));
+                .map_or(policy.name().to_owned(), |address| format!("{} (for {address})", policy.name()));
             self.unmatched.push(unmatched("policy", &name, None));
         }
-        for own in self.services.iter_mut().filter(|_| traces.is_some()) {
-            *own = Program::new(&own.name, &parts.services.get_index_of(&own.name).map(workloads).unwrap_or_default());
+        for program in self.services.iter_mut().filter(|_| traces.is_some()) {
+            *program = Program::new(
+                &program.name,
+                &parts.services.get_index_of(&program.name).map(workloads).unwrap_or_default(),
+            );
         }
         for caller in Caller::all(parts).filter(|_| traces.is_none()) {
             self.calls.extend(caller.service().map(|from| Dependency {
@@ -314,7 +325,7 @@ impl Imported {
     /// The answer in a sentence.
     pub fn headline(&self) -> String {
         let all = self.policies.len();
-        let warned = self.policies.iter().filter(|own| !own.warnings.is_empty()).count();
+        let warned = self.policies.iter().filter(|policy| !policy.warnings.is_empty()).count();
         let policies = match &self.policies[..] {
             [only] if !self.is_system() => return only.summary(),
             _ if !self.is_system() => return format!("{all} policies, {warned} of them with warnings."),

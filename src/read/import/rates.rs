@@ -37,7 +37,7 @@ pub(super) struct Series {
 /// `None` if the file is something else.
 pub(super) fn read(files: &Files, path: &Path) -> Result<Option<Vec<Series>>, Error> {
     let mut head = Vec::new();
-    files.open(path).and_then(|own| own.take(400).read_to_end(&mut head)).ok();
+    files.open(path).and_then(|file| file.take(400).read_to_end(&mut head)).ok();
     let head = String::from_utf8_lossy(&head).replace('\0', "");
     if !head.contains("\"resultType\"") {
         return Ok(None);
@@ -56,7 +56,7 @@ pub(super) fn read(files: &Files, path: &Path) -> Result<Option<Vec<Series>>, Er
         Ok(Series { names, per_second: points.into_values().fold(0.0, f64::max), file: file.clone() })
     };
     let all = answer.series.into_iter().map(series).collect::<Result<Vec<_>, _>>()?;
-    if all.iter().any(|own| own.per_second > 0.0) {
+    if all.iter().any(|series| series.per_second > 0.0) {
         Ok(Some(all))
     } else {
         Err(Error::syntax(format!("this has no requests; {EXAMPLE}")).in_file(file))
@@ -79,28 +79,29 @@ pub(super) fn for_each_traced(
             *rates.entry(service).or_default().entry(&series.file).or_default() += series.per_second;
         }
     }
-    let traced =
-        |service: usize| traces.services[service].endpoints.values().map(|own| own.requests as f64).sum::<f64>();
+    let traced = |service: usize| {
+        traces.services[service].endpoints.values().map(|endpoint| endpoint.requests as f64).sum::<f64>()
+    };
     let each = |(service, rates): (Option<usize>, IndexMap<_, f64>)| {
         (service, rates.into_values().fold(0.0, f64::max) / service.map_or(entering, traced))
     };
-    let each: Vec<_> = rates.into_iter().map(each).filter(|own| own.1.is_finite() && own.1 > 0.0).collect();
+    let each: Vec<_> = rates.into_iter().map(each).filter(|entry| entry.1.is_finite() && entry.1 > 0.0).collect();
     // Callers come first, and those nearest to the users say most about the load.
-    let Some(&(first, chosen)) = each.iter().min_by_key(|own| own.0) else {
+    let Some(&(first, chosen)) = each.iter().min_by_key(|entry| entry.0) else {
         return Err(Error::model(format!("no series is labelled with a service of the traces; {EXAMPLE}"))
-            .in_file(all.first().map_or("", |own| &own.file)));
+            .in_file(all.first().map_or("", |series| &series.file)));
     };
-    let name =
-        |service: Option<usize>| service.and_then(|own| traces.services.get_index(own)).map_or("all", |own| own.0);
-    let apart: Vec<_> = each.iter().filter(|own| (own.1 / chosen).ln().abs() > 0.7).map(|own| name(own.0)).collect();
+    let name = |service: Option<usize>| {
+        service.and_then(|service| traces.services.get_index(service)).map_or("all", |entry| entry.0)
+    };
+    let apart: Vec<_> =
+        each.iter().filter(|entry| (entry.1 / chosen).ln().abs() > 0.7).map(|entry| name(entry.0)).collect();
     if !apart.is_empty() {
-        warnings.push({
-            format!(
-                "the rate of {} is used; those of {} are over twice or under half what the traces then give",
-                name(first),
-                crate::base::error::some_of(&apart)
-            )
-        });
+        warnings.push(format!(
+            "the rate of {} is used; those of {} are over twice or under half what the traces then give",
+            name(first),
+            crate::base::error::some_of(&apart)
+        ));
     }
     Ok(chosen)
 }

@@ -50,22 +50,23 @@ pub(super) fn record(text: &str, told: Told, edited: &HashSet<String>) -> String
         .iter()
         .map(|(path, value)| sum(path, if edited.contains(path) { "?" } else { value }))
         .collect();
-    let [load, workers] = [told.load.map(|own| own.exact()), told.workers.map(|own| own.to_string())]
-        .map(|own| own.unwrap_or("-".to_owned()));
+    let [load, workers] = [told.load.map(|load| load.exact()), told.workers.map(|workers| workers.to_string())]
+        .map(|text| text.unwrap_or("-".to_owned()));
     format!("{} {load} {workers} {sums}", if told.has_traces { "traces" } else { "manifests" })
 }
 
 impl Earlier {
     /// `None` if there is no such file, or no import wrote it.
     pub fn read(files: &Files, file: &Path) -> Result<Option<Self>, Error> {
-        let Some(text) = files.text(file, model_file::LARGEST_FILE).ok().filter(|own| own.contains("imported")) else {
+        let Some(text) = files.text(file, model_file::LARGEST_FILE).ok().filter(|text| text.contains("imported"))
+        else {
             return Ok(None);
         };
         let parts = model_file::parse(&text, files).map_err(|error| error.in_file(file.display().to_string()))?;
         let record = parts.imported.clone().unwrap_or_default();
         let [from, load, workers, sums] = Vec::from_iter(record.split(' '))[..] else { return Ok(None) };
-        let each = sums.as_bytes().chunks_exact(OF_BOTH).flat_map(|own| [own, &own[..OF_PATH]]);
-        let sums = HashSet::<String>::from_iter(each.map(|own| String::from_utf8_lossy(own).into_owned()));
+        let each = sums.as_bytes().chunks_exact(OF_BOTH).flat_map(|sum| [sum, &sum[..OF_PATH]]);
+        let sums = HashSet::<String>::from_iter(each.map(|sum| String::from_utf8_lossy(sum).into_owned()));
         let is_confirmed = |guess: String| {
             !parts.assumed.contains_key(&guess) && sums.contains(&sum(&path::join("assumed", &guess), "")[..OF_PATH])
         };
@@ -105,7 +106,7 @@ impl Earlier {
             match (old, new) {
                 _ if path == "imported"
                     || path.starts_with("assumed")
-                    || guessed.iter().any(|own| own == path) && !takes => {}
+                    || guessed.iter().any(|guess| guess == path) && !takes => {}
                 (Some(old), Some(new)) if takes => changes.push(format!("{path}: {old} → {new}")),
                 (None, _) if takes => changes.push(format!("{path} is new")),
                 (Some(old), Some(new)) => kept.push(format!("{path} stays your {old}, though the files give {new}")),
@@ -123,7 +124,7 @@ impl Earlier {
         {
             if !path.starts_with(&format!("{last}.")) {
                 let line = format!("{path} is gone");
-                if notable.iter().all(|own| !own.starts_with(&line)) {
+                if notable.iter().all(|earlier| !earlier.starts_with(&line)) {
                     notable.push(line);
                 }
                 last = path;

@@ -97,36 +97,40 @@ impl Import {
         super::some_given(paths)?;
         let folder = model.and_then(Path::parent).unwrap_or(Path::new(""));
         let earlier = model.filter(|_| !self.is_fresh).map(|file| Earlier::read(files, file)).transpose()?.flatten();
-        let mut paths: Vec<_> = paths.iter().map(|own| own.as_ref().to_owned()).collect();
+        let mut paths: Vec<_> = paths.iter().map(|path| path.as_ref().to_owned()).collect();
         let mut parts = Parts::default();
-        if let Some(Earlier { parts: own, .. }) = &earlier {
+        if let Some(Earlier { parts: written, .. }) = &earlier {
             let given: Vec<_> = paths.iter().map(|path| relative(path, folder)).collect();
-            let others =
-                own.sources.iter().map(|own| folder.join(own)).filter(|own| !given.contains(&relative(own, folder)));
+            let others = written
+                .sources
+                .iter()
+                .map(|source| folder.join(source))
+                .filter(|source| !given.contains(&relative(source, folder)));
             paths = others.chain(paths).collect();
-            if let Some(gone) = own.sources.iter().find(|own| {
-                files.open(&folder.join(own)).is_err_and(|own| own.kind() == std::io::ErrorKind::NotFound)
-                    && files.list(&folder.join(own)).is_ok_and(|all| all == [folder.join(own)])
+            if let Some(gone) = written.sources.iter().find(|source| {
+                files.open(&folder.join(source)).is_err_and(|error| error.kind() == std::io::ErrorKind::NotFound)
+                    && files.list(&folder.join(source)).is_ok_and(|all| all == [folder.join(source)])
             }) {
                 return Err(Error::model(format!(
                     "the model's `sources` have {gone}, which is not there; correct that in the model"
                 )));
             }
-            parts.aliases = own.aliases.clone();
+            parts.aliases = written.aliases.clone();
         }
         parts.aliases.extend(self.same.iter().cloned().map(|[name, service]| (name, service)));
         let mut reader = Reader::new(files, true);
         let Inputs { spans, rates, deployment, sources, unread } = Inputs::read(files, &mut reader, &paths)?;
         let aliases = parts.aliases.clone();
         let same = |name: &str| aliases.get(name).map_or(name, String::as_str).to_owned();
-        let traces = spans.map(|own| own.summarise(&Naming { has_endpoints: true, by_host: &|_| true, same: &same }));
+        let traces =
+            spans.map(|spans| spans.summarise(&Naming { has_endpoints: true, by_host: &|_| true, same: &same }));
         let mut found = Imported::new(&deployment, traces.as_ref());
         if !unread.is_empty() {
             found
                 .warnings
                 .push(format!("these are not traces of any known format, and are left out: {}", some_of(&unread)));
         }
-        let before = earlier.as_ref().map(|own| own.told).unwrap_or_default();
+        let before = earlier.as_ref().map(|earlier| earlier.told).unwrap_or_default();
         let mut told = Told {
             has_traces: traces.is_some(),
             load: self.load.or(before.load),
@@ -150,14 +154,18 @@ impl Import {
         let is_json = earlier.as_ref().map_or(model.is_some_and(is_named_json), Earlier::is_json);
         let written =
             complete(&mut parts, told.workers, &deployment, traces.as_ref(), &mut reader, &mut found).map(|()| {
-                let edited = earlier.as_ref().map(|own| own.edited.clone()).unwrap_or_default();
+                let edited = earlier.as_ref().map(|earlier| earlier.edited.clone()).unwrap_or_default();
                 let guessed: Vec<_> =
-                    parts.assumed.extract_if(.., |path, _| edited.contains(path)).map(|own| own.0).collect();
+                    parts.assumed.extract_if(.., |path, _| edited.contains(path)).map(|entry| entry.0).collect();
                 parts.imported = Some(refresh::record(&text(&parts, traces.as_ref(), is_json), told, &edited));
                 let new = text(&parts, traces.as_ref(), is_json);
                 let Some((earlier, file)) = earlier.zip(model) else { return new };
                 let is_ours = |comment: &str| {
-                    ROLES.iter().map(|own| own.1).chain(ABOUT.map(|own| own.1)).any(|own| comment.ends_with(own))
+                    ROLES
+                        .iter()
+                        .map(|role| role.1)
+                        .chain(ABOUT.map(|about| about.1))
+                        .any(|ours| comment.ends_with(ours))
                 };
                 let (merged, changes) = earlier.merged(&new, &guessed, &is_ours, &same);
                 found.changes = Some(changes);
@@ -178,7 +186,7 @@ impl Import {
         found: &mut Imported,
     ) -> Result<Option<Rate>, Error> {
         let entering = from_traces::entering(traces).max(1.0);
-        let by_share = |share: f64| Some(1.0 / traces.window / share).filter(|own| own.is_finite());
+        let by_share = |share: f64| Some(1.0 / traces.window / share).filter(|rate| rate.is_finite());
         let known = match (self.load, self.sampled) {
             (Some(load), _) => Some(load.as_per_second() / entering),
             (_, Some(share)) => Some(by_share(share.get()).ok_or_else(|| {
@@ -212,24 +220,26 @@ fn complete(
     found: &mut Imported,
 ) -> Result<(), Error> {
     // An alias for a program that only sends requests has done its work.
-    parts
-        .aliases
-        .retain(|_, name| traces.and_then(|own| own.services.get(name)).is_none_or(|own| own.role != Role::Client));
+    parts.aliases.retain(|_, name| {
+        traces.and_then(|traces| traces.services.get(name)).is_none_or(|seen| seen.role != Role::Client)
+    });
     if let Some(traces) = traces {
         name_rpc_services(parts, deployment, traces);
     }
     let names = Names::new(parts, deployment)?;
     let routes = Routes::new(parts, deployment, &names);
     for caller in Vec::from_iter(Caller::all(parts)) {
-        let pair = caller.service().map(|own| [parts.services.name(own).to_owned(), caller.call(parts).to.clone()]);
+        let pair =
+            caller.service().map(|service| [parts.services.name(service).to_owned(), caller.call(parts).to.clone()]);
         if let Some(link) = traces.zip(pair).and_then(|(traces, pair)| traces.links.get(&pair)) {
             // What a policy in the sources explains is not written a second time.
             let layers = routes.of(parts, caller).layers;
-            let is_retried = |own: &&Policy| own.attempts() != Some(1);
-            let explains = |own: &Policy| link.retries.is_some_and(|seen| seen.by_proxy != is_in_the_program(own));
-            let limits = layers.iter().flat_map(|own| [own.attempt_timeout(), own.deadline()]).flatten();
+            let is_retried = |policy: &&Policy| policy.attempts() != Some(1);
+            let explains =
+                |policy: &Policy| link.retries.is_some_and(|seen| seen.by_proxy != is_in_the_program(policy));
+            let limits = layers.iter().flat_map(|policy| [policy.attempt_timeout(), policy.deadline()]).flatten();
             let timeout =
-                link.timeout.filter(|seen| limits.into_iter().all(|own| (own.as_secs() / seen - 1.0).abs() > 0.2));
+                link.timeout.filter(|seen| limits.into_iter().all(|limit| (limit.as_secs() / seen - 1.0).abs() > 0.2));
             from_traces::add_policy(
                 parts,
                 caller,
@@ -246,14 +256,15 @@ fn complete(
     let mut whole = parts.clone();
     let joined = join(&mut whole, deployment, &Written::default(), reader, Path::new(""))?;
     found.add(parts, &whole.doubts, deployment, traces, &joined);
-    let lacking: Vec<_> = (0..parts.services.len()).filter(|&own| whole.services[own].workers.get() == 0).collect();
-    for &own in lacking.iter() {
-        whole.services[own].workers = Count::new(1000);
+    let lacking: Vec<_> =
+        (0..parts.services.len()).filter(|&service| whole.services[service].workers.get() == 0).collect();
+    for &service in lacking.iter() {
+        whole.services[service].workers = Count::new(1000);
     }
     let whole = Model::new(whole)?;
     found.warnings.extend(assumptions::short_of_cores(&whole).filter(|_| traces.is_some()));
     match workers {
-        Some(workers) => lacking.iter().for_each(|&own| parts.services[own].workers = Count::new(workers)),
+        Some(workers) => lacking.iter().for_each(|&service| parts.services[service].workers = Count::new(workers)),
         None => assumptions::workers(parts, &whole, &lacking),
     }
     assumptions::everywhere(parts);
@@ -262,22 +273,22 @@ fn complete(
 
 /// Whether the files say what runs, and not only how it is called.
 fn is_system(found: &Deployment) -> bool {
-    let is_all_new = found.policies.iter().all(|own| own.is_secondary);
-    found.workloads.iter().any(|own| own.notes.fault.is_none() && (own.is_kubernetes() || is_all_new))
+    let is_all_new = found.policies.iter().all(|policy| policy.is_secondary);
+    found.workloads.iter().any(|workload| workload.notes.fault.is_none() && (workload.is_kubernetes() || is_all_new))
 }
 
 fn is_named_json(file: &Path) -> bool {
-    file.extension().is_some_and(|own| own.eq_ignore_ascii_case("json"))
+    file.extension().is_some_and(|ending| ending.eq_ignore_ascii_case("json"))
 }
 
 fn sources_from(paths: &[PathBuf], folder: &Path) -> Vec<String> {
-    indexmap::IndexSet::<String>::from_iter(paths.iter().map(|own| relative(own, folder))).into_iter().collect()
+    indexmap::IndexSet::<String>::from_iter(paths.iter().map(|path| relative(path, folder))).into_iter().collect()
 }
 
 /// A gRPC service config names an interface, and the traces show who serves it.
 fn name_rpc_services(parts: &mut Parts, deployment: &Deployment, traces: &Traces) {
-    for policy in deployment.policies.iter().filter(|own| own.origin.system == System::Grpc) {
-        let serves = |own: &String| own.trim_start_matches('/').split('/').next() == Some(&policy.target);
+    for policy in deployment.policies.iter().filter(|policy| policy.origin.system == System::Grpc) {
+        let serves = |endpoint: &String| endpoint.trim_start_matches('/').split('/').next() == Some(&policy.target);
         let mut serving = traces.services.iter().filter(|(_, seen)| seen.endpoints.keys().any(serves));
         if let (Some((name, _)), None, false) =
             (serving.next(), serving.next(), parts.services.contains_key(&policy.target))
@@ -292,9 +303,9 @@ fn text(parts: &Parts, traces: Option<&Traces>, is_json: bool) -> String {
         return model_file::to_json(parts);
     }
     let mut comments = Vec::from(ABOUT.map(|(place, comment)| (place.to_vec(), comment.to_owned())));
-    for (name, seen) in traces.iter().flat_map(|own| &own.services) {
+    for (name, seen) in traces.iter().flat_map(|traces| &traces.services) {
         comments.extend(
-            ROLES.iter().filter(|own| own.0 == seen.role).map(|own| (vec!["services", name], own.1.to_owned())),
+            ROLES.iter().filter(|role| role.0 == seen.role).map(|role| (vec!["services", name], role.1.to_owned())),
         );
     }
     ron::commented(parts, &comments)

@@ -34,7 +34,7 @@ impl Shape {
             (Self::Map { of_parts: true } | Self::Calls, _) => Self::Fields,
             (Self::Fields, "services" | "clients" | "endpoints") => Self::Map { of_parts: true },
             (Self::Fields, "assumed" | "ranges" | "aliases") => Self::Map { of_parts: false },
-            (Self::Fields, "calls") if value.inner().items.iter().any(|own| own.value.has_brackets()) => Self::Calls,
+            (Self::Fields, "calls") if value.inner().items.iter().any(|item| item.value.has_brackets()) => Self::Calls,
             (Self::Fields, "call" | "retry" | "queue" | "slowdown" | "consumer") => Self::Fields,
             _ => Self::Whole,
         }
@@ -43,7 +43,7 @@ impl Shape {
 
 /// A call goes by its label.
 fn key_of(item: &Item) -> String {
-    let label = || item.value.get("name").filter(|own| !own.is_none()).or(item.value.get("to")).map(Value::text);
+    let label = || item.value.get("name").filter(|name| !name.is_none()).or(item.value.get("to")).map(Value::text);
     item.key.clone().or_else(label).unwrap_or_default()
 }
 
@@ -63,8 +63,8 @@ fn add_values(item: &Item, around: Shape, at: &str, all: &mut Vec<(String, Strin
         return all.push((at, item.value.inner().plain()));
     }
     all.push((at.clone(), String::new()));
-    for own in item.value.inner().items.iter() {
-        add_values(own, shape, &at, all);
+    for inner in item.value.inner().items.iter() {
+        add_values(inner, shape, &at, all);
     }
 }
 
@@ -101,27 +101,27 @@ impl Merge<'_, '_> {
         for place in (0..old.items.len()).rev() {
             let gone = old.items[place].clone();
             let key = key_of(&old.items[place]);
-            let own = path::join(at, &key);
+            let full_path = path::join(at, &key);
             match !keys.contains_key(&key) && self.is_edited(&gone, shape, at) {
                 false if keys.contains_key(&key) => continue,
                 false => {}
                 // The user wrote all of it.
-                true if !is_of_parts || !(self.judge)(&own, Some(""), None) => continue,
+                true if !is_of_parts || !(self.judge)(&full_path, Some(""), None) => continue,
                 true => {
-                    let callee = |own: &Item| own.value.get("call").unwrap_or(&own.value).get("to").map(Value::text);
+                    let callee = |item: &Item| item.value.get("call").unwrap_or(&item.value).get("to").map(Value::text);
                     let is_heir = |heir: &&mut Item| match callee(&gone) {
                         Some(to) => callee(heir) == Some((self.same)(&to)) && !known.contains(&key_of(heir)),
                         None => at == "services" && key_of(heir) != key && key_of(heir) == (self.same)(&key),
                     };
                     let heirs: Vec<_> = old.items.iter_mut().filter(is_heir).collect();
-                    let names: Vec<_> = heirs.iter().map(|own| key_of(own)).collect();
+                    let names: Vec<_> = heirs.iter().map(|heir| key_of(heir)).collect();
                     for heir in heirs {
-                        self.inherit(&mut heir.value, &gone.value, Shape::Fields, &own, names.len() > 1)
+                        self.inherit(&mut heir.value, &gone.value, Shape::Fields, &full_path, names.len() > 1)
                     }
                     self.orphans.push(if names.is_empty() {
-                        format!("{own} is gone, and with it your edits: {}", gone.value.plain())
+                        format!("{full_path} is gone, and with it your edits: {}", gone.value.plain())
                     } else {
-                        format!("{own} is gone, and your edits to it are now in {}", names.join(", "))
+                        format!("{full_path} is gone, and your edits to it are now in {}", names.join(", "))
                     });
                     if names.is_empty() && gone.value.plain().ends_with(')') {
                         old.items[place].comment(&format!("No longer seen: {key} {}", gone.value.plain()));
@@ -141,11 +141,11 @@ impl Merge<'_, '_> {
             if is_own || !self.is_edited(item, shape, at) {
                 continue;
             }
-            match (heir.items.iter_mut().find(|own| key_of(own) == key), shape.of(&key, &item.value)) {
+            match (heir.items.iter_mut().find(|field| key_of(field) == key), shape.of(&key, &item.value)) {
                 (None, _) => heir.insert(heir.items.len(), item.without_comments()),
-                (Some(own), Shape::Whole) => own.replace(item.without_comments().value),
-                (Some(own), inner) => {
-                    self.inherit(&mut own.value, &item.value, inner, &path::join(at, &key), is_shared)
+                (Some(field), Shape::Whole) => field.replace(item.without_comments().value),
+                (Some(field), inner) => {
+                    self.inherit(&mut field.value, &item.value, inner, &path::join(at, &key), is_shared)
                 }
             }
         }
@@ -159,7 +159,7 @@ impl Merge<'_, '_> {
             let at = path::join(at, key);
             let inner = shape.of(key, &item.value);
             let text = |value: &Value, is_whole: bool| if is_whole { value.inner().plain() } else { String::new() };
-            let Some(place) = present.iter().position(|own| own == key) else {
+            let Some(place) = present.iter().position(|other| other == key) else {
                 if (self.judge)(&at, None, Some(&text(&item.value, inner == Shape::Whole))) {
                     old.break_like(new);
                     old.insert(next, item.clone());
@@ -168,14 +168,18 @@ impl Merge<'_, '_> {
                 }
                 continue;
             };
-            let own = &mut old.items[place];
+            let existing = &mut old.items[place];
             next = place + 1;
-            if inner != Shape::Whole && own.value.inner().has_brackets() {
-                self.parts(own.value.inner_mut(), item.value.inner(), inner, &at);
-            } else if text(&own.value, true) != text(&item.value, true)
-                && (self.judge)(&at, Some(&text(&own.value, true)), Some(&text(&item.value, inner == Shape::Whole)))
+            if inner != Shape::Whole && existing.value.inner().has_brackets() {
+                self.parts(existing.value.inner_mut(), item.value.inner(), inner, &at);
+            } else if text(&existing.value, true) != text(&item.value, true)
+                && (self.judge)(
+                    &at,
+                    Some(&text(&existing.value, true)),
+                    Some(&text(&item.value, inner == Shape::Whole)),
+                )
             {
-                own.replace(item.value.clone());
+                existing.replace(item.value.clone());
             }
         }
     }
@@ -184,7 +188,7 @@ impl Merge<'_, '_> {
 /// The text with what differs between two forms of its model, and the rest as it was typed.
 pub(crate) fn with_changes(text: &str, before: &Parts, after: &Parts) -> String {
     let [old, new] =
-        [before, after].map(|own| if super::is_json(text) { super::to_json(own) } else { to_pretty_ron(own) });
+        [before, after].map(|parts| if super::is_json(text) { super::to_json(parts) } else { to_pretty_ron(parts) });
     let [was, is] = [&old, &new].map(|text| HashMap::<_, _>::from_iter(values(text)));
     let judge = &mut |path: &str, _: Option<&str>, _: Option<&str>| was.get(path) != is.get(path);
     Merge { judge, is_stale: &|_| false, same: &str::to_owned, orphans: Vec::new() }.text(text, &new)
@@ -198,9 +202,9 @@ impl Model {
         let before = super::parse(&text, files)?;
         let mut after = super::parse(&text, files)?;
         let changed = super::apply(&mut after, settings).map(|_| with_changes(&text, &before, &after));
-        let is_right = |own: &String| {
-            super::read(own, files, file.parent().unwrap_or(Path::new("")), [""; 0])
-                .is_ok_and(|own| own.differences(&wanted).is_empty())
+        let is_right = |text: &String| {
+            super::read(text, files, file.parent().unwrap_or(Path::new("")), [""; 0])
+                .is_ok_and(|model| model.differences(&wanted).is_empty())
         };
         let in_source =
             || Error::model("that value comes from the model's sources; change it there, or print the model resolved");

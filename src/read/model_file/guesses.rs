@@ -26,8 +26,8 @@ impl Guess {
     /// From `VALUE` or `VALUE in LOW..HIGH`.
     pub fn new(path: &str, text: &str) -> Self {
         let ranged = text.rsplit_once(" in ").and_then(|(value, range)| Some((value, range.split_once("..")?)));
-        let range = ranged.map(|(_, (low, high))| [low, high].map(|own| own.trim().to_owned()));
-        Self { path: path.to_owned(), value: ranged.map_or(text, |own| own.0).trim().to_owned(), range }
+        let range = ranged.map(|(_, (low, high))| [low, high].map(|end| end.trim().to_owned()));
+        Self { path: path.to_owned(), value: ranged.map_or(text, |halves| halves.0).trim().to_owned(), range }
     }
 
     pub fn field(&self) -> String {
@@ -76,41 +76,43 @@ pub(crate) fn standing(parts: &Parts) -> Vec<Guess> {
 /// Replaces each path with `*` by those of the first `services` and their calls at which nothing gives a value, and
 /// gives them the guess. One for clients gives no value, and is for each that has the guess written.
 pub(super) fn spread(parts: &mut Parts, services: usize, written: &Written) -> Result<(), Error> {
-    for (pattern, text) in Vec::from_iter(parts.assumed.extract_if(.., |own, _| own.starts_with("clients.*."))) {
+    for (pattern, text) in Vec::from_iter(parts.assumed.extract_if(.., |pattern, _| pattern.starts_with("clients.*.")))
+    {
         for name in parts.clients.names() {
             parts.assumed.entry(path::join("clients", name) + &pattern["clients.*".len()..]).or_insert(text.clone());
         }
     }
-    for (pattern, text) in Vec::from_iter(parts.assumed.extract_if(.., |own, _| own.starts_with("services.*."))) {
+    for (pattern, text) in Vec::from_iter(parts.assumed.extract_if(.., |pattern, _| pattern.starts_with("services.*.")))
+    {
         let rest = &pattern["services.*.".len()..];
         let guess = Guess::new(&pattern, &text);
         let of_calls = rest.strip_prefix("calls.*.");
         let at = |error: Error| error.at_path(path::join("assumed", &pattern));
         for service in 0..services {
-            let own = path::join("services", parts.services.name(service));
+            let service_path = path::join("services", parts.services.name(service));
             let mut places = Vec::new();
             match of_calls {
-                None => places.extend((!written.at_service(service, rest)).then(|| format!("{own}.{rest}"))),
+                None => places.extend((!written.at_service(service, rest)).then(|| format!("{service_path}.{rest}"))),
                 Some(field) => {
                     let calls = (0..parts.services[service].calls.len()).map(|place| Caller::Service(service, place));
                     places.extend(
                         calls
-                            .filter(|&own| !written.at_call(own, field))
-                            .map(|own| format!("{}.{field}", own.path(parts))),
+                            .filter(|&call| !written.at_call(call, field))
+                            .map(|call| format!("{}.{field}", call.path(parts))),
                     );
                 }
             }
             for place in places {
                 let segments = path::split(&place).map_err(at)?;
-                let own = &mut parts.services[service];
-                let is_open = tree::find(own, &segments[2..], false)
+                let spec = &mut parts.services[service];
+                let is_open = tree::find(spec, &segments[2..], false)
                     .map_err(at)?
                     .is_none_or(|node| tree::means_none(&node.text()));
                 if !is_open || parts.assumed.contains_key(&place) {
                     continue;
                 }
                 if let Some(node) =
-                    tree::find(own, &segments[2..], !guess.changes_nothing())?.filter(|_| !guess.changes_nothing())
+                    tree::find(spec, &segments[2..], !guess.changes_nothing())?.filter(|_| !guess.changes_nothing())
                 {
                     node.assign(&guess.value).map_err(at)?;
                 }
@@ -147,7 +149,7 @@ impl Model {
         lines.extend(alike.iter().map(|(field, all)| match &all[..] {
             [only] => format!("{} is only assumed to be {}", only.path, only.value),
             _ => {
-                let names = all.iter().filter_map(|own| path::split(&own.path).ok()?.into_iter().nth(1));
+                let names = all.iter().filter_map(|guess| path::split(&guess.path).ok()?.into_iter().nth(1));
                 let names = Vec::from_iter(indexmap::IndexSet::<String>::from_iter(names));
                 format!("`{field}` is only assumed in {}: {}", counted(all.len(), "place"), some_of(&names))
             }

@@ -52,7 +52,7 @@ fn stray_list(value: &Value, at: String) -> Option<String> {
     const LISTS: [&str; 9] = ["accept", "services", "sources", "calls", "events", "require", "on", "policy", "with"];
     match value {
         Value::Object(fields) if at != "ranges" => {
-            fields.iter().find_map(|(key, own)| stray_list(own, path::join(&at, key)))
+            fields.iter().find_map(|(key, value)| stray_list(value, path::join(&at, key)))
         }
         Value::Array(_) if at == "services" || !LISTS.contains(&at.rsplit('.').next().unwrap_or_default()) => Some(at),
         Value::Array(items) => (0..).zip(items).find_map(|(index, item)| stray_list(item, format!("{at}.{index}"))),

@@ -98,7 +98,7 @@ impl Model {
         self.parts()
             .doubts
             .first()
-            .map_or(Ok(self.to_ron()), |own| Err(Error::model(format!("its sources leave this in doubt: {own}"))))
+            .map_or(Ok(self.to_ron()), |doubt| Err(Error::model(format!("its sources leave this in doubt: {doubt}"))))
     }
 
     /// The model as JSON.
@@ -185,7 +185,8 @@ pub(crate) fn read(
     checked(parts, &changed).map_err(|error| {
         let from_source = |(part, origin): &(String, Origin)| {
             let field = error.path()?.strip_prefix(part)?.strip_prefix('.')?;
-            let place = origin.places.iter().find(|own| own.field == field && !origin.overruled.contains(&field))?;
+            let place =
+                origin.places.iter().find(|place| place.field == field && !origin.overruled.contains(&field))?;
             Some(error.clone().in_file(&place.file).on_line(place.line))
         };
         // Pointing into a file would mislead if the value at fault came from a setting.

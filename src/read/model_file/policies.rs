@@ -144,7 +144,7 @@ fn through_pool(
     let mut name =
         if is_private { format!("{}→{to} pool", process.0) } else { format!("{to} pool of {}", policy.name()) };
     let at = path::join("services", &name);
-    if !parts.origins.iter().any(|(own, origin)| *own == at && *origin == policy.origin) {
+    if !parts.origins.iter().any(|(part, origin)| *part == at && *origin == policy.origin) {
         name = parts.services.unused(&name);
         let queue = Queue { limit: pool.queue_limit.map(Count::new), max_wait: pool.max_wait, ..Queue::new() };
         let service = Service::new(pool.size, Work::fixed(Seconds::ZERO)).queue(queue);
@@ -160,13 +160,13 @@ fn through_pool(
         parts.origins.push((path::join("services", &name), policy.origin.clone()));
     }
     let label = endpoint.clone().unwrap_or(to.clone());
-    let has_endpoints = parts.services.get(&to).is_some_and(|own| !own.endpoints.is_empty());
+    let has_endpoints = parts.services.get(&to).is_some_and(|callee| !callee.endpoints.is_empty());
     let outer = caller.call_mut(parts);
     outer.name = Some(outer.label().to_owned());
     outer.to = name.clone();
     outer.endpoint = has_endpoints.then(|| label.clone());
     let (service, _, spec) = parts.services.get_full_mut(&name)?;
-    spec.calls.iter().all(|own| own.label() != label).then_some(())?;
+    spec.calls.iter().all(|call| call.label() != label).then_some(())?;
     if has_endpoints {
         spec.endpoints.insert(label.clone(), Endpoint::new().calls([&label]));
     }
@@ -179,8 +179,9 @@ impl Model {
     pub(crate) fn source_of<'a>(&self, at: &'a str) -> Option<(&Origin, &'a str)> {
         self.parts().origins.iter().find_map(|(part, origin)| {
             let field = at.strip_prefix(part)?.strip_prefix('.')?;
-            let is_within =
-                |own: &&str| field == *own || field.strip_prefix(own).is_some_and(|rest| rest.starts_with('.'));
+            let is_within = |overruled: &&str| {
+                field == *overruled || field.strip_prefix(overruled).is_some_and(|rest| rest.starts_with('.'))
+            };
             let has_say = !is_service(part) || !field.starts_with("calls.") && origin.place(field).is_some();
             (has_say && !origin.overruled.iter().any(is_within)).then_some((origin, field))
         })
@@ -188,19 +189,22 @@ impl Model {
 
     /// The same field of the other calls that get it from the same route, and so can change only together with it.
     pub(crate) fn sharing_a_source(&self, at: &str) -> Vec<String> {
-        let Some((origin, field)) = self.source_of(at).filter(|own| !own.0.file.is_empty()) else { return Vec::new() };
-        let is_same = |own: &Origin| (&own.file, own.line, &own.name) == (&origin.file, origin.line, &origin.name);
-        let calls = self.parts().origins.iter().filter(|(part, own)| !is_service(part) && is_same(own));
+        let Some((origin, field)) = self.source_of(at).filter(|source| !source.0.file.is_empty()) else {
+            return Vec::new();
+        };
+        let is_same =
+            |other: &Origin| (&other.file, other.line, &other.name) == (&origin.file, origin.line, &origin.name);
+        let calls = self.parts().origins.iter().filter(|(part, other)| !is_service(part) && is_same(other));
         let paths = Vec::from_iter(calls.map(|(part, _)| format!("{part}.{field}")));
-        let is_call = paths.iter().any(|own| own == at);
-        paths.into_iter().filter(|own| is_call && own != at && self.source_of(own).is_some()).collect()
+        let is_call = paths.iter().any(|path| path == at);
+        paths.into_iter().filter(|path| is_call && path != at && self.source_of(path).is_some()).collect()
     }
 
     /// A setting that this model has been given, in the words of the file that the value comes from, if there is one.
     pub(crate) fn in_source_terms(&self, setting: &super::Setting) -> Option<String> {
         let (origin, field) = self.source_of(setting.path())?;
         let attempts = self.get(&format!("{}retry.attempts", setting.path().strip_suffix(field)?));
-        let retries = attempts.is_ok_and(|own| own != "1" && own != "none");
+        let retries = attempts.is_ok_and(|attempts| attempts != "1" && attempts != "none");
         // Istio refuses a timeout for each attempt where there is only one.
         let field = if field == "timeout" && origin.system == System::Istio && !retries { "deadline" } else { field };
         let others = match self.sharing_a_source(setting.path()).len() {
@@ -212,5 +216,5 @@ impl Model {
 }
 
 fn is_service(part: &str) -> bool {
-    path::split(part).is_ok_and(|own| own.len() == 2)
+    path::split(part).is_ok_and(|segments| segments.len() == 2)
 }

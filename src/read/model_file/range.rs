@@ -20,7 +20,7 @@ pub(crate) struct Range {
     pub low: f64,
     pub high: f64,
     /// The model's own value, if it has one.
-    pub own: Option<f64>,
+    pub current: Option<f64>,
     unit: Unit,
 }
 
@@ -83,7 +83,7 @@ impl Model {
 impl Range {
     /// One of a single value.
     pub fn at(path: String, unit: Unit, value: f64) -> Self {
-        Self { path, low: value, high: value, own: Some(value), unit }
+        Self { path, low: value, high: value, current: Some(value), unit }
     }
 
     /// From `PATH=FROM..TO`.
@@ -101,7 +101,7 @@ impl Range {
         let refusal = |message: String| Error::parameter(message).at_path(at);
         let mut scratch = parts.clone();
         let segments = super::wildcard::expand(&mut scratch, &path::split(at)?)?.swap_remove(0);
-        let own = tree::find(&mut scratch, &segments, false)?.and_then(|node| node.quantity());
+        let current = tree::find(&mut scratch, &segments, false)?.and_then(|node| node.quantity());
         let mut end = |text: &str| {
             if text.is_empty() {
                 return Err(refusal("the range is missing an end; give both, the low one first".to_owned()));
@@ -119,13 +119,13 @@ impl Range {
         } else if from == to {
             Err(refusal(format!("the range is empty, since both ends are {low}; widen it, or set that value instead")))
         } else {
-            Ok(Self { path: at.to_owned(), low: from, high: to, own: own.map(|(_, value)| value), unit })
+            Ok(Self { path: at.to_owned(), low: from, high: to, current: current.map(|(_, value)| value), unit })
         }
     }
 
     /// The value in the range that is nearest to the model's own. An absent limit is no limit, so that is the high end.
     pub fn home(&self) -> f64 {
-        self.own.map_or(self.high, |own| own.clamp(self.low, self.high))
+        self.current.map_or(self.high, |current| current.clamp(self.low, self.high))
     }
 
     /// A part of the range.

@@ -12,13 +12,13 @@ impl Model {
         fn add(node: &mut dyn Node, at: String, all: &mut Vec<Range>) {
             match node.quantity() {
                 Some((unit, value)) => all.extend((value > 0.0 && value < 1e15).then(|| Range::at(at, unit, value))),
-                None => node.children().into_iter().for_each(|(name, own)| add(own, path::join(&at, &name), all)),
+                None => node.children().into_iter().for_each(|(name, child)| add(child, path::join(&at, &name), all)),
             }
         }
         let mut parts = self.parts().clone();
         let mut all = Vec::new();
-        for (name, own) in parts.children().into_iter().filter(|own| PARTS.contains(&&*own.0)) {
-            add(own, name, &mut all);
+        for (name, part) in parts.children().into_iter().filter(|part| PARTS.contains(&&*part.0)) {
+            add(part, name, &mut all);
         }
         all
     }
@@ -29,11 +29,11 @@ impl Model {
         let parts = self.parts();
         let name = match Vec::from_iter(segments.iter().map(String::as_str))[..] {
             ["services", name, "calls", label, ..] => {
-                parts.services.get(name)?.calls.iter().find(|own| own.label() == label).map_or(name, |own| &own.to)
+                parts.services.get(name)?.calls.iter().find(|call| call.label() == label).map_or(name, |call| &call.to)
             }
             ["services", name, ..] => name,
             ["clients", name, ..] => &parts.clients.get(name)?.call.to,
-            ["machines", name, ..] => parts.services.iter().find(|own| own.1.machine.as_deref() == Some(name))?.0,
+            ["machines", name, ..] => parts.services.iter().find(|entry| entry.1.machine.as_deref() == Some(name))?.0,
             _ => return None,
         };
         parts.services.get_index_of(name)
@@ -42,11 +42,11 @@ impl Model {
     /// The file and the line of a value: in a source, or else in the model's own file.
     pub(crate) fn place_of(&self, at: &str) -> Option<(String, usize)> {
         let in_source =
-            self.source_of(at).map(|(origin, field)| origin.file_and_line(field)).filter(|own| !own.0.is_empty());
-        let own = || {
+            self.source_of(at).map(|(origin, field)| origin.file_and_line(field)).filter(|place| !place.0.is_empty());
+        let in_the_model = || {
             let (file, text) = &**self.parts().text.0.as_ref()?;
             Some((file.clone(), locate::value(text, &path::split(at).ok()?)?.line()))
         };
-        in_source.map(|(file, line)| (file.to_owned(), line)).or_else(own)
+        in_source.map(|(file, line)| (file.to_owned(), line)).or_else(in_the_model)
     }
 }

@@ -11,19 +11,24 @@ const COLLECTIONS: [&str; 4] = ["services", "clients", "calls", "endpoints"];
 /// The paths that it stands for. With `*`, those that lead through something absent are left out, so that a probe's
 /// timeout is set only where there is a probe. Every call has attempts.
 pub(super) fn expand(parts: &mut Parts, segments: &[String]) -> Result<Vec<Vec<String>>, Error> {
-    if !segments.iter().any(|own| own == "*") {
+    if !segments.iter().any(|segment| segment == "*") {
         return Ok(vec![segments.to_vec()]);
     }
     // A layer or a pool is no service of the user's, though its calls are.
-    let is_of_service =
-        segments.get(1).is_some_and(|own| own == "*") && segments.get(2).is_none_or(|own| own != "calls");
-    let passing: Vec<_> =
-        parts.services.iter().filter(|own| own.1.only_passes_on() && is_of_service).map(|own| own.0.clone()).collect();
+    let is_of_service = segments.get(1).is_some_and(|segment| segment == "*")
+        && segments.get(2).is_none_or(|segment| segment != "calls");
+    let passing: Vec<_> = parts
+        .services
+        .iter()
+        .filter(|entry| entry.1.only_passes_on() && is_of_service)
+        .map(|entry| entry.0.clone())
+        .collect();
     let mut found = Vec::new();
     walk(parts, segments, &mut Vec::new(), &mut found);
-    found.retain(|own| own[0] != "services" || !passing.contains(&own[1]));
-    let whole =
-        segments.iter().fold(String::new(), |all, own| if own == "*" { all + ".*" } else { path::join(&all, own) });
+    found.retain(|path| path[0] != "services" || !passing.contains(&path[1]));
+    let whole = segments
+        .iter()
+        .fold(String::new(), |all, segment| if segment == "*" { all + ".*" } else { path::join(&all, segment) });
     let nothing =
         || Error::parameter("nothing has this; try it with a name in place of the *, to see why").at_path(whole);
     Some(found).filter(|all| !all.is_empty()).ok_or_else(nothing)
@@ -38,8 +43,8 @@ fn walk(node: &mut dyn Node, rest: &[String], so_far: &mut Vec<String>, found: &
     }
     let children = node.children();
     // Something may really have that name.
-    let is_any = next == "*" && COLLECTIONS.contains(&last) && children.iter().all(|own| own.0 != "*");
-    for (name, child) in children.into_iter().filter(|own| is_any || own.0 == *next) {
+    let is_any = next == "*" && COLLECTIONS.contains(&last) && children.iter().all(|child| child.0 != "*");
+    for (name, child) in children.into_iter().filter(|child| is_any || child.0 == *next) {
         so_far.push(name);
         walk(child, after, so_far, found);
         so_far.pop();

@@ -33,12 +33,12 @@ impl Written {
 
     /// Whether the field is given, or something around it is written as absent.
     fn has(part: Option<&Value>, field: &str) -> bool {
-        field.split('.').fold(part, |own, key| if own?.is_none() { own } else { own?.get(key) }).is_some()
+        field.split('.').fold(part, |value, key| if value?.is_none() { value } else { value?.get(key) }).is_some()
     }
 
     pub fn at_service(&self, service: usize, field: &str) -> bool {
         Self::has(self.entry("services", service), field)
-            && !self.guessed.iter().any(|own| own.0 == service && own.1 == field)
+            && !self.guessed.iter().any(|guess| guess.0 == service && guess.1 == field)
     }
 
     pub fn at_call(&self, caller: Caller, field: &str) -> bool {

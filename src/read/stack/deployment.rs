@@ -73,7 +73,8 @@ impl Workload {
 
     /// Whether a policy is among its own settings.
     pub fn has(&self, policy: &Policy) -> bool {
-        let address = self.namespace.as_ref().map_or(self.name().to_owned(), |own| format!("{}.{own}", self.name()));
+        let address =
+            self.namespace.as_ref().map_or(self.name().to_owned(), |namespace| format!("{}.{namespace}", self.name()));
         self.is_kubernetes() && policy.scope.owners.contains(&address)
     }
 
@@ -82,7 +83,7 @@ impl Workload {
     }
 
     pub fn value(&self, field: &str) -> Option<&str> {
-        self.values.iter().find(|(own, _)| *own == field).map(|(_, value)| value.as_str())
+        self.values.iter().find(|(name, _)| *name == field).map(|(_, value)| value.as_str())
     }
 
     pub fn count(&self, field: &str) -> Option<u64> {

@@ -3,8 +3,10 @@
 /// The host and the port in a URL of any scheme, or in a bare `host:port`. Nothing of a user or a password is kept.
 pub(crate) fn in_url(url: &str) -> Option<(&str, Option<&str>)> {
     let rest = url.split_once("://").map_or(url, |(_, rest)| rest.trim_start_matches('/'));
-    let rest =
-        rest.rsplit_once('@').filter(|(user, _)| user.contains(':') || !user.contains('/')).map_or(rest, |own| own.1);
+    let rest = rest
+        .rsplit_once('@')
+        .filter(|(user, _)| user.contains(':') || !user.contains('/'))
+        .map_or(rest, |halves| halves.1);
     let address = rest.split(['/', '?', ';', ',', ' ']).next().filter(|address| !address.is_empty())?;
     let with_port = address.rsplit_once(':').filter(|(_, port)| port.bytes().all(|byte| byte.is_ascii_digit()));
     Some(with_port.map_or((address, None), |(host, port)| (host, Some(port))))
@@ -24,7 +26,7 @@ pub(crate) fn is_name(host: &str) -> bool {
 
 /// One in a cluster as `name.namespace`.
 pub(crate) fn short(host: &str) -> &str {
-    host.split_once(".svc.").map_or(host.strip_suffix(".svc").unwrap_or(host), |(own, _)| own)
+    host.split_once(".svc.").map_or(host.strip_suffix(".svc").unwrap_or(host), |(name, _)| name)
 }
 
 #[cfg(test)]

@@ -21,14 +21,19 @@ pub(super) fn name(
     let mut by_call = HashMap::new();
     let mut by_peer = HashMap::new();
     let mut common = HashMap::<Name, (Name, i64)>::new();
-    for own in requests.iter().filter(|own| own.has_spans) {
+    for request in requests.iter().filter(|request| request.has_spans) {
         // A vote in which a majority is sure to win.
-        let (leader, lead) = common.entry(own.service).or_insert((own.name, 0));
-        *leader = if *lead == 0 { own.name } else { *leader };
-        *lead += if *leader == own.name { 1 } else { -1 };
-        if let Some(caller) = own.caller.filter(|_| own.is_anchored).map(|caller| requests[caller as usize].service) {
-            agree(by_call.entry((caller, own.peer, own.asked)).or_insert(Some((own.service, own.name))), own.service);
-            agree(by_peer.entry(own.peer).or_insert(Some((own.service, own.name))), own.service);
+        let (leader, lead) = common.entry(request.service).or_insert((request.name, 0));
+        *leader = if *lead == 0 { request.name } else { *leader };
+        *lead += if *leader == request.name { 1 } else { -1 };
+        if let Some(caller) =
+            request.caller.filter(|_| request.is_anchored).map(|caller| requests[caller as usize].service)
+        {
+            agree(
+                by_call.entry((caller, request.peer, request.asked)).or_insert(Some((request.service, request.name))),
+                request.service,
+            );
+            agree(by_peer.entry(request.peer).or_insert(Some((request.service, request.name))), request.service);
         }
     }
     // A host may have its namespace where the service has none, or the other way round.
@@ -41,29 +46,33 @@ pub(super) fn name(
         _ if common.contains_key(&name) => Some(name),
         None => *by_label.get(spans.names.text(name))?,
         Some((label, rest)) => {
-            by_label.get(label)?.filter(|&own| !rest.contains('.') && spans.names.text(own) == label)
+            by_label.get(label)?.filter(|&service| !rest.contains('.') && spans.names.text(service) == label)
         }
     };
     let mut stores = HashSet::new();
-    for own in requests.iter_mut().filter(|own| !own.has_spans) {
-        let caller = own.service;
-        let peer = (own.peer != NO_PEER).then_some(own.peer as usize);
+    for request in requests.iter_mut().filter(|request| !request.has_spans) {
+        let caller = request.service;
+        let peer = (request.peer != NO_PEER).then_some(request.peer as usize);
         let is_store = peer.is_some_and(|peer| spans.peers[peer].store.is_some());
-        let like = by_call.get(&(caller, own.peer, own.asked)).or(peer.and(by_peer.get(&own.peer))).copied().flatten();
+        let like = by_call
+            .get(&(caller, request.peer, request.asked))
+            .or(peer.and(by_peer.get(&request.peer)))
+            .copied()
+            .flatten();
         let named = peer.and_then(|peer| sending(names[peer])).map(|service| (service, common[&service].0));
         match (like.or(named), peer) {
             (Some((service, name)), _) if service != caller => {
-                own.service = service;
-                own.name = name;
-                own.is_measured = false;
+                request.service = service;
+                request.name = name;
+                request.is_measured = false;
             }
             (None, Some(peer)) => {
-                own.service = names[peer];
+                request.service = names[peer];
                 if is_store {
-                    stores.insert(own.service);
+                    stores.insert(request.service);
                 }
             }
-            _ => own.caller = None,
+            _ => request.caller = None,
         }
     }
     stores

@@ -38,12 +38,12 @@ impl Made {
         };
         let callees: Vec<_> = calls.iter().map(index).collect();
         let mut pairs = HashMap::<_, bool>::new();
-        for (place, (&callee, (_, own))) in callees.iter().zip(calls).enumerate() {
+        for (place, (&callee, (_, call))) in callees.iter().zip(calls).enumerate() {
             let mut alike = [false; 2];
             for other in
-                (place.saturating_sub(NEIGHBOURS)..calls.len().min(place + NEIGHBOURS)).filter(|&own| own != place)
+                (place.saturating_sub(NEIGHBOURS)..calls.len().min(place + NEIGHBOURS)).filter(|&other| other != place)
             {
-                let overlaps = overlap(own, calls[other].1, caller);
+                let overlaps = overlap(call, calls[other].1, caller);
                 if callees[other] == callee {
                     alike = [alike[0] || overlaps, true];
                 } else if callee < callees[other] {
@@ -51,7 +51,7 @@ impl Made {
                 }
             }
             let counted = &mut self.to[callee];
-            counted.together = [0, 1].map(|own| counted.together[own] + f64::from(alike[own]));
+            counted.together = [0, 1].map(|side| counted.together[side] + f64::from(alike[side]));
             counted.calls = counted.calls + 1.0;
             counted.places = counted.places + (place as f64 + 0.5) / calls.len() as f64;
         }
@@ -64,25 +64,25 @@ impl Made {
 
     /// In their usual order: each callee, its calls per request, and the group that it starts together with, if any.
     pub fn calls(&self) -> Vec<(u32, f64, Option<usize>)> {
-        let place = |own: usize| self.to[own].places / self.to[own].calls;
+        let place = |index: usize| self.to[index].places / self.to[index].calls;
         let mut order = Vec::from_iter(0..self.to.len());
         order.sort_by(|&a, &b| place(a).total_cmp(&place(b)).then(a.cmp(&b)));
         let mut groups = Vec::<Vec<usize>>::new();
-        for own in order {
-            let seen = |other: &usize| self.pairs.get(&[own.min(*other), own.max(*other)]);
+        for callee in order {
+            let seen = |other: &usize| self.pairs.get(&[callee.min(*other), callee.max(*other)]);
             // A call that follows one of a group is not part of it, though it overlaps the others.
             let fits = |group: &&mut Vec<usize>| {
                 let mut known = group.iter().filter_map(seen).peekable();
                 known.peek().is_some() && known.all(|[both, overlapping]| 2.0 * overlapping >= *both)
             };
             match groups.iter_mut().find(fits) {
-                Some(group) => group.push(own),
-                None => groups.push(vec![own]),
+                Some(group) => group.push(callee),
+                None => groups.push(vec![callee]),
             }
         }
         let mut calls = Vec::new();
         for (number, group) in groups.iter().enumerate() {
-            for (&node, counted) in group.iter().filter_map(|&own| self.to.get_index(own)) {
+            for (&node, counted) in group.iter().filter_map(|&member| self.to.get_index(member)) {
                 let is_parallel = group.len() > 1 || 2.0 * counted.together[0] > counted.together[1];
                 calls.push((node, counted.calls / self.requests.max(1.0), is_parallel.then_some(number)));
             }
@@ -125,12 +125,17 @@ impl Attempts {
         if last.seems_failed {
             self.failed = [self.failed[0] + 1.0, self.failed[1] + f64::from(!caller.has_failed)];
         }
-        for own in attempts {
-            let waited = own.answered - own.sent;
-            self.is_linked |= own.has_spans;
-            self.took[usize::from(own.seems_failed)].push(waited as f32 / 1e9);
-            if own.is_anchored && own.has_spans && own.is_measured && attempts.len() == 1 && !own.seems_failed {
-                self.network = [self.network[0] + (waited as f64 - own.took as f64) / 1e9, self.network[1] + 1.0];
+        for attempt in attempts {
+            let waited = attempt.answered - attempt.sent;
+            self.is_linked |= attempt.has_spans;
+            self.took[usize::from(attempt.seems_failed)].push(waited as f32 / 1e9);
+            if attempt.is_anchored
+                && attempt.has_spans
+                && attempt.is_measured
+                && attempts.len() == 1
+                && !attempt.seems_failed
+            {
+                self.network = [self.network[0] + (waited as f64 - attempt.took as f64) / 1e9, self.network[1] + 1.0];
             }
         }
         for (chains, kind) in self.chains.iter_mut().zip([Attempt::Retry, Attempt::ProxyRetry]) {
@@ -147,8 +152,10 @@ impl Attempts {
     pub fn retries(&self) -> Option<Retries> {
         let by_proxy = self.chains[0].longest < 2;
         let Chains { longest, given_up, backoffs } = &self.chains[usize::from(by_proxy)];
-        let [first, second] = [0, 1].map(|own| backoffs[own].iter().sum::<f64>() / backoffs[own].len().max(1) as f64);
-        let spread = backoffs[0].iter().map(|own| (own - first).abs()).sum::<f64>() / backoffs[0].len().max(1) as f64;
+        let [first, second] =
+            [0, 1].map(|retry| backoffs[retry].iter().sum::<f64>() / backoffs[retry].len().max(1) as f64);
+        let spread =
+            backoffs[0].iter().map(|backoff| (backoff - first).abs()).sum::<f64>() / backoffs[0].len().max(1) as f64;
         (*longest > 1).then_some(Retries {
             attempts: *longest,
             is_limit: given_up == longest,
@@ -168,8 +175,8 @@ impl Attempts {
         let [good, failed] = &self.took;
         let longest = *failed.last()?;
         let usual = *good.get(good.len() / 2)?;
-        let at_limit = &failed[failed.partition_point(|&own| own < 0.95 * longest)..];
-        let is_limit = at_limit.len() >= 3 && longest > 2.0 * usual && good.last().is_some_and(|&own| own <= longest);
+        let at_limit = &failed[failed.partition_point(|&time| time < 0.95 * longest)..];
+        let is_limit = at_limit.len() >= 3 && longest > 2.0 * usual && good.last().is_some_and(|&time| time <= longest);
         is_limit.then(|| at_limit[0].into())
     }
 }

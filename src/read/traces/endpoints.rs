@@ -66,23 +66,23 @@ pub(super) fn fold_variety(names: &[(&str, usize)]) -> Vec<String> {
     // From the left, and never the first part of a path, which is how an API tells its endpoints apart.
     for place in 2..8 {
         let mut values = HashMap::<&[&str], HashMap<&str, usize>>::new();
-        for (own, (_, requests)) in parts.iter().zip(names).filter(|(own, _)| own.len() > place) {
-            *values.entry(&own[..place]).or_default().entry(own[place]).or_default() += requests;
+        for (path, (_, requests)) in parts.iter().zip(names).filter(|(path, _)| path.len() > place) {
+            *values.entry(&path[..place]).or_default().entry(path[place]).or_default() += requests;
         }
         let is_varied = |seen: &HashMap<&str, usize>| {
             let all: usize = seen.values().sum();
-            seen.len() >= MANY && seen.values().all(|&own| own * 3 < all)
+            seen.len() >= MANY && seen.values().all(|&requests| requests * 3 < all)
         };
         let varied: HashSet<Vec<&str>> =
             values.into_iter().filter(|(_, seen)| is_varied(seen)).map(|(before, _)| before.to_vec()).collect();
         let is_declared = |word: &str| word.starts_with(['{', ':', '[', '<']);
-        for own in parts.iter_mut().filter(|own| own.len() > place && !is_declared(own[place])) {
-            if varied.contains(&own[..place]) {
-                own[place] = ID;
+        for path in parts.iter_mut().filter(|path| path.len() > place && !is_declared(path[place])) {
+            if varied.contains(&path[..place]) {
+                path[place] = ID;
             }
         }
     }
-    parts.into_iter().map(|own| own.join("/")).collect()
+    parts.into_iter().map(|path| path.join("/")).collect()
 }
 
 /// Whether requests of this name are probes and scrapes, which do not follow the load.

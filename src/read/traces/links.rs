@@ -20,21 +20,22 @@ const NEAREST: usize = 200;
 
 /// Gives the spans of a sidecar to its application, if that sends spans too. Returns the names that it has joined.
 pub(super) fn merge_sidecars(spans: &mut Spans) -> Vec<[String; 2]> {
-    let applications: HashSet<Name> = spans.all.iter().filter(|own| !own.is_proxy).map(|own| own.service).collect();
-    let by_text: HashMap<&str, Name> = applications.iter().map(|&own| (spans.names.text(own), own)).collect();
+    let applications: HashSet<Name> = spans.all.iter().filter(|span| !span.is_proxy).map(|span| span.service).collect();
+    let by_text: HashMap<&str, Name> =
+        applications.iter().map(|&service| (spans.names.text(service), service)).collect();
     let mut merged = indexmap::IndexSet::new();
-    for span in spans.all.iter_mut().filter(|own| !applications.contains(&own.service)) {
+    for span in spans.all.iter_mut().filter(|span| !applications.contains(&span.service)) {
         // Istio's is named for the application and its namespace.
-        let own = spans.names.text(span.service).rsplit_once('.').and_then(|(name, _)| by_text.get(name));
-        merged.extend(own.map(|&own| [std::mem::replace(&mut span.service, own), own]));
+        let application = spans.names.text(span.service).rsplit_once('.').and_then(|(name, _)| by_text.get(name));
+        merged.extend(application.map(|&application| [std::mem::replace(&mut span.service, application), application]));
     }
-    merged.into_iter().map(|pair| pair.map(|own| spans.names.text(own).to_owned())).collect()
+    merged.into_iter().map(|pair| pair.map(|name| spans.names.text(name).to_owned())).collect()
 }
 
 pub(super) fn link(spans: &mut Spans) -> Links {
     let all = &mut spans.all;
-    all.sort_unstable_by_key(|own| {
-        (own.trace, own.id, own.kind, own.service, own.start, own.end, own.parent, own.name)
+    all.sort_unstable_by_key(|span| {
+        (span.trace, span.id, span.kind, span.service, span.start, span.end, span.parent, span.name)
     });
     // Exports overlap, and Zipkin may have a span in several parts, of which one has its times.
     all.dedup_by(|later, kept| {
@@ -49,21 +50,21 @@ pub(super) fn link(spans: &mut Spans) -> Links {
     let mut parents = Vec::with_capacity(all.len());
     for trace in all.chunk_by_mut(|a, b| a.trace == b.trace) {
         let first = parents.len();
-        let has_zeros = trace.last().is_some_and(|own| own.id == ZEROS);
-        for own in trace.iter_mut().filter(|own| own.parent == ZEROS && (!has_zeros || own.id == ZEROS)) {
-            own.parent = 0;
+        let has_zeros = trace.last().is_some_and(|span| span.id == ZEROS);
+        for span in trace.iter_mut().filter(|span| span.parent == ZEROS && (!has_zeros || span.id == ZEROS)) {
+            span.parent = 0;
         }
-        parents.extend((0..trace.len()).map(|own| parent(trace, own).map(|parent| (first + parent) as u32)));
+        parents.extend((0..trace.len()).map(|index| parent(trace, index).map(|parent| (first + parent) as u32)));
     }
-    let orphans = all.iter().zip(&parents).filter(|(own, parent)| own.parent != 0 && parent.is_none()).count();
+    let orphans = all.iter().zip(&parents).filter(|(span, parent)| span.parent != 0 && parent.is_none()).count();
     adopt_orphans(all, &mut parents);
     let order = parents_first(&parents);
     // All of Linkerd's sidecars have one name. Their spans are part of the wait of whoever calls through them.
     let linkerd = spans.names.of("linkerd-proxy");
-    for &own in &order {
-        if let Some(parent) = parents[own as usize].filter(|_| all[own as usize].service == linkerd) {
+    for &index in &order {
+        if let Some(parent) = parents[index as usize].filter(|_| all[index as usize].service == linkerd) {
             let service = all[parent as usize].service;
-            all[own as usize] = Span { service, kind: Kind::Internal, is_proxy: true, ..all[own as usize] };
+            all[index as usize] = Span { service, kind: Kind::Internal, is_proxy: true, ..all[index as usize] };
         }
     }
     Links { parents, order, orphans }
@@ -71,25 +72,27 @@ pub(super) fn link(spans: &mut Spans) -> Links {
 
 /// The spans of a trace are in the order of their ids, and a server's comes after its client's with the same one.
 fn parent(trace: &[Span], index: usize) -> Option<usize> {
-    let with_id = |id: u64| trace.partition_point(|own| own.id < id)..trace.partition_point(|own| own.id <= id);
+    let with_id = |id: u64| trace.partition_point(|span| span.id < id)..trace.partition_point(|span| span.id <= id);
     let span = &trace[index];
     let client = with_id(trace[index].id).start;
     if span.kind >= Kind::Consumer && trace[client].kind < Kind::Consumer {
         return Some(client);
     }
     let named = with_id(span.parent).rev().filter(|_| span.parent != 0 && span.parent != span.id);
-    let is_own_server = |&own: &usize| trace[own].kind == Kind::Server && trace[own].service == span.service;
+    let is_own_server = |&index: &usize| trace[index].kind == Kind::Server && trace[index].service == span.service;
     named.clone().take(NEAREST).find(is_own_server).or(named.clone().next())
 }
 
 /// A span whose parent is lost goes under the shortest around it that could be its ancestor: one of its own service or,
 /// for a request, of a service that is known to call its own.
 fn adopt_orphans(all: &[Span], parents: &mut [Option<u32>]) {
-    let pair = |(own, parent): (&Span, &Option<u32>)| Some((all[(*parent)? as usize].service, own.service));
+    let pair = |(span, parent): (&Span, &Option<u32>)| Some((all[(*parent)? as usize].service, span.service));
     let calls: HashSet<_> = all.iter().zip(&*parents).filter_map(pair).filter(|(from, to)| from != to).collect();
     let mut first = 0;
     for trace in all.chunk_by(|a, b| a.trace == b.trace) {
-        for (index, span) in trace.iter().enumerate().filter(|(_, own)| own.parent != 0 && own.kind != Kind::Consumer) {
+        for (index, span) in
+            trace.iter().enumerate().filter(|(_, span)| span.parent != 0 && span.kind != Kind::Consumer)
+        {
             let could_be = |(_, other): &(usize, &Span)| {
                 let is_related = match span.kind {
                     Kind::Server => calls.contains(&(other.service, span.service)) && other.kind != Kind::Client,
@@ -99,7 +102,8 @@ fn adopt_orphans(all: &[Span], parents: &mut [Option<u32>]) {
             };
             if parents[first + index].is_none() {
                 let around = trace.iter().enumerate().take(NEAREST).filter(could_be);
-                parents[first + index] = around.min_by_key(|(_, own)| own.took()).map(|(own, _)| (first + own) as u32);
+                parents[first + index] =
+                    around.min_by_key(|(_, other)| other.took()).map(|(place, _)| (first + place) as u32);
             }
         }
         first += trace.len();
@@ -108,19 +112,19 @@ fn adopt_orphans(all: &[Span], parents: &mut [Option<u32>]) {
 
 fn parents_first(parents: &[Option<u32>]) -> Vec<u32> {
     let mut by_parent = Vec::from_iter(0..parents.len() as u32);
-    by_parent.sort_by_key(|&own| parents[own as usize]);
+    by_parent.sort_by_key(|&index| parents[index as usize]);
     let mut first_child = vec![parents.len(); parents.len()];
-    for (place, &own) in by_parent.iter().enumerate().rev() {
-        if let Some(parent) = parents[own as usize] {
+    for (place, &index) in by_parent.iter().enumerate().rev() {
+        if let Some(parent) = parents[index as usize] {
             first_child[parent as usize] = place;
         }
     }
-    let mut open: Vec<_> = by_parent.iter().copied().take_while(|&own| parents[own as usize].is_none()).collect();
+    let mut open: Vec<_> = by_parent.iter().copied().take_while(|&index| parents[index as usize].is_none()).collect();
     let mut order = Vec::with_capacity(parents.len());
-    while let Some(own) = open.pop() {
-        order.push(own);
-        let children = by_parent[first_child[own as usize]..].iter();
-        open.extend(children.take_while(|&&child| parents[child as usize] == Some(own)));
+    while let Some(index) = open.pop() {
+        order.push(index);
+        let children = by_parent[first_child[index as usize]..].iter();
+        open.extend(children.take_while(|&&child| parents[child as usize] == Some(index)));
     }
     order
 }

@@ -156,21 +156,26 @@ impl Spans {
 
         let order = waits::by_caller(&requests);
         let sent = Vec::from_iter(order.chunk_by(|&a, &b| requests[a as usize].caller == requests[b as usize].caller));
-        for own in sent.iter() {
-            waits::account(&mut requests, own);
+        for of_one_caller in sent.iter() {
+            waits::account(&mut requests, of_one_caller);
         }
         let is_kept = self.kept(&requests, &mut traces.warnings);
         let nodes = nodes::sort(&requests, &is_kept, &self.names, naming.has_endpoints);
         if nodes.too_deep > 0 {
-            traces.warnings.push({
-                format!("{} calls are over {} steps into a loop, and are left out", nodes.too_deep, nodes::DEEPEST)
-            });
+            traces.warnings.push(format!(
+                "{} calls are over {} steps into a loop, and are left out",
+                nodes.too_deep,
+                nodes::DEEPEST
+            ));
         }
         summary::Summary { requests: &requests, sent: &sent, nodes: &nodes, names: &self.names, roles: &roles }
             .add_to(&mut traces);
         // One that is only probed is there all the same.
-        let mut idle: Vec<_> =
-            roles.keys().map(|&own| self.names.text(own)).filter(|own| !traces.services.contains_key(*own)).collect();
+        let mut idle: Vec<_> = roles
+            .keys()
+            .map(|&service| self.names.text(service))
+            .filter(|name| !traces.services.contains_key(*name))
+            .collect();
         idle.sort_unstable();
         let unused = |name: &str| {
             (name.to_owned(), Seen { role: Role::Client, errors: 0.0, jobs: 0, endpoints: IndexMap::new() })
@@ -181,8 +186,8 @@ impl Spans {
 
     fn extent(&self) -> Traces {
         let each = || self.all.chunk_by(|a, b| a.trace == b.trace);
-        let starts = each().filter_map(|trace| trace.iter().filter(|own| own.is_timed).map(|own| own.start).min());
-        let (first, last) = starts.fold((u64::MAX, 0), |(first, last), own| (first.min(own), last.max(own)));
+        let starts = each().filter_map(|trace| trace.iter().filter(|span| span.is_timed).map(|span| span.start).min());
+        let (first, last) = starts.fold((u64::MAX, 0), |(first, last), start| (first.min(start), last.max(start)));
         let traces = each().count();
         let [roots, requests] = self.sampled;
         Traces {
@@ -191,7 +196,7 @@ impl Spans {
             // Between the first and the last there is one gap fewer than there are traces.
             window: last.saturating_sub(first) as f64 / 1e9 * traces as f64 / (traces as f64 - 1.0).max(1.0),
             sampled: (roots > 0.0).then(|| roots / requests),
-            has_mesh: self.all.iter().any(|own| own.is_inbound),
+            has_mesh: self.all.iter().any(|span| span.is_inbound),
             ..Traces::default()
         }
     }
@@ -213,21 +218,21 @@ impl Spans {
         let mut is_kept = Vec::<bool>::with_capacity(requests.len());
         let mut left_out = IndexSet::new();
         let mut calls = vec![false; requests.len()];
-        for caller in requests.iter().filter_map(|own| own.caller) {
+        for caller in requests.iter().filter_map(|request| request.caller) {
             calls[caller as usize] = true;
         }
-        for (own, calls) in requests.iter().zip(calls) {
-            let name = self.names.text(own.name);
+        for (request, calls) in requests.iter().zip(calls) {
+            let name = self.names.text(request.name);
             let is_stream =
-                own.took > 5_000_000_000 && ["Stream", "Watch", "Subscribe"].iter().any(|word| name.contains(word));
-            let is_root = matches!(own.arrival, Arrival::Outside | Arrival::Orphan);
+                request.took > 5_000_000_000 && ["Stream", "Watch", "Subscribe"].iter().any(|word| name.contains(word));
+            let is_root = matches!(request.arrival, Arrival::Outside | Arrival::Orphan);
             let is_aside = is_root && !calls && (is_stream || endpoints::is_housekeeping(name));
             if is_aside {
-                left_out.insert([own.service, own.name]);
+                left_out.insert([request.service, request.name]);
             }
-            is_kept.push(!is_aside && (own.has_spans || own.caller.is_some()));
+            is_kept.push(!is_aside && (request.has_spans || request.caller.is_some()));
         }
-        let mut names: Vec<_> = left_out.iter().map(|own| own.map(|own| self.names.text(own)).join(" ")).collect();
+        let mut names: Vec<_> = left_out.iter().map(|pair| pair.map(|name| self.names.text(name)).join(" ")).collect();
         names.sort_unstable();
         if !names.is_empty() {
             warnings.push(format!("probes and streams are left out: {}", crate::base::error::some_of(&names)));

@@ -28,7 +28,7 @@ pub(super) struct Nodes {
 struct Use {
     requests: usize,
     measured: f64,
-    own: f64,
+    own_time: f64,
     took: f64,
     calls: bool,
 }
@@ -36,16 +36,18 @@ struct Use {
 /// With `are_split` false, each service is one endpoint, whatever loops that makes.
 pub(super) fn sort(requests: &[Request], is_kept: &[bool], names: &Names, are_split: bool) -> Nodes {
     let mut services = IndexMap::<Name, IndexMap<Name, Use>>::new();
-    let kept = || requests.iter().zip(is_kept).filter(|(_, is_kept)| **is_kept).map(|(own, _)| own);
-    for own in kept() {
-        let seen = services.entry(own.service).or_default().entry(own.name).or_default();
+    let kept = || requests.iter().zip(is_kept).filter(|(_, is_kept)| **is_kept).map(|(request, _)| request);
+    for request in kept() {
+        let seen = services.entry(request.service).or_default().entry(request.name).or_default();
         seen.requests += 1;
-        if own.is_measured {
+        if request.is_measured {
             seen.measured = seen.measured + 1.0;
-            seen.own = seen.own + own.own as f64;
-            seen.took = seen.took + own.took as f64;
+            seen.own_time = seen.own_time + request.own_time as f64;
+            seen.took = seen.took + request.took as f64;
         }
-        if let Some(caller) = own.caller.filter(|_| own.arrival == Arrival::Called).map(|own| &requests[own as usize]) {
+        if let Some(caller) =
+            request.caller.filter(|_| request.arrival == Arrival::Called).map(|caller| &requests[caller as usize])
+        {
             services.entry(caller.service).or_default().entry(caller.name).or_default().calls = true;
         }
     }
@@ -57,7 +59,10 @@ pub(super) fn sort(requests: &[Request], is_kept: &[bool], names: &Names, are_sp
             places.insert((service, name), endpoints.insert_full((service, folded)).0 as u32);
         }
     }
-    let of = requests.iter().zip(is_kept).map(|(own, is_kept)| is_kept.then(|| places[&(own.service, own.name)]));
+    let of = requests
+        .iter()
+        .zip(is_kept)
+        .map(|(request, is_kept)| is_kept.then(|| places[&(request.service, request.name)]));
     let mut nodes = Nodes { endpoints, of: of.collect(), too_deep: 0 };
     if are_split {
         nodes.unroll(requests);
@@ -67,18 +72,19 @@ pub(super) fn sort(requests: &[Request], is_kept: &[bool], names: &Names, are_sp
 
 /// What to call each of a service's kinds of request.
 fn fold(seen: &IndexMap<Name, Use>, names: &Names) -> Vec<String> {
-    let mut folded = fold_variety(&Vec::from_iter(seen.iter().map(|(&name, own)| (names.text(name), own.requests))));
+    let mut folded =
+        fold_variety(&Vec::from_iter(seen.iter().map(|(&name, usage)| (names.text(name), usage.requests))));
     let mut weights = IndexMap::<String, Use>::new();
-    for (name, own) in folded.iter().zip(seen.values()) {
+    for (name, usage) in folded.iter().zip(seen.values()) {
         let all = weights.entry(name.clone()).or_default();
-        all.measured = all.measured + own.measured;
-        all.own = all.own + own.own;
-        all.took = all.took + own.took;
+        all.measured = all.measured + usage.measured;
+        all.own_time = all.own_time + usage.own_time;
+        all.took = all.took + usage.took;
     }
     // Kinds that call nobody and cost about the same are not worth telling apart.
-    let means = weights.values().filter(|own| own.measured > 0.0).map(|own| own.own / own.measured);
+    let means = weights.values().filter(|usage| usage.measured > 0.0).map(|usage| usage.own_time / usage.measured);
     let is_even = means.clone().fold(0.0, f64::max) <= 2.0 * means.fold(f64::INFINITY, f64::min);
-    if weights.len() > 1 && is_even && seen.values().all(|own| !own.calls) {
+    if weights.len() > 1 && is_even && seen.values().all(|usage| !usage.calls) {
         return vec!["any".to_owned(); folded.len()];
     }
     weights.sort_by(|a, first, b, second| second.took.total_cmp(&first.took).then(a.cmp(b)));
@@ -92,8 +98,11 @@ fn fold(seen: &IndexMap<Name, Use>, names: &Names) -> Vec<String> {
 impl Nodes {
     /// An endpoint that a request can come back to gets a copy for each step into the loop.
     fn unroll(&mut self, requests: &[Request]) {
-        let caller = |own: &Request| own.caller.filter(|_| own.arrival == Arrival::Called).map(|own| own as usize);
-        let edge = |(own, node): (&Request, &Option<u32>)| Some((self.of[caller(own)?]? as usize, (*node)? as usize));
+        let caller = |request: &Request| {
+            request.caller.filter(|_| request.arrival == Arrival::Called).map(|caller| caller as usize)
+        };
+        let edge =
+            |(request, node): (&Request, &Option<u32>)| Some((self.of[caller(request)?]? as usize, (*node)? as usize));
         let mut edges: IndexSet<_> = requests.iter().zip(&self.of).filter_map(edge).collect();
         // What is left when sources and sinks are taken away is on a loop, or between two.
         let mut looping = vec![[true; 2]; self.endpoints.len()];
@@ -107,9 +116,9 @@ impl Nodes {
         }
         let plain = self.of.clone();
         let mut steps = vec![0; requests.len()];
-        let is_looping = |own: usize| plain[own].is_some_and(|node| looping[node as usize] == [true; 2]);
-        for (index, own) in requests.iter().enumerate() {
-            let Some((above, node)) = caller(own).zip(plain[index]) else { continue };
+        let is_looping = |index: usize| plain[index].is_some_and(|node| looping[node as usize] == [true; 2]);
+        for (index, request) in requests.iter().enumerate() {
+            let Some((above, node)) = caller(request).zip(plain[index]) else { continue };
             if !is_looping(above) || !is_looping(index) {
                 continue;
             }

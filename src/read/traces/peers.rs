@@ -19,7 +19,7 @@ pub(super) struct Peer {
 
 impl Peer {
     pub fn of(tags: &Tags) -> Option<Self> {
-        let own = |tag: Tag| tags.get(tag).map(CompactString::from);
+        let text_of = |tag: Tag| tags.get(tag).map(CompactString::from);
         let in_mesh = tags.get(Tag::Cluster).and_then(|cluster| cluster.strip_prefix("outbound|")?.rsplit('|').next());
         let written = tags.get(Tag::Host).map(|host| (host, tags.get(Tag::Port)));
         // A proxy's span has the address that its own caller asked for.
@@ -32,10 +32,10 @@ impl Peer {
             Some((host, Some(port))) => Some(format_compact!("{host}:{port}")),
             other => other.map(|(host, _)| host.into()),
         };
-        let named = own(Tag::Peer);
-        let store = own(Tag::Store);
+        let named = text_of(Tag::Peer);
+        let store = text_of(Tag::Store);
         // The databases of one server share its workers.
-        let database = own(Tag::Database).filter(|_| host.is_none());
+        let database = text_of(Tag::Database).filter(|_| host.is_none());
         (named.is_some() || store.is_some() || host.is_some()).then_some(Self { named, store, database, host })
     }
 }

@@ -21,27 +21,27 @@ pub(super) fn detect(mut visits: Vec<Visit>) -> Option<Queueing> {
     if visits.len() < FEWEST {
         return None;
     }
-    visits.sort_by_key(|own| (own.from, own.to));
-    let mut ends: Vec<_> = visits.iter().map(|own| own.to).collect();
+    visits.sort_by_key(|visit| (visit.from, visit.to));
+    let mut ends: Vec<_> = visits.iter().map(|visit| visit.to).collect();
     ends.sort_unstable();
-    let inside = |(place, own): (usize, &Visit)| place.saturating_sub(ends.partition_point(|&end| end <= own.from));
+    let inside = |(place, visit): (usize, &Visit)| place.saturating_sub(ends.partition_point(|&end| end <= visit.from));
     let inside: Vec<_> = visits.iter().enumerate().map(inside).collect();
     let mut sorted = inside.clone();
     sorted.sort_unstable();
     let few = sorted[sorted.len() / 4];
     let many = sorted[sorted.len() * 3 / 4];
     let those = |is_so: &dyn Fn(usize) -> bool| {
-        Vec::from_iter(visits.iter().zip(&inside).filter(|(_, others)| is_so(**others)).map(|(own, _)| own))
+        Vec::from_iter(visits.iter().zip(&inside).filter(|(_, others)| is_so(**others)).map(|(visit, _)| visit))
     };
     let calm = those(&|others| others <= few);
     let busy = those(&|others| others >= many && others > few);
     let [(usual, usual_doubt), (slow, slow_doubt)] = [&calm, &busy].map(|visits| mean_and_variance(visits));
     // Four standard errors, since a system has dozens of services.
     if busy.len() >= FEWEST / 4 && slow > 1.25 * usual && slow - usual > 4.0 * (usual_doubt + slow_doubt).sqrt() {
-        return Some(Queueing::WhenBusy(slow / usual, calm.iter().map(|own| own.request).collect()));
+        return Some(Queueing::WhenBusy(slow / usual, calm.iter().map(|visit| visit.request).collect()));
     }
     // By which side of the median each is on, so that a few outliers make no run.
-    let mut times: Vec<_> = visits.iter().map(|own| own.time).collect();
+    let mut times: Vec<_> = visits.iter().map(|visit| visit.time).collect();
     times.sort_unstable_by(f64::total_cmp);
     let median = times[times.len() / 2];
     let count = visits.len() as f64;
@@ -53,6 +53,6 @@ pub(super) fn detect(mut visits: Vec<Visit>) -> Option<Queueing> {
 /// The second is that of the mean.
 fn mean_and_variance(visits: &[&Visit]) -> (f64, f64) {
     let count = visits.len() as f64;
-    let mean = visits.iter().map(|own| own.time).sum::<f64>() / count;
-    (mean, visits.iter().map(|own| (own.time - mean).powi(2)).sum::<f64>() / count / count)
+    let mean = visits.iter().map(|visit| visit.time).sum::<f64>() / count;
+    (mean, visits.iter().map(|visit| (visit.time - mean).powi(2)).sum::<f64>() / count / count)
 }

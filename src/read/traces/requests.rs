@@ -42,7 +42,7 @@ pub(super) struct Request {
     pub start: u64,
     pub took: u64,
     /// What is left of that without its calls and its waits.
-    pub own: u64,
+    pub own_time: u64,
     /// By its caller's clock if `is_anchored`, and else by its own.
     pub sent: u64,
     pub answered: u64,
@@ -55,7 +55,7 @@ pub(super) struct Request {
     pub is_anchored: bool,
     /// Whether it has spans of its own, as against being known from its caller's.
     pub has_spans: bool,
-    /// Whether `own` is known.
+    /// Whether `own_time` is known.
     pub is_measured: bool,
     pub is_routed: bool,
     pub through_proxy: bool,
@@ -80,21 +80,21 @@ struct Below {
 /// Each after its caller. One that is known only from its caller's span has that caller's service for now.
 pub(super) fn gather(spans: &Spans, links: &Links) -> Vec<Request> {
     let all = &spans.all;
-    let parent = |own: usize| links.parents[own].map(|parent| parent as usize);
-    let starts = |own: usize| parent(own).is_none_or(|parent| starts_request(&all[parent], &all[own]));
+    let parent = |place: usize| links.parents[place].map(|parent| parent as usize);
+    let starts = |place: usize| parent(place).is_none_or(|parent| starts_request(&all[parent], &all[place]));
     let mut below = vec![Below::default(); all.len()];
-    for own in links.order.iter().rev().map(|&own| own as usize) {
-        let span = &all[own];
-        let mine = &mut below[own];
+    for place in links.order.iter().rev().map(|&place| place as usize) {
+        let span = &all[place];
+        let mine = &mut below[place];
         let is_call =
-            span.kind == Kind::Client || span.kind == Kind::Unspecified && span.peer != NO_PEER && !starts(own);
+            span.kind == Kind::Client || span.kind == Kind::Unspecified && span.peer != NO_PEER && !starts(place);
         mine.attempts = mine.attempts.max(is_call.into());
-        mine.naming = mine.naming.or((span.peer != NO_PEER).then_some(own as u32));
+        mine.naming = mine.naming.or((span.peer != NO_PEER).then_some(place as u32));
         mine.is_retry |= span.is_retry;
         let mine = *mine;
-        let Some((parent, above)) = parent(own).map(|parent| (&all[parent], &mut below[parent])) else { continue };
+        let Some((parent, above)) = parent(place).map(|parent| (&all[parent], &mut below[parent])) else { continue };
         above.has_children = true;
-        if starts(own) {
+        if starts(place) {
             above.requests += u32::from(!is_message(parent, span));
         } else {
             above.requests = above.requests + mine.requests;
@@ -108,15 +108,15 @@ pub(super) fn gather(spans: &Spans, links: &Links) -> Vec<Request> {
     let mut waiting = HashMap::<Name, bool>::new();
     // For each span, its request, and the span in which that request waits for one attempt.
     let mut within = vec![(0, None::<u32>); all.len()];
-    for own in links.order.iter().map(|&own| own as usize) {
-        let span = &all[own];
-        let mine = below[own];
-        let above = parent(own).map(|parent| within[parent]);
-        let (index, anchor) = match above.filter(|_| !starts(own)) {
+    for place in links.order.iter().map(|&place| place as usize) {
+        let span = &all[place];
+        let mine = below[place];
+        let above = parent(place).map(|parent| within[parent]);
+        let (index, anchor) = match above.filter(|_| !starts(place)) {
             Some(above) => above,
             None => {
-                let mut request = Request::of(span, arrivals.of(own), above.map(|(caller, _)| caller));
-                if let Some((anchor, parent)) = above.and_then(|(_, anchor)| anchor).zip(parent(own)) {
+                let mut request = Request::of(span, arrivals.of(place), above.map(|(caller, _)| caller));
+                if let Some((anchor, parent)) = above.and_then(|(_, anchor)| anchor).zip(parent(place)) {
                     request.wait_in(all, anchor as usize, below[anchor as usize]);
                     request.through_proxy |= all[parent].is_proxy;
                 }
@@ -124,13 +124,13 @@ pub(super) fn gather(spans: &Spans, links: &Links) -> Vec<Request> {
                 (requests.len() as u32 - 1, None)
             }
         };
-        let is_store = starts(own) && mine.requests == 0 && arrivals.is_store(span.service);
+        let is_store = starts(place) && mine.requests == 0 && arrivals.is_store(span.service);
         let is_wait = match span.kind {
-            Kind::Client => !is_store && mine.attempts == 1 && (mine.requests <= 1 || !all[own].is_wrapper(mine)),
-            Kind::Unspecified => !starts(own) && mine.attempts <= 1 && (mine.requests == 1 || span.peer != NO_PEER),
+            Kind::Client => !is_store && mine.attempts == 1 && (mine.requests <= 1 || !all[place].is_wrapper(mine)),
+            Kind::Unspecified => !starts(place) && mine.attempts <= 1 && (mine.requests == 1 || span.peer != NO_PEER),
             _ => false,
         };
-        within[own] = (index, anchor.or(is_wait.then_some(own as u32)));
+        within[place] = (index, anchor.or(is_wait.then_some(place as u32)));
         let request = &mut requests[index as usize];
         if span.kind == Kind::Server && span.is_routed && !request.is_routed && anchor.is_none() {
             request.name = span.name;
@@ -139,16 +139,16 @@ pub(super) fn gather(spans: &Spans, links: &Links) -> Vec<Request> {
         // A library may end its span for a message before the handler starts.
         if request.arrival == Arrival::Message && span.is_timed && request.is_measured {
             let took = span.end.saturating_sub(request.start).max(request.took);
-            request.own = request.own + took - request.took;
+            request.own_time = request.own_time + took - request.took;
             request.took = took;
         }
-        let is_local = span.kind <= Kind::Internal && !mine.has_children && !starts(own) && within[own].1.is_none();
+        let is_local = span.kind <= Kind::Internal && !mine.has_children && !starts(place) && within[place].1.is_none();
         if is_local && *waiting.entry(span.name).or_insert_with(|| is_waiting(spans.names.text(span.name))) {
-            request.own = request.own.saturating_sub(span.took());
+            request.own_time = request.own_time.saturating_sub(span.took());
         }
         if is_wait && anchor.is_none() && mine.requests == 0 {
             let mut request = Request { has_spans: false, ..Request::of(span, Arrival::Called, Some(index)) };
-            request.wait_in(all, own, mine);
+            request.wait_in(all, place, mine);
             requests.push(request);
         }
     }
@@ -188,7 +188,7 @@ impl Request {
             caller,
             start: span.start,
             took: span.took(),
-            own: span.took(),
+            own_time: span.took(),
             sent: span.start,
             answered: span.end,
             peer: NO_PEER,
@@ -209,7 +209,7 @@ impl Request {
 
     fn wait_in(&mut self, all: &[Span], anchor: usize, below: Below) {
         let span = &all[anchor];
-        let naming = below.naming.map_or(&all[anchor], |own| &all[own as usize]);
+        let naming = below.naming.map_or(&all[anchor], |naming| &all[naming as usize]);
         self.peer = naming.peer;
         self.asked = span.name;
         self.argument = naming.argument;
@@ -237,14 +237,14 @@ impl<'a> Arrivals<'a> {
     fn new(spans: &'a Spans, links: &'a Links, starts: &dyn Fn(usize) -> bool) -> Self {
         let all = &spans.all[..];
         let parents = &links.parents[..];
-        let serves = |&own: &usize| match all[own].kind {
+        let serves = |&place: &usize| match all[place].kind {
             Kind::Server | Kind::Consumer => true,
-            Kind::Unspecified => starts(own),
-            _ => starts(own) && parents[own].is_some(),
+            Kind::Unspecified => starts(place),
+            _ => starts(place) && parents[place].is_some(),
         };
-        let is_own = |&own: &usize| all[own].kind != Kind::Client || all[own].parent == 0 || !starts(own);
+        let is_own = |&place: &usize| all[place].kind != Kind::Client || all[place].parent == 0 || !starts(place);
         let services =
-            |is_so: &dyn Fn(&usize) -> bool| (0..all.len()).filter(is_so).map(|own| all[own].service).collect();
+            |is_so: &dyn Fn(&usize) -> bool| (0..all.len()).filter(is_so).map(|place| all[place].service).collect();
         Self { all, parents, serving: services(&serves), programs: services(&is_own) }
     }
 
@@ -252,10 +252,10 @@ impl<'a> Arrivals<'a> {
         !self.programs.contains(&service) && self.serving.contains(&service)
     }
 
-    fn of(&self, own: usize) -> Arrival {
-        let span = &self.all[own];
+    fn of(&self, place: usize) -> Arrival {
+        let span = &self.all[place];
         let serves = self.serving.contains(&span.service);
-        match (self.parents[own], span.kind) {
+        match (self.parents[place], span.kind) {
             (Some(parent), _) if is_message(&self.all[parent as usize], span) => Arrival::Message,
             (Some(_), _) => Arrival::Called,
             (None, Kind::Consumer) => Arrival::Message,

@@ -54,7 +54,9 @@ impl Kind {
             ("4", "producer", Producer),
             ("5", "consumer", Consumer),
         ];
-        all.into_iter().find(|own| own.0 == name || own.1.eq_ignore_ascii_case(name)).map_or(Unspecified, |own| own.2)
+        all.into_iter()
+            .find(|known| known.0 == name || known.1.eq_ignore_ascii_case(name))
+            .map_or(Unspecified, |known| known.2)
     }
 }
 
@@ -194,7 +196,7 @@ fn sampled(tags: &Tags, state: &str) -> Option<f64> {
     if tags.get(Tag::Sampler) == Some("probabilistic") {
         return tags.get(Tag::SamplerShare)?.parse().ok();
     }
-    let own = state.split(',').find_map(|vendor| vendor.trim().strip_prefix("ot="))?;
-    let digits = own.split(';').find_map(|part| part.strip_prefix("th:"))?;
+    let of_telemetry = state.split(',').find_map(|vendor| vendor.trim().strip_prefix("ot="))?;
+    let digits = of_telemetry.split(';').find_map(|part| part.strip_prefix("th:"))?;
     Some(1.0 - u64::from_str_radix(&format_compact!("{digits:0<14}"), 16).ok()? as f64 / (1_u64 << 56) as f64)
 }

@@ -34,29 +34,29 @@ impl Summary<'_> {
             by_service.entry(self.requests[index].service).or_default().push(index);
         }
         let retried: HashSet<Name> =
-            attempts.iter().filter(|(_, own)| own.retries().is_some()).map(|(pair, _)| pair[1]).collect();
+            attempts.iter().filter(|(_, link)| link.retries().is_some()).map(|(pair, _)| pair[1]).collect();
         for (&service, all) in &by_service {
             let seen = self.service(service, all, &made, retried.contains(&service), &mut traces.warnings);
             traces.services.insert(self.text(service), seen);
         }
-        for (&[from, to], own) in &mut attempts {
+        for (&[from, to], link) in &mut attempts {
             let callee = self.text(to);
             let requests = by_service.get(&from).map_or(1, Vec::len) as f64;
             let endpoints =
-                traces.services.get(self.names.text(from)).into_iter().flat_map(|own| own.endpoints.values());
+                traces.services.get(self.names.text(from)).into_iter().flat_map(|seen| seen.endpoints.values());
             traces.links.insert(
                 [self.text(from), callee.clone()],
                 Link {
-                    count: (own.calls + own.messages) / requests,
+                    count: (link.calls + link.messages) / requests,
                     is_parallel: endpoints
-                        .flat_map(|own| &own.calls)
+                        .flat_map(|endpoint| &endpoint.calls)
                         .any(|call| call.to == callee && call.group.is_some()),
-                    is_optional: 2.0 * own.failed[1] > own.failed[0],
-                    is_awaited: own.calls > 0.0,
-                    is_inferred: !own.is_linked && !matches!(self.roles.get(&to), None | Some(Role::Store)),
-                    round_trip: (own.network[0] / own.network[1].max(1.0)).max(0.0),
-                    retries: own.retries(),
-                    timeout: own.timeout(),
+                    is_optional: 2.0 * link.failed[1] > link.failed[0],
+                    is_awaited: link.calls > 0.0,
+                    is_inferred: !link.is_linked && !matches!(self.roles.get(&to), None | Some(Role::Store)),
+                    round_trip: (link.network[0] / link.network[1].max(1.0)).max(0.0),
+                    retries: link.retries(),
+                    timeout: link.timeout(),
                 },
             );
         }
@@ -72,54 +72,58 @@ impl Summary<'_> {
     fn in_order(&self) -> Vec<usize> {
         let mut depths = vec![0_u32; self.requests.len()];
         let mut deepest = HashMap::<Name, u32>::new();
-        for (index, own) in self.requests.iter().enumerate() {
-            depths[index] = own.caller.map_or(0, |caller| depths[caller as usize] + 1);
-            deepest.entry(own.service).and_modify(|most| *most = depths[index].max(*most)).or_insert(depths[index]);
+        for (index, request) in self.requests.iter().enumerate() {
+            depths[index] = request.caller.map_or(0, |caller| depths[caller as usize] + 1);
+            deepest.entry(request.service).and_modify(|most| *most = depths[index].max(*most)).or_insert(depths[index]);
         }
         let mut services = Vec::from_iter(deepest);
         services.sort_by_key(|&(service, depth)| (depth, self.names.text(service)));
         let ranks: HashMap<_, _> = services.iter().zip(0_u32..).map(|(&(service, _), rank)| (service, rank)).collect();
-        let mut order: Vec<_> = (0..self.requests.len()).filter(|&own| self.nodes.of[own].is_some()).collect();
-        order.sort_by_cached_key(|&own| (ranks[&self.requests[own].service], self.requests[own].start));
+        let mut order: Vec<_> = (0..self.requests.len()).filter(|&index| self.nodes.of[index].is_some()).collect();
+        order.sort_by_cached_key(|&index| (ranks[&self.requests[index].service], self.requests[index].start));
         order
     }
 
     fn calls(&self) -> (Vec<Made>, IndexMap<[Name; 2], Attempts>) {
         let mut made: Vec<_> = self.nodes.endpoints.iter().map(|_| Made::default()).collect();
-        let nodes =
-            || self.requests.iter().zip(&self.nodes.of).filter_map(|(own, node)| Some((own, (*node)? as usize)));
-        let requests = || nodes().filter(|(own, _)| own.has_spans && own.is_request());
+        let nodes = || {
+            self.requests.iter().zip(&self.nodes.of).filter_map(|(request, node)| Some((request, (*node)? as usize)))
+        };
+        let requests = || nodes().filter(|(request, _)| request.has_spans && request.is_request());
         // A request that a failed call cut short counts only where none succeeded, and one that failed with no call to
         // show for it only where there is nothing else, since its call's span may be lost.
         let mut best = vec![Outcome::Failed; made.len()];
-        for (own, node) in requests() {
-            best[node] = best[node].min(own.outcome());
+        for (request, node) in requests() {
+            best[node] = best[node].min(request.outcome());
         }
-        let counts = |own: &Request, node: usize| own.has_spans && own.is_request() && own.outcome() == best[node];
-        for (_, node) in requests().filter(|&(own, node)| counts(own, node)) {
+        let counts = |request: &Request, node: usize| {
+            request.has_spans && request.is_request() && request.outcome() == best[node]
+        };
+        for (_, node) in requests().filter(|&(request, node)| counts(request, node)) {
             made[node].requests += 1.0;
         }
 
         let mut attempts = IndexMap::<[Name; 2], Attempts>::new();
         for sent in self.sent {
-            let Some(index) = self.requests[sent[0] as usize].caller.map(|own| own as usize) else { continue };
+            let Some(index) = self.requests[sent[0] as usize].caller.map(|caller| caller as usize) else { continue };
             let caller = &self.requests[index];
             let mut calls = Vec::<(u32, Vec<_>)>::new();
             let mut open = HashMap::new();
-            for (own, node) in
-                sent.iter().filter_map(|&own| Some((&self.requests[own as usize], self.nodes.of[own as usize]?)))
+            for (request, node) in
+                sent.iter().filter_map(|&index| Some((&self.requests[index as usize], self.nodes.of[index as usize]?)))
             {
-                let pair = attempts.entry([caller.service, own.service]).or_default();
-                let earlier =
-                    open.get(&(own.service, own.asked, own.argument)).filter(|_| own.attempt != Attempt::First);
-                if own.arrival != Arrival::Called {
+                let pair = attempts.entry([caller.service, request.service]).or_default();
+                let earlier = open
+                    .get(&(request.service, request.asked, request.argument))
+                    .filter(|_| request.attempt != Attempt::First);
+                if request.arrival != Arrival::Called {
                     pair.messages = pair.messages + 1.0;
-                    pair.is_linked = pair.is_linked || own.has_spans;
-                } else if let Some((_, chain)) = earlier.and_then(|&own: &usize| calls.get_mut(own)) {
-                    chain.push(own);
+                    pair.is_linked = pair.is_linked || request.has_spans;
+                } else if let Some((_, chain)) = earlier.and_then(|&place: &usize| calls.get_mut(place)) {
+                    chain.push(request);
                 } else {
-                    open.insert((own.service, own.asked, own.argument), calls.len());
-                    calls.push((node, vec![own]));
+                    open.insert((request.service, request.asked, request.argument), calls.len());
+                    calls.push((node, vec![request]));
                 }
             }
             for (_, chain) in calls.iter() {
@@ -142,9 +146,9 @@ impl Summary<'_> {
         warnings: &mut Vec<String>,
     ) -> Seen {
         let name = self.names.text(service);
-        let requests = || all.iter().map(|&own| &self.requests[own]);
-        let measured = || requests().filter(|own| own.is_request() && own.is_measured);
-        let failing = measured().filter(|own| own.has_failed && !own.has_failed_call).count() as f64;
+        let requests = || all.iter().map(|&index| &self.requests[index]);
+        let measured = || requests().filter(|request| request.is_request() && request.is_measured);
+        let failing = measured().filter(|request| request.has_failed && !request.has_failed_call).count() as f64;
         let errors = failing / measured().count().max(1) as f64;
         let is_normal = errors <= if is_retried { 0.5 } else { MOST_ERRORS };
         if !is_normal {
@@ -159,23 +163,26 @@ impl Summary<'_> {
             });
         }
         let mut by_node = IndexMap::<u32, Vec<usize>>::new();
-        for (&own, node) in all
+        for (&index, node) in all
             .iter()
-            .filter(|&&own| self.requests[own].is_request())
-            .filter_map(|own| Some((own, self.nodes.of[*own]?)))
+            .filter(|&&index| self.requests[index].is_request())
+            .filter_map(|index| Some((index, self.nodes.of[*index]?)))
         {
-            by_node.entry(node).or_default().push(own);
+            by_node.entry(node).or_default().push(index);
         }
         by_node.sort_by(|&a, _, &b, _| self.nodes.endpoints[a as usize].cmp(&self.nodes.endpoints[b as usize]));
         let samples: Vec<_> = by_node
             .values()
             .map(|all| {
-                let is_usual =
-                    |own: &Request| own.is_measured && !own.has_failed_call && (is_normal || !own.has_failed);
+                let is_usual = |request: &Request| {
+                    request.is_measured && !request.has_failed_call && (is_normal || !request.has_failed)
+                };
                 let usual =
-                    self.preferring(&self.preferring(all, 1, |_, own| own.is_measured), 1, |_, own| is_usual(own));
-                let has_success = usual.iter().any(|&own| !self.requests[own].has_failed);
-                self.preferring(&usual, 1, |_, own| has_success || own.outcome() == Outcome::CutShort)
+                    self.preferring(&self.preferring(all, 1, |_, request| request.is_measured), 1, |_, request| {
+                        is_usual(request)
+                    });
+                let has_success = usual.iter().any(|&index| !self.requests[index].has_failed);
+                self.preferring(&usual, 1, |_, request| has_success || request.outcome() == Outcome::CutShort)
             })
             .collect();
         let calm = self.calm(name, &samples, warnings);
@@ -185,15 +192,17 @@ impl Summary<'_> {
                 let (to, endpoint) = &self.nodes.endpoints[to as usize];
                 Calls { to: self.text(*to), endpoint: endpoint.clone(), count, group }
             };
-            let work = samples.iter().map(|&own| self.requests[own].own as f64 / 1e9).collect();
-            let only_failed = samples.iter().all(|&own| self.requests[own].outcome() == Outcome::Failed);
+            let work = samples.iter().map(|&index| self.requests[index].own_time as f64 / 1e9).collect();
+            let only_failed = samples.iter().all(|&index| self.requests[index].outcome() == Outcome::Failed);
             let calls = made[node as usize].calls().into_iter().map(call).collect();
             (self.nodes.endpoints[node as usize].1.clone(), Endpoint { requests: all.len(), work, only_failed, calls })
         };
         let role = match self.roles.get(&service) {
             _ if by_node.is_empty() => Role::Client,
             Some(Role::Service)
-                if requests().filter(|own| own.is_request()).all(|own| own.arrival == Arrival::Message) =>
+                if requests()
+                    .filter(|request| request.is_request())
+                    .all(|request| request.arrival == Arrival::Message) =>
             {
                 Role::Consumer
             }
@@ -202,30 +211,34 @@ impl Summary<'_> {
         Seen {
             role,
             errors: if is_normal { errors } else { 0.0 },
-            jobs: requests().filter(|own| own.arrival == Arrival::Job).count(),
+            jobs: requests().filter(|request| request.arrival == Arrival::Job).count(),
             endpoints: by_node.iter().zip(&samples).map(endpoint).collect(),
         }
     }
 
     /// Those that are wanted, if there are at least so many, and else all.
     fn preferring(&self, all: &[usize], fewest: usize, is_wanted: impl Fn(usize, &Request) -> bool) -> Vec<usize> {
-        let wanted: Vec<_> = all.iter().copied().filter(|&own| is_wanted(own, &self.requests[own])).collect();
+        let wanted: Vec<_> = all.iter().copied().filter(|&index| is_wanted(index, &self.requests[index])).collect();
         if wanted.len() >= fewest { wanted } else { all.to_vec() }
     }
 
     /// If requests queued at a service, those that did not.
     fn calm(&self, name: &str, samples: &[Vec<usize>], warnings: &mut Vec<String>) -> HashSet<u32> {
         // A wait for a worker is before the span or inside it, as the framework has it.
-        let before = |own: &Request| {
-            if own.is_anchored && !own.through_proxy { (own.answered - own.sent).saturating_sub(own.took) } else { 0 }
+        let before = |request: &Request| {
+            if request.is_anchored && !request.through_proxy {
+                (request.answered - request.sent).saturating_sub(request.took)
+            } else {
+                0
+            }
         };
-        let time = |own: usize| self.requests[own].own as f64 + before(&self.requests[own]) as f64;
+        let time = |index: usize| self.requests[index].own_time as f64 + before(&self.requests[index]) as f64;
         let visits = samples.iter().flat_map(|all| {
-            let mean = all.iter().map(|&own| time(own)).sum::<f64>() / all.len() as f64;
+            let mean = all.iter().map(|&index| time(index)).sum::<f64>() / all.len() as f64;
             all.iter().map(move |&index| {
-                let own = &self.requests[index];
-                let from = own.start.saturating_sub(before(own));
-                let to = own.start.saturating_add(own.took);
+                let request = &self.requests[index];
+                let from = request.start.saturating_sub(before(request));
+                let to = request.start.saturating_add(request.took);
                 Visit { from, to, time: time(index) / mean.max(1.0), request: index as u32 }
             })
         });
@@ -243,30 +256,30 @@ impl Summary<'_> {
 
     fn entries(&self, by_service: &IndexMap<Name, Vec<usize>>) -> Vec<Entry> {
         let mut entries = IndexMap::<_, Vec<u64>>::new();
-        let has_roots = self.requests.iter().any(|own| matches!(own.arrival, Arrival::Outside | Arrival::Job));
+        let has_roots = self.requests.iter().any(|request| matches!(request.arrival, Arrival::Outside | Arrival::Job));
         for all in by_service.values() {
             // A few spans with no parent have lost it. Many come from a caller that is not traced.
-            let orphans = all.iter().filter(|&&own| self.requests[own].arrival == Arrival::Orphan).count();
-            let is_called = all.iter().any(|&own| self.requests[own].arrival == Arrival::Called);
+            let orphans = all.iter().filter(|&&index| self.requests[index].arrival == Arrival::Orphan).count();
+            let is_called = all.iter().any(|&index| self.requests[index].arrival == Arrival::Called);
             let has_other_callers = 4 * orphans > all.len() || !is_called && (!has_roots || orphans > 0);
-            for (own, node) in all.iter().map(|&own| (&self.requests[own], self.nodes.of[own])) {
-                let caller = own.caller.map(|own| &self.requests[own as usize]);
-                let from = match own.arrival {
+            for (request, node) in all.iter().map(|&index| (&self.requests[index], self.nodes.of[index])) {
+                let caller = request.caller.map(|caller| &self.requests[caller as usize]);
+                let from = match request.arrival {
                     Arrival::Message | Arrival::Outside => None,
                     Arrival::Orphan if has_other_callers => None,
-                    Arrival::Called if own.attempt != Attempt::First => continue,
-                    Arrival::Called if caller.is_some_and(|own| own.arrival == Arrival::Job) => {
-                        caller.map(|own| own.service)
+                    Arrival::Called if request.attempt != Attempt::First => continue,
+                    Arrival::Called if caller.is_some_and(|caller| caller.arrival == Arrival::Job) => {
+                        caller.map(|caller| caller.service)
                     }
                     _ => continue,
                 };
-                entries.entry((from, node, own.arrival == Arrival::Message)).or_default().push(own.took);
+                entries.entry((from, node, request.arrival == Arrival::Message)).or_default().push(request.took);
             }
         }
         let entry = |((from, node, is_message), mut times): ((Option<Name>, Option<u32>, bool), Vec<u64>)| {
             let (to, endpoint) = &self.nodes.endpoints[node? as usize];
             times.sort_unstable();
-            let from = from.map(|own| self.text(own));
+            let from = from.map(|service| self.text(service));
             let slow = times[times.len() * 9 / 10] as f64 / 1e9;
             Some(Entry {
                 from,
@@ -278,7 +291,9 @@ impl Summary<'_> {
             })
         };
         let mut entries: Vec<_> = entries.into_iter().filter_map(entry).collect();
-        entries.sort_by_cached_key(|own| (own.is_message, own.to.clone(), own.from.clone(), own.endpoint.clone()));
+        entries.sort_by_cached_key(|entry| {
+            (entry.is_message, entry.to.clone(), entry.from.clone(), entry.endpoint.clone())
+        });
         entries
     }
 }

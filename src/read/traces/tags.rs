@@ -103,7 +103,10 @@ pub(super) struct Text(pub CompactString);
 impl Text {
     /// A time or a length of time. Some exporters write it as a fraction.
     pub fn number(&self) -> Option<u64> {
-        self.0.parse().ok().or_else(|| self.0.parse::<f64>().ok().filter(|own| *own >= 0.0).map(|own| own as u64))
+        self.0
+            .parse()
+            .ok()
+            .or_else(|| self.0.parse::<f64>().ok().filter(|number| *number >= 0.0).map(|number| number as u64))
     }
 }
 

@@ -93,5 +93,5 @@ impl Search<'_> {
 /// Whether two remedies set the same value, so that one would undo the other.
 fn overlap(a: &Remedy, b: &Remedy) -> bool {
     let [a, b] = [a, b].map(|remedy| remedy.changes.iter().flat_map(|change| &change.settings));
-    a.into_iter().any(|own| b.clone().any(|other| own.path() == other.path()))
+    a.into_iter().any(|setting| b.clone().any(|other| setting.path() == other.path()))
 }

@@ -206,7 +206,8 @@ impl<'a> Recover<'a> {
         let plans = &mut recovery.plans;
         while let Some(plan) = self.best(plans).map(|best| &mut plans[best]).filter(|plan| plan.confirmed == Some(true))
         {
-            let more = plan.scenario.as_ref().and_then(|own| rehearsal.runs(own, CONFIRMING, plan.runs() + 1));
+            let more =
+                plan.scenario.as_ref().and_then(|scenario| rehearsal.runs(scenario, CONFIRMING, plan.runs() + 1));
             plan.runs = more.or(plan.runs);
             plan.confirmed = Some(plan.is_reliable());
             if plan.is_reliable() {

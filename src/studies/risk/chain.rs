@@ -100,8 +100,8 @@ fn outlasts(turns: f64, workers: f64, time: f64) -> f64 {
         return erlang(turns + 1.0, time);
     }
     // Over the quantiles of the own work, since the closed form subtracts.
-    let own = (0..200).map(|step| -(1.0 - (f64::from(step) + 0.5) / 200.0).ln());
-    (own.map(|own| erlang(turns, workers * (time - own))).sum::<f64>() / 200.0).max((-time).exp())
+    let works = (0..200).map(|step| -(1.0 - (f64::from(step) + 0.5) / 200.0).ln());
+    (works.map(|work| erlang(turns, workers * (time - work))).sum::<f64>() / 200.0).max((-time).exp())
 }
 
 impl Chain {

@@ -17,14 +17,14 @@ pub(super) fn size(draft: &mut Draft<'_>, busiest: f64) {
         if instances > 1 && !spec.only_passes_on() && spec.leader.is_none() {
             let needed = used * instances as f64 / busiest;
             let Some(count) =
-                (instances..100_000).find(|&own| left(own) as f64 >= needed).filter(|&own| own > instances)
+                (instances..100_000).find(|&count| left(count) as f64 >= needed).filter(|&count| count > instances)
             else {
                 continue;
             };
             let each = Rate::computed(seen.capacity / instances as f64);
             let lost = if spec.zones.is_some() { "a zone" } else { "one" };
             let after = Ratio::computed((100.0 * needed * busiest / left(count) as f64).round() / 100.0);
-            if spec.autoscale.is_some_and(|own| own.max.get() < count) {
+            if spec.autoscale.is_some_and(|autoscale| autoscale.max.get() < count) {
                 draft.set(&format!("{at}.autoscale.max"), count, "No fewer than its instances.");
             }
             draft.set(

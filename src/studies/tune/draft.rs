@@ -44,7 +44,7 @@ impl<'a> Draft<'a> {
     /// A value that does not fit the rest of the model is left as it is. Calls that share a route all get it.
     pub fn set(&mut self, at: &str, value: impl ToString, reason: &str) {
         let shared = format!("It shares its route with {at}.");
-        let others = self.model.sharing_a_source(at).into_iter().map(|own| (own, shared.as_str()));
+        let others = self.model.sharing_a_source(at).into_iter().map(|path| (path, shared.as_str()));
         for (at, reason) in [(at.to_owned(), reason)].into_iter().chain(others) {
             let Ok(model) = self.model.with_settings([&Setting::new(&at, value.to_string())]) else { return };
             self.model = model;
@@ -62,7 +62,7 @@ impl<'a> Draft<'a> {
                 crate::model::Load::Users { count, .. } | crate::model::Load::Periodic { count, .. } => {
                     (at + ".count", count.to_string())
                 }
-                own => (at + ".rate", format!("{}/s", short(own.rate(0.0)))),
+                load => (at + ".rate", format!("{}/s", short(load.rate(0.0)))),
             };
             self.set(&at, value, &format!("Its share of {load}."));
         }

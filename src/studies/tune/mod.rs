@@ -133,7 +133,7 @@ impl<'a> Tune<'a> {
         let before = if day.healthy {
             day.success()
         } else {
-            self.model.parts().clients.values().map(|own| own.healthy.get()).fold(0.0, f64::max)
+            self.model.parts().clients.values().map(|client| client.healthy.get()).fold(0.0, f64::max)
         };
         let success_before = Probability::computed(day.success());
         let mut failure = Tuning {
@@ -146,7 +146,7 @@ impl<'a> Tune<'a> {
             success_after: None,
             p99: None,
         };
-        let mut why = self.model.parts().doubts.first().map(|own| (None, format!("It cannot be judged: {own}.")));
+        let mut why = self.model.parts().doubts.first().map(|doubt| (None, format!("It cannot be judged: {doubt}.")));
         let mut tried = Vec::new();
         for style in STYLES.into_iter().filter(|_| self.model.parts().doubts.is_empty()) {
             let draft = self.draft(style);
@@ -156,7 +156,7 @@ impl<'a> Tune<'a> {
             tried.push(draft.model.clone());
             match self.finish(draft, before) {
                 Ok((draft, report, p99)) => return success(draft, &report, p99, success_before),
-                Err(own) => why = Some(own),
+                Err(reason) => why = Some(reason),
             }
         }
         if let Some((passes, why)) = why {
@@ -209,11 +209,11 @@ impl<'a> Tune<'a> {
         let mut seen = is_quick(&draft.model)?;
         let changes = [Approach::Retries, Approach::Capacity]
             .into_iter()
-            .find_map(|own| clear_weak_points(&draft.model, MARGIN, own));
+            .find_map(|approach| clear_weak_points(&draft.model, MARGIN, approach));
         for change in changes.into_iter().flatten() {
             let reason = format!("With the rest in place, a slow spell still left it down: {}.", change.action);
-            for own in change.settings.iter() {
-                draft.set(own.path(), own.value(), &reason);
+            for setting in change.settings.iter() {
+                draft.set(setting.path(), setting.value(), &reason);
             }
             seen = None;
         }
@@ -222,7 +222,7 @@ impl<'a> Tune<'a> {
             (Some(true), Verdict::Stable) => keeps_success(report.equilibria()[0].success().get())?,
             (passes, _) => return Err((passes.map(|_| false), report.shortfall())),
         }
-        let seen = seen.map_or_else(|| is_quick(&draft.model), |own| Ok(Some(own)))?;
+        let seen = seen.map_or_else(|| is_quick(&draft.model), |time| Ok(Some(time)))?;
         Ok((draft, report, seen))
     }
 }
@@ -235,14 +235,14 @@ fn chance_in(success: f64) -> f64 {
 
 fn success(draft: Draft<'_>, report: &Report, p99: Option<Seconds>, success_before: Probability) -> Tuning {
     let changes = draft.changes();
-    let exit_load = report.exit().map(|own| own.load());
-    let room = exit_load.map_or(String::new(), |own| format!(", and recovers below {own}"));
-    let quick = p99.map_or(String::new(), |own| format!(" 99% of the requests take under {own}."));
+    let exit_load = report.exit().map(|exit| exit.load());
+    let room = exit_load.map_or(String::new(), |load| format!(", and recovers below {load}"));
+    let quick = p99.map_or(String::new(), |time| format!(" 99% of the requests take under {time}."));
     let headline = match changes.len() {
         0 => format!("Nothing to change: it is stable at {}{room}.{quick}", report.load()),
         count => format!("With {} it is stable at {}{room}.{quick}", counted(count, "change"), report.load()),
     };
-    let success_after = report.equilibria().first().map(|own| own.success());
+    let success_after = report.equilibria().first().map(|state| state.success());
     Tuning {
         headline,
         passes: Some(true),
@@ -258,7 +258,7 @@ fn success(draft: Draft<'_>, report: &Report, p99: Option<Seconds>, success_befo
 /// In the second half of a run, when caches are warm.
 fn p99(model: &Model) -> Option<Seconds> {
     let idle = nominal(model);
-    let slowest = idle.services.iter().map(|own| own.response).fold(1e-6, f64::max);
+    let slowest = idle.services.iter().map(|service| service.response).fold(1e-6, f64::max);
     let half = (20_000.0 / idle.requests).max(30.0 * slowest).min(1e6);
     let scenario = Scenario::new(Seconds::computed(2.0 * half));
     let run = Simulation::new(model)
@@ -268,5 +268,5 @@ fn p99(model: &Model) -> Option<Seconds> {
         .max_attempts(50_000_000)
         .run()
         .ok()?;
-    run.timeline().get(1).filter(|_| run.stopped().is_none())?.latency().map(|own| own.p99())
+    run.timeline().get(1).filter(|_| run.stopped().is_none())?.latency().map(|latency| latency.p99())
 }

@@ -13,11 +13,11 @@ pub(super) fn limit(draft: &mut Draft<'_>) {
     let idle = nominal(&model);
     let bounds = Bounds::new(&model);
     for (index, seen) in
-        idle.services.iter().enumerate().filter(|(own, seen)| seen.attempts > 0.0 && bounds.is_steady[*own])
+        idle.services.iter().enumerate().filter(|(service, seen)| seen.attempts > 0.0 && bounds.is_steady[*service])
     {
         let spec = model.service(index);
         let serves = seen.capacity / model.service(index).instances.as_f64();
-        let probes = spec.load_probes().map(|own| own.timeout.as_secs()).fold(f64::INFINITY, f64::min);
+        let probes = spec.load_probes().map(|probe| probe.timeout.as_secs()).fold(f64::INFINITY, f64::min);
         let patience = bounds.patience[index].min(probes);
         let now = spec.queue.limit.map_or(f64::INFINITY, Count::as_f64);
         let slack = patience - seen.response.min(patience / 2.0);
@@ -33,13 +33,14 @@ pub(super) fn limit(draft: &mut Draft<'_>) {
             continue;
         }
         // Chance alone must not fill it. Work that varies, and calls that come together, make it longer.
-        let together = model.calls_to(index).filter(|own| own.parallel).map(|own| own.count.get()).fold(1.0, f64::max);
+        let together =
+            model.calls_to(index).filter(|call| call.parallel).map(|call| call.count.get()).fold(1.0, f64::max);
         let variability = ((together + spec.work.variation()) / 2.0).max(1.0);
         let is_enough = |&places: &f64| {
             Occupancy::new(spec.workers.as_f64(), places / variability, seen.offered().min(0.95).ln()).full < 1e-7
         };
         let fitting = (0.4 * slack * serves).floor().max(1.0);
-        let places = std::iter::successors(Some(fitting), |own| Some((own * 1.2).ceil()))
+        let places = std::iter::successors(Some(fitting), |places| Some((places * 1.2).ceil()))
             .take(60)
             .find(is_enough)
             .unwrap_or(now);

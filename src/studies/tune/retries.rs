@@ -14,22 +14,22 @@ pub(super) fn choose(draft: &mut Draft<'_>, may_cut: bool) {
         let site = &graph.sites[index];
         let call = model.call(&graph.sites[index]);
         failing[index] = model.service(site.to).errors.get();
-        for own in graph.outgoing[site.to]
+        for next in graph.outgoing[site.to]
             .clone()
-            .filter(|&own| model.service(site.to).makes(call, model.call(&graph.sites[own])))
+            .filter(|&next| model.service(site.to).makes(call, model.call(&graph.sites[next])))
         {
-            let inner = model.call(&graph.sites[own]);
-            below[index] = below[index].or(below[own]).or(inner.retries().map(|_| own));
+            let inner = model.call(&graph.sites[next]);
+            below[index] = below[index].or(below[next]).or(inner.retries().map(|_| next));
             failing[index] +=
-                if inner.optional || inner.retries().is_some() { 0.0 } else { inner.count.get() * failing[own] };
+                if inner.optional || inner.retries().is_some() { 0.0 } else { inner.count.get() * failing[next] };
         }
         let at = model.call_path(site);
         match below[index].filter(|_| may_cut && failing[index] == 0.0) {
             _ if call.retries().is_none() => {}
-            Some(own) => draft.set(
+            Some(budget) => draft.set(
                 &format!("{at}.retry.attempts"),
                 1,
-                &format!("{} retries further down, and layers multiply.", name(&model, own)),
+                &format!("{} retries further down, and layers multiply.", name(&model, budget)),
             ),
             None => give_budget(draft, &at, call, failing[index]),
         }

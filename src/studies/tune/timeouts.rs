@@ -33,10 +33,10 @@ fn needs(model: &Model) -> Vec<f64> {
         let call = model.call(&graph.sites[index]);
         let spec = model.service(graph.sites[index].to);
         // It is seldom that two parts are slow at once.
-        let of_call = |own: usize| {
-            let inner = model.call(&graph.sites[own]);
-            let again = inner.retries().map_or(0.0, |retry| retry.pause(1).1 + idle.calls[own].mean_time);
-            (f64::min(needs[own], inner.patience()) + again) * f64::from(spec.makes(call, inner))
+        let of_call = |below: usize| {
+            let inner = model.call(&graph.sites[below]);
+            let again = inner.retries().map_or(0.0, |retry| retry.pause(1).1 + idle.calls[below].mean_time);
+            (f64::min(needs[below], inner.patience()) + again) * f64::from(spec.makes(call, inner))
         };
         let slowest = graph.outgoing[site.to].clone().map(of_call).fold(excess(spec.work_for(call)), f64::max);
         let waiting = 3.0 * idle.services[site.to].hold + spec.slowdown.longest_stall();
@@ -46,7 +46,7 @@ fn needs(model: &Model) -> Vec<f64> {
     let paths: Vec<_> = graph.sites.iter().map(|site| timeout_path(model, site)).collect();
     let need_at: HashMap<_, _> = paths.iter().zip(needs.iter().copied()).collect();
     let slowest = |(at, &need): (&String, &f64)| {
-        model.sharing_a_source(at).iter().filter_map(|own| need_at.get(own).copied()).fold(need, f64::max)
+        model.sharing_a_source(at).iter().filter_map(|path| need_at.get(path).copied()).fold(need, f64::max)
     };
     paths.iter().zip(&needs).map(slowest).collect()
 }
@@ -72,9 +72,9 @@ pub(super) fn nest(draft: &mut Draft<'_>, objective: Option<Seconds>) {
             Caller::Service(caller, _) => {
                 let spec = model.service(caller);
                 let asking =
-                    graph.incoming[caller].iter().filter(|&&own| spec.makes(model.call(&graph.sites[own]), call));
+                    graph.incoming[caller].iter().filter(|&&above| spec.makes(model.call(&graph.sites[above]), call));
                 let outer = asking
-                    .map(|&own| useful[own] - spec.work_for(model.call(&graph.sites[own])).mean())
+                    .map(|&above| useful[above] - spec.work_for(model.call(&graph.sites[above])).mean())
                     .fold(0.0, f64::max);
                 (
                     outer,
@@ -93,7 +93,7 @@ pub(super) fn nest(draft: &mut Draft<'_>, objective: Option<Seconds>) {
         if let Some((time, reason)) = &chosen {
             draft.set(&timeout_path(&model, site), short_time(*time).exact(), reason);
         }
-        useful[index] = chosen.map_or(call.patience(), |own| own.0).min(outer);
+        useful[index] = chosen.map_or(call.patience(), |chosen| chosen.0).min(outer);
     }
 }
 
@@ -108,7 +108,7 @@ fn choose(
 ) -> Option<(f64, String)> {
     let now = call.patience();
     let attempts = call.attempts().min(3) as f64;
-    let shown = |own: f64| Seconds::computed(own);
+    let shown = |seconds: f64| Seconds::computed(seconds);
     let nearly_all = format!("nearly every attempt is answered in {}", shown(need));
     let (most, why) = match () {
         () if share_slower_than(work, now) > 0.01 && !call.optional => {

@@ -68,7 +68,7 @@ impl Time {
 }
 
 impl Station {
-    fn own(&self) -> Time {
+    fn own_time(&self) -> Time {
         let spread = match self.work {
             Work::Fixed(_) => 1.0,
             Work::Exponential(_) => 2f64.sqrt(),
@@ -78,7 +78,7 @@ impl Station {
     }
 
     fn response(&self) -> Time {
-        let parts = [self.own(), self.wait, self.calls];
+        let parts = [self.own_time(), self.wait, self.calls];
         Time { mean: parts.iter().map(|part| part.mean).sum(), rms: parts.iter().map(|part| part.rms).sum() }
     }
 
@@ -249,11 +249,11 @@ impl Corners {
             station.calls = Time { mean: station.calls.mean + time.mean, rms: station.calls.rms + time.rms };
             station.errors += self.high.call(&graph.sites[site]).count.get() * failing[site];
         }
-        let own = station.own();
+        let own_time = station.own_time();
         let held = if most.blocking { station.calls } else { Time::default() };
-        let hold = (own.mean + held.mean).max(1e-15);
+        let hold = (own_time.mean + held.mean).max(1e-15);
         let workers = least.workers.as_f64();
-        let work_noise = ((own.rms + held.rms) / hold).powi(2) - 1.0;
+        let work_noise = ((own_time.rms + held.rms) / hold).powi(2) - 1.0;
         let noise = ((per_request + work_noise) / 2.0).max(1.0);
         let rejecting = rate * station.rejected * most.reject_cost.as_secs() / workers;
         let used = product(rate, hold) / workers + rejecting;

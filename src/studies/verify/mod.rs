@@ -171,7 +171,7 @@ fn no_proof(model: &Model) -> &'static str {
 }
 
 fn refuted(ranges: &[Range], point: &[f64], detail: String, samples: usize) -> Verification {
-    let changed = ranges.iter().zip(point).filter(|&(range, &value)| range.own != Some(value));
+    let changed = ranges.iter().zip(point).filter(|&(range, &value)| range.current != Some(value));
     let mut counterexample: Vec<Setting> = changed.map(|(range, &value)| range.setting(value)).collect();
     let headline = if counterexample.is_empty() {
         counterexample = settings(ranges, point);
@@ -187,10 +187,12 @@ fn refuted(ranges: &[Range], point: &[f64], detail: String, samples: usize) -> V
 
 impl Verification {
     fn new(ranges: &[Range], conclusion: Conclusion, [headline, detail]: [String; 2], samples: usize) -> Self {
-        let outside =
-            ranges.iter().filter_map(|range| Some(range.setting(range.own.filter(|&own| own != range.home())?)));
-        let warnings =
-            outside.map(|own| format!("the model's own {own} is outside its range, and was not tested")).collect();
+        let outside = ranges
+            .iter()
+            .filter_map(|range| Some(range.setting(range.current.filter(|&current| current != range.home())?)));
+        let warnings = outside
+            .map(|setting| format!("the model's own {setting} is outside its range, and was not tested"))
+            .collect();
         let span = |range: &Range| format!("{}..{}", range.setting(range.low), range.setting(range.high).value());
         let ranges = ranges.iter().map(span).collect();
         Self { conclusion, headline, detail, counterexample: Vec::new(), samples, undecided: 0, ranges, warnings }

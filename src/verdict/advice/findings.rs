@@ -70,14 +70,18 @@ pub(crate) fn all(model: &Model, survey: &Survey, weak: impl Iterator<Item = usi
             let source = model.source_of(&path).filter(|(origin, field)| !origin.file_and_line(field).0.is_empty());
             let (file, line) = source.map(|(origin, field)| origin.file_and_line(field)).unzip();
             let key = source.and_then(|(origin, field)| crate::read::stack::own_key(origin, field));
-            let accepted =
-                model.parts().accept.iter().find(|own| own.covers(code, &path)).map(|own| own.reason.clone());
+            let accepted = model
+                .parts()
+                .accept
+                .iter()
+                .find(|accepted| accepted.covers(code, &path))
+                .map(|accepted| accepted.reason.clone());
             Finding { code, accepted, file: file.map(Into::into), line, key, path, message, advice }
         })
     });
     let places = weak
-        .map(|own| ServiceAt::new(model, own))
-        .flat_map(|own| own.incoming().map(|call| call.path()).chain([own.path()]));
+        .map(|service| ServiceAt::new(model, service))
+        .flat_map(|service| service.incoming().map(|call| call.path()).chain([service.path()]));
     let places: Vec<String> = places.take(MOST_PLACES).map(|path| path + ".").collect();
     // A service's path is the start of those of its own calls too, which are about its callees.
     let is_at = |path: &str, place: &str| path.strip_prefix(place).is_some_and(|field| !field.starts_with("calls."));

@@ -109,7 +109,7 @@ impl<'a> Scope<'a> {
     pub fn per_fleet<const N: usize>(&self, remedies: impl Fn(ServiceAt<'a>) -> [Remedy; N]) -> Vec<Remedy> {
         const MOST: usize = 6;
         let each = self.every_service().map(remedies);
-        each.filter(|own| own.iter().any(|remedy| !remedy.changes.is_empty())).take(MOST).flatten().collect()
+        each.filter(|remedies| remedies.iter().any(|remedy| !remedy.changes.is_empty())).take(MOST).flatten().collect()
     }
 
     /// Of one instance, in the state in which that is least.

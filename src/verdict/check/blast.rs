@@ -73,7 +73,7 @@ pub(super) fn all(model: &Model) -> Vec<Blast> {
     let each = |cells| {
         [Trouble::Tenant, Trouble::Poison, Trouble::Collapse]
             .into_par_iter()
-            .map(|own| one(model, cells, own))
+            .map(|trouble| one(model, cells, trouble))
             .collect()
     };
     model.parts().cells.as_ref().map(each).unwrap_or_default()
@@ -88,11 +88,11 @@ fn one(model: &Model, cells: &Cells, trouble: Trouble) -> Blast {
     let clients = &model.parts().clients;
     // The attempts with which a request can get to another of its tenant's cells.
     let into_cells =
-        model.graph().sites.iter().filter(|own| cells.services.iter().any(|name| name == model.service_name(own.to)));
-    let from_outside = into_cells.filter(|own| {
-        own.caller.service().is_none() || !cells.services.iter().any(|name| name == model.caller_name(own))
+        model.graph().sites.iter().filter(|site| cells.services.iter().any(|name| name == model.service_name(site.to)));
+    let from_outside = into_cells.filter(|site| {
+        site.caller.service().is_none() || !cells.services.iter().any(|name| name == model.caller_name(site))
     });
-    let attempts = from_outside.map(|own| model.call(own).attempts()).min().unwrap_or(1).min(shard);
+    let attempts = from_outside.map(|site| model.call(site).attempts()).min().unwrap_or(1).min(shard);
     let own_share = |client: usize| {
         let fails = |lost: u64| {
             (0..attempts).map(|tried| lost.saturating_sub(tried) as f64 / (shard - tried) as f64).product::<f64>()
@@ -101,7 +101,7 @@ fn one(model: &Model, cells: &Cells, trouble: Trouble) -> Blast {
         (1..=hit).filter(is_down).map(|lost| with_lost(count, shard, hit, lost)).sum::<f64>()
     };
     let weight = |client: usize| idle.clients[client].requests / idle.requests.max(1e-300);
-    let if_isolated = Probability::computed(divided.iter().map(|&own| weight(own) * own_share(own)).sum());
+    let if_isolated = Probability::computed(divided.iter().map(|&client| weight(client) * own_share(client)).sum());
     let Some([before, during]) = watch(model, &both, cells, &divided, trouble) else {
         return Blast { trouble, share: None, if_isolated, carried_by: None };
     };
@@ -110,39 +110,41 @@ fn one(model: &Model, cells: &Cells, trouble: Trouble) -> Blast {
     let is_down = |place: usize| {
         standard.serves(place, before.clients()[place]) && !standard.serves(place, during.clients()[place])
     };
-    let share_of = |client: usize| match divided.iter().position(|&own| own == client) {
+    let share_of = |client: usize| match divided.iter().position(|&other| other == client) {
         _ if is_down(client) => 1.0,
         Some(place) if is_down(clients.len() + place) => own_share(client),
         _ => 0.0,
     };
     // The deepest that is in trouble, since those above only wait for it.
     let is_suffering = |&service: &usize| {
-        let [was, is] = [&before, &during].map(|own| own.services()[service]);
+        let [was, is] = [&before, &during].map(|period| period.services()[service]);
         let is_shared = cells.services.iter().all(|name| name != model.service_name(service));
         let refused = is.rejected() + is.dropped() > is.attempts() / 20 + was.rejected() + was.dropped();
         is_shared && (refused || is.queued() > 10 + 10 * was.queued())
     };
     let carrier = model.graph().order.iter().copied().rfind(is_suffering).filter(|_| (0..clients.len()).any(is_down));
-    let share = Some(Probability::computed((0..clients.len()).map(|own| weight(own) * share_of(own)).sum()));
-    Blast { trouble, share, if_isolated, carried_by: carrier.map(|own| model.service_name(own).to_owned()) }
+    let share = Some(Probability::computed((0..clients.len()).map(|client| weight(client) * share_of(client)).sum()));
+    Blast { trouble, share, if_isolated, carried_by: carrier.map(|service| model.service_name(service).to_owned()) }
 }
 
 /// A stretch before the trouble, and one well into it.
 fn watch(model: &Model, both: &Model, cells: &Cells, divided: &[usize], trouble: Trouble) -> Option<[Period; 2]> {
     let idle = nominal(model);
-    let longest = model.calls().map(|call| call.longest()).filter(|own| own.is_finite()).fold(0.0, f64::max);
-    let slowest = idle.services.iter().map(|own| own.response).fold(0.0, f64::max);
+    let longest = model.calls().map(|call| call.longest()).filter(|time| time.is_finite()).fold(0.0, f64::max);
+    let slowest = idle.services.iter().map(|service| service.response).fold(0.0, f64::max);
     let stretch = (2.0 * longest)
         .min(300.0 * slowest)
         .max(20.0 * slowest)
         .max(300.0 * cells.count.as_f64() / idle.requests)
         .min(1e6);
-    let [row, at, lasts, run] = [1.0, 2.0, 3.0, 5.0].map(|own| Seconds::computed(own * stretch));
+    let [row, at, lasts, run] = [1.0, 2.0, 3.0, 5.0].map(|stretches| Seconds::computed(stretches * stretch));
     let troubled = cells.services.iter().map(|name| apart(name));
     let events: Vec<Event> = match trouble {
         Trouble::Tenant => divided
             .iter()
-            .map(|&own| Event::client_load(apart(model.parts().clients.name(own)), Factor::computed(FLOOD), at, lasts))
+            .map(|&client| {
+                Event::client_load(apart(model.parts().clients.name(client)), Factor::computed(FLOOD), at, lasts)
+            })
             .collect(),
         Trouble::Poison => troubled.map(|name| Event::lose(name, at, lasts)).collect(),
         Trouble::Collapse => troubled.map(|name| Event::slow(name, Factor::computed(SLOWER), at, lasts)).collect(),

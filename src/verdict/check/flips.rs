@@ -53,7 +53,7 @@ pub struct Margin {
 impl Margin {
     /// The share of the value by which it must rise or, if negative, fall.
     pub fn change(&self) -> Option<f64> {
-        self.flips_at.map(|own| own / self.value - 1.0)
+        self.flips_at.map(|flipped| flipped / self.value - 1.0)
     }
 
     /// Where the verdict changes, in words, if it does.
@@ -69,7 +69,7 @@ impl Margin {
     }
 
     fn distance(&self) -> f64 {
-        self.flips_at.map_or(f64::INFINITY, |own| distance(self.value, own))
+        self.flips_at.map_or(f64::INFINITY, |flipped| distance(self.value, flipped))
     }
 }
 
@@ -122,16 +122,16 @@ pub(crate) fn search(model: &Model, survey: &Assessment, reach: Reach) -> Vec<Ma
     let trusts_the_solver = beyond_doubt(model).is_some_and(|found| Verdict::of(&found) == verdict);
     let judge = Judge { model, survey, verdict, trusts_the_solver, strain: strain(model), is_brief: reach.only_limits };
     let mut numbers = model.numbers();
-    numbers.retain(|own| is_of_interest(model, own));
-    let danger = |own: &Range| model.service_at(&own.path).map_or(0.0, |service| judge.strain[service]);
-    numbers.sort_by_cached_key(|own| std::cmp::Reverse(danger(own).to_bits()));
+    numbers.retain(|number| is_of_interest(model, number));
+    let danger = |number: &Range| model.service_at(&number.path).map_or(0.0, |service| judge.strain[service]);
+    numbers.sort_by_cached_key(|number| std::cmp::Reverse(danger(number).to_bits()));
     let sides = |range: &Range| [0, 1].map(|end| Side::new(range, reach.factors[end]));
     let mut sides: Vec<_> = numbers.iter().flat_map(sides).collect();
     let is_solved = survey.method == Method::Solver;
     for side in sides.iter_mut().filter(|_| reach.only_limits) {
         let field = field_of(&side.range.path);
         let service = model.service_at(&side.range.path);
-        let is_open = service.is_some_and(|own| survey.coverage.get(own) != Some(&Method::Bound));
+        let is_open = service.is_some_and(|service| survey.coverage.get(service) != Some(&Method::Bound));
         let is_worse = (side.far > side.value) == (field == "queue.limit");
         side.is_done |= !is_open || !is_worse || !(field == "queue.limit" || field.ends_with("timeout"));
     }
@@ -141,33 +141,33 @@ pub(crate) fn search(model: &Model, survey: &Assessment, reach: Reach) -> Vec<Ma
     for (is_first, floor) in [(true, reach.trials / 3), (false, 0), (true, 0)] {
         while left > floor {
             let mut open: Vec<_> =
-                sides.iter_mut().filter(|own| !own.is_done && own.becomes.is_none() == is_first).collect();
+                sides.iter_mut().filter(|side| !side.is_done && side.becomes.is_none() == is_first).collect();
             open.sort_by(|a, b| a.nearest().total_cmp(&b.nearest()));
             open.truncate(BATCH.min(left - floor));
             if open.is_empty() {
                 break;
             }
-            left -= open.into_par_iter().with_max_len(1).map(|own| own.step(&judge, close)).sum::<usize>().min(left);
+            left -= open.into_par_iter().with_max_len(1).map(|side| side.step(&judge, close)).sum::<usize>().min(left);
         }
     }
-    let guessed = std::collections::HashSet::<_>::from_iter(model.guesses().into_iter().map(|own| own.path));
+    let guessed = std::collections::HashSet::<_>::from_iter(model.guesses().into_iter().map(|guess| guess.path));
     let margin = |both: &[Side]| {
         let flipped = both
             .iter()
-            .filter(|own| own.becomes.is_some())
+            .filter(|side| side.becomes.is_some())
             .min_by(|a, b| distance(a.value, a.far).total_cmp(&distance(b.value, b.far)));
         let range = &both[0].range;
-        let (file, line) = flipped.and_then(|own| model.place_of(&own.range.path)).unzip();
+        let (file, line) = flipped.and_then(|side| model.place_of(&side.range.path)).unzip();
         Margin {
             path: range.path.clone(),
             value: both[0].value,
-            flips_at: flipped.map(|own| own.far),
-            holds_at: flipped.map(|own| own.good),
-            becomes: flipped.and_then(|own| own.becomes),
+            flips_at: flipped.map(|side| side.far),
+            holds_at: flipped.map(|side| side.good),
+            becomes: flipped.and_then(|side| side.becomes),
             value_text: range.setting(both[0].value).value,
-            flips_at_text: flipped.map(|own| range.setting(own.far).value),
+            flips_at_text: flipped.map(|side| range.setting(side.far).value),
             is_assumed: guessed.contains(&range.path),
-            is_searched: both.iter().all(|own| own.is_done && !own.is_cut_short),
+            is_searched: both.iter().all(|side| side.is_done && !side.is_cut_short),
             file,
             line,
         }
@@ -185,24 +185,24 @@ pub(super) fn cliffs(model: &Model, survey: &Assessment, verdict: Verdict) -> Ve
         _ => return Vec::new(),
     };
     let reach = Reach { factors: [0.8, 1.2], trials, only_limits: trials < 50 };
-    search(model, survey, reach).into_iter().filter(|own| own.flips_at.is_some()).take(3).collect()
+    search(model, survey, reach).into_iter().filter(|margin| margin.flips_at.is_some()).take(3).collect()
 }
 
 /// Not a bar that the user sets, or a default that nothing uses.
 fn is_of_interest(model: &Model, number: &Range) -> bool {
-    let service = || model.service_at(&number.path).map(|own| model.service(own));
+    let service = || model.service_at(&number.path).map(|service| model.service(service));
     match field_of(&number.path).as_str() {
         "healthy" | "priority" => false,
-        "count" | "processes" | "retry.cost" => number.own != Some(1.0),
-        "startup" => service().is_some_and(|own| own.load_probes().next().is_some()),
-        "workers" | "instances" => service().is_some_and(|own| own.blocking || !own.only_passes_on()),
+        "count" | "processes" | "retry.cost" => number.current != Some(1.0),
+        "startup" => service().is_some_and(|spec| spec.load_probes().next().is_some()),
+        "workers" | "instances" => service().is_some_and(|spec| spec.blocking || !spec.only_passes_on()),
         _ => true,
     }
 }
 
 impl Side {
     fn new(number: &Range, factor: f64) -> Self {
-        let value = number.own.unwrap_or_default();
+        let value = number.current.unwrap_or_default();
         let range = number.between(0.0, f64::max(value * factor, value) + 1.0);
         let far = match range.is_whole() {
             true if factor < 1.0 => (value * factor).ceil(),
@@ -217,7 +217,8 @@ impl Side {
     }
 
     fn between(&self) -> Option<f64> {
-        Some(self.range.rounded((self.good * self.far).sqrt())).filter(|&own| own != self.good && own != self.far)
+        Some(self.range.rounded((self.good * self.far).sqrt()))
+            .filter(|&middle| middle != self.good && middle != self.far)
     }
 
     /// Returns the trials that it took.
@@ -237,10 +238,10 @@ impl Side {
                 self.is_done = true;
                 self.is_cut_short = true;
             }
-            own if own == judge.verdict => self.good = value,
-            own => {
+            same if same == judge.verdict => self.good = value,
+            other => {
                 self.far = value;
-                self.becomes = Some(own);
+                self.becomes = Some(other);
             }
         }
         self.is_done |= self.between().is_none() || distance(self.good, self.far) < close;
@@ -257,26 +258,27 @@ impl Judge<'_> {
         let graph = changed.graph();
         let field = field_of(at);
         let after = strain(changed);
-        let own = changed.service_at(at).unwrap_or(0);
+        let changed_at = changed.service_at(at).unwrap_or(0);
         let safe = Bounds::new(changed).safe_at(1.0);
         let calm = nominal(changed);
         let is_busier = |service: usize| after[service] > 1.001 * self.strain[service];
-        let is_crowded = (0..after.len()).any(|own| is_busier(own) && calm.services[own].offered() > 0.7);
+        let is_crowded = (0..after.len()).any(|service| is_busier(service) && calm.services[service].offered() > 0.7);
         let is_slower = !is_less
             && (field.contains("work") && field != "workers" || field.contains("errors") || field == "round_trip");
         let may_fail = is_crowded || is_slower || is_less && is_limit(&field);
         let suspects = match self.verdict {
             Verdict::Stable => {
-                let open = (0..after.len()).filter(|&service| !safe[service] && (service == own || is_busier(service)));
+                let open =
+                    (0..after.len()).filter(|&service| !safe[service] && (service == changed_at || is_busier(service)));
                 Vec::from_iter(open.max_by(|&a, &b| after[a].total_cmp(&after[b])))
             }
             // It takes one weak point to stay as it is.
             _ => {
-                let weak: Vec<_> = self.survey.weak_points.iter().map(|own| own.service).collect();
+                let weak: Vec<_> = self.survey.weak_points.iter().map(|weak| weak.service).collect();
                 let is_eased = |&service: &usize| {
-                    let is_near = graph.callers(service).chain(graph.callees(service)).any(|other| other == own);
+                    let is_near = graph.callers(service).chain(graph.callees(service)).any(|other| other == changed_at);
                     after[service] < 0.999 * self.strain[service]
-                        || !is_busier(service) && (service == own || is_near && is_limit(&field))
+                        || !is_busier(service) && (service == changed_at || is_near && is_limit(&field))
                 };
                 if weak.iter().all(is_eased) { weak } else { Vec::new() }
             }
@@ -297,7 +299,7 @@ impl Judge<'_> {
             trials += if goal == Goal::NormalDay { 1 } else { 3 };
             Verdict::of(&assess(changed, goal))
         });
-        let verdict = verdicts.find(|&own| own != Verdict::Stable).unwrap_or(Verdict::Stable);
+        let verdict = verdicts.find(|&verdict| verdict != Verdict::Stable).unwrap_or(Verdict::Stable);
         (if suspects.is_empty() && verdict == Verdict::Stable && !is_down { self.verdict } else { verdict }, trials)
     }
 }

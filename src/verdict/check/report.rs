@@ -292,9 +292,9 @@ impl Report {
         let covered = |(name, &method): (&str, _)| Coverage { service: name.to_owned(), method };
         let state = |(kind, state): &(_, _)| Equilibrium::new(*kind, state, bottleneck);
         let all = findings::all(model, survey, survey.weak_points.iter().map(|weak| weak.service));
-        let (accepted, open): (Vec<_>, Vec<_>) = all.into_iter().partition(|(own, _)| own.accepted().is_some());
+        let (accepted, open): (Vec<_>, Vec<_>) = all.into_iter().partition(|(finding, _)| finding.accepted().is_some());
         let (findings, at_weak_points) = open.into_iter().unzip();
-        let is_idle = |own: &&Accepted| accepted.iter().all(|(found, _)| !own.covers(found.code(), found.path()));
+        let is_idle = |entry: &&Accepted| accepted.iter().all(|(found, _)| !entry.covers(found.code(), found.path()));
         let idle = model.parts().accept.iter().filter(is_idle).filter_map(|entry| {
             let place = entry.at.as_deref().unwrap_or("any place");
             let text = format!("it accepts {} at {place}, where there is no such finding", entry.finding?);
@@ -318,7 +318,7 @@ impl Report {
             at_weak_points,
             requirements: Vec::new(),
             hangs_on: Vec::new(),
-            accepted: accepted.into_iter().map(|(own, _)| own).collect(),
+            accepted: accepted.into_iter().map(|(finding, _)| finding).collect(),
             cliffs: Vec::new(),
             blast_radius: Vec::new(),
             witness: None,

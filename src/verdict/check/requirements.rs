@@ -134,9 +134,9 @@ fn judge(model: &Model, survey: &Assessment, verdict: Verdict, requirement: &Req
             (chances.is_up_for(share.get(), odds::USUAL_REPAIR), None, format!("it is up {up} of the time or more"))
         }
         Requirement::TipChanceAtMost { scenario, chance } => {
-            let own = model.parts().scenarios.get(scenario);
+            let named = model.parts().scenarios.get(scenario);
             let work = model.allowance(ODDS_WORK);
-            let estimate = own.and_then(|own| odds::share_recovering(model, own.clone(), 0, work).ok()?);
+            let estimate = named.and_then(|scenario| odds::share_recovering(model, scenario.clone(), 0, work).ok()?);
             let Some((mean, (low, high))) = estimate.and_then(|found| Some((found.mean(), found.interval()?))) else {
                 return (None, None, "the scenario is too long to run many times".to_owned());
             };
@@ -156,9 +156,9 @@ fn judge(model: &Model, survey: &Assessment, verdict: Verdict, requirement: &Req
         Requirement::BlastRadiusAtMost(limit) => {
             let all = super::blast::all(model);
             let widest =
-                all.iter().filter_map(|own| Some((own.share()?.get(), own))).max_by(|a, b| a.0.total_cmp(&b.0));
-            match widest.filter(|(share, _)| *share > limit.get() || all.iter().all(|own| own.share().is_some())) {
-                Some((share, own)) => at_most(share, limit.get(), own.sentence()),
+                all.iter().filter_map(|blast| Some((blast.share()?.get(), blast))).max_by(|a, b| a.0.total_cmp(&b.0));
+            match widest.filter(|(share, _)| *share > limit.get() || all.iter().all(|blast| blast.share().is_some())) {
+                Some((share, blast)) => at_most(share, limit.get(), blast.sentence()),
                 None => (None, None, "its simulation reached a limit".to_owned()),
             }
         }
@@ -206,8 +206,8 @@ fn judge(model: &Model, survey: &Assessment, verdict: Verdict, requirement: &Req
             let all = findings::all(model, survey, survey.weak_points.iter().map(|weak| weak.service));
             let found: Vec<_> = all
                 .into_iter()
-                .map(|(own, _)| own)
-                .filter(|own| own.code() == *code && own.accepted().is_none())
+                .map(|(finding, _)| finding)
+                .filter(|finding| finding.code() == *code && finding.accepted().is_none())
                 .collect();
             let detail = found.first().map_or("there is none".to_owned(), |first| {
                 format!("{} found, first at {}", found.len(), first.path())

@@ -138,34 +138,36 @@ pub(crate) fn strain(model: &Model) -> Vec<f64> {
     let worst = Bounds::new(model).attempts;
     let calm = nominal(model);
     let asked = model.graph().incoming.iter().map(|sites| sites.iter().map(|&site| worst[site]).sum::<f64>());
-    asked.zip(&calm.services).map(|(asked, own)| asked / own.capacity).collect()
+    asked.zip(&calm.services).map(|(asked, figures)| asked / figures.capacity).collect()
 }
 
 fn trials(model: &Model, for_worse: bool) -> Vec<Trial> {
     let all = model.guesses();
     let mut trials = Vec::<Trial>::new();
     let callees = std::collections::HashMap::<_, _>::from_iter(
-        model.graph().sites.iter().map(|own| (model.call_path(own), own.to)),
+        model.graph().sites.iter().map(|site| (model.call_path(site), site.to)),
     );
     for guess in &all {
         let field = guess.field();
         let is_more_worse =
             !["workers", "instances", "timeout", "deadline", "slowdown.cores"].contains(&field.as_str());
-        let end = guess.at_end(is_more_worse == for_worse).filter(|own| own.value() != guess.value);
+        let end = guess.at_end(is_more_worse == for_worse).filter(|end| end.value() != guess.value);
         let (Some(end), Some(part)) = (end, guess.path.strip_suffix(&format!(".{field}"))) else { continue };
-        let own = || model.service_index(path::split(part).ok()?.get(1)?).ok().filter(|_| field != "load");
+        let its_service = || model.service_index(path::split(part).ok()?.get(1)?).ok().filter(|_| field != "load");
         let mut settings = vec![end];
         // Retries need a timeout to feed an overload.
         let timeout = all
             .iter()
             .filter(|_| for_worse && field == "retry.attempts")
-            .find(|own| own.value == "none" && own.path == format!("{part}.timeout"));
-        settings.extend(timeout.and_then(|own| own.at_end(false)));
-        match trials.iter_mut().find(|own| field == "load" && own.first.field() == field) {
+            .find(|other| other.value == "none" && other.path == format!("{part}.timeout"));
+        settings.extend(timeout.and_then(|timeout| timeout.at_end(false)));
+        match trials.iter_mut().find(|trial| field == "load" && trial.first.field() == field) {
             Some(loads) => loads.settings.extend(settings),
-            None => {
-                trials.push(Trial { first: guess.clone(), settings, service: callees.get(part).copied().or_else(own) })
-            }
+            None => trials.push(Trial {
+                first: guess.clone(),
+                settings,
+                service: callees.get(part).copied().or_else(its_service),
+            }),
         }
     }
     trials
@@ -192,7 +194,7 @@ impl Trial {
         let values = || Vec::from_iter(self.settings.iter().map(Setting::value));
         let total = |all: Vec<&str>| {
             crate::Rate::computed(
-                all.iter().filter_map(|own| own.parse::<crate::Rate>().ok()).map(|own| own.as_per_second()).sum(),
+                all.iter().filter_map(|text| text.parse::<crate::Rate>().ok()).map(|rate| rate.as_per_second()).sum(),
             )
             .to_string()
         };

@@ -47,12 +47,12 @@ pub(super) fn assess(model: &Model, goal: Goal<'_>) -> Assessment {
         _ => (found.normal().clone(), 1.0),
     };
     let suspects: Vec<usize> =
-        (0..is_safe.len()).filter(|&own| !is_safe[own] && is_asked(own) && scale > 0.0).collect();
+        (0..is_safe.len()).filter(|&service| !is_safe[service] && is_asked(service) && scale > 0.0).collect();
     let alone = |&suspect: &usize| {
         let part = if is_safe.len() <= SMALL { model.clone() } else { slice(model, suspect, &day, 1.0) };
-        let own = part.service_index(model.service_name(suspect)).ok()?;
-        let Aftermath::Down(state, exit) = after_overload(&part, own, scale) else { return None };
-        let name = part.service_name(culprit(&part, &state, Some(own))?);
+        let in_the_part = part.service_index(model.service_name(suspect)).ok()?;
+        let Aftermath::Down(state, exit) = after_overload(&part, in_the_part, scale) else { return None };
+        let name = part.service_name(culprit(&part, &state, Some(in_the_part))?);
         // The survey's own figure is the finer one.
         let floor = if goal == Goal::Everything { lowest } else { 0.0 };
         Some(Weakness::solved(model.service_index(name).ok()?, exit.max(floor)))

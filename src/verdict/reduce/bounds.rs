@@ -63,7 +63,8 @@ impl<'a> Bounds<'a> {
                     (asked, spec.most_instances(), waits, steady && !repeats)
                 }
             };
-            let probing = site.caller.service().map_or(0.0, |own| processes * model.service(own).probe_rate(call));
+            let probing =
+                site.caller.service().map_or(0.0, |caller| processes * model.service(caller).probe_rate(call));
             let calls: f64 = calling * call.count.get() + probing;
             let each = if call.retries_for_ever() { 1e30 } else { most_attempts(call, calls / processes) };
             attempts[index] = (calls * each).min(1e200);
@@ -127,9 +128,11 @@ impl<'a> Bounds<'a> {
         if rate == 0.0 {
             return Some(());
         }
-        let sticks =
-            |site: usize| Call::MECHANISMS.iter().any(|own| (own.escapes_bounds)(model.call(&graph.sites[site])));
-        let can_stick = incoming().any(sticks) || Service::MECHANISMS.iter().any(|own| (own.escapes_bounds)(spec));
+        let sticks = |site: usize| {
+            Call::MECHANISMS.iter().any(|mechanism| (mechanism.escapes_bounds)(model.call(&graph.sites[site])))
+        };
+        let can_stick =
+            incoming().any(sticks) || Service::MECHANISMS.iter().any(|mechanism| (mechanism.escapes_bounds)(spec));
         (self.is_steady[index] && !can_stick).then_some(())?;
         let places = spec.queue.limit.map_or(f64::INFINITY, |limit| limit.as_f64());
         let coldness = spec.warm_up.map_or(1.0, |warm_up| warm_up.by.get().max(1.0));
@@ -142,8 +145,8 @@ impl<'a> Bounds<'a> {
             let call = model.call(&graph.sites[site]);
             let work = spec.work_for(call);
             let cost = call.retries().map_or(1.0, |retry| retry.cost.get().max(1.0));
-            let own = product(work.mean() * cost + fallbacks, slowdown) + spec.error_cost.as_secs();
-            let hold = own + if spec.blocking { calling } else { 0.0 };
+            let own_time = product(work.mean() * cost + fallbacks, slowdown) + spec.error_cost.as_secs();
+            let hold = own_time + if spec.blocking { calling } else { 0.0 };
             demand += scale * self.attempts[site] * hold.max(spec.reject_cost.as_secs());
             let together = if call.parallel { call.count.get().max(1.0) } else { 1.0 };
             variability = variability.max((together + work.variation()) / 2.0);

@@ -14,10 +14,12 @@ pub(crate) fn apart(name: &str) -> String {
 pub(crate) fn split(model: &Model, cells: &Cells, hit: u64) -> (Model, Vec<usize>) {
     let graph = model.graph();
     let share = hit as f64 / cells.count.as_f64();
-    let is_celled = |service: usize| cells.services.iter().any(|own| own == model.service_name(service));
-    let above: Vec<_> =
-        (0..graph.order.len()).filter(|&own| is_celled(own)).map(|own| graph.upstream_of(own)).collect();
-    let leads_in = |service: usize| above.iter().any(|own| own[service]);
+    let is_celled = |service: usize| cells.services.iter().any(|name| name == model.service_name(service));
+    let above: Vec<_> = (0..graph.order.len())
+        .filter(|&service| is_celled(service))
+        .map(|service| graph.upstream_of(service))
+        .collect();
+    let leads_in = |service: usize| above.iter().any(|upstream| upstream[service]);
     let into_cell = |call: &Call| match model.service_index(&call.to) {
         Ok(to) if is_celled(to) => Call { to: apart(&call.to), name: Some(call.label().to_owned()), ..call.clone() },
         // A shared service on the way tells the two kinds of tenant apart by endpoint.
@@ -25,17 +27,17 @@ pub(crate) fn split(model: &Model, cells: &Cells, hit: u64) -> (Model, Vec<usize
         _ => call.clone(),
     };
     let mut parts = Parts { cells: None, scenarios: Default::default(), require: Vec::new(), ..model.parts().clone() };
-    for (index, (name, whole)) in model.parts().services.iter().enumerate().filter(|own| leads_in(own.0)) {
+    for (index, (name, whole)) in model.parts().services.iter().enumerate().filter(|entry| leads_in(entry.0)) {
         let rest = &mut parts.services[index];
         if is_celled(index) {
-            let mut own = Service { calls: whole.calls.iter().map(into_cell).collect(), ..whole.clone() };
+            let mut cell = Service { calls: whole.calls.iter().map(into_cell).collect(), ..whole.clone() };
             let part = |all: Count| Count::new((all.get() * hit / cells.count.get()).max(1));
-            own.instances = part(whole.instances);
+            cell.instances = part(whole.instances);
             rest.instances = Count::new(whole.instances.get() - part(whole.instances).get());
-            for (own, rest) in own.autoscale.iter_mut().zip(&mut rest.autoscale) {
-                (own.max, rest.max) = (part(own.max), Count::new(own.max.get() - part(own.max).get()));
+            for (scaler, rest) in cell.autoscale.iter_mut().zip(&mut rest.autoscale) {
+                (scaler.max, rest.max) = (part(scaler.max), Count::new(scaler.max.get() - part(scaler.max).get()));
             }
-            parts.services.insert(apart(name), own);
+            parts.services.insert(apart(name), cell);
             continue;
         }
         let labels: Vec<_> = whole.calls.iter().map(|call| call.label().to_owned()).collect();
@@ -43,21 +45,22 @@ pub(crate) fn split(model: &Model, cells: &Cells, hit: u64) -> (Model, Vec<usize
         rest.endpoints.entry(String::new()).or_default();
         for (name, endpoint) in Vec::from_iter(rest.endpoints.drain(..)) {
             let calls = endpoint.calls.clone().unwrap_or(labels.clone());
-            rest.endpoints.insert(apart(&name), endpoint.clone().calls(calls.iter().map(|own| apart(own))));
+            rest.endpoints.insert(apart(&name), endpoint.clone().calls(calls.iter().map(|name| apart(name))));
             rest.endpoints.insert(name, Endpoint { calls: Some(calls), ..endpoint });
         }
     }
-    let divided: Vec<_> = (0..model.parts().clients.len()).filter(|&own| leads_in(graph.sites[own].to)).collect();
+    let divided: Vec<_> = (0..model.parts().clients.len()).filter(|&client| leads_in(graph.sites[client].to)).collect();
     for &index in &divided {
         let name = apart(parts.clients.name(index));
-        let mut own = parts.clients[index].clone();
-        (own.call, own.load, parts.clients[index].load) =
-            (into_cell(&own.call), part_of(own.load, share), part_of(own.load, 1.0 - share));
-        parts.clients.insert(name, own);
+        let mut in_the_cell = parts.clients[index].clone();
+        (in_the_cell.call, in_the_cell.load, parts.clients[index].load) =
+            (into_cell(&in_the_cell.call), part_of(in_the_cell.load, share), part_of(in_the_cell.load, 1.0 - share));
+        parts.clients.insert(name, in_the_cell);
     }
     // A call that named no endpoint made all of the calls, which now are those of both kinds.
     for caller in Vec::from_iter(crate::model::Caller::all(&parts)) {
-        let is_divided = parts.services.get(&caller.call(&parts).to).is_some_and(|own| own.endpoints.contains_key(""));
+        let is_divided =
+            parts.services.get(&caller.call(&parts).to).is_some_and(|callee| callee.endpoints.contains_key(""));
         let call = caller.call_mut(&mut parts);
         call.endpoint = call.endpoint.take().or(is_divided.then(String::new));
     }

@@ -48,7 +48,8 @@ fn keep_busy_in_order(model: &Model, idle: &Snapshot, parts: &mut Parts) {
     let index = |name: &str| model.parts().services.get_index_of(name).unwrap_or(0);
     parts.services.retain(|name, _| is_reached[index(name)]);
     parts.services.sort_by_cached_key(|name, _| key(index(name)));
-    let requests = |name: &str| model.parts().clients.get_index_of(name).map_or(0.0, |own| idle.clients[own].requests);
+    let requests =
+        |name: &str| model.parts().clients.get_index_of(name).map_or(0.0, |client| idle.clients[client].requests);
     parts.clients.retain(|name, _| requests(name) > 0.0);
     parts
         .clients
@@ -143,14 +144,17 @@ impl Limits<'_> {
         if spec.slowdown.cores.is_some_and(|cores| cores.get() >= spec.workers.as_f64()) && spec.blocking {
             spec.slowdown.quota_period = None;
         }
-        let wanted = |own: usize| model.service(own).workers.as_f64() * model.service(own).most_instances();
-        if model.machine_of(index).is_some_and(|own| own.cores.get() >= model.on_machine_with(index).map(wanted).sum())
+        let wanted = |service: usize| model.service(service).workers.as_f64() * model.service(service).most_instances();
+        if model
+            .machine_of(index)
+            .is_some_and(|machine| machine.cores.get() >= model.on_machine_with(index).map(wanted).sum())
         {
             spec.machine = None;
         }
         let clients = &model.parts().clients;
         spec.queue.by_priority &= clients.values().any(|client| client.priority != clients[0].priority);
-        if incoming().all(|call| spec.work_for(call) == spec.work && spec.calls.iter().all(|own| spec.makes(call, own)))
+        if incoming()
+            .all(|call| spec.work_for(call) == spec.work && spec.calls.iter().all(|made| spec.makes(call, made)))
         {
             spec.endpoints.clear();
         }
@@ -177,7 +181,7 @@ impl Limits<'_> {
             }
         }
         let waits =
-            incoming().map(Call::patience).chain(clients.values().filter_map(|own| Some(own.within?.as_secs())));
+            incoming().map(Call::patience).chain(clients.values().filter_map(|client| Some(client.within?.as_secs())));
         if turns >= ENDLESS_TURNS && waits.filter(|wait| wait.is_finite()).all(|wait| turns * hold > 100.0 * wait) {
             spec.queue.limit = None;
         }

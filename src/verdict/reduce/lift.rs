@@ -21,7 +21,7 @@ pub(crate) struct Lift {
 impl Lift {
     /// `idle` is the whole model's nominal state.
     pub fn new(reduced: &Model, whole: &Model, idle: &Snapshot) -> Self {
-        let own = nominal(reduced);
+        let of_reduced = nominal(reduced);
         let ratio =
             |whole: f64, part: f64| if part > 0.0 && (whole / part - 1.0).abs() > 1e-9 { whole / part } else { 1.0 };
         let client = |(index, name): (usize, &str)| {
@@ -33,7 +33,7 @@ impl Lift {
         };
         let service = |(index, name): (usize, &str)| {
             let place = whole.parts().services.get_index_of(name)?;
-            Some((place, ratio(idle.services[place].attempts, own.services[index].attempts)))
+            Some((place, ratio(idle.services[place].attempts, of_reduced.services[index].attempts)))
         };
         let clients: Vec<_> = reduced.client_names().enumerate().map(client).collect();
         let services: Vec<_> = reduced.service_names().enumerate().map(service).collect();

@@ -54,10 +54,10 @@ pub(crate) fn slice(model: &Model, suspect: usize, day: &Snapshot, scale: f64) -
 fn kept(model: &Model, suspect: usize) -> Vec<bool> {
     let mut kept = around(model, suspect);
     let mut machines = HashSet::new();
-    while let Some(own) = (0..kept.len())
-        .find(|&own| kept[own] && model.service(own).machine.as_ref().is_some_and(|name| machines.insert(name)))
-    {
-        for neighbour in model.on_machine_with(own) {
+    while let Some(sharing) = (0..kept.len()).find(|&service| {
+        kept[service] && model.service(service).machine.as_ref().is_some_and(|name| machines.insert(name))
+    }) {
+        for neighbour in model.on_machine_with(sharing) {
             for (kept, also) in kept.iter_mut().zip(around(model, neighbour)) {
                 *kept |= also;
             }

@@ -21,10 +21,10 @@ pub(crate) fn thinned(model: &Model, share: f64, tested: &[usize]) -> Option<Mod
     let graph = model.graph();
     let idle = nominal(model);
     let rates: Vec<f64> = idle.clients.iter().map(|client| client.requests).collect();
-    let floors = |&own: &usize| {
-        let of_machine = model.machine_of(own).map_or(0.0, |machine| FEWEST_CORES / machine.all_cores());
-        let floor = least_share(model.service(own), share.max(of_machine).min(1.0));
-        model.on_machine_with(own).chain([own]).map(move |other| (graph.upstream_of(other), floor))
+    let floors = |&service: &usize| {
+        let of_machine = model.machine_of(service).map_or(0.0, |machine| FEWEST_CORES / machine.all_cores());
+        let floor = least_share(model.service(service), share.max(of_machine).min(1.0));
+        model.on_machine_with(service).chain([service]).map(move |other| (graph.upstream_of(other), floor))
     };
     let floors: Vec<_> = tested.iter().flat_map(floors).collect();
     let share_of = |client: usize| {
@@ -47,14 +47,15 @@ pub(crate) fn thinned(model: &Model, share: f64, tested: &[usize]) -> Option<Mod
     let mut of_services = vec![(1.0, 1.0); before.len()];
     for &service in &graph.order {
         let above = graph.callers(service).map(|caller| of_services[caller].0).fold(share, f64::max);
-        let own = if before[service] > 0.0 { after[service] / before[service] } else { above };
-        of_services[service] = (own, thin_service(&mut parts.services[service], own));
+        let kept = if before[service] > 0.0 { after[service] / before[service] } else { above };
+        of_services[service] = (kept, thin_service(&mut parts.services[service], kept));
     }
     for (name, machine) in parts.machines.iter_mut() {
-        let on_it = || (0..before.len()).filter(|&own| model.service(own).machine.as_ref() == Some(name));
-        let demand = |rates: &[f64]| on_it().map(|own| rates[own] * model.service(own).work.mean()).sum::<f64>();
+        let on_it = || (0..before.len()).filter(|&service| model.service(service).machine.as_ref() == Some(name));
+        let demand =
+            |rates: &[f64]| on_it().map(|service| rates[service] * model.service(service).work.mean()).sum::<f64>();
         let left = if demand(&before) > 0.0 { demand(&after) / demand(&before) } else { share };
-        let spread = on_it().map(|own| parts.services[own].instances).min();
+        let spread = on_it().map(|service| parts.services[service].instances).min();
         let instances = machine.instances.part(left).min(spread.unwrap_or(machine.instances));
         machine.cores = machine.cores.part(left * machine.instances.as_f64() / instances.as_f64());
         machine.instances = instances;
@@ -70,15 +71,15 @@ pub(crate) fn thinned(model: &Model, share: f64, tested: &[usize]) -> Option<Mod
                 (shares[index], shares[index] * processes.as_f64() / client.processes.as_f64())
             }
         };
-        for own in Call::MECHANISMS.iter() {
-            (own.thin)(site.caller.call_mut(&mut parts), Share { whole, each });
+        for mechanism in Call::MECHANISMS.iter() {
+            (mechanism.thin)(site.caller.call_mut(&mut parts), Share { whole, each });
         }
     }
     for event in parts.scenarios.values_mut().flat_map(|scenario| &mut scenario.events) {
         let of_service = event.service().and_then(|name| model.parts().services.get_index_of(name));
         *event = event
             .clone()
-            .resized(of_service.map_or(shares.iter().copied().fold(0.0, f64::max), |own| of_services[own].0));
+            .resized(of_service.map_or(shares.iter().copied().fold(0.0, f64::max), |service| of_services[service].0));
     }
     Some(model.derived(parts))
 }
@@ -112,14 +113,14 @@ fn thin_service(spec: &mut Service, share: f64) -> f64 {
     let most = spec.instances.as_f64();
     let error = |instances: f64| ((wanted * workers / instances).round() * instances - wanted * workers).abs();
     let nearby = [0.0, 1.0, 2.0].map(|more| (least + more).min(most));
-    let instances = nearby.into_iter().find(|&own| error(own) < 0.02 * wanted * workers).unwrap_or(least);
+    let instances = nearby.into_iter().find(|&count| error(count) < 0.02 * wanted * workers).unwrap_or(least);
     let size = (wanted / instances).max((FEWEST / instances / workers).min(1.0));
 
     let kept = instances / spec.instances.as_f64();
     spec.instances = Count::new(instances as u64);
     spec.workers = spec.workers.part(size);
-    for own in Service::MECHANISMS.iter() {
-        (own.thin)(spec, Share { whole: kept, each: size });
+    for mechanism in Service::MECHANISMS.iter() {
+        (mechanism.thin)(spec, Share { whole: kept, each: size });
     }
     wanted / instances
 }

@@ -70,10 +70,10 @@ impl Args {
         }
         output.cases = cases(&file.display().to_string(), &report);
         let name = file.display().to_string();
-        let failures = output.cases.iter().filter(|own| own.outcome != Outcome::Pass);
+        let failures = output.cases.iter().filter(|case| case.outcome != Outcome::Pass);
         output.annotations =
-            failures.map(|own| Annotation::new(Level::Error, "verdict", &own.message, (None, None), &name)).collect();
-        output.annotations.extend(report.findings().iter().map(|own| Annotation::of(own, &name)));
+            failures.map(|case| Annotation::new(Level::Error, "verdict", &case.message, (None, None), &name)).collect();
+        output.annotations.extend(report.findings().iter().map(|finding| Annotation::of(finding, &name)));
         Ok((output, report))
     }
 
@@ -136,6 +136,6 @@ fn cases(file: &str, report: &Report) -> Vec<Case> {
     };
     let verdict = (report.requirements().is_empty() || report.passes().is_none())
         .then(|| case("verdict".to_owned(), report.passes(), report.headline()));
-    let required = |own: &RequirementResult| case(own.requirement().to_string(), own.holds(), own.detail());
+    let required = |result: &RequirementResult| case(result.requirement().to_string(), result.holds(), result.detail());
     verdict.into_iter().chain(report.requirements().iter().map(required)).collect()
 }

@@ -151,11 +151,16 @@ fn weak_points(output: &mut Output, report: &Report, most: usize) {
     }
 }
 
-fn guess(own: &Sensitivity) -> Vec<String> {
-    let others = if own.alone() { "" } else { ", with other guesses as far off," };
-    let change =
-        format!("{} is guessed as {}. At {}{others} it is {}.", own.path(), own.value(), own.tried(), own.verdict());
-    vec![change, own.advice().to_owned()]
+fn guess(sensitivity: &Sensitivity) -> Vec<String> {
+    let others = if sensitivity.alone() { "" } else { ", with other guesses as far off," };
+    let change = format!(
+        "{} is guessed as {}. At {}{others} it is {}.",
+        sensitivity.path(),
+        sensitivity.value(),
+        sensitivity.tried(),
+        sensitivity.verdict()
+    );
+    vec![change, sensitivity.advice().to_owned()]
 }
 
 fn requirements(output: &mut Output, report: &Report) {

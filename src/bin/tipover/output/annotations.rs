@@ -45,8 +45,8 @@ impl Annotation {
 }
 
 pub(super) fn for_github(all: &[Annotation], to: &mut impl Write) -> io::Result<()> {
-    let text = |own: &str| printable(own).replace('%', "%25");
-    let property = |own: &str| text(own).replace(':', "%3A").replace(',', "%2C");
+    let text = |words: &str| printable(words).replace('%', "%25");
+    let property = |words: &str| text(words).replace(':', "%3A").replace(',', "%2C");
     all.iter().try_for_each(|Annotation { level, rule, message, file, line }| {
         let level = ["error", "warning", "notice"][*level as usize];
         writeln!(
@@ -60,7 +60,7 @@ pub(super) fn for_github(all: &[Annotation], to: &mut impl Write) -> io::Result<
 }
 
 pub(super) fn as_sarif(all: &[Annotation]) -> Value {
-    let rules = std::collections::BTreeSet::from_iter(all.iter().map(|own| &own.rule));
+    let rules = std::collections::BTreeSet::from_iter(all.iter().map(|annotation| &annotation.rule));
     let in_uri = |byte: u8| {
         if byte.is_ascii_alphanumeric() || b"/-._~".contains(&byte) {
             char::from(byte).to_string()

@@ -42,12 +42,12 @@ impl Plot {
 /// A line for each series of rates, all on one scale. `None` if there are too few points to show anything.
 pub fn sparklines(series: &[(String, Vec<Option<f64>>)], span: &str) -> Option<String> {
     let highest = |values: &[Option<f64>]| values.iter().flatten().copied().reduce(f64::max);
-    let top = series.iter().filter_map(|own| highest(&own.1)).reduce(f64::max).filter(|&own| own > 0.0)?;
-    let width = series.iter().map(|own| own.1.len()).max().filter(|&own| own > 3)?;
+    let top = series.iter().filter_map(|line| highest(&line.1)).reduce(f64::max).filter(|&top| top > 0.0)?;
+    let width = series.iter().map(|line| line.1.len()).max().filter(|&width| width > 3)?;
     let line = |(name, values): &(String, Vec<Option<f64>>)| {
         let bars: String = values
             .iter()
-            .map(|own| own.map_or('·', |own| LEVELS[(own / top * 8.0 - 0.1).ceil().clamp(0.0, 8.0) as usize]))
+            .map(|value| value.map_or('·', |value| LEVELS[(value / top * 8.0 - 0.1).ceil().clamp(0.0, 8.0) as usize]))
             .collect();
         Some(format!("{name:<9} │{bars:<width$}│ up to {}\n", tipover::Rate::per_second(highest(values)?).ok()?))
     };

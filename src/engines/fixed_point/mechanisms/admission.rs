@@ -31,7 +31,7 @@ pub fn with_limits_as_pools(model: &Model) -> Cow<'_, Model> {
         let Some(limit) = service.admission.concurrency else { continue };
         service.workers = service.workers.min(limit);
         let places = Count::new(limit.get() - service.workers.get());
-        service.queue.limit = Some(service.queue.limit.map_or(places, |own| own.min(places)));
+        service.queue.limit = Some(service.queue.limit.map_or(places, |limit| limit.min(places)));
     }
     Cow::Owned(model.derived(parts))
 }

@@ -40,7 +40,7 @@ impl Engine<'_> {
             self.stations[index as usize].seen.rejected += count;
             return true;
         }
-        let is_admitted = rules.admission.as_ref().is_none_or(|own| self.admits(index, client, own));
+        let is_admitted = rules.admission.as_ref().is_none_or(|admission| self.admits(index, client, admission));
         let Station { seen, workers, .. } = &self.stations[index as usize];
         let starts = seen.busy < *workers;
         if !is_admitted || (!starts && rules.queue.is_full(seen) && !(self.push_out(rules, index, client))) {

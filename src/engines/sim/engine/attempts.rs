@@ -128,7 +128,7 @@ impl Engine<'_> {
 
     pub(super) fn next_call(&mut self, rules: &ServiceRules, id: u32) {
         while let Attempt { site, calls_left: 0, is_degraded, .. } = self.attempts[id] {
-            let next = self.rules.calls[site as usize].parallel.map_or(site + 1, |own| own.end);
+            let next = self.rules.calls[site as usize].parallel.map_or(site + 1, |group| group.end);
             if next == rules.sites.end {
                 let answer = if is_degraded { Answer::Degraded } else { Answer::Good };
                 return self.complete(rules, id, answer, rules.blocking);
@@ -140,7 +140,7 @@ impl Engine<'_> {
         let sender =
             Sender { client: self.calls[call].client, process: self.instance(station).number, station, leaves };
         match self.rules.calls[site as usize].parallel {
-            Some(own) => self.start_together(site, own.end, Origin::Attempt(id), sender),
+            Some(group) => self.start_together(site, group.end, Origin::Attempt(id), sender),
             _ => self.start_call(site, Origin::Attempt(id), sender),
         }
     }
@@ -197,7 +197,7 @@ impl Engine<'_> {
         let rules = self.rules_at(self.attempts[id].station);
         if rules.cancels {
             self.cancel(rules, id);
-        } else if rules.admission.as_ref().is_some_and(|own| own.releases_early) {
+        } else if rules.admission.as_ref().is_some_and(|admission| admission.releases_early) {
             self.hold_permit(id, false);
         }
     }

@@ -10,8 +10,9 @@ impl Engine<'_> {
     pub fn reseed(&mut self, seed: u64) {
         self.random = Random::new(seed);
         self.redraw_arrivals(Random::new(!seed));
-        let fails_fast: Vec<bool> =
-            (0..self.stations.len() as u32).map(|own| self.instance(own).conditions.fails_in.is_some()).collect();
+        let fails_fast: Vec<bool> = (0..self.stations.len() as u32)
+            .map(|station| self.instance(station).conditions.fails_in.is_some())
+            .collect();
         let Self { rules, now, agendas, attempts, stations, random, .. } = self;
         agendas.completions.retime(|due, what| {
             let Due::Done(id) = what else { return due };

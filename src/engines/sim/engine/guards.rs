@@ -71,22 +71,24 @@ impl Engine<'_> {
         for budget in budget.iter_mut().filter(|_| is_new) {
             budget.call_began(now);
         }
-        let breaker = breaker.as_mut().filter(|own| own.judges_calls());
-        is_allowed && breaker.is_none_or(|own| own.permits(now, &mut permits.breaker, seen))
+        let breaker = breaker.as_mut().filter(|breaker| breaker.judges_calls());
+        is_allowed && breaker.is_none_or(|breaker| breaker.permits(now, &mut permits.breaker, seen))
     }
 
     pub(super) fn may_send(&mut self, id: u32) -> bool {
         let now = self.now;
         let (Guard { bulkhead, breaker, .. }, permits, seen) = self.guard(id);
-        let breaker = breaker.as_mut().filter(|own| !own.judges_calls());
-        let may = bulkhead.has_room(seen) && breaker.is_none_or(|own| own.permits(now, &mut permits.breaker, seen));
+        let breaker = breaker.as_mut().filter(|breaker| !breaker.judges_calls());
+        let may =
+            bulkhead.has_room(seen) && breaker.is_none_or(|breaker| breaker.permits(now, &mut permits.breaker, seen));
         may.then(|| bulkhead.enter(&mut permits.bulkhead)).is_some()
     }
 
     pub(super) fn may_retry(&mut self, id: u32, failure: Answer) -> bool {
         let now = self.now;
         let (Guard { budget, bulkhead, .. }, permits, seen) = self.guard(id);
-        let may = budget.as_mut().is_none_or(|own| own.allows(now, failure, bulkhead.in_flight(), &mut permits.budget));
+        let may =
+            budget.as_mut().is_none_or(|budget| budget.allows(now, failure, bulkhead.in_flight(), &mut permits.budget));
         seen.over_budget += u64::from(!may);
         may
     }
@@ -97,12 +99,12 @@ impl Engine<'_> {
         let retry = &self.rules.calls[self.calls[id].site as usize].retry;
         let (Guard { budget, bulkhead, breaker }, permits, seen) = self.guard(id);
         let was_sent = bulkhead.leave(&mut permits.bulkhead);
-        for own in budget.iter_mut() {
-            own.attempt_over(answer.filter(|_| was_sent), retry, &mut permits.budget);
+        for budget in budget.iter_mut() {
+            budget.attempt_over(answer.filter(|_| was_sent), retry, &mut permits.budget);
         }
-        let breaker = breaker.iter_mut().filter(|own| !own.judges_calls());
-        for own in breaker {
-            own.hear(now, answer, &mut permits.breaker, seen);
+        let breaker = breaker.iter_mut().filter(|breaker| !breaker.judges_calls());
+        for breaker in breaker {
+            breaker.hear(now, answer, &mut permits.breaker, seen);
         }
     }
 
@@ -110,8 +112,8 @@ impl Engine<'_> {
         self.attempt_over(id, None);
         let now = self.now;
         let (Guard { breaker, .. }, permits, seen) = self.guard(id);
-        for own in breaker.iter_mut() {
-            own.hear(now, answer, &mut permits.breaker, seen);
+        for breaker in breaker.iter_mut() {
+            breaker.hear(now, answer, &mut permits.breaker, seen);
         }
     }
 }

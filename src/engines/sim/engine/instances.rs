@@ -97,11 +97,11 @@ impl Engine<'_> {
     }
 
     /// `common` is what applies to every instance, and so to any that is added. `own` is given each one's number.
-    pub fn set_conditions(&mut self, service: usize, common: Conditions, own: impl Fn(u64) -> Conditions) {
+    pub fn set_conditions(&mut self, service: usize, common: Conditions, of_instance: impl Fn(u64) -> Conditions) {
         self.state.fleets.common[service] = common;
         for number in 0..self.members(service).len() {
             let station = self.members(service)[number];
-            let now = own(number as u64);
+            let now = of_instance(number as u64);
             let fleets = &mut self.state.fleets;
             let before = std::mem::replace(&mut fleets.instances[station as usize].conditions, now);
             if now.is_lost != before.is_lost {

@@ -12,37 +12,43 @@ pub(super) fn apply(parts: &mut Parts, service: usize, all: &[&Workload], writte
     let name = parts.services.name(service).to_owned();
     let at = path::join("services", &name);
     let mut sound = Vec::<&Workload>::new();
-    for &own in all {
-        let rival = sound.iter().find(|other| other.is_kubernetes() == own.is_kubernetes() && is_rival(own, other));
-        match (&own.notes.fault, rival) {
-            (Some(fault), _) => parts.doubts.push(format!("{} cannot be read: {fault}", own.notes.name())),
-            (_, Some(other)) if other.values == own.values && other.name() == own.name() => {}
+    for &workload in all {
+        let rival =
+            sound.iter().find(|other| other.is_kubernetes() == workload.is_kubernetes() && is_rival(workload, other));
+        match (&workload.notes.fault, rival) {
+            (Some(fault), _) => parts.doubts.push(format!("{} cannot be read: {fault}", workload.notes.name())),
+            (_, Some(other)) if other.values == workload.values && other.name() == workload.name() => {}
             (_, Some(other)) => parts.doubts.push(format!(
                 "{name} is defined both at {} and at {}; give only the files that are deployed together",
                 other.place(),
-                own.place()
+                workload.place()
             )),
-            (None, None) => sound.push(own),
+            (None, None) => sound.push(workload),
         }
     }
-    let (mut pods, servers): (Vec<&Workload>, Vec<_>) = sound.into_iter().partition(|own| own.is_kubernetes());
+    let (mut pods, servers): (Vec<&Workload>, Vec<_>) =
+        sound.into_iter().partition(|workload| workload.is_kubernetes());
     let has_some = !pods.is_empty();
-    pods.retain(|own| !own.is_idle);
+    pods.retain(|workload| !workload.is_idle);
     if has_some && pods.is_empty() && !written.at_service(service, "instances") {
-        parts.doubts.push({
-            format!("no instance of {name} gets requests in its sources; if something scales it, write its `instances`")
-        });
+        parts.doubts.push(format!(
+            "no instance of {name} gets requests in its sources; if something scales it, write its `instances`"
+        ));
     }
     // The weakest stands for all, since they share the load evenly.
-    let cores = |own: &Workload| own.value("slowdown.cores").and_then(|own| own.parse().ok()).unwrap_or(f64::INFINITY);
+    let cores = |workload: &Workload| {
+        workload.value("slowdown.cores").and_then(|cores| cores.parse().ok()).unwrap_or(f64::INFINITY)
+    };
     pods.sort_by(|a, b| cores(a).total_cmp(&cores(b)).then(b.values.len().cmp(&a.values.len())));
     let total = |field: &str| {
-        pods.iter().filter_map(|own| own.count(field).or(own.count("instances"))).fold(0, u64::saturating_add)
+        pods.iter()
+            .filter_map(|workload| workload.count(field).or(workload.count("instances")))
+            .fold(0, u64::saturating_add)
     };
     let is_count = |field: &str| field == "instances" || field == "autoscale.max";
-    let rest = |own: &Workload| Vec::from_iter(own.values.iter().filter(|own| !is_count(own.0)).cloned());
-    if let Some(other) = pods.iter().find(|own| rest(own) != rest(pods[0])) {
-        let [first, other] = [pods[0], other].map(|own| own.notes.name());
+    let rest = |workload: &Workload| Vec::from_iter(workload.values.iter().filter(|value| !is_count(value.0)).cloned());
+    if let Some(other) = pods.iter().find(|pod| rest(pod) != rest(pods[0])) {
+        let [first, other] = [pods[0], other].map(|pod| pod.notes.name());
         parts
             .unmodelled
             .push(format!("{first} and {other} both run {name}, and differ; all are taken to be as the first"));
@@ -61,13 +67,13 @@ pub(super) fn apply(parts: &mut Parts, service: usize, all: &[&Workload], writte
         }
         parts.origins.push((at.clone(), origin));
     }
-    let own = &mut parts.services[service];
+    let spec = &mut parts.services[service];
     // The model's own `instances` may be above the most that the manifest allows.
-    let fewest = own.instances;
-    for own in own.autoscale.iter_mut().filter(|_| !written.at_service(service, "autoscale.max")) {
-        own.max = own.max.max(fewest);
+    let fewest = spec.instances;
+    for autoscale in spec.autoscale.iter_mut().filter(|_| !written.at_service(service, "autoscale.max")) {
+        autoscale.max = autoscale.max.max(fewest);
     }
-    for notes in pods.iter().chain(&servers).map(|own| &own.notes) {
+    for notes in pods.iter().chain(&servers).map(|workload| &workload.notes) {
         parts
             .unmodelled
             .extend(notes.not_modelled.iter().map(|what| format!("not modelled in {}: {what}", notes.name())));
@@ -76,16 +82,16 @@ pub(super) fn apply(parts: &mut Parts, service: usize, all: &[&Workload], writte
 }
 
 /// Whether the two cannot both be part of one service.
-fn is_rival(own: &Workload, other: &Workload) -> bool {
-    let is_elsewhere = own.namespace.as_ref().zip(other.namespace.as_ref()).is_some_and(|(a, b)| a != b);
-    is_elsewhere || own.name() == other.name() || !own.is_kubernetes()
+fn is_rival(workload: &Workload, other: &Workload) -> bool {
+    let is_elsewhere = workload.namespace.as_ref().zip(other.namespace.as_ref()).is_some_and(|(a, b)| a != b);
+    is_elsewhere || workload.name() == other.name() || !workload.is_kubernetes()
 }
 
 /// A service that no manifest runs has as many instances as its proxy lists.
 pub(super) fn behind_proxy(parts: &mut Parts, caller: Caller, policy: &Policy, names: &Names, written: &Written) {
     let callee = parts.services.get_index_of(&caller.call(parts).to);
-    let is_open = |&own: &usize| {
-        names.workloads.get(own).is_some_and(|all| all.is_empty()) && !written.at_service(own, "instances")
+    let is_open = |&service: &usize| {
+        names.workloads.get(service).is_some_and(|all| all.is_empty()) && !written.at_service(service, "instances")
     };
     if let Some((callee, instances)) = callee.filter(is_open).zip(policy.instances) {
         parts.services[callee].instances = Count::new(instances.max(1));

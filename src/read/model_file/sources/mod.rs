@@ -36,7 +36,7 @@ pub(crate) struct Joined {
 pub(super) fn resolve(parts: &mut Parts, folder: &Path, written: &Written) -> Result<(), Error> {
     let files = parts.files.clone();
     let mut reader = Reader::new(&files, false);
-    let paths: Vec<_> = parts.sources.iter().map(|own| path_clean::clean(folder.join(own))).collect();
+    let paths: Vec<_> = parts.sources.iter().map(|source| path_clean::clean(folder.join(source))).collect();
     let found = reader.deployment(&paths, |file| has_spans(&files, file))?;
     if let Some(place) = (0..paths.len()).find(|place| !found.used.contains(place)) {
         let message = format!("{} has no manifests or settings; correct or remove it", quoted(&parts.sources[place]));
@@ -47,11 +47,12 @@ pub(super) fn resolve(parts: &mut Parts, folder: &Path, written: &Written) -> Re
     parts.add_unread(reader.unread(&owners));
     let idle = found.policies.iter().zip(&joined.governed).filter(|(_, calls)| calls.is_empty());
     let mut unjoined = Vec::from_iter(idle.map(|(policy, _)| policy.name()));
-    unjoined.extend(joined.left_over(&found).map(|own| found.workloads[own].notes.name()));
+    unjoined.extend(joined.left_over(&found).map(|index| found.workloads[index].notes.name()));
     if !unjoined.is_empty() {
-        parts.unmodelled.push({
-            format!("these in its sources match nothing in the model: {}", crate::base::error::some_of(&unjoined))
-        });
+        parts.unmodelled.push(format!(
+            "these in its sources match nothing in the model: {}",
+            crate::base::error::some_of(&unjoined)
+        ));
     }
     Ok(())
 }
@@ -66,16 +67,16 @@ pub(crate) fn join(
     let names = Names::new(parts, found)?;
     let mut joined = Joined { governed: vec![Vec::new(); found.policies.len()], ..Joined::default() };
     parts.doubts.extend(found.doubts.iter().cloned());
-    for (service, own) in names.workloads.iter().enumerate() {
-        fleet::apply(parts, service, &Vec::from_iter(own.iter().map(|&own| &found.workloads[own])), written)?;
+    for (service, running) in names.workloads.iter().enumerate() {
+        fleet::apply(parts, service, &Vec::from_iter(running.iter().map(|&index| &found.workloads[index])), written)?;
     }
     let routes = Routes::new(parts, found, &names);
     let chosen = Vec::from_iter(Caller::all(parts).map(|caller| (caller, routes.of(parts, caller))));
     for (caller, chosen) in chosen {
         let at = caller.path(parts);
         let layers = caller.call(parts).policy.clone();
-        for &own in chosen.considered.iter() {
-            joined.governed[own].push(at.clone());
+        for &index in chosen.considered.iter() {
+            joined.governed[index].push(at.clone());
         }
         if !layers.is_empty() && !layers.contains(&Layer::Sources) {
             continue;
@@ -94,8 +95,8 @@ pub(crate) fn join(
                 ..UnreadSetting::default()
             }]);
         }
-        let mut own = chosen.layers;
-        for policy in &mut own {
+        let mut from_sources = chosen.layers;
+        for policy in &mut from_sources {
             reader.note_acting(policy);
             parts.doubts.extend(policy.fault.take().map(|fault| format!("{} cannot be read: {fault}", policy.name())));
             fleet::behind_proxy(parts, caller, policy, &names, written);
@@ -104,14 +105,14 @@ pub(crate) fn join(
                 policy.not_modelled.push(format!("how many attempts it makes; {attempts} are assumed"));
             }
         }
-        if let Some(outermost) = own.first_mut().filter(|own| layers.is_empty() && own.pool.is_none()) {
+        if let Some(outermost) = from_sources.first_mut().filter(|policy| layers.is_empty() && policy.pool.is_none()) {
             let unread = overrule(caller.call_mut(parts), &at, outermost, &|field| written.at_call(caller, field));
             parts.add_unread(unread);
         }
-        let mut all = if layers.is_empty() { std::mem::take(&mut own) } else { Vec::new() };
+        let mut all = if layers.is_empty() { std::mem::take(&mut from_sources) } else { Vec::new() };
         for layer in &layers {
             match layer {
-                Layer::Sources => all.append(&mut own),
+                Layer::Sources => all.append(&mut from_sources),
                 _ => all.push(policies::read(layer, reader, folder).map_err(|error| policies::placed(error, &at))?),
             }
         }
@@ -162,9 +163,15 @@ impl Joined {
     /// The workloads that run none of the services, and no proxy between them.
     pub fn left_over(&self, found: &Deployment) -> impl Iterator<Item = usize> {
         let taken = std::collections::HashSet::<_>::from_iter(self.workloads.iter().flatten().copied());
-        let acting: Vec<_> =
-            found.policies.iter().zip(&self.governed).filter(|own| !own.1.is_empty()).map(|own| own.0).collect();
-        (0..found.workloads.len())
-            .filter(move |own| !taken.contains(own) && !acting.iter().any(|policy| found.workloads[*own].has(policy)))
+        let acting: Vec<_> = found
+            .policies
+            .iter()
+            .zip(&self.governed)
+            .filter(|entry| !entry.1.is_empty())
+            .map(|entry| entry.0)
+            .collect();
+        (0..found.workloads.len()).filter(move |index| {
+            !taken.contains(index) && !acting.iter().any(|policy| found.workloads[*index].has(policy))
+        })
     }
 }

@@ -15,7 +15,7 @@ pub(crate) struct Names {
     /// Each match that is not by the same name, in words.
     pub matches: Vec<String>,
     /// The model's own names and its aliases, and then the other names of its services' workloads.
-    own: HashMap<String, (Basis, usize)>,
+    known: HashMap<String, (Basis, usize)>,
     others: HashMap<String, Vec<usize>>,
     /// Those named `name.namespace`, by their name alone if no other has it.
     bare: HashMap<String, Option<usize>>,
@@ -25,31 +25,31 @@ pub(crate) struct Names {
 
 impl Names {
     pub fn new(parts: &Parts, found: &Deployment) -> Result<Self, Error> {
-        let mut own: HashMap<_, _> =
+        let mut known: HashMap<_, _> =
             parts.services.names().zip(0..).map(|(name, at)| (name.to_owned(), (Basis::Name, at))).collect();
         for (alias, name) in parts.aliases.iter() {
             let missing = || unknown("service", name, parts.services.names()).at_path(path::join("aliases", alias));
-            own.insert(alias.clone(), (Basis::Alias, parts.services.get_index_of(name).ok_or_else(missing)?));
+            known.insert(alias.clone(), (Basis::Alias, parts.services.get_index_of(name).ok_or_else(missing)?));
         }
         let mut bare = HashMap::new();
         for (service, name) in
-            parts.services.names().enumerate().filter_map(|(own, name)| Some((own, without_namespace(name)?)))
+            parts.services.names().enumerate().filter_map(|(service, name)| Some((service, without_namespace(name)?)))
         {
             bare.entry(name.to_owned()).and_modify(|only| *only = None).or_insert(Some(service));
         }
         let mut names = Self {
             workloads: vec![Vec::new(); parts.services.len()],
             matches: Vec::new(),
-            own,
+            known,
             others: HashMap::new(),
             namespaces: parts
                 .services
                 .names()
-                .map(|own| without_namespace(own).map(|name| own[name.len() + 1..].to_owned()))
+                .map(|full_name| without_namespace(full_name).map(|name| full_name[name.len() + 1..].to_owned()))
                 .collect(),
             bare,
         };
-        let (clusters, servers) = (0..found.workloads.len()).partition(|&own| found.workloads[own].is_kubernetes());
+        let (clusters, servers) = (0..found.workloads.len()).partition(|&index| found.workloads[index].is_kubernetes());
         // A web server may go by the name of the workload that runs it.
         for all in [clusters, servers] {
             names.take(parts, found, all);
@@ -59,24 +59,24 @@ impl Names {
 
     fn take(&mut self, parts: &Parts, found: &Deployment, all: Vec<usize>) {
         let mut claims = vec![Vec::new(); self.workloads.len()];
-        for own in all {
-            if let Some((basis, service)) = self.best(&found.workloads[own]) {
-                claims[service].push((basis, own));
+        for index in all {
+            if let Some((basis, service)) = self.best(&found.workloads[index]) {
+                claims[service].push((basis, index));
             }
         }
         for (service, mut claims) in claims.into_iter().enumerate() {
             // A label is also on a service's workers and its database, so it counts only where it is the one clue.
             let is_only = claims.len() == 1;
             claims.retain(|&(basis, _)| basis < Basis::Label || is_only);
-            for (basis, own) in claims {
-                let workload = &found.workloads[own];
+            for (basis, index) in claims {
+                let workload = &found.workloads[index];
                 let name = parts.services.name(service);
-                self.workloads[service].push(own);
+                self.workloads[service].push(index);
                 self.namespaces[service] = workload.namespace.clone().or(self.namespaces[service].take());
                 if basis != Basis::Name {
                     self.matches.push(format!("{} is {name}, by {}", workload.notes.name(), basis.words()));
                 }
-                for (_, other) in workload.names.iter().filter(|own| own.0 < Basis::Label) {
+                for (_, other) in workload.names.iter().filter(|name| name.0 < Basis::Label) {
                     for other in workload.spellings(other) {
                         let services = self.others.entry(other).or_default();
                         if !services.contains(&service) {
@@ -92,28 +92,30 @@ impl Names {
         let by_name = |(basis, name): &(Basis, String)| {
             let anywhere = || Some((Basis::Name, (*self.bare.get(name).filter(|_| workload.namespace.is_none())?)?));
             let (how, service) =
-                workload.spellings(name).find_map(|own| self.own.get(&own).copied()).or_else(anywhere)?;
+                workload.spellings(name).find_map(|spelling| self.known.get(&spelling).copied()).or_else(anywhere)?;
             Some((if how == Basis::Alias && *basis < Basis::Label { how } else { *basis }, service))
         };
         let by_file = self.of_file(workload.notes.file()).filter(|_| !workload.is_kubernetes());
         let by_workload = || workload.names.iter().find_map(|(_, name)| self.others.get(name)?.first().copied());
         let by_workload = by_workload().filter(|_| workload.notes.origin.system == System::Tomcat);
         let named = workload.names.iter().filter_map(by_name).min();
-        by_file.map(|own| (Basis::Alias, own)).or(named).or(by_workload.map(|own| (Basis::Name, own)))
+        by_file.map(|service| (Basis::Alias, service)).or(named).or(by_workload.map(|service| (Basis::Name, service)))
     }
 
     /// The service whose settings a file has, if an alias names the file.
     pub fn of_file(&self, file: &str) -> Option<usize> {
         let ends = std::iter::once(file).chain(file.match_indices(['/', '\\']).map(|(at, _)| &file[at + 1..]));
-        ends.filter_map(|end| self.own.get(end)).find(|own| own.0 == Basis::Alias).map(|own| own.1)
+        ends.filter_map(|end| self.known.get(end)).find(|entry| entry.0 == Basis::Alias).map(|entry| entry.1)
     }
 
     /// The services at a host, or those that a program is.
     pub fn of(&self, name: &str) -> Vec<usize> {
         let short = hosts::short(name);
-        let known = |name: &str| self.own.get(name).map(|own| vec![own.1]).or_else(|| self.others.get(name).cloned());
-        let is_there =
-            |&own: &usize| self.namespaces[own].as_ref().is_none_or(|own| short.ends_with(&format!(".{own}")));
+        let known =
+            |name: &str| self.known.get(name).map(|entry| vec![entry.1]).or_else(|| self.others.get(name).cloned());
+        let is_there = |&service: &usize| {
+            self.namespaces[service].as_ref().is_none_or(|namespace| short.ends_with(&format!(".{namespace}")))
+        };
         let found = known(name)
             .or_else(|| known(short))
             .or_else(|| Some(known(without_namespace(short)?)?.into_iter().filter(is_there).collect()));
@@ -129,6 +131,6 @@ fn without_namespace(host: &str) -> Option<&str> {
 impl Workload {
     /// One of its names with its namespace, and without.
     fn spellings(&self, name: &str) -> impl Iterator<Item = String> {
-        self.namespace.as_ref().map(|own| format!("{name}.{own}")).into_iter().chain([name.to_owned()])
+        self.namespace.as_ref().map(|namespace| format!("{name}.{namespace}")).into_iter().chain([name.to_owned()])
     }
 }

@@ -63,12 +63,12 @@ pub(crate) fn is_in_the_program(policy: &Policy) -> bool {
 
 impl<'a> Routes<'a> {
     pub fn new(parts: &Parts, found: &'a Deployment, names: &'a Names) -> Self {
-        let callees = |own: &Policy| {
-            let in_cluster = own.address.as_ref().filter(|_| Stage::of(own.origin.system) == Stage::Cluster);
-            let first = Some(names.of(in_cluster.unwrap_or(&own.target))).filter(|all| !all.is_empty());
-            let others = own.scope.callees.iter().map(|name| names.of(name)).filter(|all| !all.is_empty());
+        let callees = |policy: &Policy| {
+            let in_cluster = policy.address.as_ref().filter(|_| Stage::of(policy.origin.system) == Stage::Cluster);
+            let first = Some(names.of(in_cluster.unwrap_or(&policy.target))).filter(|all| !all.is_empty());
+            let others = policy.scope.callees.iter().map(|name| names.of(name)).filter(|all| !all.is_empty());
             // A pool's other names are all for one database; a route's are further destinations.
-            let most = if own.pool.is_some() { 1 } else { usize::MAX };
+            let most = if policy.pool.is_some() { 1 } else { usize::MAX };
             indexmap::IndexSet::<usize>::from_iter(first.into_iter().chain(others).take(most).flatten())
         };
         let mut to = vec![Vec::new(); parts.services.len()];
@@ -80,17 +80,19 @@ impl<'a> Routes<'a> {
         let mut defaults = vec![found.defaults.last(); parts.services.len()];
         for policy in found.defaults.iter().rev().skip(1) {
             for service in callees(policy) {
-                defaults[service] = Some(policy).filter(|own| own.scope.in_mesh);
+                defaults[service] = Some(policy).filter(|policy| policy.scope.in_mesh);
             }
         }
-        let owners = |own: &Policy| {
-            Vec::from_iter(own.scope.owners.iter().flat_map(|name| names.of(name)).chain(names.of_file(own.file())))
+        let owners = |policy: &Policy| {
+            Vec::from_iter(
+                policy.scope.owners.iter().flat_map(|name| names.of(name)).chain(names.of_file(policy.file())),
+            )
         };
         let mut is_called = vec![[false; 2]; parts.services.len()];
         for caller in Caller::all(parts) {
             let callee = parts.services.get_index_of(&caller.call(parts).to);
-            if let Some(own) = callee {
-                is_called[own][usize::from(caller.service().is_some())] = true;
+            if let Some(callee) = callee {
+                is_called[callee][usize::from(caller.service().is_some())] = true;
             }
         }
         Self { found, names, to, defaults, owners: found.policies.iter().map(owners).collect(), is_called }
@@ -104,34 +106,35 @@ impl<'a> Routes<'a> {
         let from = caller.service();
         let policies = &self.found.policies;
         // A gateway passes on what comes from outside.
-        let is_edge = from.is_none_or(|own| !parts.services[own].blocking && self.is_called[own] == [true, false]);
+        let is_edge =
+            from.is_none_or(|service| !parts.services[service].blocking && self.is_called[service] == [true, false]);
         let is_meshed = self.is_meshed(from);
         for stage in [Library, Stub, OwnPool, Cluster, Proxy, Pooler] {
             let at_stage =
-                || self.to[callee].iter().copied().filter(|&own| Stage::of(policies[own].origin.system) == stage);
-            let has_edge = is_edge && at_stage().any(|own| policies[own].scope.at_edge);
-            let is_for_it = |&own: &usize| {
-                let scope = &policies[own].scope;
-                let owners = &self.owners[own];
+                || self.to[callee].iter().copied().filter(|&index| Stage::of(policies[index].origin.system) == stage);
+            let has_edge = is_edge && at_stage().any(|index| policies[index].scope.at_edge);
+            let is_for_it = |&index: &usize| {
+                let scope = &policies[index].scope;
+                let owners = &self.owners[index];
                 match stage {
                     Cluster if has_edge => scope.at_edge,
                     Cluster => scope.in_mesh && is_meshed != Some(false),
                     Pooler => true,
-                    _ if !owners.is_empty() => from.is_some_and(|own| owners.contains(&own)),
+                    _ if !owners.is_empty() => from.is_some_and(|service| owners.contains(&service)),
                     // One that sends no spans is in front of its backends: for the clients if there are any.
-                    _ if stage == Proxy || policies[own].origin.system == SpringGateway => {
+                    _ if stage == Proxy || policies[index].origin.system == SpringGateway => {
                         from.is_none() || !self.is_called[callee][0]
                     }
                     _ => scope.owners.is_empty() && (from.is_some() || !self.is_called[callee][1]),
                 }
             };
             let all = by_path(at_stage().filter(is_for_it).collect(), policies, call.endpoint.as_deref());
-            let is_whole = all.iter().any(|&own| !policies[own].scope.is_conditional);
+            let is_whole = all.iter().any(|&index| !policies[index].scope.is_conditional);
             let has_default = stage == Cluster && !is_whole && !is_edge && is_meshed.unwrap_or(self.found.has_mesh);
             let default = self.defaults[callee].filter(|_| has_default && !parts.services[callee].store);
             chosen.is_by_default |= default.is_some() && all.is_empty();
-            let mut layer = harshest(all.iter().map(|&own| &policies[own]).chain(default).collect());
-            let is_placed = stage == Cluster || all.iter().all(|&own| !self.owners[own].is_empty());
+            let mut layer = harshest(all.iter().map(|&index| &policies[index]).chain(default).collect());
+            let is_placed = stage == Cluster || all.iter().all(|&index| !self.owners[index].is_empty());
             for policy in layer.iter_mut().filter(|_| !is_placed) {
                 let who = if from.is_none() { "client" } else { "service" };
                 policy
@@ -151,21 +154,25 @@ impl<'a> Routes<'a> {
 
     /// Whether a service has a sidecar, if its workloads say.
     fn is_meshed(&self, service: Option<usize>) -> Option<bool> {
-        self.names.workloads[service?].iter().filter_map(|&own| self.found.workloads[own].is_meshed).max()
+        self.names.workloads[service?].iter().filter_map(|&index| self.found.workloads[index].is_meshed).max()
     }
 }
 
 /// Those that may take a request for an endpoint. The first route that surely does hides the later ones in its object.
 fn by_path(all: Vec<usize>, policies: &[Policy], endpoint: Option<&str>) -> Vec<usize> {
-    let Some(path) = endpoint.and_then(|own| own.split(' ').find(|word| word.contains('/'))) else { return all };
+    let Some(path) = endpoint.and_then(|endpoint| endpoint.split(' ').find(|word| word.contains('/'))) else {
+        return all;
+    };
     let path = format!("/{}", path.trim_start_matches('/'));
-    let takes =
-        |own: &Policy| own.scope.paths.is_empty() || own.scope.paths.iter().any(|start| path.starts_with(start));
-    let mut taking: Vec<_> = all.iter().copied().filter(|&own| takes(&policies[own])).collect();
-    let object = |own: usize| (policies[own].file(), &policies[own].address, policies[own].name().split(' ').next());
-    let is_sure = |&own: &usize| policies[own].origin.system == Istio && !policies[own].scope.is_conditional;
+    let takes = |policy: &Policy| {
+        policy.scope.paths.is_empty() || policy.scope.paths.iter().any(|start| path.starts_with(start))
+    };
+    let mut taking: Vec<_> = all.iter().copied().filter(|&index| takes(&policies[index])).collect();
+    let object =
+        |index: usize| (policies[index].file(), &policies[index].address, policies[index].name().split(' ').next());
+    let is_sure = |&index: &usize| policies[index].origin.system == Istio && !policies[index].scope.is_conditional;
     if let Some(first) = taking.iter().copied().find(is_sure) {
-        taking.retain(|&own| own <= first || object(own) != object(first));
+        taking.retain(|&index| index <= first || object(index) != object(first));
     }
     // A route may rewrite the path, so one that no route takes rules none out.
     if taking.is_empty() { all } else { taking }
@@ -173,20 +180,22 @@ fn by_path(all: Vec<usize>, policies: &[Policy], endpoint: Option<&str>) -> Vec<
 
 /// The one with the most attempts, and then the least patience.
 fn harshest(all: Vec<&Policy>) -> Option<Policy> {
-    let rank = |own: &Policy| {
-        (own.fault.is_some(), own.attempts().unwrap_or(u64::MAX), -or_never(own.call.timeout.or(own.call.deadline)))
+    let rank = |policy: &Policy| {
+        (
+            policy.fault.is_some(),
+            policy.attempts().unwrap_or(u64::MAX),
+            -or_never(policy.call.timeout.or(policy.call.deadline)),
+        )
     };
     let first = all.iter().copied().reduce(|a, b| if rank(b) > rank(a) { b } else { a })?;
-    let others = all.iter().filter(|own| own.summary() != first.summary()).map(|own| own.name());
+    let others = all.iter().filter(|policy| policy.summary() != first.summary()).map(|policy| policy.name());
     let others = Vec::from_iter(others);
     let mut policy = first.clone();
     if !others.is_empty() {
-        policy.not_modelled.push({
-            format!(
-                "that some of these calls may go by {} instead; the harshest is taken for all",
-                crate::base::error::some_of(&others)
-            )
-        });
+        policy.not_modelled.push(format!(
+            "that some of these calls may go by {} instead; the harshest is taken for all",
+            crate::base::error::some_of(&others)
+        ));
     }
     Some(policy)
 }

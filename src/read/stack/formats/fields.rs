@@ -38,7 +38,7 @@ impl Policy {
 
     /// Notes where a field of the model is set, unless that is known or it is a default.
     pub(super) fn note_place(&mut self, field: &'static str, key: &'static str, node: &Node) {
-        if node.line > 0 && self.origin.places.iter().all(|own| own.field != field) {
+        if node.line > 0 && self.origin.places.iter().all(|place| place.field != field) {
             let written = node.text().unwrap_or_default().to_owned();
             self.origin.places.push(FieldOrigin { field, key, file: node.file.to_string(), line: node.line, written });
         }
@@ -107,7 +107,7 @@ impl Policy {
             return if node.is_there() { Err(node.error("expected one value here")) } else { Ok(None) };
         };
         self.read_marks.extend(marks::of_words(node));
-        if let Some((_, field)) = FIELDS.iter().find(|(own, _)| *own == key) {
+        if let Some((_, field)) = FIELDS.iter().find(|(known, _)| *known == key) {
             self.note_place(field, "", node);
         }
         if text.contains("{{") {

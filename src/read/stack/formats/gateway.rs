@@ -10,9 +10,10 @@ use crate::{Error, Factor, Rate, Ratio, Seconds, model::*, read::stack::Policy};
 
 pub(super) fn policies(documents: &[Node]) -> Vec<Policy> {
     // A policy reaches only what is in its own namespace.
-    let budgets = ByName::from_iter(of_kind(documents, "XBackendTrafficPolicy").flat_map(|own| {
-        let targets = own.get("spec.targetRefs").items().to_vec().into_iter();
-        targets.map(move |to| (Name { namespace: Name::of(own).namespace, ..Name::in_reference(&to, own) }, own))
+    let budgets = ByName::from_iter(of_kind(documents, "XBackendTrafficPolicy").flat_map(|budget| {
+        let targets = budget.get("spec.targetRefs").items().to_vec().into_iter();
+        targets
+            .map(move |to| (Name { namespace: Name::of(budget).namespace, ..Name::in_reference(&to, budget) }, budget))
     }));
     let foreign = of_kind(documents, "BackendTrafficPolicy").next().cloned().unwrap_or_default();
     let linkerd = Linkerd::new(documents);
@@ -32,19 +33,21 @@ pub(super) fn policies(documents: &[Node]) -> Vec<Policy> {
             policy.scope.in_mesh = parent.is_some();
             policy.scope.at_edge = parent.is_none();
             let matches = rule.get("matches");
-            let path = |own: &Node| {
-                own.word("path.value").filter(|path| !path.contains(['*', '^'])).map(|path| path.to_string())
+            let path = |condition: &Node| {
+                condition.word("path.value").filter(|path| !path.contains(['*', '^'])).map(|path| path.to_string())
             };
             policy.scope.paths = matches.items().iter().map(path).collect::<Option<_>>().unwrap_or_default();
-            let asks_more =
-                |own: &Node| own.entries().len() > 1 || own.word("path.type").is_some_and(|own| &*own != "PathPrefix");
-            policy.scope.is_conditional = matches.items().iter().any(|own| asks_more(own) || !own.has("path"));
+            let asks_more = |condition: &Node| {
+                condition.entries().len() > 1 || condition.word("path.type").is_some_and(|kind| &*kind != "PathPrefix")
+            };
+            policy.scope.is_conditional =
+                matches.items().iter().any(|condition| asks_more(condition) || !condition.has("path"));
             policy.read(|policy| {
                 route.unambiguous()?;
                 if !linkerd.read_route(policy, route, rule, parent.as_ref())? {
                     read(policy, rule)?;
                 }
-                budgets.get(&backend).map_or(Ok(()), |own| budget(policy, own))
+                budgets.get(&backend).map_or(Ok(()), |object| budget(policy, object))
             });
             note_the_rest(&mut policy, rule);
             policy.name_if_there("Envoy Gateway's BackendTrafficPolicy", &foreign);

@@ -25,8 +25,8 @@ pub(super) fn policies(documents: &[Node]) -> Vec<Policy> {
                 let [service, method] = ["service", "method"]
                     .map(|key| name.word(key).filter(|text| !text.is_empty()).unwrap_or("*".into()));
                 let target = service.rsplit('.').next().filter(|&last| last != "*").unwrap_or("server");
-                let own = Policy::at(System::Grpc, format!("{service}/{method}"), name, target);
-                if !seen.insert(own.name().to_owned()) || (&*service == "*" && &*method != "*") {
+                let named = Policy::at(System::Grpc, format!("{service}/{method}"), name, target);
+                if !seen.insert(named.name().to_owned()) || (&*service == "*" && &*method != "*") {
                     refusal.get_or_insert(format!("the name on line {} is repeated, or has no service", name.line));
                 }
                 let mut scope = shared.scope.clone();
@@ -35,8 +35,8 @@ pub(super) fn policies(documents: &[Node]) -> Vec<Policy> {
                 }
                 policies.push(Policy {
                     scope,
-                    origin: Origin { places: shared.origin.places.clone(), ..own.origin },
-                    target: own.target,
+                    origin: Origin { places: shared.origin.places.clone(), ..named.origin },
+                    target: named.target,
                     address: Some(service.to_string()),
                     ..shared.clone()
                 });
@@ -58,8 +58,8 @@ fn invalid(entry: &Node) -> Option<String> {
     let is_duration =
         |text: &str| text.contains("${") || text.strip_suffix('s').is_some_and(|number| number.parse::<f64>().is_ok());
     let time = times.map(|path| entry.get(path)).find(|time| time.text().is_some_and(|text| !is_duration(text)));
-    let time = time.map(|own| {
-        format!("{} on line {} is not in seconds, like \"0.1s\"", quoted(own.text().unwrap_or_default()), own.line)
+    let time = time.map(|time| {
+        format!("{} on line {} is not in seconds, like \"0.1s\"", quoted(time.text().unwrap_or_default()), time.line)
     });
     let retry = entry.get("retryPolicy");
     let needed = "initialBackoff maxBackoff backoffMultiplier retryableStatusCodes";
@@ -68,7 +68,7 @@ fn invalid(entry: &Node) -> Option<String> {
     let too_few =
         matches!(attempts.text(), Some("0" | "1")).then(|| format!("maxAttempts on line {} is under 2", attempts.line));
     let is_code = |code: &str| {
-        code.parse::<u8>().is_ok_and(|code| code < 17) || CODES.split(' ').any(|own| own.eq_ignore_ascii_case(code))
+        code.parse::<u8>().is_ok_and(|code| code < 17) || CODES.split(' ').any(|known| known.eq_ignore_ascii_case(code))
     };
     let codes = retry.get("retryableStatusCodes");
     let strange =

@@ -49,12 +49,12 @@ fn words(line: &str) -> Vec<&str> {
 }
 
 fn is_section(word: &str) -> bool {
-    SECTIONS.split(' ').any(|own| own == word)
+    SECTIONS.split(' ').any(|section| section == word)
 }
 
 pub(super) fn is_haproxy(text: &str) -> bool {
-    let mut lines = text.lines().map(words).filter(|words| words.first().is_some_and(|own| !own.starts_with('.')));
-    lines.next().is_some_and(|first| is_section(first[0]) && first.iter().all(|own| !own.contains(['{', ';', '='])))
+    let mut lines = text.lines().map(words).filter(|words| words.first().is_some_and(|word| !word.starts_with('.')));
+    lines.next().is_some_and(|first| is_section(first[0]) && first.iter().all(|word| !word.contains(['{', ';', '='])))
 }
 
 /// `before` is the line above the text.
@@ -70,10 +70,10 @@ pub(super) fn policies(text: &str, before: &Node) -> Vec<Policy> {
             ([], _) => {}
             ([".if", ..], _) => condition = here.with_text(""),
             ([kind, rest @ ..], _) if is_section(kind) => {
-                let from = rest.iter().position(|&own| own == "from").and_then(|at| rest.get(at + 1));
+                let from = rest.iter().position(|&word| word == "from").and_then(|at| rest.get(at + 1));
                 // A section of defaults starts afresh, unless it names another.
                 let base = from.or((*kind != "defaults").then_some(&"")).and_then(|name| named.get(name));
-                let section = base.map(|&own| sections[own].2.clone()).unwrap_or_default();
+                let section = base.map(|&base| sections[base].2.clone()).unwrap_or_default();
                 if *kind == "defaults" {
                     named.extend(["", rest.first().copied().unwrap_or_default()].map(|name| (name, sections.len())));
                 }
@@ -134,7 +134,7 @@ impl Section {
             ["server", _, address, rest @ ..] => self.servers.push(server(address, 1, rest)),
             ["server-template", _, range, address, rest @ ..] => {
                 let (first, last) = range.split_once('-').unwrap_or(("1", range));
-                let [first, last] = [first, last].map(|own| own.parse::<u16>().map_or(1, u64::from));
+                let [first, last] = [first, last].map(|number| number.parse::<u16>().map_or(1, u64::from));
                 self.servers.push(server(address, last.saturating_sub(first) + 1, rest));
             }
             ["default-server", rest @ ..] => self.usual = options(&self.usual, rest),
@@ -161,7 +161,7 @@ impl Section {
         let written = self.get("retry-on").or(Node::usual("conn-failure"));
         let mut on = [false; 3];
         for word in written.text().unwrap_or_default().split(' ') {
-            let own = match word {
+            let covered = match word {
                 "conn-failure" => [false, true, false],
                 _ if !is_http => continue,
                 "all-retryable-errors" => [true; 3],
@@ -171,7 +171,7 @@ impl Section {
                 _ if word == "none" || word == "0rtt-rejected" || word.parse::<u16>().is_ok() => continue,
                 _ => return Err(written.error(format!("{} is not a condition of retry-on", quoted(word)))),
             };
-            on = [0, 1, 2].map(|kind| on[kind] || own[kind]);
+            on = [0, 1, 2].map(|kind| on[kind] || covered[kind]);
         }
         if retries > 0 && on.contains(&true) {
             let mut retry = retry_on(retries + 1, on).if_not_sent(false);
@@ -195,13 +195,15 @@ impl Section {
     fn servers(&self, policy: &mut Policy, connect: Option<Seconds>, is_http: bool) -> Result<(), Error> {
         let option = |server: &Server, key: &str| server.options.get(key).cloned().unwrap_or_default();
         for key in OF_SERVERS {
-            let first = self.servers.iter().map(|own| option(own, key)).find(Node::is_there);
+            let first = self.servers.iter().map(|server| option(server, key)).find(Node::is_there);
             policy.name_if_there(&format!("a server's {key}"), &first.unwrap_or_default());
         }
         let mut size = Some(0_u64);
         let mut instances = 0;
-        for server in
-            self.servers.iter().filter(|own| !option(own, "backup").is_there() && !option(own, "disabled").is_there())
+        for server in self
+            .servers
+            .iter()
+            .filter(|server| !option(server, "backup").is_there() && !option(server, "disabled").is_there())
         {
             let most = policy.count(&option(server, "maxconn"), OTHER)?.filter(|&most| most > 0);
             size = size.zip(most).map(|(size, most)| size.saturating_add(most.saturating_mul(server.copies)));

@@ -53,7 +53,7 @@ pub(super) fn policies(documents: &[Node]) -> Vec<Policy> {
 fn controllers(documents: &[Node]) -> Vec<&Node> {
     let is_of_chart = |map: &&Node| {
         let (name, label) = (Name::of(map).name, map.get("metadata.labels").key("app.kubernetes.io/name"));
-        let is_named = |own: &&str| name.contains(own) || label.text() == Some(own);
+        let is_named = |word: &&str| name.contains(word) || label.text() == Some(word);
         ["ingress-nginx", "nginx-ingress", "nginx-configuration"].iter().any(is_named) && map.has("data")
     };
     let has_settings = |map: &&Node| {
@@ -101,7 +101,9 @@ fn read(policy: &mut Policy, annotations: &Node, controllers: &[&Node]) -> Resul
     let timeout = number("proxy-read-timeout", "60", TIMEOUT)?;
     let tries = number("proxy-next-upstream-tries", "3", ATTEMPTS)?;
     let window = number("proxy-next-upstream-timeout", "0", OTHER)?;
-    let time = |seconds: Option<u64>| seconds.filter(|&own| own > 0).map(|own| crate::Seconds::computed(own as f64));
+    let time = |seconds: Option<u64>| {
+        seconds.filter(|&seconds| seconds > 0).map(|seconds| crate::Seconds::computed(seconds as f64))
+    };
     policy.call.timeout = time(timeout);
     if timeout == Some(0) {
         policy.leave_open(TIMEOUT, nginx::ZERO_TIMEOUT);

@@ -21,7 +21,7 @@ pub(super) const SCALERS: [&str; 2] = ["HorizontalPodAutoscaler", "ScaledObject"
 
 /// Whether a file in a folder has any sign of being configuration that is read here.
 pub(super) fn may_matter(text: &str) -> bool {
-    let is_read = |kind: &str| KINDS.split(' ').chain(WORKLOADS).chain(SCALERS).any(|own| own == kind);
+    let is_read = |kind: &str| KINDS.split(' ').chain(WORKLOADS).chain(SCALERS).any(|known| known == kind);
     text.lines().filter_map(kind_on).any(is_read) || may_hold_policy(text) || text.contains("\"apiVersion\"")
 }
 
@@ -43,7 +43,7 @@ pub(super) fn may_hold_policy(text: &str) -> bool {
 
 /// Whether the text is that of an object which has no bearing on any policy.
 pub(super) fn cannot_matter(text: &str) -> bool {
-    let (kind, is_read) = (text.lines().find_map(kind_on), |kind: &str| KINDS.split(' ').any(|own| own == kind));
+    let (kind, is_read) = (text.lines().find_map(kind_on), |kind: &str| KINDS.split(' ').any(|known| known == kind));
     kind.is_some_and(|kind| kind == "Secret" || !is_read(kind) && !kind.contains("{{") && !may_hold_policy(text))
 }
 

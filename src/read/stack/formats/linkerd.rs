@@ -47,7 +47,8 @@ pub(super) fn policies(documents: &[Node]) -> Vec<Policy> {
         policy.read(read);
         policies.push(policy.secondary());
     };
-    for service in of_kind(documents, "Service").filter(|own| is_annotated(own) && routed.get(&Name::of(own)).is_none())
+    for service in of_kind(documents, "Service")
+        .filter(|service| is_annotated(service) && routed.get(&Name::of(service)).is_none())
     {
         let name = Name::of(service);
         let none = Node::default();
@@ -67,8 +68,11 @@ pub(super) fn policies(documents: &[Node]) -> Vec<Policy> {
 
 impl<'a> Linkerd<'a> {
     pub fn new(documents: &'a [Node]) -> Self {
-        let services = of_kind(documents, "Service").map(|own| (Name::of(own), own)).collect();
-        Self { services, profiles: of_kind(documents, "ServiceProfile").map(|own| (service_of(own), own)).collect() }
+        let services = of_kind(documents, "Service").map(|service| (Name::of(service), service)).collect();
+        Self {
+            services,
+            profiles: of_kind(documents, "ServiceProfile").map(|profile| (service_of(profile), profile)).collect(),
+        }
     }
 
     /// Returns false, and reads nothing, if the route is not Linkerd's. Its own annotations win over its Service's.

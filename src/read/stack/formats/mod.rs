@@ -77,13 +77,13 @@ impl<'a> Reader<'a> {
         for (place, path) in paths.iter().map(AsRef::as_ref).enumerate() {
             let inside =
                 self.files.list(path).map_err(|error| unreadable(error).in_file(path.display().to_string()))?;
-            let is_wanted = |own: &Path| {
+            let is_wanted = |file: &Path| {
                 let has_ending =
-                    own.extension().is_some_and(|end| ENDINGS.iter().any(|own| end.eq_ignore_ascii_case(own)));
-                (own == path || has_ending || own.parent().is_some_and(|own| own.ends_with("sites-enabled")))
-                    && !is_other(own)
+                    file.extension().is_some_and(|end| ENDINGS.iter().any(|ending| end.eq_ignore_ascii_case(ending)));
+                (file == path || has_ending || file.parent().is_some_and(|folder| folder.ends_with("sites-enabled")))
+                    && !is_other(file)
             };
-            for file in inside.into_iter().filter(|own| is_wanted(own)) {
+            for file in inside.into_iter().filter(|file| is_wanted(file)) {
                 // What is not ours need not be readable.
                 let is_foreign = |files: &Files| {
                     !files.text(&file, 64).is_ok_and(|text| kubernetes::may_matter(&text))
@@ -121,7 +121,7 @@ impl<'a> Reader<'a> {
 
     /// Refuses files from which nothing could be read.
     pub fn refuse_empty(&self, found: &Deployment, paths: &[PathBuf]) -> Result<(), Error> {
-        match found.workloads.iter().map(|own| &own.notes.fault).min_by_key(|fault| fault.is_some()) {
+        match found.workloads.iter().map(|workload| &workload.notes.fault).min_by_key(|fault| fault.is_some()) {
             Some(None) => Ok(()),
             Some(Some(fault)) if found.policies.is_empty() => Err(self.placed(fault.clone())),
             _ => self.some_in(&found.policies, paths, &Source::default()),
@@ -136,7 +136,7 @@ impl<'a> Reader<'a> {
         let fault = policies
             .first()
             .and_then(|policy| policy.fault.clone())
-            .or(all.broken.first().map(|own| own.fault.clone()));
+            .or(all.broken.first().map(|broken| broken.fault.clone()));
         Err(fault.map_or(Error::syntax(NOTHING).in_file(names), |fault| self.placed(fault)))
     }
 
@@ -160,8 +160,9 @@ impl<'a> Reader<'a> {
         for policy in &mut policies {
             policy.is_secondary |= map_at(policy.file(), policy.line()).is_some();
             policy.scope.owners.extend(owners(policy.file(), policy.line()));
-            let running = found.workloads.iter().filter(|own| policy.pool.is_some() && own.has(policy));
-            policy.copies = running.filter_map(|own| own.count("instances")).fold(0, u64::saturating_add).max(1);
+            let running = found.workloads.iter().filter(|workload| policy.pool.is_some() && workload.has(policy));
+            policy.copies =
+                running.filter_map(|workload| workload.count("instances")).fold(0, u64::saturating_add).max(1);
         }
         review::review(&mut policies);
         for policy in

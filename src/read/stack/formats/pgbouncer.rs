@@ -26,7 +26,7 @@ type Settings = IndexMap<String, Node>;
 pub(super) fn is_pgbouncer(text: &str) -> bool {
     let first = text.lines().map(str::trim).find(|line| !line.is_empty() && !line.starts_with([';', '#', '%']));
     first.is_some_and(|line| {
-        ["[pgbouncer]", "[databases]", "[users]", "[peers]"].iter().any(|own| line.starts_with(own))
+        ["[pgbouncer]", "[databases]", "[users]", "[peers]"].iter().any(|heading| line.starts_with(heading))
     })
 }
 
@@ -53,7 +53,7 @@ pub(super) fn policies(text: &str, before: &Node) -> Result<Vec<Policy>, Error> 
             _ if line.starts_with("%include") => drop(general.insert("%include".to_owned(), here.with_text(""))),
             Some((key, _)) if section == "pgbouncer" && has_capitals(&key) => return Err(refusal(&here, &key)),
             Some((key, value)) if section == "databases" => {
-                if let Some((name, _)) = parameters(&value).find(|own| has_capitals(own.0)) {
+                if let Some((name, _)) = parameters(&value).find(|pair| has_capitals(pair.0)) {
                     return Err(refusal(&here, name));
                 }
                 databases.insert(key, value);
@@ -68,7 +68,7 @@ pub(super) fn policies(text: &str, before: &Node) -> Result<Vec<Policy>, Error> 
     }
     let policy = |(name, line): (&String, &Node)| {
         let pairs = parameters(line);
-        let own =
+        let of_database =
             Settings::from_iter(pairs.map(|(key, value)| (key.to_owned(), line.with_text(value.trim_matches('\'')))));
         let mut policy = Policy::at(
             System::PgBouncer,
@@ -76,10 +76,11 @@ pub(super) fn policies(text: &str, before: &Node) -> Result<Vec<Policy>, Error> 
             line,
             if name == "*" { "postgresql" } else { name },
         );
-        let host = own.get("host").and_then(Node::text).filter(|host| hosts::is_name(host)).map(hosts::short);
+        let host = of_database.get("host").and_then(Node::text).filter(|host| hosts::is_name(host)).map(hosts::short);
         policy.scope.callees = host.into_iter().chain(["pgbouncer", "postgresql"]).map(Into::into).collect();
-        policy
-            .read(|policy| read(policy, &start, &|key| own.get(key).or(general.get(key)).cloned().unwrap_or_default()));
+        policy.read(|policy| {
+            read(policy, &start, &|key| of_database.get(key).or(general.get(key)).cloned().unwrap_or_default())
+        });
         policy.secondary()
     };
     Ok(databases.iter().map(policy).collect())
@@ -88,9 +89,9 @@ pub(super) fn policies(text: &str, before: &Node) -> Result<Vec<Policy>, Error> 
 /// Those of a database's line, outside any quoted text.
 fn parameters(line: &Node) -> impl Iterator<Item = (&str, &str)> {
     let mut is_quoted = false;
-    let words = line.text().unwrap_or_default().split(move |own: char| {
-        is_quoted ^= own == '\'';
-        own.is_whitespace() && !is_quoted
+    let words = line.text().unwrap_or_default().split(move |letter: char| {
+        is_quoted ^= letter == '\'';
+        letter.is_whitespace() && !is_quoted
     });
     words.filter_map(|pair| pair.split_once('='))
 }
@@ -114,7 +115,7 @@ fn read(policy: &mut Policy, start: &Node, setting: &dyn Fn(&str) -> Node) -> Re
     policy.note_place("queue.limit", "max_client_conn", &clients);
     let clients = policy.count(&clients, OTHER)?.unwrap_or(100).max(1);
     let limits = [policy.count(&size, OTHER)?.or(Some(20)), policy.count(&setting("max_db_connections"), OTHER)?];
-    let size = limits.into_iter().flatten().filter(|&own| own > 0).fold(clients, u64::min);
+    let size = limits.into_iter().flatten().filter(|&limit| limit > 0).fold(clients, u64::min);
     policy.pool =
         Some(Pool { size, max_wait: policy.limit(&wait, OTHER, SECONDS)?, queue_limit: Some(clients - size) });
     policy.call.timeout = policy.limit(&setting("query_timeout"), TIMEOUT, SECONDS)?;

@@ -40,14 +40,14 @@ impl Settings {
             return;
         };
         let Some((group, rest)) =
-            ["configs", "instances", "backends"].into_iter().find_map(|own| Some((own, rest.strip_prefix(own)?)))
+            ["configs", "instances", "backends"].into_iter().find_map(|group| Some((group, rest.strip_prefix(group)?)))
         else {
             return drop(self.general.insert(plain(rest), value.clone()));
         };
         // A name with dots in it is in brackets.
         let rest = rest.trim_start_matches('.');
         let (name, field) =
-            rest.strip_prefix('[').map_or(rest.split_once('.'), |own| own.split_once(']')).unwrap_or((rest, ""));
+            rest.strip_prefix('[').map_or(rest.split_once('.'), |rest| rest.split_once(']')).unwrap_or((rest, ""));
         if !name.is_empty() {
             let level = self.levels.entry((plain(module), group != "configs", name.to_owned())).or_default();
             let field = plain(field.trim_start_matches('.').split('.').next().unwrap_or_default());
@@ -190,7 +190,7 @@ impl Levels<'_> {
     fn expect_only(&self, policy: &mut Policy, module: &str, fields: &str) {
         let of_any = "baseConfig eventConsumerBufferSize registerHealthIndicator allowHealthIndicatorToFail writableStackTraceEnabled";
         let is_known = |key: &str| {
-            key.is_empty() || fields.split(' ').chain(of_any.split(' ')).any(|own| letters(own).eq(key.chars()))
+            key.is_empty() || fields.split(' ').chain(of_any.split(' ')).any(|field| letters(field).eq(key.chars()))
         };
         let strange = self.0.iter().flat_map(|level| level.iter().take(100)).filter(|(key, _)| !is_known(key));
         for value in strange.filter_map(|(_, (_, values))| values.first()).take(10) {
@@ -245,7 +245,7 @@ fn retry(policy: &mut Policy, levels: &Levels<'_>) -> Result<(), Error> {
     // An exception is of its own class and of those above it. The time limiter's has no other than the widest.
     let is_retried = |classes: &[&str]| {
         let covers = |class: &String| {
-            ["java.lang.exception", "java.lang.throwable"].iter().chain(classes).any(|own| class.ends_with(own))
+            ["java.lang.exception", "java.lang.throwable"].iter().chain(classes).any(|name| class.ends_with(name))
         };
         (only.is_empty() || only.iter().any(covers)) && !ignored.iter().any(covers)
     };
@@ -265,7 +265,7 @@ fn retry(policy: &mut Policy, levels: &Levels<'_>) -> Result<(), Error> {
         || is_retried(&["runtimeexception", "bulkheadfullexception"]);
     let has_refusals = ["callnotpermittedexception", "bulkheadfullexception"]
         .iter()
-        .any(|own| ignored.iter().any(|class| class.ends_with(own)));
+        .any(|name| ignored.iter().any(|class| class.ends_with(name)));
     let retry = retry_on(attempts.max(1), [timeouts, others, others]).if_not_sent(if_not_sent && !has_refusals);
     policy.call.retry = Some(Retry { backoff, ..retry });
     if others && (!only.is_empty() || !ignored.is_empty()) {

@@ -20,7 +20,7 @@ pub(super) fn review(policies: &mut [Policy]) {
             policy.leave_all_open(&[ATTEMPTS, TIMEOUT, DEADLINE], format!("It cannot be read: {fault}."));
         }
         if let Some((ejection, instances)) =
-            policy.ejection.zip(policy.instances).filter(|(own, count)| own.most_of(*count as f64) == 0.0)
+            policy.ejection.zip(policy.instances).filter(|(ejection, count)| ejection.most_of(*count as f64) == 0.0)
         {
             policy
                 .warn(format!("One of {instances} instances is more than {}, so none is ever ejected.", ejection.most));
@@ -34,8 +34,8 @@ fn number_names(policies: &mut [Policy]) {
     let mut taken = HashSet::new();
     for is_secondary in [false, true] {
         let mut seen = HashMap::<String, [usize; 2]>::new();
-        let own = policies.iter().filter(|policy| policy.is_secondary == is_secondary);
-        for policy in own {
+        let of_this_rank = policies.iter().filter(|policy| policy.is_secondary == is_secondary);
+        for policy in of_this_rank {
             seen.entry(policy.name().to_owned()).or_default()[0] += 1;
         }
         for policy in policies.iter_mut().filter(|policy| policy.is_secondary == is_secondary) {

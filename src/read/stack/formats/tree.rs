@@ -53,7 +53,7 @@ impl Node {
         let mut places = HashMap::new();
         let mut twice = None;
         for [key, value] in parts.as_chunks().0 {
-            let Some(text) = key.value.as_ref().and_then(|own| own.text.clone()) else {
+            let Some(text) = key.value.as_ref().and_then(|value| value.text.clone()) else {
                 key.is_there().then(|| key.error("a key here is not plain text")).map_or(Ok(()), Err)?;
                 continue;
             };

@@ -51,12 +51,12 @@ pub(super) fn documents(
         let text = lines.concat();
         let template = lines.iter().position(|line| line.split('#').next().is_some_and(|code| code.contains("{{")));
         match (parsed(&text, &before, aliases), template) {
-            (Ok(own), _) => roots.extend(own),
+            (Ok(documents), _) => roots.extend(documents),
             (Err(error), _) if error.kind() != ErrorKind::Syntax => return Err(error),
             (Err(error), _) if kubernetes::cannot_matter(&text) || kubernetes::of_broken(&text).is_some() => {
                 let fault =
                     template.map_or(error, |line| Node::at(&before.file, before.line + line + 1).error(UNRENDERED));
-                broken.extend(kubernetes::of_broken(&text).map(|own| Broken { name: own[1].to_owned(), fault }));
+                broken.extend(kubernetes::of_broken(&text).map(|broken| Broken { name: broken[1].to_owned(), fault }));
             }
             (Err(_), Some(line)) => return Err(Node::at(&before.file, before.line + line + 1).error(UNRENDERED)),
             (Err(error), None) => return Err(error),

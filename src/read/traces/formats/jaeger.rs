@@ -48,16 +48,19 @@ pub(super) struct Process {
 
 impl Span {
     pub fn add_to(self, spans: &mut Spans) -> Result<(), &'static str> {
-        let references =
-            self.references.iter().flatten().filter(|own| own.trace.0 == self.trace.0 || own.trace.0.is_empty());
-        let parent = references.min_by_key(|own| own.ref_type.0 == "FOLLOWS_FROM");
+        let references = self
+            .references
+            .iter()
+            .flatten()
+            .filter(|reference| reference.trace.0 == self.trace.0 || reference.trace.0.is_empty());
+        let parent = references.min_by_key(|reference| reference.ref_type.0 == "FOLLOWS_FROM");
         spans.add(Written {
-            ids: [&self.trace.0, &self.id.0, &parent.map_or(&self.parent, |own| &own.span).0],
-            service: &self.process.as_ref().map_or(&self.process_id, |own| &own.service_name).0,
+            ids: [&self.trace.0, &self.id.0, &parent.map_or(&self.parent, |reference| &reference.span).0],
+            service: &self.process.as_ref().map_or(&self.process_id, |process| &process.service_name).0,
             name: &self.operation_name.0,
             kind: Kind::read(self.tags.get(Tag::Kind).unwrap_or_default()),
             times: from_microseconds(&self.start_time, &self.duration),
-            follows: parent.is_some_and(|own| own.ref_type.0 == "FOLLOWS_FROM"),
+            follows: parent.is_some_and(|reference| reference.ref_type.0 == "FOLLOWS_FROM"),
             state: "",
             tags: &self.tags,
         })

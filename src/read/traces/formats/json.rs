@@ -113,11 +113,11 @@ impl<'de> Visitor<'de> for Walk<'_> {
                 _ => drop(entries.next_value::<IgnoredAny>()?),
             }
         }
-        for own in resource.iter() {
-            self.spans.name_service(first, own.attributes.get(Tag::Service));
+        for resource in resource.iter() {
+            self.spans.name_service(first, resource.attributes.get(Tag::Service));
         }
-        for own in processes.iter() {
-            jaeger::name_services(self.spans, first, own);
+        for processes in processes.iter() {
+            jaeger::name_services(self.spans, first, processes);
         }
         Ok(())
     }

@@ -75,12 +75,12 @@ struct Value {
 
 fn tags(attributes: Vec<Attribute>) -> Tags {
     let mut tags = Tags::default();
-    for (tag, value) in attributes.into_iter().filter_map(|own| Tag::named(&own.key).zip(own.value)) {
+    for (tag, value) in attributes.into_iter().filter_map(|attribute| Tag::named(&attribute.key).zip(attribute.value)) {
         let text = value.text.map(|bytes| CompactString::from_utf8_lossy(&bytes));
-        let other = || value.whole.map(|own| own as f64).or(value.number).map(|own| own.to_string());
+        let other = || value.whole.map(|whole| whole as f64).or(value.number).map(|number| number.to_string());
         tags.set(
             tag,
-            text.or(value.flag.map(|own| own.to_compact_string()))
+            text.or(value.flag.map(|flag| flag.to_compact_string()))
                 .or_else(|| other().map(Into::into))
                 .unwrap_or_default(),
         );
@@ -97,7 +97,7 @@ pub(super) fn read(
     let before = spans.all.len();
     let mut whole = stream.take(u64::MAX);
     let mut export = |message: &mut dyn BufRead| {
-        fields(message, &mut |tag, own| if tag == 1 { resource_spans(spans, own, since_span) } else { Ok(()) })
+        fields(message, &mut |tag, field| if tag == 1 { resource_spans(spans, field, since_span) } else { Ok(()) })
     };
     let mut all = || {
         while is_framed && !whole.fill_buf()?.is_empty() {
@@ -120,9 +120,9 @@ pub(super) fn read(
 fn resource_spans(spans: &mut Spans, message: &mut dyn BufRead, since_span: &Cell<u64>) -> io::Result<()> {
     let first = spans.all.len();
     let mut resource = Tags::default();
-    let mut add = |own: &mut dyn BufRead| {
+    let mut add = |field: &mut dyn BufRead| {
         since_span.set(0);
-        let span: Span = decoded(own)?;
+        let span: Span = decoded(field)?;
         let mut tags = tags(span.attributes);
         let [trace, id, parent] = [span.trace, span.id, span.parent].map(hex);
         if let Some(status) = span.status {
@@ -137,10 +137,10 @@ fn resource_spans(spans: &mut Spans, message: &mut dyn BufRead, since_span: &Cel
             .add(Written { ids, service: "", name, kind, times, follows: false, state, tags: &tags })
             .map_err(io::Error::other)
     };
-    fields(message, &mut |tag, own| match tag {
-        1 => decoded(own).map(|own: Resource| resource = tags(own.attributes)),
+    fields(message, &mut |tag, field| match tag {
+        1 => decoded(field).map(|described: Resource| resource = tags(described.attributes)),
         // The second number is the one that scopes had as "instrumentation libraries".
-        2 | 1000 => fields(own, &mut |tag, own| if tag == 2 { add(own) } else { Ok(()) }),
+        2 | 1000 => fields(field, &mut |tag, inner| if tag == 2 { add(inner) } else { Ok(()) }),
         _ => Ok(()),
     })?;
     spans.name_service(first, resource.get(Tag::Service));
@@ -170,7 +170,7 @@ fn fields(message: &mut dyn BufRead, visit: &mut dyn FnMut(u64, &mut dyn BufRead
         if key & 7 != 2 {
             return Err(io::Error::other("a field is of the wrong type"));
         }
-        exactly(message, length, &mut |own| visit(key >> 3, own))?;
+        exactly(message, length, &mut |field| visit(key >> 3, field))?;
     }
     Ok(())
 }
@@ -180,10 +180,10 @@ fn exactly(
     length: u64,
     read: &mut dyn FnMut(&mut dyn BufRead) -> io::Result<()>,
 ) -> io::Result<()> {
-    let mut own = stream.take(length);
-    read(&mut own)?;
-    io::copy(&mut own, &mut io::sink())?;
-    if own.limit() == 0 { Ok(()) } else { Err(io::ErrorKind::UnexpectedEof.into()) }
+    let mut limited = stream.take(length);
+    read(&mut limited)?;
+    io::copy(&mut limited, &mut io::sink())?;
+    if limited.limit() == 0 { Ok(()) } else { Err(io::ErrorKind::UnexpectedEof.into()) }
 }
 
 fn varint(stream: &mut dyn BufRead) -> io::Result<u64> {

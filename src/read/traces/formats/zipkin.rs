@@ -37,7 +37,7 @@ impl Span {
         if self.binary_annotations.is_some() {
             return Err("this is Zipkin's version 1; export from /api/v2/traces");
         }
-        let [own, peer] = [self.local_endpoint, self.remote_endpoint]
+        let [local, peer] = [self.local_endpoint, self.remote_endpoint]
             .map(|end| end.map(|end| end.service_name.0).filter(|name| !name.is_empty()));
         if let Some(name) = peer {
             self.tags.set(Tag::Peer, name);
@@ -46,7 +46,7 @@ impl Span {
         let trace = self.trace_id.0.get(self.trace_id.0.len().saturating_sub(16)..).unwrap_or_default();
         spans.add(Written {
             ids: [trace, &self.id.0, &self.parent_id.0],
-            service: own.as_deref().unwrap_or("unknown"),
+            service: local.as_deref().unwrap_or("unknown"),
             name: &self.name.0,
             kind: if self.shared.0 == "true" && self.kind.0.is_empty() {
                 Kind::Server

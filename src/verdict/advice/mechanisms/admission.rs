@@ -43,7 +43,8 @@ pub(super) fn hold_and_reopen(scope: &Scope<'_>) -> Vec<Remedy> {
         let action = format!("hold each permit of {service} until the work ends");
         let held =
             release_when_caller_leaves.then(|| service.set("admission.release_when_caller_leaves", false, action));
-        let is_gentler = |&step: &u8| controller.is_some_and(|own| own.step.get() > f64::from(step) / 100.0);
+        let is_gentler =
+            |&step: &u8| controller.is_some_and(|controller| controller.step.get() > f64::from(step) / 100.0);
         let steps = [20, 10, 5].into_iter().filter(is_gentler).map(|step| {
             service.set(
                 "admission.controller.step",

@@ -24,7 +24,7 @@ pub(super) fn by_workers(service: ServiceAt<'_>) -> Remedy {
         service
             .spec
             .autoscale
-            .and_then(|own| own.cpu_request)
+            .and_then(|autoscale| autoscale.cpu_request)
             .map(|_| service.set("autoscale.cpu_request", "none", action)),
     )
 }
@@ -32,6 +32,10 @@ pub(super) fn by_workers(service: ServiceAt<'_>) -> Remedy {
 pub(super) fn quicken(service: ServiceAt<'_>) -> Remedy {
     let action = format!("let the autoscaler of {service} add any number of instances at once");
     remedy(
-        service.spec.autoscale.and_then(|own| own.scale_up).map(|_| service.set("autoscale.scale_up", "none", action)),
+        service
+            .spec
+            .autoscale
+            .and_then(|autoscale| autoscale.scale_up)
+            .map(|_| service.set("autoscale.scale_up", "none", action)),
     )
 }

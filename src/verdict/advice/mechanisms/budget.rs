@@ -3,7 +3,7 @@
 use super::prelude::*;
 
 pub(super) fn missing(facts: &Facts<'_>, call: CallAt<'_>) -> Flaw {
-    let attempts = call.spec.retries().filter(|own| own.budget.is_none())?.attempts;
+    let attempts = call.spec.retries().filter(|retry| retry.budget.is_none())?.attempts;
     let CallAt { caller, callee, .. } = call;
     let [plain, worst, capacity] =
         [&facts.plain, &facts.worst, &facts.capacity].map(|rates| Rate::computed(rates[callee.index]));

@@ -46,7 +46,8 @@ pub(super) fn spread_misses(scope: &Scope<'_>) -> Vec<Remedy> {
 pub(super) fn too_small(facts: &Facts<'_>, call @ CallAt { caller, callee, index, .. }: CallAt<'_>) -> Flaw {
     let cache = call.spec.cache?;
     let rate = facts.lookups[index] / facts.model.caches(&facts.model.graph().sites[index]);
-    let [(hits, calls), (best, fewest)] = [cache, Cache { size: None, ..cache }].map(|own| own.steady(rate, 1.0, 0.0));
+    let [(hits, calls), (best, fewest)] =
+        [cache, Cache { size: None, ..cache }].map(|cache| cache.steady(rate, 1.0, 0.0));
     only_if(calls > 2.0 * fewest && facts.calls[index] > 0.25 * facts.capacity[callee.index])?;
     let [hits, best] = [hits, best].map(about);
     let size = cache.size?;

@@ -12,7 +12,7 @@ pub(super) fn no_dead_letter(_: &Facts<'_>, service: ServiceAt<'_>) -> Flaw {
 }
 
 pub(super) fn dead_letters(service: ServiceAt<'_>) -> Remedy {
-    let lacking = service.spec.consumer.filter(|own| own.dead_letter_after.is_none());
+    let lacking = service.spec.consumer.filter(|consumer| consumer.dead_letter_after.is_none());
     let field = "consumer.dead_letter_after";
     remedy(lacking.map(|_| service.set(field, 3, format!("have {service} set a message aside after 3 tries"))))
 }

@@ -54,12 +54,13 @@ pub(super) fn add(service @ ServiceAt { spec, .. }: ServiceAt<'_>) -> Remedy {
 /// Where all can be ejected: a higher bar, and a limit on how many. nginx has no such limit.
 pub(super) fn temper(service @ ServiceAt { spec, .. }: ServiceAt<'_>) -> [Remedy; 2] {
     let ejection = spec.ejection.filter(|_| spec.can_eject_all());
-    let bars =
-        ejection.into_iter().flat_map(|own| [10, 100, 1000].into_iter().filter(move |&bar| bar > own.after.get()));
+    let bars = ejection
+        .into_iter()
+        .flat_map(|ejection| [10, 100, 1000].into_iter().filter(move |&bar| bar > ejection.after.get()));
     let later =
         |bar| service.set("ejection.after", bar, format!("eject an instance of {service} only after {bar} failures"));
     let never = ejection.map(|_| service.set("ejection", "none", format!("never eject an instance of {service}")));
-    let shares = [50, 25].into_iter().filter(|_| ejection.is_some_and(|own| own.rule != EjectionRule::Nginx));
+    let shares = [50, 25].into_iter().filter(|_| ejection.is_some_and(|ejection| ejection.rule != EjectionRule::Nginx));
     let fewer =
         |share| service.set("ejection.most", format!("{share}%"), format!("eject at most {share}% of {service}"));
     [remedy(bars.map(later).chain(never)), remedy(shares.map(fewer))]

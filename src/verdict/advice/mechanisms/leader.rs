@@ -16,5 +16,7 @@ pub(super) fn shares_workers(facts: &Facts<'_>, service @ ServiceAt { spec, .. }
 
 pub(super) fn own_worker(service: ServiceAt<'_>) -> Remedy {
     let action = format!("give the heartbeats of {service} their own worker");
-    remedy(service.spec.leader.filter(|own| !own.own_worker).map(|_| service.set("leader.own_worker", true, action)))
+    remedy(
+        service.spec.leader.filter(|leader| !leader.own_worker).map(|_| service.set("leader.own_worker", true, action)),
+    )
 }

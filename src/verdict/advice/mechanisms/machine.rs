@@ -29,8 +29,9 @@ pub(super) fn takes_all(facts: &Facts<'_>, service @ ServiceAt { spec, index, ..
 /// For each service on the machine of one that is full.
 pub(super) fn confine(scope: &Scope<'_>) -> Vec<Remedy> {
     let model = scope.model;
-    let sharing =
-        std::collections::BTreeSet::from_iter(scope.services.iter().flat_map(|&own| model.on_machine_with(own)));
+    let sharing = std::collections::BTreeSet::from_iter(
+        scope.services.iter().flat_map(|&service| model.on_machine_with(service)),
+    );
     let limits = |service: ServiceAt<'_>| {
         let machine = model.machine_of(service.index)?;
         let (wanted, instances) = most_cores(service.spec, machine);
@@ -38,5 +39,5 @@ pub(super) fn confine(scope: &Scope<'_>) -> Vec<Remedy> {
         let limited = |cores| service.set("slowdown.cores", cores, format!("limit {service} to {cores} cores"));
         Some(remedy(shares.filter(|cores| cores * instances < wanted).map(limited)))
     };
-    sharing.into_iter().take(6).filter_map(|own| limits(ServiceAt::new(model, own))).collect()
+    sharing.into_iter().take(6).filter_map(|service| limits(ServiceAt::new(model, service))).collect()
 }

@@ -109,7 +109,11 @@ pub(super) const ALL: &[Remedies] = &[
     queue::by_priority,
     errors::keep_retries_below,
     balancer::more_instances,
-    |scope| scope.per_fleet(|own| [workers::smaller_pools(own), ejection::add(own), balancer::least_connections(own)]),
+    |scope| {
+        scope.per_fleet(|fleet| {
+            [workers::smaller_pools(fleet), ejection::add(fleet), balancer::least_connections(fleet)]
+        })
+    },
     STOP_RESTARTS,
     cache::spread_misses,
     cache::enlarge,
@@ -117,32 +121,32 @@ pub(super) const ALL: &[Remedies] = &[
     status::slow_down,
     machine::confine,
     queue::promote,
-    |scope| scope.per_fleet(|own| [quota::raise(own), autoscale::by_workers(own), autoscale::quicken(own)]),
+    |scope| scope.per_fleet(|fleet| [quota::raise(fleet), autoscale::by_workers(fleet), autoscale::quicken(fleet)]),
 ];
 
 pub(super) const POPULAR: &[Remedies] = &[retry::popular, queue::popular];
 
 const STOP_RESTARTS: Remedies = |scope| {
-    scope.per_fleet(|own| {
-        let liveness = probe::own_worker(own, "liveness", own.spec.liveness);
+    scope.per_fleet(|fleet| {
+        let liveness = probe::own_worker(fleet, "liveness", fleet.spec.liveness);
         [
             liveness,
-            probe::own_worker(own, "readiness", own.spec.readiness),
-            consumer::dead_letters(own),
-            probe_call::make_shallow(own),
-            probe::more_patience(own),
+            probe::own_worker(fleet, "readiness", fleet.spec.readiness),
+            consumer::dead_letters(fleet),
+            probe_call::make_shallow(fleet),
+            probe::more_patience(fleet),
         ]
     })
 };
 
 /// For what keeps a service down with no help from retries.
 const BREAK_LOOPS: Remedies = |scope| {
-    scope.per_fleet(|own| {
-        let [release, admit_fewer] = endpoint::unnest(scope.model, own);
-        let [patient, some_stay] = ejection::temper(own);
-        let batches = poll::smaller_batches(scope, own);
-        let hidden = visibility::lengthen(own);
-        [release, admit_fewer, batches, hidden, leader::own_worker(own), patient, some_stay]
+    scope.per_fleet(|fleet| {
+        let [release, admit_fewer] = endpoint::unnest(scope.model, fleet);
+        let [patient, some_stay] = ejection::temper(fleet);
+        let batches = poll::smaller_batches(scope, fleet);
+        let hidden = visibility::lengthen(fleet);
+        [release, admit_fewer, batches, hidden, leader::own_worker(fleet), patient, some_stay]
     })
 };
 

@@ -125,7 +125,8 @@ pub(super) fn starves(facts: &Facts<'_>, service @ ServiceAt { spec, index, .. }
     let clients =
         || model.parts().clients.iter().zip(&model.graph().sites).map(|(client, site)| (client, above[site.to]));
     let ((name, lowest), _) = clients().filter(|&(_, comes)| comes).min_by_key(|((_, client), _)| client.priority)?;
-    let rates = clients().map(|((_, own), _)| if own.priority > lowest.priority { own.load.rate(0.0) } else { 0.0 });
+    let rates =
+        clients().map(|((_, client), _)| if client.priority > lowest.priority { client.load.rate(0.0) } else { 0.0 });
     let most = attempt_rates(model, &Vec::from_iter(rates), most_attempts)[index];
     only_if(most >= facts.capacity[index] && lowest.healthy.get() > 0.0)?;
     let [most, capacity] = [most, facts.capacity[index]].map(Rate::computed);
@@ -154,10 +155,11 @@ pub(super) fn promote(scope: &Scope<'_>) -> Vec<Remedy> {
 
 pub(super) fn popular(scope: &Scope<'_>) -> Vec<Remedy> {
     let queues = || scope.services.iter().map(|&service| ServiceAt::new(scope.model, service));
-    let longer =
-        |own: ServiceAt<'_>| Some(own.setting("queue.limit", own.spec.queue.limit?.get().clamp(1, 1 << 46) * 4));
-    let keeping = queues().filter(|own| own.spec.queue.min_time_left.is_none());
-    let expired = keeping.map(|own| own.setting("queue.min_time_left", "0s"));
+    let longer = |service: ServiceAt<'_>| {
+        Some(service.setting("queue.limit", service.spec.queue.limit?.get().clamp(1, 1 << 46) * 4))
+    };
+    let keeping = queues().filter(|service| service.spec.queue.min_time_left.is_none());
+    let expired = keeping.map(|service| service.setting("queue.min_time_left", "0s"));
     let more_work = "It adds no capacity, and holds more work for callers who have left.";
     let too_late = "A worker then takes the attempt that is about to expire, and mostly finishes it too late.";
     vec![

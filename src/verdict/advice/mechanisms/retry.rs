@@ -133,7 +133,7 @@ pub(super) fn one_layer(scope: &Scope<'_>) -> Vec<Remedy> {
 pub(super) fn not_rejections(scope: &Scope<'_>) -> Vec<Remedy> {
     let kinds = [Failure::Timeout, Failure::Rejected, Failure::Error];
     let retries_all =
-        |call: &CallAt<'_>| call.spec.retries().is_some_and(|own| kinds.iter().all(|&kind| own.covers(kind)));
+        |call: &CallAt<'_>| call.spec.retries().is_some_and(|retry| kinds.iter().all(|&kind| retry.covers(kind)));
     scope.per_call(retries_all, |calls, place| {
         remedy([set_all(calls, "retry.on", "[Timeout, Error]", format!("stop retrying rejections in {place}"))])
     })
@@ -141,7 +141,7 @@ pub(super) fn not_rejections(scope: &Scope<'_>) -> Vec<Remedy> {
 
 pub(super) fn obey(scope: &Scope<'_>) -> Vec<Remedy> {
     let ignores = |call: &CallAt<'_>| {
-        call.callee.spec.retry_after.and(call.spec.retries()).is_some_and(|own| !own.obey_retry_after)
+        call.callee.spec.retry_after.and(call.spec.retries()).is_some_and(|retry| !retry.obey_retry_after)
     };
     scope.per_call(ignores, |calls, place| {
         remedy([set_all(calls, "retry.obey_retry_after", true, format!("obey Retry-After in {place}"))])

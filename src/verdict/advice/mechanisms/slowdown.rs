@@ -5,7 +5,7 @@ use super::prelude::*;
 pub(super) fn too_many_workers(_: &Facts<'_>, service @ ServiceAt { spec, .. }: ServiceAt<'_>) -> Flaw {
     let limit = spec.admission.concurrency.filter(|_| !spec.admission.release_when_caller_leaves);
     let pool = |call: CallAt<'_>| {
-        call.from().filter(|own| own.spec.blocking).map_or(f64::INFINITY, |own| own.spec.all_workers())
+        call.from().filter(|caller| caller.spec.blocking).map_or(f64::INFINITY, |caller| caller.spec.all_workers())
     };
     let connections = service.incoming().map(pool).sum::<f64>() / spec.instances.as_f64();
     let most = limit.map_or(spec.workers, |limit| limit.min(spec.workers)).as_f64().min(connections.ceil());

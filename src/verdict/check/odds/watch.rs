@@ -62,8 +62,9 @@ pub(super) fn outlasting(model: &Model, survey: &Survey, service: usize) -> f64 
 /// Collapsed is well past the tipping point and short of the bad state, and recovered is about the healthy state.
 pub(crate) fn levels(model: &Model, survey: &Survey, service: usize) -> Levels {
     let queues = |kind| {
-        let own = move |(other, state): &&(_, Snapshot)| *other == kind && is_backed_up(survey, state, service);
-        survey.equilibria.iter().filter(own).map(|(_, state)| waiting(state, service))
+        let is_of_this_kind =
+            move |(other, state): &&(_, Snapshot)| *other == kind && is_backed_up(survey, state, service);
+        survey.equilibria.iter().filter(is_of_this_kind).map(|(_, state)| waiting(state, service))
     };
     let tipping = queues(EquilibriumKind::Tipping).reduce(f64::min);
     let past = 2.0 * tipping.unwrap_or(outlasting(model, survey, service)) + 10.0;

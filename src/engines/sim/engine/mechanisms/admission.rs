@@ -49,17 +49,17 @@ impl Limiter {
 
 impl Engine<'_> {
     pub(in crate::engines::sim) fn admits(&mut self, station: u32, client: u32, rules: &AdmissionRules) -> bool {
-        let own = &mut self.state.mechanisms.admission[station as usize];
-        if self.random.happens(own.refusing) {
+        let gate = &mut self.state.mechanisms.admission[station as usize];
+        if self.random.happens(gate.refusing) {
             self.stations[station as usize].seen.tripped += 1;
             return false;
-        } else if own.inside >= rules.concurrency || own.by_client[client as usize] >= rules.caps[client as usize] {
+        } else if gate.inside >= rules.concurrency || gate.by_client[client as usize] >= rules.caps[client as usize] {
             return false;
         }
         let Some((rate, burst)) = rules.rate else { return true };
-        own.taken = (own.taken - rate * seconds(self.now - std::mem::replace(&mut own.refilled, self.now))).max(0.0);
-        let fits = own.taken + 1.0 <= burst + 1e-6;
-        own.taken += f64::from(fits);
+        gate.taken = (gate.taken - rate * seconds(self.now - std::mem::replace(&mut gate.refilled, self.now))).max(0.0);
+        let fits = gate.taken + 1.0 <= burst + 1e-6;
+        gate.taken += f64::from(fits);
         fits
     }
 
@@ -67,15 +67,18 @@ impl Engine<'_> {
     pub(in crate::engines::sim) fn hold_permit(&mut self, id: u32, holds: bool) {
         let attempt = &mut self.attempts[id];
         let change = i64::from(holds) - i64::from(std::mem::replace(&mut attempt.has_permit, holds));
-        let own = &mut self.state.mechanisms.admission[attempt.station as usize];
-        for held in [&mut own.inside, &mut own.by_client[self.calls[attempt.call].client as usize]] {
+        let gate = &mut self.state.mechanisms.admission[attempt.station as usize];
+        for held in [&mut gate.inside, &mut gate.by_client[self.calls[attempt.call].client as usize]] {
             *held = held.wrapping_add_signed(change);
         }
     }
 
     /// The controller looks at the queue, if there is a controller. Between its two marks it holds its course.
     pub(in crate::engines::sim) fn control(&mut self, station: u32) {
-        let Some(controller) = self.rules_at(station).admission.as_ref().and_then(|own| own.controller) else { return };
+        let Some(controller) = self.rules_at(station).admission.as_ref().and_then(|admission| admission.controller)
+        else {
+            return;
+        };
         let seen = &mut self.stations[station as usize].seen;
         let refusing = &mut self.state.mechanisms.admission[station as usize].refusing;
         let protecting = 1.0 - controller.admit.get();

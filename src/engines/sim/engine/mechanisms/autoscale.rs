@@ -51,9 +51,9 @@ fn advised(autoscale: model::Autoscale, busy: f64, measured: f64, wanted: f64) -
 impl Engine<'_> {
     /// Notes instances that it did not ask for, and may not take away.
     pub(in crate::engines::sim) fn raise_minimum(&mut self, service: usize, count: u64) {
-        let own = &mut self.state.mechanisms.autoscale[service];
-        own.least = own.least + count;
-        own.wanted = own.wanted + count;
+        let scaler = &mut self.state.mechanisms.autoscale[service];
+        scaler.least = scaler.least + count;
+        scaler.wanted = scaler.wanted + count;
     }
 
     /// Adds instances as if the autoscaler had, which may therefore take them away again.
@@ -66,12 +66,12 @@ impl Engine<'_> {
 
     /// Whether an autoscaler has instances on their way, or is about to ask for some.
     pub fn is_scaling_up(&self) -> bool {
-        (0..).zip(&self.rules.services).zip(&self.state.mechanisms.autoscale).any(|((service, rules), own)| {
+        (0..).zip(&self.rules.services).zip(&self.state.mechanisms.autoscale).any(|((service, rules), scaler)| {
             let Some(autoscale) = rules.spec.autoscale else { return false };
-            let busy = if autoscale.cpu_request.is_some() { own.latest } else { self.busy_instances(service) };
-            let is_short = busy / autoscale.target.get() > (1.0 + autoscale.tolerance.get()) * own.wanted as f64;
-            (self.with_status(service, false).count() as u64) < own.wanted
-                || (own.wanted < autoscale.max.get() && is_short)
+            let busy = if autoscale.cpu_request.is_some() { scaler.latest } else { self.busy_instances(service) };
+            let is_short = busy / autoscale.target.get() > (1.0 + autoscale.tolerance.get()) * scaler.wanted as f64;
+            (self.with_status(service, false).count() as u64) < scaler.wanted
+                || (scaler.wanted < autoscale.max.get() && is_short)
         })
     }
 
@@ -89,7 +89,7 @@ impl Engine<'_> {
             let is_young = instance.up_from > 0 && seconds(self.now.saturating_sub(instance.up_from)) < YOUNG;
             instance.is_up() && (serves || !is_young)
         };
-        if self.rules.services[service as usize].spec.autoscale.is_some_and(|own| own.counts_unready) {
+        if self.rules.services[service as usize].spec.autoscale.is_some_and(|autoscale| autoscale.counts_unready) {
             self.with_status(service, false).filter(counts).collect()
         } else {
             self.state.mechanisms.balancer.serving(service).to_vec()
@@ -104,7 +104,7 @@ impl Engine<'_> {
 
     fn with_status(&self, service: u32, is_retired: bool) -> impl Iterator<Item = u32> {
         let retired = &self.state.mechanisms.retired;
-        self.members(service as usize).iter().copied().filter(move |&own| retired[own as usize].0 == is_retired)
+        self.members(service as usize).iter().copied().filter(move |&station| retired[station as usize].0 == is_retired)
     }
 
     pub(in crate::engines::sim) fn sample_load(&mut self, service: u32) {
@@ -113,27 +113,29 @@ impl Engine<'_> {
         let measured = self.measured(service);
         self.schedule(pace, Due::Sample(service));
         let busy = match autoscale.cpu_request {
-            Some(request) => measured.iter().map(|&own| self.cores_in_use(own, pace)).sum::<f64>() / request.get(),
+            Some(request) => {
+                measured.iter().map(|&station| self.cores_in_use(station, pace)).sum::<f64>() / request.get()
+            }
             None => self.busy_instances(service),
         };
         self.effort += 1 + measured.len() as u64 / 16;
-        let own = &mut self.state.mechanisms.autoscale[service as usize];
-        own.samples = own.samples + 1;
-        own.busy = own.busy + busy;
-        own.latest = busy;
-        if !own.samples.is_multiple_of(SAMPLES) {
+        let scaler = &mut self.state.mechanisms.autoscale[service as usize];
+        scaler.samples = scaler.samples + 1;
+        scaler.busy = scaler.busy + busy;
+        scaler.latest = busy;
+        if !scaler.samples.is_multiple_of(SAMPLES) {
             return;
         }
-        let busy = std::mem::take(&mut own.busy) / SAMPLES as f64;
-        let needed = advised(autoscale, busy, measured.len() as f64, own.wanted as f64) as u64;
-        let needed = needed.min(autoscale.max.get()).max(own.least);
-        own.surplus = (needed < own.wanted)
-            .then(|| own.surplus.map_or((self.now, needed), |(since, most)| (since, most.max(needed))));
-        for _ in own.wanted..needed {
+        let busy = std::mem::take(&mut scaler.busy) / SAMPLES as f64;
+        let needed = advised(autoscale, busy, measured.len() as f64, scaler.wanted as f64) as u64;
+        let needed = needed.min(autoscale.max.get()).max(scaler.least);
+        scaler.surplus = (needed < scaler.wanted)
+            .then(|| scaler.surplus.map_or((self.now, needed), |(since, most)| (since, most.max(needed))));
+        for _ in scaler.wanted..needed {
             self.agendas.arrivals.add(after(self.now, span(autoscale.delay)), Due::Scaled(service));
         }
-        own.wanted = own.wanted.max(needed);
-        if let Some((_, most)) = own.surplus.take_if(|(since, _)| self.now - *since >= span(autoscale.cool_down)) {
+        scaler.wanted = scaler.wanted.max(needed);
+        if let Some((_, most)) = scaler.surplus.take_if(|(since, _)| self.now - *since >= span(autoscale.cool_down)) {
             let mut active: Vec<u32> = self.with_status(service, false).collect();
             // Those that are of no use go first.
             active.sort_by_key(|&station| self.stations[station as usize].seen.serving == 0);

@@ -44,7 +44,10 @@ impl Default for Connection {
 impl Balancers {
     pub fn new(rules: &Rules) -> Self {
         let pool = |policy| Pool { policy, serving: Vec::new(), by_connections: Vec::new(), fewest: 0, turn: 0 };
-        Self { pools: rules.services.iter().map(|own| pool(own.spec.balancer)).collect(), backends: Store::default() }
+        Self {
+            pools: rules.services.iter().map(|service| pool(service.spec.balancer)).collect(),
+            backends: Store::default(),
+        }
     }
 
     pub fn add(&mut self, service: u32) {
@@ -107,18 +110,20 @@ impl Balancers {
 impl Engine<'_> {
     /// The station for a call's attempt, which is then counted as a connection. `NONE` if no instance serves.
     pub(in crate::engines::sim) fn connect(&mut self, id: u32, service: u32) -> u32 {
-        let own = &mut self.state.mechanisms.balancer;
-        let station = own.pick(service, &mut self.random).inspect(|&station| own.count_connection(station, 1));
+        let balancers = &mut self.state.mechanisms.balancer;
+        let station =
+            balancers.pick(service, &mut self.random).inspect(|&station| balancers.count_connection(station, 1));
         self.calls[id].connection = Connection(station.unwrap_or(NONE), self.now);
         station.inspect(|&station| self.note_sent(station)).unwrap_or(NONE)
     }
 
     /// One that serves, of the same service as `station`.
     pub(in crate::engines::sim) fn any_instance(&mut self, station: u32) -> u32 {
-        let own = &self.state.mechanisms.balancer;
+        let balancers = &self.state.mechanisms.balancer;
         let service = self.stations[station as usize].service;
-        own.serving(service)
-            .get(self.random.below(own.serving(service).len() as u64) as usize)
+        balancers
+            .serving(service)
+            .get(self.random.below(balancers.serving(service).len() as u64) as usize)
             .copied()
             .unwrap_or(station)
     }
@@ -139,17 +144,20 @@ impl Engine<'_> {
 
     pub(in crate::engines::sim) fn set_serving(&mut self, station: u32, serves: bool) {
         self.stations[station as usize].seen.serving = u64::from(serves);
-        let own = &mut self.state.mechanisms.balancer;
-        let Backend { service, position, .. } = own.backends[station];
+        let balancers = &mut self.state.mechanisms.balancer;
+        let Backend { service, position, .. } = balancers.backends[station];
         if serves && position.is_none() {
-            own.backends[station].position = Some(own.serving(service).len() as u32);
-            own.pools[service as usize].serving.push(station);
-            own.rank(station, (own.pools[service as usize].policy == Balancer::LeastConnections).then_some(true));
+            balancers.backends[station].position = Some(balancers.serving(service).len() as u32);
+            balancers.pools[service as usize].serving.push(station);
+            balancers.rank(
+                station,
+                (balancers.pools[service as usize].policy == Balancer::LeastConnections).then_some(true),
+            );
         } else if let Some(position) = position.filter(|_| !serves) {
-            own.rank(station, own.backends[station].is_ranked.then_some(false));
-            let serving = &mut own.pools[service as usize].serving;
-            own.backends[serving[serving.len() - 1]].position = Some(position);
-            own.backends[serving.swap_remove(position as usize)].position = None;
+            balancers.rank(station, balancers.backends[station].is_ranked.then_some(false));
+            let serving = &mut balancers.pools[service as usize].serving;
+            balancers.backends[serving[serving.len() - 1]].position = Some(position);
+            balancers.backends[serving.swap_remove(position as usize)].position = None;
         }
     }
 

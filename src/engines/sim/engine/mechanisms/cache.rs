@@ -131,7 +131,9 @@ impl Engine<'_> {
     /// Gives a further process of a caller its cache, unless they share one.
     pub(in crate::engines::sim) fn add_cache(&mut self, site: usize) {
         let caches = &mut self.state.mechanisms.cache[site];
-        if let Some(rules) = self.rules.calls[site].cache.as_ref().filter(|own| own.cache.local || caches.is_empty()) {
+        if let Some(rules) =
+            self.rules.calls[site].cache.as_ref().filter(|rules| rules.cache.local || caches.is_empty())
+        {
             let filling = if self.now == 0 { rules.cache.starts } else { Filling::Cold };
             caches.push(Contents::new(rules, filling, &mut self.random));
         }
@@ -199,7 +201,7 @@ impl Engine<'_> {
     pub(in crate::engines::sim) fn flush_local(&mut self, station: u32) {
         let calls = &self.rules.calls;
         let process = self.instance(station).number;
-        let is_local = |site: &u32| calls[*site as usize].spec.cache.is_some_and(|own| own.local);
+        let is_local = |site: &u32| calls[*site as usize].spec.cache.is_some_and(|cache| cache.local);
         for site in self.rules_at(station).sites.clone().filter(is_local) {
             self.contents(CacheEntry { site, process, key: 0 }).flush();
         }

@@ -57,10 +57,10 @@ impl Engine<'_> {
             return;
         };
         let second = self.now - self.now % SECOND;
-        let own = &mut self.state.mechanisms.ejection[index as usize];
-        if second - own.checked > span(ejection.lasts) {
-            own.checked = second;
-            own.is_on_trial = true;
+        let record = &mut self.state.mechanisms.ejection[index as usize];
+        if second - record.checked > span(ejection.lasts) {
+            record.checked = second;
+            record.is_on_trial = true;
             self.mark_down(index, ejection);
         }
     }
@@ -74,30 +74,30 @@ impl Engine<'_> {
             return self.note_as_nginx(index, ejection, has_failed);
         }
         let is_serving = self.stations[index as usize].seen.serving > 0;
-        let own = &mut self.state.mechanisms.ejection[index as usize];
-        own.failures = if has_failed { own.failures + 1 } else { 0 };
-        if ejection.rule == EjectionRule::KeepOne && !has_failed && own.out.is_none() {
-            own.ejections = 0;
+        let record = &mut self.state.mechanisms.ejection[index as usize];
+        record.failures = if has_failed { record.failures + 1 } else { 0 };
+        if ejection.rule == EjectionRule::KeepOne && !has_failed && record.out.is_none() {
+            record.ejections = 0;
         }
-        if own.failures < ejection.after.get() || own.out.is_some() || !is_serving {
+        if record.failures < ejection.after.get() || record.out.is_some() || !is_serving {
             return;
         }
         let (out, instances) = self.out_of(index);
-        let own = &mut self.state.mechanisms.ejection[index as usize];
+        let record = &mut self.state.mechanisms.ejection[index as usize];
         let (ejections, back) = if let EjectionRule::Envoy { every, longest, .. } = ejection.rule {
             // Each sweep that found it serving has forgiven one.
             let earlier =
-                own.ejections.saturating_sub((self.now / span(every)).saturating_sub(own.checked / span(every)));
+                record.ejections.saturating_sub((self.now / span(every)).saturating_sub(record.checked / span(every)));
             let ejections = (earlier + 1).min(span(longest).div_ceil(span(ejection.lasts)) + 1);
             let lasts = span(ejection.lasts).saturating_mul(ejections).min(span(longest).max(span(ejection.lasts)));
-            own.failures = 0;
+            record.failures = 0;
             (ejections, after(self.now, lasts).div_ceil(span(every)).saturating_mul(span(every)))
         } else {
-            let ejections = (own.ejections + 1).min(10);
+            let ejections = (record.ejections + 1).min(10);
             (ejections, after(self.now, ticks(ejection.lasts.as_secs() * ejections as f64)))
         };
         if (out as f64) < ejection.most_of(instances as f64) {
-            own.ejections = ejections;
+            record.ejections = ejections;
             self.stations[index as usize].seen.ejections += 1;
             self.set_out(index, Some(back));
         }
@@ -105,14 +105,14 @@ impl Engine<'_> {
 
     /// Only the success of a trial clears a server's failures, and one that comes late keeps it out for longer.
     fn note_as_nginx(&mut self, index: u32, ejection: Ejection, has_failed: bool) {
-        let own = &mut self.state.mechanisms.ejection[index as usize];
-        let was_in = own.out.is_none() || own.is_on_trial;
+        let record = &mut self.state.mechanisms.ejection[index as usize];
+        let was_in = record.out.is_none() || record.is_on_trial;
         if has_failed {
-            own.failures = own.failures + 1;
-            own.checked = self.now - self.now % SECOND;
-            own.is_on_trial = false;
+            record.failures = record.failures + 1;
+            record.checked = self.now - self.now % SECOND;
+            record.is_on_trial = false;
             self.stations[index as usize].seen.ejections += u64::from(self.mark_down(index, ejection) && was_in);
-        } else if own.is_on_trial && std::mem::take(&mut own.failures) > 0 {
+        } else if record.is_on_trial && std::mem::take(&mut record.failures) > 0 {
             self.set_out(index, None);
         }
     }
@@ -129,24 +129,24 @@ impl Engine<'_> {
     }
 
     pub(in crate::engines::sim) fn readmit(&mut self, index: u32) {
-        let own = &mut self.state.mechanisms.ejection[index as usize];
+        let record = &mut self.state.mechanisms.ejection[index as usize];
         if self.rules.services[self.stations[index as usize].service as usize]
             .spec
             .ejection
-            .is_some_and(|own| own.rule != EjectionRule::Nginx)
+            .is_some_and(|ejection| ejection.rule != EjectionRule::Nginx)
         {
-            own.failures = 0;
-            own.checked = self.now;
+            record.failures = 0;
+            record.checked = self.now;
         }
-        own.out = None;
+        record.out = None;
         self.count_out(index, -1);
     }
 
     /// Keeps an instance out until then, or lets it back now.
     fn set_out(&mut self, index: u32, until: Option<Ticks>) {
-        let own = &mut self.state.mechanisms.ejection[index as usize];
-        let was_out = own.out.take().map(|ticket| self.agendas.arrivals.call_off(ticket)).is_some();
-        own.out = until.map(|until| self.agendas.arrivals.add(until.min(NEVER - 1), Due::Readmit(index)));
+        let record = &mut self.state.mechanisms.ejection[index as usize];
+        let was_out = record.out.take().map(|ticket| self.agendas.arrivals.call_off(ticket)).is_some();
+        record.out = until.map(|until| self.agendas.arrivals.add(until.min(NEVER - 1), Due::Readmit(index)));
         self.count_out(index, i64::from(until.is_some()) - i64::from(was_out));
     }
 
@@ -161,7 +161,7 @@ impl Engine<'_> {
         let service = self.stations[index as usize].service as usize;
         let (out, instances) = self.out_of(index);
         let out = out.saturating_add_signed(change);
-        let panics = matches!(self.rules_at(index).spec.ejection.map(|own| own.rule),
+        let panics = matches!(self.rules_at(index).spec.ejection.map(|ejection| ejection.rule),
             Some(EjectionRule::Envoy { panic_below, .. }) if (instances.saturating_sub(out) as f64) < panic_below.get() * instances as f64);
         if std::mem::replace(&mut self.state.mechanisms.ejected[service], Ejected { out, panics }).panics == panics {
             self.refresh(index);

@@ -30,7 +30,7 @@ impl Engine<'_> {
 
     /// The cores that an instance would use if it were alone.
     pub(in crate::engines::sim) fn wanted_cores(&self, station: u32) -> f64 {
-        let own = self.rules_at(station).spec.slowdown.cores.map_or(f64::INFINITY, crate::Cores::get);
-        own.min(self.stations[station as usize].working as f64)
+        let own_cores = self.rules_at(station).spec.slowdown.cores.map_or(f64::INFINITY, crate::Cores::get);
+        own_cores.min(self.stations[station as usize].working as f64)
     }
 }

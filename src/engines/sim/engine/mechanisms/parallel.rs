@@ -26,7 +26,7 @@ impl Engine<'_> {
         for site in first..end {
             let rules = &self.rules.calls[site as usize];
             let count = if self.is_left_out(site, origin) { 0 } else { self.random.count(rules.count) };
-            let need = rules.parallel.map_or(count, |own| own.need.min(count.into()) as u32);
+            let need = rules.parallel.map_or(count, |group| group.need.min(count.into()) as u32);
             // Most sites make one call or none, and need no join of their own.
             if count == 0 {
                 self.skip_part(all);

@@ -37,30 +37,31 @@ impl Engine<'_> {
             self.attempts[next].stage = Stage::Fetched;
             messages.push(next);
         }
-        for &own in messages.iter() {
-            self.attempts[own].delivery = Delivery::Latest;
+        for &message in messages.iter() {
+            self.attempts[message].delivery = Delivery::Latest;
         }
-        let own = &mut self.state.mechanisms.poll;
+        let polls = &mut self.state.mechanisms.poll;
         let starts =
-            own.rebalanced.get(&self.stations[station as usize].service).map_or(self.now, |&end| end.max(self.now));
+            polls.rebalanced.get(&self.stations[station as usize].service).map_or(self.now, |&end| end.max(self.now));
         let timer = Some(self.agendas.timeouts.add(after(starts, span(poll.limit)), Due::PollMissed(id)));
-        own.open.insert(id, Batch { messages, answers: Vec::new(), timer });
-        own.at_work.insert(id, id);
+        polls.open.insert(id, Batch { messages, answers: Vec::new(), timer });
+        polls.at_work.insert(id, id);
         starts - self.now
     }
 
     /// A message is done. Its worker starts on the next, or commits them all.
     pub(in crate::engines::sim) fn next_in_batch(&mut self, rules: &ServiceRules, id: u32, answer: Answer) {
         let station = self.attempts[id].station;
-        let own = &mut self.state.mechanisms.poll;
-        let Some((first, batch)) = own.at_work.remove(&id).and_then(|first| Some((first, own.open.get_mut(&first)?)))
+        let polls = &mut self.state.mechanisms.poll;
+        let Some((first, batch)) =
+            polls.at_work.remove(&id).and_then(|first| Some((first, polls.open.get_mut(&first)?)))
         else {
             return;
         };
         batch.answers.push(answer);
         self.attempts[id].stage = Stage::Fetched;
         if let Some(&next) = batch.messages.get(batch.answers.len()) {
-            own.at_work.insert(next, first);
+            polls.at_work.insert(next, first);
             return self.start_work(rules, station, next);
         }
         for (message, answer) in self.close_batch(first) {
@@ -82,14 +83,14 @@ impl Engine<'_> {
 
     pub(in crate::engines::sim) fn poll_missed(&mut self, first: u32) {
         let station = self.attempts[first].station;
-        let own = &mut self.state.mechanisms.poll;
+        let polls = &mut self.state.mechanisms.poll;
         let (Station { service, seen, .. }, Some(batch)) =
-            (&mut self.stations[station as usize], own.open.get_mut(&first))
+            (&mut self.stations[station as usize], polls.open.get_mut(&first))
         else {
             return;
         };
         let rebalance = self.rules.services[*service as usize].spec.poll().map_or(0, |poll| span(poll.rebalance));
-        own.rebalanced.insert(*service, after(self.now, rebalance));
+        polls.rebalanced.insert(*service, after(self.now, rebalance));
         batch.timer = None;
         seen.rebalances = seen.rebalances + 1;
         let messages = batch.messages.clone();
@@ -103,9 +104,9 @@ impl Engine<'_> {
     /// An instance has crashed, and none of its batches will be committed.
     pub(in crate::engines::sim) fn drop_batches(&mut self, station: u32) {
         let at_work = std::mem::take(&mut self.state.mechanisms.poll.at_work).into_iter();
-        let (own, others): (BTreeMap<_, _>, _) = at_work.partition(|&(id, _)| self.attempts[id].station == station);
+        let (here, others): (BTreeMap<_, _>, _) = at_work.partition(|&(id, _)| self.attempts[id].station == station);
         self.state.mechanisms.poll.at_work = others;
-        for first in own.into_values() {
+        for first in here.into_values() {
             drop(self.close_batch(first));
         }
     }

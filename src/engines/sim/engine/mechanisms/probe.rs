@@ -56,8 +56,8 @@ impl Engine<'_> {
     }
 
     pub(in crate::engines::sim) fn reset_probes(&mut self, station: u32) {
-        let own = &mut self.state.mechanisms.probe[station as usize];
-        *own = Probes { last_release: own.last_release, ..Probes::default() };
+        let probes = &mut self.state.mechanisms.probe[station as usize];
+        *probes = Probes { last_release: probes.last_release, ..Probes::default() };
     }
 
     #[inline(always)]
@@ -78,11 +78,11 @@ impl Engine<'_> {
     pub(in crate::engines::sim) fn probe(&mut self, index: u32, kind: ProbeKind) {
         let Some(probe) = self.probe_of(index, kind) else { return };
         let station = &self.stations[index as usize];
-        let mut own = self.state.mechanisms.probe[index as usize];
+        let mut probes = self.state.mechanisms.probe[index as usize];
         let is_paused = station.paused_until > self.now;
         let is_free = probe.own_worker || station.seen.busy < station.workers;
         self.effort += 1;
-        let (sent, passes) = match own.out[kind as usize].take() {
+        let (sent, passes) = match probes.out[kind as usize].take() {
             None => {
                 let sent = self.now;
                 let was_taken = is_free && !is_paused;
@@ -100,16 +100,16 @@ impl Engine<'_> {
                 (sent, true)
             }
             Some(Out { sent, was_taken, was_rejected, unanswered }) => {
-                let was_reached = was_taken || is_free || (own.last_release > sent && !self.has_ahead(index, sent));
+                let was_reached = was_taken || is_free || (probes.last_release > sent && !self.has_ahead(index, sent));
                 (sent, !is_paused && !was_rejected && was_reached && unanswered == 0)
             }
         };
-        let failures = &mut own.failures[kind as usize];
+        let failures = &mut probes.failures[kind as usize];
         *failures = if passes { 0 } else { *failures + 1 };
         let has_failed = *failures >= probe.failures.get();
         let has_changed =
-            kind == ProbeKind::Readiness && std::mem::replace(&mut own.is_unready, has_failed) != has_failed;
-        self.state.mechanisms.probe[index as usize] = own;
+            kind == ProbeKind::Readiness && std::mem::replace(&mut probes.is_unready, has_failed) != has_failed;
+        self.state.mechanisms.probe[index as usize] = probes;
         self.stations[index as usize].seen.probes_failed += u64::from(!passes);
         let mut next = after(sent, span(probe.every)).max(self.now);
         match kind {

@@ -27,8 +27,8 @@ impl QueueRules {
         model: &model::Model,
         Queue { limit, order, min_time_left, max_wait, by_priority, promote_after }: Queue,
     ) -> Self {
-        let own = || model.parts().clients.values().filter(|_| by_priority).map(|client| client.priority);
-        let priorities = std::collections::BTreeSet::from_iter(own());
+        let of_clients = || model.parts().clients.values().filter(|_| by_priority).map(|client| client.priority);
+        let priorities = std::collections::BTreeSet::from_iter(of_clients());
         Self {
             places: limit.map_or(u64::MAX, crate::Count::get),
             lifo_from: match order {
@@ -40,7 +40,7 @@ impl QueueRules {
             max_wait: clock::limit(max_wait),
             promote_after: clock::limit(promote_after),
             lanes: priorities.len().max(1) as u32,
-            ranks: own().map(|priority| priorities.range(priority..).count() as u32 - 1).collect(),
+            ranks: of_clients().map(|priority| priorities.range(priority..).count() as u32 - 1).collect(),
         }
     }
 

@@ -144,9 +144,9 @@ impl Engine<'_> {
     /// The cores that an instance is using. Under a quota it is the mean since this was last asked, `time` ago.
     pub(in crate::engines::sim) fn cores_in_use(&mut self, station: u32, time: Ticks) -> f64 {
         let rules = self.rules_at(station);
-        let own = &mut self.state.mechanisms.quota[station as usize];
+        let account = &mut self.state.mechanisms.quota[station as usize];
         let Some(quota) = rules.quota else { return self.wanted_cores(station) / self.crowding(station) };
-        own.advance(quota, self.now);
-        std::mem::take(&mut own.used_in_all) / time as f64
+        account.advance(quota, self.now);
+        std::mem::take(&mut account.used_in_all) / time as f64
     }
 }

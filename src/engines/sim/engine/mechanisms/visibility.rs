@@ -19,7 +19,8 @@ impl Engine<'_> {
     pub(in crate::engines::sim) fn hide(&mut self, id: u32, time: Ticks) {
         let call = self.attempts[id].call;
         // What its sender has sent again takes the place of the first.
-        let earlier = self.forget_message(call).inspect(|own| self.attempts[own.0].delivery = Delivery::Earlier);
+        let earlier =
+            self.forget_message(call).inspect(|message| self.attempts[message.0].delivery = Delivery::Earlier);
         let timer = Some(self.agendas.timeouts.add(after(self.now, time), Due::Visible(id)));
         let deliveries = 1 + earlier.map_or(0, |(_, deliveries)| deliveries);
         self.state.mechanisms.visibility.0.insert(call, Message { latest: id, deliveries, timer });
@@ -61,11 +62,11 @@ impl Engine<'_> {
     /// Returns its latest copy, and how often it was taken.
     pub(in crate::engines::sim) fn forget_message(&mut self, call: u32) -> Option<(u32, u64)> {
         self.stop_visibility_timer(call);
-        self.state.mechanisms.visibility.0.remove(&call).map(|own| (own.latest, own.deliveries))
+        self.state.mechanisms.visibility.0.remove(&call).map(|message| (message.latest, message.deliveries))
     }
 
     pub(in crate::engines::sim) fn stop_visibility_timer(&mut self, call: u32) {
-        let timer = self.state.mechanisms.visibility.0.get_mut(&call).and_then(|own| own.timer.take());
+        let timer = self.state.mechanisms.visibility.0.get_mut(&call).and_then(|message| message.timer.take());
         if let Some(timer) = timer {
             self.agendas.timeouts.call_off(timer);
         }

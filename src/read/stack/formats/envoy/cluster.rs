@@ -37,11 +37,16 @@ impl Cluster {
     pub fn new(node: &Node, document: &Node) -> Self {
         let options = node.get("typed_extension_protocol_options");
         let groups = node.get("load_assignment.endpoints");
-        let options = options.entries().iter().find(|(name, _)| name.contains("Http")).map(|(_, own)| own.clone());
+        let options =
+            options.entries().iter().find(|(name, _)| name.contains("Http")).map(|(_, options)| options.clone());
         let is_first = |group: &&Node| group.word("priority").is_none_or(|priority| &*priority == "0");
-        let endpoints: Vec<_> =
-            groups.items().iter().filter(is_first).flat_map(|own| own.get("lb_endpoints").items().to_vec()).collect();
-        let weighted = endpoints.iter().chain(groups.items()).find(|own| own.has("load_balancing_weight"));
+        let endpoints: Vec<_> = groups
+            .items()
+            .iter()
+            .filter(is_first)
+            .flat_map(|group| group.get("lb_endpoints").items().to_vec())
+            .collect();
+        let weighted = endpoints.iter().chain(groups.items()).find(|endpoint| endpoint.has("load_balancing_weight"));
         let uneven = groups.items().iter().find(|group| !is_first(group)).or(weighted).cloned().unwrap_or_default();
         let node = node.clone();
         let document = document.clone();
@@ -64,12 +69,13 @@ impl Cluster {
 /// For a route of this `priority`.
 pub(super) fn read(policy: &mut Policy, cluster: Option<&Cluster>, priority: &Node) -> Result<(), Error> {
     let usual = Cluster::new(&Node::default(), &Node::default());
-    let own @ Cluster { node, document, options, instances, uneven } = cluster.unwrap_or(&usual);
+    let used @ Cluster { node, document, options, instances, uneven } = cluster.unwrap_or(&usual);
     document.unambiguous()?;
     if cluster.is_none() {
         policy.leave_out("the cluster's limits, since it is not in these files; Envoy's defaults are assumed");
     }
-    let is_high = |priority: &Node| priority.text().is_some_and(|own| own.eq_ignore_ascii_case("high") || own == "1");
+    let is_high =
+        |priority: &Node| priority.text().is_some_and(|text| text.eq_ignore_ascii_case("high") || text == "1");
     let all = node.get("circuit_breakers.thresholds");
     let limits = all.items().iter().take(100).find(|limits| is_high(&limits.get("priority")) == is_high(priority));
     let limits = limits.cloned().unwrap_or_default();
@@ -82,7 +88,7 @@ pub(super) fn read(policy: &mut Policy, cluster: Option<&Cluster>, priority: &No
     if let Some(zero) = caps.iter().find(|cap| cap.text() == Some("0")) {
         policy.leave_out(format!("the limit of 0 on {}, under which Envoy refuses requests", policy.place(zero)));
     }
-    pool(policy, caps, 1024, own.multiplexes())?;
+    pool(policy, caps, 1024, used.multiplexes())?;
     outliers(policy, &node.get("outlier_detection"), &node.get("common_lb_config.healthy_panic_threshold"))?;
 
     policy.cannot_model(&limits, "retry_budget.budget_interval max_connection_pools");

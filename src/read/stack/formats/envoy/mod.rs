@@ -59,12 +59,13 @@ pub(super) fn policies(documents: &[Node]) -> Vec<Policy> {
         let manager = &found.inline.get(&table.identity()).or_else(named).cloned().unwrap_or_default();
         for host in table.get("virtual_hosts").items() {
             let mut routes: Vec<_> =
-                host.get("routes").items().iter().filter(|own| own.has("route")).cloned().collect();
+                host.get("routes").items().iter().filter(|route| route.has("route")).cloned().collect();
             host.get("matcher").walk(&mut |node| node.has("route").then(|| routes.push(node.clone())).is_some());
             let each = routes.iter().map(|route| Route { document, manager, table, host, route }.policy(&found));
             // A dump can show one table in several places.
-            let identity =
-                |own: &Policy| (own.name().to_owned(), format!("{:?} {:?} {:?}", own.call, own.ejection, own.unknown));
+            let identity = |policy: &Policy| {
+                (policy.name().to_owned(), format!("{:?} {:?} {:?}", policy.call, policy.ejection, policy.unknown))
+            };
             policies.extend(each.filter(|policy| seen.insert(identity(policy))));
         }
     }
@@ -110,11 +111,11 @@ impl Route<'_> {
         let mut policy = Policy::at(System::Envoy, name, self.route, &*target);
         // Two proxies can each have a cluster of one name.
         let named = found.clusters.get(&target);
-        let own = named.and_then(|all| all.get(&self.document.identity()));
-        if let Some(all) = named.filter(|all| all.len() > 1 && own.is_none()) {
+        let local = named.and_then(|all| all.get(&self.document.identity()));
+        if let Some(all) = named.filter(|all| all.len() > 1 && local.is_none()) {
             policy.leave_out(format!("which of the {} clusters named {target} is meant; the last is used", all.len()));
         }
-        policy.read(|policy| self.read(policy, own.or(named.and_then(|all| all.values().last()))));
+        policy.read(|policy| self.read(policy, local.or(named.and_then(|all| all.values().last()))));
         if weighted.items().len() > 1 {
             policy.leave_out("the split among weighted_clusters; the first is used");
         }

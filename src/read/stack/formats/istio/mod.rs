@@ -32,11 +32,11 @@ struct Mesh<'a> {
 pub(super) fn policies(documents: &[Node], defaults: &mut Vec<Policy>) -> Vec<Policy> {
     let mut mesh = Mesh::new(documents);
     let mut policies = Vec::new();
-    let services = ByName::from_iter(of_kind(documents, "VirtualService").map(|own| (Name::of(own), ())));
+    let services = ByName::from_iter(of_kind(documents, "VirtualService").map(|service| (Name::of(service), ())));
     let routes = |service: &Node| service.get("spec.http").items().to_vec();
     let delegating = ByName::from_iter(of_kind(documents, "VirtualService").flat_map(|service| {
-        let own = routes(service).into_iter().filter(|route| route.has("delegate"));
-        own.map(|route| (Name::in_reference(&route.get("delegate"), service), route))
+        let delegated = routes(service).into_iter().filter(|route| route.has("delegate"));
+        delegated.map(|route| (Name::in_reference(&route.get("delegate"), service), route))
     }));
     for service in of_kind(documents, "VirtualService") {
         let name = Name::of(service);
@@ -64,9 +64,11 @@ pub(super) fn policies(documents: &[Node], defaults: &mut Vec<Policy>) -> Vec<Po
         }
     }
     // A host that has a rule and no route gets the mesh's default one.
-    let mut routed: HashSet<_> = policies.iter().map(|own| (own.target.clone(), own.address.clone())).collect();
-    let mut targets: HashSet<_> = policies.iter().map(|own| own.target.clone()).collect();
-    let mut anywhere: HashSet<_> = routed.iter().filter(|own| own.1.is_none()).map(|own| own.0.clone()).collect();
+    let mut routed: HashSet<_> =
+        policies.iter().map(|policy| (policy.target.clone(), policy.address.clone())).collect();
+    let mut targets: HashSet<_> = policies.iter().map(|policy| policy.target.clone()).collect();
+    let mut anywhere: HashSet<_> =
+        routed.iter().filter(|route| route.1.is_none()).map(|route| route.0.clone()).collect();
     for rule in of_kind(documents, "DestinationRule") {
         let host = Host::new(&rule.get("spec.host"), rule);
         let name = Name::of(rule);
@@ -85,8 +87,11 @@ pub(super) fn policies(documents: &[Node], defaults: &mut Vec<Policy>) -> Vec<Po
         }
     }
     // The last has no target, and is for any service that has no Service here.
-    let hosts = of_kind(documents, "Service").map(|own| (Host::new(&own.get("metadata.name"), own), own.clone()));
-    let first = documents.iter().find(|own| own.word("apiVersion").is_some_and(|version| version.contains("istio.io")));
+    let hosts = of_kind(documents, "Service")
+        .map(|service| (Host::new(&service.get("metadata.name"), service), service.clone()));
+    let first = documents
+        .iter()
+        .find(|document| document.word("apiVersion").is_some_and(|version| version.contains("istio.io")));
     let anywhere = mesh.retries.first().or(first).cloned().unwrap_or_default();
     for (host, place) in hosts.chain([(Host::new(&Node::usual(""), &Node::default()), anywhere)]) {
         // It is written nowhere, so it has no place of its own.
@@ -118,15 +123,16 @@ fn speaks_http(service: &Node) -> bool {
 fn scope(policy: &mut Policy, service: &Node, route: &Node) {
     let gateways = service.get("spec.gateways");
     let matches = route.get("match");
-    let is_mesh = |own: &Node| own.text() == Some("mesh");
+    let is_mesh = |gateway: &Node| gateway.text() == Some("mesh");
     let scope = &mut policy.scope;
     // A delegate has no hosts, and is for whoever its root is.
     scope.at_edge = !gateways.items().iter().all(is_mesh) || !service.has("spec.hosts");
     scope.in_mesh = gateways.items().is_empty() || gateways.items().iter().any(is_mesh);
-    let path = |own: &Node| own.word("uri.prefix").or(own.word("uri.exact")).map(|path| path.to_string());
+    let path =
+        |condition: &Node| condition.word("uri.prefix").or(condition.word("uri.exact")).map(|path| path.to_string());
     scope.paths = matches.items().iter().map(path).collect::<Option<_>>().unwrap_or_default();
-    let asks_more = |own: &Node| {
-        own.entries().iter().any(|(key, _)| &**key != "name" && (&**key != "uri" || !own.has("uri.prefix")))
+    let asks_more = |condition: &Node| {
+        condition.entries().iter().any(|(key, _)| &**key != "name" && (&**key != "uri" || !condition.has("uri.prefix")))
     };
     scope.is_conditional = matches.items().iter().any(asks_more);
     let others = route
@@ -134,7 +140,7 @@ fn scope(policy: &mut Policy, service: &Node, route: &Node) {
         .items()
         .iter()
         .skip(1)
-        .map(|own| Host::new(&own.get("destination.host"), service))
+        .map(|split| Host::new(&split.get("destination.host"), service))
         .collect::<Vec<_>>();
     scope.callees = others.iter().map(|host| host.service.address()).collect();
 }
@@ -142,10 +148,10 @@ fn scope(policy: &mut Policy, service: &Node, route: &Node) {
 impl<'a> Mesh<'a> {
     fn new(documents: &'a [Node]) -> Self {
         let places = ["spec.meshConfig.", "spec.values.meshConfig.", "meshConfig.", ""];
-        let written = |own: &Node| places.map(|place| own.get(&format!("{place}defaultHttpRetryPolicy")));
+        let written = |document: &Node| places.map(|place| document.get(&format!("{place}defaultHttpRetryPolicy")));
         let retries = documents.iter().flat_map(written).filter(Node::is_there).take(2).collect();
-        let pools =
-            of_kind(documents, "Sidecar").find(|own| own.has("spec.inboundConnectionPool") || own.has("spec.ingress"));
+        let pools = of_kind(documents, "Sidecar")
+            .find(|sidecar| sidecar.has("spec.inboundConnectionPool") || sidecar.has("spec.ingress"));
         let patches =
             [("an EnvoyFilter", of_kind(documents, "EnvoyFilter").next()), ("a Sidecar's inbound limits", pools)];
         let patches = patches.into_iter().filter_map(|(what, object)| Some((what, object?))).collect();

@@ -47,7 +47,7 @@ struct Merged<'a> {
 impl<'a> Rules<'a> {
     pub fn new(documents: &'a [Node]) -> Self {
         let mut rules = Vec::from_iter(
-            of_kind(documents, "DestinationRule").map(|own| (Host::new(&own.get("spec.host"), own), own)),
+            of_kind(documents, "DestinationRule").map(|rule| (Host::new(&rule.get("spec.host"), rule), rule)),
         );
         rules.sort_by_cached_key(|(_, rule)| rule.word("metadata.creationTimestamp"));
         let mut wildcards = HashMap::<_, Vec<_>>::new();
@@ -56,7 +56,7 @@ impl<'a> Rules<'a> {
         }
         let exact =
             rules.into_iter().filter(|(host, _)| host.suffix().is_none()).map(|(host, rule)| (host.service, rule));
-        let services = of_kind(documents, "Service").map(|own| (Name::of(own), own)).collect();
+        let services = of_kind(documents, "Service").map(|service| (Name::of(service), service)).collect();
         Self { exact: exact.collect(), wildcards, services, merged: HashMap::new() }
     }
 
@@ -65,8 +65,9 @@ impl<'a> Rules<'a> {
         let wider = host.suffixes().filter_map(|suffix| self.wildcards.get(suffix)).map(Vec::as_slice);
         let levels: Vec<_> = [self.exact.all(&host.service)].into_iter().chain(wider).collect();
         let within = |(namespace, rules): (&Option<Rc<str>>, &&[&'a Node])| {
-            let is_in =
-                |rule: &Node| Name::of(rule).namespace.zip(namespace.as_ref()).is_none_or(|(own, other)| own == *other);
+            let is_in = |rule: &Node| {
+                Name::of(rule).namespace.zip(namespace.as_ref()).is_none_or(|(of_rule, other)| of_rule == *other)
+            };
             Vec::from_iter(rules.iter().copied().filter(|rule| is_in(rule) && !rule.has("spec.workloadSelector")))
         };
         let namespaces = [caller.clone(), host.service.namespace.clone().or(caller.clone()), Some(ROOT.into())];
@@ -129,12 +130,15 @@ impl<'a> Rules<'a> {
                 level,
                 "loadBalancer connectionPool outlierDetection tls portLevelSettings tunnel proxyProtocol retryBudget",
             );
-            let own =
-                settings.items().iter().take(100).find(|own| number.is_some() && own.word("port.number") == number);
-            own.unwrap_or(level).clone()
+            let for_port = settings
+                .items()
+                .iter()
+                .take(100)
+                .find(|setting| number.is_some() && setting.word("port.number") == number);
+            for_port.unwrap_or(level).clone()
         });
         let block = |key: &str| levels[0].get(key).or(levels[1].get(key));
-        let port = ports.items().iter().take(100).find(|own| own.word("port") == number);
+        let port = ports.items().iter().take(100).find(|port| port.word("port") == number);
         let protocol = port.and_then(|port| port.word("appProtocol").or(port.word("name")));
         limits(policy, &block("connectionPool"), &subset.get("retryBudget").or(traffic.get("retryBudget")), protocol)?;
         cluster::balancer(policy, &block("loadBalancer").get("simple"));
@@ -148,7 +152,7 @@ fn limits(policy: &mut Policy, pool: &Node, budget: &Node, protocol: Option<Rc<s
     let parts = budget.is_there().then(|| [budget.get("percent"), budget.get("minRetryConcurrency")]);
     let most = Some(pool.get("http.maxRetries")).filter(|most| most.text() != Some("0")).unwrap_or_default();
     cluster::retry_limit(policy, parts, &most)?;
-    let is_http2 = |name: &str| ["grpc", "http2", "kubernetes.io/h2c"].iter().any(|own| name.starts_with(own));
+    let is_http2 = |name: &str| ["grpc", "http2", "kubernetes.io/h2c"].iter().any(|prefix| name.starts_with(prefix));
     let multiplexes =
         protocol.as_deref().is_some_and(is_http2) || pool.word("http.h2UpgradePolicy").as_deref() == Some("UPGRADE");
     let caps = ["http.http2MaxRequests", "tcp.maxConnections", "http.http1MaxPendingRequests"].map(|key| pool.get(key));

@@ -14,7 +14,10 @@ pub(in crate::read::stack::formats) fn routed_subsets(documents: &[Node]) -> ByN
     for rule in of_kind(documents, "DestinationRule") {
         let host = Host::new(&rule.get("spec.host"), rule).service.name;
         labels.extend(
-            rule.get("spec.subsets").items().iter().map(|own| ((host.clone(), own.word("name")), own.get("labels"))),
+            rule.get("spec.subsets")
+                .items()
+                .iter()
+                .map(|subset| ((host.clone(), subset.word("name")), subset.get("labels"))),
         );
     }
     let mut routed = Vec::new();
@@ -23,7 +26,7 @@ pub(in crate::read::stack::formats) fn routed_subsets(documents: &[Node]) -> ByN
         for split in splits
             .items()
             .iter()
-            .filter(|own| splits.items().len() == 1 || own.word("weight").is_some_and(|own| &*own != "0"))
+            .filter(|split| splits.items().len() == 1 || split.word("weight").is_some_and(|weight| &*weight != "0"))
         {
             let host = Host::new(&split.get("destination.host"), service).service;
             let subset = labels.get(&(host.name.clone(), split.word("destination.subset"))).cloned();

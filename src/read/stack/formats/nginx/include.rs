@@ -15,7 +15,7 @@ const MOST_ADDED: usize = 32 << 20;
 
 /// A directive, with every `include` in its block replaced by what that names. One that names nothing here stays.
 pub(super) struct Spliced<'a> {
-    pub own: &'a Directive,
+    pub directive: &'a Directive,
     pub block: Vec<Self>,
 }
 
@@ -33,7 +33,7 @@ pub(super) fn roots(files: &[Rc<File>]) -> Result<Vec<(&File, Vec<Spliced<'_>>)>
     let mut by_name = HashMap::<_, Vec<_>>::new();
     // A main file is nobody's part, whatever a star would match.
     for (index, file) in
-        files.iter().enumerate().filter(|(_, file)| file.directives.iter().all(|own| own.name != "events"))
+        files.iter().enumerate().filter(|(_, file)| file.directives.iter().all(|directive| directive.name != "events"))
     {
         by_name.entry(file.path.file_name().unwrap_or_default()).or_default().push(index);
     }
@@ -57,23 +57,23 @@ impl<'a> Includes<'a> {
         depth: usize,
     ) -> Result<Vec<Spliced<'a>>, Error> {
         let mut all = Vec::new();
-        for own in directives {
-            let cost = if open.len() > 1 { 64 + own.name.len() + own.text().len() } else { 0 };
+        for directive in directives {
+            let cost = if open.len() > 1 { 64 + directive.name.len() + directive.text().len() } else { 0 };
             let Some(left) = self.left.checked_sub(cost).filter(|_| depth <= DEEPEST) else {
                 let message = "with its includes, this is beyond the limit of 32 MiB or 100 levels";
-                return Err(Error::limit(message).on_line(own.value.line).in_file(&*own.value.file));
+                return Err(Error::limit(message).on_line(directive.value.line).in_file(&*directive.value.file));
             };
             self.left = left;
-            let named = if own.name == "include" { self.named_by(own) } else { Rc::default() };
+            let named = if directive.name == "include" { self.named_by(directive) } else { Rc::default() };
             if named.is_empty() {
                 all.push(Spliced {
-                    own,
-                    block: self.spliced(own.block.as_deref().unwrap_or_default(), open, depth + 1)?,
+                    directive,
+                    block: self.spliced(directive.block.as_deref().unwrap_or_default(), open, depth + 1)?,
                 });
             }
             for &file in named.iter() {
                 if open.contains(&file) {
-                    return Err(own
+                    return Err(directive
                         .value
                         .error("this includes a file that leads here, which nginx could not load either"));
                 }
@@ -96,21 +96,21 @@ impl<'a> Includes<'a> {
             let name = pattern.file_name().unwrap_or_default();
             let has_star = name.as_encoded_bytes().contains(&b'*');
             let mut found: Vec<usize> = if has_star {
-                by_name.iter().filter(|(own, _)| fits(name, own)).flat_map(|(_, own)| own.clone()).collect()
+                by_name.iter().filter(|(other, _)| fits(name, other)).flat_map(|(_, named)| named.clone()).collect()
             } else {
                 by_name.get(name).cloned().unwrap_or_default()
             };
             let is_only = !has_star && found.len() == 1;
-            found.retain(|&own| {
-                let File { path, start, is_dumped, .. } = &*files[own];
-                let mut parts = pattern.iter().rev().zip(path.iter().rev()).map(|(wanted, own)| fits(wanted, own));
+            found.retain(|&index| {
+                let File { path, start, is_dumped, .. } = &*files[index];
+                let mut parts = pattern.iter().rev().zip(path.iter().rev()).map(|(wanted, part)| fits(wanted, part));
                 if *is_dumped {
                     start.file == include.value.file && parts.all(|fits| fits)
                 } else {
                     is_only || parts.take(2).filter(|&fits| fits).count() == pattern.iter().take(2).count()
                 }
             });
-            found.sort_by_key(|&own| &files[own].path);
+            found.sort_by_key(|&index| &files[index].path);
             found.into()
         });
         found.clone()

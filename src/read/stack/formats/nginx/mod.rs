@@ -52,16 +52,24 @@ struct Reader<'a> {
 pub(super) fn policies(files: &[Rc<File>]) -> Result<Vec<Policy>, Error> {
     let roots: Vec<_> =
         include::roots(files)?.into_iter().map(|(file, directives)| Root { file, directives }).collect();
-    let is_stray =
-        |root: &&Root<'_>| root.directives.iter().all(|own| own.own.block.is_none() && own.own.passes().is_none());
+    let is_stray = |root: &&Root<'_>| {
+        root.directives.iter().all(|spliced| spliced.directive.block.is_none() && spliced.directive.passes().is_none())
+    };
     let stray =
         roots.iter().filter(is_stray).find(|root| !Scope::default().within(&root.directives).settings.is_empty());
     let mut reader = Reader { upstreams: HashMap::new(), stray: stray.map(|root| root.file), policies: Vec::new() };
     for (index, root) in roots.iter().enumerate() {
-        for block in
-            root.http().map_or(&root.directives, |http| &http.block).iter().filter(|own| own.own.name == "upstream")
+        for block in root
+            .http()
+            .map_or(&root.directives, |http| &http.block)
+            .iter()
+            .filter(|spliced| spliced.directive.name == "upstream")
         {
-            reader.upstreams.entry(block.own.text().to_lowercase()).or_default().insert(index, Upstream::new(block));
+            reader
+                .upstreams
+                .entry(block.directive.text().to_lowercase())
+                .or_default()
+                .insert(index, Upstream::new(block));
         }
     }
     // Servers that were given beside the one main file are what its `http` includes.
@@ -81,26 +89,26 @@ pub(super) fn policies(files: &[Rc<File>]) -> Result<Vec<Policy>, Error> {
 
 impl<'a> Root<'a> {
     fn http(&self) -> Option<&Spliced<'a>> {
-        self.directives.iter().find(|own| own.own.name == "http")
+        self.directives.iter().find(|spliced| spliced.directive.name == "http")
     }
 }
 
 impl<'a> Scope<'a> {
     fn within(&self, block: &[Spliced<'a>]) -> Self {
         let mut scope = self.clone();
-        for Spliced { own, .. } in block {
+        for Spliced { directive, .. } in block {
             let is_in = |names: &str, name: &str| names.split(' ').any(|known| known == name);
-            let of_protocol = own.name.split_once('_').filter(|(protocol, _)| PROTOCOLS.contains(protocol));
-            if is_in(UNMODELLED, &own.name)
-                || own.name == "worker_processes"
+            let of_protocol = directive.name.split_once('_').filter(|(protocol, _)| PROTOCOLS.contains(protocol));
+            if is_in(UNMODELLED, &directive.name)
+                || directive.name == "worker_processes"
                 || of_protocol.is_some_and(|(_, name)| is_in(MODELLED, name) || is_in(OF_PROTOCOL, name))
             {
-                scope.settings.insert(&own.name, &own.value);
+                scope.settings.insert(&directive.name, &directive.value);
             }
-            if own.name == "include" && own.text().ends_with("_params") {
-                scope.settings.insert(&own.name, &own.value);
-            } else if own.name == "include" {
-                scope.is_partial |= !WITHOUT_PROXYING.iter().any(|end| own.text().ends_with(end));
+            if directive.name == "include" && directive.text().ends_with("_params") {
+                scope.settings.insert(&directive.name, &directive.value);
+            } else if directive.name == "include" {
+                scope.is_partial |= !WITHOUT_PROXYING.iter().any(|end| directive.text().ends_with(end));
             }
         }
         scope
@@ -115,17 +123,17 @@ impl Reader<'_> {
     /// Finds the policies in a block of the location `name`.
     fn descend<'a>(&mut self, root: usize, block: &[Spliced<'a>], outer: &Scope<'a>, name: &str) {
         let scope = outer.within(block);
-        for Spliced { own, block } in block {
-            if let Some(protocol) = own.passes() {
-                self.policies.push(self.policy(root, &scope, name, protocol, own));
-            } else if own.name == "location" {
+        for Spliced { directive, block } in block {
+            if let Some(protocol) = directive.passes() {
+                self.policies.push(self.policy(root, &scope, name, protocol, directive));
+            } else if directive.name == "location" {
                 self.descend(
                     root,
                     block,
                     &scope,
-                    &String::from_iter(format!("location {}", own.text()).chars().take(500)),
+                    &String::from_iter(format!("location {}", directive.text()).chars().take(500)),
                 );
-            } else if !block.is_empty() && !["stream", "mail"].contains(&own.name.as_str()) {
+            } else if !block.is_empty() && !["stream", "mail"].contains(&directive.name.as_str()) {
                 self.descend(root, block, &scope, name);
             }
         }
@@ -139,12 +147,13 @@ impl Reader<'_> {
         let upstream = named.and_then(|all| all.get(&root).or(all.values().next().filter(|_| all.len() == 1)));
         let short = match socket {
             Some(path) => path.rsplit('/').next().map(|file| file.trim_end_matches(".sock")),
-            None => {
-                upstream.map(|own| own.name.as_str()).or(host.rsplit_once(':').map(|(host, _)| host)).or(Some(host))
-            }
+            None => upstream
+                .map(|upstream| upstream.name.as_str())
+                .or(host.rsplit_once(':').map(|(host, _)| host))
+                .or(Some(host)),
         };
         let mut policy =
-            Policy::at(System::Nginx, name, &pass.value, short.filter(|own| !own.is_empty()).unwrap_or("upstream"));
+            Policy::at(System::Nginx, name, &pass.value, short.filter(|name| !name.is_empty()).unwrap_or("upstream"));
         policy.address = Some(host.to_lowercase()).filter(|host| !host.is_empty());
         // A bare name may be that of an upstream in a file that is not here.
         let is_whole = !host.is_empty()
@@ -196,9 +205,8 @@ fn read(
     let servers = match upstream {
         // Such a balancer asks for one more try each time.
         Some(Upstream { is_scripted: true, .. }) => tries,
-        Some(own) => {
-            Some(own.servers).filter(|&count| count > 0 && (!own.is_open || tries.is_some_and(|tries| tries <= count)))
-        }
+        Some(upstream) => Some(upstream.servers)
+            .filter(|&count| count > 0 && (!upstream.is_open || tries.is_some_and(|tries| tries <= count))),
         None => is_address.then_some(1),
     };
     match (servers, tries) {
@@ -223,7 +231,9 @@ fn read(
     }
     let window = time(policy, &setting("next_upstream_timeout"), OTHER)?;
     retrying(policy, &conditions, servers.into_iter().chain(tries).min().unwrap_or(2), window);
-    upstream.map_or(Ok(()), |own| own.limit(policy, &scope.get("worker_processes"), covers_errors(&conditions)))?;
+    upstream.map_or(Ok(()), |upstream| {
+        upstream.limit(policy, &scope.get("worker_processes"), covers_errors(&conditions))
+    })?;
 
     let of_protocol = OF_PROTOCOL.split(' ').map(|name| format!("{protocol}_{name}"));
     for name in of_protocol.chain(UNMODELLED.split(' ').map(str::to_owned)) {

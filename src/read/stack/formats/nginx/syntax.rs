@@ -98,27 +98,30 @@ impl File {
             let last = files.len() - 1;
             files[last].directives.push(directive);
         }
-        files.retain(|own| own.is_dumped || !own.directives.is_empty());
+        files.retain(|file| file.is_dumped || !file.directives.is_empty());
         Ok(files)
     }
 }
 
 fn directives(items: &[ConfigItem], before: &Node) -> Vec<Directive> {
-    let own = items.iter().filter_map(|item| if let ConfigItem::Directive(own) = item { Some(own) } else { None });
-    own.map(|directive| {
-        // The parser gives a variable as an argument of its own, though no space is before it.
-        let mut text = String::new();
-        let mut end = 0;
-        for argument in &directive.args {
-            if end > 0 && argument.span.start.offset > end {
-                text.push(' ');
+    let written = items
+        .iter()
+        .filter_map(|item| if let ConfigItem::Directive(directive) = item { Some(directive) } else { None });
+    written
+        .map(|directive| {
+            // The parser gives a variable as an argument of its own, though no space is before it.
+            let mut text = String::new();
+            let mut end = 0;
+            for argument in &directive.args {
+                if end > 0 && argument.span.start.offset > end {
+                    text.push(' ');
+                }
+                text += argument.raw.trim_matches(['"', '\'']);
+                end = argument.span.end.offset;
             }
-            text += argument.raw.trim_matches(['"', '\'']);
-            end = argument.span.end.offset;
-        }
-        let value = Node::at(&before.file, before.line + directive.span.start.line).with_text(&text);
-        let block = directive.block.as_ref().map(|block| directives(&block.items, before));
-        Directive { name: directive.name.clone(), value, block }
-    })
-    .collect()
+            let value = Node::at(&before.file, before.line + directive.span.start.line).with_text(&text);
+            let block = directive.block.as_ref().map(|block| directives(&block.items, before));
+            Directive { name: directive.name.clone(), value, block }
+        })
+        .collect()
 }

@@ -34,19 +34,19 @@ pub(super) struct Upstream {
 
 impl Upstream {
     pub fn new(block: &Spliced<'_>) -> Self {
-        let mut own = Self { name: block.own.text().to_owned(), max_conns: Some(0), ..Self::default() };
-        for Spliced { own: directive, .. } in &block.block {
+        let mut upstream = Self { name: block.directive.text().to_owned(), max_conns: Some(0), ..Self::default() };
+        for Spliced { directive, .. } in &block.block {
             match directive.name.as_str() {
-                "server" => own.add_server(&directive.value),
-                "zone" => own.has_zone = true,
-                "include" | "state" => own.is_open = true,
-                name => own.is_scripted |= name.starts_with("balancer_by_lua"),
+                "server" => upstream.add_server(&directive.value),
+                "zone" => upstream.has_zone = true,
+                "include" | "state" => upstream.is_open = true,
+                name => upstream.is_scripted |= name.starts_with("balancer_by_lua"),
             }
             if UNMODELLED.split(' ').any(|name| name == directive.name) {
-                own.note(&directive.name, &directive.value);
+                upstream.note(&directive.name, &directive.value);
             }
         }
-        own
+        upstream
     }
 
     fn note(&mut self, what: &str, place: &Node) {

@@ -39,7 +39,7 @@ impl<'a> Filter<'a> {
             keys,
             at,
             name: name.trim().to_owned(),
-            inline: inline.split(',').take(10).map(|own| own.trim().to_owned()).collect(),
+            inline: inline.split(',').take(10).map(|argument| argument.trim().to_owned()).collect(),
         }
     }
 
@@ -51,10 +51,10 @@ impl<'a> Filter<'a> {
     fn argument(&self, key: &str, order: &[&str]) -> Node {
         let inline = order
             .iter()
-            .position(|own| *own == key)
+            .position(|name| *name == key)
             .and_then(|place| self.inline.get(place))
-            .filter(|own| !own.is_empty());
-        let inline = inline.map(|own| self.place().with_text(own.strip_prefix(&format!("{key}=")).unwrap_or(own)));
+            .filter(|text| !text.is_empty());
+        let inline = inline.map(|text| self.place().with_text(text.strip_prefix(&format!("{key}=")).unwrap_or(text)));
         inline.unwrap_or_else(|| self.keys.list(&format!("{}.args.{key}", self.at)))
     }
 }
@@ -67,7 +67,7 @@ pub(super) fn policies(keys: &Keys, application: &str, breakers: &[Policy]) -> V
             let uri = keys.get(&format!("{route}.uri"));
             let id = keys.get(&format!("{route}.id"));
             let text = uri.text().unwrap_or_default().trim_end_matches('}');
-            let host = hosts::in_url(text).map(|(host, _)| hosts::short(host)).filter(|own| hosts::is_name(own));
+            let host = hosts::in_url(text).map(|(host, _)| hosts::short(host)).filter(|host| hosts::is_name(host));
             if text.starts_with("forward:") || text.starts_with("no:") {
                 continue;
             }
@@ -79,21 +79,21 @@ pub(super) fn policies(keys: &Keys, application: &str, breakers: &[Policy]) -> V
                 host.unwrap_or(&label),
             );
             let lists = [format!("{prefix}.default-filters"), format!("{route}.filters")];
-            let filters = lists.iter().flat_map(|own| keys.items(own).into_iter().take(100).enumerate());
+            let filters = lists.iter().flat_map(|list| keys.items(list).into_iter().take(100).enumerate());
             // The two lists are merged by each filter's place in its own.
             let mut filters = Vec::from_iter(filters);
             filters.sort_by_key(|(place, _)| *place);
             let filters: Vec<_> = filters.into_iter().map(|(_, at)| Filter::new(keys, at)).collect();
             policy.read(|policy| {
-                let own = keys.get(&format!("{route}.metadata.response-timeout"));
-                let timeout = own.or(keys.get(&format!("{prefix}.httpclient.response-timeout")));
-                if timeout.text().is_none_or(|own| !own.starts_with('-')) {
+                let of_route = keys.get(&format!("{route}.metadata.response-timeout"));
+                let timeout = of_route.or(keys.get(&format!("{prefix}.httpclient.response-timeout")));
+                if timeout.text().is_none_or(|text| !text.starts_with('-')) {
                     policy.call.timeout = policy.limit(&timeout, TIMEOUT, MILLIS)?;
                 }
                 filters.iter().enumerate().try_for_each(|(place, filter)| match &*filter.name {
                     "Retry" => retry(policy, filter),
                     "CircuitBreaker" => {
-                        breaker(policy, filter, breakers, filters[place..].iter().any(|own| own.name == "Retry"));
+                        breaker(policy, filter, breakers, filters[place..].iter().any(|filter| filter.name == "Retry"));
                         Ok(())
                     }
                     "RequestRateLimiter" | "LocalResponseCache" | "Hystrix" => {
@@ -116,16 +116,17 @@ fn retry(policy: &mut Policy, filter: &Filter<'_>) -> Result<(), Error> {
     // The series count beside the statuses, and are the server's errors unless they are written.
     let series = policy.words(&argument("series").or(Node::usual("SERVER_ERROR")))?;
     let statuses = policy.words(&argument("statuses"))?;
-    let is_any = series.iter().any(|own| own == "server_error");
+    let is_any = series.iter().any(|name| name == "server_error");
     let is_rejection =
-        |own: &String| ["service_unavailable", "503", "too_many_requests", "429"].contains(&own.as_str());
+        |status: &String| ["service_unavailable", "503", "too_many_requests", "429"].contains(&status.as_str());
     let exceptions = policy.words(&argument("exceptions").or(Node::usual("TimeoutException")))?;
-    let timeouts = exceptions.iter().any(|own| own.ends_with("timeoutexception") || own.starts_with("java.lang."));
+    let timeouts =
+        exceptions.iter().any(|class| class.ends_with("timeoutexception") || class.starts_with("java.lang."));
     let on = [timeouts, is_any || statuses.iter().any(is_rejection), is_any || !statuses.iter().all(is_rejection)];
     let factor = Factor::computed(policy.number(&argument("backoff.factor"), OTHER)?.unwrap_or(2.0).max(1.0));
     let cap = policy.limit(&argument("backoff.maxBackoff"), OTHER, MILLIS)?;
     let spread = policy.number(&argument("jitter.randomFactor"), OTHER)?;
-    let jitter = spread.map_or(Jitter::Off, |own| Jitter::Around(Probability::computed(own)));
+    let jitter = spread.map_or(Jitter::Off, |spread| Jitter::Around(Probability::computed(spread)));
     let backoff = policy.limit(&argument("backoff.firstBackoff"), OTHER, MILLIS)?.map(|base| Backoff {
         cap,
         factor,
@@ -145,19 +146,19 @@ fn retry(policy: &mut Policy, filter: &Filter<'_>) -> Result<(), Error> {
 /// The filter brings a time limiter too, of one second unless its settings or the application's code say otherwise.
 fn breaker(policy: &mut Policy, filter: &Filter<'_>, breakers: &[Policy], is_outside: bool) {
     let name = filter.argument("name", &["name"]);
-    let named = |name: &str| breakers.iter().find(|own| own.name() == name);
-    let own = name.text().and_then(named).or(named("default"));
-    match own.and_then(|own| own.call.timeout.or(own.call.deadline)) {
+    let named = |name: &str| breakers.iter().find(|policy| policy.name() == name);
+    let settings = name.text().and_then(named).or(named("default"));
+    match settings.and_then(|settings| settings.call.timeout.or(settings.call.deadline)) {
         Some(limit) => {
             let kept = if is_outside { &mut policy.call.deadline } else { &mut policy.call.timeout };
-            *kept = Some(kept.filter(|&own| own < limit).unwrap_or(limit));
+            *kept = Some(kept.filter(|&earlier| earlier < limit).unwrap_or(limit));
         }
         None => policy.leave_open(
             if is_outside { DEADLINE } else { TIMEOUT },
             "A CircuitBreaker filter gives up after 1 s, unless the application's code sets another limit.",
         ),
     }
-    match own.and_then(|own| own.call.breaker) {
+    match settings.and_then(|settings| settings.call.breaker) {
         Some(breaker) => policy.call.breaker = Some(breaker.outside_retry(is_outside)),
         None => policy.name_if_there("a CircuitBreaker filter whose settings are not in these files", &filter.place()),
     }

@@ -29,8 +29,8 @@ impl Keys {
                 self.add(&format!("{key}[{index}]"), item, resolved);
             }
         }
-        for (inner, own) in value.entries().iter().rev().filter(|(inner, _)| key.len() + inner.len() < 256) {
-            self.add(&format!("{key}.{inner}"), own, resolved);
+        for (inner, entry) in value.entries().iter().rev().filter(|(inner, _)| key.len() + inner.len() < 256) {
+            self.add(&format!("{key}.{inner}"), entry, resolved);
         }
         self.0.extend(value.text().map(|_| (plain(key), resolved(value))));
     }
@@ -61,12 +61,12 @@ impl Keys {
 
     /// The key of each item of a list.
     pub fn items(&self, key: &str) -> Vec<String> {
-        (0..).map(|index| format!("{key}[{index}]")).take_while(|own| self.below(own).next().is_some()).collect()
+        (0..).map(|index| format!("{key}[{index}]")).take_while(|item| self.below(item).next().is_some()).collect()
     }
 
     /// A list of words, or one text with commas, as one value.
     pub fn list(&self, key: &str) -> Node {
-        let items: Vec<_> = self.items(key).iter().map(|own| self.get(own)).collect();
+        let items: Vec<_> = self.items(key).iter().map(|item| self.get(item)).collect();
         items.first().map_or(self.get(key), |first| first.with_items(items.clone()))
     }
 }

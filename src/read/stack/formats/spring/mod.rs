@@ -67,7 +67,8 @@ pub(super) fn is_properties(path: &Path, text: &str) -> bool {
     path.extension().is_some_and(|kind| kind == "properties")
         || lines().next().is_some_and(is_assigned)
             && lines().any(|line| {
-                ["resilience4j.", "spring.", "server."].iter().any(|own| line.starts_with(own)) && is_assigned(line)
+                ["resilience4j.", "spring.", "server."].iter().any(|prefix| line.starts_with(prefix))
+                    && is_assigned(line)
             })
 }
 
@@ -123,8 +124,9 @@ impl File {
         }
         let document = |root: &Node| {
             let mut flat = Document::default();
-            let is_springs = |(key, own): &Entry| {
-                ["resilience4j", "spring", "server.tomcat"].iter().any(|own| key.starts_with(own)) || own.has("tomcat")
+            let is_springs = |(key, value): &Entry| {
+                ["resilience4j", "spring", "server.tomcat"].iter().any(|prefix| key.starts_with(prefix))
+                    || value.has("tomcat")
             };
             if root.entries().iter().any(is_springs)
                 || path.file_name().is_some_and(|name| is_named_so(&name.to_string_lossy()))
@@ -145,8 +147,9 @@ impl Document {
 
     /// The values of a key, or of a list under it.
     fn values(&self, wanted: &str) -> impl Iterator<Item = &Node> {
-        let own = self.0.iter().filter(|(key, _)| letters(key.split('[').next().unwrap_or(key)).eq(letters(wanted)));
-        own.flat_map(|(_, value)| value.items().iter().chain(value.text().map(|_| value)))
+        let entries =
+            self.0.iter().filter(|(key, _)| letters(key.split('[').next().unwrap_or(key)).eq(letters(wanted)));
+        entries.flat_map(|(_, value)| value.items().iter().chain(value.text().map(|_| value)))
     }
 
     /// The same as words. A placeholder stands for its default.
@@ -170,7 +173,7 @@ impl Document {
 
     fn applies(&self, active: &IndexSet<String>) -> bool {
         let conditions = self.conditions();
-        (conditions.is_empty() || conditions.iter().any(|own| holds(own, active)))
+        (conditions.is_empty() || conditions.iter().any(|condition| holds(condition, active)))
             && self.values("spring.config.activate.on-cloud-platform").next().is_none()
     }
 }
@@ -224,32 +227,32 @@ pub(super) fn read(
     let mut applications: Vec<_> = by_folder
         .into_values()
         .map(application)
-        .filter(|own| own.keys.first("").is_there() || !own.policies.is_empty())
+        .filter(|application| application.keys.first("").is_there() || !application.policies.is_empty())
         .collect();
     let mut by_name = HashMap::new();
-    for (place, own) in applications.iter_mut().enumerate() {
-        let first = own.keys.first("");
-        let name = own.keys.get("spring.application.name");
-        own.names = name
+    for (place, application) in applications.iter_mut().enumerate() {
+        let first = application.keys.first("");
+        let name = application.keys.get("spring.application.name");
+        application.names = name
             .text()
-            .filter(|own| !own.contains("${"))
+            .filter(|name| !name.contains("${"))
             .map(Into::into)
             .into_iter()
             .chain(owners(&first.file, first.line))
             .collect();
-        by_name.extend(own.names.iter().map(|name| (name.clone(), place)));
+        by_name.extend(application.names.iter().map(|name| (name.clone(), place)));
     }
     // A container's variables win over its files.
     for (address, environment) in &programs.environments {
         let known = by_name.get(address).or(address.split('.').next().and_then(|name| by_name.get(name))).copied();
-        let mut keys = known.map(|own| applications[own].keys.clone()).unwrap_or_default();
+        let mut keys = known.map(|place| applications[place].keys.clone()).unwrap_or_default();
         match (environment.0.iter().filter(|(name, value)| keys.add_variable(name, value)).count(), known) {
             (0, _) => {}
-            (_, Some(own)) => applications[own].keys = keys,
+            (_, Some(place)) => applications[place].keys = keys,
             (_, None) => applications.push(Application { keys, names: vec![address.clone()], policies: Vec::new() }),
         }
     }
-    applications.into_iter().flat_map(|own| own.read(workloads)).collect()
+    applications.into_iter().flat_map(|application| application.read(workloads)).collect()
 }
 
 struct Application {
@@ -267,12 +270,12 @@ impl Application {
         let mut others = gateway::policies(&keys, name, &policies);
         others.extend(pools::hikari(&keys, name));
         let mut server = pools::tomcat(&keys, name);
-        for own in others.iter_mut().chain(server.iter_mut().map(|own| &mut own.notes)) {
-            own.name_if_there("whatever spring.config.import brings", &keys.first("spring.config.import"));
-            own.name_if_there("the settings of a profile that is not active", &keys.get(INACTIVE));
+        for policy in others.iter_mut().chain(server.iter_mut().map(|server| &mut server.notes)) {
+            policy.name_if_there("whatever spring.config.import brings", &keys.first("spring.config.import"));
+            policy.name_if_there("the settings of a profile that is not active", &keys.get(INACTIVE));
         }
-        for own in server.iter_mut() {
-            own.names.extend(names.iter().map(|name| (Basis::Name, name.clone())));
+        for server in server.iter_mut() {
+            server.names.extend(names.iter().map(|name| (Basis::Name, name.clone())));
         }
         workloads.extend(server);
         policies.extend(others);
@@ -302,10 +305,12 @@ fn application(mut files: Vec<&File>) -> Application {
         } else {
             skipped.extend(document.first_setting());
             let is_read = |key: &str| {
-                ["server.tomcat", "spring.datasource", "spring.cloud.gateway"].iter().any(|own| key.starts_with(own))
+                ["server.tomcat", "spring.datasource", "spring.cloud.gateway"]
+                    .iter()
+                    .any(|prefix| key.starts_with(prefix))
             };
-            for (_, own) in document.0.iter().filter(|(key, _)| is_read(key)).take(1) {
-                others.add(INACTIVE, &own.with_text(""), &Node::clone);
+            for (_, value) in document.0.iter().filter(|(key, _)| is_read(key)).take(1) {
+                others.add(INACTIVE, &value.with_text(""), &Node::clone);
             }
         }
     }
@@ -315,8 +320,8 @@ fn application(mut files: Vec<&File>) -> Application {
         all().filter_map(|(key, value)| Some((letters(key).collect(), value.text().filter(|text| text.len() < 256)?)));
     let keys = HashMap::from_iter(keys);
     for document in &used {
-        let own = document.0.iter().filter(|(key, _)| key.starts_with("resilience4j"));
-        settings.add_document(&Vec::from_iter(own.map(|(key, value)| (key.clone(), resolved(value, &keys)))));
+        let entries = document.0.iter().filter(|(key, _)| key.starts_with("resilience4j"));
+        settings.add_document(&Vec::from_iter(entries.map(|(key, value)| (key.clone(), resolved(value, &keys)))));
     }
     for (key, value) in all().filter(|(key, _)| key.starts_with("spring.") || key.starts_with("server.")) {
         others.add(key, value, &|value| resolved(value, &keys));
@@ -352,15 +357,17 @@ fn application(mut files: Vec<&File>) -> Application {
 /// In rising order of precedence, and the one that had to be taken as active, if any.
 fn active_profiles(files: &[&File]) -> (IndexSet<String>, Option<String>) {
     let documents = || files.iter().filter(|file| file.profile.is_none()).flat_map(|file| &file.documents);
-    let base = Vec::from_iter(documents().filter(|own| own.conditions().is_empty()));
-    let last = |key: &str| base.iter().rev().map(|own| own.words(key)).find(|words| !words.is_empty());
+    let base = Vec::from_iter(documents().filter(|document| document.conditions().is_empty()));
+    let last = |key: &str| base.iter().rev().map(|document| document.words(key)).find(|words| !words.is_empty());
     let named = last("spring.profiles.active");
     let mut guessed = None;
     if named.is_none() {
         // A profile's file that was given is meant to be read, and so is the only document that has any policy.
         let mut only: IndexSet<String> = files.iter().filter_map(|file| file.profile.clone()).collect();
-        if only.is_empty() && base.iter().all(|own| own.first_setting().is_none()) {
-            only.extend(documents().filter(|own| own.first_setting().is_some()).flat_map(Document::conditions));
+        if only.is_empty() && base.iter().all(|document| document.first_setting().is_none()) {
+            only.extend(
+                documents().filter(|document| document.first_setting().is_some()).flat_map(Document::conditions),
+            );
         }
         guessed = only.pop().filter(|name| only.is_empty() && !name.contains(['!', '&', '|']));
     }

@@ -27,12 +27,12 @@ pub(super) fn tomcat(keys: &Keys, name: &str) -> Option<Workload> {
         let tasks = notes.count(&keys.get("server.tomcat.threads.max-queue-capacity"), OTHER)?;
         // Every connection gets a virtual thread of its own.
         let workers = if is_virtual { Some(1_000_000) } else { notes.count(&threads, OTHER)? };
-        let Some(workers) = workers.map(|own| own.min(most.unwrap_or(own)).max(1)) else { return Ok(()) };
+        let Some(workers) = workers.map(|threads| threads.min(most.unwrap_or(threads)).max(1)) else { return Ok(()) };
         let waiting = [most.map(|most| most.saturating_sub(workers) + backlog), tasks].into_iter().flatten().min();
         workload.set("workers", workers, "server.tomcat.threads.max", &threads);
         workload.set(
             "queue.limit",
-            waiting.map_or("none".to_owned(), |own| own.to_string()),
+            waiting.map_or("none".to_owned(), |limit| limit.to_string()),
             "server.tomcat.max-connections",
             &connections,
         );
@@ -47,18 +47,18 @@ pub(super) fn hikari(keys: &Keys, name: &str) -> Option<Policy> {
     let setting = |key: &str| keys.get(&format!("spring.datasource.{key}"));
     let url = setting("url").or(setting("hikari.jdbc-url"));
     let first = Some(keys.first("spring.datasource.hikari.").or(url.clone())).filter(Node::is_there)?;
-    let is_other = setting("type").text().is_some_and(|own| !own.contains("Hikari"));
+    let is_other = setting("type").text().is_some_and(|class| !class.contains("Hikari"));
     // The URL may have a password, so no part but these is kept. A placeholder stands for its default.
     let text = url.text().unwrap_or_default();
     let text = text.split_once("jdbc:").map_or("", |(_, rest)| rest);
-    let kind = text.split(':').next().filter(|own| !own.is_empty() && own.chars().all(char::is_alphanumeric));
-    let address = text
-        .split_once("://")
-        .map(|(_, rest)| rest.strip_prefix("${").map_or(rest, |own| own.split_once(':').map_or("", |own| own.1)));
+    let kind = text.split(':').next().filter(|kind| !kind.is_empty() && kind.chars().all(char::is_alphanumeric));
+    let address = text.split_once("://").map(|(_, rest)| {
+        rest.strip_prefix("${").map_or(rest, |placeholder| placeholder.split_once(':').map_or("", |halves| halves.1))
+    });
     let host = address
-        .and_then(|own| hosts::in_url(own.split('}').next()?))
+        .and_then(|address| hosts::in_url(address.split('}').next()?))
         .map(|(host, _)| hosts::short(host))
-        .filter(|own| hosts::is_name(own));
+        .filter(|host| hosts::is_name(host));
     let mut policy =
         Policy::at(System::Hikari, format!("{name} datasource"), &first, host.or(kind).unwrap_or("database"));
     policy.scope.callees.extend(kind.map(Into::into));
@@ -73,7 +73,7 @@ pub(super) fn hikari(keys: &Keys, name: &str) -> Option<Policy> {
         }
         let size = policy.count(&size, OTHER)?.unwrap_or(10).max(1);
         policy.pool =
-            Some(Pool { size, max_wait: Some(max_wait).filter(|&own| own > Seconds::ZERO), queue_limit: None });
+            Some(Pool { size, max_wait: Some(max_wait).filter(|&wait| wait > Seconds::ZERO), queue_limit: None });
         policy.leave_out("the time for which a transaction keeps its connection between queries");
         Ok(())
     });

@@ -12,8 +12,9 @@ use crate::{
 /// One that the model cannot follow leaves the workload at its fewest instances, which errs towards failure.
 pub(super) fn read(workload: &mut Workload, all: &[&Node], request: Option<Cores>) -> Result<(), Error> {
     // KEDA makes an autoscaler of its own, which `kubectl get` shows beside its object.
-    let all: Vec<_> = all.iter().filter(|own| all.len() == 1 || !Name::of(own).name.starts_with("keda-hpa-")).collect();
-    let Some(object) = all.iter().find(|own| *Name::of(own).name == *workload.name()).or(all.first()) else {
+    let all: Vec<_> =
+        all.iter().filter(|scaler| all.len() == 1 || !Name::of(scaler).name.starts_with("keda-hpa-")).collect();
+    let Some(object) = all.iter().find(|scaler| *Name::of(scaler).name == *workload.name()).or(all.first()) else {
         return Ok(());
     };
     object.unambiguous()?;
@@ -29,9 +30,9 @@ pub(super) fn read(workload: &mut Workload, all: &[&Node], request: Option<Cores
     workload.set("instances", fewest, min, &spec.get(min));
 
     let metrics = spec.get("metrics");
-    let of_cpu = |own: &Node| {
-        Some(own.get("resource").or(own.get("containerResource")))
-            .filter(|own| own.word("name").as_deref() == Some("cpu"))
+    let of_cpu = |metric: &Node| {
+        Some(metric.get("resource").or(metric.get("containerResource")))
+            .filter(|resource| resource.word("name").as_deref() == Some("cpu"))
     };
     let cpu = metrics.items().iter().find_map(of_cpu);
     let metric = cpu.clone().unwrap_or_default();
@@ -42,7 +43,7 @@ pub(super) fn read(workload: &mut Workload, all: &[&Node], request: Option<Cores
         .or(spec.get("targetCPUUtilizationPercentage"));
     let up = spec.get("behavior.scaleUp");
     let notes = &mut workload.notes;
-    let is_stale = |own: &&&Node| own.identity() != object.identity() && Name::of(own) != Name::of(object);
+    let is_stale = |scaler: &&&Node| scaler.identity() != object.identity() && Name::of(scaler) != Name::of(object);
     let idle = match (all.iter().copied().find(is_stale), amount.or(request)) {
         (Some(other), _) => format!("a second autoscaler ({}), with which neither acts", notes.place(other)),
         _ if is_keda || cpu.is_none() && !metrics.items().is_empty() => "scaling by anything but CPU".to_owned(),
@@ -77,11 +78,11 @@ fn behaviour(workload: &mut Workload, block: &Node) -> Result<(), Error> {
     notes.cannot_model(block, "scaleDown.policies scaleUp.tolerance scaleDown.tolerance");
     // Each policy as so much in the longest of their periods, at which the model then decides.
     let mut policies = Vec::new();
-    for own in up.get("policies").items().iter().take(10) {
-        let period = notes.number(&own.get("periodSeconds"), OTHER)?.unwrap_or(15.0).max(15.0);
+    for policy in up.get("policies").items().iter().take(10) {
+        let period = notes.number(&policy.get("periodSeconds"), OTHER)?.unwrap_or(15.0).max(15.0);
         policies.push((
-            own.word("type").as_deref() == Some("Pods"),
-            notes.number(&own.get("value"), OTHER)?.unwrap_or(1.0),
+            policy.word("type").as_deref() == Some("Pods"),
+            notes.number(&policy.get("value"), OTHER)?.unwrap_or(1.0),
             period,
         ));
     }
@@ -89,12 +90,16 @@ fn behaviour(workload: &mut Workload, block: &Node) -> Result<(), Error> {
         notes.name_if_there("selectPolicy: Min; the first policy is used", &up.get("selectPolicy"));
         policies.truncate(1);
     }
-    let every = policies.iter().map(|own| own.2).fold(15.0, f64::max);
+    let every = policies.iter().map(|policy| policy.2).fold(15.0, f64::max);
     let most = |is_pods: bool| {
-        policies.iter().filter(|own| own.0 == is_pods).map(|own| own.1 * every / own.2).fold(0.0, f64::max)
+        policies
+            .iter()
+            .filter(|policy| policy.0 == is_pods)
+            .map(|policy| policy.1 * every / policy.2)
+            .fold(0.0, f64::max)
     };
     let (pods, percent) = if policies.is_empty() { (4.0, 100.0) } else { (most(true).floor(), most(false)) };
-    let wait = notes.count(&up.get("stabilizationWindowSeconds"), OTHER)?.filter(|&own| own > 0);
+    let wait = notes.count(&up.get("stabilizationWindowSeconds"), OTHER)?.filter(|&seconds| seconds > 0);
     workload.values.extend([
         ("autoscale.every", format!("{every}s")),
         ("autoscale.scale_up.instances", if percent == 0.0 { pods.max(1.0) } else { pods }.to_string()),

@@ -27,9 +27,10 @@ macro_rules! probes {
 pub(super) fn main(pod: &Node) -> Node {
     let all = pod.get("spec.containers");
     let chosen = pod.get("metadata.annotations").key("kubectl.kubernetes.io/default-container");
-    let named = all.items().iter().find(|own| chosen.is_there() && own.get("name").text() == chosen.text());
-    let own = || all.items().iter().find(|own| !SIDECARS.contains(&&*own.word("name").unwrap_or_default()));
-    named.or_else(own).cloned().unwrap_or(all.first())
+    let named = all.items().iter().find(|container| chosen.is_there() && container.get("name").text() == chosen.text());
+    let first_of_its_own =
+        || all.items().iter().find(|container| !SIDECARS.contains(&&*container.word("name").unwrap_or_default()));
+    named.or_else(first_of_its_own).cloned().unwrap_or(all.first())
 }
 
 pub(super) fn cores(workload: &mut Workload, node: &Node) -> Result<Option<Cores>, Error> {
@@ -50,7 +51,9 @@ pub(super) fn read(workload: &mut Workload, main: &Node, pod: &Node, usual: &Nod
     }
     let request = main.get("resources.requests.cpu").or(own_limit).or(usual.get("defaultRequest.cpu")).or(limit);
     let request = cores(workload, &request)?;
-    for other in pod.get("spec.containers").items().iter().filter(|own| own.identity() != main.identity()).take(10) {
+    for other in
+        pod.get("spec.containers").items().iter().filter(|container| container.identity() != main.identity()).take(10)
+    {
         let name = other.word("name").unwrap_or_default();
         let notes = &mut workload.notes;
         notes.name_if_there(&format!("the CPU limit of the container {name}"), &other.get("resources.limits.cpu"));
@@ -60,11 +63,11 @@ pub(super) fn read(workload: &mut Workload, main: &Node, pod: &Node, usual: &Nod
         );
     }
     for (probe, own_worker, fields) in
-        probes!("liveness", "readiness").into_iter().filter(|own| !main.get(own.0).entries().is_empty())
+        probes!("liveness", "readiness").into_iter().filter(|probe| !main.get(probe.0).entries().is_empty())
     {
         for (field, key, usual, unit) in fields {
             // Kubernetes takes a zero for no value.
-            let value = workload.notes.count(&main.get(key), OTHER)?.filter(|&own| own > 0);
+            let value = workload.notes.count(&main.get(key), OTHER)?.filter(|&value| value > 0);
             workload.set(field, format!("{}{unit}", value.unwrap_or(usual)), key, &main.get(key));
         }
         // The kernel accepts a connection, however busy the program is.
@@ -72,7 +75,7 @@ pub(super) fn read(workload: &mut Workload, main: &Node, pod: &Node, usual: &Nod
             workload.values.push((own_worker, "true".to_owned()));
         }
         let successes = main.get(probe).get("successThreshold");
-        if successes.text().is_some_and(|own| own != "1") {
+        if successes.text().is_some_and(|text| text != "1") {
             workload.notes.name_if_there("successThreshold", &successes);
         }
     }
@@ -81,8 +84,10 @@ pub(super) fn read(workload: &mut Workload, main: &Node, pod: &Node, usual: &Nod
     }
     for key in ["readinessProbe.initialDelaySeconds", "startupProbe.initialDelaySeconds"] {
         // No start is quicker than this, and the model's own ten seconds are nearer the truth below that.
-        let delay =
-            workload.notes.count(&main.get(key), OTHER)?.filter(|&own| own > 10 && workload.value("startup").is_none());
+        let delay = workload
+            .notes
+            .count(&main.get(key), OTHER)?
+            .filter(|&seconds| seconds > 10 && workload.value("startup").is_none());
         if let Some(delay) = delay {
             workload.set("startup", format!("{delay}s"), key, &main.get(key));
         }

@@ -23,10 +23,10 @@ impl Environment {
         maps: &ByName<&Node>,
     ) -> Self {
         let data = |reference: &Node| {
-            maps.get(&Name::in_reference(reference, object)).map(|own| own.get("data")).unwrap_or_default()
+            maps.get(&Name::in_reference(reference, object)).map(|map| map.get("data")).unwrap_or_default()
         };
         let mut all = IndexMap::new();
-        for source in container.get("envFrom").items().iter().filter(|own| own.has("configMapRef")) {
+        for source in container.get("envFrom").items().iter().filter(|source| source.has("configMapRef")) {
             let prefix = source.word("prefix").unwrap_or_default();
             let data = data(&source.get("configMapRef"));
             all.extend(data.entries().iter().take(MOST).map(|(key, value)| (format!("{prefix}{key}"), value.clone())));
@@ -34,7 +34,7 @@ impl Environment {
         for variable in container.get("env").items() {
             let reference = variable.get("valueFrom.configMapKeyRef");
             let field = variable.word("valueFrom.fieldRef.fieldPath");
-            let label = field.as_deref().and_then(|own| own.strip_prefix("metadata.labels['")?.strip_suffix("']"));
+            let label = field.as_deref().and_then(|path| path.strip_prefix("metadata.labels['")?.strip_suffix("']"));
             let from_map = reference.word("key").map(|key| data(&reference).key(&key));
             let value =
                 label.map(|key| pod.get("metadata.labels").key(key)).or(from_map).unwrap_or(variable.get("value"));
@@ -46,42 +46,42 @@ impl Environment {
     /// With each `$(NAME)` as that variable's value.
     fn expanded(&self, text: &str) -> String {
         let mut parts = text.split("$(").take(20);
-        let value = |name: &str| self.0.get(name).and_then(Node::text).filter(|own| own.len() < 256).unwrap_or("?");
+        let value = |name: &str| self.0.get(name).and_then(Node::text).filter(|value| value.len() < 256).unwrap_or("?");
         let first = parts.next().unwrap_or_default().to_owned();
         parts.filter_map(|part| part.split_once(')')).fold(first, |all, (name, rest)| all + value(name) + rest)
     }
 
     /// The name under which it sends its spans.
     pub(super) fn service_name(&self) -> Option<String> {
-        let text = |key: &str| self.0.get(key)?.text().map(|own| self.expanded(own));
+        let text = |key: &str| self.0.get(key)?.text().map(|text| self.expanded(text));
         let among =
-            |all: String| all.split(',').find_map(|own| Some(own.trim().strip_prefix("service.name=")?.to_owned()));
+            |all: String| all.split(',').find_map(|pair| Some(pair.trim().strip_prefix("service.name=")?.to_owned()));
         text("OTEL_SERVICE_NAME").or(text("OTEL_RESOURCE_ATTRIBUTES").and_then(among)).or(text("JAEGER_SERVICE_NAME"))
     }
 
     /// What may be the hosts that it calls. Only those that turn out to be a Service's are ever shown.
     pub(super) fn addresses(&self, container: &Node) -> Vec<String> {
         let is_address = |key: &str| {
-            ["ADDR", "HOST", "URL", "URI", "ENDPOINT", "SERVER"].iter().any(|own| key.to_uppercase().contains(own))
+            ["ADDR", "HOST", "URL", "URI", "ENDPOINT", "SERVER"].iter().any(|word| key.to_uppercase().contains(word))
         };
         let is_telemetry =
-            |key: &str| ["OTEL", "JAEGER", "ZIPKIN", "COLLECTOR"].iter().any(|own| key.to_uppercase().contains(own));
+            |key: &str| ["OTEL", "JAEGER", "ZIPKIN", "COLLECTOR"].iter().any(|word| key.to_uppercase().contains(word));
         let command = container.get("command");
         let arguments = container.get("args");
-        let flags = command.items().iter().chain(arguments.items()).filter_map(|own| own.text()?.split_once('='));
+        let flags = command.items().iter().chain(arguments.items()).filter_map(|word| word.text()?.split_once('='));
         let named = self.0.iter().filter_map(|(key, value)| Some((key.as_str(), value.text()?))).chain(flags);
         let wanted = named.filter(|&(key, value)| !is_telemetry(key) && (is_address(key) || value.contains(':')));
         let host = |(_, value): (&str, &str)| Some(hosts::short(hosts::in_url(&self.expanded(value))?.0).to_owned());
-        IndexSet::<String>::from_iter(wanted.filter_map(host).filter(|own| hosts::is_name(own))).into_iter().collect()
+        IndexSet::<String>::from_iter(wanted.filter_map(host).filter(|host| hosts::is_name(host))).into_iter().collect()
     }
 }
 
 /// Those that a pod mounts.
 pub(in crate::read::stack::formats) fn config_maps(pod: &Node, object: &Node) -> Vec<Name> {
     let mut found = Vec::new();
-    pod.get("spec.volumes").walk(&mut |own| {
-        if own.has("configMap.name") {
-            found.push(Name::in_reference(&own.get("configMap"), object));
+    pod.get("spec.volumes").walk(&mut |volume| {
+        if volume.has("configMap.name") {
+            found.push(Name::in_reference(&volume.get("configMap"), object));
         }
         false
     });

@@ -54,7 +54,9 @@ pub(super) fn read(all: &Source) -> (Deployment, Programs) {
     let mut found = Deployment::default();
     let mut environments = Vec::new();
     let mut users = Vec::new();
-    for object in all.documents.iter().filter(|own| own.word("kind").is_some_and(|kind| WORKLOADS.contains(&&*kind))) {
+    for object in
+        all.documents.iter().filter(|document| document.word("kind").is_some_and(|kind| WORKLOADS.contains(&&*kind)))
+    {
         let name = Name::of(object);
         let kind = object.word("kind").unwrap_or_default();
         if !object.has("metadata.name") {
@@ -77,25 +79,26 @@ pub(super) fn read(all: &Source) -> (Deployment, Programs) {
             &broken.fault.file().unwrap_or_default().into(),
             broken.fault.location().map_or(0, |at| at.line()),
         );
-        let mut own: Vec<_> = found.workloads.iter_mut().filter(|own| own.name() == broken.name).collect();
-        for own in own.iter_mut() {
-            own.notes.fault = Some(broken.fault.clone());
+        let mut affected: Vec<_> =
+            found.workloads.iter_mut().filter(|workload| workload.name() == broken.name).collect();
+        for workload in affected.iter_mut() {
+            workload.notes.fault = Some(broken.fault.clone());
         }
-        if own.is_empty() {
+        if affected.is_empty() {
             let notes = Policy::at(System::Kubernetes, &broken.name, &place, &broken.name);
             found.workloads.push(Workload::new(Policy { fault: Some(broken.fault.clone()), ..notes }));
         }
     }
-    let is_istios = |own: &Node| own.word("apiVersion").is_some_and(|version| version.contains("istio.io/"));
-    found.has_mesh = all.documents.iter().any(|own| is_istios(own) || own.has("defaultHttpRetryPolicy"));
-    for own in all
+    let is_istios = |document: &Node| document.word("apiVersion").is_some_and(|version| version.contains("istio.io/"));
+    found.has_mesh = all.documents.iter().any(|document| is_istios(document) || document.has("defaultHttpRetryPolicy"));
+    for overlay in all
         .documents
         .iter()
-        .filter(|own| own.file.contains("kustomization.") && OVERLAYS.split(' ').any(|key| own.has(key)))
+        .filter(|document| document.file.contains("kustomization.") && OVERLAYS.split(' ').any(|key| document.has(key)))
     {
         found
             .doubts
-            .push(format!("{} changes the manifests; give what `kustomize build` prints in their place", own.file));
+            .push(format!("{} changes the manifests; give what `kustomize build` prints in their place", overlay.file));
     }
     (found, Programs { environments, users: users.into_iter().collect() })
 }
@@ -113,7 +116,7 @@ fn selects(selector: &Node, labels: &Node) -> bool {
     selector
         .entries()
         .iter()
-        .all(|(key, value)| labels.entries().iter().any(|own| own.0 == *key && own.1.text() == value.text()))
+        .all(|(key, value)| labels.entries().iter().any(|label| label.0 == *key && label.1.text() == value.text()))
 }
 
 impl<'a> Cluster<'a> {
@@ -125,7 +128,7 @@ impl<'a> Cluster<'a> {
                 .get("spec.selector")
                 .entries()
                 .last()
-                .map(|(key, own)| (key.clone(), own.text().unwrap_or_default().into()));
+                .map(|(key, value)| (key.clone(), value.text().unwrap_or_default().into()));
             if let Some(label) = label {
                 services.entry(label).or_default().push(service);
             }
@@ -133,9 +136,13 @@ impl<'a> Cluster<'a> {
         let scalers = SCALERS.into_iter().flat_map(|kind| of_kind(documents, kind));
         Self {
             services,
-            scalers: scalers.map(|own| (Name::in_reference(&own.get("spec.scaleTargetRef"), own), own)).collect(),
-            maps: of_kind(documents, "ConfigMap").map(|own| (Name::of(own), own)).collect(),
-            namespaces: of_kind(documents, "Namespace").map(|own| (Name::of(own).name, own)).collect(),
+            scalers: scalers
+                .map(|scaler| (Name::in_reference(&scaler.get("spec.scaleTargetRef"), scaler), scaler))
+                .collect(),
+            maps: of_kind(documents, "ConfigMap").map(|map| (Name::of(map), map)).collect(),
+            namespaces: of_kind(documents, "Namespace")
+                .map(|namespace| (Name::of(namespace).name, namespace))
+                .collect(),
             limits: of_kind(documents, "LimitRange").collect(),
             routed: super::istio::routed_subsets(documents),
         }
@@ -145,11 +152,12 @@ impl<'a> Cluster<'a> {
         let labels = object.get("spec.template.metadata.labels");
         let namespace = Name::of(object).namespace;
         workload.names.extend(environment.service_name().map(|name| (Basis::Telemetry, name)));
-        let by_label = |(key, own): &(Rc<str>, Node)| self.services.get(&(key.clone(), own.text()?.into()));
+        let by_label = |(key, value): &(Rc<str>, Node)| self.services.get(&(key.clone(), value.text()?.into()));
         let mut reached = Vec::new();
         for service in labels.entries().iter().filter_map(by_label).flatten() {
             let name = Name::of(service);
-            let is_near = name.namespace.as_ref().zip(namespace.as_ref()).is_none_or(|(own, other)| own == other);
+            let is_near =
+                name.namespace.as_ref().zip(namespace.as_ref()).is_none_or(|(of_service, other)| of_service == other);
             if is_near && selects(&service.get("spec.selector"), &labels) {
                 workload.names.push((Basis::Selector, name.name.to_string()));
                 let routes = self.routed.all(&name);
@@ -181,13 +189,13 @@ impl<'a> Cluster<'a> {
             }
             _ => {}
         }
-        let is_near = |own: &&&Node| {
-            Name::of(own).namespace.zip(name.namespace.as_ref()).is_none_or(|(own, other)| own == *other)
+        let is_near = |range: &&&Node| {
+            Name::of(range).namespace.zip(name.namespace.as_ref()).is_none_or(|(of_range, other)| of_range == *other)
         };
-        let limits = self.limits.iter().find(is_near).map(|own| own.get("spec.limits")).unwrap_or_default();
-        let usual = limits.items().iter().find(|own| own.word("type").as_deref() == Some("Container"));
+        let limits = self.limits.iter().find(is_near).map(|range| range.get("spec.limits")).unwrap_or_default();
+        let usual = limits.items().iter().find(|limit| limit.word("type").as_deref() == Some("Container"));
         let request = container::read(workload, main, &pod, &usual.cloned().unwrap_or_default())?;
-        let is_for_it = |own: &&Node| own.word("spec.scaleTargetRef.kind").is_none_or(|own| own == kind);
+        let is_for_it = |scaler: &&Node| scaler.word("spec.scaleTargetRef.kind").is_none_or(|target| target == kind);
         let scalers: Vec<_> = self.scalers.all(&name).iter().copied().filter(is_for_it).collect();
         if scalers.is_empty() {
             workload.set("instances", replicas.unwrap_or(1), "replicas", &object.get("spec.replicas"));
@@ -199,12 +207,20 @@ impl<'a> Cluster<'a> {
             workload.notes.warn("It is scaled to zero.");
         }
         let setting = |key: &str| pod.get("metadata.labels").key(key).or(pod.get("metadata.annotations").key(key));
-        let labels = name.namespace.and_then(|own| self.namespaces.get(&own)).map(|own| own.get("metadata.labels"));
-        let of_namespace = labels
-            .and_then(|own| own.key("istio-injection").or(own.key("istio.io/rev")).text().map(|own| own != "disabled"));
-        let is_injected =
-            pod.get("spec.containers").items().iter().any(|own| own.word("name").as_deref() == Some("istio-proxy"));
-        let written = setting("sidecar.istio.io/inject").or(setting("istio.io/rev")).text().map(|own| own != "false");
+        let labels = name
+            .namespace
+            .and_then(|name| self.namespaces.get(&name))
+            .map(|namespace| namespace.get("metadata.labels"));
+        let of_namespace = labels.and_then(|labels| {
+            labels.key("istio-injection").or(labels.key("istio.io/rev")).text().map(|value| value != "disabled")
+        });
+        let is_injected = pod
+            .get("spec.containers")
+            .items()
+            .iter()
+            .any(|container| container.word("name").as_deref() == Some("istio-proxy"));
+        let written =
+            setting("sidecar.istio.io/inject").or(setting("istio.io/rev")).text().map(|value| value != "false");
         workload.is_meshed = is_injected.then_some(true).or(written).or(of_namespace);
         Ok(())
     }
