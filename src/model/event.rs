@@ -254,7 +254,10 @@ impl Event {
         } else if let Self::Restart { batch, .. } = &mut self {
             *batch = batch.map(resize);
         }
-        self.limited_to().map(resize).into_iter().fold(self, |event, count| event.instances(count.get()))
+        match self.limited_to() {
+            Some(count) => self.instances(resize(count).get()),
+            None => self,
+        }
     }
 
     /// Whether it is something that an operator does to end an outage.

@@ -15,11 +15,13 @@ mod layer;
 mod mechanism;
 mod mechanisms;
 mod names;
+mod provenance;
 mod proxies;
 mod rates;
 mod requirement;
 mod scenario;
 mod service;
+mod system;
 mod topology;
 mod unread;
 mod validate;
@@ -33,18 +35,23 @@ pub use cells::Cells;
 pub use client::{Client, Load};
 pub use event::Event;
 pub use finding_code::FindingCode;
+use std::sync::Arc;
+
 use getters::Lend;
 pub(crate) use graph::{CallSite, Caller, Graph};
-pub(crate) use layer::{FieldOrigin, Layer, Origin, Preset, System};
+pub(crate) use layer::{Layer, Preset};
 pub(crate) use mechanism::{Analysis, Mechanism, Share};
 pub use mechanisms::*;
 pub(crate) use names::{Named, Span};
+use provenance::FileText;
+pub(crate) use provenance::{FieldOrigin, Origin, Provenance};
 pub(crate) use proxies::LAYER_WORKERS;
 pub(crate) use rates::{is_made, site_rates};
 pub use requirement::Requirement;
 pub use scenario::Scenario;
 use serde::{Deserialize, Serialize};
 pub use service::Service;
+pub(crate) use system::{Stage, Syntax, System, Term, Wanted};
 pub(crate) use unread::{UnreadKind, UnreadSetting};
 pub use work::Work;
 pub(crate) use worst_state::{Depth, WorstState};
@@ -120,52 +127,15 @@ pub(crate) struct Parts {
     /// Checksums of what `import` wrote, by which it tells your edits from its own.
     #[serde(default, skip_serializing_if = "is_default")]
     pub imported: Option<String>,
-    /// The path of each call or service that took values from elsewhere, and what is there that the model has not.
-    #[serde(skip)]
-    pub origins: Vec<(String, Origin)>,
-    #[serde(skip)]
-    pub unmodelled: Vec<String>,
-    /// Shared, since a search makes many copies of a model.
-    #[serde(skip)]
-    pub unread: std::sync::Arc<Vec<UnreadSetting>>,
-    /// What its sources leave in doubt, so that there can be no verdict.
-    #[serde(skip)]
-    pub doubts: Vec<String>,
     /// The factor on the work that a search may do, if not 1.
     #[serde(skip)]
     pub effort: Option<f64>,
-    /// Where the files that policies name are read from.
     #[serde(skip)]
-    pub files: Files,
-    #[serde(skip)]
-    pub text: Text,
-}
-
-/// The name and the text of the file that a model was read from, which are no part of what it says.
-#[derive(Clone, Default)]
-pub(crate) struct Text(pub Option<std::sync::Arc<(String, String)>>);
-
-impl PartialEq for Text {
-    fn eq(&self, _: &Self) -> bool {
-        true
-    }
-}
-
-impl std::fmt::Debug for Text {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        f.debug_struct("Text").finish_non_exhaustive()
-    }
+    pub provenance: Provenance,
 }
 
 fn ignored<'de, D: serde::Deserializer<'de>>(deserializer: D) -> Result<(), D::Error> {
     String::deserialize(deserializer).map(drop)
-}
-
-#[cfg(feature = "import")]
-impl Parts {
-    pub fn add_unread(&mut self, settings: impl IntoIterator<Item = UnreadSetting>) {
-        std::sync::Arc::make_mut(&mut self.unread).extend(settings);
-    }
 }
 
 impl Composite for Parts {
@@ -228,10 +198,15 @@ impl Model {
 
     /// The files beside its own that give it a value, or that set how one of its services is run.
     pub fn source_files(&self) -> Vec<&str> {
-        let origins = self.parts.origins.iter().map(|(_, origin)| origin);
+        let origins = self.parts.provenance.origins.iter().map(|(_, origin)| origin);
         let of_values = origins.flat_map(|origin| origin.places.iter().map(|place| &place.file).chain([&origin.file]));
-        let of_programs =
-            self.parts.unread.iter().filter(|setting| setting.service.is_some()).map(|setting| &setting.file);
+        let of_programs = self
+            .parts
+            .provenance
+            .unread
+            .iter()
+            .filter(|setting| setting.service.is_some())
+            .map(|setting| &setting.file);
         let files: std::collections::BTreeSet<&String> = of_values.chain(of_programs).collect();
         files.into_iter().map(String::as_str).filter(|file| !file.is_empty()).collect()
     }
@@ -286,8 +261,12 @@ impl Model {
         &self.parts
     }
 
+    pub(crate) fn provenance(&self) -> &Provenance {
+        &self.parts.provenance
+    }
+
     pub(crate) fn set_text(&mut self, file: String, text: String) {
-        self.parts.text = Text(Some((file, text).into()));
+        self.parts.provenance.text = Some(Arc::new(FileText { file, text }));
     }
 
     pub(crate) fn graph(&self) -> &Graph {
@@ -397,7 +376,7 @@ impl ModelBuilder {
 
     /// Where the files that policies name are read from, now and by later settings. The disk by default.
     pub fn files(mut self, files: Files) -> Self {
-        self.0.files = files;
+        self.0.provenance.files = files;
         self
     }
 }

@@ -102,8 +102,11 @@ pub fn models() -> impl Strategy<Value = Model> {
             let workers = spare + if depth > 0 { (1.5 * rate * response) as u64 } else { 0 };
             let queue = limit.map_or(Queue::new(), |limit| Queue::new().limit(limit));
             let name = ["db", "backend", "frontend"][depth];
-            let service = Service::new(workers, work).queue(queue).blocking(blocking);
-            builder = builder.service(name, call.into_iter().fold(service, Service::call));
+            let mut service = Service::new(workers, work).queue(queue).blocking(blocking);
+            if let Some(call) = call {
+                service = service.call(call);
+            }
+            builder = builder.service(name, service);
             call = Some(Call::to(name).timeout(Seconds::computed(tidy(patience * response))).retry(retry));
         }
         builder.client("web", Client::new(Load::poisson(Rate::computed(rate)), call?)).build().ok()

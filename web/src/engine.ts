@@ -1,8 +1,7 @@
 // The tipover command line, in workers.
 
 import { find, notify } from "./dom";
-import coreUrl from "./cli-core.wasm?url";
-import wholeUrl from "./cli.wasm?url";
+import programUrl from "./cli.wasm?url";
 
 export type Files = Record<string, string | Uint8Array>;
 export interface Job { args: string[]; files: Files; output?: string }
@@ -13,26 +12,17 @@ export class Stopped extends Error {}
 /** What the program said of bad input. */
 export class Refused extends Error {}
 
-/** The commands of the small build that loads first. The whole is fetched when something needs it. */
-const CORE = new Set(["init", "show", "check", "simulate", "fix", "calc"]);
 const NOT_LOADED = "A part of this page did not load. Check your connection, and try again.";
-const modules = new Map<string, Promise<WebAssembly.Module>>();
+let program: Promise<WebAssembly.Module> | undefined;
 
-async function download(url: string): Promise<WebAssembly.Module> {
+async function download(): Promise<WebAssembly.Module> {
   try {
-    return await WebAssembly.compile(await (await fetch(url)).arrayBuffer());
+    const response = await fetch(programUrl);
+    return await WebAssembly.compile(await response.arrayBuffer());
   } catch {
-    modules.delete(url);
+    program = undefined; // The next job tries again.
     throw new Error(NOT_LOADED);
   }
-}
-
-function moduleFor({ args: [command = "", question], files }: Job): Promise<WebAssembly.Module> {
-  const namesFiles = Object.values(files).some((text) => typeof text !== "string" || /\b(sources|policy)"?\s*:/.test(text));
-  const url = CORE.has(command) && question !== "equilibria" && !namesFiles ? coreUrl : wholeUrl;
-  const module = modules.get(url) ?? download(url);
-  modules.set(url, module);
-  return module;
 }
 
 const busy = new Set<Lane>();
@@ -61,7 +51,11 @@ export class Lane {
     const ran = await new Promise<Ran>((resolve, reject) => {
       this.fail = reject;
       worker.addEventListener("message", ({ data }: MessageEvent<Ran>) => resolve(data), { once: true });
-      moduleFor(job).then((module) => worker.postMessage({ module, ...job }, []), (error: Error) => worker === this.worker && this.stop(error));
+      program ??= download();
+      program.then(
+        (module) => worker.postMessage({ module, ...job }, []),
+        (error: Error) => worker === this.worker && this.stop(error),
+      );
     });
     busy.delete(this);
     if (ran.code === 2) throw new Refused(ran.err.replace(/^error: /, "").split("\n")[0]);

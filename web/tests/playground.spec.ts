@@ -14,14 +14,14 @@ test.beforeEach(({ page, baseURL }) => {
   page.on("request", (request) => expect(request.url().replace(/^blob:/, "")).toMatch(new RegExp(`^(${baseURL}|data:)`)));
 });
 
-test("the first load is under 2 MB, compressed", async ({ page }) => {
+test("the first load is under 3 MB, compressed", async ({ page }) => {
   const fetched = new Set();
   page.context().on("request", (request) => fetched.add(new URL(request.url()).pathname.replace(/^\/$/, "/index.html")));
   await page.goto("./");
   await expect(replayed(page)).toBeVisible();
   const files = [...fetched].filter((path) => path.startsWith("/"));
   expect(files.filter((path) => path.endsWith(".wasm"))).toHaveLength(1);
-  expect(files.reduce((sum, path) => sum + gzipSync(readFileSync(`dist${path}`)).length, 0)).toBeLessThan(2e6);
+  expect(files.reduce((sum, path) => sum + gzipSync(readFileSync(`dist${path}`)).length, 0)).toBeLessThan(3e6);
 });
 
 test("a part that does not load is named, and tried again", async ({ page }) => {

@@ -43,10 +43,20 @@ pub struct Args {
 
 impl Args {
     pub fn run(self) -> Result<Output, BadInput> {
-        let named = self.service.into_iter().fold(Calibrate::new(), Calibrate::service);
-        let sized = self.unit.into_iter().fold(self.column.into_iter().fold(named, Calibrate::column), Calibrate::unit);
-        let found =
-            self.sampled.into_iter().fold(sized, Calibrate::sampled).run_in(&files::disk(), &self.model, &self.data)?;
+        let mut calibrate = Calibrate::new();
+        if let Some(service) = self.service {
+            calibrate = calibrate.service(service);
+        }
+        if let Some(column) = self.column {
+            calibrate = calibrate.column(column);
+        }
+        if let Some(unit) = self.unit {
+            calibrate = calibrate.unit(unit);
+        }
+        if let Some(sampled) = self.sampled {
+            calibrate = calibrate.sampled(sampled);
+        }
+        let found = calibrate.run_in(&files::disk(), &self.model, &self.data)?;
         let mut output = Output::of(found.headline(), &found);
         output.paragraph(found.quality());
         output.list("Values", found.settings().iter().map(|setting| vec![setting.to_string()]));

@@ -99,9 +99,22 @@ impl Args {
             )));
         }
         let mut plan = Confirm::new(&model).has_fault(self.start_fault.is_some());
-        plan = self.max_rate.into_iter().fold(self.client.iter().fold(plan, Confirm::client), Confirm::max_rate);
-        plan = self.spike_for.into_iter().fold(self.spike.into_iter().fold(plan, Confirm::spike), Confirm::spike_for);
-        let experiment = self.hold.into_iter().fold(plan, Confirm::hold).plan()?;
+        if let Some(client) = &self.client {
+            plan = plan.client(client);
+        }
+        if let Some(max_rate) = self.max_rate {
+            plan = plan.max_rate(max_rate);
+        }
+        if let Some(spike) = self.spike {
+            plan = plan.spike(spike);
+        }
+        if let Some(spike_for) = self.spike_for {
+            plan = plan.spike_for(spike_for);
+        }
+        if let Some(hold) = self.hold {
+            plan = plan.hold(hold);
+        }
+        let experiment = plan.plan()?;
         if let Some(file) = &self.k6 {
             files::write(file, &experiment.to_k6(&request)?, self.force)?;
             let mut output = Output::new(format!(

@@ -170,17 +170,31 @@ impl Args {
             (Signal::Completed, &self.completed),
         ];
         for (signal, place) in places {
-            question = place.iter().fold(question, |question, place| question.signal(signal, place));
+            if let Some(place) = place {
+                question = question.signal(signal, place);
+            }
         }
         for (name, service) in &self.same {
             question = question.same(name, service);
         }
-        question = self.service.iter().fold(question, Diagnose::service);
-        question = self.time.iter().fold(question, Diagnose::time);
-        question = self.service_column.iter().fold(question, Diagnose::service_column);
-        question = self.only.iter().fold(question, Diagnose::only);
-        question = self.step.into_iter().fold(question, Diagnose::step);
-        question = self.apart.into_iter().fold(question, Diagnose::apart);
+        if let Some(service) = &self.service {
+            question = question.service(service);
+        }
+        if let Some(time) = &self.time {
+            question = question.time(time);
+        }
+        if let Some(service_column) = &self.service_column {
+            question = question.service_column(service_column);
+        }
+        if let Some(only) = &self.only {
+            question = question.only(only);
+        }
+        if let Some(step) = self.step {
+            question = question.step(step);
+        }
+        if let Some(apart) = self.apart {
+            question = question.apart(apart);
+        }
         if self.counters || self.rates {
             question = question.are_counters(self.counters);
         }

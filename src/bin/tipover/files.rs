@@ -58,24 +58,28 @@ fn refuse_input(file: &Path) -> Result<(), BadInput> {
 
 /// Refuses early what could not be written later.
 pub fn may_write(file: &Path, overwrite: bool) -> Result<(), BadInput> {
-    match () {
-        () if file.is_file() && !overwrite => {
-            Err(BadInput::Plain(format!("{} exists; choose another name, or add --force", file.display())))
-        }
-        () if !folder_of(file).is_dir() => {
-            Err(BadInput::Plain(format!("cannot write {}: there is no such folder", file.display())))
-        }
-        () => refuse_input(file),
+    if file.is_file() && !overwrite {
+        Err(exists(file))
+    } else if !folder_of(file).is_dir() {
+        Err(has_no_folder(file))
+    } else {
+        refuse_input(file)
     }
 }
 
+fn exists(file: &Path) -> BadInput {
+    BadInput::Plain(format!("{} exists; choose another name, or add --force", file.display()))
+}
+
+fn has_no_folder(file: &Path) -> BadInput {
+    BadInput::Plain(format!("cannot write {}: there is no such folder", file.display()))
+}
+
 pub fn write(file: &Path, text: &str, overwrite: bool) -> Result<(), BadInput> {
-    let failed = |error: io::Error| {
-        BadInput::Plain(match error.kind() {
-            io::ErrorKind::AlreadyExists => format!("{} exists; choose another name, or add --force", file.display()),
-            io::ErrorKind::NotFound => format!("cannot write {}: there is no such folder", file.display()),
-            kind => format!("cannot write {}: {kind}", file.display()),
-        })
+    let failed = |error: io::Error| match error.kind() {
+        io::ErrorKind::AlreadyExists => exists(file),
+        io::ErrorKind::NotFound => has_no_folder(file),
+        kind => BadInput::Plain(format!("cannot write {}: {kind}", file.display())),
     };
     refuse_input(file)?;
     let before = fs::metadata(file).ok();
@@ -91,7 +95,9 @@ pub fn write(file: &Path, text: &str, overwrite: bool) -> Result<(), BadInput> {
     let mut draft =
         tempfile::Builder::new().make_in(folder_of(&target), |path| File::create_new(path)).map_err(failed)?;
     // Before there is anything in it that the mode would keep private.
-    before.map_or(Ok(()), |before| draft.as_file().set_permissions(before.permissions())).map_err(failed)?;
+    if let Some(before) = before {
+        draft.as_file().set_permissions(before.permissions()).map_err(failed)?;
+    }
     draft.write_all(text.as_bytes()).and_then(|()| draft.as_file().sync_all()).map_err(failed)?;
     if overwrite { draft.persist(target) } else { draft.persist_noclobber(target) }
         .map(drop)

@@ -15,15 +15,7 @@ use crate::{
 
 /// Build a model from traces, manifests and configuration
 #[derive(clap::Args)]
-#[command(after_help = "\
-Examples:
-  tipover import traces.json k8s/ mesh/ --load 2000/s -o shop.ron
-  tipover import mesh/*.yaml
-  tipover import nginx.conf -o model.ron --load 500/s --workers 32
-
-Reads OTLP, Jaeger, Zipkin and Tempo traces, Kubernetes manifests, and the
-settings of Istio, Linkerd, Gateway API, Envoy, nginx, ingress-nginx, HAProxy,
-PgBouncer, gRPC, Resilience4j and Spring Boot, also from ConfigMaps.")]
+#[command(after_help = after_help())]
 pub struct Args {
     /// The files and folders, which are read together
     #[arg(required = true, value_name = "FILE")]
@@ -54,16 +46,40 @@ pub struct Args {
     policy: Option<String>,
 }
 
+fn after_help() -> String {
+    format!(
+        "\
+Examples:
+  tipover import traces.json k8s/ mesh/ --load 2000/s -o shop.ron
+  tipover import mesh/*.yaml
+  tipover import nginx.conf -o model.ron --load 500/s --workers 32
+
+Reads OTLP, Jaeger, Zipkin and Tempo traces, Kubernetes manifests and, also from ConfigMaps, {}.",
+        tipover::import::systems_read()
+    )
+}
+
 impl Args {
     pub fn run(self) -> Result<Output, BadInput> {
-        let import = self.same.iter().fold(Import::new(), |import, (name, service)| import.same(name, service));
-        let import = self.sampled.into_iter().fold(self.load.into_iter().fold(import, Import::load), Import::sampled);
-        let import = self
-            .workers
-            .map(Count::get)
-            .into_iter()
-            .fold(self.work.into_iter().fold(import, Import::work), Import::workers);
-        let import = if self.force || self.policy.is_some() { import.afresh() } else { import };
+        let mut import = Import::new();
+        for (name, service) in &self.same {
+            import = import.same(name, service);
+        }
+        if let Some(load) = self.load {
+            import = import.load(load);
+        }
+        if let Some(sampled) = self.sampled {
+            import = import.sampled(sampled);
+        }
+        if let Some(work) = self.work {
+            import = import.work(work);
+        }
+        if let Some(workers) = self.workers {
+            import = import.workers(workers.get());
+        }
+        if self.force || self.policy.is_some() {
+            import = import.afresh();
+        }
         let found = import.run_in(&files::disk(), &self.files, self.output.as_deref())?;
         if found.is_system() && self.policy.is_none() { self.system(&found) } else { self.policies(&found) }
     }
@@ -117,6 +133,20 @@ impl Args {
             .map(|all| format!("and {} more, which --format json lists", all.len() - 20));
         output.list("Changes", changes.into_iter().flatten().take(20).cloned().chain(rest).map(|change| vec![change]));
         Ok(output)
+    }
+
+    fn draft(&self) -> Draft {
+        let mut draft = Draft::new();
+        if let Some(load) = self.load {
+            draft = draft.load(load);
+        }
+        if let Some(work) = self.work {
+            draft = draft.work(work);
+        }
+        if let Some(workers) = self.workers {
+            draft = draft.workers(workers.get());
+        }
+        draft
     }
 
     fn policies(&self, found: &Imported) -> Result<Output, BadInput> {

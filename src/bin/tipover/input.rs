@@ -61,7 +61,10 @@ impl Changes {
         } else {
             Model::from_file_in(files, file, &self.set)?
         };
-        Ok(self.effort.into_iter().fold(model, |model, effort| model.with_effort(effort)))
+        Ok(match self.effort {
+            Some(effort) => model.with_effort(effort),
+            None => model,
+        })
     }
 }
 

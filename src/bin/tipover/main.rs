@@ -1,38 +1,29 @@
 //! The `tipover` command: flags in, a library call, and the answer out.
 
-#![cfg_attr(
-    not(feature = "cli"),
-    expect(dead_code, unused_imports, reason = "`cli-core` has only some of the commands")
-)]
-
 mod calc;
-#[cfg(feature = "cli")]
 mod calibrate;
 mod check;
-#[cfg(all(feature = "cli", feature = "live"))]
+#[cfg(feature = "live")]
 mod confirm;
-#[cfg(feature = "cli")]
 mod diagnose;
 mod diagnostic;
 mod diff;
 mod earlier;
 mod explain;
-#[cfg(all(feature = "cli", feature = "live"))]
+#[cfg(feature = "live")]
 mod fault;
 mod files;
 mod fix;
 mod git;
 mod help;
-#[cfg(feature = "cli")]
 mod import;
 mod init;
 mod input;
 mod margins;
 mod output;
-#[cfg(all(feature = "cli", feature = "live"))]
+#[cfg(feature = "live")]
 mod prometheus;
 mod recover;
-#[cfg(feature = "cli")]
 mod report;
 mod risk;
 mod show;
@@ -84,15 +75,6 @@ enum Command {
     /// Answer a one-line question, with no model file
     #[command(subcommand, after_help = "Example:\n  tipover calc pool --slots 120 --rate 300/s")]
     Calc(calc::Question),
-    #[cfg(feature = "cli")]
-    #[command(flatten)]
-    Further(Further),
-}
-
-/// The commands that `cli-core` leaves out.
-#[cfg(feature = "cli")]
-#[derive(Subcommand)]
-enum Further {
     Verify(verify::Args),
     Diff(diff::Args),
     Margins(margins::Args),
@@ -135,8 +117,7 @@ fn main() -> ExitCode {
 fn run(Cli { command, format }: Cli) -> Result<Outcome, BadInput> {
     let output = match command {
         Command::Check(args) => args.run(format == Format::Junit),
-        #[cfg(feature = "cli")]
-        Command::Further(Further::Diff(args)) => args.run(),
+        Command::Diff(args) => args.run(),
         _ if [Format::Junit, Format::Github, Format::Sarif].contains(&format) => {
             Err(BadInput::Plain("only check and diff write that format; try --format json".to_owned()))
         }
@@ -148,30 +129,26 @@ fn run(Cli { command, format }: Cli) -> Result<Outcome, BadInput> {
         Command::Fix(args) => args.run(),
         Command::Show(args) => return verbatim(args.text(format)?.as_bytes()),
         Command::Calc(question) => question.answer(),
-        #[cfg(feature = "cli")]
-        Command::Further(command) => match command {
-            Further::Diff(args) => args.run(),
-            Further::Margins(args) => args.run(),
-            Further::Tune(args) => args.run(),
-            Further::Diagnose(args) => args.run(),
-            #[cfg(feature = "live")]
-            Further::Confirm(args) => args.run(),
-            Further::Verify(args) => args.run(),
-            Further::Recover(args) => args.run(),
-            Further::Sweep(args) => args.run(),
-            Further::Risk(args) => args.run(),
-            Further::Import(args) => args.run(),
-            Further::Calibrate(args) => args.run(),
-            Further::Report(args) => args.run(),
-            Further::Explain(args) => args.run(),
-            Further::Man { folder } => help::write_manual(Cli::command(), &folder),
-            Further::Schema => return verbatim(tipover::Model::JSON_SCHEMA.as_bytes()),
-            Further::Completions { shell } => {
-                let mut script = Vec::new();
-                clap_complete::generate(shell, &mut Cli::command(), "tipover", &mut script);
-                return verbatim(&script);
-            }
-        },
+        Command::Margins(args) => args.run(),
+        Command::Tune(args) => args.run(),
+        Command::Diagnose(args) => args.run(),
+        #[cfg(feature = "live")]
+        Command::Confirm(args) => args.run(),
+        Command::Verify(args) => args.run(),
+        Command::Recover(args) => args.run(),
+        Command::Sweep(args) => args.run(),
+        Command::Risk(args) => args.run(),
+        Command::Import(args) => args.run(),
+        Command::Calibrate(args) => args.run(),
+        Command::Report(args) => args.run(),
+        Command::Explain(args) => args.run(),
+        Command::Man { folder } => help::write_manual(Cli::command(), &folder),
+        Command::Schema => return verbatim(tipover::Model::JSON_SCHEMA.as_bytes()),
+        Command::Completions { shell } => {
+            let mut script = Vec::new();
+            clap_complete::generate(shell, &mut Cli::command(), "tipover", &mut script);
+            return verbatim(&script);
+        }
     }?;
     printed(|stdout| output.write(format, stdout)).map(|()| output.outcome)
 }

@@ -77,9 +77,10 @@ impl Prometheus {
             .trim_end_matches("/api/v1");
         url.set_path(&format!("{root}/api/v1/{endpoint}"));
         url.set_query(None);
-        let request = self.tenant.iter().fold(self.client.post(url).timeout(TIMEOUT).form(form), |request, tenant| {
-            request.header("X-Scope-OrgID", tenant)
-        });
+        let mut request = self.client.post(url).timeout(TIMEOUT).form(form);
+        if let Some(tenant) = &self.tenant {
+            request = request.header("X-Scope-OrgID", tenant);
+        }
         let request = match (&self.token, &self.login) {
             (Some(token), _) => request.bearer_auth(token),
             (_, Some((user, password))) => request.basic_auth(user, password.as_ref()),

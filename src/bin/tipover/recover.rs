@@ -45,9 +45,14 @@ impl Args {
             ));
         }
         let model = self.model.read()?;
-        let recover = Recover::new(&model).added_capacity(self.add_capacity, self.capacity_delay);
-        let recover = self.admit.into_iter().fold(recover, Recover::admit);
-        let recovery = self.down_for.into_iter().fold(recover, Recover::down_for).run();
+        let mut recover = Recover::new(&model).added_capacity(self.add_capacity, self.capacity_delay);
+        if let Some(admit) = self.admit {
+            recover = recover.admit(admit);
+        }
+        if let Some(down_for) = self.down_for {
+            recover = recover.down_for(down_for);
+        }
+        let recovery = recover.run();
         let best = recovery.best();
         let is_stable = recovery.verdict() == Verdict::Stable;
         let mut output = Output::of(recovery.headline(), &recovery);

@@ -87,16 +87,24 @@ impl Args {
         let model = self.model.read()?;
         let advanced = progress_bar(1 + u64::from(self.rarer_than.is_some()) + u64::from(self.scenario.is_some()));
         let mut risk = Risk::new(&model).budget(self.budget).seed(self.seed).progress(&advanced);
-        risk = self.time_limit.into_iter().fold(risk, Risk::time_limit);
+        if let Some(time_limit) = self.time_limit {
+            risk = risk.time_limit(time_limit);
+        }
         if self.method == Method::Chain {
             risk = risk.by_chain();
         }
         if let Some(name) = &self.service {
             risk = risk.service(name)?;
         }
-        risk = self.collapsed_at.map(Count::get).into_iter().fold(risk, Risk::collapsed_at);
-        risk = self.recovered_at.map(Count::get).into_iter().fold(risk, Risk::recovered_at);
-        risk = self.max_pending.map(Count::get).into_iter().fold(risk, Risk::max_pending);
+        if let Some(collapsed_at) = self.collapsed_at {
+            risk = risk.collapsed_at(collapsed_at.get());
+        }
+        if let Some(recovered_at) = self.recovered_at {
+            risk = risk.recovered_at(recovered_at.get());
+        }
+        if let Some(max_pending) = self.max_pending {
+            risk = risk.max_pending(max_pending.get());
+        }
         let tipping = self.scenario.as_deref().map(|name| risk.tipping(name)).transpose()?.unwrap_or_default();
         let odds = risk.run()?;
         let mut output = self.figures(&odds)?;

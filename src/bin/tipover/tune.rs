@@ -33,8 +33,14 @@ pub struct Args {
 impl Args {
     pub fn run(self) -> Result<Output, BadInput> {
         let model = self.model.read()?;
-        let tune = self.load.into_iter().fold(Tune::new(&model), Tune::load);
-        let found = crate::output::while_waiting(|| self.latency.into_iter().fold(tune, Tune::latency).run());
+        let mut tune = Tune::new(&model);
+        if let Some(load) = self.load {
+            tune = tune.load(load);
+        }
+        if let Some(latency) = self.latency {
+            tune = tune.latency(latency);
+        }
+        let found = crate::output::while_waiting(|| tune.run());
         let mut output = Output::of(found.headline(), &found);
         output.outcome = found.passes().into();
         let item = |change: &Tuned| {

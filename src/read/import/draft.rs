@@ -37,9 +37,13 @@ impl Draft {
     /// The model with a client for each policy. It has the policies' values, and can open no file.
     pub fn to_model(&self, policies: &[Policy]) -> Result<Model, Error> {
         policies.iter().find_map(|policy| policy.fault.clone()).map_or(Ok(()), Err)?;
-        let mut parts = Parts { files: Files::denied(), ..self.parts(policies, |_| None) };
+        let mut parts = self.parts(policies, |_| None);
+        parts.provenance.files = Files::denied();
         for (client, policy) in policies.iter().enumerate() {
-            let policy = policy.guessed_attempts().into_iter().fold(policy.clone(), Policy::with_attempts);
+            let policy = match policy.guessed_attempts() {
+                Some(attempts) => policy.clone().with_attempts(attempts),
+                None => policy.clone(),
+            };
             stack(&mut parts, crate::model::Caller::Client(client), vec![policy]);
         }
         Model::new(parts)

@@ -51,3 +51,8 @@ fn relative(file: &Path, folder: &Path) -> String {
     let way = if folder == Path::new(".") { file } else { pathdiff::diff_paths(&file, folder).unwrap_or(file) };
     path_clean::clean(way).to_string_lossy().replace(std::path::MAIN_SEPARATOR, "/")
 }
+
+/// The systems whose settings are read, as a list in a sentence.
+pub fn systems_read() -> String {
+    crate::read::stack::names_of_formats()
+}

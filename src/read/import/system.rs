@@ -12,14 +12,14 @@ use super::{
 use crate::{
     Count, Error, Files, Model, Probability, Rate, Seconds,
     base::{error::some_of, notation::ron, units::short},
-    model::{Caller, Layer, Parts, System},
+    model::{Caller, Layer, Parts, Stage},
     read::{
         model_file::{
             self,
             sources::{Names, Routes, is_in_the_program, join},
             written::Written,
         },
-        stack::{Deployment, Policy, Reader},
+        stack::{Deployment, Policy, Reader, format_one},
         traces::{Naming, Role, Traces},
     },
 };
@@ -255,7 +255,7 @@ fn complete(
     }
     let mut whole = parts.clone();
     let joined = join(&mut whole, deployment, &Written::default(), reader, Path::new(""))?;
-    found.add(parts, &whole.doubts, deployment, traces, &joined);
+    found.add(parts, &whole.provenance.doubts, deployment, traces, &joined);
     let lacking: Vec<_> =
         (0..parts.services.len()).filter(|&service| whole.services[service].workers.get() == 0).collect();
     for &service in lacking.iter() {
@@ -273,7 +273,8 @@ fn complete(
 
 /// Whether the files say what runs, and not only how it is called.
 fn is_system(found: &Deployment) -> bool {
-    let is_all_new = found.policies.iter().all(|policy| policy.is_secondary);
+    // With a web server alone, policies that format 1 read are still listed by themselves.
+    let is_all_new = !found.policies.iter().any(format_one::read);
     found.workloads.iter().any(|workload| workload.notes.fault.is_none() && (workload.is_kubernetes() || is_all_new))
 }
 
@@ -287,7 +288,7 @@ fn sources_from(paths: &[PathBuf], folder: &Path) -> Vec<String> {
 
 /// A gRPC service config names an interface, and the traces show who serves it.
 fn name_rpc_services(parts: &mut Parts, deployment: &Deployment, traces: &Traces) {
-    for policy in deployment.policies.iter().filter(|policy| policy.origin.system == System::Grpc) {
+    for policy in deployment.policies.iter().filter(|policy| policy.origin.system.stage == Stage::Stub) {
         let serves = |endpoint: &String| endpoint.trim_start_matches('/').split('/').next() == Some(&policy.target);
         let mut serving = traces.services.iter().filter(|(_, seen)| seen.endpoints.keys().any(serves));
         if let (Some((name, _)), None, false) =

@@ -155,7 +155,9 @@ impl Model {
             }
         }));
         let guessed = lines.into_iter().map(|line| Caveat::new(CaveatKind::Guess, line));
-        guessed.chain(self.parts().unmodelled.iter().map(|line| Caveat::new(CaveatKind::NotModelled, line))).collect()
+        guessed
+            .chain(self.provenance().unmodelled.iter().map(|line| Caveat::new(CaveatKind::NotModelled, line)))
+            .collect()
     }
 
     /// The guesses that still stand.

@@ -95,7 +95,7 @@ impl Model {
 
     /// The same, unless its sources leave a doubt that such a copy would not have.
     pub fn to_standalone(&self) -> Result<String, Error> {
-        self.parts()
+        self.provenance()
             .doubts
             .first()
             .map_or(Ok(self.to_ron()), |doubt| Err(Error::model(format!("its sources leave this in doubt: {doubt}"))))
@@ -153,7 +153,7 @@ pub(crate) fn parse(text: &str, files: &Files) -> Result<Parts, Error> {
         return Err(Error::syntax("the file is empty; a model needs `services` and `clients`"));
     }
     let mut parts: Parts = if json::is_json(text) { json::parse(text) } else { ron::value(text) }?;
-    parts.files = files.clone();
+    parts.provenance.files = files.clone();
     Ok(parts)
 }
 
@@ -181,7 +181,7 @@ pub(crate) fn read(
     policies::resolve(&mut parts, folder)?;
     guesses::spread(&mut parts, services, &written).and_then(|()| guesses::validate(&parts)).map_err(in_text)?;
     let changed = apply(&mut parts, settings)?;
-    let origins = parts.origins.clone();
+    let origins = parts.provenance.origins.clone();
     checked(parts, &changed).map_err(|error| {
         let from_source = |(part, origin): &(String, Origin)| {
             let field = error.path()?.strip_prefix(part)?.strip_prefix('.')?;

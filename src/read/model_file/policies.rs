@@ -5,13 +5,13 @@ use std::path::Path;
 use crate::{
     Count, Error, Seconds,
     base::error::{counted, quoted, unknown},
-    model::*,
-    read::stack::{self, Policy, Pool, Reader},
+    model::{Stage, *},
+    read::stack::{self, Policy, Pool, Reader, format_one},
 };
 
 /// `folder` is what the paths of files are from.
 pub(crate) fn resolve(parts: &mut Parts, folder: &Path) -> Result<(), Error> {
-    let files = parts.files.clone();
+    let files = parts.provenance.files.clone();
     let mut reader = Reader::new(&files, false);
     for caller in Caller::all(parts).filter(|caller| !caller.call(parts).policy.is_empty()).collect::<Vec<_>>() {
         let at = |error: Error| placed(error, &caller.path(parts));
@@ -20,7 +20,7 @@ pub(crate) fn resolve(parts: &mut Parts, folder: &Path) -> Result<(), Error> {
         stack(parts, caller, policies);
     }
     #[cfg(feature = "import")]
-    parts.add_unread(reader.unread(&stack::Owners::new()));
+    parts.provenance.add_unread(reader.unread(&stack::Owners::new()));
     Ok(())
 }
 
@@ -39,7 +39,7 @@ pub(super) fn read(layer: &Layer, reader: &mut Reader<'_>, folder: &Path) -> Res
     let paths: Vec<_> = [path].into_iter().chain(with).map(|path| folder.join(path)).collect();
     let policies = reader.policies(&paths)?;
     let refusal = |message: String| Err(Error::model(message));
-    let mut primary = policies.iter().filter(|policy| !policy.is_secondary || policies.len() == 1);
+    let mut primary = policies.iter().filter(|policy| format_one::read(policy) || policies.len() == 1);
     let mut policy = match (name, primary.next().filter(|_| primary.next().is_none())) {
         (Some(name), _) => match policies.iter().find(|policy| policy.name() == name) {
             Some(found) => found.clone(),
@@ -59,8 +59,7 @@ pub(super) fn read(layer: &Layer, reader: &mut Reader<'_>, folder: &Path) -> Res
     policy.fault.take().map_or(Ok(()), |fault| Err(reader.placed(fault)))?;
     match (attempts, policy.unknown().contains(&"attempts")) {
         (Some(attempts), true) => Ok(policy.with_attempts(attempts.get())),
-        // Format 1 took such a route to leave them open.
-        (Some(_), false) if policy.origin.system == System::Linkerd => {
+        (Some(_), false) if format_one::left_attempts_open(&policy) => {
             policy.not_modelled.push("the `attempts` beside its `path`, since the annotations say how many".to_owned());
             Ok(policy)
         }
@@ -119,15 +118,16 @@ pub(crate) fn stack(parts: &mut Parts, mut caller: Caller, policies: Vec<Policy>
             && *callee.ejection.get_or_insert(ejection) != ejection
         {
             parts
+                .provenance
                 .unmodelled
                 .push(format!("not modelled in {}: its ejection, since {to} already has another", policy.name()));
         }
         let open =
             policy.unknown.iter().map(|key| format!("{} leaves {key} open, which is taken as none", policy.name()));
-        parts.unmodelled.extend(
+        parts.provenance.unmodelled.extend(
             open.chain(policy.not_modelled.iter().map(|what| format!("not modelled in {}: {what}", policy.name()))),
         );
-        parts.origins.push((caller.path(parts), policy.origin));
+        parts.provenance.origins.push((caller.path(parts), policy.origin));
     }
 }
 
@@ -140,11 +140,11 @@ fn through_pool(
     process: (&str, Count),
 ) -> Option<Caller> {
     let Call { to, endpoint, .. } = caller.call(parts).clone();
-    let is_private = policy.origin.system == System::Hikari;
+    let is_private = policy.origin.system.stage == Stage::OwnPool;
     let mut name =
         if is_private { format!("{}→{to} pool", process.0) } else { format!("{to} pool of {}", policy.name()) };
     let at = path::join("services", &name);
-    if !parts.origins.iter().any(|(part, origin)| *part == at && *origin == policy.origin) {
+    if !parts.provenance.origins.iter().any(|(part, origin)| *part == at && *origin == policy.origin) {
         name = parts.services.unused(&name);
         let queue = Queue { limit: pool.queue_limit.map(Count::new), max_wait: pool.max_wait, ..Queue::new() };
         let service = Service::new(pool.size, Work::fixed(Seconds::ZERO)).queue(queue);
@@ -157,7 +157,7 @@ fn through_pool(
                 service.instances(policy.copies).on_failure(OnFailure::PassRejection)
             },
         );
-        parts.origins.push((path::join("services", &name), policy.origin.clone()));
+        parts.provenance.origins.push((path::join("services", &name), policy.origin.clone()));
     }
     let label = endpoint.clone().unwrap_or(to.clone());
     let has_endpoints = parts.services.get(&to).is_some_and(|callee| !callee.endpoints.is_empty());
@@ -177,7 +177,7 @@ fn through_pool(
 impl Model {
     /// The source that gives the value at a path, or would, with the rest of the path.
     pub(crate) fn source_of<'a>(&self, at: &'a str) -> Option<(&Origin, &'a str)> {
-        self.parts().origins.iter().find_map(|(part, origin)| {
+        self.provenance().origins.iter().find_map(|(part, origin)| {
             let field = at.strip_prefix(part)?.strip_prefix('.')?;
             let is_within = |overruled: &&str| {
                 field == *overruled || field.strip_prefix(overruled).is_some_and(|rest| rest.starts_with('.'))
@@ -194,7 +194,7 @@ impl Model {
         };
         let is_same =
             |other: &Origin| (&other.file, other.line, &other.name) == (&origin.file, origin.line, &origin.name);
-        let calls = self.parts().origins.iter().filter(|(part, other)| !is_service(part) && is_same(other));
+        let calls = self.provenance().origins.iter().filter(|(part, other)| !is_service(part) && is_same(other));
         let paths = Vec::from_iter(calls.map(|(part, _)| format!("{part}.{field}")));
         let is_call = paths.iter().any(|path| path == at);
         paths.into_iter().filter(|path| is_call && path != at && self.source_of(path).is_some()).collect()
@@ -205,8 +205,9 @@ impl Model {
         let (origin, field) = self.source_of(setting.path())?;
         let attempts = self.get(&format!("{}retry.attempts", setting.path().strip_suffix(field)?));
         let retries = attempts.is_ok_and(|attempts| attempts != "1" && attempts != "none");
-        // Istio refuses a timeout for each attempt where there is only one.
-        let field = if field == "timeout" && origin.system == System::Istio && !retries { "deadline" } else { field };
+
+        let field =
+            if field == "timeout" && origin.system.timeout_needs_retries && !retries { "deadline" } else { field };
         let others = match self.sharing_a_source(setting.path()).len() {
             0 => String::new(),
             count => format!(" (which also governs {})", counted(count, "other call")),

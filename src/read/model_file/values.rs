@@ -44,8 +44,8 @@ impl Model {
         let in_source =
             self.source_of(at).map(|(origin, field)| origin.file_and_line(field)).filter(|place| !place.0.is_empty());
         let in_the_model = || {
-            let (file, text) = &**self.parts().text.0.as_ref()?;
-            Some((file.clone(), locate::value(text, &path::split(at).ok()?)?.line()))
+            let source = self.provenance().text.as_ref()?;
+            Some((source.file.clone(), locate::value(&source.text, &path::split(at).ok()?)?.line()))
         };
         in_source.map(|(file, line)| (file.to_owned(), line)).or_else(in_the_model)
     }

@@ -1,6 +1,11 @@
 //! All that a team's manifests and configuration say, before it is joined to a model.
 
 use super::Policy;
+use crate::model::{Stage, System, Wanted};
+
+/// That of a workload, or of a file of which only that it is in a ConfigMap is known.
+pub(super) const KUBERNETES: System =
+    System { noted_value: as_in_a_manifest, ..System::new("Kubernetes", Stage::Library) };
 
 #[derive(Default)]
 pub(crate) struct Deployment {
@@ -50,7 +55,13 @@ pub(crate) enum Basis {
 
 impl Basis {
     pub fn words(self) -> &'static str {
-        ["an alias", "its OpenTelemetry name", "its name", "a Service's selector", "its label"][self as usize]
+        match self {
+            Self::Alias => "an alias",
+            Self::Telemetry => "its OpenTelemetry name",
+            Self::Name => "its name",
+            Self::Selector => "a Service's selector",
+            Self::Label => "its label",
+        }
     }
 }
 
@@ -68,7 +79,7 @@ impl Workload {
 
     /// Whether it is a manifest's, and not a web server's.
     pub fn is_kubernetes(&self) -> bool {
-        self.notes.origin.system == crate::model::System::Kubernetes
+        *self.notes.origin.system == KUBERNETES
     }
 
     /// Whether a policy is among its own settings.
@@ -89,4 +100,11 @@ impl Workload {
     pub fn count(&self, field: &str) -> Option<u64> {
         self.value(field)?.parse().ok()
     }
+}
+
+fn as_in_a_manifest(wanted: &Wanted<'_>) -> Option<String> {
+    if wanted.field == "autoscale.target" {
+        return Some((100.0 * wanted.share()?).round().to_string());
+    }
+    wanted.whole_seconds().or_else(|| wanted.unchanged())
 }

@@ -2,6 +2,7 @@
 
 #[cfg(feature = "import")]
 mod deployment;
+pub(crate) mod format_one;
 #[cfg(feature = "import")]
 mod formats;
 #[cfg(feature = "import")]
@@ -13,7 +14,7 @@ mod terms;
 #[cfg(feature = "import")]
 pub(crate) use deployment::{Basis, Deployment, Workload};
 #[cfg(feature = "import")]
-pub(crate) use formats::{Owners, Reader};
+pub(crate) use formats::{Owners, Reader, names_of_formats};
 pub use policy::Policy;
 pub(crate) use policy::Pool;
 pub(crate) use presets::preset;

@@ -40,10 +40,9 @@ pub struct Policy {
     /// Why it could not be read.
     #[field(skip)]
     pub(crate) fault: Option<Error>,
-    /// Whether it is of a kind that format 1 did not read. It then takes no name from the others, and a model that
-    /// names no policy means one of those.
+    /// Whether [format 1](super::format_one) did not read it, though it read others of its system.
     #[field(skip)]
-    pub(crate) is_secondary: bool,
+    pub(crate) is_of_a_later_kind: bool,
     /// Checksums of the values that were read for it, and of those that it names as not modelled.
     #[field(skip)]
     pub(crate) read_marks: Vec<u64>,
@@ -100,7 +99,12 @@ impl Serialize for Policy {
 }
 
 impl Policy {
-    pub(super) fn new(system: System, name: impl Into<String>, line: usize, target: impl Into<String>) -> Self {
+    pub(super) fn new(
+        system: &'static System,
+        name: impl Into<String>,
+        line: usize,
+        target: impl Into<String>,
+    ) -> Self {
         let origin =
             Origin { system, name: name.into(), file: String::new(), line, places: Vec::new(), overruled: Vec::new() };
         let target = target.into();
@@ -115,7 +119,7 @@ impl Policy {
             pool: None,
             scope: Scope::default(),
             fault: None,
-            is_secondary: false,
+            is_of_a_later_kind: false,
             read_marks: Vec::new(),
             named_marks: Vec::new(),
             instances: None,
@@ -148,7 +152,7 @@ impl Policy {
 
     /// The system whose configuration it is, such as "Istio".
     pub fn system(&self) -> &str {
-        self.origin.system.name()
+        self.origin.system.name
     }
 
     /// The file that it is in.

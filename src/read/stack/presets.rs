@@ -1,7 +1,15 @@
 //! The defaults of clients that are configured in code.
 
 use super::Policy;
-use crate::{Count, Factor, Probability, Rate, Ratio, Seconds, model::*};
+use crate::{
+    Count, Factor, Probability, Rate, Ratio, Seconds,
+    model::{Stage, System, *},
+};
+
+const CODE: System = System {
+    advice: |wanted| Some(format!("set {} to {} where the client is built", wanted.field, wanted.value)),
+    ..System::new("code", Stage::Library)
+};
 
 pub(crate) fn preset(preset: Preset) -> Policy {
     let time = Seconds::computed;
@@ -43,5 +51,5 @@ pub(crate) fn preset(preset: Preset) -> Policy {
             .timeout(time(80.0))
             .retry(Retry::attempts(3).backoff(doubling(0.5, 5.0, Jitter::Equal).floor(time(0.5)))),
     };
-    Policy { call, ..Policy::new(System::Code, format!("{preset:?}"), 0, "") }
+    Policy { call, ..Policy::new(&CODE, format!("{preset:?}"), 0, "") }
 }

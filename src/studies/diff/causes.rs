@@ -129,7 +129,7 @@ impl Wording {
     /// `model` is the one of the two whose source has the value. `None` if that has no name for it.
     fn in_source(old: &Model, new: &Model, model: &Model, difference: &Difference) -> Option<Self> {
         let (origin, field) = model.source_of(&difference.path)?;
-        let key = own_key(origin, field)?;
+        let key = own_key(origin, field)?.to_owned();
         let written =
             |model| place(model, &difference.path).filter(|place| !place.key.is_empty() && !place.written.is_empty());
         match written(old).zip(written(new)) {

@@ -90,7 +90,7 @@ impl<'a> Diff<'a> {
         let report = |side: &Side| Checker::new(&side.model).without_witness().report(side.found.clone());
         let (before, after) = rayon::join(|| report(&pair.old), || report(&pair.new));
         let Judgement { mut harms, gains, .. } = Judgement::new(&pair, &before, &after, self.tolerance.get());
-        let doubts = self.new.parts().doubts.iter().chain(&self.old.parts().doubts);
+        let doubts = self.new.provenance().doubts.iter().chain(&self.old.provenance().doubts);
         harms.open.splice(0..0, doubts.map(|doubt| format!("its sources were not read whole: {doubt}")));
 
         let mut causes = causes::all(self.old, self.new);

@@ -74,7 +74,7 @@ pub(super) fn between(old: &Model, new: &Model, causes: &[Cause]) -> Vec<Unread>
     };
     // So may a container that only one has.
     let container = |setting: &UnreadSetting| {
-        let is_in = |model: &Model| model.parts().unread.iter().any(|other| other.container == setting.container);
+        let is_in = |model: &Model| model.provenance().unread.iter().any(|other| other.container == setting.container);
         setting.container.clone().filter(|_| is_in(old) && is_in(new))
     };
     let has_same_key = |was: &UnreadSetting, is: &UnreadSetting| {
@@ -117,7 +117,7 @@ fn comparable<'a>(model: &'a Model, other: &'a Model) -> impl Iterator<Item = &'
         let service = setting.service.as_deref().filter(|service| model.service_index(service).is_ok());
         service.is_none_or(|service| has_new_names || other.service_index(service).is_ok())
     };
-    model.parts().unread.iter().filter(is_in_both)
+    model.provenance().unread.iter().filter(is_in_both)
 }
 
 /// Whether the model writes its own value for a setting, and that has been changed the same way.

@@ -146,9 +146,10 @@ impl<'a> Tune<'a> {
             success_after: None,
             p99: None,
         };
-        let mut why = self.model.parts().doubts.first().map(|doubt| (None, format!("It cannot be judged: {doubt}.")));
+        let mut why =
+            self.model.provenance().doubts.first().map(|doubt| (None, format!("It cannot be judged: {doubt}.")));
         let mut tried = Vec::new();
-        for style in STYLES.into_iter().filter(|_| self.model.parts().doubts.is_empty()) {
+        for style in STYLES.into_iter().filter(|_| self.model.provenance().doubts.is_empty()) {
             let draft = self.draft(style);
             if tried.contains(&draft.model) {
                 continue;

@@ -110,23 +110,18 @@ fn choose(
     let attempts = call.attempts().min(3) as f64;
     let shown = |seconds: f64| Seconds::computed(seconds);
     let nearly_all = format!("nearly every attempt is answered in {}", shown(need));
-    let (most, why) = match () {
-        () if share_slower_than(work, now) > 0.01 && !call.optional => {
-            return Some((
-                tidy(need),
-                format!("Over 1% of the work alone takes longer than {}; {nearly_all}.", shown(now)),
-            ));
-        }
-        () if now > pool && pool < outer / attempts => {
-            (pool, format!("Little's law: if the callee hangs, {rate} uses up the caller's workers in {}", shown(pool)))
-        }
-        () if now >= outer && outer.is_finite() => {
-            (outer / attempts, format!("It has to end before its own caller leaves, after {}", shown(outer)))
-        }
-        () if now.is_infinite() => {
-            (objective.map_or(2.0 * need, Seconds::as_secs), "With none, a hang holds the caller for ever".to_owned())
-        }
-        () => return None,
+    if share_slower_than(work, now) > 0.01 && !call.optional {
+        let why = format!("Over 1% of the work alone takes longer than {}; {nearly_all}.", shown(now));
+        return Some((tidy(need), why));
+    }
+    let (most, why) = if now > pool && pool < outer / attempts {
+        (pool, format!("Little's law: if the callee hangs, {rate} uses up the caller's workers in {}", shown(pool)))
+    } else if now >= outer && outer.is_finite() {
+        (outer / attempts, format!("It has to end before its own caller leaves, after {}", shown(outer)))
+    } else if now.is_infinite() {
+        (objective.map_or(2.0 * need, Seconds::as_secs), "With none, a hang holds the caller for ever".to_owned())
+    } else {
+        return None;
     };
     let time = tidy((0.85 * most).max(need));
     if time >= outer {

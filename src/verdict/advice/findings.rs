@@ -69,7 +69,7 @@ pub(crate) fn all(model: &Model, survey: &Survey, weak: impl Iterator<Item = usi
         flaws(code).into_iter().flatten().map(move |[path, message, advice]| {
             let source = model.source_of(&path).filter(|(origin, field)| !origin.file_and_line(field).0.is_empty());
             let (file, line) = source.map(|(origin, field)| origin.file_and_line(field)).unzip();
-            let key = source.and_then(|(origin, field)| crate::read::stack::own_key(origin, field));
+            let key = source.and_then(|(origin, field)| crate::read::stack::own_key(origin, field)).map(str::to_owned);
             let accepted = model
                 .parts()
                 .accept

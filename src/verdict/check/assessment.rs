@@ -191,7 +191,7 @@ fn simulated(core: &Model, goal: Goal<'_>, listener: Listener<'_>) -> Assessment
 
 /// What was `found` of a model's essentials, in terms of the model.
 fn lifted(model: &Model, core: &Model, mut found: Assessment) -> Assessment {
-    let of_sources = model.parts().doubts.iter().map(|doubt| Caveat::new(CaveatKind::Source, doubt));
+    let of_sources = model.provenance().doubts.iter().map(|doubt| Caveat::new(CaveatKind::Source, doubt));
     found.survey.doubts.splice(0..0, of_sources);
     if core.service_names().eq(model.service_names()) && core.client_names().eq(model.client_names()) {
         return found;

@@ -55,8 +55,11 @@ pub struct Blast {
 impl Blast {
     /// In words, with no full stop.
     pub fn sentence(&self) -> String {
-        let what = ["a tenant that floods its cells", "a request that crashes its cells", "one cell's collapse"]
-            [self.trouble as usize];
+        let what = match self.trouble {
+            Trouble::Tenant => "a tenant that floods its cells",
+            Trouble::Poison => "a request that crashes its cells",
+            Trouble::Collapse => "one cell's collapse",
+        };
         match (self.share, &self.carried_by) {
             (None, _) => format!("{what} could not be followed within the effort allowed"),
             (Some(share), Some(name)) => format!(

@@ -49,6 +49,8 @@ pub use stage::Stage;
 pub use verdict::Verdict;
 pub use witness::{Shedding, Witness};
 
+use std::borrow::Cow;
+
 use crate::{Factor, Model};
 pub use crate::{
     engines::survey::{Caveat, CaveatKind},
@@ -83,9 +85,8 @@ pub(crate) fn assessed(model: &Model) -> Report {
 #[derive(Clone, Debug)]
 #[must_use]
 pub struct Checker<'a> {
-    model: &'a Model,
+    model: Cow<'a, Model>,
     has_witness: bool,
-    attempts: u64,
 }
 
 impl<'a> Checker<'a> {
@@ -94,7 +95,7 @@ impl<'a> Checker<'a> {
 
     /// With the default settings.
     pub fn new(model: &'a Model) -> Self {
-        Self { model, has_witness: true, attempts: Self::DEFAULT_WITNESS_ATTEMPTS }
+        Self { model: Cow::Borrowed(model), has_witness: true }
     }
 
     /// Leaves out the witness, the simulator's second opinion on the solver, and the trials of guesses, cliffs and blast
@@ -105,7 +106,8 @@ impl<'a> Checker<'a> {
 
     /// Sets the effort to this over [`Self::DEFAULT_WITNESS_ATTEMPTS`]. [`Model::with_effort`] multiplies that.
     pub fn witness_attempts(self, attempts: u64) -> Self {
-        Self { has_witness: true, attempts, ..self }
+        let effort = self.model.allowance(attempts) as f64 / Self::DEFAULT_WITNESS_ATTEMPTS as f64;
+        Self { model: Cow::Owned(self.model.with_effort(Factor::computed(effort))), has_witness: true }
     }
 
     /// Makes the check.
@@ -115,12 +117,7 @@ impl<'a> Checker<'a> {
 
     /// The same, and tells a `listener` of each stage as it begins.
     pub fn run_telling(&self, listener: &(dyn Fn(Stage) + Sync)) -> Report {
-        if self.attempts != Self::DEFAULT_WITNESS_ATTEMPTS {
-            let effort = self.model.allowance(self.attempts) as f64 / Self::DEFAULT_WITNESS_ATTEMPTS as f64;
-            let model = &self.model.with_effort(Factor::computed(effort));
-            return Checker { has_witness: self.has_witness, ..Checker::new(model) }.run_telling(listener);
-        }
-        let model = self.model;
+        let model = &*self.model;
         if !self.has_witness {
             return self.report_of(estimate(model, Goal::Everything, listener));
         }
@@ -144,20 +141,20 @@ impl<'a> Checker<'a> {
 
     /// With the simulator's second opinion, unless there is to be no witness.
     pub(crate) fn tested(&self, found: Assessment) -> Assessment {
-        if self.has_witness { second_opinion::on(self.model, found) } else { found }
+        if self.has_witness { second_opinion::on(&self.model, found) } else { found }
     }
 
     fn report_of(&self, mut found: Assessment) -> Report {
-        let mut report = Report::new(self.model, &found);
+        let mut report = Report::new(&self.model, &found);
         if self.has_witness && report.verdict != Verdict::Unknown {
-            let witness = Witness::new(self.model, &found, &report);
+            let witness = Witness::new(&self.model, &found, &report);
             if let Some(exit) = witness.lower_exit {
-                found.lower_exit(self.model, exit);
-                report = Report::new(self.model, &found);
+                found.lower_exit(&self.model, exit);
+                report = Report::new(&self.model, &found);
             }
             report.add_witness(witness);
         }
-        let judged = |requirement| RequirementResult::new(self.model, &found, report.verdict, requirement);
+        let judged = |requirement| RequirementResult::new(&self.model, &found, report.verdict, requirement);
         report.add_requirements(self.model.requirements().iter().map(judged).collect());
         report
     }

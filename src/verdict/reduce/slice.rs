@@ -18,8 +18,8 @@ const AMPLE: u64 = 10_000_000;
 pub(crate) fn slice(model: &Model, suspect: usize, day: &Snapshot, scale: f64) -> Model {
     let graph = model.graph();
     let kept = kept(model, suspect);
-    let Parts { effort, files, machines, .. } = model.parts();
-    let mut parts = Parts { effort: *effort, files: files.clone(), machines: machines.clone(), ..Parts::default() };
+    let Parts { effort, machines, .. } = model.parts();
+    let mut parts = Parts { effort: *effort, machines: machines.clone(), ..Parts::default() };
     for (site, (name, client)) in graph.sites.iter().zip(model.parts().clients.iter()) {
         if kept[site.to] {
             parts.clients.insert(name.clone(), client.clone());

@@ -1,8 +1,6 @@
 //! `tipover calc`: a command for each formula.
 
-#[cfg(feature = "cli")]
 mod equilibria;
-#[cfg(feature = "cli")]
 mod expression;
 mod fleet;
 mod objectives;
@@ -18,13 +16,13 @@ use crate::{
 type Answer = Result<Output, BadInput>;
 
 macro_rules! questions {
-    ($($file:ident: $($(#[$only:meta])? $name:ident)*,)*) => {
+    ($($file:ident: $($name:ident)*,)*) => {
         #[derive(clap::Subcommand)]
-        pub enum Question { $($($(#[$only])? $name($file::$name),)*)* }
+        pub enum Question { $($($name($file::$name),)*)* }
 
         impl Question {
             pub fn answer(self) -> Answer {
-                match self { $($($(#[$only])? Self::$name(flags) => flags.answer(),)*)* }
+                match self { $($(Self::$name(flags) => flags.answer(),)*)* }
             }
         }
     };
@@ -34,7 +32,7 @@ questions! {
     pools: Little Pool Limits,
     queues: Latency Drain Cache,
     retries: Retries Hysteresis Breaker,
-    equilibria: #[cfg(feature = "cli")] Equilibria,
+    equilibria: Equilibria,
     fleet: Headroom BlackHole SlowNode BlastRadius,
     objectives: Deadline Availability Slo,
 }

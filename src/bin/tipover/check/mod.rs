@@ -38,9 +38,9 @@ pub struct Args {
     /// Add the goodput at so many other loads to the JSON, for a plot
     #[arg(long, value_name = "POINTS")]
     curve: Option<u32>,
-    /// The effort, as a number of simulated attempts
-    #[arg(long, value_name = "COUNT", default_value_t = Count::new(Checker::DEFAULT_WITNESS_ATTEMPTS))]
-    witness_attempts: Count,
+    /// --effort in other units: 15000000 is 1
+    #[arg(long, value_name = "COUNT")]
+    witness_attempts: Option<Count>,
 }
 
 impl Args {
@@ -60,8 +60,13 @@ impl Args {
 
     fn one(&self, file: &Path) -> Result<(Output, Report), BadInput> {
         let model = self.changes.read(file)?;
-        let checker = Checker::new(&model).witness_attempts(self.witness_attempts.get());
-        let checker = if self.no_witness { checker.without_witness() } else { checker };
+        let mut checker = Checker::new(&model);
+        if let Some(witness_attempts) = self.witness_attempts {
+            checker = checker.witness_attempts(witness_attempts.get());
+        }
+        if self.no_witness {
+            checker = checker.without_witness();
+        }
         let report = crate::output::with_status(|show| checker.run_telling(&|stage| show(stage.to_string())));
         let mut output = report::output(&report, self.all);
         output.key("file", file.display().to_string());

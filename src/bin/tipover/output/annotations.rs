@@ -2,6 +2,7 @@
 
 use std::io::{self, Write};
 
+use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use serde_json::{Value, json};
 use tipover::check::Finding;
 
@@ -48,7 +49,11 @@ pub(super) fn for_github(all: &[Annotation], to: &mut impl Write) -> io::Result<
     let text = |words: &str| printable(words).replace('%', "%25");
     let property = |words: &str| text(words).replace(':', "%3A").replace(',', "%2C");
     all.iter().try_for_each(|Annotation { level, rule, message, file, line }| {
-        let level = ["error", "warning", "notice"][*level as usize];
+        let level = match level {
+            Level::Error => "error",
+            Level::Warning => "warning",
+            Level::Note => "notice",
+        };
         writeln!(
             to,
             "::{level} file={},line={line},title=tipover {}::{}",
@@ -59,18 +64,18 @@ pub(super) fn for_github(all: &[Annotation], to: &mut impl Write) -> io::Result<
     })
 }
 
+/// What a URI has to escape.
+const NOT_IN_A_PATH: &AsciiSet = &NON_ALPHANUMERIC.remove(b'/').remove(b'-').remove(b'.').remove(b'_').remove(b'~');
+
 pub(super) fn as_sarif(all: &[Annotation]) -> Value {
     let rules = std::collections::BTreeSet::from_iter(all.iter().map(|annotation| &annotation.rule));
-    let in_uri = |byte: u8| {
-        if byte.is_ascii_alphanumeric() || b"/-._~".contains(&byte) {
-            char::from(byte).to_string()
-        } else {
-            format!("%{byte:02X}")
-        }
-    };
     let result = |Annotation { level, rule, message, file, line }: &Annotation| {
-        let level = ["error", "warning", "note"][*level as usize];
-        let uri = String::from_iter(file.bytes().map(in_uri));
+        let level = match level {
+            Level::Error => "error",
+            Level::Warning => "warning",
+            Level::Note => "note",
+        };
+        let uri = utf8_percent_encode(file, NOT_IN_A_PATH).to_string();
         // Brackets would start a link, and braces a placeholder.
         let text = message.replace('\\', "\\\\").replace('[', "\\[").replace(']', "\\]");
         let text = text.replace('{', "{{").replace('}', "}}");

@@ -56,11 +56,21 @@ impl From<Option<bool>> for Outcome {
 
 impl Outcome {
     pub fn exit_code(self) -> u8 {
-        [0, 1, 3, 2][self as usize]
+        match self {
+            Self::Pass => 0,
+            Self::Fail => 1,
+            Self::BadInput => 2,
+            Self::Unknown => 3,
+        }
     }
 
     pub fn word(self) -> &'static str {
-        ["pass", "FAIL", "unknown", "bad input"][self as usize]
+        match self {
+            Self::Pass => "pass",
+            Self::Fail => "FAIL",
+            Self::Unknown => "unknown",
+            Self::BadInput => "bad input",
+        }
     }
 }
 

@@ -16,9 +16,11 @@ pub(super) fn apply(parts: &mut Parts, service: usize, all: &[&Workload], writte
         let rival =
             sound.iter().find(|other| other.is_kubernetes() == workload.is_kubernetes() && is_rival(workload, other));
         match (&workload.notes.fault, rival) {
-            (Some(fault), _) => parts.doubts.push(format!("{} cannot be read: {fault}", workload.notes.name())),
+            (Some(fault), _) => {
+                parts.provenance.doubts.push(format!("{} cannot be read: {fault}", workload.notes.name()))
+            }
             (_, Some(other)) if other.values == workload.values && other.name() == workload.name() => {}
-            (_, Some(other)) => parts.doubts.push(format!(
+            (_, Some(other)) => parts.provenance.doubts.push(format!(
                 "{name} is defined both at {} and at {}; give only the files that are deployed together",
                 other.place(),
                 workload.place()
@@ -31,7 +33,7 @@ pub(super) fn apply(parts: &mut Parts, service: usize, all: &[&Workload], writte
     let has_some = !pods.is_empty();
     pods.retain(|workload| !workload.is_idle);
     if has_some && pods.is_empty() && !written.at_service(service, "instances") {
-        parts.doubts.push(format!(
+        parts.provenance.doubts.push(format!(
             "no instance of {name} gets requests in its sources; if something scales it, write its `instances`"
         ));
     }
@@ -50,6 +52,7 @@ pub(super) fn apply(parts: &mut Parts, service: usize, all: &[&Workload], writte
     if let Some(other) = pods.iter().find(|pod| rest(pod) != rest(pods[0])) {
         let [first, other] = [pods[0], other].map(|pod| pod.notes.name());
         parts
+            .provenance
             .unmodelled
             .push(format!("{first} and {other} both run {name}, and differ; all are taken to be as the first"));
     }
@@ -58,14 +61,14 @@ pub(super) fn apply(parts: &mut Parts, service: usize, all: &[&Workload], writte
         for (field, value) in &workload.values {
             if written.at_service(service, field) {
                 origin.overruled.push(field);
-                parts.add_unread([UnreadSetting::overruled(&origin, &at, field, value.clone())]);
+                parts.provenance.add_unread([UnreadSetting::overruled(&origin, &at, field, value.clone())]);
                 continue;
             }
             let value = if is_count(field) { total(field).to_string() } else { value.clone() };
             let node = tree::find(&mut parts.services[service], &path::split(field)?, true)?;
             node.map_or(Ok(()), |node| node.assign(&value)).map_err(|error| origin.blame(field, error))?;
         }
-        parts.origins.push((at.clone(), origin));
+        parts.provenance.origins.push((at.clone(), origin));
     }
     let spec = &mut parts.services[service];
     // The model's own `instances` may be above the most that the manifest allows.
@@ -75,6 +78,7 @@ pub(super) fn apply(parts: &mut Parts, service: usize, all: &[&Workload], writte
     }
     for notes in pods.iter().chain(&servers).map(|workload| &workload.notes) {
         parts
+            .provenance
             .unmodelled
             .extend(notes.not_modelled.iter().map(|what| format!("not modelled in {}: {what}", notes.name())));
     }

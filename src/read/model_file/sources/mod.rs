@@ -34,7 +34,7 @@ pub(crate) struct Joined {
 }
 
 pub(super) fn resolve(parts: &mut Parts, folder: &Path, written: &Written) -> Result<(), Error> {
-    let files = parts.files.clone();
+    let files = parts.provenance.files.clone();
     let mut reader = Reader::new(&files, false);
     let paths: Vec<_> = parts.sources.iter().map(|source| path_clean::clean(folder.join(source))).collect();
     let found = reader.deployment(&paths, |file| has_spans(&files, file))?;
@@ -44,12 +44,12 @@ pub(super) fn resolve(parts: &mut Parts, folder: &Path, written: &Written) -> Re
     }
     let joined = join(parts, &found, written, &mut reader, folder)?;
     let owners = joined.owners(parts, &found, &mut reader);
-    parts.add_unread(reader.unread(&owners));
+    parts.provenance.add_unread(reader.unread(&owners));
     let idle = found.policies.iter().zip(&joined.governed).filter(|(_, calls)| calls.is_empty());
     let mut unjoined = Vec::from_iter(idle.map(|(policy, _)| policy.name()));
     unjoined.extend(joined.left_over(&found).map(|index| found.workloads[index].notes.name()));
     if !unjoined.is_empty() {
-        parts.unmodelled.push(format!(
+        parts.provenance.unmodelled.push(format!(
             "these in its sources match nothing in the model: {}",
             crate::base::error::some_of(&unjoined)
         ));
@@ -66,7 +66,7 @@ pub(crate) fn join(
 ) -> Result<Joined, Error> {
     let names = Names::new(parts, found)?;
     let mut joined = Joined { governed: vec![Vec::new(); found.policies.len()], ..Joined::default() };
-    parts.doubts.extend(found.doubts.iter().cloned());
+    parts.provenance.doubts.extend(found.doubts.iter().cloned());
     for (service, running) in names.workloads.iter().enumerate() {
         fleet::apply(parts, service, &Vec::from_iter(running.iter().map(|&index| &found.workloads[index])), written)?;
     }
@@ -86,7 +86,7 @@ pub(crate) fn join(
         }
         for policy in chosen.passed_over.iter().map(|&index| &found.policies[index]) {
             reader.note_acting(policy);
-            parts.add_unread([UnreadSetting {
+            parts.provenance.add_unread([UnreadSetting {
                 key: policy.name().to_owned(),
                 value: policy.summary(),
                 file: policy.file().to_owned(),
@@ -98,7 +98,10 @@ pub(crate) fn join(
         let mut from_sources = chosen.layers;
         for policy in &mut from_sources {
             reader.note_acting(policy);
-            parts.doubts.extend(policy.fault.take().map(|fault| format!("{} cannot be read: {fault}", policy.name())));
+            parts
+                .provenance
+                .doubts
+                .extend(policy.fault.take().map(|fault| format!("{} cannot be read: {fault}", policy.name())));
             fleet::behind_proxy(parts, caller, policy, &names, written);
             if let Some(attempts) = policy.guessed_attempts() {
                 *policy = policy.clone().with_attempts(attempts);
@@ -107,7 +110,7 @@ pub(crate) fn join(
         }
         if let Some(outermost) = from_sources.first_mut().filter(|policy| layers.is_empty() && policy.pool.is_none()) {
             let unread = overrule(caller.call_mut(parts), &at, outermost, &|field| written.at_call(caller, field));
-            parts.add_unread(unread);
+            parts.provenance.add_unread(unread);
         }
         let mut all = if layers.is_empty() { std::mem::take(&mut from_sources) } else { Vec::new() };
         for layer in &layers {

@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use crate::{
     Error,
     base::error::unknown,
-    model::{Parts, System, path},
+    model::{Parts, path},
     read::stack::{Basis, Deployment, Workload, hosts},
 };
 
@@ -97,7 +97,7 @@ impl Names {
         };
         let by_file = self.of_file(workload.notes.file()).filter(|_| !workload.is_kubernetes());
         let by_workload = || workload.names.iter().find_map(|(_, name)| self.others.get(name)?.first().copied());
-        let by_workload = by_workload().filter(|_| workload.notes.origin.system == System::Tomcat);
+        let by_workload = by_workload().filter(|_| !workload.is_kubernetes());
         let named = workload.names.iter().filter_map(by_name).min();
         by_file.map(|service| (Basis::Alias, service)).or(named).or(by_workload.map(|service| (Basis::Name, service)))
     }

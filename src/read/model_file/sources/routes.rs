@@ -2,11 +2,7 @@
 
 use super::Names;
 use crate::{
-    model::{
-        Caller, Parts,
-        System::{self, *},
-        or_never,
-    },
+    model::{Caller, Parts, Stage, or_never},
     read::stack::{Deployment, Policy},
 };
 
@@ -32,39 +28,15 @@ pub(crate) struct Chosen {
     pub is_by_default: bool,
 }
 
-/// Where a policy acts, in the order in which a call gets there.
-#[derive(Clone, Copy, PartialEq)]
-enum Stage {
-    Library,
-    Stub,
-    OwnPool,
-    Cluster,
-    Proxy,
-    Pooler,
-}
-
-impl Stage {
-    fn of(system: System) -> Self {
-        match system {
-            Resilience4j | SpringGateway | Code | Tomcat | Kubernetes => Self::Library,
-            Grpc => Self::Stub,
-            Hikari => Self::OwnPool,
-            Istio | GatewayApi | Linkerd | IngressNginx => Self::Cluster,
-            Envoy | Nginx | HaProxy => Self::Proxy,
-            PgBouncer => Self::Pooler,
-        }
-    }
-}
-
 /// Whether a policy is carried out by the caller's own process.
 pub(crate) fn is_in_the_program(policy: &Policy) -> bool {
-    matches!(Stage::of(policy.origin.system), Stage::Library | Stage::Stub)
+    matches!(policy.origin.system.stage, Stage::Library | Stage::Stub)
 }
 
 impl<'a> Routes<'a> {
     pub fn new(parts: &Parts, found: &'a Deployment, names: &'a Names) -> Self {
         let callees = |policy: &Policy| {
-            let in_cluster = policy.address.as_ref().filter(|_| Stage::of(policy.origin.system) == Stage::Cluster);
+            let in_cluster = policy.address.as_ref().filter(|_| policy.origin.system.stage == Stage::Cluster);
             let first = Some(names.of(in_cluster.unwrap_or(&policy.target))).filter(|all| !all.is_empty());
             let others = policy.scope.callees.iter().map(|name| names.of(name)).filter(|all| !all.is_empty());
             // A pool's other names are all for one database; a route's are further destinations.
@@ -99,7 +71,7 @@ impl<'a> Routes<'a> {
     }
 
     pub fn of(&self, parts: &Parts, caller: Caller) -> Chosen {
-        use Stage::*;
+        use Stage::{Cluster, Library, OwnPool, Pooler, Proxy, Stub};
         let call = caller.call(parts);
         let mut chosen = Chosen::default();
         let Some(callee) = parts.services.get_index_of(&call.to) else { return chosen };
@@ -111,7 +83,7 @@ impl<'a> Routes<'a> {
         let is_meshed = self.is_meshed(from);
         for stage in [Library, Stub, OwnPool, Cluster, Proxy, Pooler] {
             let at_stage =
-                || self.to[callee].iter().copied().filter(|&index| Stage::of(policies[index].origin.system) == stage);
+                || self.to[callee].iter().copied().filter(|&index| policies[index].origin.system.stage == stage);
             let has_edge = is_edge && at_stage().any(|index| policies[index].scope.at_edge);
             let is_for_it = |&index: &usize| {
                 let scope = &policies[index].scope;
@@ -122,9 +94,7 @@ impl<'a> Routes<'a> {
                     Pooler => true,
                     _ if !owners.is_empty() => from.is_some_and(|service| owners.contains(&service)),
                     // One that sends no spans is in front of its backends: for the clients if there are any.
-                    _ if stage == Proxy || policies[index].origin.system == SpringGateway => {
-                        from.is_none() || !self.is_called[callee][0]
-                    }
+                    _ if policies[index].origin.system.is_in_front => from.is_none() || !self.is_called[callee][0],
                     _ => scope.owners.is_empty() && (from.is_some() || !self.is_called[callee][1]),
                 }
             };
@@ -170,7 +140,8 @@ fn by_path(all: Vec<usize>, policies: &[Policy], endpoint: Option<&str>) -> Vec<
     let mut taking: Vec<_> = all.iter().copied().filter(|&index| takes(&policies[index])).collect();
     let object =
         |index: usize| (policies[index].file(), &policies[index].address, policies[index].name().split(' ').next());
-    let is_sure = |&index: &usize| policies[index].origin.system == Istio && !policies[index].scope.is_conditional;
+    let is_sure =
+        |&index: &usize| policies[index].origin.system.first_match_wins && !policies[index].scope.is_conditional;
     if let Some(first) = taking.iter().copied().find(is_sure) {
         taking.retain(|&index| index <= first || object(index) != object(first));
     }

@@ -23,7 +23,12 @@ const FIELDS: [(&str, &str); 3] = [(ATTEMPTS, "retry.attempts"), (TIMEOUT, "time
 const MOST: usize = 200;
 
 impl Policy {
-    pub(super) fn at(system: System, name: impl Into<String>, place: &Node, target: impl Into<String>) -> Self {
+    pub(super) fn at(
+        system: &'static System,
+        name: impl Into<String>,
+        place: &Node,
+        target: impl Into<String>,
+    ) -> Self {
         let mut policy = Self::new(system, name, place.line, target);
         policy.origin.file = place.file.to_string();
         policy
@@ -43,10 +48,6 @@ impl Policy {
             self.origin.places.push(FieldOrigin { field, key, file: node.file.to_string(), line: node.line, written });
         }
         self.read_marks.extend(marks::of_words(node));
-    }
-
-    pub(super) fn secondary(self) -> Self {
-        Self { is_secondary: true, ..self }
     }
 
     pub(super) fn leave_open(&mut self, key: &'static str, why: impl Into<String>) {

@@ -2,13 +2,33 @@
 
 use super::{
     fields::*,
+    format::{Format, Reads},
     kubernetes::{ByName, Name, of_kind},
     linkerd::Linkerd,
     tree::Node,
 };
-use crate::{Error, Factor, Rate, Ratio, Seconds, model::*, read::stack::Policy};
+use crate::{
+    Error, Factor, Rate, Ratio, Seconds,
+    model::{Stage, System, Term, Wanted, *},
+    read::stack::Policy,
+};
 
-pub(super) fn policies(documents: &[Node]) -> Vec<Policy> {
+pub(super) const FORMAT: Format = Format {
+    kinds: &["HTTPRoute", "GRPCRoute", "XBackendTrafficPolicy", "BackendTrafficPolicy"],
+    ..Format::new("Gateway API", Reads::Documents(policies))
+};
+
+const GATEWAY_API: System = System {
+    terms: &[
+        Term { field: "retry.attempts", key: "retry.attempts", value: |wanted| wanted.retries() },
+        Term { field: "timeout", key: "timeouts.backendRequest", value: |wanted| wanted.millis() },
+        Term { field: "deadline", key: "timeouts.request", value: |wanted| wanted.millis() },
+    ],
+    advice: advice,
+    ..System::new("Gateway API", Stage::Cluster)
+};
+
+fn policies(documents: &[Node]) -> Vec<Policy> {
     // A policy reaches only what is in its own namespace.
     let budgets = ByName::from_iter(of_kind(documents, "XBackendTrafficPolicy").flat_map(|budget| {
         let targets = budget.get("spec.targetRefs").items().to_vec().into_iter();
@@ -23,13 +43,13 @@ pub(super) fn policies(documents: &[Node]) -> Vec<Policy> {
         let is_grpc = route.word("kind").as_deref() == Some("GRPCRoute");
         for (index, rule) in route.get("spec.rules").items().iter().enumerate() {
             let written = rule.get("backendRefs").items().first().map(|first| Name::in_reference(first, route));
-            let is_secondary = written.is_none() || is_grpc;
+            let is_of_a_later_kind = written.is_none() || is_grpc;
             let Some(backend) = written.or(parent.clone()) else { continue };
             let label = rule.word("name").map_or(format!("rules[{index}]"), |label| label.to_string());
             let mut policy =
-                Policy::at(System::GatewayApi, format!("{} {label}", Name::of(route).name), rule, &*backend.name);
+                Policy::at(&GATEWAY_API, format!("{} {label}", Name::of(route).name), rule, &*backend.name);
             policy.address = backend.namespace.is_some().then(|| backend.address());
-            policy.is_secondary = is_secondary;
+            policy.is_of_a_later_kind = is_of_a_later_kind;
             policy.scope.in_mesh = parent.is_some();
             policy.scope.at_edge = parent.is_none();
             let matches = rule.get("matches");
@@ -121,4 +141,12 @@ fn budget(policy: &mut Policy, object: &Node) -> Result<(), Error> {
         }
     }
     Ok(())
+}
+
+fn advice(wanted: &Wanted<'_>) -> Option<String> {
+    if wanted.is_no_retries() {
+        return Some("remove retry".to_owned());
+    }
+    let percent = wanted.budget_in_flight()?;
+    Some(format!("in an XBackendTrafficPolicy, retryConstraint.budget.percent: {percent}"))
 }

@@ -2,22 +2,43 @@
 
 use std::collections::HashSet;
 
-use super::{fields::*, tree::Node};
-use crate::{Error, Factor, Probability, base::error::quoted, model::*, read::stack::Policy};
+use super::{
+    fields::*,
+    format::{Format, Reads},
+    tree::Node,
+};
+use crate::{
+    Error, Factor, Probability,
+    base::error::quoted,
+    model::{Stage, System, Term, Wanted, *},
+    read::stack::Policy,
+};
+
+pub(super) const FORMAT: Format =
+    Format { marks: &["methodConfig"], ..Format::new("gRPC service config", Reads::Documents(policies)) };
+
+const GRPC: System = System {
+    terms: &[
+        Term { field: "retry.attempts", key: "retryPolicy.maxAttempts", value: |wanted| wanted.count() },
+        Term { field: "deadline", key: "timeout", value: |wanted| wanted.seconds() },
+    ],
+    advice: advice,
+    ..System::new("gRPC", Stage::Stub)
+};
 
 const MOST_ATTEMPTS: u64 = 5;
 
 const CODES: &str = "ok cancelled unknown invalid_argument deadline_exceeded not_found already_exists permission_denied \
     resource_exhausted failed_precondition aborted out_of_range unimplemented internal unavailable data_loss unauthenticated";
 
-pub(super) fn policies(documents: &[Node]) -> Vec<Policy> {
+fn policies(documents: &[Node]) -> Vec<Policy> {
     let mut policies = Vec::new();
     for root in documents {
         let first = policies.len();
         let mut refusal = None;
         let mut seen = HashSet::new();
         for entry in root.get("methodConfig").items() {
-            let mut shared = Policy::at(System::Grpc, "", entry, "");
+            let mut shared = Policy::at(&GRPC, "", entry, "");
             shared.read(|policy| root.unambiguous().and_then(|()| read(policy, entry, &root.get("retryThrottling"))));
             shared.cannot_model(root, "loadBalancingConfig loadBalancingPolicy healthCheckConfig");
             refusal = refusal.or_else(|| invalid(entry));
@@ -25,7 +46,7 @@ pub(super) fn policies(documents: &[Node]) -> Vec<Policy> {
                 let [service, method] = ["service", "method"]
                     .map(|key| name.word(key).filter(|text| !text.is_empty()).unwrap_or("*".into()));
                 let target = service.rsplit('.').next().filter(|&last| last != "*").unwrap_or("server");
-                let named = Policy::at(System::Grpc, format!("{service}/{method}"), name, target);
+                let named = Policy::at(&GRPC, format!("{service}/{method}"), name, target);
                 if !seen.insert(named.name().to_owned()) || (&*service == "*" && &*method != "*") {
                     refusal.get_or_insert(format!("the name on line {} is repeated, or has no service", name.line));
                 }
@@ -143,4 +164,14 @@ fn read(policy: &mut Policy, entry: &Node, throttling: &Node) -> Result<(), Erro
     policy.call.retry =
         Some(Retry { backoff, budget, ..retry_on(attempts, [false, rejections, errors]).obey_retry_after(true) });
     Ok(())
+}
+
+fn advice(wanted: &Wanted<'_>) -> Option<String> {
+    match wanted.field {
+        _ if wanted.is_no_retries() => Some("remove retryPolicy".to_owned()),
+        "retry.budget" | "retry.budget.ratio" | "hedge.budget" | "hedge.budget.ratio" => {
+            Some(format!("retryThrottling: {{maxTokens: 10, tokenRatio: {}}}", wanted.share()?))
+        }
+        _ => None,
+    }
 }

@@ -4,12 +4,33 @@ use std::collections::HashMap;
 
 use indexmap::IndexMap;
 
-use super::{fields::*, tree::Node};
+use super::{
+    fields::*,
+    format::{Format, Reads},
+    tree::Node,
+};
 use crate::{
     Error, Factor, Seconds,
     base::error::quoted,
-    model::{Backoff, System},
+    model::{Backoff, Stage, Syntax, System, Term, Wanted},
     read::stack::{Policy, Pool, hosts},
+};
+
+pub(super) const FORMAT: Format = Format {
+    marks: &["default_backend", "maxconn"],
+    endings: &["cfg"],
+    ..Format::new("HAProxy", Reads::Text { is_its_own: is_haproxy, policies })
+};
+
+const HAPROXY: System = System {
+    terms: &[
+        Term { field: "retry.attempts", key: "retries", value: |wanted| wanted.retries() },
+        Term { field: "timeout", key: "timeout server", value: |wanted| wanted.millis() },
+    ],
+    syntax: Syntax::Line,
+    noted_value: |wanted| wanted.millis(),
+    advice: advice,
+    ..System::new("HAProxy", Stage::Proxy)
 };
 
 const SECTIONS: &str = "global defaults frontend backend listen resolvers peers userlist mailers cache program ring \
@@ -52,13 +73,13 @@ fn is_section(word: &str) -> bool {
     SECTIONS.split(' ').any(|section| section == word)
 }
 
-pub(super) fn is_haproxy(text: &str) -> bool {
+fn is_haproxy(text: &str) -> bool {
     let mut lines = text.lines().map(words).filter(|words| words.first().is_some_and(|word| !word.starts_with('.')));
     lines.next().is_some_and(|first| is_section(first[0]) && first.iter().all(|word| !word.contains(['{', ';', '='])))
 }
 
 /// `before` is the line above the text.
-pub(super) fn policies(text: &str, before: &Node) -> Vec<Policy> {
+fn policies(text: &str, before: &Node) -> Result<Vec<Policy>, Error> {
     let mut sections = Vec::<(Vec<&str>, Node, Section)>::new();
     let mut named = HashMap::<&str, usize>::new();
     let mut condition = Node::default();
@@ -88,7 +109,7 @@ pub(super) fn policies(text: &str, before: &Node) -> Vec<Policy> {
     }
     let policy = |(words, place, section): (Vec<&str>, Node, Section)| {
         let name = words.get(1).filter(|_| ["backend", "listen"].contains(&words[0]) && !section.servers.is_empty())?;
-        let mut policy = Policy::at(System::HaProxy, *name, &place, *name);
+        let mut policy = Policy::at(&HAPROXY, *name, &place, *name);
         policy.read(|policy| section.read(policy));
         policy.name_if_there("the limit on all connections, beyond which they wait in the kernel", &limits);
         if condition.is_there() {
@@ -97,9 +118,9 @@ pub(super) fn policies(text: &str, before: &Node) -> Vec<Policy> {
             policy.warn(why);
             policy.name_if_there("which branch of .if holds", &condition);
         }
-        Some(policy.secondary())
+        Some(policy)
     };
-    sections.into_iter().filter_map(policy).collect()
+    Ok(sections.into_iter().filter_map(policy).collect())
 }
 
 impl Section {
@@ -227,4 +248,9 @@ impl Section {
         }
         Ok(())
     }
+}
+
+fn advice(wanted: &Wanted<'_>) -> Option<String> {
+    let key = wanted.noted_key.filter(|_| wanted.field == "workers")?;
+    Some(format!("{key} on each server, so that they add up to {}", wanted.value))
 }

@@ -2,11 +2,36 @@
 
 use super::{
     fields::*,
+    format::{Format, Reads},
     kubernetes::{Name, of_kind},
     nginx,
     tree::Node,
 };
-use crate::{Error, model::System, read::stack::Policy};
+use crate::{
+    Error,
+    model::{Stage, Syntax, System, Term},
+    read::stack::Policy,
+};
+
+pub(super) const FORMAT: Format =
+    Format { kinds: &["Ingress"], ..Format::new("ingress-nginx", Reads::Documents(policies)) };
+
+const INGRESS_NGINX: System = System {
+    terms: &[
+        Term {
+            field: "retry.attempts",
+            key: "nginx.ingress.kubernetes.io/proxy-next-upstream-tries",
+            value: |wanted| wanted.count(),
+        },
+        Term {
+            field: "timeout",
+            key: "nginx.ingress.kubernetes.io/proxy-read-timeout",
+            value: |wanted| wanted.whole_seconds(),
+        },
+    ],
+    syntax: Syntax::Annotation,
+    ..System::new("ingress-nginx", Stage::Cluster)
+};
 
 const PREFIX: &str = "nginx.ingress.kubernetes.io/";
 const MODELLED: &str = "proxy-read-timeout proxy-next-upstream proxy-next-upstream-tries proxy-next-upstream-timeout \
@@ -18,7 +43,7 @@ const UNMODELLED: &str = "proxy-connect-timeout proxy-send-timeout limit-rps lim
 /// These can have any directive in them.
 const SNIPPETS: &str = "configuration-snippet server-snippet location-snippet http-snippet";
 
-pub(super) fn policies(documents: &[Node]) -> Vec<Policy> {
+fn policies(documents: &[Node]) -> Vec<Policy> {
     let controllers = controllers(documents);
     let mut policies = Vec::new();
     for ingress in of_kind(documents, "Ingress") {
@@ -33,7 +58,7 @@ pub(super) fn policies(documents: &[Node]) -> Vec<Policy> {
             || class.as_ref().is_some_and(|class| class.contains("nginx") && !is_annotated("nginx.org/"));
         for (label, backend) in backends(&ingress.get("spec")).into_iter().filter(|_| is_certain || class.is_none()) {
             let Some(service) = backend.word("service.name").or(backend.word("serviceName")) else { continue };
-            let mut policy = Policy::at(System::IngressNginx, format!("{} {label}", name.name), &backend, &*service);
+            let mut policy = Policy::at(&INGRESS_NGINX, format!("{} {label}", name.name), &backend, &*service);
             policy.address = name.namespace.as_ref().map(|namespace| format!("{service}.{namespace}"));
             policy.scope.at_edge = true;
             policy.read(|policy| ingress.unambiguous().and_then(|()| read(policy, &annotations, &controllers)));
@@ -43,7 +68,7 @@ pub(super) fn policies(documents: &[Node]) -> Vec<Policy> {
                     "The Ingress names no class, so any controller may serve it.",
                 );
             }
-            policies.push(policy.secondary());
+            policies.push(policy);
         }
     }
     policies

@@ -2,11 +2,30 @@
 
 use super::{
     fields::*,
+    format::{Format, Reads},
     gateway::mesh_parent,
     kubernetes::{ByName, Name, of_kind},
     tree::Node,
 };
-use crate::{Error, Factor, Rate, Ratio, Seconds, model::*, read::stack::Policy};
+use crate::{
+    Error, Factor, Rate, Ratio, Seconds,
+    model::{Stage, Syntax, System, Term, *},
+    read::stack::Policy,
+};
+
+pub(super) const FORMAT: Format =
+    Format { kinds: &["ServiceProfile"], ..Format::new("Linkerd", Reads::Documents(policies)) };
+
+const LINKERD: System = System {
+    terms: &[
+        Term { field: "retry.attempts", key: "retry.linkerd.io/limit", value: |wanted| wanted.retries() },
+        Term { field: "timeout", key: "retry.linkerd.io/timeout", value: |wanted| wanted.millis() },
+        Term { field: "deadline", key: "timeout.linkerd.io/request", value: |wanted| wanted.millis() },
+    ],
+    syntax: Syntax::Annotation,
+    advice: |wanted| wanted.is_no_retries().then(|| "remove the retry.linkerd.io annotations".to_owned()),
+    ..System::new("Linkerd", Stage::Cluster)
+};
 
 const RETRY: [&str; 4] =
     ["retry.linkerd.io/http", "retry.linkerd.io/grpc", "retry.linkerd.io/limit", "retry.linkerd.io/timeout"];
@@ -35,17 +54,17 @@ fn service_of(profile: &Node) -> Name {
 }
 
 /// Of Services that no route is for, and of profiles.
-pub(super) fn policies(documents: &[Node]) -> Vec<Policy> {
+fn policies(documents: &[Node]) -> Vec<Policy> {
     let linkerd = Linkerd::new(documents);
     let mut policies = Vec::new();
     let routes = of_kind(documents, "HTTPRoute").chain(of_kind(documents, "GRPCRoute"));
     let routed = ByName::from_iter(routes.filter_map(|route| Some((mesh_parent(route)?, ()))));
     let mut add = |name: String, place: &Node, service: &Name, read: &dyn Fn(&mut Policy) -> Result<(), Error>| {
         let address = service.namespace.is_some().then(|| service.address());
-        let mut policy = Policy { address, ..Policy::at(System::Linkerd, name, place, &*service.name) };
+        let mut policy = Policy { address, ..Policy::at(&LINKERD, name, place, &*service.name) };
         policy.scope.in_mesh = true;
         policy.read(read);
-        policies.push(policy.secondary());
+        policies.push(Policy { is_of_a_later_kind: true, ..policy });
     };
     for service in of_kind(documents, "Service")
         .filter(|service| is_annotated(service) && routed.get(&Name::of(service)).is_none())
@@ -90,7 +109,7 @@ impl<'a> Linkerd<'a> {
             return Ok(false);
         }
         service.unambiguous()?;
-        policy.origin.system = System::Linkerd;
+        policy.origin.system = &LINKERD;
         let setting = |key: &str| annotation(route, key).or(annotation(service, key));
         policy.call.deadline = policy.limit(&rule.get("timeouts.request").or(setting(DEADLINE_KEY)), DEADLINE, None)?;
         // The retry annotations of a route replace all of its Service's.

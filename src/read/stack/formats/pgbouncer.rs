@@ -2,12 +2,30 @@
 
 use indexmap::IndexMap;
 
-use super::{fields::*, tree::Node};
+use super::{
+    fields::*,
+    format::{Format, Reads},
+    tree::Node,
+};
 use crate::{
     Error,
     base::error::quoted,
-    model::System,
+    model::{Stage, Syntax, System, Term, Wanted},
     read::stack::{Policy, Pool, hosts},
+};
+
+pub(super) const FORMAT: Format = Format {
+    marks: &["[pgbouncer]"],
+    endings: &["ini"],
+    ..Format::new("PgBouncer", Reads::Text { is_its_own: is_pgbouncer, policies })
+};
+
+const PGBOUNCER: System = System {
+    terms: &[Term { field: "timeout", key: "query_timeout", value: |wanted| wanted.bare_seconds() }],
+    syntax: Syntax::Ini,
+    noted_value: |wanted| wanted.bare_seconds().or_else(|| wanted.unchanged()),
+    advice: advice,
+    ..System::new("PgBouncer", Stage::Pooler)
 };
 
 const UNMODELLED: [&str; 7] = [
@@ -23,7 +41,7 @@ const SECONDS: Option<f64> = Some(1.0);
 
 type Settings = IndexMap<String, Node>;
 
-pub(super) fn is_pgbouncer(text: &str) -> bool {
+fn is_pgbouncer(text: &str) -> bool {
     let first = text.lines().map(str::trim).find(|line| !line.is_empty() && !line.starts_with([';', '#', '%']));
     first.is_some_and(|line| {
         ["[pgbouncer]", "[databases]", "[users]", "[peers]"].iter().any(|heading| line.starts_with(heading))
@@ -31,7 +49,7 @@ pub(super) fn is_pgbouncer(text: &str) -> bool {
 }
 
 /// `before` is the line above the text. Crates for this kind of file give no lines.
-pub(super) fn policies(text: &str, before: &Node) -> Result<Vec<Policy>, Error> {
+fn policies(text: &str, before: &Node) -> Result<Vec<Policy>, Error> {
     let mut general = Settings::new();
     let mut databases = Settings::new();
     let mut section = "";
@@ -70,18 +88,14 @@ pub(super) fn policies(text: &str, before: &Node) -> Result<Vec<Policy>, Error> 
         let pairs = parameters(line);
         let of_database =
             Settings::from_iter(pairs.map(|(key, value)| (key.to_owned(), line.with_text(value.trim_matches('\'')))));
-        let mut policy = Policy::at(
-            System::PgBouncer,
-            format!("pgbouncer {name}"),
-            line,
-            if name == "*" { "postgresql" } else { name },
-        );
+        let mut policy =
+            Policy::at(&PGBOUNCER, format!("pgbouncer {name}"), line, if name == "*" { "postgresql" } else { name });
         let host = of_database.get("host").and_then(Node::text).filter(|host| hosts::is_name(host)).map(hosts::short);
         policy.scope.callees = host.into_iter().chain(["pgbouncer", "postgresql"]).map(Into::into).collect();
         policy.read(|policy| {
             read(policy, &start, &|key| of_database.get(key).or(general.get(key)).cloned().unwrap_or_default())
         });
-        policy.secondary()
+        policy
     };
     Ok(databases.iter().map(policy).collect())
 }
@@ -127,4 +141,9 @@ fn read(policy: &mut Policy, start: &Node, setting: &dyn Fn(&str) -> Node) -> Re
         policy.name_if_there(key, &setting(key));
     }
     Ok(())
+}
+
+fn advice(wanted: &Wanted<'_>) -> Option<String> {
+    let key = wanted.noted_key.filter(|_| wanted.field == "queue.limit")?;
+    Some(format!("{key} = its pool and {} more", wanted.value))
 }

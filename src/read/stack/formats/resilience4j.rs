@@ -8,7 +8,22 @@ use super::{
     fields::*,
     tree::{Node, letters},
 };
-use crate::{Count, Error, Factor, Probability, Seconds, base::error::quoted, model::*, read::stack::Policy};
+use crate::{
+    Count, Error, Factor, Probability, Seconds,
+    base::error::quoted,
+    model::{Stage, System, Term, Wanted, *},
+    read::stack::Policy,
+};
+
+pub(super) const RESILIENCE4J: System = System {
+    terms: &[
+        Term { field: "retry.attempts", key: "retry maxAttempts", value: |wanted| wanted.count() },
+        Term { field: "timeout", key: "timelimiter timeoutDuration", value: |wanted| wanted.millis() },
+        Term { field: "concurrency", key: "bulkhead maxConcurrentCalls", value: |wanted| wanted.count() },
+    ],
+    advice: advice,
+    ..System::new("Resilience4j", Stage::Library)
+};
 
 const MILLIS: Option<f64> = Some(0.001);
 
@@ -107,8 +122,8 @@ impl Settings {
         for ((_, is_instance, name), level) in
             self.levels.iter().filter(|((_, is_instance, _), _)| *is_instance == has_instances)
         {
-            let policy = || Policy::at(System::Resilience4j, name, &first_value(level), name);
-            policies.entry(name).or_insert_with(policy).is_secondary = !is_instance && name != "default";
+            let policy = || Policy::at(&RESILIENCE4J, name, &first_value(level), name);
+            policies.entry(name).or_insert_with(policy).is_of_a_later_kind = !is_instance && name != "default";
         }
         for policy in policies.values_mut() {
             policy.read(|policy| self.read(policy));
@@ -306,4 +321,8 @@ fn breaker(policy: &mut Policy, levels: &Levels<'_>, outside_retry: bool) -> Res
     levels.expect_only(policy, "breaker", &format!("{known} {unmodelled}"));
     levels.cannot_model(policy, unmodelled);
     Ok(())
+}
+
+fn advice(wanted: &Wanted<'_>) -> Option<String> {
+    matches!(wanted.field, "breaker" | "breaker.trip").then(|| format!("a circuitbreaker like {}", wanted.value))
 }

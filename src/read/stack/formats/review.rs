@@ -5,7 +5,7 @@ use std::collections::{HashMap, HashSet};
 use super::fields::{ATTEMPTS, DEADLINE, TIMEOUT};
 use crate::{
     model::{Call, Failure, or_never},
-    read::stack::Policy,
+    read::stack::{Policy, format_one},
 };
 
 pub(super) fn review(policies: &mut [Policy]) {
@@ -32,21 +32,30 @@ pub(super) fn review(policies: &mut [Policy]) {
 /// Every one of a name gets a number, so that a model which pointed at the only one is refused and not misled.
 fn number_names(policies: &mut [Policy]) {
     let mut taken = HashSet::new();
-    for is_secondary in [false, true] {
-        let mut seen = HashMap::<String, [usize; 2]>::new();
-        let of_this_rank = policies.iter().filter(|policy| policy.is_secondary == is_secondary);
-        for policy in of_this_rank {
-            seen.entry(policy.name().to_owned()).or_default()[0] += 1;
+    let (earlier_kinds, others) = policies.iter_mut().partition(|policy| format_one::read(policy));
+    number(earlier_kinds, &mut taken);
+    number(others, &mut taken);
+}
+
+fn number(policies: Vec<&mut Policy>, taken: &mut HashSet<String>) {
+    let mut namesakes = HashMap::<String, usize>::new();
+    for policy in &policies {
+        *namesakes.entry(policy.name().to_owned()).or_default() += 1;
+    }
+    let mut last_numbers = HashMap::<String, usize>::new();
+    for policy in policies {
+        let plain = policy.name().to_owned();
+        if namesakes[&plain] == 1 && taken.insert(plain.clone()) {
+            continue;
         }
-        for policy in policies.iter_mut().filter(|policy| policy.is_secondary == is_secondary) {
-            let plain = policy.name().to_owned();
-            let [all, number] = seen.entry(plain.clone()).or_default();
-            let mut is_shared = *all > 1;
-            while std::mem::take(&mut is_shared) || !taken.insert(policy.name().to_owned()) {
-                *number += 1;
-                policy.origin.name = format!("{plain} #{number}");
+        let number = last_numbers.entry(plain.clone()).or_default();
+        policy.origin.name = loop {
+            *number += 1;
+            let numbered = format!("{plain} #{number}");
+            if taken.insert(numbered.clone()) {
+                break numbered;
             }
-        }
+        };
     }
 }
 

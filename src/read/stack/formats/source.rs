@@ -3,13 +3,17 @@
 use std::{path::Path, rc::Rc};
 
 use super::{
-    haproxy,
+    FORMATS,
+    format::Reads,
     kubernetes::{self, Name},
-    nginx, pgbouncer, spring,
+    nginx, signs, spring,
     tree::Node,
     yaml::{self, Allowance, Broken},
 };
-use crate::{Error, model::System, read::stack::Policy};
+use crate::{
+    Error,
+    read::stack::{Policy, deployment::KUBERNETES},
+};
 
 #[derive(Clone, Default)]
 pub(super) struct Source {
@@ -32,9 +36,7 @@ impl Source {
             let folder = format!("{file}/{}", Name::of(&map).address());
             let data = map.get("data");
             for (place, (key, value)) in data.entries().iter().enumerate() {
-                let is_wanted = |text: &&str| {
-                    kubernetes::may_hold_policy(text) || spring::is_named_so(key) || haproxy::is_haproxy(text)
-                };
+                let is_wanted = |text: &&str| signs::may_hold_policy(text) || spring::is_named_so(key);
                 let Some(text) = value
                     .text()
                     .filter(|_| {
@@ -55,9 +57,9 @@ impl Source {
                     [".yaml", ".yml", ".json", ".conf", ".properties"].iter().any(|end| key.ends_with(end));
                 if let Some(error) = added.err().filter(|_| is_configuration) {
                     let mut policy =
-                        Policy::at(System::Kubernetes, format!("{} {key}", Name::of(&map).name), value, "upstream");
+                        Policy::at(&KUBERNETES, format!("{} {key}", Name::of(&map).name), value, "upstream");
                     policy.read(|_| Err(error));
-                    source.policies.push(policy.secondary());
+                    source.policies.push(policy);
                 }
             }
         }
@@ -68,10 +70,8 @@ impl Source {
     fn add(&mut self, path: &Path, text: &str, before: &Node, aliases: &mut Allowance) -> Result<(), Error> {
         if spring::is_properties(path, text) {
             self.spring.push(spring::File::from_properties(path, text, before)?.into());
-        } else if haproxy::is_haproxy(text) {
-            self.policies.extend(haproxy::policies(text, before));
-        } else if pgbouncer::is_pgbouncer(text) {
-            self.policies.extend(pgbouncer::policies(text, before)?);
+        } else if let Some(policies) = in_a_syntax_of_its_own(text, before) {
+            self.policies.extend(policies?);
         } else if nginx::is_nginx(text) {
             self.nginx.extend(nginx::File::all_in(path, text, before)?.into_iter().map(Rc::new));
         } else {
@@ -96,4 +96,12 @@ impl Source {
         let before = self.embedded.partition_point(|([first, _], _)| *first <= line);
         self.embedded[..before].last().filter(|([_, last], _)| line <= *last).map(|(_, name)| name)
     }
+}
+
+/// `None` if no reader of such files knows it for one.
+fn in_a_syntax_of_its_own(text: &str, before: &Node) -> Option<Result<Vec<Policy>, Error>> {
+    FORMATS.iter().find_map(|format| match format.reads {
+        Reads::Text { is_its_own, policies } if is_its_own(text) => Some(policies(text, before)),
+        _ => None,
+    })
 }

@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use saphyr_parser::{Event, Parser, ScalarStyle};
 
 use super::{
-    kubernetes,
+    signs,
     tree::{Node, UNRENDERED},
 };
 use crate::{Error, ErrorKind};
@@ -53,10 +53,10 @@ pub(super) fn documents(
         match (parsed(&text, &before, aliases), template) {
             (Ok(documents), _) => roots.extend(documents),
             (Err(error), _) if error.kind() != ErrorKind::Syntax => return Err(error),
-            (Err(error), _) if kubernetes::cannot_matter(&text) || kubernetes::of_broken(&text).is_some() => {
+            (Err(error), _) if signs::cannot_matter(&text) || signs::broken_workload(&text).is_some() => {
                 let fault =
                     template.map_or(error, |line| Node::at(&before.file, before.line + line + 1).error(UNRENDERED));
-                broken.extend(kubernetes::of_broken(&text).map(|broken| Broken { name: broken[1].to_owned(), fault }));
+                broken.extend(signs::broken_workload(&text).map(|name| Broken { name: name.to_owned(), fault }));
             }
             (Err(_), Some(line)) => return Err(Node::at(&before.file, before.line + line + 1).error(UNRENDERED)),
             (Err(error), None) => return Err(error),

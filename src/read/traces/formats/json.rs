@@ -7,7 +7,7 @@ use serde::{
     de::{self, DeserializeSeed, IgnoredAny, MapAccess, SeqAccess, Visitor, value::MapAccessDeserializer},
 };
 
-use super::{Format, jaeger, otlp, zipkin};
+use super::{Format, jaeger, limits::is_beyond_a_limit, otlp, zipkin};
 use crate::{
     Error,
     read::traces::{
@@ -25,13 +25,14 @@ pub(super) fn read(spans: &mut Spans, stream: impl Read, format: Format, since_s
         Walk { spans, format, is_span, since_span }.deserialize(&mut parser).map_err(|error| {
             let whole = error.to_string();
             let message = whole.rsplit_once(" at line ").map_or(whole.as_str(), |(message, _)| message);
-            let error_here = match () {
-                () if error.is_eof() => {
-                    Error::syntax("the file ends too early; export it again, or remove its last line")
-                }
-                () if message.contains("beyond the limit") => Error::limit(message),
-                () if error.is_io() => Error::syntax(format!("the file is damaged ({message}); export it again")),
-                () => Error::syntax(format!("these traces cannot be read: {message}")),
+            let error_here = if error.is_eof() {
+                Error::syntax("the file ends too early; export it again, or remove its last line")
+            } else if is_beyond_a_limit(spans, since_span) {
+                Error::limit(message)
+            } else if error.is_io() {
+                Error::syntax(format!("the file is damaged ({message}); export it again"))
+            } else {
+                Error::syntax(format!("these traces cannot be read: {message}"))
             };
             error_here.at_column(error.line(), error.column())
         })?;

@@ -2,6 +2,7 @@
 
 mod jaeger;
 mod json;
+mod limits;
 mod otlp;
 mod protobuf;
 mod zipkin;
@@ -14,12 +15,10 @@ use std::{
 
 use encoding_rs_io::DecodeReaderBytesBuilder;
 use flate2::read::MultiGzDecoder;
+use limits::Metered;
 
 use super::Spans;
 use crate::{Error, Files, base::files::unreadable};
-
-/// In MiB, so that no one value can fill the memory.
-const LARGEST_SPAN: u64 = 64;
 
 #[derive(Clone, Copy, PartialEq)]
 enum Format {
@@ -53,12 +52,16 @@ fn open(files: &Files, path: &Path) -> io::Result<Option<(Format, Box<dyn Read>)
     let head = String::from_utf8_lossy(&head);
     // A quote with a backslash before it is inside some text, as in a ConfigMap.
     let has = |keys: &str| keys.split(' ').any(|key| head.contains(&format!("\"{key}\"")));
-    let format = match () {
-        () if !head.trim_start().starts_with(['{', '[']) => None,
-        () if has("resourceSpans resource_spans batches resourceLogs resourceMetrics") => Some(Format::Otlp),
-        () if has("spanID") => Some(Format::Jaeger),
-        () if has("traceId") && has("id") => Some(Format::Zipkin),
-        () => None,
+    let format = if !head.trim_start().starts_with(['{', '[']) {
+        None
+    } else if has("resourceSpans resource_spans batches resourceLogs resourceMetrics") {
+        Some(Format::Otlp)
+    } else if has("spanID") {
+        Some(Format::Jaeger)
+    } else if has("traceId") && has("id") {
+        Some(Format::Zipkin)
+    } else {
+        None
     };
     Ok(format.map(|format| (format, stream)))
 }
@@ -83,23 +86,5 @@ impl Spans {
         }
         .map(|()| true)
         .map_err(placed)
-    }
-}
-
-/// Fails when too much has been read with no span in it. The reader resets the count.
-struct Metered<'a> {
-    stream: Box<dyn Read>,
-    since_span: &'a Cell<u64>,
-}
-
-impl Read for Metered<'_> {
-    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        let length = self.stream.read(buffer)?;
-        self.since_span.set(self.since_span.get() + length as u64);
-        if self.since_span.get() > LARGEST_SPAN << 20 {
-            Err(io::Error::other(format!("one span is beyond the limit of {LARGEST_SPAN} MiB")))
-        } else {
-            Ok(length)
-        }
     }
 }

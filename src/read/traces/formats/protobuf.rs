@@ -8,6 +8,7 @@ use std::{
 use compact_str::{CompactString, ToCompactString};
 use prost::Message;
 
+use super::limits::is_beyond_a_limit;
 use crate::{
     Error,
     read::traces::{
@@ -111,7 +112,7 @@ pub(super) fn read(
         let place = format!("at byte {}, after {} spans", u64::MAX - whole.limit(), spans.all.len() - before);
         match error.kind() {
             io::ErrorKind::UnexpectedEof => Error::syntax(format!("the file ends too early, {place}; export it again")),
-            _ if error.to_string().contains("beyond the limit") => Error::limit(format!("{error} ({place})")),
+            _ if is_beyond_a_limit(spans, since_span) => Error::limit(format!("{error} ({place})")),
             _ => Error::syntax(format!("this is not OTLP traces in protobuf: {place}, {error}")),
         }
     })

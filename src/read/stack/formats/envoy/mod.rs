@@ -11,8 +11,36 @@ use std::{
 use cluster::Cluster;
 use indexmap::IndexMap;
 
-use super::{fields::*, tree::Node};
-use crate::{Error, model::*, read::stack::Policy};
+use super::{
+    fields::*,
+    format::{Format, Reads},
+    tree::Node,
+};
+use crate::{
+    Error,
+    model::{Stage, System, Term, Wanted},
+    read::stack::Policy,
+};
+
+pub(super) const FORMAT: Format = Format {
+    marks: &["virtual_hosts", "virtualHosts", "load_assignment", "circuit_breakers", "outlier_detection"],
+    ..Format::new("Envoy", Reads::Documents(policies))
+};
+
+const ENVOY: System = System {
+    terms: &[
+        Term { field: "retry.attempts", key: "retry_policy.num_retries", value: |wanted| wanted.retries() },
+        Term { field: "timeout", key: "retry_policy.per_try_timeout", value: |wanted| wanted.seconds() },
+        Term { field: "deadline", key: "timeout", value: |wanted| wanted.seconds() },
+        Term {
+            field: "concurrency",
+            key: "in the cluster, circuit_breakers.thresholds.max_requests",
+            value: |wanted| wanted.count(),
+        },
+    ],
+    advice: advice,
+    ..System::new("Envoy", Stage::Proxy)
+};
 
 // What changes attempts, time or concurrency and is not modelled, by where it can be set.
 const OF_ACTION: &str = "idle_timeout flush_timeout max_stream_duration grpc_timeout_offset request_mirror_policies \
@@ -47,7 +75,7 @@ struct Route<'a> {
     route: &'a Node,
 }
 
-pub(super) fn policies(documents: &[Node]) -> Vec<Policy> {
+fn policies(documents: &[Node]) -> Vec<Policy> {
     let mut found = Resources::default();
     let mut policies = Vec::new();
     let mut seen = HashSet::new();
@@ -71,10 +99,10 @@ pub(super) fn policies(documents: &[Node]) -> Vec<Policy> {
     }
     let tables: HashSet<_> = found.tables.iter().filter_map(|(table, _)| table.word("name")).collect();
     for (name, manager) in found.named.iter().filter(|&(name, _)| !tables.contains(name)) {
-        let mut policy = Policy::at(System::Envoy, &**name, &manager.get("rds"), "upstream");
+        let mut policy = Policy::at(&ENVOY, &**name, &manager.get("rds"), "upstream");
         policy
             .leave_all_open(&[ATTEMPTS, TIMEOUT, DEADLINE], "Its routes come by RDS; import what /config_dump gives.");
-        policies.push(policy.secondary());
+        policies.push(Policy { is_of_a_later_kind: true, ..policy });
     }
     policies
 }
@@ -108,7 +136,7 @@ impl Route<'_> {
         let weighted = action.get("weighted_clusters.clusters");
         let target = action.word("cluster").or(weighted.first().word("name")).unwrap_or("upstream".into());
         let name = format!("{} {}", self.host.word("name").as_deref().unwrap_or("*"), path.as_deref().unwrap_or("*"));
-        let mut policy = Policy::at(System::Envoy, name, self.route, &*target);
+        let mut policy = Policy::at(&ENVOY, name, self.route, &*target);
         // Two proxies can each have a cluster of one name.
         let named = found.clusters.get(&target);
         let local = named.and_then(|all| all.get(&self.document.identity()));
@@ -160,4 +188,9 @@ impl Route<'_> {
         }
         Ok(())
     }
+}
+
+fn advice(wanted: &Wanted<'_>) -> Option<String> {
+    let percent = wanted.budget_in_flight()?;
+    Some(format!("in the cluster, circuit_breakers.thresholds.retry_budget.budget_percent.value: {percent}"))
 }

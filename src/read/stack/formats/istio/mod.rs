@@ -13,10 +13,38 @@ pub(super) use subsets::routed_subsets;
 use super::{
     envoy,
     fields::*,
+    format::{Format, Reads},
     kubernetes::{ByName, Name, of_kind},
     tree::Node,
 };
-use crate::{Error, model::System, read::stack::Policy};
+use crate::{
+    Error,
+    model::{Stage, System, Term, Wanted},
+    read::stack::Policy,
+};
+
+pub(super) const FORMAT: Format = Format {
+    kinds: &["VirtualService", "DestinationRule", "IstioOperator", "EnvoyFilter", "Sidecar"],
+    marks: &["defaultHttpRetryPolicy"],
+    ..Format::new("Istio", Reads::Documents(policies))
+};
+
+const ISTIO: System = System {
+    terms: &[
+        Term { field: "retry.attempts", key: "retries.attempts", value: |wanted| wanted.retries() },
+        Term { field: "timeout", key: "retries.perTryTimeout", value: |wanted| wanted.millis() },
+        Term { field: "deadline", key: "timeout", value: |wanted| wanted.millis() },
+        Term {
+            field: "concurrency",
+            key: "in a DestinationRule, trafficPolicy.connectionPool.http.http2MaxRequests",
+            value: |wanted| wanted.count(),
+        },
+    ],
+    advice: advice,
+    first_match_wins: true,
+    timeout_needs_retries: true,
+    ..System::new("Istio", Stage::Cluster)
+};
 
 const USUAL_CONDITIONS: &str = "connect-failure,refused-stream,unavailable,cancelled";
 
@@ -28,8 +56,7 @@ struct Mesh<'a> {
     patches: Vec<(&'static str, &'a Node)>,
 }
 
-/// `defaults` gets what the mesh does to calls that no route is for.
-pub(super) fn policies(documents: &[Node], defaults: &mut Vec<Policy>) -> Vec<Policy> {
+fn policies(documents: &[Node]) -> Vec<Policy> {
     let mut mesh = Mesh::new(documents);
     let mut policies = Vec::new();
     let services = ByName::from_iter(of_kind(documents, "VirtualService").map(|service| (Name::of(service), ())));
@@ -73,8 +100,8 @@ pub(super) fn policies(documents: &[Node], defaults: &mut Vec<Policy>) -> Vec<Po
         let host = Host::new(&rule.get("spec.host"), rule);
         let name = Name::of(rule);
         let mut policy = host.policy(name.name.to_string(), rule);
-        policy.is_secondary = !targets.insert(policy.target.clone());
-        let is_covered = policy.is_secondary && (policy.address.is_none() || anywhere.contains(&policy.target));
+        policy.is_of_a_later_kind = !targets.insert(policy.target.clone());
+        let is_covered = policy.is_of_a_later_kind && (policy.address.is_none() || anywhere.contains(&policy.target));
         if routed.insert((policy.target.clone(), policy.address.clone())) && !is_covered {
             if policy.address.is_none() {
                 anywhere.insert(policy.target.clone());
@@ -86,7 +113,13 @@ pub(super) fn policies(documents: &[Node], defaults: &mut Vec<Policy>) -> Vec<Po
             policies.push(policy);
         }
     }
-    // The last has no target, and is for any service that has no Service here.
+    policies
+}
+
+/// What the mesh does to calls that no route is for. The last has no target, and is for any service that has no Service here.
+pub(super) fn defaults(documents: &[Node]) -> Vec<Policy> {
+    let mut mesh = Mesh::new(documents);
+    let mut defaults = Vec::new();
     let hosts = of_kind(documents, "Service")
         .map(|service| (Host::new(&service.get("metadata.name"), service), service.clone()));
     let first = documents
@@ -104,7 +137,7 @@ pub(super) fn policies(documents: &[Node], defaults: &mut Vec<Policy>) -> Vec<Po
         });
         defaults.push(policy);
     }
-    policies
+    defaults
 }
 
 /// Whether a Service has a port on which the mesh would see requests, and not only bytes.
@@ -259,8 +292,13 @@ fn summary(node: &Node) -> [Option<std::rc::Rc<str>>; 5] {
 impl Host {
     fn policy(&self, name: String, place: &Node) -> Policy {
         let address = self.service.namespace.is_some().then(|| self.service.address());
-        let mut policy = Policy { address, ..Policy::at(System::Istio, name, place, &*self.service.name) };
+        let mut policy = Policy { address, ..Policy::at(&ISTIO, name, place, &*self.service.name) };
         policy.scope.in_mesh = true;
         policy
     }
+}
+
+fn advice(wanted: &Wanted<'_>) -> Option<String> {
+    let percent = wanted.budget_in_flight()?;
+    Some(format!("in a DestinationRule, trafficPolicy.retryBudget.percent: {percent}"))
 }

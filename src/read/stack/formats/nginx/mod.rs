@@ -14,8 +14,32 @@ use syntax::{Directive, PROTOCOLS};
 pub(super) use syntax::{File, is_nginx};
 use upstream::Upstream;
 
-use super::{fields::*, tree::Node};
-use crate::{Error, Seconds, base::error::quoted, model::*, read::stack::Policy};
+use super::{
+    fields::*,
+    format::{Format, Reads},
+    tree::Node,
+};
+use crate::{
+    Error, Seconds,
+    base::error::quoted,
+    model::{Stage, Syntax, System, Term, *},
+    read::stack::Policy,
+};
+
+pub(super) const FORMAT: Format = Format {
+    marks: &["proxy_", "grpc_pass", "fastcgi_pass", "uwsgi_pass", "scgi_pass", "upstream"],
+    endings: &["conf"],
+    ..Format::new("nginx", Reads::SeveralFiles)
+};
+
+const NGINX: System = System {
+    terms: &[
+        Term { field: "retry.attempts", key: "proxy_next_upstream_tries", value: |wanted| wanted.count() },
+        Term { field: "timeout", key: "proxy_read_timeout", value: |wanted| wanted.millis() },
+    ],
+    syntax: Syntax::Directive,
+    ..System::new("nginx", Stage::Proxy)
+};
 
 /// After a protocol and an underscore.
 /// What distributions' packages include, and has nothing to do with an upstream.
@@ -153,7 +177,7 @@ impl Reader<'_> {
                 .or(Some(host)),
         };
         let mut policy =
-            Policy::at(System::Nginx, name, &pass.value, short.filter(|name| !name.is_empty()).unwrap_or("upstream"));
+            Policy::at(&NGINX, name, &pass.value, short.filter(|name| !name.is_empty()).unwrap_or("upstream"));
         policy.address = Some(host.to_lowercase()).filter(|host| !host.is_empty());
         // A bare name may be that of an upstream in a file that is not here.
         let is_whole = !host.is_empty()

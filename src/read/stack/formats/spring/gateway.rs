@@ -3,12 +3,22 @@
 use super::keys::Keys;
 use crate::{
     Error, Factor, Probability,
-    model::{Backoff, Jitter, Retry, System},
+    model::{Backoff, Jitter, Retry, Stage, System, Term},
     read::stack::{
         Policy,
         formats::{fields::*, tree::Node},
         hosts,
     },
+};
+
+const SPRING_GATEWAY: System = System {
+    terms: &[
+        Term { field: "retry.attempts", key: "Retry.args.retries", value: |wanted| wanted.retries() },
+        Term { field: "timeout", key: "metadata.response-timeout", value: |wanted| wanted.bare_millis() },
+    ],
+    advice: |wanted| wanted.is_no_retries().then(|| "remove the Retry filter".to_owned()),
+    is_in_front: true,
+    ..System::new("Spring Cloud Gateway", Stage::Library)
 };
 
 const PREFIXES: [&str; 4] = [
@@ -73,7 +83,7 @@ pub(super) fn policies(keys: &Keys, application: &str, breakers: &[Policy]) -> V
             }
             let label = id.text().map_or(format!("routes[{index}]"), Into::into);
             let mut policy = Policy::at(
-                System::SpringGateway,
+                &SPRING_GATEWAY,
                 format!("{application} {label}"),
                 &keys.first(&route),
                 host.unwrap_or(&label),
@@ -104,7 +114,7 @@ pub(super) fn policies(keys: &Keys, application: &str, breakers: &[Policy]) -> V
                 })
             });
             policy.name_if_there("the HTTP client's pool", &keys.first(&format!("{prefix}.httpclient.pool.")));
-            policies.push(policy.secondary());
+            policies.push(policy);
         }
     }
     policies

@@ -15,14 +15,20 @@ use java_properties::{LineContent, PropertiesIter};
 use keys::Keys;
 
 use super::{
-    resilience4j::Settings,
+    format::{Format, Reads},
+    resilience4j::{RESILIENCE4J, Settings},
     tree::{Entry, Node, letters},
     workloads::Programs,
 };
 use crate::{
     Error,
-    model::System,
     read::stack::{Basis, Policy, Workload},
+};
+
+pub(super) const FORMAT: Format = Format {
+    marks: &["resilience4j"],
+    endings: &["properties"],
+    ..Format::new("Spring Boot's settings", Reads::SeveralFiles)
 };
 
 /// Keys in full, each with its value.
@@ -331,11 +337,11 @@ fn application(mut files: Vec<&File>) -> Application {
     let unmodelled = UNMODELLED.map(|name| Some((name, &all().find(|(key, _)| key.starts_with(name))?.1)));
     let mut policies = settings.policies();
     if let Some(first) = skipped.first().filter(|_| policies.is_empty()) {
-        let mut policy = Policy::at(System::Resilience4j, "default", first, "default");
+        let mut policy = Policy::at(&RESILIENCE4J, "default", first, "default");
         policy.read(|_| {
             Err(first.error("Resilience4j is set only for profiles that are not active; set spring.profiles.active"))
         });
-        return with(vec![policy.secondary()]);
+        return with(vec![Policy { is_of_a_later_kind: true, ..policy }]);
     }
     for policy in &mut policies {
         for first in skipped.iter().take(10) {

@@ -3,7 +3,7 @@
 use super::keys::Keys;
 use crate::{
     Error, Seconds,
-    model::System,
+    model::{Stage, System, Wanted},
     read::stack::{
         Policy, Pool, Workload,
         formats::{fields::OTHER, tree::Node},
@@ -11,10 +11,14 @@ use crate::{
     },
 };
 
+const TOMCAT: System = System { advice: advice_for_tomcat, ..System::new("Tomcat", Stage::Library) };
+
+const HIKARI: System = System::new("Hikari", Stage::OwnPool);
+
 /// Only a setting of Tomcat's shows that the application runs on it.
 pub(super) fn tomcat(keys: &Keys, name: &str) -> Option<Workload> {
     let first = Some(keys.first("server.tomcat.")).filter(Node::is_there)?;
-    let mut workload = Workload::new(Policy::at(System::Tomcat, format!("Tomcat of {name}"), &first, name));
+    let mut workload = Workload::new(Policy::at(&TOMCAT, format!("Tomcat of {name}"), &first, name));
     let read = |workload: &mut Workload| {
         let setting = |key: &str, usual: &str| keys.get(&format!("server.tomcat.{key}")).or(first.with_text(usual));
         let threads = keys.get("server.tomcat.threads.max").or(setting("max-threads", "200"));
@@ -59,8 +63,7 @@ pub(super) fn hikari(keys: &Keys, name: &str) -> Option<Policy> {
         .and_then(|address| hosts::in_url(address.split('}').next()?))
         .map(|(host, _)| hosts::short(host))
         .filter(|host| hosts::is_name(host));
-    let mut policy =
-        Policy::at(System::Hikari, format!("{name} datasource"), &first, host.or(kind).unwrap_or("database"));
+    let mut policy = Policy::at(&HIKARI, format!("{name} datasource"), &first, host.or(kind).unwrap_or("database"));
     policy.scope.callees.extend(kind.map(Into::into));
     policy.read(|policy| {
         let size = setting("hikari.maximum-pool-size").or(first.with_text("10"));
@@ -77,5 +80,10 @@ pub(super) fn hikari(keys: &Keys, name: &str) -> Option<Policy> {
         policy.leave_out("the time for which a transaction keeps its connection between queries");
         Ok(())
     });
-    (!is_other && kind != Some("h2")).then(|| policy.secondary())
+    (!is_other && kind != Some("h2")).then_some(policy)
+}
+
+fn advice_for_tomcat(wanted: &Wanted<'_>) -> Option<String> {
+    let key = wanted.noted_key.filter(|_| wanted.field == "queue.limit")?;
+    Some(format!("{key}: its threads and {} more, with accept-count: 0", wanted.value))
 }

@@ -16,8 +16,7 @@ use super::{
 };
 use crate::{
     Error,
-    model::System,
-    read::stack::{Basis, Deployment, Policy, Workload},
+    read::stack::{Basis, Deployment, Policy, Workload, deployment::KUBERNETES},
 };
 
 /// What the readers of a program's own files need to know of the workloads.
@@ -62,7 +61,7 @@ pub(super) fn read(all: &Source) -> (Deployment, Programs) {
         if !object.has("metadata.name") {
             continue;
         }
-        let notes = Policy::at(System::Kubernetes, format!("{kind} {}", name.name), object, &*name.name);
+        let notes = Policy::at(&KUBERNETES, format!("{kind} {}", name.name), object, &*name.name);
         let mut workload = Workload { namespace: name.namespace.as_deref().map(Into::into), ..Workload::new(notes) };
         let pod = object.get("spec.template");
         let main = container::main(&object.get("spec.template"));
@@ -85,7 +84,7 @@ pub(super) fn read(all: &Source) -> (Deployment, Programs) {
             workload.notes.fault = Some(broken.fault.clone());
         }
         if affected.is_empty() {
-            let notes = Policy::at(System::Kubernetes, &broken.name, &place, &broken.name);
+            let notes = Policy::at(&KUBERNETES, &broken.name, &place, &broken.name);
             found.workloads.push(Workload::new(Policy { fault: Some(broken.fault.clone()), ..notes }));
         }
     }
