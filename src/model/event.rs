@@ -262,7 +262,7 @@ impl Event {
 
     /// Whether it is something that an operator does to end an outage.
     pub(crate) fn is_remedy(&self) -> bool {
-        use Event::*;
+        use Event::{AddInstances, AddWorkers, Admit, Purge, RetriesOff};
         matches!(self, Admit { .. } | RetriesOff { .. } | Purge { .. } | AddWorkers { .. } | AddInstances { .. })
     }
 

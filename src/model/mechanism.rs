@@ -95,7 +95,7 @@ impl Model {
             found.extend(used.map(|(_, field, analysis)| (format!("{}.{field}", path()), analysis)));
         };
         for (index, service) in self.parts.services.values().enumerate() {
-            for mechanism in Service::MECHANISMS.iter() {
+            for mechanism in Service::MECHANISMS {
                 note(&|| self.service_path(index), (mechanism.needs)(service));
             }
         }
@@ -103,7 +103,7 @@ impl Model {
             note(&|| path::join("clients", name), vec![(!client.load.is_steady(), "load", Analysis::Simulation)]);
         }
         for site in &self.graph.sites {
-            for mechanism in Call::MECHANISMS.iter() {
+            for mechanism in Call::MECHANISMS {
                 note(&|| self.call_path(site), (mechanism.needs)(self.call(site)));
             }
         }

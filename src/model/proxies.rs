@@ -1,11 +1,19 @@
 //! A proxy's layer of policy is a service of its own, which the user never wrote. These give the names that they know.
 
-use super::{CallSite, Model, Service};
+use super::{Call, CallSite, Model, OnFailure, Service, Work};
+use crate::{Count, Seconds};
 
 /// The workers of a layer over all its instances: so many that it never has a queue.
 pub(crate) const LAYER_WORKERS: u64 = 10_000_000;
 
 impl Service {
+    /// A proxy for each of a caller's `processes`, which makes this call and drops it when its caller does.
+    pub(crate) fn layer(processes: Count, call: Call) -> Self {
+        let proxy =
+            Self::new(LAYER_WORKERS / processes.get().max(1), Work::fixed(Seconds::ZERO)).instances(processes.get());
+        proxy.blocking(false).cancels(true).on_failure(OnFailure::PassRejection).call(call)
+    }
+
     /// Whether it stands for a proxy's layer of policy.
     pub(crate) fn is_layer(&self) -> bool {
         self.only_passes_on() && self.calls.len() == 1 && self.all_workers() > LAYER_WORKERS as f64 / 2.0

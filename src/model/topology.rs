@@ -13,7 +13,7 @@ pub(super) enum Unsortable {
 pub(super) fn callers_first(calls: &[Vec<(usize, usize)>]) -> Result<Vec<usize>, Unsortable> {
     let mut callers = vec![Vec::new(); calls.len()];
     for (from, outgoing) in calls.iter().enumerate() {
-        for &(site, to) in outgoing.iter() {
+        for &(site, to) in outgoing {
             callers[to].push((site, from));
         }
     }
@@ -36,7 +36,8 @@ pub(super) fn callers_first(calls: &[Vec<(usize, usize)>]) -> Result<Vec<usize>,
     }
     // Every unsorted node has an unsorted caller, so walking up from one must come round.
     let mut walk = Vec::from_iter(unsorted.iter().position(|&left| left > 0));
-    while let Some(&(site, from)) = walk.last().and_then(|&node| callers[node].iter().find(|edge| unsorted[edge.1] > 0))
+    while let Some(&(site, from)) =
+        walk.last().and_then(|&node| callers[node].iter().find(|&&(_, caller)| unsorted[caller] > 0))
     {
         let seen = walk.iter().position(|&other| other == from);
         walk.push(from);

@@ -12,10 +12,10 @@ impl Model {
         for client in model.parts.clients.values_mut() {
             match &mut client.load {
                 Load::Poisson(rate) | Load::Paced(rate) | Load::Bursty { rate, .. } => {
-                    *rate = Rate::computed(rate.as_per_second() * scale)
+                    *rate = Rate::computed(rate.as_per_second() * scale);
                 }
                 Load::Users { count, .. } | Load::Periodic { count, .. } => {
-                    *count = Count::new((count.as_f64() * scale).ceil() as u64)
+                    *count = Count::new((count.as_f64() * scale).ceil() as u64);
                 }
             }
         }

@@ -118,9 +118,9 @@ impl Scanner<'_> {
         }
         let has_comma = self.eat(',');
         if has_comma {
-            item.gap = space
+            item.gap = space;
         } else {
-            self.0 = after_value
+            self.0 = after_value;
         }
         let line = self.0.lines().next().unwrap_or_default();
         item.remark = self.take(if line.trim_start().starts_with("//") { line.len() } else { 0 });
@@ -141,8 +141,8 @@ fn comment_length(text: &str) -> Option<usize> {
             [b'*', b'/', ..] => -1,
             _ => 0,
         };
-        depth = depth + step;
-        at = at + if step == 0 { 1 } else { 2 };
+        depth += step;
+        at += if step == 0 { 1 } else { 2 };
     }
     Some(at)
 }
@@ -216,7 +216,7 @@ impl Value {
         {
             self.tail = other.tail.clone();
             self.has_last_comma = other.has_last_comma;
-            for item in self.items.iter_mut() {
+            for item in &mut self.items {
                 item.lead = first.line();
             }
         }
@@ -235,7 +235,7 @@ impl Value {
                     .iter()
                     .map(|comment| format!("{line}{comment}"))
                     .chain([line.clone()])
-                    .collect()
+                    .collect();
             }
             None => {
                 item.lead = if place == 0 { "" } else { " " }.to_owned();

@@ -65,6 +65,6 @@ pub(crate) fn short(value: f64) -> f64 {
 /// The same of seconds, in the unit that they will be written in.
 pub(crate) fn short_time(seconds: f64) -> Seconds {
     let (scale, unit) =
-        [(1e6, "us"), (1e3, "ms")].into_iter().find(|unit| seconds * unit.0 < 1e3).unwrap_or((1.0, "s"));
+        [(1e6, "us"), (1e3, "ms")].into_iter().find(|(scale, _)| seconds * scale < 1e3).unwrap_or((1.0, "s"));
     format!("{}{unit}", short(seconds * scale)).parse().unwrap_or(Seconds::computed(seconds))
 }

@@ -67,7 +67,7 @@ impl Rate {
 fn period_of(unit: &str, whole: &str) -> Result<f64, Error> {
     const THINGS: [&str; 10] = ["", "r", "req", "reqs", "request", "requests", "ops", "calls", "msg", "queries"];
     let parts = unit.split_once('/').or_else(|| unit.split_once("per "));
-    let Some((_, period)) = parts.filter(|(thing, _)| THINGS.contains(&thing.trim())) else {
+    let Some((_, period)) = parts.filter(|(counted, _)| THINGS.contains(&counted.trim())) else {
         return Err(Error::quantity(format!("{} is not a rate; expected {}", quoted(whole), Rate::EXPECTED)));
     };
     match period.trim() {

@@ -61,7 +61,7 @@ impl Args {
         output.paragraph(found.quality());
         output.list("Values", found.settings().iter().map(|setting| vec![setting.to_string()]));
         output.list("Ranges, for verify", found.ranges().map(|range| vec![range]));
-        for warning in found.warnings().iter() {
+        for warning in found.warnings() {
             say(&format!("warning: {}", printable(warning)));
         }
         if let Some(file) = &self.output {

@@ -152,7 +152,7 @@ impl Args {
             }
             // The diagnosis matters more than the model.
             (Some(file), Err(why)) => {
-                crate::diagnostic::say(&format!("warning: {} was not written: {why}", file.display()))
+                crate::diagnostic::say(&format!("warning: {} was not written: {why}", file.display()));
             }
             (None, _) => {}
         }

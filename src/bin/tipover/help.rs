@@ -47,7 +47,7 @@ mod tests {
     #[test]
     fn every_command_has_a_job() {
         for command in crate::Cli::command().get_subcommands() {
-            assert!(super::JOBS.iter().any(|job| job.1.contains(&command.get_name())), "{}", command.get_name());
+            assert!(super::JOBS.iter().any(|(_, names)| names.contains(&command.get_name())), "{}", command.get_name());
         }
     }
 }

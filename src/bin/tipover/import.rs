@@ -182,8 +182,7 @@ impl Args {
                     policies.len()
                 )));
             }
-            let draft = self.work.into_iter().fold(self.load.into_iter().fold(Draft::new(), Draft::load), Draft::work);
-            let draft = self.workers.map(Count::get).into_iter().fold(draft, Draft::workers);
+            let draft = self.draft();
             let write = if files::is_json(file) { Draft::to_json } else { Draft::to_ron };
             files::may_write(file, self.force)?;
             files::write_model(file, &write(&draft, &policies, found.files(), files::folder_of(file)), self.force)?;
@@ -233,7 +232,7 @@ fn unmatched(all: &[Unmatched]) -> Vec<Vec<String>> {
     };
     let mut lines: Vec<_> = kinds
         .iter()
-        .filter(|kind| !names(kind.0).is_empty())
+        .filter(|(kind, _)| !names(kind).is_empty())
         .map(|(kind, what)| vec![format!("{what}: {}", names(kind))])
         .collect();
     let likely: Vec<_> = all

@@ -53,8 +53,8 @@ impl Args {
             (short > 0, format!("{short} were not settled within the effort allowed; --effort 10 allows more.")),
             (found.method() != Method::Solver, "These are from simulation, and good to about 10%.".to_owned()),
         ];
-        let notes: Vec<_> = notes.into_iter().filter(|note| note.0).map(|note| note.1).collect();
-        if let Some(_) = notes.first() {
+        let notes: Vec<_> = notes.into_iter().filter(|&&(is_so, _)| is_so).map(|(_, text)| text).collect();
+        if !notes.is_empty() {
             output.paragraph(notes.join(" "));
         }
         output.rows("margins", near);

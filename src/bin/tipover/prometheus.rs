@@ -51,7 +51,7 @@ impl Prometheus {
         // A redirect could take the credentials elsewhere.
         let client = Client::builder().redirect(redirect::Policy::none()).connect_timeout(Duration::from_secs(5));
         let client = if base.scheme() == "http" { client.tls_certs_only([]) } else { client };
-        let is_here = tipover::confirm::Request::new(base.as_str()).host().is_ok_and(|host| host.1);
+        let is_here = tipover::confirm::Request::new(base.as_str()).host().is_ok_and(|(_, is_loopback)| is_loopback);
         let client = if is_here { client.no_proxy() } else { client }
             .build()
             .map_err(|error| refusal(&format!("the HTTP client could not start: {error}")))?;

@@ -52,7 +52,7 @@ const PLOTS: [(&str, Plot); 7] = [
     ("margins", Plot::Margins),
 ];
 fn named(name: String) -> Plot {
-    PLOTS.iter().find(|plot| plot.0 == name).map_or(Plot::Hysteresis, |plot| plot.1)
+    PLOTS.iter().find(|&&(known, _)| known == name).map_or(Plot::Hysteresis, |&(_, plot)| plot)
 }
 
 impl Args {

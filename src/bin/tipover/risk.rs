@@ -118,9 +118,9 @@ impl Args {
         }
         output.tabled(tipping.iter().map(tipping_row));
         if tipping.is_empty() {
-            output.key("tipping", tipping)
+            output.key("tipping", tipping);
         } else {
-            output.rows("tipping", tipping)
+            output.rows("tipping", tipping);
         }
         if let Some((file, chain)) = self.prism.as_ref().zip(odds.chain()) {
             files::write(file, &chain.to_prism(), true)?;

@@ -35,7 +35,7 @@ impl Args {
         };
         output.paragraph(found.detail());
         output.list("The ranges", found.ranges().iter().map(|range| vec![range.clone()]));
-        for warning in found.warnings().iter() {
+        for warning in found.warnings() {
             say(&format!("warning: {}", printable(warning)));
         }
         if output.outcome == Outcome::Fail {

@@ -128,7 +128,7 @@ pub(super) fn outcome(
         let served_in_vain = (1.0 - whole.succeeded.share() / served.max(1e-12)).clamp(0.0, 1.0);
         let out = Outcome { served_in_vain, degraded: response.serving.degraded, ..Outcome::empty(horizon) };
         let mut chain = Chain { call, response, timeout, whole: &whole, allowed, blocked, out };
-        for &deadline in deadlines.iter() {
+        for &deadline in &deadlines {
             chain.follow(deadline);
         }
         let mut out = chain.out;

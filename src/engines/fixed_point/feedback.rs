@@ -100,7 +100,7 @@ impl<'a> Feedback<'a> {
             return Err(Error::quantity("the table needs at least one point, such as 1.0:3"));
         };
         let corners = points.iter().map(|&(rho, _)| rho).collect();
-        let interpolate = move |rho: f64| match points.partition_point(|point| point.0 <= rho) {
+        let interpolate = move |rho: f64| match points.partition_point(|&(at, _)| at <= rho) {
             0 => first.1,
             after if after == points.len() => last.1,
             after => {
@@ -130,8 +130,8 @@ impl<'a> Feedback<'a> {
         match fault.get() {
             // Far out, a well-behaved formula such as exp(x) / (1 + exp(x)) overflows. Its last good value stands in.
             Some(rho) if rho > 1.0 && (self.amplification)(rho).is_nan() => {
-                graph.retain(|point| point.0 < rho && point.1 > 0.0);
-                let (rho, last) = graph.last().map_or((rho, 1.0), |point| (point.0, point.0 / point.1));
+                graph.retain(|&(at, load)| at < rho && load > 0.0);
+                let (rho, last) = graph.last().map_or((rho, 1.0), |&(at, load)| (at, at / load));
                 let flat = |x: f64| if x < rho { self.factor(x).unwrap_or(last) } else { last };
                 return Feedback { capacity: self.capacity, amplification: Box::new(flat), corners: Vec::new() }
                     .solve(rate);
@@ -151,13 +151,13 @@ impl<'a> Feedback<'a> {
             rho: Ratio::computed(rho),
             amplification: Factor::computed(if level > 0.0 { rho / level } else { self.factor(0.0).unwrap_or(1.0) }),
         });
-        let tip = graph.iter().filter(|point| point.0 < 1.0).map(|point| point.1).fold(0.0, f64::max);
-        let exit = graph.iter().filter(|point| point.0 >= 1.0).map(|point| point.1).fold(tip, f64::min);
+        let tip = graph.iter().filter(|&&(at, _)| at < 1.0).map(|&(_, load)| load).fold(0.0, f64::max);
+        let exit = graph.iter().filter(|&&(at, _)| at >= 1.0).map(|&(_, load)| load).fold(tip, f64::min);
         // If the lowest rate is at the very end, the curve is still falling and no load is low enough.
-        let never_exits = graph.last().is_some_and(|last| last.1 <= exit && exit < 1e-9);
+        let never_exits = graph.last().is_some_and(|&(_, load)| load <= exit && exit < 1e-9);
         Ok(FeedbackSolution {
             equilibria: equilibria.collect(),
-            runs_away: graph.last().is_some_and(|last| last.1 < level),
+            runs_away: graph.last().is_some_and(|&(_, load)| load < level),
             exit_load: (!never_exits).then(|| Rate::computed(exit * self.capacity)),
             tip_load: Rate::computed(tip * self.capacity),
         })

@@ -65,7 +65,7 @@ impl Network<'_> {
         let mut patience = SmallVec::new();
         if self.plans[index].heeds_patience && fresh > 0.0 {
             for call in incoming() {
-                for time in call.patience.iter() {
+                for time in &call.patience {
                     add_patience(&mut patience, time.times(call.rate / fresh));
                 }
             }

@@ -106,7 +106,7 @@ impl Network<'_> {
     /// Moves `state` to the rest that it drifts to. Returns false if it has not come to rest.
     pub(super) fn settle(&self, state: &mut State, settling: Settling<'_>) -> bool {
         let Settling { scope, pinned, tolerance, most_rounds } = settling;
-        for &service in pinned.iter() {
+        for &service in pinned {
             state.services[service].pinned = true;
         }
         self.evaluate(state, scope);
@@ -132,7 +132,7 @@ impl Network<'_> {
                 break;
             }
         }
-        for &service in pinned.iter() {
+        for &service in pinned {
             state.services[service].pinned = false;
         }
         quiet_rounds == 2

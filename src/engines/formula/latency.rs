@@ -156,8 +156,8 @@ impl Station {
         let mut total = 0.0;
         for departures in first as u64..=last as u64 {
             let weight = log_weight.exp();
-            exceeds = exceeds + weight * (waiting + served);
-            total = total + weight;
+            exceeds += weight * (waiting + served);
+            total += weight;
             let still = self.position_from(slope, departures as f64 + 1.0);
             served = served * stays + (waiting - still);
             waiting = still;
@@ -206,7 +206,7 @@ impl Latency {
         let mut high = mean.as_secs() / station.work;
         while exceeds(high) > 1.0 - share.get() {
             low = high;
-            high = 2.0 * high;
+            high *= 2.0;
         }
         let high = Bracket { good: low, bad: high }.halved(44, |time| exceeds(time) > 1.0 - share.get()).bad;
         Some(Seconds::computed(high * station.work))

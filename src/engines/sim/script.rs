@@ -76,14 +76,14 @@ impl<'a> Script<'a> {
         while let Some(change) = self.changes.first_entry().filter(|change| *change.key() < end) {
             engine.run_until(*change.key(), most_effort)?;
             let (now, [starting, ending]) = change.remove_entry();
-            for &event in starting.iter() {
+            for &event in &starting {
                 self.set_effect(event, Effect::of(&self.events[event].3));
             }
-            for &event in ending.iter() {
+            for &event in &ending {
                 self.set_effect(event, Effect::default());
             }
             self.impose(engine, now);
-            for &event in starting.iter() {
+            for &event in &starting {
                 self.start(engine, event);
             }
         }

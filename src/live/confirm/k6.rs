@@ -58,12 +58,13 @@ impl Experiment {
         let retried = [(Failure::Timeout, "timeout"), (Failure::Rejected, "rejected"), (Failure::Error, "error")];
         let retried: Vec<_> = retried
             .iter()
-            .filter(|kind| call.retries().is_some_and(|retry| retry.covers(kind.0)))
-            .map(|kind| kind.1)
+            .filter(|&&(failure, _)| call.retries().is_some_and(|retry| retry.covers(failure)))
+            .map(|&(_, word)| word)
             .collect();
         let timeout = call.patience().min(30.0);
         let mut start = 0;
-        let longest = call.longest().min(attempts as f64 * (timeout + pauses.last().map_or(0.0, |pause| pause.1)));
+        let longest =
+            call.longest().min(attempts as f64 * (timeout + pauses.last().map_or(0.0, |&(_, longest)| longest)));
         let stage = |(name, rate, seconds): (&str, f64, u64)| {
             start += seconds;
             let users = (1.2 * rate * longest).ceil() as u64 + 5;
@@ -84,7 +85,7 @@ impl Experiment {
             "timeout": timeout, "deadline": call.deadline.map_or(1e9, |deadline| deadline.as_secs()), "pauses": pauses,
             "within": self.played().within.map_or(1e9, Seconds::as_secs),
             "window": call.retries().and_then(|retry| retry.window).map_or(1e9, Seconds::as_secs), "retried": retried,
-            "budget": super::budget(call).map(|budget| budget.0), "scenarios": serde_json::Map::from_iter(stages.map(stage)) });
+            "budget": super::budget(call).map(|(share, _)| share), "scenarios": serde_json::Map::from_iter(stages.map(stage)) });
         Ok(include_str!("k6.txt").replace("SETTINGS", &format!("{settings:#}")))
     }
 }

@@ -218,7 +218,7 @@ impl<'a> Confirm<'a> {
             ));
         }
         let mut parts = self.model.parts().clone();
-        for (_, other) in parts.clients.values_mut().enumerate().filter(|entry| entry.0 != client) {
+        for (_, other) in parts.clients.values_mut().enumerate().filter(|&(index, _)| index != client) {
             other.load = Load::poisson(Rate::default());
         }
         (parts.require, parts.scenarios) = Default::default();
@@ -306,10 +306,10 @@ impl Experiment {
             .map_or("no retries".to_owned(), |retry| format!("up to {} attempts", retry.attempts.get().min(20)));
         let mut steps = vec![
             format!("Send {load} for {hold}, with {waits} and {attempts}."),
-            if !self.has_fault() {
-                format!("Send {spike} for {lasts}.")
-            } else {
+            if self.has_fault() {
                 format!("Start the fault, and stop it after {lasts}.")
+            } else {
+                format!("Send {spike} for {lasts}.")
             },
             format!("Send {load} for up to {watch}, and see whether it comes back."),
             format!("If it does not, send {first} and then 15% less every {hold}, until it does."),
@@ -323,9 +323,11 @@ impl Experiment {
             (call.concurrency.is_some(), "bulkhead"),
             (has_other_budget, "kind of budget"),
         ];
-        steps.extend(left_out.iter().filter(|mechanism| mechanism.0).map(|mechanism| {
-            format!("The client's {} will not be played, so this is harsher than the model.", mechanism.1)
-        }));
+        steps.extend(
+            left_out.iter().filter(|&&(is_there, _)| is_there).map(|(_, name)| {
+                format!("The client's {} will not be played, so this is harsher than the model.", name)
+            }),
+        );
         let is_layered = self.model.service(self.model.graph().sites[self.client].to).only_passes_on();
         if is_layered {
             steps.push({

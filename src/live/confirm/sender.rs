@@ -123,7 +123,7 @@ impl Sender {
         let call = experiment.call().clone();
         let latencies = Histogram::new(3).map_err(|error| failed(&error))?;
         let random = Xoshiro256PlusPlus::seed_from_u64(0);
-        let tokens = super::budget(&call).map_or(0.0, |budget| budget.1);
+        let tokens = super::budget(&call).map_or(0.0, |(_, saved)| saved);
         let state = State {
             now: Second::new(Phase::Normal, 0.0),
             latencies,
@@ -279,8 +279,8 @@ impl Sender {
         if has_room {
             state.sent.push_back(now);
         }
-        state.now.attempts = state.now.attempts + u64::from(has_room);
-        state.held_back = state.held_back + u64::from(!has_room);
+        state.now.attempts += u64::from(has_room);
+        state.held_back += u64::from(!has_room);
         has_room
     }
 }

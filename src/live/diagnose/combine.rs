@@ -109,7 +109,7 @@ fn successes_of_unseen_callers(account: &Account) -> Points {
 
 fn sum(parts: &[&Series]) -> Series {
     let mut points = Points::new();
-    for part in parts.iter() {
+    for part in parts {
         add_to(&mut points, &part.points, 1.0);
     }
     let query_of_all = parts.first().and_then(|first| first.query_of_all.clone());

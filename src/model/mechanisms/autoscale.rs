@@ -108,7 +108,7 @@ pub(super) const MECHANISM: Mechanism<Service> = Mechanism {
         let Some(autoscale) = &mut service.autoscale else { return };
         autoscale.max = autoscale.max.part(share.whole).max(service.instances);
         autoscale.cpu_request = autoscale.cpu_request.map(|request| Cores::computed(request.get() * share.each));
-        for step in autoscale.scale_up.iter_mut() {
+        if let Some(step) = &mut autoscale.scale_up {
             step.instances = step.instances.part(share.whole);
         }
     },

@@ -159,10 +159,10 @@ pub(super) const MECHANISM: Mechanism<Call> = Mechanism {
         for budget in budgets.flatten() {
             match budget {
                 Budget::Ratio { burst: saved, .. } | Budget::Grpc { max_tokens: saved, .. } => {
-                    *saved = share.of_reserve(*saved)
+                    *saved = share.of_reserve(*saved);
                 }
                 Budget::Aws { tokens, cost, .. } => {
-                    *tokens = tokens.part(share.each).max((*tokens).min(cost.part(10.0)))
+                    *tokens = tokens.part(share.each).max((*tokens).min(cost.part(10.0)));
                 }
                 Budget::Window { min_rate, .. } => *min_rate = Rate::computed(min_rate.as_per_second() * share.each),
                 Budget::InFlight { min, .. } => *min = min.part(share.each),

@@ -60,12 +60,12 @@ use super::{Call, Mechanism, Service};
 
 /// Gives each field its mechanism, and does not compile while one has none.
 macro_rules! mechanisms {
-    ($owner:ident { $($own:ident),* } $($file:ident: $($field:ident),*;)*) => {
+    ($owner:ident { $($plain:ident),* } $($file:ident: $($field:ident),*;)*) => {
         impl $owner {
             pub(crate) const MECHANISMS: &[Mechanism<Self>] = &[$($file::MECHANISM),*];
         }
 
-        const _: fn($owner) -> $owner = |all| $owner { $($own: all.$own,)* $($($field: all.$field,)*)* };
+        const _: fn($owner) -> $owner = |all| $owner { $($plain: all.$plain,)* $($($field: all.$field,)*)* };
     };
 }
 

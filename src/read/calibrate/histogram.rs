@@ -45,12 +45,14 @@ pub(super) fn read(text: &str, wanted: Option<&str>, unit: Option<Seconds>) -> R
         }
     }
     buckets.sort_by(|a, b| a.0.total_cmp(&b.0));
-    let merged: Vec<(f64, f64)> =
-        buckets.chunk_by(|a, b| a.0 == b.0).map(|same| (same[0].0, same.iter().map(|bucket| bucket.1).sum())).collect();
+    let merged: Vec<(f64, f64)> = buckets
+        .chunk_by(|a, b| a.0 == b.0)
+        .map(|same| (same[0].0, same.iter().map(|&(_, count)| count).sum()))
+        .collect();
     // A bound that only some series have says nothing of the others.
     let series = buckets.iter().filter(|(bound, _)| bound.is_infinite()).count();
     let is_shared = |bound: f64| {
-        buckets.partition_point(|bucket| bucket.0 <= bound) - buckets.partition_point(|bucket| bucket.0 < bound)
+        buckets.partition_point(|&(edge, _)| edge <= bound) - buckets.partition_point(|&(edge, _)| edge < bound)
             == series
     };
     let (merged, partial): (Vec<_>, Vec<_>) =

@@ -126,8 +126,12 @@ impl Calibrate {
         found.json = to_json(&parts);
         let edited = edit::with_changes(&text, &before, &parts);
         model_file::read(&edited, files, model_file.parent().unwrap_or(Path::new("")), [""; 0])?;
-        *(if model_file::is_json(&text) { &mut found.json } else { &mut found.ron }) =
-            files.with_line_ends_of(model_file, &edited);
+        let edited = files.with_line_ends_of(model_file, &edited);
+        if model_file::is_json(&text) {
+            found.json = edited;
+        } else {
+            found.ron = edited;
+        }
         Ok(found)
     }
 

@@ -292,8 +292,8 @@ fn histogram(mut table: Table<'_>, column: usize, counts: usize) -> Result<Laten
     };
     let mut buckets = table.rows(column, |table| Ok((time(table)?, table.number(counts)?)))?;
     buckets.sort_by(|a, b| a.0.total_cmp(&b.0));
-    let rises = buckets.is_sorted_by_key(|bucket| bucket.1);
-    let most = buckets.iter().map(|bucket| bucket.1).fold(0.0, f64::max);
+    let rises = buckets.is_sorted_by_key(|&(_, count)| count);
+    let most = buckets.iter().map(|&(_, count)| count).fold(0.0, f64::max);
     if most == 0.0 {
         return Err(Error::syntax("every count is zero, so there is nothing to fit"));
     } else if is_cumulative && rises {
@@ -311,7 +311,7 @@ fn histogram(mut table: Table<'_>, column: usize, counts: usize) -> Result<Laten
             "the counts never fall; head them `cumulative count` if each includes those before, or else `frequency`";
         return Err(Error::syntax(message));
     }
-    let count = buckets.iter().map(|bucket| bucket.1).sum::<f64>();
+    let count = buckets.iter().map(|&(_, count)| count).sum::<f64>();
     let mut below = 0.0;
     let mean = buckets.iter().map(|(time, many)| time * many).sum::<f64>() / count;
     // Each time stands for the middle of those that were counted at it.

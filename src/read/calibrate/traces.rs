@@ -81,7 +81,7 @@ fn fit_calls(parts: &mut Parts, name: &str, traces: &Traces, found: &mut Calibra
     let mut counts = indexmap::IndexMap::<&str, (f64, bool)>::new();
     for calls in traces.services[name].endpoints.values().flat_map(|endpoint| &endpoint.calls) {
         let (count, overlaps) = counts.entry(&calls.to).or_default();
-        *count = *count + calls.count;
+        *count += calls.count;
         *overlaps = *overlaps || calls.group.is_some();
     }
     let overlapping: Vec<_> = counts.iter().filter(|(_, entry)| entry.1).map(|(&callee, _)| callee).collect();

@@ -36,7 +36,9 @@ impl Draft {
 
     /// The model with a client for each policy. It has the policies' values, and can open no file.
     pub fn to_model(&self, policies: &[Policy]) -> Result<Model, Error> {
-        policies.iter().find_map(|policy| policy.fault.clone()).map_or(Ok(()), Err)?;
+        if let Some(fault) = policies.iter().find_map(|policy| policy.fault.clone()) {
+            return Err(fault);
+        }
         let mut parts = self.parts(policies, |_| None);
         parts.provenance.files = Files::denied();
         for (client, policy) in policies.iter().enumerate() {

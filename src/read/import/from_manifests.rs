@@ -16,7 +16,7 @@ use crate::{
 };
 
 fn selectors(workload: &Workload) -> impl Iterator<Item = &str> {
-    workload.names.iter().filter(|name| name.0 == Basis::Selector).map(|name| name.1.as_str())
+    workload.names.iter().filter(|&&(basis, _)| basis == Basis::Selector).map(|(_, name)| name.as_str())
 }
 
 /// Returns what is to be said of it.
@@ -102,7 +102,8 @@ fn leads_to(outgoing: &[Vec<usize>], from: usize, to: usize) -> bool {
 fn clients(parts: &mut Parts, roots: &[usize], load: Option<Rate>) {
     let rate = Rate::computed(load.map_or(5.0, |all| short(all.as_per_second() / roots.len() as f64)));
     for &root in roots {
-        let (to, name) = (parts.services.name(root).to_owned(), format!("users to {}", parts.services.name(root)));
+        let to = parts.services.name(root).to_owned();
+        let name = format!("users to {to}");
         parts.clients.insert(name.clone(), Client::new(Load::poisson(rate), Call::to(to)));
         let guess = match load {
             None => Some(assumptions::ranged(rate.exact(), "1/s", "1000/s")),

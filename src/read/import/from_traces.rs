@@ -26,7 +26,7 @@ pub(super) fn services(traces: &Traces, parts: &mut Parts) {
             service.consumer = Some(Consumer::new().dead_letter_after(5));
             parts.assumed.insert(path::join("services", name) + ".consumer.dead_letter_after", "5".to_owned());
         }
-        for (kind, endpoint) in seen.endpoints.iter().filter(|entry| entry.1.only_failed) {
+        for (kind, endpoint) in seen.endpoints.iter().filter(|(_, endpoint)| endpoint.only_failed) {
             let at = path::join("services", name);
             let mean = work(endpoint).get_mean();
             let at = if seen.endpoints.len() > 1 { path::join(&(at + ".endpoints"), kind) } else { at };

@@ -169,7 +169,7 @@ impl Program {
         };
         let scaled = sound()
             .filter_map(|workload| workload.scaled)
-            .reduce(|a, b| [0, 1].map(|end| a[end].saturating_add(b[end])));
+            .reduce(|[a_min, a_max], [b_min, b_max]| [a_min.saturating_add(b_min), a_max.saturating_add(b_max)]);
         Self {
             name: name.to_owned(),
             instances: sound().filter_map(|workload| workload.count("instances")).reduce(u64::saturating_add),
@@ -238,7 +238,11 @@ impl Imported {
                 awaited: link.is_awaited,
                 attempts_seen: link.retries.map(|retries| retries.attempts),
             };
-            if link.is_inferred { &mut found.inferred_calls } else { &mut found.calls }.push(call);
+            if link.is_inferred {
+                found.inferred_calls.push(call);
+            } else {
+                found.calls.push(call);
+            }
         }
         let inferred: Vec<_> = found.inferred_calls.iter().map(|call| format!("{} → {}", call.from, call.to)).collect();
         if !inferred.is_empty() {
@@ -273,7 +277,7 @@ impl Imported {
 
         let has_fleet = deployment.workloads.iter().any(Workload::is_kubernetes);
         let bare = Vec::from_iter(
-            parts.services.names().zip(&joined.workloads).filter(|(_, all)| all.is_empty()).map(|entry| entry.0),
+            parts.services.names().zip(&joined.workloads).filter(|(_, all)| all.is_empty()).map(|(name, _)| name),
         );
         let unmatched = |kind: &str, name: &str, like: Option<&str>| Unmatched {
             kind: kind.to_owned(),

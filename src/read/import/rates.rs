@@ -85,17 +85,17 @@ pub(super) fn for_each_traced(
     let each = |(service, rates): (Option<usize>, IndexMap<_, f64>)| {
         (service, rates.into_values().fold(0.0, f64::max) / service.map_or(entering, traced))
     };
-    let each: Vec<_> = rates.into_iter().map(each).filter(|entry| entry.1.is_finite() && entry.1 > 0.0).collect();
+    let each: Vec<_> = rates.into_iter().map(each).filter(|&(_, each)| each.is_finite() && each > 0.0).collect();
     // Callers come first, and those nearest to the users say most about the load.
-    let Some(&(first, chosen)) = each.iter().min_by_key(|entry| entry.0) else {
+    let Some(&(first, chosen)) = each.iter().min_by_key(|&&(service, _)| service) else {
         return Err(Error::model(format!("no series is labelled with a service of the traces; {EXAMPLE}"))
             .in_file(all.first().map_or("", |series| &series.file)));
     };
     let name = |service: Option<usize>| {
-        service.and_then(|service| traces.services.get_index(service)).map_or("all", |entry| entry.0)
+        service.and_then(|service| traces.services.get_index(service)).map_or("all", |(name, _)| name)
     };
     let apart: Vec<_> =
-        each.iter().filter(|entry| (entry.1 / chosen).ln().abs() > 0.7).map(|entry| name(entry.0)).collect();
+        each.iter().filter(|&&(_, each)| (each / chosen).ln().abs() > 0.7).map(|&(service, _)| name(service)).collect();
     if !apart.is_empty() {
         warnings.push(format!(
             "the rate of {} is used; those of {} are over twice or under half what the traces then give",

@@ -97,25 +97,11 @@ impl Import {
         super::some_given(paths)?;
         let folder = model.and_then(Path::parent).unwrap_or(Path::new(""));
         let earlier = model.filter(|_| !self.is_fresh).map(|file| Earlier::read(files, file)).transpose()?.flatten();
-        let mut paths: Vec<_> = paths.iter().map(|path| path.as_ref().to_owned()).collect();
+        let mut paths: Vec<PathBuf> = paths.iter().map(|path| path.as_ref().to_owned()).collect();
         let mut parts = Parts::default();
-        if let Some(Earlier { parts: written, .. }) = &earlier {
-            let given: Vec<_> = paths.iter().map(|path| relative(path, folder)).collect();
-            let others = written
-                .sources
-                .iter()
-                .map(|source| folder.join(source))
-                .filter(|source| !given.contains(&relative(source, folder)));
-            paths = others.chain(paths).collect();
-            if let Some(gone) = written.sources.iter().find(|source| {
-                files.open(&folder.join(source)).is_err_and(|error| error.kind() == std::io::ErrorKind::NotFound)
-                    && files.list(&folder.join(source)).is_ok_and(|all| all == [folder.join(source)])
-            }) {
-                return Err(Error::model(format!(
-                    "the model's `sources` have {gone}, which is not there; correct that in the model"
-                )));
-            }
-            parts.aliases = written.aliases.clone();
+        if let Some(earlier) = &earlier {
+            paths = with_earlier_sources(files, folder, &earlier.parts.sources, paths)?;
+            parts.aliases = earlier.parts.aliases.clone();
         }
         parts.aliases.extend(self.same.iter().cloned().map(|[name, service]| (name, service)));
         let mut reader = Reader::new(files, true);
@@ -152,26 +138,22 @@ impl Import {
         }
         parts.sources = sources_from(&sources, folder);
         let is_json = earlier.as_ref().map_or(model.is_some_and(is_named_json), Earlier::is_json);
-        let written =
-            complete(&mut parts, told.workers, &deployment, traces.as_ref(), &mut reader, &mut found).map(|()| {
-                let edited = earlier.as_ref().map(|earlier| earlier.edited.clone()).unwrap_or_default();
-                let guessed: Vec<_> =
-                    parts.assumed.extract_if(.., |path, _| edited.contains(path)).map(|entry| entry.0).collect();
-                parts.imported = Some(refresh::record(&text(&parts, traces.as_ref(), is_json), told, &edited));
-                let new = text(&parts, traces.as_ref(), is_json);
-                let Some((earlier, file)) = earlier.zip(model) else { return new };
-                let is_ours = |comment: &str| {
-                    ROLES
-                        .iter()
-                        .map(|role| role.1)
-                        .chain(ABOUT.map(|about| about.1))
-                        .any(|ours| comment.ends_with(ours))
-                };
-                let (merged, changes) = earlier.merged(&new, &guessed, &is_ours, &same);
-                found.changes = Some(changes);
-                files.with_line_ends_of(file, &merged)
-            });
-        found.text = Some(written);
+        if let Err(error) = complete(&mut parts, told.workers, &deployment, traces.as_ref(), &mut reader, &mut found) {
+            found.text = Some(Err(error));
+            return Ok(found);
+        }
+
+        let edited = earlier.as_ref().map(|earlier| earlier.edited.clone()).unwrap_or_default();
+        let guessed: Vec<String> =
+            parts.assumed.extract_if(.., |path, _| edited.contains(path)).map(|(path, _)| path).collect();
+        parts.imported = Some(refresh::record(&text(&parts, traces.as_ref(), is_json), told, &edited));
+        let mut written = text(&parts, traces.as_ref(), is_json);
+        if let Some((earlier, file)) = earlier.zip(model) {
+            let (merged, changes) = earlier.merged(&written, &guessed, &is_our_comment, &same);
+            found.changes = Some(changes);
+            written = files.with_line_ends_of(file, &merged);
+        }
+        found.text = Some(Ok(written));
         Ok(found)
     }
 
@@ -208,6 +190,36 @@ impl Import {
             .or(earlier.filter(|_| self.sampled.is_none() && series.is_empty()))
             .or(found.load.filter(|_| known.is_some())))
     }
+}
+
+/// The `sources` of the model that is refreshed, and then the paths that were `given`.
+fn with_earlier_sources(
+    files: &Files,
+    folder: &Path,
+    sources: &[String],
+    given: Vec<PathBuf>,
+) -> Result<Vec<PathBuf>, Error> {
+    let given_as_sources: Vec<String> = given.iter().map(|path| relative(path, folder)).collect();
+    let mut paths = Vec::new();
+    for source in sources {
+        let path = folder.join(source);
+        let is_no_file = files.open(&path).is_err_and(|error| error.kind() == std::io::ErrorKind::NotFound);
+        if is_no_file && files.list(&path).is_ok_and(|inside| inside == [path.clone()]) {
+            return Err(Error::model(format!(
+                "the model's `sources` have {source}, which is not there; correct that in the model"
+            )));
+        }
+        if !given_as_sources.contains(&relative(&path, folder)) {
+            paths.push(path);
+        }
+    }
+    paths.extend(given);
+    Ok(paths)
+}
+
+/// Whether an import wrote it, so that it may go with what it is about.
+fn is_our_comment(comment: &str) -> bool {
+    ROLES.iter().any(|(_, ours)| comment.ends_with(ours)) || ABOUT.iter().any(|(_, ours)| comment.ends_with(ours))
 }
 
 /// Joins the sources, and adds what they leave open. `found` gets the lists even if there can be no model.
@@ -258,13 +270,17 @@ fn complete(
     found.add(parts, &whole.provenance.doubts, deployment, traces, &joined);
     let lacking: Vec<_> =
         (0..parts.services.len()).filter(|&service| whole.services[service].workers.get() == 0).collect();
-    for &service in lacking.iter() {
+    for &service in &lacking {
         whole.services[service].workers = Count::new(1000);
     }
     let whole = Model::new(whole)?;
     found.warnings.extend(assumptions::short_of_cores(&whole).filter(|_| traces.is_some()));
     match workers {
-        Some(workers) => lacking.iter().for_each(|&service| parts.services[service].workers = Count::new(workers)),
+        Some(workers) => {
+            for service in lacking {
+                parts.services[service].workers = Count::new(workers);
+            }
+        }
         None => assumptions::workers(parts, &whole, &lacking),
     }
     assumptions::everywhere(parts);
@@ -306,7 +322,10 @@ fn text(parts: &Parts, traces: Option<&Traces>, is_json: bool) -> String {
     let mut comments = Vec::from(ABOUT.map(|(place, comment)| (place.to_vec(), comment.to_owned())));
     for (name, seen) in traces.iter().flat_map(|traces| &traces.services) {
         comments.extend(
-            ROLES.iter().filter(|role| role.0 == seen.role).map(|role| (vec!["services", name], role.1.to_owned())),
+            ROLES
+                .iter()
+                .filter(|&&(role, _)| role == seen.role)
+                .map(|&(_, comment)| (vec!["services", name], comment.to_owned())),
         );
     }
     ron::commented(parts, &comments)

@@ -50,7 +50,7 @@ fn key_of(item: &Item) -> String {
 /// Each path in a model's text with its value, as a [`Judge`] is given them.
 pub(crate) fn values(text: &str) -> Vec<(String, String)> {
     let mut all = Vec::new();
-    for item in Outline::new(text).root.items.iter() {
+    for item in &Outline::new(text).root.items {
         add_values(item, Shape::Fields, "", &mut all);
     }
     all
@@ -63,7 +63,7 @@ fn add_values(item: &Item, around: Shape, at: &str, all: &mut Vec<(String, Strin
         return all.push((at, item.value.inner().plain()));
     }
     all.push((at.clone(), String::new()));
-    for inner in item.value.inner().items.iter() {
+    for inner in &item.value.inner().items {
         add_values(inner, shape, &at, all);
     }
 }
@@ -95,40 +95,48 @@ impl Merge<'_, '_> {
 
     fn parts(&mut self, old: &mut Value, new: &Value, shape: Shape, at: &str) {
         let keys: IndexMap<_, _> = new.items.iter().map(|item| (key_of(item), item)).collect();
-        let known: Vec<_> = old.items.iter().map(key_of).collect();
+        let earlier_keys: Vec<String> = old.items.iter().map(key_of).collect();
         self.take(old, new, &keys, shape, at);
         let is_of_parts = matches!(shape, Shape::Calls | Shape::Map { of_parts: true });
         for place in (0..old.items.len()).rev() {
-            let gone = old.items[place].clone();
             let key = key_of(&old.items[place]);
-            let full_path = path::join(at, &key);
-            match !keys.contains_key(&key) && self.is_edited(&gone, shape, at) {
-                false if keys.contains_key(&key) => continue,
-                false => {}
-                // The user wrote all of it.
-                true if !is_of_parts || !(self.judge)(&full_path, Some(""), None) => continue,
-                true => {
-                    let callee = |item: &Item| item.value.get("call").unwrap_or(&item.value).get("to").map(Value::text);
-                    let is_heir = |heir: &&mut Item| match callee(&gone) {
-                        Some(to) => callee(heir) == Some((self.same)(&to)) && !known.contains(&key_of(heir)),
-                        None => at == "services" && key_of(heir) != key && key_of(heir) == (self.same)(&key),
-                    };
-                    let heirs: Vec<_> = old.items.iter_mut().filter(is_heir).collect();
-                    let names: Vec<_> = heirs.iter().map(|heir| key_of(heir)).collect();
-                    for heir in heirs {
-                        self.inherit(&mut heir.value, &gone.value, Shape::Fields, &full_path, names.len() > 1)
-                    }
-                    self.orphans.push(if names.is_empty() {
-                        format!("{full_path} is gone, and with it your edits: {}", gone.value.plain())
-                    } else {
-                        format!("{full_path} is gone, and your edits to it are now in {}", names.join(", "))
-                    });
-                    if names.is_empty() && gone.value.plain().ends_with(')') {
-                        old.items[place].comment(&format!("No longer seen: {key} {}", gone.value.plain()));
-                    }
+            if keys.contains_key(&key) {
+                continue;
+            }
+            if self.is_edited(&old.items[place], shape, at) {
+                let is_all_the_users = !is_of_parts || !(self.judge)(&path::join(at, &key), Some(""), None);
+                if is_all_the_users {
+                    continue;
                 }
+                self.bequeath(old, place, &earlier_keys, at);
             }
             old.remove(place, &|comment| !(self.is_stale)(comment));
+        }
+    }
+
+    /// Passes the edits of the part at `place`, which has gone, to the new parts that stand for it. With none, they are kept as a comment.
+    fn bequeath(&mut self, list: &mut Value, place: usize, earlier_keys: &[String], at: &str) {
+        let gone = list.items[place].clone();
+        let key = key_of(&gone);
+        let full_path = path::join(at, &key);
+        let callee = |item: &Item| item.value.get("call").unwrap_or(&item.value).get("to").map(Value::text);
+        let is_heir = |heir: &&mut Item| match callee(&gone) {
+            Some(to) => callee(heir) == Some((self.same)(&to)) && !earlier_keys.contains(&key_of(heir)),
+            None => at == "services" && key_of(heir) != key && key_of(heir) == (self.same)(&key),
+        };
+        let heirs: Vec<&mut Item> = list.items.iter_mut().filter(is_heir).collect();
+        let names: Vec<String> = heirs.iter().map(|heir| key_of(heir)).collect();
+        for heir in heirs {
+            self.inherit(&mut heir.value, &gone.value, Shape::Fields, &full_path, names.len() > 1);
+        }
+        if !names.is_empty() {
+            self.orphans.push(format!("{full_path} is gone, and your edits to it are now in {}", names.join(", ")));
+            return;
+        }
+        let edits = gone.value.plain();
+        self.orphans.push(format!("{full_path} is gone, and with it your edits: {edits}"));
+        if edits.ends_with(')') {
+            list.items[place].comment(&format!("No longer seen: {key} {edits}"));
         }
     }
 
@@ -145,7 +153,7 @@ impl Merge<'_, '_> {
                 (None, _) => heir.insert(heir.items.len(), item.without_comments()),
                 (Some(field), Shape::Whole) => field.replace(item.without_comments().value),
                 (Some(field), inner) => {
-                    self.inherit(&mut field.value, &item.value, inner, &path::join(at, &key), is_shared)
+                    self.inherit(&mut field.value, &item.value, inner, &path::join(at, &key), is_shared);
                 }
             }
         }
@@ -197,7 +205,8 @@ pub(crate) fn with_changes(text: &str, before: &Parts, after: &Parts) -> String 
 impl Model {
     /// The text of a model file with each `PATH=VALUE` applied, and its comments kept.
     pub fn edited(files: &Files, file: impl AsRef<Path>, settings: &[impl AsRef<str>]) -> Result<String, Error> {
-        let (file, wanted) = (file.as_ref(), Self::from_file_in(files, &file, settings)?);
+        let file = file.as_ref();
+        let wanted = Self::from_file_in(files, file, settings)?;
         let text = files.text(file, super::LARGEST_FILE)?;
         let before = super::parse(&text, files)?;
         let mut after = super::parse(&text, files)?;

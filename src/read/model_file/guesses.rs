@@ -27,7 +27,7 @@ impl Guess {
     pub fn new(path: &str, text: &str) -> Self {
         let ranged = text.rsplit_once(" in ").and_then(|(value, range)| Some((value, range.split_once("..")?)));
         let range = ranged.map(|(_, (low, high))| [low, high].map(|end| end.trim().to_owned()));
-        Self { path: path.to_owned(), value: ranged.map_or(text, |halves| halves.0).trim().to_owned(), range }
+        Self { path: path.to_owned(), value: ranged.map_or(text, |(value, _)| value).trim().to_owned(), range }
     }
 
     pub fn field(&self) -> String {
@@ -92,7 +92,8 @@ pub(super) fn spread(parts: &mut Parts, services: usize, written: &Written) -> R
             let service_path = path::join("services", parts.services.name(service));
             let mut places = Vec::new();
             match of_calls {
-                None => places.extend((!written.at_service(service, rest)).then(|| format!("{service_path}.{rest}"))),
+                None if written.at_service(service, rest) => {}
+                None => places.push(format!("{service_path}.{rest}")),
                 Some(field) => {
                     let calls = (0..parts.services[service].calls.len()).map(|place| Caller::Service(service, place));
                     places.extend(

@@ -53,7 +53,8 @@ impl Model {
         file: impl AsRef<Path>,
         settings: impl IntoIterator<Item = impl AsRef<str>>,
     ) -> Result<Self, Error> {
-        let (file, text) = (file.as_ref(), files.text(file.as_ref(), LARGEST_FILE)?);
+        let file = file.as_ref();
+        let text = files.text(file, LARGEST_FILE)?;
         let in_file =
             |error: Error| if error.file().is_some() { error } else { error.in_file(file.display().to_string()) };
         let mut model = read(&text, files, file.parent().unwrap_or(Path::new("")), settings).map_err(in_file)?;
@@ -95,10 +96,10 @@ impl Model {
 
     /// The same, unless its sources leave a doubt that such a copy would not have.
     pub fn to_standalone(&self) -> Result<String, Error> {
-        self.provenance()
-            .doubts
-            .first()
-            .map_or(Ok(self.to_ron()), |doubt| Err(Error::model(format!("its sources leave this in doubt: {doubt}"))))
+        match self.provenance().doubts.first() {
+            Some(doubt) => Err(Error::model(format!("its sources leave this in doubt: {doubt}"))),
+            None => Ok(self.to_ron()),
+        }
     }
 
     /// The model as JSON.
@@ -171,7 +172,8 @@ pub(crate) fn read(
     };
     let services = parts.services.len();
     let has_others = !parts.sources.is_empty() || !parts.assumed.is_empty();
-    let written = if has_others { Written::new(text, &parts) } else { Written::default() };
+    let guessed: Vec<String> = guesses::standing(&parts).into_iter().map(|guess| guess.path).collect();
+    let written = if has_others { Written::new(text, &parts, &guessed) } else { Written::default() };
     if !parts.sources.is_empty() {
         #[cfg(feature = "import")]
         sources::resolve(&mut parts, folder, &written).map_err(in_text)?;
@@ -231,7 +233,9 @@ fn set_one(parts: &mut Parts, segments: Vec<String>, value: &str) -> Result<Vec<
         }
         [map, service, admission, caps, name] if [map, admission, caps] == ["services", "admission", "clients"] => {
             let service = parts.services.get_mut(service);
-            service.map(|service| service.admission.clients.entry(name.clone()).or_default());
+            if let Some(service) = service {
+                service.admission.clients.entry(name.clone()).or_default();
+            }
         }
         _ => {}
     }

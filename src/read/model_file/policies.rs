@@ -56,7 +56,9 @@ pub(super) fn read(layer: &Layer, reader: &mut Reader<'_>, folder: &Path) -> Res
     if name.is_none() && policies.len() > 1 {
         policy.not_modelled.push(format!("the other policies in {}; add a `name` to choose", quoted(path)));
     }
-    policy.fault.take().map_or(Ok(()), |fault| Err(reader.placed(fault)))?;
+    if let Some(fault) = policy.fault.take() {
+        return Err(reader.placed(fault));
+    }
     match (attempts, policy.unknown().contains(&"attempts")) {
         (Some(attempts), true) => Ok(policy.with_attempts(attempts.get())),
         (Some(_), false) if format_one::left_attempts_open(&policy) => {
@@ -101,10 +103,7 @@ pub(crate) fn stack(parts: &mut Parts, mut caller: Caller, policies: Vec<Policy>
             let inner =
                 Call { endpoint: outer.endpoint.take(), ..Call::to(std::mem::replace(&mut outer.to, hop.clone())) };
             outer.name = Some(outer.name.take().unwrap_or_else(|| inner.to.clone()));
-            // A proxy for each of the caller's processes, which drops a call when its caller does.
-            let proxy = Service::new(crate::model::LAYER_WORKERS / processes.get().max(1), Work::fixed(Seconds::ZERO))
-                .instances(processes.get());
-            let proxy = proxy.blocking(false).cancels(true).on_failure(OnFailure::PassRejection).call(inner);
+            let proxy = Service::layer(processes, inner);
             caller = Caller::Service(parts.services.insert_full(hop, proxy).0, 0);
         }
         let call = caller.call_mut(parts);
@@ -189,7 +188,7 @@ impl Model {
 
     /// The same field of the other calls that get it from the same route, and so can change only together with it.
     pub(crate) fn sharing_a_source(&self, at: &str) -> Vec<String> {
-        let Some((origin, field)) = self.source_of(at).filter(|source| !source.0.file.is_empty()) else {
+        let Some((origin, field)) = self.source_of(at).filter(|(origin, _)| !origin.file.is_empty()) else {
             return Vec::new();
         };
         let is_same =

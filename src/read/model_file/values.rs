@@ -11,13 +11,18 @@ impl Model {
     pub(crate) fn numbers(&self) -> Vec<Range> {
         fn add(node: &mut dyn Node, at: String, all: &mut Vec<Range>) {
             match node.quantity() {
-                Some((unit, value)) => all.extend((value > 0.0 && value < 1e15).then(|| Range::at(at, unit, value))),
-                None => node.children().into_iter().for_each(|(name, child)| add(child, path::join(&at, &name), all)),
+                Some((unit, value)) if value > 0.0 && value < 1e15 => all.push(Range::at(at, unit, value)),
+                Some(_) => {}
+                None => {
+                    for (name, child) in node.children() {
+                        add(child, path::join(&at, &name), all);
+                    }
+                }
             }
         }
         let mut parts = self.parts().clone();
         let mut all = Vec::new();
-        for (name, part) in parts.children().into_iter().filter(|part| PARTS.contains(&&*part.0)) {
+        for (name, part) in parts.children().into_iter().filter(|(name, _)| PARTS.contains(&name.as_str())) {
             add(part, name, &mut all);
         }
         all
@@ -33,7 +38,9 @@ impl Model {
             }
             ["services", name, ..] => name,
             ["clients", name, ..] => &parts.clients.get(name)?.call.to,
-            ["machines", name, ..] => parts.services.iter().find(|entry| entry.1.machine.as_deref() == Some(name))?.0,
+            ["machines", name, ..] => {
+                parts.services.iter().find(|(_, service)| service.machine.as_deref() == Some(name))?.0
+            }
             _ => return None,
         };
         parts.services.get_index_of(name)
@@ -42,7 +49,7 @@ impl Model {
     /// The file and the line of a value: in a source, or else in the model's own file.
     pub(crate) fn place_of(&self, at: &str) -> Option<(String, usize)> {
         let in_source =
-            self.source_of(at).map(|(origin, field)| origin.file_and_line(field)).filter(|place| !place.0.is_empty());
+            self.source_of(at).map(|(origin, field)| origin.file_and_line(field)).filter(|(file, _)| !file.is_empty());
         let in_the_model = || {
             let source = self.provenance().text.as_ref()?;
             Some((source.file.clone(), locate::value(&source.text, &path::split(at).ok()?)?.line()))

@@ -20,8 +20,8 @@ pub(super) fn expand(parts: &mut Parts, segments: &[String]) -> Result<Vec<Vec<S
     let passing: Vec<_> = parts
         .services
         .iter()
-        .filter(|entry| entry.1.only_passes_on() && is_of_service)
-        .map(|entry| entry.0.clone())
+        .filter(|(_, service)| service.only_passes_on() && is_of_service)
+        .map(|(name, _)| name.clone())
         .collect();
     let mut found = Vec::new();
     walk(parts, segments, &mut Vec::new(), &mut found);
@@ -43,8 +43,8 @@ fn walk(node: &mut dyn Node, rest: &[String], so_far: &mut Vec<String>, found: &
     }
     let children = node.children();
     // Something may really have that name.
-    let is_any = next == "*" && COLLECTIONS.contains(&last) && children.iter().all(|child| child.0 != "*");
-    for (name, child) in children.into_iter().filter(|child| is_any || child.0 == *next) {
+    let is_any = next == "*" && COLLECTIONS.contains(&last) && children.iter().all(|(name, _)| name != "*");
+    for (name, child) in children.into_iter().filter(|(name, _)| is_any || name == next) {
         so_far.push(name);
         walk(child, after, so_far, found);
         so_far.pop();

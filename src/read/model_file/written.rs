@@ -1,6 +1,5 @@
 //! Which fields a model's text gives, since one that is written wins over its sources even if it has the default value.
 
-use super::guesses;
 use crate::{
     base::notation::outline::{Outline, Value},
     model::{Caller, Parts, path},
@@ -14,17 +13,15 @@ pub(crate) struct Written {
 }
 
 impl Written {
-    pub fn new(text: &str, parts: &Parts) -> Self {
-        let of_service = |guess: guesses::Guess| match &path::split(&guess.path).ok()?[..] {
+    /// `guessed` are the paths of the values that are only guesses.
+    pub fn new(text: &str, parts: &Parts, guessed: &[String]) -> Self {
+        let of_service = |at: &String| match &path::split(at).ok()?[..] {
             [services, name, field @ ..] if services == "services" => {
                 Some((parts.services.get_index_of(name)?, field.join(".")))
             }
             _ => None,
         };
-        Self {
-            root: Outline::new(text).root,
-            guessed: guesses::standing(parts).into_iter().filter_map(of_service).collect(),
-        }
+        Self { root: Outline::new(text).root, guessed: guessed.iter().filter_map(of_service).collect() }
     }
 
     fn entry(&self, map: &str, place: usize) -> Option<&Value> {
@@ -37,8 +34,7 @@ impl Written {
     }
 
     pub fn at_service(&self, service: usize, field: &str) -> bool {
-        Self::has(self.entry("services", service), field)
-            && !self.guessed.iter().any(|guess| guess.0 == service && guess.1 == field)
+        Self::has(self.entry("services", service), field) && !self.guessed.contains(&(service, field.to_owned()))
     }
 
     pub fn at_call(&self, caller: Caller, field: &str) -> bool {

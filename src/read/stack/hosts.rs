@@ -6,7 +6,7 @@ pub(crate) fn in_url(url: &str) -> Option<(&str, Option<&str>)> {
     let rest = rest
         .rsplit_once('@')
         .filter(|(user, _)| user.contains(':') || !user.contains('/'))
-        .map_or(rest, |halves| halves.1);
+        .map_or(rest, |(_, after)| after);
     let address = rest.split(['/', '?', ';', ',', ' ']).next().filter(|address| !address.is_empty())?;
     let with_port = address.rsplit_once(':').filter(|(_, port)| port.bytes().all(|byte| byte.is_ascii_digit()));
     Some(with_port.map_or((address, None), |(host, port)| (host, Some(port))))

@@ -24,7 +24,9 @@ pub(super) fn name(
     for request in requests.iter().filter(|request| request.has_spans) {
         // A vote in which a majority is sure to win.
         let (leader, lead) = common.entry(request.service).or_insert((request.name, 0));
-        *leader = if *lead == 0 { request.name } else { *leader };
+        if *lead == 0 {
+            *leader = request.name;
+        }
         *lead += if *leader == request.name { 1 } else { -1 };
         if let Some(caller) =
             request.caller.filter(|_| request.is_anchored).map(|caller| requests[caller as usize].service)

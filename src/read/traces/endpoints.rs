@@ -5,7 +5,7 @@ use std::collections::{HashMap, HashSet};
 use compact_str::{CompactString, format_compact};
 
 use super::{
-    spans::Kind,
+    kind::Kind,
     tags::{Tag, Tags},
 };
 use crate::read::stack::hosts;

@@ -4,7 +4,8 @@ use std::collections::{HashMap, HashSet};
 
 use super::{
     Spans,
-    spans::{Kind, Name, Span, ZEROS},
+    kind::Kind,
+    spans::{Name, Span, ZEROS},
 };
 
 pub(super) struct Links {

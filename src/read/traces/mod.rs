@@ -6,6 +6,7 @@ mod callees;
 mod calls;
 mod endpoints;
 mod formats;
+mod kind;
 mod links;
 mod nodes;
 mod peers;
@@ -22,7 +23,7 @@ pub(crate) use formats::has_spans;
 use indexmap::{IndexMap, IndexSet};
 use requests::{Arrival, Request};
 pub(crate) use spans::Spans;
-use spans::{Kind, Name};
+use {kind::Kind, spans::Name};
 
 #[derive(Default)]
 pub(crate) struct Traces {
@@ -156,7 +157,7 @@ impl Spans {
 
         let order = waits::by_caller(&requests);
         let sent = Vec::from_iter(order.chunk_by(|&a, &b| requests[a as usize].caller == requests[b as usize].caller));
-        for of_one_caller in sent.iter() {
+        for of_one_caller in &sent {
             waits::account(&mut requests, of_one_caller);
         }
         let is_kept = self.kept(&requests, &mut traces.warnings);
@@ -189,13 +190,13 @@ impl Spans {
         let starts = each().filter_map(|trace| trace.iter().filter(|span| span.is_timed).map(|span| span.start).min());
         let (first, last) = starts.fold((u64::MAX, 0), |(first, last), start| (first.min(start), last.max(start)));
         let traces = each().count();
-        let [roots, requests] = self.sampled;
+
         Traces {
             spans: self.all.len(),
             traces,
             // Between the first and the last there is one gap fewer than there are traces.
             window: last.saturating_sub(first) as f64 / 1e9 * traces as f64 / (traces as f64 - 1.0).max(1.0),
-            sampled: (roots > 0.0).then(|| roots / requests),
+            sampled: (self.sampled_roots > 0.0).then(|| self.sampled_roots / self.requests_behind_them),
             has_mesh: self.all.iter().any(|span| span.is_inbound),
             ..Traces::default()
         }

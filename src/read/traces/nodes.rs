@@ -41,9 +41,9 @@ pub(super) fn sort(requests: &[Request], is_kept: &[bool], names: &Names, are_sp
         let seen = services.entry(request.service).or_default().entry(request.name).or_default();
         seen.requests += 1;
         if request.is_measured {
-            seen.measured = seen.measured + 1.0;
-            seen.own_time = seen.own_time + request.own_time as f64;
-            seen.took = seen.took + request.took as f64;
+            seen.measured += 1.0;
+            seen.own_time += request.own_time as f64;
+            seen.took += request.took as f64;
         }
         if let Some(caller) =
             request.caller.filter(|_| request.arrival == Arrival::Called).map(|caller| &requests[caller as usize])
@@ -77,9 +77,9 @@ fn fold(seen: &IndexMap<Name, Use>, names: &Names) -> Vec<String> {
     let mut weights = IndexMap::<String, Use>::new();
     for (name, usage) in folded.iter().zip(seen.values()) {
         let all = weights.entry(name.clone()).or_default();
-        all.measured = all.measured + usage.measured;
-        all.own_time = all.own_time + usage.own_time;
-        all.took = all.took + usage.took;
+        all.measured += usage.measured;
+        all.own_time += usage.own_time;
+        all.took += usage.took;
     }
     // Kinds that call nobody and cost about the same are not worth telling apart.
     let means = weights.values().filter(|usage| usage.measured > 0.0).map(|usage| usage.own_time / usage.measured);
@@ -105,18 +105,20 @@ impl Nodes {
             |(request, node): (&Request, &Option<u32>)| Some((self.of[caller(request)?]? as usize, (*node)? as usize));
         let mut edges: IndexSet<_> = requests.iter().zip(&self.of).filter_map(edge).collect();
         // What is left when sources and sinks are taken away is on a loop, or between two.
-        let mut looping = vec![[true; 2]; self.endpoints.len()];
+        let mut is_on_a_loop = Vec::new();
         for _ in 0..2 * DEEPEST + 64 {
-            looping.fill([false; 2]);
-            for &(from, to) in edges.iter() {
-                looping[from][0] = true;
-                looping[to][1] = true;
+            let mut calls = vec![false; self.endpoints.len()];
+            let mut is_called = calls.clone();
+            for &(from, to) in &edges {
+                calls[from] = true;
+                is_called[to] = true;
             }
-            edges.retain(|&(from, to)| looping[from] == [true; 2] && looping[to] == [true; 2]);
+            is_on_a_loop = calls.into_iter().zip(is_called).map(|(calls, is_called)| calls && is_called).collect();
+            edges.retain(|&(from, to)| is_on_a_loop[from] && is_on_a_loop[to]);
         }
         let plain = self.of.clone();
         let mut steps = vec![0; requests.len()];
-        let is_looping = |index: usize| plain[index].is_some_and(|node| looping[node as usize] == [true; 2]);
+        let is_looping = |index: usize| plain[index].is_some_and(|node| is_on_a_loop[node as usize]);
         for (index, request) in requests.iter().enumerate() {
             let Some((above, node)) = caller(request).zip(plain[index]) else { continue };
             if !is_looping(above) || !is_looping(index) {
@@ -126,7 +128,9 @@ impl Nodes {
             let (service, name) = self.endpoints[node as usize].clone();
             let copy = (steps[index] < DEEPEST).then(|| (service, format!("{name} (step {})", steps[index] + 1)));
             self.of[index] = copy.map(|copy| self.endpoints.insert_full(copy).0 as u32);
-            self.too_deep += usize::from(self.of[index].is_none());
+            if self.of[index].is_none() {
+                self.too_deep += 1;
+            }
         }
     }
 }

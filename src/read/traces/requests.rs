@@ -4,8 +4,9 @@ use std::collections::{HashMap, HashSet};
 
 use super::{
     Spans,
+    kind::Kind,
     links::Links,
-    spans::{Kind, NO_PEER, Name, Span},
+    spans::{NO_PEER, Name, Span},
 };
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -82,27 +83,7 @@ pub(super) fn gather(spans: &Spans, links: &Links) -> Vec<Request> {
     let all = &spans.all;
     let parent = |place: usize| links.parents[place].map(|parent| parent as usize);
     let starts = |place: usize| parent(place).is_none_or(|parent| starts_request(&all[parent], &all[place]));
-    let mut below = vec![Below::default(); all.len()];
-    for place in links.order.iter().rev().map(|&place| place as usize) {
-        let span = &all[place];
-        let mine = &mut below[place];
-        let is_call =
-            span.kind == Kind::Client || span.kind == Kind::Unspecified && span.peer != NO_PEER && !starts(place);
-        mine.attempts = mine.attempts.max(is_call.into());
-        mine.naming = mine.naming.or((span.peer != NO_PEER).then_some(place as u32));
-        mine.is_retry |= span.is_retry;
-        let mine = *mine;
-        let Some((parent, above)) = parent(place).map(|parent| (&all[parent], &mut below[parent])) else { continue };
-        above.has_children = true;
-        if starts(place) {
-            above.requests += u32::from(!is_message(parent, span));
-        } else {
-            above.requests = above.requests + mine.requests;
-            above.attempts = above.attempts + mine.attempts;
-            above.naming = above.naming.or(mine.naming);
-            above.is_retry = above.is_retry || mine.is_retry;
-        }
-    }
+    let below = below_each(all, links, &starts);
     let arrivals = Arrivals::new(spans, links, &starts);
     let mut requests = Vec::<Request>::new();
     let mut waiting = HashMap::<Name, bool>::new();
@@ -153,6 +134,36 @@ pub(super) fn gather(spans: &Spans, links: &Links) -> Vec<Request> {
         }
     }
     requests
+}
+
+/// `starts` says whether the span at a place starts a request.
+fn below_each(all: &[Span], links: &Links, starts: &dyn Fn(usize) -> bool) -> Vec<Below> {
+    let mut below = vec![Below::default(); all.len()];
+    for place in links.order.iter().rev().map(|&place| place as usize) {
+        let span = &all[place];
+        let mine = &mut below[place];
+        let is_call =
+            span.kind == Kind::Client || span.kind == Kind::Unspecified && span.peer != NO_PEER && !starts(place);
+        mine.attempts = mine.attempts.max(is_call.into());
+        mine.naming = mine.naming.or((span.peer != NO_PEER).then_some(place as u32));
+        mine.is_retry |= span.is_retry;
+        let mine = *mine;
+        let Some((parent, above)) =
+            links.parents[place].map(|parent| (&all[parent as usize], &mut below[parent as usize]))
+        else {
+            continue;
+        };
+        above.has_children = true;
+        if starts(place) {
+            above.requests += u32::from(!is_message(parent, span));
+        } else {
+            above.requests += mine.requests;
+            above.attempts += mine.attempts;
+            above.naming = above.naming.or(mine.naming);
+            above.is_retry = above.is_retry || mine.is_retry;
+        }
+    }
+    below
 }
 
 impl Span {

@@ -8,6 +8,7 @@ use indexmap::IndexSet;
 
 use super::{
     endpoints,
+    kind::Kind,
     peers::Peer,
     tags::{Tag, Tags},
 };
@@ -28,35 +29,6 @@ impl Names {
 
     pub fn text(&self, name: Name) -> &str {
         &self.0[name as usize]
-    }
-}
-
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
-pub(super) enum Kind {
-    #[default]
-    Unspecified,
-    Internal,
-    Client,
-    Producer,
-    Consumer,
-    Server,
-}
-
-impl Kind {
-    /// From OTLP's number, or from a name in any style.
-    pub fn read(text: &str) -> Self {
-        use Kind::*;
-        let name = text.strip_prefix("SPAN_KIND_").unwrap_or(text);
-        let all = [
-            ("1", "internal", Internal),
-            ("2", "server", Server),
-            ("3", "client", Client),
-            ("4", "producer", Producer),
-            ("5", "consumer", Consumer),
-        ];
-        all.into_iter()
-            .find(|known| known.0 == name || known.1.eq_ignore_ascii_case(name))
-            .map_or(Unspecified, |known| known.2)
     }
 }
 
@@ -116,7 +88,8 @@ pub(crate) struct Spans {
     pub(super) names: Names,
     pub(super) peers: IndexSet<Peer>,
     /// The roots that say what share of the requests was traced, and the requests that they stand for.
-    pub(super) sampled: [f64; 2],
+    pub(super) sampled_roots: f64,
+    pub(super) requests_behind_them: f64,
 }
 
 impl Spans {
@@ -139,7 +112,8 @@ impl Spans {
         if let Some(share) =
             sampled(tags, span.state).filter(|&share| [0, ZEROS].contains(&parent) && share > 0.0 && share <= 1.0)
         {
-            self.sampled = [self.sampled[0] + 1.0, self.sampled[1] + 1.0 / share];
+            self.sampled_roots += 1.0;
+            self.requests_behind_them += 1.0 / share;
         }
         self.all.push(Span {
             trace,
@@ -166,7 +140,7 @@ impl Spans {
     /// Gives the spans from `first` on their service, which a file may name after them.
     pub(super) fn name_service(&mut self, first: usize, service: Option<&str>) {
         let service = self.names.of(service.unwrap_or("unknown"));
-        for span in self.all[first..].iter_mut() {
+        for span in &mut self.all[first..] {
             span.service = service;
         }
     }

@@ -6,7 +6,7 @@ use indexmap::IndexMap;
 
 use super::{
     Calls, Endpoint, Entry, Link, Role, Seen, Traces,
-    calls::{Attempts, Made},
+    calls::{Attempts, Made, Usual},
     nodes::Nodes,
     queueing::{Queueing, Visit, detect},
     requests::{Arrival, Attempt, Request},
@@ -51,10 +51,10 @@ impl Summary<'_> {
                     is_parallel: endpoints
                         .flat_map(|endpoint| &endpoint.calls)
                         .any(|call| call.to == callee && call.group.is_some()),
-                    is_optional: 2.0 * link.failed[1] > link.failed[0],
+                    is_optional: link.survived.is_mostly_so(),
                     is_awaited: link.calls > 0.0,
                     is_inferred: !link.is_linked && !matches!(self.roles.get(&to), None | Some(Role::Store)),
-                    round_trip: (link.network[0] / link.network[1].max(1.0)).max(0.0),
+                    round_trip: link.round_trip(),
                     retries: link.retries(),
                     timeout: link.timeout(),
                 },
@@ -117,7 +117,7 @@ impl Summary<'_> {
                     .get(&(request.service, request.asked, request.argument))
                     .filter(|_| request.attempt != Attempt::First);
                 if request.arrival != Arrival::Called {
-                    pair.messages = pair.messages + 1.0;
+                    pair.messages += 1.0;
                     pair.is_linked = pair.is_linked || request.has_spans;
                 } else if let Some((_, chain)) = earlier.and_then(|&place: &usize| calls.get_mut(place)) {
                     chain.push(request);
@@ -126,7 +126,7 @@ impl Summary<'_> {
                     calls.push((node, vec![request]));
                 }
             }
-            for (_, chain) in calls.iter() {
+            for (_, chain) in &calls {
                 attempts[&[caller.service, chain[0].service]].add(caller, chain);
             }
             let node = self.nodes.of[index].map(|node| node as usize);
@@ -188,7 +188,7 @@ impl Summary<'_> {
         let calm = self.calm(name, &samples, warnings);
         let endpoint = |((&node, all), samples): ((&u32, &Vec<usize>), &Vec<usize>)| {
             let samples = self.preferring(samples, 10, |index, _| calm.contains(&(index as u32)));
-            let call = |(to, count, group): (u32, f64, _)| {
+            let call = |Usual { to, count, group }| {
                 let (to, endpoint) = &self.nodes.endpoints[to as usize];
                 Calls { to: self.text(*to), endpoint: endpoint.clone(), count, group }
             };

@@ -1,9 +1,12 @@
 //! What one request does between its start and its end: which attempts are retries, which calls it does not wait for, and
 //! how much time is its own.
 
-use std::collections::HashMap;
+use std::{collections::HashMap, ops::Range};
 
-use super::requests::{Arrival, Attempt, Request};
+use super::{
+    requests::{Arrival, Attempt, Request},
+    spans::Name,
+};
 
 /// Some libraries round their times to a millisecond.
 const ROUNDING: u64 = 2_000_000;
@@ -51,18 +54,35 @@ pub(super) fn account(requests: &mut [Request], sent: &[u32]) {
         // A backoff is part of the wait.
         let from = before.map_or(request.sent, |before| before.answered.min(request.sent));
         let is_skewed = !request.is_anchored && (request.sent < caller.start || request.answered > end);
-        waits.push((is_skewed.then_some(request.service), from, request.answered));
+        waits.push(Wait { clock: is_skewed.then_some(request.service), from, to: request.answered });
     }
     waits.sort_unstable();
-    let waited = waits.chunk_by(|a, b| a.0 == b.0).map(|same| {
-        let (first, last) = if same[0].0.is_some() { (0, u64::MAX) } else { (caller.start, end) };
-        let add = |(sum, done): (u64, u64), &(_, from, to): &(_, u64, u64)| {
-            (sum + to.min(last).saturating_sub(from.max(done)), done.max(to))
-        };
-        same.iter().fold((0, first), add).0
+    let waited = waits.chunk_by(|a, b| a.clock == b.clock).map(|on_one_clock| match on_one_clock[0].clock {
+        None => time_in_any(on_one_clock, caller.start..end),
+        Some(_) => time_in_any(on_one_clock, 0..u64::MAX),
     });
     requests[index].own_time = waited.fold(caller.own_time, u64::saturating_sub);
     requests[index].has_failed_call = failing > 0;
+}
+
+/// In nanoseconds.
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+struct Wait {
+    /// The callee, if these are its times and its clock is off the caller's.
+    clock: Option<Name>,
+    from: u64,
+    to: u64,
+}
+
+/// The time `within` which at least one of these is going on. They are in the order in which they begin.
+fn time_in_any(waits: &[Wait], within: Range<u64>) -> u64 {
+    let mut total = 0;
+    let mut counted_to = within.start;
+    for wait in waits {
+        total += wait.to.min(within.end).saturating_sub(wait.from.max(counted_to));
+        counted_to = counted_to.max(wait.to);
+    }
+    total
 }
 
 /// One that says so is a retry. So is the same call again after a failure, and a further request under one client's span.

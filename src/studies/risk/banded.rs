@@ -44,8 +44,8 @@ pub(super) fn mean_time<I: Iterator<Item = (Option<usize>, f64)>>(
                 for (rate, onward) in row.rates[above..above + band].iter_mut().zip(down) {
                     *rate += share * onward;
                 }
-                row.absorbed = row.absorbed + share * gone.absorbed;
-                row.time = row.time + share * gone.time;
+                row.absorbed += share * gone.absorbed;
+                row.time += share * gone.time;
             }
         }
         if let Some(next) = state.checked_sub(band + 1) {

@@ -213,7 +213,7 @@ impl<'a> Tune<'a> {
             .find_map(|approach| clear_weak_points(&draft.model, MARGIN, approach));
         for change in changes.into_iter().flatten() {
             let reason = format!("With the rest in place, a slow spell still left it down: {}.", change.action);
-            for setting in change.settings.iter() {
+            for setting in &change.settings {
                 draft.set(setting.path(), setting.value(), &reason);
             }
             seen = None;

@@ -93,7 +93,7 @@ pub(super) fn nest(draft: &mut Draft<'_>, objective: Option<Seconds>) {
         if let Some((time, reason)) = &chosen {
             draft.set(&timeout_path(&model, site), short_time(*time).exact(), reason);
         }
-        useful[index] = chosen.map_or(call.patience(), |chosen| chosen.0).min(outer);
+        useful[index] = chosen.map_or(call.patience(), |(time, _)| time).min(outer);
     }
 }
 

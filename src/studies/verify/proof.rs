@@ -29,7 +29,7 @@ pub(crate) fn prove(model: &Model, ranges: &[Range]) -> Option<String> {
         };
         match holds_on(model, &piece) {
             Some(fits) => {
-                pieces = pieces + 1;
+                pieces += 1;
                 all_fit = all_fit && fits;
             }
             None => pending.extend(halves(model, ranges, piece)?),

@@ -4,7 +4,10 @@ use fieldwork::Fieldwork;
 use serde::Serialize;
 
 use super::{
-    facts::{Facts, Rule::*},
+    facts::{
+        Facts,
+        Rule::{AtCall, AtService, InWhole},
+    },
     mechanisms::rule,
     places::{CallAt, Flaw, Place, ServiceAt},
 };

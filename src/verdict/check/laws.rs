@@ -134,7 +134,7 @@ fn limit_users(model: &Model, state: &mut Snapshot) {
     }
     let served: Vec<f64> = state.clients.iter().map(|client| client.requests * client.success).collect();
     let excess = Fullest::at(model, &served).utilisation.max(1.0);
-    for client in state.clients.iter_mut() {
+    for client in &mut state.clients {
         client.requests /= excess;
     }
     state.requests /= excess;

@@ -381,7 +381,7 @@ impl Report {
         self.requirements = requirements;
         match (self.verdict, self.passes()) {
             (Verdict::Stable, Some(false)) => {
-                self.headline = format!("{} Otherwise it is stable at {}.", self.shortfall(), self.load)
+                self.headline = format!("{} Otherwise it is stable at {}.", self.shortfall(), self.load);
             }
             (Verdict::Stable, _) | (_, None | Some(false)) => {}
             (_, Some(true)) => self.headline += " It meets its requirements.",

@@ -100,7 +100,7 @@ impl<'a> Bounds<'a> {
                 *up_to = if is_safe && *up_to == last { scale } else { *up_to };
             }
             last = scale;
-            scale = scale * LOAD_STEP.max(libm::pow(highest, 0.01));
+            scale *= LOAD_STEP.max(libm::pow(highest, 0.01));
         }
         up_to
     }

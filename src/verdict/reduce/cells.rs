@@ -27,7 +27,7 @@ pub(crate) fn split(model: &Model, cells: &Cells, hit: u64) -> (Model, Vec<usize
         _ => call.clone(),
     };
     let mut parts = Parts { cells: None, scenarios: Default::default(), require: Vec::new(), ..model.parts().clone() };
-    for (index, (name, whole)) in model.parts().services.iter().enumerate().filter(|entry| leads_in(entry.0)) {
+    for (index, (name, whole)) in model.parts().services.iter().enumerate().filter(|&(index, _)| leads_in(index)) {
         let rest = &mut parts.services[index];
         if is_celled(index) {
             let mut cell = Service { calls: whole.calls.iter().map(into_cell).collect(), ..whole.clone() };
@@ -70,7 +70,7 @@ pub(crate) fn split(model: &Model, cells: &Cells, hit: u64) -> (Model, Vec<usize
 fn part_of(mut load: Load, share: f64) -> Load {
     match &mut load {
         Load::Poisson(rate) | Load::Paced(rate) | Load::Bursty { rate, .. } => {
-            *rate = Rate::computed(rate.as_per_second() * share)
+            *rate = Rate::computed(rate.as_per_second() * share);
         }
         Load::Users { count, .. } | Load::Periodic { count, .. } => *count = count.part(share).max(Count::new(1)),
     }

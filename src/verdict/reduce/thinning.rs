@@ -71,7 +71,7 @@ pub(crate) fn thinned(model: &Model, share: f64, tested: &[usize]) -> Option<Mod
                 (shares[index], shares[index] * processes.as_f64() / client.processes.as_f64())
             }
         };
-        for mechanism in Call::MECHANISMS.iter() {
+        for mechanism in Call::MECHANISMS {
             (mechanism.thin)(site.caller.call_mut(&mut parts), Share { whole, each });
         }
     }
@@ -119,7 +119,7 @@ fn thin_service(spec: &mut Service, share: f64) -> f64 {
     let kept = instances / spec.instances.as_f64();
     spec.instances = Count::new(instances as u64);
     spec.workers = spec.workers.part(size);
-    for mechanism in Service::MECHANISMS.iter() {
+    for mechanism in Service::MECHANISMS {
         (mechanism.thin)(spec, Share { whole: kept, each: size });
     }
     wanted / instances

@@ -10,7 +10,7 @@ impl Waiting {
     pub fn admitted_by(mut self, Service { admission, .. }: &Service, rate: f64) -> Self {
         let Some(limit) = admission.rate else { return self };
         let share = bucket(limit.as_per_second() / rate, admission.burst.as_f64());
-        for wait in self.waits.iter_mut() {
+        for wait in &mut self.waits {
             wait.share *= share;
         }
         for part in [&mut self.stranded, &mut self.expired, &mut self.immediate] {

@@ -13,7 +13,7 @@ impl Outcome {
         self.degraded *= fetched / (fetched + answered).max(f64::MIN_POSITIVE);
         self.ends.succeeded = self.ends.succeeded.times(1.0 - answered).with([Component::at(answered, 0.0)]);
         self.ends.failed = self.ends.failed.times(1.0 - answered);
-        for patience in self.patience.iter_mut() {
+        for patience in &mut self.patience {
             patience.share *= sent;
         }
         let [fresh, repeats, earlier] = [self.fresh, self.repeats, self.earlier].map(|attempts| attempts * sent);

@@ -50,7 +50,7 @@ impl Hedged<'_> {
         outcome.ends = ends.within(self.deadline);
         outcome.fresh *= copies;
         outcome.blocked *= copies;
-        for patience in outcome.patience.iter_mut() {
+        for patience in &mut outcome.patience {
             patience.share *= copies;
         }
         let still_failing = outcome.ends.failed.share() / alone.ends.failed.share().max(f64::MIN_POSITIVE);

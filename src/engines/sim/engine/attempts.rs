@@ -76,7 +76,7 @@ impl Engine<'_> {
             is_degraded: false,
         });
         record.awaited = id;
-        record.holders = record.holders + 1;
+        record.holders += 1;
         id
     }
 

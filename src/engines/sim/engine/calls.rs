@@ -160,7 +160,7 @@ impl Engine<'_> {
             let rules = &self.rules.calls[site as usize];
             if self.is_guarded(id) && !self.may_send(id) {
                 self.calls[id].made = made + 1;
-                self.effort = self.effort + 1;
+                self.effort += 1;
                 if self.retries_at_once(id, Answer::Blocked) {
                     continue;
                 }
@@ -184,8 +184,8 @@ impl Engine<'_> {
             let (calls, attempts, _) = &mut self.state.sites.0[site as usize];
             call.made = made + sent;
             call.leaves = leaves;
-            *calls = *calls + u64::from(made == 0);
-            *attempts = *attempts + u64::from(sent);
+            *calls += u64::from(made == 0);
+            *attempts += u64::from(sent);
             self.effort += u64::from(sent);
             if accepted {
                 return self.start_timer(id, site, leaves);

@@ -104,7 +104,7 @@ impl Engine<'_> {
         } else if answer.is_good() || (forgives && join.needs_all) {
             join.need -= 1;
             join.answer = if answer == Answer::Degraded { answer } else { join.answer };
-        } else if join.spare == 0 || matches!(join.purpose, Purpose::Hedged(own) if own.is_ended_by(answer)) {
+        } else if join.spare == 0 || matches!(join.purpose, Purpose::Hedged(hedged) if hedged.is_ended_by(answer)) {
             join.need = 0;
             join.answer = if forgives { Answer::Good } else { answer };
         } else {

@@ -37,8 +37,8 @@ impl Latencies {
         for (latency, share) in found.iter_mut().zip(shares).rev() {
             let may_be_slower = all - ((share * all as f64).ceil() as u64).clamp(1, all);
             while slower + self.0[bucket] <= may_be_slower {
-                slower = slower + self.0[bucket];
-                bucket = bucket - 1;
+                slower += self.0[bucket];
+                bucket -= 1;
             }
             let middle = f64::from_bits((bucket as u64 + FIRST) << SHIFT | 1 << (SHIFT - 1));
             *latency = (2.0 * (middle - 1.0)) as Ticks;

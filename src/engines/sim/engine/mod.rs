@@ -227,7 +227,7 @@ impl<'a> Engine<'a> {
     fn handle(&mut self, due: Due) {
         match due {
             Due::Done(_) | Due::Unthrottled(_) | Due::Oldest(_) | Due::Lands(_) | Due::Arrival(_) => {
-                debug_assert!(false, "on the wrong agenda")
+                debug_assert!(false, "on the wrong agenda");
             }
             Due::Waited(attempt) => self.waited_too_long(attempt),
             Due::Expelled(attempt) => self.expelled(attempt),

@@ -43,7 +43,7 @@ impl<'a> Engine<'a> {
             Due::Paid(station) => after(due, longer[station as usize]),
             _ => due,
         });
-        for &index in stations.iter() {
+        for &index in stations {
             self.pause_quota(index);
         }
     }

@@ -11,23 +11,7 @@ use crate::{
 pub(super) fn apply(parts: &mut Parts, service: usize, all: &[&Workload], written: &Written) -> Result<(), Error> {
     let name = parts.services.name(service).to_owned();
     let at = path::join("services", &name);
-    let mut sound = Vec::<&Workload>::new();
-    for &workload in all {
-        let rival =
-            sound.iter().find(|other| other.is_kubernetes() == workload.is_kubernetes() && is_rival(workload, other));
-        match (&workload.notes.fault, rival) {
-            (Some(fault), _) => {
-                parts.provenance.doubts.push(format!("{} cannot be read: {fault}", workload.notes.name()))
-            }
-            (_, Some(other)) if other.values == workload.values && other.name() == workload.name() => {}
-            (_, Some(other)) => parts.provenance.doubts.push(format!(
-                "{name} is defined both at {} and at {}; give only the files that are deployed together",
-                other.place(),
-                workload.place()
-            )),
-            (None, None) => sound.push(workload),
-        }
-    }
+    let sound = sound(&name, all, &mut parts.provenance.doubts);
     let (mut pods, servers): (Vec<&Workload>, Vec<_>) =
         sound.into_iter().partition(|workload| workload.is_kubernetes());
     let has_some = !pods.is_empty();
@@ -48,7 +32,8 @@ pub(super) fn apply(parts: &mut Parts, service: usize, all: &[&Workload], writte
             .fold(0, u64::saturating_add)
     };
     let is_count = |field: &str| field == "instances" || field == "autoscale.max";
-    let rest = |workload: &Workload| Vec::from_iter(workload.values.iter().filter(|value| !is_count(value.0)).cloned());
+    let rest =
+        |workload: &Workload| Vec::from_iter(workload.values.iter().filter(|(field, _)| !is_count(field)).cloned());
     if let Some(other) = pods.iter().find(|pod| rest(pod) != rest(pods[0])) {
         let [first, other] = [pods[0], other].map(|pod| pod.notes.name());
         parts
@@ -83,6 +68,28 @@ pub(super) fn apply(parts: &mut Parts, service: usize, all: &[&Workload], writte
             .extend(notes.not_modelled.iter().map(|what| format!("not modelled in {}: {what}", notes.name())));
     }
     Ok(())
+}
+
+/// The workloads of a service without those that cannot be read or that contradict another, which go into `doubts`.
+fn sound<'w>(name: &str, all: &[&'w Workload], doubts: &mut Vec<String>) -> Vec<&'w Workload> {
+    let mut sound = Vec::<&Workload>::new();
+    for &workload in all {
+        let rival =
+            sound.iter().find(|other| other.is_kubernetes() == workload.is_kubernetes() && is_rival(workload, other));
+        match (&workload.notes.fault, rival) {
+            (Some(fault), _) => {
+                doubts.push(format!("{} cannot be read: {fault}", workload.notes.name()));
+            }
+            (_, Some(other)) if other.values == workload.values && other.name() == workload.name() => {}
+            (_, Some(other)) => doubts.push(format!(
+                "{name} is defined both at {} and at {}; give only the files that are deployed together",
+                other.place(),
+                workload.place()
+            )),
+            (None, None) => sound.push(workload),
+        }
+    }
+    sound
 }
 
 /// Whether the two cannot both be part of one service.

@@ -75,7 +75,7 @@ pub(crate) fn join(
     for (caller, chosen) in chosen {
         let at = caller.path(parts);
         let layers = caller.call(parts).policy.clone();
-        for &index in chosen.considered.iter() {
+        for &index in &chosen.considered {
             joined.governed[index].push(at.clone());
         }
         if !layers.is_empty() && !layers.contains(&Layer::Sources) {
@@ -170,8 +170,8 @@ impl Joined {
             .policies
             .iter()
             .zip(&self.governed)
-            .filter(|entry| !entry.1.is_empty())
-            .map(|entry| entry.0)
+            .filter(|(_, calls)| !calls.is_empty())
+            .map(|(policy, _)| policy)
             .collect();
         (0..found.workloads.len()).filter(move |index| {
             !taken.contains(index) && !acting.iter().any(|policy| found.workloads[*index].has(policy))

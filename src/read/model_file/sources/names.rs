@@ -76,7 +76,7 @@ impl Names {
                 if basis != Basis::Name {
                     self.matches.push(format!("{} is {name}, by {}", workload.notes.name(), basis.words()));
                 }
-                for (_, other) in workload.names.iter().filter(|name| name.0 < Basis::Label) {
+                for (_, other) in workload.names.iter().filter(|&&(basis, _)| basis < Basis::Label) {
                     for other in workload.spellings(other) {
                         let services = self.others.entry(other).or_default();
                         if !services.contains(&service) {
@@ -105,14 +105,17 @@ impl Names {
     /// The service whose settings a file has, if an alias names the file.
     pub fn of_file(&self, file: &str) -> Option<usize> {
         let ends = std::iter::once(file).chain(file.match_indices(['/', '\\']).map(|(at, _)| &file[at + 1..]));
-        ends.filter_map(|end| self.known.get(end)).find(|entry| entry.0 == Basis::Alias).map(|entry| entry.1)
+        ends.filter_map(|end| self.known.get(end))
+            .find(|&&(basis, _)| basis == Basis::Alias)
+            .map(|&(_, service)| service)
     }
 
     /// The services at a host, or those that a program is.
     pub fn of(&self, name: &str) -> Vec<usize> {
         let short = hosts::short(name);
-        let known =
-            |name: &str| self.known.get(name).map(|entry| vec![entry.1]).or_else(|| self.others.get(name).cloned());
+        let known = |name: &str| {
+            self.known.get(name).map(|&(_, service)| vec![service]).or_else(|| self.others.get(name).cloned())
+        };
         let is_there = |&service: &usize| {
             self.namespaces[service].as_ref().is_none_or(|namespace| short.ends_with(&format!(".{namespace}")))
         };

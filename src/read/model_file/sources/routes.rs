@@ -14,8 +14,14 @@ pub(crate) struct Routes<'a> {
     defaults: Vec<Option<&'a Policy>>,
     /// For each policy, the services that have it.
     owners: Vec<Vec<usize>>,
-    /// For each service, whether a client calls it, and whether another service does.
-    is_called: Vec<[bool; 2]>,
+    /// For each service, who calls it.
+    called: Vec<Called>,
+}
+
+#[derive(Clone, Copy, Default)]
+struct Called {
+    by_a_client: bool,
+    by_a_service: bool,
 }
 
 #[derive(Default)]
@@ -60,14 +66,15 @@ impl<'a> Routes<'a> {
                 policy.scope.owners.iter().flat_map(|name| names.of(name)).chain(names.of_file(policy.file())),
             )
         };
-        let mut is_called = vec![[false; 2]; parts.services.len()];
+        let mut called = vec![Called::default(); parts.services.len()];
         for caller in Caller::all(parts) {
-            let callee = parts.services.get_index_of(&caller.call(parts).to);
-            if let Some(callee) = callee {
-                is_called[callee][usize::from(caller.service().is_some())] = true;
+            let Some(callee) = parts.services.get_index_of(&caller.call(parts).to) else { continue };
+            match caller {
+                Caller::Client(_) => called[callee].by_a_client = true,
+                Caller::Service(..) => called[callee].by_a_service = true,
             }
         }
-        Self { found, names, to, defaults, owners: found.policies.iter().map(owners).collect(), is_called }
+        Self { found, names, to, defaults, owners: found.policies.iter().map(owners).collect(), called }
     }
 
     pub fn of(&self, parts: &Parts, caller: Caller) -> Chosen {
@@ -78,8 +85,9 @@ impl<'a> Routes<'a> {
         let from = caller.service();
         let policies = &self.found.policies;
         // A gateway passes on what comes from outside.
-        let is_edge =
-            from.is_none_or(|service| !parts.services[service].blocking && self.is_called[service] == [true, false]);
+        let is_edge = from.is_none_or(|service| {
+            !parts.services[service].blocking && self.called[service].by_a_client && !self.called[service].by_a_service
+        });
         let is_meshed = self.is_meshed(from);
         for stage in [Library, Stub, OwnPool, Cluster, Proxy, Pooler] {
             let at_stage =
@@ -94,8 +102,10 @@ impl<'a> Routes<'a> {
                     Pooler => true,
                     _ if !owners.is_empty() => from.is_some_and(|service| owners.contains(&service)),
                     // One that sends no spans is in front of its backends: for the clients if there are any.
-                    _ if policies[index].origin.system.is_in_front => from.is_none() || !self.is_called[callee][0],
-                    _ => scope.owners.is_empty() && (from.is_some() || !self.is_called[callee][1]),
+                    _ if policies[index].origin.system.is_in_front => {
+                        from.is_none() || !self.called[callee].by_a_client
+                    }
+                    _ => scope.owners.is_empty() && (from.is_some() || !self.called[callee].by_a_service),
                 }
             };
             let all = by_path(at_stage().filter(is_for_it).collect(), policies, call.endpoint.as_deref());

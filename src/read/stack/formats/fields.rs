@@ -7,7 +7,7 @@ use super::{
 use crate::{
     Error, Probability, Seconds,
     base::error::quoted,
-    model::{Failure, FieldOrigin, Retry, System},
+    model::{FieldOrigin, System},
     read::stack::Policy,
 };
 
@@ -51,23 +51,25 @@ impl Policy {
     }
 
     pub(super) fn leave_open(&mut self, key: &'static str, why: impl Into<String>) {
-        self.unknown.extend(Some(key).filter(|key| !key.is_empty() && !self.unknown.contains(key)));
+        if key != OTHER && !self.unknown.contains(&key) {
+            self.unknown.push(key);
+        }
         self.warn(why);
     }
 
     pub(super) fn leave_all_open(&mut self, keys: &[&'static str], why: impl Into<String> + Clone) {
-        for key in keys.iter() {
+        for key in keys {
             self.leave_open(key, why.clone());
         }
     }
 
     pub(super) fn warn(&mut self, warning: impl Into<String>) {
-        self.warnings.extend(Some(warning.into()).filter(|warning| !self.warnings.contains(warning)));
+        push_once(&mut self.warnings, warning.into());
     }
 
     /// Notes something that affects load, and that the model will not have.
     pub(super) fn leave_out(&mut self, what: impl Into<String>) {
-        self.not_modelled.extend(Some(what.into()).filter(|what| !self.not_modelled.contains(what)));
+        push_once(&mut self.not_modelled, what.into());
     }
 
     /// Where a value is, with its file if that is another than the policy's.
@@ -204,8 +206,8 @@ impl Policy {
     }
 }
 
-/// So many attempts, on those of timeouts, rejections and errors that are retried.
-pub(super) fn retry_on(attempts: u64, retried: [bool; 3]) -> Retry {
-    let kinds = [Failure::Timeout, Failure::Rejected, Failure::Error].into_iter().zip(retried);
-    Retry::attempts(attempts).on(kinds.filter(|&(_, is_on)| is_on).map(|(kind, _)| kind))
+fn push_once(lines: &mut Vec<String>, line: String) {
+    if !lines.contains(&line) {
+        lines.push(line);
+    }
 }

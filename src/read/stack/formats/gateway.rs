@@ -3,7 +3,7 @@
 use super::{
     fields::*,
     format::{Format, Reads},
-    kubernetes::{ByName, Name, of_kind},
+    kubernetes::{ByName, Name, mesh_parent, of_kind},
     linkerd::Linkerd,
     tree::Node,
 };
@@ -24,7 +24,7 @@ const GATEWAY_API: System = System {
         Term { field: "timeout", key: "timeouts.backendRequest", value: |wanted| wanted.millis() },
         Term { field: "deadline", key: "timeouts.request", value: |wanted| wanted.millis() },
     ],
-    advice: advice,
+    advice,
     ..System::new("Gateway API", Stage::Cluster)
 };
 
@@ -77,13 +77,6 @@ fn policies(documents: &[Node]) -> Vec<Policy> {
     policies
 }
 
-/// The Service whose traffic a route in a mesh is for.
-pub(super) fn mesh_parent(route: &Node) -> Option<Name> {
-    let parents = route.get("spec.parentRefs");
-    let service = parents.items().iter().find(|parent| parent.word("kind").as_deref() == Some("Service"));
-    service.map(|parent| Name::in_reference(parent, route))
-}
-
 fn note_the_rest(policy: &mut Policy, rule: &Node) {
     let backends = rule.get("backendRefs");
     for filter in [rule.get("filters"), backends.first().get("filters")].iter().flat_map(Node::items).take(100) {
@@ -107,8 +100,8 @@ fn read(policy: &mut Policy, rule: &Node) -> Result<(), Error> {
             policy.leave_open(key, "What the route leaves out is up to the gateway. Istio, for one, makes 2 retries.");
         }
     }
-    (policy.call.deadline, policy.call.timeout) =
-        (policy.limit(&request, DEADLINE, None)?, policy.limit(&backend, TIMEOUT, None)?);
+    policy.call.deadline = policy.limit(&request, DEADLINE, None)?;
+    policy.call.timeout = policy.limit(&backend, TIMEOUT, None)?;
     if or_never(policy.call.deadline) < policy.call.timeout.map_or(0.0, Seconds::as_secs) {
         policy.warn("backendRequest is longer than request, which the API refuses.");
     }
@@ -136,7 +129,7 @@ fn budget(policy: &mut Policy, object: &Node) -> Result<(), Error> {
         let window = policy.limit(&block.get("budget.interval"), OTHER, None)?.unwrap_or(Seconds::computed(10.0));
         let per = policy.limit(&block.get("minRetryRate.interval"), OTHER, None)?.map_or(1.0, Seconds::as_secs);
         let floor = Rate::computed(policy.number(&block.get("minRetryRate.count"), OTHER)?.unwrap_or(10.0) / per);
-        for retry in policy.call.retry.iter_mut() {
+        if let Some(retry) = &mut policy.call.retry {
             retry.budget = Some(Budget::window(ratio, floor, window));
         }
     }

@@ -5,6 +5,7 @@ use std::collections::HashSet;
 use super::{
     fields::*,
     format::{Format, Reads},
+    retried::Retried,
     tree::Node,
 };
 use crate::{
@@ -22,7 +23,7 @@ const GRPC: System = System {
         Term { field: "retry.attempts", key: "retryPolicy.maxAttempts", value: |wanted| wanted.count() },
         Term { field: "deadline", key: "timeout", value: |wanted| wanted.seconds() },
     ],
-    advice: advice,
+    advice,
     ..System::new("gRPC", Stage::Stub)
 };
 
@@ -99,11 +100,11 @@ fn invalid(entry: &Node) -> Option<String> {
         .or(strange.map(|code| format!("there is no such status as the one on line {}", code.line)))
 }
 
-/// Whether these statuses take in rejections, and errors.
-fn covered(policy: &mut Policy, codes: &Node) -> Result<[bool; 2], Error> {
+/// What these statuses take in. None is a timeout, since gRPC has no timeout for one attempt.
+fn covered(policy: &mut Policy, codes: &Node) -> Result<Retried, Error> {
     let codes = policy.words(codes)?;
     let is_rejection = |code: &String| ["unavailable", "14", "resource_exhausted", "8"].contains(&code.as_str());
-    Ok([codes.iter().any(is_rejection), !codes.iter().all(is_rejection)])
+    Ok(Retried { timeouts: false, rejections: codes.iter().any(is_rejection), errors: !codes.iter().all(is_rejection) })
 }
 
 fn read(policy: &mut Policy, entry: &Node, throttling: &Node) -> Result<(), Error> {
@@ -143,13 +144,14 @@ fn read(policy: &mut Policy, entry: &Node, throttling: &Node) -> Result<(), Erro
     let budget = tokens.map(|(most, ratio)| Budget::grpc(most, Factor::computed((ratio * 1e3 + 1e-9).floor() / 1e3)));
     if hedging.is_there() {
         let delay = policy.time(&block.get("hedgingDelay"), OTHER, None)?.unwrap_or_default();
-        let [after_rejection, after_error] = covered(policy, &block.get("nonFatalStatusCodes"))?;
+        let Retried { rejections: after_rejection, errors: after_error, .. } =
+            covered(policy, &block.get("nonFatalStatusCodes"))?;
         policy.call.hedge =
             Some(Hedge { budget, after_rejection, after_error, ..Hedge::after(delay).attempts(attempts) });
         policy.warn("Only the Java, .NET and Node clients hedge. Go, C++, Python and Ruby make one attempt.");
         return Ok(());
     }
-    let [rejections, errors] = covered(policy, &block.get("retryableStatusCodes"))?;
+    let retried = covered(policy, &block.get("retryableStatusCodes"))?;
     let cap = policy.limit(&block.get("maxBackoff"), OTHER, None)?;
     let factor = policy.number(&block.get("backoffMultiplier"), OTHER)?;
     let backoff = policy.limit(&block.get("initialBackoff"), OTHER, None)?.map(|base| Backoff {
@@ -161,8 +163,7 @@ fn read(policy: &mut Policy, entry: &Node, throttling: &Node) -> Result<(), Erro
     if block.get("perAttemptRecvTimeout").is_there() {
         policy.warn("perAttemptRecvTimeout is not part of gRPC, and is reported to have no effect.");
     }
-    policy.call.retry =
-        Some(Retry { backoff, budget, ..retry_on(attempts, [false, rejections, errors]).obey_retry_after(true) });
+    policy.call.retry = Some(Retry { backoff, budget, ..retried.with_attempts(attempts).obey_retry_after(true) });
     Ok(())
 }
 

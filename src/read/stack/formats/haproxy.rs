@@ -7,6 +7,7 @@ use indexmap::IndexMap;
 use super::{
     fields::*,
     format::{Format, Reads},
+    retried::Retried,
     tree::Node,
 };
 use crate::{
@@ -29,7 +30,7 @@ const HAPROXY: System = System {
     ],
     syntax: Syntax::Line,
     noted_value: |wanted| wanted.millis(),
-    advice: advice,
+    advice,
     ..System::new("HAProxy", Stage::Proxy)
 };
 
@@ -78,12 +79,21 @@ fn is_haproxy(text: &str) -> bool {
     lines.next().is_some_and(|first| is_section(first[0]) && first.iter().all(|word| !word.contains(['{', ';', '='])))
 }
 
+/// A section with the line that opens it.
+struct Opened<'t> {
+    kind: &'t str,
+    name: Option<&'t str>,
+    place: Node,
+    section: Section,
+}
+
 /// `before` is the line above the text.
 fn policies(text: &str, before: &Node) -> Result<Vec<Policy>, Error> {
-    let mut sections = Vec::<(Vec<&str>, Node, Section)>::new();
-    let mut named = HashMap::<&str, usize>::new();
+    let mut sections = Vec::<Opened<'_>>::new();
+    // The place of each section of defaults by its name, and of the latest under no name.
+    let mut defaults = HashMap::<&str, usize>::new();
     let mut condition = Node::default();
-    let mut limits = Node::default();
+    let mut connection_limit = Node::default();
     for (number, line) in text.lines().enumerate() {
         let words = words(line);
         let here = Node::at(&before.file, before.line + number + 1);
@@ -91,36 +101,41 @@ fn policies(text: &str, before: &Node) -> Result<Vec<Policy>, Error> {
             ([], _) => {}
             ([".if", ..], _) => condition = here.with_text(""),
             ([kind, rest @ ..], _) if is_section(kind) => {
+                let name = rest.first().copied();
                 let from = rest.iter().position(|&word| word == "from").and_then(|at| rest.get(at + 1));
                 // A section of defaults starts afresh, unless it names another.
-                let base = from.or((*kind != "defaults").then_some(&"")).and_then(|name| named.get(name));
-                let section = base.map(|&base| sections[base].2.clone()).unwrap_or_default();
+                let base = from.or((*kind != "defaults").then_some(&"")).and_then(|name| defaults.get(name));
+                let section = base.map(|&base| sections[base].section.clone()).unwrap_or_default();
                 if *kind == "defaults" {
-                    named.extend(["", rest.first().copied().unwrap_or_default()].map(|name| (name, sections.len())));
+                    defaults.insert("", sections.len());
+                    defaults.insert(name.unwrap_or_default(), sections.len());
                 }
-                sections.push((words, here, section));
+                sections.push(Opened { kind, name, place: here, section });
             }
-            (["maxconn", ..], Some((kind, ..))) if ["global", "frontend"].contains(&kind[0]) => {
-                limits = here.with_text("")
+            (["maxconn", ..], Some(Opened { kind: "global" | "frontend", .. })) => {
+                connection_limit = here.with_text("")
             }
-            (_, Some((.., section))) => section.add(&words, &here),
+            (_, Some(opened)) => opened.section.add(&words, &here),
             (_, None) => {}
         }
     }
-    let policy = |(words, place, section): (Vec<&str>, Node, Section)| {
-        let name = words.get(1).filter(|_| ["backend", "listen"].contains(&words[0]) && !section.servers.is_empty())?;
-        let mut policy = Policy::at(&HAPROXY, *name, &place, *name);
+
+    let mut policies = Vec::new();
+    for Opened { kind, name, place, section } in sections {
+        let is_a_backend = ["backend", "listen"].contains(&kind) && !section.servers.is_empty();
+        let Some(name) = name.filter(|_| is_a_backend) else { continue };
+        let mut policy = Policy::at(&HAPROXY, name, &place, name);
         policy.read(|policy| section.read(policy));
-        policy.name_if_there("the limit on all connections, beyond which they wait in the kernel", &limits);
+        policy.name_if_there("the limit on all connections, beyond which they wait in the kernel", &connection_limit);
         if condition.is_there() {
             let why =
                 format!("The file has conditions ({}), and all their branches are read.", policy.place(&condition));
             policy.warn(why);
             policy.name_if_there("which branch of .if holds", &condition);
         }
-        Some(policy)
-    };
-    Ok(sections.into_iter().filter_map(policy).collect())
+        policies.push(policy);
+    }
+    Ok(policies)
 }
 
 impl Section {
@@ -164,7 +179,7 @@ impl Section {
                 self.settings.insert(format!("{kind} {which}"), value(rest));
             }
             [keyword, rest @ ..] if self.settings.len() < 200 => {
-                drop(self.settings.insert((*keyword).to_owned(), value(rest)))
+                drop(self.settings.insert((*keyword).to_owned(), value(rest)));
             }
             _ => {}
         }
@@ -180,22 +195,9 @@ impl Section {
         let connect = policy.limit(&self.get("timeout connect"), OTHER, MILLIS)?;
         let retries = policy.count(&self.get("retries").or(Node::usual("3")), ATTEMPTS)?.unwrap_or(3);
         let written = self.get("retry-on").or(Node::usual("conn-failure"));
-        let mut on = [false; 3];
-        for word in written.text().unwrap_or_default().split(' ') {
-            let covered = match word {
-                "conn-failure" => [false, true, false],
-                _ if !is_http => continue,
-                "all-retryable-errors" => [true; 3],
-                "response-timeout" => [true, false, false],
-                "503" | "429" => [false, true, false],
-                "empty-response" | "junk-response" | "500" | "502" | "504" => [false, false, true],
-                _ if word == "none" || word == "0rtt-rejected" || word.parse::<u16>().is_ok() => continue,
-                _ => return Err(written.error(format!("{} is not a condition of retry-on", quoted(word)))),
-            };
-            on = [0, 1, 2].map(|kind| on[kind] || covered[kind]);
-        }
-        if retries > 0 && on.contains(&true) {
-            let mut retry = retry_on(retries + 1, on).if_not_sent(false);
+        let retried = retried(&written, is_http)?;
+        if retries > 0 && retried != Retried::NOTHING {
+            let mut retry = retried.with_attempts(retries + 1).if_not_sent(false);
             let is_connecting = written.text() == Some("conn-failure") || !is_http;
             if is_connecting && !self.get("option redispatch").is_there() {
                 let pause = Seconds::computed(connect.map_or(1.0, Seconds::as_secs).min(1.0));
@@ -248,6 +250,26 @@ impl Section {
         }
         Ok(())
     }
+}
+
+/// What the conditions of `retry-on` cover. In TCP mode only a failure to connect can be retried.
+fn retried(conditions: &Node, is_http: bool) -> Result<Retried, Error> {
+    let mut all = Retried::NOTHING;
+    for word in conditions.text().unwrap_or_default().split(' ') {
+        let covered = match word {
+            "conn-failure" => Retried::REJECTIONS,
+            _ if !is_http => Retried::NOTHING,
+            "all-retryable-errors" => Retried::ALL,
+            "response-timeout" => Retried::TIMEOUTS,
+            "503" | "429" => Retried::REJECTIONS,
+            "empty-response" | "junk-response" | "500" | "502" | "504" => Retried::ERRORS,
+            "none" | "0rtt-rejected" => Retried::NOTHING,
+            _ if word.parse::<u16>().is_ok() => Retried::NOTHING,
+            _ => return Err(conditions.error(format!("{} is not a condition of retry-on", quoted(word)))),
+        };
+        all = all | covered;
+    }
+    Ok(all)
 }
 
 fn advice(wanted: &Wanted<'_>) -> Option<String> {

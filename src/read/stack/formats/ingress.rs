@@ -77,7 +77,8 @@ fn policies(documents: &[Node]) -> Vec<Policy> {
 /// The first two ConfigMaps that may be the controller's. Its chart has others, for TCP ports and headers.
 fn controllers(documents: &[Node]) -> Vec<&Node> {
     let is_of_chart = |map: &&Node| {
-        let (name, label) = (Name::of(map).name, map.get("metadata.labels").key("app.kubernetes.io/name"));
+        let name = Name::of(map).name;
+        let label = map.get("metadata.labels").key("app.kubernetes.io/name");
         let is_named = |word: &&str| name.contains(word) || label.text() == Some(word);
         ["ingress-nginx", "nginx-ingress", "nginx-configuration"].iter().any(is_named) && map.has("data")
     };

@@ -49,8 +49,8 @@ type ByNamespace<T> = IndexMap<Option<Rc<str>>, Vec<T>>;
 impl<T> FromIterator<(Name, T)> for ByName<T> {
     fn from_iter<I: IntoIterator<Item = (Name, T)>>(all: I) -> Self {
         let mut found = Self(Default::default());
-        for (Name { name, namespace }, thing) in all {
-            found.0.entry(name).or_default().entry(namespace).or_default().push(thing);
+        for (Name { name, namespace }, value) in all {
+            found.0.entry(name).or_default().entry(namespace).or_default().push(value);
         }
         found
     }
@@ -68,4 +68,11 @@ impl<T> ByName<T> {
     pub fn get(&self, name: &Name) -> Option<&T> {
         self.all(name).first()
     }
+}
+
+/// The Service whose traffic a route in a mesh is for.
+pub(super) fn mesh_parent(route: &Node) -> Option<Name> {
+    let parents = route.get("spec.parentRefs");
+    let service = parents.items().iter().find(|parent| parent.word("kind").as_deref() == Some("Service"));
+    service.map(|parent| Name::in_reference(parent, route))
 }

@@ -3,8 +3,8 @@
 use super::{
     fields::*,
     format::{Format, Reads},
-    gateway::mesh_parent,
-    kubernetes::{ByName, Name, of_kind},
+    kubernetes::{ByName, Name, mesh_parent, of_kind},
+    retried::Retried,
     tree::Node,
 };
 use crate::{
@@ -150,7 +150,11 @@ fn retries(policy: &mut Policy, [http, grpc, limit, timeout]: [Node; 4]) -> Resu
         errors |= [500, 502, 504].iter().any(|code| codes.contains(code));
     }
     for word in policy.words(&grpc)? {
-        *(if word == "unavailable" || word == "resource-exhausted" { &mut rejections } else { &mut errors }) = true;
+        if word == "unavailable" || word == "resource-exhausted" {
+            rejections = true;
+        } else {
+            errors = true;
+        }
     }
     let written = policy.count(&limit, ATTEMPTS)?;
     let retries = written.unwrap_or(1).max(1);
@@ -160,7 +164,8 @@ fn retries(policy: &mut Policy, [http, grpc, limit, timeout]: [Node; 4]) -> Resu
         policy.warn(format!("Linkerd's limit of {retries} counts retries, so that is {} attempts.", retries + 1));
     }
     let backoff = Backoff::new(Seconds::computed(0.025)).cap(Seconds::computed(0.25)).jitter(Jitter::Full);
-    policy.call.retry = Some(retry_on(retries + 1, [true, rejections, errors]).backoff(backoff));
+    policy.call.retry =
+        Some(Retried { timeouts: true, rejections, errors }.with_attempts(retries + 1).backoff(backoff));
     policy.leave_out("Linkerd's own backoff, which is taken to be like Envoy's");
     Ok(())
 }

@@ -15,6 +15,7 @@ mod nginx;
 mod pgbouncer;
 mod reader;
 mod resilience4j;
+mod retried;
 mod review;
 mod signs;
 mod source;

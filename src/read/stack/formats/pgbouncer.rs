@@ -24,7 +24,7 @@ const PGBOUNCER: System = System {
     terms: &[Term { field: "timeout", key: "query_timeout", value: |wanted| wanted.bare_seconds() }],
     syntax: Syntax::Ini,
     noted_value: |wanted| wanted.bare_seconds().or_else(|| wanted.unchanged()),
-    advice: advice,
+    advice,
     ..System::new("PgBouncer", Stage::Pooler)
 };
 
@@ -71,7 +71,7 @@ fn policies(text: &str, before: &Node) -> Result<Vec<Policy>, Error> {
             _ if line.starts_with("%include") => drop(general.insert("%include".to_owned(), here.with_text(""))),
             Some((key, _)) if section == "pgbouncer" && has_capitals(&key) => return Err(refusal(&here, &key)),
             Some((key, value)) if section == "databases" => {
-                if let Some((name, _)) = parameters(&value).find(|pair| has_capitals(pair.0)) {
+                if let Some((name, _)) = parameters(&value).find(|(name, _)| has_capitals(name)) {
                     return Err(refusal(&here, name));
                 }
                 databases.insert(key, value);

@@ -123,7 +123,7 @@ impl<'a> Reader<'a> {
         for path in paths {
             all.extend(self.source(path)?);
         }
-        let (mut found, programs) = workloads::read(&all);
+        let (mut found, programs) = workloads::read(&all.documents, &all.broken);
         let map_at =
             |file: &str, line: usize| self.sources.get(file).and_then(|(_, source)| source.config_map_at(line));
         let owners = |file: &str, line: usize| map_at(file, line).map(|map| programs.using(map)).unwrap_or_default();

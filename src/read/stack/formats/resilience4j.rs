@@ -6,6 +6,7 @@ use indexmap::IndexMap;
 
 use super::{
     fields::*,
+    retried::Retried,
     tree::{Node, letters},
 };
 use crate::{
@@ -21,7 +22,7 @@ pub(super) const RESILIENCE4J: System = System {
         Term { field: "timeout", key: "timelimiter timeoutDuration", value: |wanted| wanted.millis() },
         Term { field: "concurrency", key: "bulkhead maxConcurrentCalls", value: |wanted| wanted.count() },
     ],
-    advice: advice,
+    advice,
     ..System::new("Resilience4j", Stage::Library)
 };
 
@@ -43,7 +44,7 @@ impl Settings {
     /// Lays it over those before, key by key.
     pub fn add_document(&mut self, document: &[(String, Node)]) {
         self.documents += 1;
-        for (key, value) in document.iter() {
+        for (key, value) in document {
             self.add(key, value);
         }
     }
@@ -141,9 +142,9 @@ impl Settings {
         if !limiter.0.is_empty() {
             let written = limiter.get("timeoutduration").or(Node::usual("1s"));
             if is_outside_retry("timelimiter", 1) {
-                policy.call.deadline = policy.limit(&written, DEADLINE, MILLIS)?
+                policy.call.deadline = policy.limit(&written, DEADLINE, MILLIS)?;
             } else {
-                policy.call.timeout = policy.limit(&written, TIMEOUT, MILLIS)?
+                policy.call.timeout = policy.limit(&written, TIMEOUT, MILLIS)?;
             }
             limiter.expect_only(policy, "time limiter", "timeoutDuration cancelRunningFuture");
             policy.warn("The time limiter acts only on methods that return a future or a stream.");
@@ -281,7 +282,9 @@ fn retry(policy: &mut Policy, levels: &Levels<'_>) -> Result<(), Error> {
     let has_refusals = ["callnotpermittedexception", "bulkheadfullexception"]
         .iter()
         .any(|name| ignored.iter().any(|class| class.ends_with(name)));
-    let retry = retry_on(attempts.max(1), [timeouts, others, others]).if_not_sent(if_not_sent && !has_refusals);
+    let retry = Retried { timeouts, rejections: others, errors: others }
+        .with_attempts(attempts.max(1))
+        .if_not_sent(if_not_sent && !has_refusals);
     policy.call.retry = Some(Retry { backoff, ..retry });
     if others && (!only.is_empty() || !ignored.is_empty()) {
         policy.leave_out("which exceptions the service's errors and rejections become; they are taken to be retried");

@@ -54,7 +54,9 @@ impl Node {
         let mut twice = None;
         for [key, value] in parts.as_chunks().0 {
             let Some(text) = key.value.as_ref().and_then(|value| value.text.clone()) else {
-                key.is_there().then(|| key.error("a key here is not plain text")).map_or(Ok(()), Err)?;
+                if key.is_there() {
+                    return Err(key.error("a key here is not plain text"));
+                }
                 continue;
             };
             // Charts often repeat a label, and nothing here goes by labels.
@@ -87,10 +89,12 @@ impl Node {
 
     /// Refuses it if it says two things of one key, since readers differ in which they take.
     pub fn unambiguous(&self) -> Result<(), Error> {
-        let refusal = |key: Box<Self>| {
-            key.error(format!("{} is given twice; remove one", quoted(key.text().unwrap_or_default())))
-        };
-        self.twice().map(refusal).map_or(Ok(()), Err)
+        match self.twice() {
+            Some(key) => {
+                Err(key.error(format!("{} is given twice; remove one", quoted(key.text().unwrap_or_default()))))
+            }
+            None => Ok(()),
+        }
     }
 
     pub fn is_there(&self) -> bool {

@@ -30,7 +30,20 @@ pub(super) struct Broken {
 }
 
 /// A node, with its bytes and its depth when its aliases are written out.
-type Sized = (Node, usize, usize);
+#[derive(Clone, Default)]
+struct Measured {
+    node: Node,
+    bytes: usize,
+    depth: usize,
+}
+
+/// A list or a map whose end has not been read yet.
+#[derive(Default)]
+struct Open {
+    anchor: usize,
+    start: Node,
+    parts: Vec<Measured>,
+}
 
 /// `before` is the line above the text. A Kubernetes object that does not parse is left out if no policy depends on it. If it
 /// is a workload or an autoscaler, its fault goes into `broken`.
@@ -71,9 +84,9 @@ fn parsed(text: &str, before: &Node, Allowance(aliases): &mut Allowance) -> Resu
     const EACH: usize = 8;
     let at = |line: usize| Node::at(&before.file, before.line + line);
     let mut roots = Vec::new();
-    let mut anchors = HashMap::<usize, Sized>::new();
+    let mut anchors = HashMap::<usize, Measured>::new();
     let mut values = 0;
-    let mut open: Vec<(usize, Node, Vec<Sized>)> = Vec::new();
+    let mut open: Vec<Open> = Vec::new();
     for event in Parser::new_from_str(text) {
         let (event, span) = event
             .map_err(|error| at(error.marker().line()).error(format!("this is not YAML or JSON: {}", error.info())))?;
@@ -83,40 +96,42 @@ fn parsed(text: &str, before: &Node, Allowance(aliases): &mut Allowance) -> Resu
         };
         let (anchor, done) = match event {
             Event::SequenceStart(anchor, _) | Event::MappingStart(anchor, _) if open.len() < DEEPEST => {
-                open.push((anchor, here, Vec::new()));
+                open.push(Open { anchor, start: here, parts: Vec::new() });
                 continue;
             }
             Event::SequenceStart(..) | Event::MappingStart(..) => return Err(limit("100 levels of nesting")),
             Event::Scalar(text, ScalarStyle::Plain, anchor, _) if ["", "~", "null"].contains(&&*text) => {
-                (anchor, (here.clone(), EACH, 0))
+                (anchor, Measured { node: here.clone(), bytes: EACH, depth: 0 })
             }
-            Event::Scalar(text, _, anchor, _) => (anchor, (here.with_text(&text), EACH + text.len(), 0)),
+            Event::Scalar(text, _, anchor, _) => {
+                (anchor, Measured { node: here.with_text(&text), bytes: EACH + text.len(), depth: 0 })
+            }
             Event::Alias(anchor) => {
                 let shared = anchors.get(&anchor).cloned().unwrap_or_default();
-                let left = aliases.checked_sub(shared.1);
+                let left = aliases.checked_sub(shared.bytes);
                 *aliases = left.ok_or_else(|| limit("what aliases may stand for: 1 MiB, and ten times the file"))?;
                 (0, shared)
             }
             Event::SequenceEnd | Event::MappingEnd => {
-                let (anchor, start, parts) = open.pop().unwrap_or_default();
-                let (size, depth) =
-                    parts.iter().fold((EACH, 0), |(size, depth), part| (size + part.1, depth.max(part.2 + 1)));
-                let parts: Vec<Node> = parts.into_iter().map(|(node, ..)| node).collect();
+                let Open { anchor, start, parts } = open.pop().unwrap_or_default();
+                let bytes = EACH + parts.iter().map(|part| part.bytes).sum::<usize>();
+                let depth = parts.iter().map(|part| part.depth + 1).max().unwrap_or(0);
+                let parts: Vec<Node> = parts.into_iter().map(|part| part.node).collect();
                 let node =
                     if event == Event::SequenceEnd { start.with_items(parts) } else { start.with_entries(&parts)? };
-                (anchor, (node, size, depth))
+                (anchor, Measured { node, bytes, depth })
             }
             _ => continue,
         };
         values += 1;
-        if values > MOST_VALUES || done.2 > DEEPEST {
+        if values > MOST_VALUES || done.depth > DEEPEST {
             return Err(limit("5,000,000 values and 100 levels, with its aliases written out"));
         } else if anchor > 0 {
             anchors.insert(anchor, done.clone());
         }
         match open.last_mut() {
-            Some((.., parts)) => parts.push(done),
-            None => roots.push(done.0),
+            Some(around) => around.parts.push(done),
+            None => roots.push(done.node),
         }
     }
     Ok(roots)

@@ -6,7 +6,8 @@ use serde::Deserialize;
 
 use crate::read::traces::{
     Spans,
-    spans::{Kind, Written},
+    kind::Kind,
+    spans::Written,
     tags::{Tag, Tags, Text},
 };
 

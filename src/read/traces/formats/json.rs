@@ -114,10 +114,10 @@ impl<'de> Visitor<'de> for Walk<'_> {
                 _ => drop(entries.next_value::<IgnoredAny>()?),
             }
         }
-        for resource in resource.iter() {
+        if let Some(resource) = &resource {
             self.spans.name_service(first, resource.attributes.get(Tag::Service));
         }
-        for processes in processes.iter() {
+        if let Some(processes) = &processes {
             jaeger::name_services(self.spans, first, processes);
         }
         Ok(())

@@ -4,7 +4,8 @@ use serde::Deserialize;
 
 use crate::read::traces::{
     Spans,
-    spans::{Kind, Written},
+    kind::Kind,
+    spans::Written,
     tags::{Tag, Tags, Text},
 };
 

@@ -13,7 +13,8 @@ use crate::{
     Error,
     read::traces::{
         Spans,
-        spans::{Kind, Written},
+        kind::Kind,
+        spans::Written,
         tags::{Tag, Tags},
     },
 };

@@ -5,7 +5,8 @@ use serde::{Deserialize, de::IgnoredAny};
 use super::jaeger::from_microseconds;
 use crate::read::traces::{
     Spans,
-    spans::{Kind, Written},
+    kind::Kind,
+    spans::Written,
     tags::{Tag, Tags, Text},
 };
 

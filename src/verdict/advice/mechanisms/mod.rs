@@ -29,10 +29,18 @@ mod visibility;
 mod workers;
 
 use super::{
-    facts::Rule::{self, *},
+    facts::Rule::{self, AtCall, AtService, InWhole},
     scope::Remedies,
 };
-use crate::model::FindingCode::{self, *};
+use crate::model::FindingCode::{
+    self, BacklogSlowsWork, BatchOutlastsPoll, BlackHole, BlindAutoscaler, CacheCarriesLoad, CacheTooSmall,
+    CostlyErrors, CostlyFallback, CpuThrottled, EagerPolling, EagerReopen, EjectsAll, FalseTrips,
+    HeartbeatsShareWorkers, IgnoresRetryAfter, ImpossibleAttempts, InnerOutlastsOuter, LayeredRetries, LocalBudgets,
+    LostPermit, NestedPool, NeverEjects, NoDeadLetter, NoJitter, NoRetryBudget, NoSpareInstance, PastTheKnee,
+    ProbeCallsDependency, ProbeSharesWorkers, QueueOutlastsTimeout, RetriesRejections, SharedMachine, SharedPool,
+    StarvedPriority, SynchronizedExpiry, SynchronizedLoad, TimeoutExceedsPool, TimeoutTooShort, TooManyWorkers,
+    UnboundedQueue, UnbudgetedHedges, UnlimitedAttempts, VisibilityTooShort,
+};
 
 pub(super) fn rule(code: FindingCode) -> Rule {
     match code {

@@ -4,11 +4,10 @@ use rayon::prelude::*;
 
 use super::{
     BATCH, Lead, Search, all_stuck_together,
-    edge::{CLOSE, Edge, Shown},
+    edge::{CLOSE, Edge, Shown, far},
     rematch::Ordeal,
     sampling::Care,
     subject::{Recovery, Sample},
-    thresholds::far,
 };
 use crate::{
     engines::survey::Interval,

@@ -1,6 +1,9 @@
 //! The load at which something stops being so, in as few trials as can be, and the interval that they leave.
 
-use crate::engines::survey::Interval;
+use crate::{
+    engines::survey::Interval,
+    model::{Model, Requirement},
+};
 
 /// The ratio between a load that passed and one that did not at which the search stops.
 pub(super) const CLOSE: f64 = 1.05;
@@ -10,6 +13,18 @@ pub(super) const BY_CHANCE: f64 = 1.075;
 const LONGEST_STRIDE: f64 = 3.0;
 /// Two loads that are a stride apart may seem this factor further apart than that.
 const ROUNDING: f64 = 1.001;
+
+/// Above this many times the load, it is enough to know that the exit load is there somewhere.
+const FAR: f64 = 2.0;
+
+/// The highest scale at which worst states are tried: enough for an interval that starts far off, or at what is required.
+pub(super) fn far(model: &Model) -> f64 {
+    let required = model.requirements().iter().filter_map(|requirement| match requirement {
+        Requirement::ExitLoadAtLeast(share) => Some(share.get()),
+        _ => None,
+    });
+    BY_CHANCE * required.fold(FAR, f64::max)
+}
 
 /// What a trial at one load shows.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -103,7 +103,7 @@ pub(super) fn assess(model: &Model, goal: Goal<'_>, hints: Hints, listener: List
         }
     };
     found.survey = Survey::of_day(idle.clone(), day.clone());
-    let highest = if found.has_thresholds { thresholds::far(model) } else { 1.0 };
+    let highest = if found.has_thresholds { edge::far(model) } else { 1.0 };
     let search = Search { hints, ..Search::new(model, whole, idle, day, highest) };
     search.run(&mut found, goal, listener);
     if took_luck && found.weak_points.is_empty() {
@@ -308,7 +308,7 @@ impl<'a> Search<'a> {
             .filter(|&service| goal.asks_about(self.model.service_name(service)));
         let mut lists: Vec<Vec<Start>> = asked.map(|service| starts_at(self.model, service)).collect();
         if matches!(goal, Goal::FullQueue(_)) {
-            for starts in lists.iter_mut() {
+            for starts in &mut lists {
                 starts.retain(|start| matches!(start, Start::At(_, WorstState::FullQueue)));
             }
         }

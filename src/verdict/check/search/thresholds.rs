@@ -6,36 +6,24 @@ use rayon::prelude::*;
 use super::{
     Lead, Search, Tried,
     descent::Descent,
-    edge::{BY_CHANCE, CLOSE, Edge, Shown},
+    edge::{BY_CHANCE, CLOSE, Edge, Shown, far},
     sampling::Care,
     subject::{Recovery, Sample},
 };
 use crate::{
     base::units::Rate,
     engines::survey::{Caveat, CaveatKind, Interval, Snapshot, Threshold},
-    model::{Model, Requirement},
     verdict::{
         check::{Assessment, Goal, Weakness, laws},
         lab::{Start, starts_at, starts_of_the_whole},
     },
 };
 
-/// Above this many times the load, it is enough to know that the exit load is there somewhere.
-const FAR: f64 = 2.0;
 /// Above the model's load, only the foremost states are tried if the whole has so many attempts a second after thinning.
 /// The answer then says that it probably holds up to its exit load, and a tip that is far off is only a lower bound.
 const TOO_BUSY: f64 = 4000.0;
 /// The search for the tip gives up outside these factors on the load that would fill the busiest service.
 const TIP_REACH: [f64; 2] = [1e-3, 30.0];
-
-/// The highest scale at which worst states are tried: enough for an interval that starts far off, or at what is required.
-pub(super) fn far(model: &Model) -> f64 {
-    let required = model.requirements().iter().filter_map(|requirement| match requirement {
-        Requirement::ExitLoadAtLeast(share) => Some(share.get()),
-        _ => None,
-    });
-    BY_CHANCE * required.fold(FAR, f64::max)
-}
 
 impl<'s> Search<'s> {
     /// `tried` is what the starts came to at the model's load.

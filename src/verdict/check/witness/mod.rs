@@ -113,9 +113,9 @@ impl Witness {
         let witness = Self { load_share: Some(Ratio::computed(replay.factor.recip())), ..Self::default() };
         let mut builder = collapse::Builder { replay, report, witness };
         if report.verdict == Verdict::Vulnerable {
-            builder.show_collapse()
+            builder.show_collapse();
         } else {
-            builder.show_failure_unaided()
+            builder.show_failure_unaided();
         }
         if let Some(copy) = replay.substitute() {
             builder.witness.summary += &format!(" That was on {copy}.");

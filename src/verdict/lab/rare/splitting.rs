@@ -129,13 +129,13 @@ impl<'a> Shard<'a> {
         {
             let ended = self.run(&mut engine, &mut |height, waiting| {
                 events += 1;
-                if events % 61 == 0 {
+                if events.is_multiple_of(61) {
                     heights.push(height);
                 }
                 waiting >= collapsed_at
             });
-            collapses = collapses + u64::from(ended.is_ok());
-            time = time + seconds(engine.now());
+            collapses += u64::from(ended.is_ok());
+            time += seconds(engine.now());
         }
         heights.sort_unstable();
         (collapses, heights.get(heights.len() / 2).copied().unwrap_or(0), time)
@@ -190,8 +190,8 @@ impl<'a> Shard<'a> {
                     if floor == 0 || random.random() {
                         return true;
                     }
-                    floor = floor - 1;
-                    weight = 2.0 * weight;
+                    floor -= 1;
+                    weight *= 2.0;
                 }
                 is_there
             })?;
@@ -242,9 +242,9 @@ impl<'a> Shard<'a> {
                 ladder.pop();
                 break;
             };
-            cost = cost + (before - self.left) / PILOT_COPIES as u64;
+            cost += (before - self.left) / PILOT_COPIES as u64;
             weight = weight.max(arrived[0].0.weight());
-            mean = mean / share;
+            mean /= share;
             states = arrived;
         }
         (ladder, cost, weight)

@@ -140,7 +140,7 @@ pub(super) fn waiting(setting: &Setting<'_>, impatience: Impatience<'_>, pressur
         // nothing.
         match waiting.waits.last_mut() {
             Some(last) if last.share.min(wait.share) < RARE && last.variance.min(wait.variance) > 0.0 => {
-                *last = last.merged(wait)
+                *last = last.merged(wait);
             }
             _ => waiting.waits.extend(Some(wait).filter(Component::matters)),
         }

@@ -118,7 +118,7 @@ impl Setting<'_> {
             for wait in &mut waiting.waits {
                 let (in_time, late) = wait.split(max_wait);
                 *wait = in_time;
-                waiting.expired = waiting.expired + late.share;
+                waiting.expired += late.share;
             }
         }
         if !self.bounded {

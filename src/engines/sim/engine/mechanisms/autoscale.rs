@@ -37,12 +37,12 @@ fn advised(autoscale: model::Autoscale, busy: f64, measured: f64, wanted: f64) -
     let exact = busy / target;
     let absent = (wanted - measured).max(0.0);
     let is_near = |exact: f64, there: f64| (exact - there).abs() <= tolerance * there;
-    let advised = if !autoscale.counts_unready {
-        if is_near(exact, measured) { measured } else { exact.ceil() }
-    } else {
+    let advised = if autoscale.counts_unready {
         let is_rising = exact > measured;
         let damped = if is_rising { exact } else { exact + absent * target.recip().max(1.0) };
         if is_near(damped, wanted) || (damped > wanted) != is_rising { wanted } else { damped.ceil() }
+    } else {
+        if is_near(exact, measured) { measured } else { exact.ceil() }
     };
     let added = autoscale.scale_up.map(|most| most.instances.as_f64().max((most.share.get() * wanted).ceil()));
     advised.min(wanted + added.unwrap_or(f64::INFINITY))
@@ -52,8 +52,8 @@ impl Engine<'_> {
     /// Notes instances that it did not ask for, and may not take away.
     pub(in crate::engines::sim) fn raise_minimum(&mut self, service: usize, count: u64) {
         let scaler = &mut self.state.mechanisms.autoscale[service];
-        scaler.least = scaler.least + count;
-        scaler.wanted = scaler.wanted + count;
+        scaler.least += count;
+        scaler.wanted += count;
     }
 
     /// Adds instances as if the autoscaler had, which may therefore take them away again.
@@ -120,8 +120,8 @@ impl Engine<'_> {
         };
         self.effort += 1 + measured.len() as u64 / 16;
         let scaler = &mut self.state.mechanisms.autoscale[service as usize];
-        scaler.samples = scaler.samples + 1;
-        scaler.busy = scaler.busy + busy;
+        scaler.samples += 1;
+        scaler.busy += busy;
         scaler.latest = busy;
         if !scaler.samples.is_multiple_of(SAMPLES) {
             return;

@@ -55,8 +55,8 @@ impl CircuitBreaker {
             State::HalfOpen { sent, .. } if *sent < self.breaker.probes.get() => *sent += 1,
             State::Open { .. } | State::HalfOpen { .. } => {
                 permit.0 = None;
-                seen.blocked = seen.blocked + 1;
-                seen.tripped = seen.tripped + 1;
+                seen.blocked += 1;
+                seen.tripped += 1;
                 return false;
             }
         }
@@ -77,8 +77,8 @@ impl CircuitBreaker {
     fn record(&mut self, now: Ticks, failed: bool) -> bool {
         let opens = match &mut self.state {
             State::HalfOpen { ended, .. } => {
-                *ended = *ended + 1;
-                self.failures = self.failures + u64::from(failed);
+                *ended += 1;
+                self.failures += u64::from(failed);
                 let is_over = *ended == self.breaker.probes.get();
                 let probes = self.breaker.probes.as_f64();
                 let opens = match self.breaker.trip {

@@ -28,7 +28,7 @@ impl Bulkhead {
     }
 
     pub fn enter(&mut self, permit: &mut BulkheadPermit) {
-        self.in_flight = self.in_flight + 1;
+        self.in_flight += 1;
         permit.0 = true;
     }
 

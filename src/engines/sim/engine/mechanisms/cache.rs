@@ -90,7 +90,7 @@ impl Contents {
         let oldest = self.used.first;
         self.keys.leave(&mut self.used, oldest);
         self.expires[oldest as usize] = 0;
-        self.room = self.room + 1;
+        self.room += 1;
     }
 
     fn flush(&mut self) {
@@ -108,8 +108,8 @@ impl CacheRules {
         let mut first = 0;
         let mut up_to = 0.0;
         let groups = cache.popularity().into_iter().zip(cache.lives(rate, 1.0, 0.0)).map(|((size, share), life)| {
-            first = first + size;
-            up_to = up_to + size as f64 * share;
+            first += size;
+            up_to += size as f64 * share;
             KeyGroup { first: first - size, size, up_to, presence: life.presence() }
         });
         Self { groups: groups.collect(), cache }
@@ -188,7 +188,7 @@ impl Engine<'_> {
 
     /// Empties every cache in front of a service.
     pub fn flush(&mut self, service: usize) {
-        for &site in self.rules.services[service].called_from.iter() {
+        for &site in &self.rules.services[service].called_from {
             self.flush_site(site);
         }
     }

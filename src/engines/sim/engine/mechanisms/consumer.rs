@@ -41,7 +41,7 @@ impl Engine<'_> {
             &mut self.state.mechanisms.consumer[self.stations[station as usize].service as usize]
             && let Poison(crashes @ None) = &mut self.calls[call].poison
         {
-            *left = *left - 1;
+            *left -= 1;
             *crashes = Some(0);
         }
     }

@@ -108,7 +108,7 @@ impl Engine<'_> {
         let record = &mut self.state.mechanisms.ejection[index as usize];
         let was_in = record.out.is_none() || record.is_on_trial;
         if has_failed {
-            record.failures = record.failures + 1;
+            record.failures += 1;
             record.checked = self.now - self.now % SECOND;
             record.is_on_trial = false;
             self.stations[index as usize].seen.ejections += u64::from(self.mark_down(index, ejection) && was_in);

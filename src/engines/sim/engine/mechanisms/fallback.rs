@@ -42,7 +42,7 @@ impl Engine<'_> {
         } else if failed.spec.fallback == Some(Fallback::NextCall) {
             let calls = self.random.count(self.rules.calls[attempt.site as usize + 1].count);
             attempt.is_degraded = true;
-            attempt.site = attempt.site + 1;
+            attempt.site += 1;
             attempt.calls_left = calls;
             self.next_call(rules, id);
         } else {

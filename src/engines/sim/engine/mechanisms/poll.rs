@@ -37,7 +37,7 @@ impl Engine<'_> {
             self.attempts[next].stage = Stage::Fetched;
             messages.push(next);
         }
-        for &message in messages.iter() {
+        for &message in &messages {
             self.attempts[message].delivery = Delivery::Latest;
         }
         let polls = &mut self.state.mechanisms.poll;
@@ -92,7 +92,7 @@ impl Engine<'_> {
         let rebalance = self.rules.services[*service as usize].spec.poll().map_or(0, |poll| span(poll.rebalance));
         polls.rebalanced.insert(*service, after(self.now, rebalance));
         batch.timer = None;
-        seen.rebalances = seen.rebalances + 1;
+        seen.rebalances += 1;
         let messages = batch.messages.clone();
         let next = self.any_instance(station);
         for message in messages.into_iter().rev() {

@@ -21,7 +21,7 @@ impl Engine<'_> {
     ) {
         // It is on behalf of no client, and so goes with the first where one is needed.
         let sender = Sender { client: 0, process: self.instance(station).number, station, leaves };
-        for &site in sites.iter() {
+        for &site in sites {
             self.call_past_cache(site, Origin::Probe(probe), sender);
         }
     }

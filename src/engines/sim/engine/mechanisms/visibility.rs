@@ -20,7 +20,7 @@ impl Engine<'_> {
         let call = self.attempts[id].call;
         // What its sender has sent again takes the place of the first.
         let earlier =
-            self.forget_message(call).inspect(|message| self.attempts[message.0].delivery = Delivery::Earlier);
+            self.forget_message(call).inspect(|&(attempt, _)| self.attempts[attempt].delivery = Delivery::Earlier);
         let timer = Some(self.agendas.timeouts.add(after(self.now, time), Due::Visible(id)));
         let deliveries = 1 + earlier.map_or(0, |(_, deliveries)| deliveries);
         self.state.mechanisms.visibility.0.insert(call, Message { latest: id, deliveries, timer });

@@ -100,7 +100,7 @@ impl Times {
             go_round_at_midnight(&mut each);
         } else if !are_absolute {
             let scale = scale_in(heading);
-            for time in each.iter_mut() {
+            for time in &mut each {
                 *time = (*time as f64 * scale) as i64;
             }
         }

@@ -127,7 +127,7 @@ pub(in crate::read::stack::formats) fn retry_limit(
     if policy.call.retry.is_some() && budget == Some(Budget::in_flight(Ratio::default(), 0)) {
         policy.warn("The cluster allows no retries at once, so none is ever made.");
     }
-    for retry in policy.call.retry.iter_mut() {
+    if let Some(retry) = &mut policy.call.retry {
         retry.budget = budget;
     }
     Ok(())
@@ -141,18 +141,18 @@ pub(in crate::read::stack::formats) fn pool(
     usual: u64,
     multiplexes: bool,
 ) -> Result<(), Error> {
-    let mut written = Vec::new();
-    for limit in &limits {
-        written.push(policy.count(limit, OTHER)?.filter(|&most| most > 0));
-    }
-    let [requests, connections, pending] = [0, 1, 2].map(|index| written[index].unwrap_or(usual));
+    let [requests, connections, pending] = limits;
+    let mut above_zero = |limit: Node| Ok::<_, Error>(policy.count(&limit, OTHER)?.filter(|&most| most > 0));
+    let written = [above_zero(requests)?, above_zero(connections)?, above_zero(pending)?];
+    let [requests, connections, pending] = written.map(|most| most.unwrap_or(usual));
+    let [_, written_connections, _] = written;
     if written.iter().any(Option::is_some) {
         let most = if multiplexes { requests } else { requests.min(connections.saturating_add(pending)) };
         policy.call.concurrency = (most < UNLIMITED).then_some(Count::new(most));
     } else if usual < UNLIMITED {
         policy.leave_out(format!("the default limit of {usual} requests at once from each proxy"));
     }
-    if written[1].is_some_and(|most| most < requests.min(UNLIMITED)) {
+    if written_connections.is_some_and(|most| most < requests.min(UNLIMITED)) {
         policy.leave_out(if multiplexes {
 "the limit on connections, which is none on requests over HTTP/2"
 } else {

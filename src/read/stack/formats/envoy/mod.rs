@@ -38,7 +38,7 @@ const ENVOY: System = System {
             value: |wanted| wanted.count(),
         },
     ],
-    advice: advice,
+    advice,
     ..System::new("Envoy", Stage::Proxy)
 };
 
@@ -79,7 +79,7 @@ fn policies(documents: &[Node]) -> Vec<Policy> {
     let mut found = Resources::default();
     let mut policies = Vec::new();
     let mut seen = HashSet::new();
-    for document in documents.iter() {
+    for document in documents {
         document.walk(&mut |node| found.note(node, document));
     }
     for (table, document) in &found.tables {
@@ -88,7 +88,13 @@ fn policies(documents: &[Node]) -> Vec<Policy> {
         for host in table.get("virtual_hosts").items() {
             let mut routes: Vec<_> =
                 host.get("routes").items().iter().filter(|route| route.has("route")).cloned().collect();
-            host.get("matcher").walk(&mut |node| node.has("route").then(|| routes.push(node.clone())).is_some());
+            host.get("matcher").walk(&mut |node| {
+                let is_a_route = node.has("route");
+                if is_a_route {
+                    routes.push(node.clone());
+                }
+                is_a_route
+            });
             let each = routes.iter().map(|route| Route { document, manager, table, host, route }.policy(&found));
             // A dump can show one table in several places.
             let identity = |policy: &Policy| {
@@ -151,7 +157,8 @@ impl Route<'_> {
     }
 
     fn read(&self, policy: &mut Policy, cluster: Option<&Cluster>) -> Result<(), Error> {
-        let (Self { document, manager, table, host, route }, action) = (self, self.route.get("route"));
+        let Self { document, manager, table, host, route } = self;
+        let action = route.get("route");
         document.unambiguous()?;
         policy.call.deadline = policy.limit(&action.get("timeout").or(Node::usual("15s")), DEADLINE, None)?;
         if action.has("retry_policy") && host.has("retry_policy") {

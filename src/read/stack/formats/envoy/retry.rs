@@ -6,26 +6,26 @@ use crate::{
     model::*,
     read::stack::{
         Policy,
-        formats::{fields::*, tree::Node},
+        formats::{fields::*, retried::Retried, tree::Node},
     },
 };
 
-/// Each condition, and whether it covers timeouts, rejections and errors. Those that cover none are about other failures.
-const CONDITIONS: &[(&str, [bool; 3])] = &[
-    ("5xx gateway-error", [true, true, true]),
-    ("reset", [true, true, false]),
+/// The conditions of `retry_on`, with what each covers. Those that cover nothing are about failures that load does not bring.
+const CONDITIONS: &[(&str, Retried)] = &[
+    ("5xx gateway-error", Retried::ALL),
+    ("reset", Retried { errors: false, ..Retried::ALL }),
     (
         "connect-failure refused-stream reset-before-request unavailable resource-exhausted envoy-ratelimited",
-        [false, true, false],
+        Retried::REJECTIONS,
     ),
-    ("internal deadline-exceeded retriable-headers", [false, false, true]),
-    ("cancelled retriable-4xx retriable-status-codes http3-post-connect-failure", [false; 3]),
+    ("internal deadline-exceeded retriable-headers", Retried::ERRORS),
+    ("cancelled retriable-4xx retriable-status-codes http3-post-connect-failure", Retried::NOTHING),
 ];
 
 const UNMODELLED: &str = "per_try_idle_timeout retriable_request_headers retry_priority retry_host_predicate \
     retry_options_predicates host_selection_retry_max_attempts";
 
-fn covered_by(word: &str) -> Option<[bool; 3]> {
+fn covered_by(word: &str) -> Option<Retried> {
     CONDITIONS.iter().find(|(words, _)| words.split(' ').any(|known| known == word)).map(|&(_, kinds)| kinds)
 }
 
@@ -47,7 +47,7 @@ pub(super) fn read(policy: &mut Policy, block: &Node) -> Result<(), Error> {
     let retries = if on.is_empty() { 0 } else { policy.count(&block.get("num_retries"), ATTEMPTS)?.unwrap_or(1) };
     let times = ["per_try_timeout", "retry_back_off.base_interval", "retry_back_off.max_interval"];
     retrying(policy, retries, &on, times.map(|path| block.get(path)))?;
-    for retry in policy.call.retry.iter_mut() {
+    if let Some(retry) = &mut policy.call.retry {
         retry.obey_retry_after = block.has("rate_limited_retry_back_off");
     }
     Ok(())
@@ -85,17 +85,19 @@ pub(in crate::read::stack::formats) fn retrying(
         policy.warn(format!("The timeout per try ({timeout}) is not under the route's timeout, so Envoy drops it."));
     }
     let kinds = |word: &String| match word.parse::<u16>() {
-        Ok(code) => [false, code == 429 || code == 503, code >= 500 && code != 503],
+        Ok(429 | 503) => Retried::REJECTIONS,
+        Ok(500..) => Retried::ERRORS,
+        Ok(_) => Retried::NOTHING,
         Err(_) => covered_by(word).unwrap_or_default(),
     };
-    let retried = [0, 1, 2].map(|kind| on.iter().any(|word| kinds(word)[kind]));
-    if retries > 0 && retried == [false; 3] {
+    let retried = on.iter().map(kinds).fold(Retried::NOTHING, |all, more| all | more);
+    if retries > 0 && retried == Retried::NOTHING {
         policy.leave_out(format!("retries on {}, which are not failures from load", on.join(", ")));
     }
     let base = policy.limit(&base, OTHER, None)?.unwrap_or(Seconds::computed(0.025));
     let cap = policy.limit(&cap, OTHER, None)?.unwrap_or(Seconds::computed((base.as_secs() * 1e10).round() / 1e9));
     // It never retries what its own limits have refused.
-    let retry = retry_on(retries + 1, retried).if_not_sent(false);
+    let retry = retried.with_attempts(retries + 1).if_not_sent(false);
     policy.call.retry = (retries > 0).then(|| retry.backoff(Backoff::new(base).cap(cap).jitter(Jitter::Full)));
     Ok(())
 }

@@ -40,7 +40,7 @@ const ISTIO: System = System {
             value: |wanted| wanted.count(),
         },
     ],
-    advice: advice,
+    advice,
     first_match_wins: true,
     timeout_needs_retries: true,
     ..System::new("Istio", Stage::Cluster)
@@ -95,7 +95,7 @@ fn policies(documents: &[Node]) -> Vec<Policy> {
         policies.iter().map(|policy| (policy.target.clone(), policy.address.clone())).collect();
     let mut targets: HashSet<_> = policies.iter().map(|policy| policy.target.clone()).collect();
     let mut anywhere: HashSet<_> =
-        routed.iter().filter(|route| route.1.is_none()).map(|route| route.0.clone()).collect();
+        routed.iter().filter(|(_, address)| address.is_none()).map(|(target, _)| target.clone()).collect();
     for rule in of_kind(documents, "DestinationRule") {
         let host = Host::new(&rule.get("spec.host"), rule);
         let name = Name::of(rule);
@@ -222,7 +222,7 @@ impl<'a> Mesh<'a> {
         if route.get("route").items().len() > 1 {
             policy.leave_out("the split among destinations; the first is used");
         }
-        for (what, object) in self.patches.iter() {
+        for (what, object) in &self.patches {
             policy.name_if_there(what, object);
         }
         Ok(())

@@ -107,7 +107,9 @@ impl<'a> Rules<'a> {
             self.merged.insert(key.clone(), self.merge(host, &key.1));
         }
         let Merged { traffic, subsets, fault, rival, partial, exported } = &self.merged[&key];
-        fault.clone().map_or(Ok(()), Err)?;
+        if let Some(fault) = fault {
+            return Err(fault.clone());
+        }
         policy.name_if_there("a second trafficPolicy for this host, which wins if it is the older", rival);
         policy.name_if_there(
             "a rule for only some callers, by its namespace or workloadSelector",

@@ -23,7 +23,7 @@ use crate::{
     Error, Seconds,
     base::error::quoted,
     model::{Stage, Syntax, System, Term, *},
-    read::stack::Policy,
+    read::stack::{Policy, formats::retried::Retried},
 };
 
 pub(super) const FORMAT: Format = Format {
@@ -41,10 +41,10 @@ const NGINX: System = System {
     ..System::new("nginx", Stage::Proxy)
 };
 
-/// After a protocol and an underscore.
 /// What distributions' packages include, and has nothing to do with an upstream.
 const WITHOUT_PROXYING: [&str; 3] = ["mime.types", "modules-enabled/*.conf", "nginx/modules/*.conf"];
 pub(super) const ZERO_TIMEOUT: &str = "A read timeout of 0 does not turn it off: nginx then gives up at once.";
+/// These and the next come after a protocol and an underscore, as in `proxy_read_timeout`.
 const MODELLED: &str = "read_timeout next_upstream next_upstream_tries next_upstream_timeout";
 const OF_PROTOCOL: &str = "connect_timeout send_timeout cache cache_lock cache_use_stale request_buffering \
     ignore_client_abort limit_rate intercept_errors";
@@ -243,7 +243,7 @@ fn read(
             );
         }
         (Some(1), Some(tries @ 2..)) => {
-            policy.warn(format!("{tries} tries are allowed, but nginx tries its one server only once."))
+            policy.warn(format!("{tries} tries are allowed, but nginx tries its one server only once."));
         }
         (Some(count), Some(tries)) if tries > count => {
             policy.warn(format!("{tries} tries are allowed, but nginx tries each of the {count} servers only once."));
@@ -278,10 +278,11 @@ fn covers_errors(conditions: &str) -> bool {
 pub(super) fn retrying(policy: &mut Policy, conditions: &str, tries: u64, window: Option<Seconds>) {
     let has = |words: &[&str]| conditions.split(' ').any(|word| words.contains(&word));
     let timeouts = has(&["timeout"]) && or_never(window) > or_never(policy.call.timeout);
-    let retried = [timeouts, has(&["error", "http_503", "http_429"]), covers_errors(conditions)];
+    let retried =
+        Retried { timeouts, rejections: has(&["error", "http_503", "http_429"]), errors: covers_errors(conditions) };
     // With every server at its `max_conns`, it answers at once.
     policy.call.retry =
-        (tries > 1 && !has(&["off"])).then(|| Retry { window, ..retry_on(tries, retried).if_not_sent(false) });
+        (tries > 1 && !has(&["off"])).then(|| Retry { window, ..retried.with_attempts(tries).if_not_sent(false) });
     if policy.call.retry.is_some() && !has(&["non_idempotent"]) {
         policy.leave_out("that a POST, PATCH or LOCK is not retried once sent");
     }
@@ -313,7 +314,7 @@ fn time(policy: &mut Policy, node: &Node, key: &'static str) -> Result<Option<Se
         let (unit, after) = after.split_at(after.find(|c: char| c.is_ascii_digit()).unwrap_or(after.len()));
         let part = number.parse::<f64>().ok().zip(MILLISECONDS.iter().find(|(name, _)| *name == unit.trim()));
         let message = || node.error(format!("{} is not a time; write it like 500ms, 30s or 1m 30s", quoted(&text)));
-        total = total + part.map(|(number, &(_, each))| number * each as f64).ok_or_else(message)?;
+        total += part.map(|(number, &(_, each))| number * each as f64).ok_or_else(message)?;
         rest = after;
     }
     Ok((total > 0.0).then(|| Seconds::computed(total / 1e3)))

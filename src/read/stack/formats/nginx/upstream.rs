@@ -89,7 +89,7 @@ impl Upstream {
 
     /// `workers` is `worker_processes`, and errors count against a server only if they are retried.
     pub fn limit(&self, policy: &mut Policy, workers: &Node, counts_errors: bool) -> Result<(), Error> {
-        for (what, place) in self.unmodelled.iter() {
+        for (what, place) in &self.unmodelled {
             policy.name_if_there(what, place);
         }
         if self.is_scripted {

@@ -6,7 +6,7 @@ use crate::{
     model::{Backoff, Jitter, Retry, Stage, System, Term},
     read::stack::{
         Policy,
-        formats::{fields::*, tree::Node},
+        formats::{fields::*, retried::Retried, tree::Node},
         hosts,
     },
 };
@@ -132,7 +132,11 @@ fn retry(policy: &mut Policy, filter: &Filter<'_>) -> Result<(), Error> {
     let exceptions = policy.words(&argument("exceptions").or(Node::usual("TimeoutException")))?;
     let timeouts =
         exceptions.iter().any(|class| class.ends_with("timeoutexception") || class.starts_with("java.lang."));
-    let on = [timeouts, is_any || statuses.iter().any(is_rejection), is_any || !statuses.iter().all(is_rejection)];
+    let retried = Retried {
+        timeouts,
+        rejections: is_any || statuses.iter().any(is_rejection),
+        errors: is_any || !statuses.iter().all(is_rejection),
+    };
     let factor = Factor::computed(policy.number(&argument("backoff.factor"), OTHER)?.unwrap_or(2.0).max(1.0));
     let cap = policy.limit(&argument("backoff.maxBackoff"), OTHER, MILLIS)?;
     let spread = policy.number(&argument("jitter.randomFactor"), OTHER)?;
@@ -146,7 +150,7 @@ fn retry(policy: &mut Policy, filter: &Filter<'_>) -> Result<(), Error> {
     let window = policy.limit(&argument("timeout"), OTHER, MILLIS)?;
     // One inside another retries each of the outer one's attempts.
     let attempts = (retries + 1).saturating_mul(policy.call.attempts()).min(1000);
-    policy.call.retry = Some(Retry { backoff, window, ..retry_on(attempts, on) });
+    policy.call.retry = Some(Retry { backoff, window, ..retried.with_attempts(attempts) });
     policy.warn(format!("The filter's `retries: {retries}` is {} attempts.", retries + 1));
     let methods = policy.exact_words(&argument("methods").or(Node::usual("GET")))?.join(" and ");
     policy.leave_out(format!("that only {methods} is retried; every request is taken to be"));

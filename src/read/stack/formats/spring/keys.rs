@@ -22,8 +22,8 @@ impl Keys {
     pub fn add(&mut self, key: &str, value: &Node, resolved: &dyn Fn(&Node) -> Node) {
         if value.entries().is_empty() && value.text().is_none() {
             let earlier = Vec::from_iter(self.below(&format!("{key}[")).map(|(key, _)| key.clone()));
-            for key in earlier.iter() {
-                drop(self.0.remove(key));
+            for key in &earlier {
+                self.0.remove(key);
             }
             for (index, item) in value.items().iter().enumerate().filter(|_| key.len() < 256) {
                 self.add(&format!("{key}[{index}]"), item, resolved);

@@ -110,9 +110,10 @@ impl File {
             let last = documents.len() - 1;
             match line.content() {
                 LineContent::KVPair(key, value) => {
-                    documents[last].0.push((key.clone(), at(line.line_number()).with_text(value)))
+                    documents[last].0.push((key.clone(), at(line.line_number()).with_text(value)));
                 }
-                LineContent::Comment(text) => documents.extend((text == "---").then(Document::default)),
+                LineContent::Comment(text) if text == "---" => documents.push(Document::default()),
+                LineContent::Comment(_) => {}
             }
         }
         Ok(Self::new(path, true, documents))
@@ -140,9 +141,12 @@ impl File {
                 flatten(root, "", &mut flat);
             }
             flat.0.sort_by_key(|(_, value)| value.line);
-            flat.first_setting().map_or(Ok(()), |_| root.unambiguous()).map(|()| flat)
+            if flat.first_setting().is_some() {
+                root.unambiguous()?;
+            }
+            Ok(flat)
         };
-        Ok(Self::new(path, false, roots.iter().map(document).collect::<Result<_, _>>()?))
+        Ok(Self::new(path, false, roots.iter().map(document).collect::<Result<_, Error>>()?))
     }
 }
 
@@ -227,7 +231,7 @@ pub(super) fn read(
     workloads: &mut Vec<Workload>,
 ) -> Vec<Policy> {
     let mut by_folder = IndexMap::<&Path, Vec<&File>>::new();
-    for file in files.iter() {
+    for file in files {
         by_folder.entry(&file.application).or_default().push(file);
     }
     let mut applications: Vec<_> = by_folder
@@ -280,12 +284,12 @@ impl Application {
             policy.name_if_there("whatever spring.config.import brings", &keys.first("spring.config.import"));
             policy.name_if_there("the settings of a profile that is not active", &keys.get(INACTIVE));
         }
-        for server in server.iter_mut() {
+        if let Some(server) = &mut server {
             server.names.extend(names.iter().map(|name| (Basis::Name, name.clone())));
         }
         workloads.extend(server);
         policies.extend(others);
-        for policy in policies.iter_mut() {
+        for policy in &mut policies {
             policy.scope.owners.clone_from(&names);
         }
         policies

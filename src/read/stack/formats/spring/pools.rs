@@ -57,7 +57,8 @@ pub(super) fn hikari(keys: &Keys, name: &str) -> Option<Policy> {
     let text = text.split_once("jdbc:").map_or("", |(_, rest)| rest);
     let kind = text.split(':').next().filter(|kind| !kind.is_empty() && kind.chars().all(char::is_alphanumeric));
     let address = text.split_once("://").map(|(_, rest)| {
-        rest.strip_prefix("${").map_or(rest, |placeholder| placeholder.split_once(':').map_or("", |halves| halves.1))
+        rest.strip_prefix("${")
+            .map_or(rest, |placeholder| placeholder.split_once(':').map_or("", |(_, default)| default))
     });
     let host = address
         .and_then(|address| hosts::in_url(address.split('}').next()?))

@@ -68,6 +68,16 @@ pub(super) fn read(workload: &mut Workload, all: &[&Node], request: Option<Cores
     Ok(())
 }
 
+/// The seconds between two decisions of Kubernetes' controller.
+const SYNC_PERIOD: f64 = 15.0;
+
+/// How much may be added in `period` seconds: so many pods, or else so many percent.
+struct ScalingPolicy {
+    counts_pods: bool,
+    amount: f64,
+    period: f64,
+}
+
 fn behaviour(workload: &mut Workload, block: &Node) -> Result<(), Error> {
     let up = block.get("scaleUp");
     let down = block.get("scaleDown.stabilizationWindowSeconds");
@@ -76,27 +86,21 @@ fn behaviour(workload: &mut Workload, block: &Node) -> Result<(), Error> {
     }
     let notes = &mut workload.notes;
     notes.cannot_model(block, "scaleDown.policies scaleUp.tolerance scaleDown.tolerance");
-    // Each policy as so much in the longest of their periods, at which the model then decides.
     let mut policies = Vec::new();
     for policy in up.get("policies").items().iter().take(10) {
-        let period = notes.number(&policy.get("periodSeconds"), OTHER)?.unwrap_or(15.0).max(15.0);
-        policies.push((
-            policy.word("type").as_deref() == Some("Pods"),
-            notes.number(&policy.get("value"), OTHER)?.unwrap_or(1.0),
-            period,
-        ));
+        let period = notes.number(&policy.get("periodSeconds"), OTHER)?.unwrap_or(SYNC_PERIOD).max(SYNC_PERIOD);
+        let amount = notes.number(&policy.get("value"), OTHER)?.unwrap_or(1.0);
+        policies.push(ScalingPolicy { counts_pods: policy.word("type").as_deref() == Some("Pods"), amount, period });
     }
     if up.word("selectPolicy").as_deref() == Some("Min") && policies.len() > 1 {
         notes.name_if_there("selectPolicy: Min; the first policy is used", &up.get("selectPolicy"));
         policies.truncate(1);
     }
-    let every = policies.iter().map(|policy| policy.2).fold(15.0, f64::max);
-    let most = |is_pods: bool| {
-        policies
-            .iter()
-            .filter(|policy| policy.0 == is_pods)
-            .map(|policy| policy.1 * every / policy.2)
-            .fold(0.0, f64::max)
+    // The model decides once in the longest of their periods, and adds what each policy allows in that time.
+    let every = policies.iter().map(|policy| policy.period).fold(SYNC_PERIOD, f64::max);
+    let most = |counts_pods: bool| {
+        let of_this_type = policies.iter().filter(|policy| policy.counts_pods == counts_pods);
+        of_this_type.map(|policy| policy.amount * every / policy.period).fold(0.0, f64::max)
     };
     let (pods, percent) = if policies.is_empty() { (4.0, 100.0) } else { (most(true).floor(), most(false)) };
     let wait = notes.count(&up.get("stabilizationWindowSeconds"), OTHER)?.filter(|&seconds| seconds > 0);

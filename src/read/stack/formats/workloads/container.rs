@@ -63,7 +63,7 @@ pub(super) fn read(workload: &mut Workload, main: &Node, pod: &Node, usual: &Nod
         );
     }
     for (probe, own_worker, fields) in
-        probes!("liveness", "readiness").into_iter().filter(|probe| !main.get(probe.0).entries().is_empty())
+        probes!("liveness", "readiness").into_iter().filter(|(key, ..)| !main.get(key).entries().is_empty())
     {
         for (field, key, usual, unit) in fields {
             // Kubernetes takes a zero for no value.

@@ -11,8 +11,8 @@ pub(super) use environment::{Environment, config_maps};
 use super::{
     fields::OTHER,
     kubernetes::{ByName, Name, SCALERS, WORKLOADS, of_kind},
-    source::Source,
     tree::Node,
+    yaml::Broken,
 };
 use crate::{
     Error,
@@ -48,13 +48,13 @@ struct Cluster<'a> {
 const NAMING_LABELS: [&str; 3] = ["service.istio.io/canonical-name", "app.kubernetes.io/name", "app"];
 const OVERLAYS: &str = "patches patchesStrategicMerge patchesJson6902 replicas replacements components";
 
-pub(super) fn read(all: &Source) -> (Deployment, Programs) {
-    let cluster = Cluster::new(&all.documents);
+pub(super) fn read(documents: &[Node], broken: &[Broken]) -> (Deployment, Programs) {
+    let cluster = Cluster::new(documents);
     let mut found = Deployment::default();
     let mut environments = Vec::new();
     let mut users = Vec::new();
     for object in
-        all.documents.iter().filter(|document| document.word("kind").is_some_and(|kind| WORKLOADS.contains(&&*kind)))
+        documents.iter().filter(|document| document.word("kind").is_some_and(|kind| WORKLOADS.contains(&&*kind)))
     {
         let name = Name::of(object);
         let kind = object.word("kind").unwrap_or_default();
@@ -73,14 +73,14 @@ pub(super) fn read(all: &Source) -> (Deployment, Programs) {
         environments.push((name.address(), environment));
         found.workloads.push(workload);
     }
-    for broken in &all.broken {
+    for broken in broken {
         let place = Node::at(
             &broken.fault.file().unwrap_or_default().into(),
             broken.fault.location().map_or(0, |at| at.line()),
         );
         let mut affected: Vec<_> =
             found.workloads.iter_mut().filter(|workload| workload.name() == broken.name).collect();
-        for workload in affected.iter_mut() {
+        for workload in &mut affected {
             workload.notes.fault = Some(broken.fault.clone());
         }
         if affected.is_empty() {
@@ -89,9 +89,8 @@ pub(super) fn read(all: &Source) -> (Deployment, Programs) {
         }
     }
     let is_istios = |document: &Node| document.word("apiVersion").is_some_and(|version| version.contains("istio.io/"));
-    found.has_mesh = all.documents.iter().any(|document| is_istios(document) || document.has("defaultHttpRetryPolicy"));
-    for overlay in all
-        .documents
+    found.has_mesh = documents.iter().any(|document| is_istios(document) || document.has("defaultHttpRetryPolicy"));
+    for overlay in documents
         .iter()
         .filter(|document| document.file.contains("kustomization.") && OVERLAYS.split(' ').any(|key| document.has(key)))
     {
@@ -112,10 +111,10 @@ impl Workload {
 
 /// Whether the labels have all that the selector asks for.
 fn selects(selector: &Node, labels: &Node) -> bool {
-    selector
-        .entries()
-        .iter()
-        .all(|(key, value)| labels.entries().iter().any(|label| label.0 == *key && label.1.text() == value.text()))
+    let has = |key: &str, wanted: &Node| {
+        labels.entries().iter().any(|(name, value)| **name == *key && value.text() == wanted.text())
+    };
+    selector.entries().iter().all(|(key, wanted)| has(key, wanted))
 }
 
 impl<'a> Cluster<'a> {
@@ -184,7 +183,7 @@ impl<'a> Cluster<'a> {
         match &*kind {
             "DaemonSet" => notes.leave_out("how many nodes there are; one is assumed"),
             "StatefulSet" if replicas > Some(1) => {
-                notes.leave_out("whether every replica takes requests, as is assumed")
+                notes.leave_out("whether every replica takes requests, as is assumed");
             }
             _ => {}
         }
