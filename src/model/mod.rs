@@ -9,6 +9,7 @@ mod call;
 mod cells;
 mod client;
 mod event;
+mod field_path;
 mod finding_code;
 mod graph;
 mod layer;
@@ -34,6 +35,7 @@ pub use call::Call;
 pub use cells::Cells;
 pub use client::{Client, Load};
 pub use event::Event;
+pub(crate) use field_path::{Field, FieldPath, Harm, Owner};
 pub use finding_code::FindingCode;
 use std::sync::Arc;
 

@@ -53,7 +53,7 @@ impl Args {
             (short > 0, format!("{short} were not settled within the effort allowed; --effort 10 allows more.")),
             (found.method() != Method::Solver, "These are from simulation, and good to about 10%.".to_owned()),
         ];
-        let notes: Vec<_> = notes.into_iter().filter(|&&(is_so, _)| is_so).map(|(_, text)| text).collect();
+        let notes: Vec<_> = notes.into_iter().filter(|&(is_so, _)| is_so).map(|(_, text)| text).collect();
         if !notes.is_empty() {
             output.paragraph(notes.join(" "));
         }

@@ -1,13 +1,13 @@
 //! How one attempt ends, given the state of the service that it is sent to.
 
-use super::{component::Component, mechanisms::queue::Waiting, serving::Serving, times::Times, work};
+use super::{
+    component::Component,
+    mechanisms::queue::Waiting,
+    serving::Serving,
+    times::{TIE, Times},
+    work,
+};
 use crate::model::Service;
-
-/// Stands in for a time that never comes, so that it can be added and averaged like any other.
-pub(super) const NEVER: f64 = 1e13;
-
-/// Times that are meant to be equal, such as 3 × 100 ms and 300 ms, may differ by this share in floating point.
-pub(super) const TIE: f64 = 1e-12;
 
 /// A service as the callers of one of its endpoints see it.
 #[derive(Clone, Copy, Debug)]

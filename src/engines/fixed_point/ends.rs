@@ -2,7 +2,10 @@
 
 use statrs::function::beta::checked_beta_reg;
 
-use super::{attempt::TIE, component::Component, times::Times};
+use super::{
+    component::Component,
+    times::{TIE, Times},
+};
 
 /// Where a component is cut into slices, in deviations from its mean. The far ones are for a quorum of hundreds.
 const SLICES: [f64; 13] = [-3.0, -1.5, -1.0, -0.5, 0.0, 0.5, 1.0, 1.5, 2.0, 3.0, 5.0, 8.0, 14.0];

@@ -5,15 +5,14 @@ use std::borrow::Cow;
 use smallvec::SmallVec;
 
 use super::{
-    attempt::{NEVER, TIE},
     batches::Batches,
-    call::{Outcome, add_patience},
     component::Component,
     mechanisms::{autoscale::instances_at_rest, parallel},
     network::Network,
+    outcome::{CallState, Outcome, add_patience},
     serving::Step,
-    state::{CallState, ClientState, ServiceState, State},
-    times::Times,
+    state::{ClientState, ServiceState, State},
+    times::{NEVER, TIE, Times},
 };
 use crate::model::{Call, Load, Service, or_never};
 

@@ -18,6 +18,7 @@ mod flow;
 mod mechanisms;
 mod network;
 mod nominal;
+mod outcome;
 mod persistence;
 mod plan;
 mod reach;

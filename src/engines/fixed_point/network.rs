@@ -5,13 +5,13 @@ use std::cell::Cell;
 
 use super::{
     attempt::Response,
-    call::{self, Outcome},
+    call,
     component::Component,
     mechanisms::queue::{Impatience, Setting},
+    outcome::Outcome,
     plan::{self, ServicePlan},
     serving::Serving,
     state::State,
-    suspects::SMALL,
     times::Times,
 };
 use crate::model::{Analysis, Caller, Model, Order, or_never};
@@ -208,3 +208,6 @@ impl<'a> Network<'a> {
         }
     }
 }
+
+/// Up to this many services, every search covers the whole model.
+pub(super) const SMALL: usize = 16;

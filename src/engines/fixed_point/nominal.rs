@@ -25,42 +25,24 @@ pub(crate) fn nominal(model: &Model) -> Snapshot {
         model.call(site).cache.map_or(1.0, |cache| cache.steady(lookups / model.caches(site), 1.0, 0.0).1)
     };
     let missed: Vec<f64> = graph.sites.iter().zip(model.lookups()).map(missed).collect();
-    // For an attempt from each site, its own work and the time until its answer.
-    let mut times = vec![(0.0, 0.0); graph.sites.len()];
-    for &index in graph.site_order.iter().rev() {
-        let site = &graph.sites[index];
-        let mut calling = 0.0;
-        let mut together = 0.0_f64;
-        for (position, below) in graph.outgoing[site.to].clone().enumerate() {
-            let call = model.call(&graph.sites[below]);
-            let time =
-                if is_made(model, index, position) { duration(call, times[below].1) * missed[below] } else { 0.0 };
-            (calling, together) = match (call.parallel, call.joins_group()) {
-                (_, true) => (calling, together.max(time)),
-                (true, _) => (calling + together, time),
-                _ => (calling + together + time, 0.0),
-            };
-        }
-        let own_work = model.service(site.to).work_for(model.call(site)).mean();
-        times[index] = (own_work, own_work + calling + together);
-    }
+    let times = idle_times(model, &missed);
     let client = |(index, client): (usize, &crate::model::Client)| {
-        let latency = duration(&client.call, times[index].1) * missed[index];
+        let latency = duration(&client.call, times[index].response) * missed[index];
         ClientFigures { requests: client.load.rate(latency), success: 1.0, latency }
     };
     let clients: Vec<_> = clients().enumerate().map(client).collect();
     let rates = site_rates(model, &clients.iter().map(|client| client.requests).collect::<Vec<_>>(), |_, _| 1.0);
     let cores_used =
-        |neighbour: usize| graph.incoming[neighbour].iter().map(|&site| rates[site] * times[site].0).sum::<f64>();
+        |neighbour: usize| graph.incoming[neighbour].iter().map(|&site| rates[site] * times[site].work).sum::<f64>();
     let service = |(index, sites): (usize, &Vec<usize>)| {
-        let mean = |time: fn((f64, f64)) -> f64| {
+        let mean = |time: fn(IdleTimes) -> f64| {
             let weight = |&site: &usize| rates[site] + 1e-100;
             sites.iter().map(|site| weight(site) * time(times[*site])).sum::<f64>()
                 / sites.iter().map(weight).sum::<f64>().max(1e-100)
         };
         let spec = model.service(index);
-        let response = mean(|(_, response)| response);
-        let work = mean(|(work, _)| work).max(1e-15);
+        let response = mean(|times| times.response);
+        let work = mean(|times| times.work).max(1e-15);
         let hold = if spec.blocking { response.max(work) } else { work };
         let usable = spec.admission.concurrency.map_or(spec.workers, |limit| limit.min(spec.workers)).as_f64();
         let best = spec.slowdown.best_concurrency().map_or(usable, |best| best.min(usable));
@@ -90,7 +72,7 @@ pub(crate) fn nominal(model: &Model) -> Snapshot {
         rate: rates[site],
         missed: missed[site],
         attempts_per_call: 1.0,
-        mean_time: times[site].1,
+        mean_time: times[site].response,
         variation: 1.0,
         failing: 0.0,
     };
@@ -103,6 +85,45 @@ pub(crate) fn nominal(model: &Model) -> Snapshot {
         calls: (0..rates.len()).map(call).collect(),
         clients,
     }
+}
+
+/// The mean seconds of an attempt's own work, and until its answer, if it waits nowhere.
+#[derive(Clone, Copy, Default)]
+struct IdleTimes {
+    work: f64,
+    response: f64,
+}
+
+/// By call site. `missed` is the share of each site's calls that no cache answers.
+fn idle_times(model: &Model, missed: &[f64]) -> Vec<IdleTimes> {
+    let graph = model.graph();
+    let mut times = vec![IdleTimes::default(); graph.sites.len()];
+    for &index in graph.site_order.iter().rev() {
+        let site = &graph.sites[index];
+        // The time for the calls that are over, and for the parallel ones that are still out.
+        let mut calling = 0.0;
+        let mut together = 0.0_f64;
+        for (position, below) in graph.outgoing[site.to].clone().enumerate() {
+            let call = model.call(&graph.sites[below]);
+            let time = if is_made(model, index, position) {
+                duration(call, times[below].response) * missed[below]
+            } else {
+                0.0
+            };
+            if call.joins_group() {
+                together = together.max(time);
+            } else if call.parallel {
+                calling += together;
+                together = time;
+            } else {
+                calling = calling + together + time;
+                together = 0.0;
+            }
+        }
+        let work = model.service(site.to).work_for(model.call(site)).mean();
+        times[index] = IdleTimes { work, response: work + calling + together };
+    }
+    times
 }
 
 /// The time for all the calls from one site. The slowest of several is taken to be as for exponential times.

@@ -4,10 +4,9 @@
 
 use super::{
     mechanisms::admission::with_limits_as_pools,
-    network::Network,
+    network::{Network, SMALL},
     search::{HARD, MILD, survey},
     state::State,
-    suspects::SMALL,
 };
 use crate::{
     engines::survey::{EquilibriumKind, Snapshot, Survey},

@@ -7,10 +7,10 @@
 use super::{
     equilibria::Equilibria,
     mechanisms::admission::with_limits_as_pools,
-    network::Network,
+    network::{Network, SMALL},
     settle::Settling,
     state::State,
-    suspects::{SMALL, Suspect},
+    suspects::Suspect,
     thresholds::Edge,
 };
 use crate::{

@@ -3,12 +3,11 @@
 use smallvec::SmallVec;
 
 use super::{
-    call::Outcome,
     component::Component,
     ends::Ends,
     mechanisms::{endpoint::Kind, parallel},
+    outcome::{CallState, Outcome},
     persistence::Persistence,
-    state::CallState,
     times::Times,
     work,
 };

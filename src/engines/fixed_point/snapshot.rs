@@ -1,7 +1,7 @@
 //! The solver's state as a [`Snapshot`].
 
 use super::{network::Network, state::State, visits};
-use crate::engines::survey::{CallFigures, ClientFigures, ServiceFigures, Snapshot};
+use crate::engines::survey::{CallFigures, ClientFigures, Outages, ServiceFigures, Snapshot};
 
 impl Network<'_> {
     pub(super) fn snapshot(&self, state: &State) -> Snapshot {
@@ -21,7 +21,7 @@ impl Network<'_> {
                 cores: this.attempts * work,
                 slowdown: this.slowdown,
                 tripped: 0.0,
-                outages: [0.0; 4],
+                outages: Outages::default(),
                 redelivered: 0.0,
                 response: this.kinds().map(|(share, kind)| share * kind.ends.mean_time()).sum(),
                 capacity: this.instances * spec.capacity(this.hold, work),

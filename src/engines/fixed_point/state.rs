@@ -3,8 +3,12 @@
 use smallvec::SmallVec;
 
 use super::{
-    batches::Batches, call::Outcome, component::Component, mechanisms::queue::Waiting, plan::ServicePlan,
-    serving::Serving, times::Times,
+    batches::Batches,
+    component::Component,
+    mechanisms::queue::Waiting,
+    outcome::{CallState, Outcome},
+    plan::ServicePlan,
+    serving::Serving,
 };
 use crate::model::{Model, Service};
 
@@ -51,20 +55,6 @@ pub(super) struct ServiceState {
     /// The arrivals a second that are no repeats, and how far they moved in the last evaluation if that matters.
     pub fresh: f64,
     pub residual: f64,
-}
-
-#[derive(Clone, Debug)]
-pub(super) struct CallState {
-    /// The call as it goes while the calling service's own caller is still waiting.
-    pub outcome: Outcome,
-    /// How long the calling service's own caller still waits when it starts, if that ends the call.
-    pub time_left: Option<Times>,
-    /// Calls a second, and the attempts a second that they make.
-    pub rate: f64,
-    pub fresh: f64,
-    pub repeats: f64,
-    pub batches: Batches,
-    pub patience: SmallVec<[Component; 2]>,
 }
 
 #[derive(Clone, Copy, Debug, Default)]

@@ -6,11 +6,14 @@ use std::{
     hash::{DefaultHasher, Hash, Hasher},
 };
 
-use super::{attempt_rates, mechanisms::slowdown::worst_slowdown, most_attempts, network::Network, state::State};
+use super::{
+    attempt_rates,
+    mechanisms::slowdown::worst_slowdown,
+    most_attempts,
+    network::{Network, SMALL},
+    state::State,
+};
 use crate::model::{Call, Caller, Model, Service};
-
-/// Up to this many services, every search covers the whole model.
-pub(super) const SMALL: usize = 16;
 
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Suspect {

@@ -121,6 +121,12 @@ impl Times {
     }
 }
 
+/// Stands in for a time that never comes, so that it can be added and averaged like any other.
+pub(super) const NEVER: f64 = 1e13;
+
+/// Times that are meant to be equal, such as 3 × 100 ms and 300 ms, may differ by this share in floating point.
+pub(super) const TIE: f64 = 1e-12;
+
 #[cfg(test)]
 mod tests {
     use super::*;

@@ -26,7 +26,7 @@ pub(super) fn between(work: Work, from: f64, to: f64) -> Component {
 }
 
 pub(crate) fn share_slower_than(work: Work, time: f64) -> f64 {
-    1.0 - between(work, f64::NEG_INFINITY, time * (1.0 + super::attempt::TIE)).share
+    1.0 - between(work, f64::NEG_INFINITY, time * (1.0 + super::times::TIE)).share
 }
 
 fn chance(law: Option<impl ContinuousCDF<f64, f64>>, from: f64, to: f64) -> f64 {

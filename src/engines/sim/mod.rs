@@ -9,6 +9,7 @@ mod effects;
 mod engine;
 mod json;
 pub(crate) mod judge;
+mod limit;
 mod recorder;
 mod run;
 mod script;
@@ -16,9 +17,13 @@ mod simulation;
 mod summary;
 
 pub use counts::{Requests, Served};
-pub(crate) use engine::{Ended, Engine, MOST_HELD, Rules, clock};
-pub use run::{InstanceTotals, Limit, Percentiles, Period, Run};
+pub(crate) use engine::{Ended, Engine, Rules, clock};
+pub(crate) use limit::MOST_HELD;
 pub(crate) use script::Script;
 pub use simulation::Simulation;
 pub(crate) use summary::reach;
 pub use summary::{Estimate, Runs};
+pub use {
+    limit::Limit,
+    run::{InstanceTotals, Percentiles, Period, Run},
+};

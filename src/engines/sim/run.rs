@@ -1,11 +1,11 @@
 //! What one run gives.
 
-use std::{fmt, sync::Arc};
+use std::sync::Arc;
 
 use fieldwork::Fieldwork;
 use serde::Serialize;
 
-use super::{Requests, Served, engine::MOST_HELD, judge::Health};
+use super::{Requests, Served, judge::Health, limit::Limit};
 use crate::base::{json::as_number, units::Seconds};
 
 /// One run of a scenario. Clients and services are in the order of the model.
@@ -95,25 +95,6 @@ impl InstanceTotals {
 impl Percentiles {
     pub(super) fn new([p50, p95, p99]: [Seconds; 3]) -> Self {
         Self { p50, p95, p99 }
-    }
-}
-
-/// What ended a run early.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[non_exhaustive]
-pub enum Limit {
-    /// It made as many attempts as it was allowed.
-    Attempts,
-    /// Too many attempts and calls were in flight at once, as behind a queue that grows without end.
-    Memory,
-}
-
-impl fmt::Display for Limit {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Self::Attempts => f.write_str("the limit on attempts"),
-            Self::Memory => write!(f, "the limit of {} million attempts and calls in memory", MOST_HELD / 1_000_000),
-        }
     }
 }
 

@@ -8,7 +8,7 @@ pub(crate) use caveat::Caveats;
 pub use caveat::{Caveat, CaveatKind};
 pub(crate) use interval::Interval;
 pub use snapshot::EquilibriumKind;
-pub(crate) use snapshot::{CallFigures, ClientFigures, ServiceFigures, Snapshot};
+pub(crate) use snapshot::{CallFigures, ClientFigures, Outages, ServiceFigures, Snapshot};
 
 use crate::model::{Client, Model};
 

@@ -65,8 +65,7 @@ pub(crate) struct ServiceFigures {
     pub slowdown: f64,
     /// The share of what is meant for it that breakers or its controller refuse.
     pub tripped: f64,
-    /// The restarts, elections, rebalances and ejections a second.
-    pub outages: [f64; 4],
+    pub outages: Outages,
     /// The share of its attempts that are messages delivered again.
     pub redelivered: f64,
 }
@@ -106,5 +105,25 @@ impl Snapshot {
 
     pub fn success(&self) -> f64 {
         if self.requests > 0.0 { self.goodput / self.requests } else { f64::from(self.healthy) }
+    }
+}
+
+/// How often, in a second, an instance of a service stops getting its work done.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub(crate) struct Outages {
+    pub restarts: f64,
+    pub elections: f64,
+    pub rebalances: f64,
+    pub ejections: f64,
+}
+
+impl Outages {
+    pub fn map(self, change: impl Fn(f64) -> f64) -> Self {
+        Self {
+            restarts: change(self.restarts),
+            elections: change(self.elections),
+            rebalances: change(self.rebalances),
+            ejections: change(self.ejections),
+        }
     }
 }

@@ -225,6 +225,11 @@ pub(super) fn read(text: &str, column: Option<&str>, unit: Option<Seconds>) -> R
             .rows(across[0].0, |table| across.iter().map(|&cell| point(table, cell)).collect::<Result<Vec<_>, _>>())?;
         return Ok(Data::Latencies(Latencies { points: rows.concat(), ..Latencies::default() }));
     }
+    one_column(table, chosen).map(Data::Latencies)
+}
+
+/// The latencies in one column: samples, percentiles with their labels beside them, or the bounds of buckets.
+fn one_column(mut table: Table<'_>, chosen: Option<usize>) -> Result<Latencies, Error> {
     let labels = table.find(&["percentile", "quantile"]).or(percentile(table.cell(0)).map(|_| 0));
     let starts_blank = |column: usize| {
         is_blank(table.cell(column)) && table.headings.get(column).is_some_and(|heading| !heading.is_empty())
@@ -261,11 +266,11 @@ pub(super) fn read(text: &str, column: Option<&str>, unit: Option<Seconds>) -> R
     } else if let Some(counts) =
         table.find(&["count", "frequency"]).filter(|&counts| counts != column && labels.is_none())
     {
-        return histogram(table, column, counts).map(Data::Latencies);
+        return histogram(table, column, counts);
     } else if table.find(&["le"]) == Some(column) {
         return Err(Error::syntax("these are the bounds of buckets; head the column that has their counts `count`"));
     }
-    Ok(Data::Latencies(match labels {
+    Ok(match labels {
         None => Latencies::from_samples(table.rows(column, |table| table.time(column, unit))?),
         Some(labels) => {
             let share = |table: &Table<'_>| {
@@ -279,7 +284,7 @@ pub(super) fn read(text: &str, column: Option<&str>, unit: Option<Seconds>) -> R
                 ..Latencies::default()
             }
         }
-    }))
+    })
 }
 
 /// Times with how many took each or, as Prometheus counts, how many took no longer.

@@ -5,8 +5,8 @@ use std::{collections::HashSet, hash::Hasher, path::Path};
 use crate::{
     Error, Files, Rate,
     base::units::Exact,
-    model::{Parts, path},
-    read::model_file::{self, edit, guesses::field_of},
+    model::{FieldPath, Parts, path},
+    read::model_file::{self, edit},
 };
 
 /// The letters for a path, and for a path with its value. An edit is missed once in 262,144 times.
@@ -71,7 +71,7 @@ impl Earlier {
             !parts.assumed.contains_key(&guess) && sums.contains(&sum(&path::join("assumed", &guess), "")[..OF_PATH])
         };
         let is_edited = |(at, value): &(String, String)| {
-            let for_all = at.starts_with("clients.").then(|| format!("clients.*.call.{}", field_of(at)));
+            let for_all = at.starts_with("clients.").then(|| format!("clients.*.call.{}", FieldPath::new(at).name()));
             let is_value = !value.is_empty() && (at.starts_with("services.") || at.starts_with("clients."));
             is_value
                 && (!sums.contains(&sum(at, value)) || is_confirmed(at.clone()) || for_all.is_some_and(is_confirmed))

@@ -10,7 +10,7 @@ use crate::{
         notation::tree::{self, Node},
     },
     engines::survey::{Caveat, CaveatKind},
-    model::{Caller, Parts, path},
+    model::{Caller, Field, FieldPath, Parts, path},
 };
 
 /// A value that nobody has measured.
@@ -30,25 +30,19 @@ impl Guess {
         Self { path: path.to_owned(), value: ranged.map_or(text, |(value, _)| value).trim().to_owned(), range }
     }
 
-    pub fn field(&self) -> String {
-        field_of(&self.path)
+    pub fn field(&self) -> Field {
+        FieldPath::new(&self.path).field()
+    }
+
+    /// Its path without the names, such as `queue.limit`.
+    pub fn field_name(&self) -> String {
+        FieldPath::new(&self.path).name()
     }
 
     /// One attempt is what a call with no `retry` makes.
     fn changes_nothing(&self) -> bool {
-        tree::means_none(&self.value) || self.path.ends_with(".retry.attempts") && self.value == "1"
+        tree::means_none(&self.value) || (self.field() == Field::Attempts && self.value == "1")
     }
-}
-
-/// A path without the names, such as `queue.limit`.
-pub(crate) fn field_of(at: &str) -> String {
-    let all = path::split(at).unwrap_or_default();
-    let names = match Vec::from_iter(all.iter().map(String::as_str))[..] {
-        ["services", _, "calls" | "endpoints", _, ..] => 4,
-        ["clients", _, "call", ..] => 3,
-        _ => 2,
-    };
-    all.get(names..).unwrap_or_default().join(".")
 }
 
 /// Whether giving the value changes nothing. Only the one service or client is copied for that.
@@ -143,7 +137,7 @@ impl Model {
         let mut alike = IndexMap::<String, Vec<Guess>>::new();
         for guess in standing(self.parts()) {
             match guess.range {
-                Some(_) => alike.entry(guess.field()).or_default().push(guess),
+                Some(_) => alike.entry(guess.field_name()).or_default().push(guess),
                 None => lines.push(format!("{} is only assumed to be {}", guess.path, guess.value)),
             }
         }

@@ -5,7 +5,7 @@ use std::path::Path;
 use crate::{
     Count, Error, Seconds,
     base::error::{counted, quoted, unknown},
-    model::{Stage, *},
+    model::{FieldPath, Stage, *},
     read::stack::{self, Policy, Pool, Reader, format_one},
 };
 
@@ -216,5 +216,5 @@ impl Model {
 }
 
 fn is_service(part: &str) -> bool {
-    path::split(part).is_ok_and(|segments| segments.len() == 2)
+    FieldPath::new(part).is_a_whole_service()
 }

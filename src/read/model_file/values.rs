@@ -1,7 +1,11 @@
 //! All of a model's values at once: its numbers, and where each was written.
 
 use super::{Range, locate};
-use crate::{Model, base::notation::tree::Node, model::path};
+use crate::{
+    Model,
+    base::notation::tree::Node,
+    model::{FieldPath, Owner, Parts, path},
+};
 
 /// Those that say how the system behaves.
 pub(super) const PARTS: [&str; 3] = ["services", "clients", "machines"];
@@ -30,20 +34,17 @@ impl Model {
 
     /// The service that the value at a path bears on first: a call's is its callee.
     pub(crate) fn service_at(&self, at: &str) -> Option<usize> {
-        let segments = path::split(at).ok()?;
-        let parts = self.parts();
-        let name = match Vec::from_iter(segments.iter().map(String::as_str))[..] {
-            ["services", name, "calls", label, ..] => {
-                parts.services.get(name)?.calls.iter().find(|call| call.label() == label).map_or(name, |call| &call.to)
+        let Parts { services, clients, .. } = self.parts();
+        match FieldPath::new(at).owner {
+            Owner::Service(service) | Owner::Endpoint { service } => services.get_index_of(&service),
+            Owner::Call { service, label } => {
+                let call = services.get(&service)?.calls.iter().find(|call| call.label() == label);
+                services.get_index_of(call.map_or(&service, |call| &call.to))
             }
-            ["services", name, ..] => name,
-            ["clients", name, ..] => &parts.clients.get(name)?.call.to,
-            ["machines", name, ..] => {
-                parts.services.iter().find(|(_, service)| service.machine.as_deref() == Some(name))?.0
-            }
-            _ => return None,
-        };
-        parts.services.get_index_of(name)
+            Owner::Client(client) => services.get_index_of(&clients.get(&client)?.call.to),
+            Owner::Machine(machine) => services.values().position(|service| service.machine.as_ref() == Some(&machine)),
+            Owner::Other => None,
+        }
     }
 
     /// The file and the line of a value: in a source, or else in the model's own file.

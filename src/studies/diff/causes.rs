@@ -6,12 +6,9 @@ use serde::Serialize;
 use crate::{
     Model, Setting,
     base::notation::tree::Unit,
-    model::{FieldOrigin, path},
+    model::{Field, FieldOrigin, FieldPath},
     read::{
-        model_file::{
-            differences::{Difference, Numbers},
-            guesses::field_of,
-        },
+        model_file::differences::{Difference, Numbers},
         stack::{own_key, own_value},
     },
 };
@@ -68,7 +65,7 @@ pub(super) fn all(old: &Model, new: &Model) -> Vec<Cause> {
         (Some(was), Some(is)) => was.written != is.written || is.written.is_empty(),
         (_, is) => is.is_some() || new.source_of(at).is_none(),
     };
-    differences.sort_by_key(|difference| !has_own_line(&difference.path) && !difference.path.ends_with(".retry"));
+    differences.sort_by_key(|difference| !has_own_line(&difference.path) && field_of(difference) != Field::Retry);
     let mut all: Vec<Cause> = Vec::new();
     for difference in differences {
         let is_apart = has_own_line(&difference.path);
@@ -78,7 +75,8 @@ pub(super) fn all(old: &Model, new: &Model) -> Vec<Cause> {
         // One line may govern several calls, and brings its defaults with it.
         let stands_for_it = |earlier: &&mut Cause| {
             let is_on_its_line = cause.file.is_some() && earlier.file == cause.file && earlier.line == cause.line;
-            let is_alike = !is_apart || field_of(&earlier.path) == field_of(&cause.path) && earlier.to == cause.to;
+            let is_the_same_field = FieldPath::new(&earlier.path).name() == FieldPath::new(&cause.path).name();
+            let is_alike = !is_apart || (is_the_same_field && earlier.to == cause.to);
             let has_its_origin = new.source_of(&earlier.path).map(|(origin, _)| origin) == origin;
             origin.is_some() && (is_on_its_line && is_alike || is_derived && has_its_origin)
         };
@@ -90,9 +88,13 @@ pub(super) fn all(old: &Model, new: &Model) -> Vec<Cause> {
     all
 }
 
+fn field_of(difference: &Difference) -> Field {
+    FieldPath::new(&difference.path).field()
+}
+
 /// Whether a path is that of a whole layer or pool. One that comes or goes shows in the call that leads to it.
 fn is_a_layer(model: &Model, at: &str) -> bool {
-    let is_a_service = path::split(at).is_ok_and(|segments| segments.len() == 2 && segments[0] == "services");
+    let is_a_service = FieldPath::new(at).is_a_whole_service();
     is_a_service && model.service_at(at).is_some_and(|service| model.service(service).only_passes_on())
 }
 
@@ -104,10 +106,10 @@ fn place<'a>(model: &'a Model, at: &str) -> Option<&'a FieldOrigin> {
 
 /// Retries that come or go, alone or in a new layer, as a change in the attempts.
 fn as_attempts(old: &Model, new: &Model, difference: &Difference) -> Option<Difference> {
-    let callee = new.service_at(&difference.path).filter(|_| difference.path.ends_with(".to"));
+    let callee = new.service_at(&difference.path).filter(|_| field_of(difference) == Field::Callee);
     let retry = match callee.filter(|&callee| new.service(callee).only_passes_on()) {
         Some(layer) => new.call_path(&new.graph().sites[new.graph().outgoing[layer].start]) + ".retry",
-        None => difference.path.ends_with(".retry").then(|| difference.path.clone())?,
+        None => (field_of(difference) == Field::Retry).then(|| difference.path.clone())?,
     };
     let path = retry + ".attempts";
     let attempts = |model: &Model| model.get(&path).ok().filter(|text| text != "none").unwrap_or("1".to_owned());

@@ -12,7 +12,8 @@ use super::{
 use crate::{
     Model, Setting,
     base::bisection::Bracket,
-    read::model_file::{Range, differences::Numbers, guesses::field_of},
+    model::FieldPath,
+    read::model_file::{Range, differences::Numbers},
     verdict::advice::{
         Remedy,
         remedies::{self, Approach},
@@ -70,8 +71,7 @@ fn defences(new: &Model, harm: &Harm, causes: &[Cause]) -> Vec<Remedy> {
     // No defence makes up for capacity that is not there, and more workers do not bring back CPU.
     let is_capacity = matches!(harm.kind, Kind::Overloaded | Kind::Tip | Kind::Broken | Kind::Client { .. });
     let Some(service) = new.service_index(&harm.is.service).ok().filter(|_| !is_capacity) else { return Vec::new() };
-    let field = causes.first().map(|cause| field_of(cause.path())).unwrap_or_default();
-    let is_of_retries = matches!(field.split('.').next(), Some("retry" | "hedge"));
+    let is_of_retries = causes.first().is_some_and(|cause| FieldPath::new(cause.path()).is_of_retries());
     let is_changed = |setting: &Setting| {
         let mut paths = causes.iter().flat_map(|cause| cause.undo.iter().map(Setting::path).chain([cause.path()]));
         paths.any(|path| path == setting.path())

@@ -1,32 +1,16 @@
-//! A model's states, thresholds and weak points, by whichever engine can find them.
-//!
-//! | Function | Engine | For |
-//! |---|---|---|
-//! | [`assess`] | The solver for plain models, and else the simulator | Whatever earns a pass |
-//! | [`simulate`] | The simulator | Testing the solver |
-//! | [`estimate`] | The solver wherever nothing switches | A check with no witness, and `sweep` |
-//! | [`solved_at_rest`] | The solver, with switches at rest | Choosing what to simulate |
+//! A model's states, thresholds and weak points, as either engine finds them.
 
 use std::ops::Deref;
 
 use super::{
-    Method, Ordeal, SolverOpinion, Verdict, bottleneck,
+    Method, SolverOpinion, bottleneck,
     culprit::culprit,
     laws,
-    opinion::{self, BEYOND_ITS_ERROR, Hints},
-    search, solve,
-    stage::Listener,
 };
 use crate::{
-    engines::{
-        fixed_point::{can_follow, nominal},
-        survey::{Caveat, CaveatKind, Interval, Snapshot, Survey},
-    },
-    model::{Analysis, Model},
-    verdict::{
-        lab::Trigger,
-        reduce::{Lift, essentials},
-    },
+    engines::survey::{Interval, Snapshot, Survey},
+    model::Model,
+    verdict::lab::{Start, Trigger},
 };
 
 /// What is wanted, the cheapest first.
@@ -91,6 +75,17 @@ pub(crate) struct Weakness {
     pub ordeal: Ordeal,
 }
 
+/// What a system has to come through for a load to be under its threshold.
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) enum Ordeal {
+    NormalDay,
+    /// A worst state. It is brought about at `scale` too, and the load is then cut.
+    Trouble {
+        start: Start,
+        scale: f64,
+    },
+}
+
 /// The evidence from the simulator.
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Trials {
@@ -119,120 +114,6 @@ impl Deref for Assessment {
     fn deref(&self) -> &Survey {
         &self.survey
     }
-}
-
-/// By the engine whose word counts for this model.
-pub(crate) fn assess(model: &Model, goal: Goal<'_>) -> Assessment {
-    assess_aloud(model, goal, &|_| {})
-}
-
-pub(super) fn assess_aloud(model: &Model, goal: Goal<'_>, listener: Listener<'_>) -> Assessment {
-    let core = essentials(model);
-    let found = match Method::of_essentials(&core) {
-        Method::Solver => solved(&core, goal),
-        _ => simulated(&core, goal, listener),
-    };
-    lifted(model, &core, found)
-}
-
-/// In the simulator, even if the solver could.
-pub(crate) fn simulate(model: &Model, goal: Goal<'_>) -> Assessment {
-    let core = essentials(model);
-    lifted(model, &core, simulated(&core, goal, &|_| {}))
-}
-
-/// By the solver unless something switches, it does not come to rest, or it would pass the model by less than its error.
-/// Nothing has confirmed its answer.
-pub(crate) fn estimate(model: &Model, goal: Goal<'_>, listener: Listener<'_>) -> Assessment {
-    let core = essentials(model);
-    if core.analysis() != Analysis::Estimate || !can_follow(&core) {
-        return assess_aloud(model, goal, listener);
-    }
-    let mut found = solve::assess(&core, goal);
-    let thresholds = found.survey.exit.iter_mut().chain(&mut found.survey.tip).map(|threshold| &mut threshold.scale);
-    for scale in thresholds.chain(found.weak_points.iter_mut().map(|weak| &mut weak.exit)) {
-        *scale = scale.widened(BEYOND_ITS_ERROR);
-    }
-    laws::enforce(&core, &mut found);
-    let stands = match Verdict::of(&found) {
-        Verdict::Stable => Verdict::of(&solved(&core.scaled(BEYOND_ITS_ERROR), Goal::Verdict)) == Verdict::Stable,
-        Verdict::Vulnerable | Verdict::Overloaded => true,
-        Verdict::Broken | Verdict::Unknown => false,
-    };
-    if stands { lifted(model, &core, found) } else { assess_aloud(model, goal, listener) }
-}
-
-/// By the solver, as long as nothing switches. `None` if it cannot follow the model even so.
-pub(crate) fn solved_at_rest(model: &Model, goal: Goal<'_>) -> Option<Assessment> {
-    let core = essentials(model);
-    can_follow(&core).then(|| lifted(model, &core, solved(&core, goal)))
-}
-
-fn solved(core: &Model, goal: Goal<'_>) -> Assessment {
-    let mut found = solve::assess(core, goal);
-    laws::enforce(core, &mut found);
-    found
-}
-
-/// Where everything is wanted, the solver says where to look, and may object to a pass.
-fn simulated(core: &Model, goal: Goal<'_>, listener: Listener<'_>) -> Assessment {
-    let solved = (goal == Goal::Everything && can_follow(core)).then(|| solved(core, goal));
-    let hints = solved.as_ref().map(|solved| Hints::new(core, solved)).unwrap_or_default();
-    let mut found = search::assess(core, goal, hints, listener);
-    laws::enforce(core, &mut found);
-    if let Some(solved) = &solved {
-        if Verdict::of(&found) == Verdict::Stable {
-            found.survey.doubts.extend(opinion::objection(core, solved));
-        }
-        found.opinion = Some(SolverOpinion::new(core, solved));
-    }
-    found
-}
-
-/// What was `found` of a model's essentials, in terms of the model.
-fn lifted(model: &Model, core: &Model, mut found: Assessment) -> Assessment {
-    let of_sources = model.provenance().doubts.iter().map(|doubt| Caveat::new(CaveatKind::Source, doubt));
-    found.survey.doubts.splice(0..0, of_sources);
-    if core.service_names().eq(model.service_names()) && core.client_names().eq(model.client_names()) {
-        return found;
-    }
-    let lift = Lift::new(core, model, &nominal(model));
-    // What was left out gets no load.
-    let mut coverage = vec![Method::Bound; model.graph().order.len()];
-    for (service, &method) in found.coverage.iter().enumerate() {
-        if let Some(place) = lift.service(service) {
-            coverage[place] = method;
-        }
-    }
-    let lift_weakness = |weak: Weakness| {
-        Some(Weakness {
-            service: lift.service(weak.service)?,
-            state: weak.state.map(|state| lift.state(&state)),
-            ..weak
-        })
-    };
-    let weak_points = found.weak_points.into_iter().filter_map(lift_weakness).collect();
-    let nearest = found.nearest.and_then(lift_weakness);
-    Assessment { survey: lift.survey(found.survey), coverage, weak_points, nearest, ..found }
-}
-
-pub(crate) fn survey(model: &Model) -> Assessment {
-    assess(model, Goal::Everything)
-}
-
-pub(crate) fn resting_states(model: &Model) -> Assessment {
-    assess(model, Goal::Verdict)
-}
-
-/// The service that fails first on a normal day at a scale that is too high.
-pub(crate) fn first_to_fail(model: &Model, scale: f64) -> Option<usize> {
-    let loaded = model.scaled(scale);
-    culprit(&loaded, assess(&loaded, Goal::NormalDay).normal(), None)
-}
-
-/// The state that the simulator comes to from idle, or plain arithmetic if the model is too large for it.
-pub(crate) fn simulated_day(model: &Model) -> Snapshot {
-    simulate(model, Goal::NormalDay).normal().clone()
 }
 
 impl Assessment {

@@ -11,7 +11,8 @@ use super::{Assessment, Goal, Method, Verdict, assess, resting_states, screen::b
 use crate::{
     Model,
     engines::fixed_point::nominal,
-    read::model_file::{Range, guesses::field_of},
+    model::{Field, FieldPath, Harm},
+    read::model_file::Range,
     verdict::reduce::Bounds,
 };
 
@@ -110,12 +111,6 @@ struct Judge<'a> {
     trusts_the_solver: bool,
 }
 
-/// Whether less of it makes callers give up or be turned away, which the bounds on load do not show.
-fn is_limit(field: &str) -> bool {
-    ["timeout", "deadline", "within", "concurrency", "limit", "max_wait", "rate", "failures"]
-        .contains(&field.rsplit('.').next().unwrap_or_default())
-}
-
 /// Every number, the nearest to a change first.
 pub(crate) fn search(model: &Model, survey: &Assessment, reach: Reach) -> Vec<Margin> {
     let verdict = Verdict::of(survey);
@@ -125,15 +120,16 @@ pub(crate) fn search(model: &Model, survey: &Assessment, reach: Reach) -> Vec<Ma
     numbers.retain(|number| is_of_interest(model, number));
     let danger = |number: &Range| model.service_at(&number.path).map_or(0.0, |service| judge.strain[service]);
     numbers.sort_by_cached_key(|number| std::cmp::Reverse(danger(number).to_bits()));
-    let sides = |range: &Range| [0, 1].map(|end| Side::new(range, reach.factors[end]));
+    let sides = |range: &Range| reach.factors.map(|factor| Side::new(range, factor));
     let mut sides: Vec<_> = numbers.iter().flat_map(sides).collect();
     let is_solved = survey.method == Method::Solver;
     for side in sides.iter_mut().filter(|_| reach.only_limits) {
-        let field = field_of(&side.range.path);
+        let field = FieldPath::new(&side.range.path).field();
         let service = model.service_at(&side.range.path);
         let is_open = service.is_some_and(|service| survey.coverage.get(service) != Some(&Method::Bound));
-        let is_worse = (side.far > side.value) == (field == "queue.limit");
-        side.is_done |= !is_open || !is_worse || !(field == "queue.limit" || field.ends_with("timeout"));
+        let is_worse = (side.far > side.value) == (field.harm() == Harm::More);
+        let is_wanted = matches!(field, Field::QueueLimit | Field::Timeout | Field::OtherTimeout);
+        side.is_done |= !(is_open && is_worse && is_wanted);
     }
     let mut left = reach.trials;
     let close = if is_solved { 0.005 } else { 0.08 };
@@ -191,11 +187,11 @@ pub(super) fn cliffs(model: &Model, survey: &Assessment, verdict: Verdict) -> Ve
 /// Not a bar that the user sets, or a default that nothing uses.
 fn is_of_interest(model: &Model, number: &Range) -> bool {
     let service = || model.service_at(&number.path).map(|service| model.service(service));
-    match field_of(&number.path).as_str() {
-        "healthy" | "priority" => false,
-        "count" | "processes" | "retry.cost" => number.current != Some(1.0),
-        "startup" => service().is_some_and(|spec| spec.load_probes().next().is_some()),
-        "workers" | "instances" => service().is_some_and(|spec| spec.blocking || !spec.only_passes_on()),
+    match FieldPath::new(&number.path).field() {
+        Field::Bar => false,
+        Field::Count | Field::Multiplier => number.current != Some(1.0),
+        Field::Startup => service().is_some_and(|spec| spec.load_probes().next().is_some()),
+        Field::Workers | Field::Instances => service().is_some_and(|spec| spec.blocking || !spec.only_passes_on()),
         _ => true,
     }
 }
@@ -256,16 +252,15 @@ impl Judge<'_> {
             return (Verdict::of(&resting_states(changed)), 1);
         }
         let graph = changed.graph();
-        let field = field_of(at);
+        let field = FieldPath::new(at).field();
         let after = strain(changed);
         let changed_at = changed.service_at(at).unwrap_or(0);
         let safe = Bounds::new(changed).safe_at(1.0);
         let calm = nominal(changed);
         let is_busier = |service: usize| after[service] > 1.001 * self.strain[service];
         let is_crowded = (0..after.len()).any(|service| is_busier(service) && calm.services[service].offered() > 0.7);
-        let is_slower = !is_less
-            && (field.contains("work") && field != "workers" || field.contains("errors") || field == "round_trip");
-        let may_fail = is_crowded || is_slower || is_less && is_limit(&field);
+        let is_slower = !is_less && field.is_a_cost();
+        let may_fail = is_crowded || is_slower || is_less && field.is_a_limit();
         let suspects = match self.verdict {
             Verdict::Stable => {
                 let open =
@@ -278,7 +273,7 @@ impl Judge<'_> {
                 let is_eased = |&service: &usize| {
                     let is_near = graph.callers(service).chain(graph.callees(service)).any(|other| other == changed_at);
                     after[service] < 0.999 * self.strain[service]
-                        || !is_busier(service) && (service == changed_at || is_near && is_limit(&field))
+                        || !is_busier(service) && (service == changed_at || is_near && field.is_a_limit())
                 };
                 if weak.iter().all(is_eased) { weak } else { Vec::new() }
             }

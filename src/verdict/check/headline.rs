@@ -1,6 +1,6 @@
 //! The answer in one sentence.
 
-use super::{Report, Threshold, Verdict};
+use super::{Threshold, Verdict};
 use crate::{
     base::{
         error::counted,
@@ -10,35 +10,42 @@ use crate::{
     model::{Load, Model},
 };
 
-pub(super) fn sentence(model: &Model, survey: &Survey, report: &Report) -> String {
-    let trips = survey.worst().is_some_and(|state| state.services.iter().any(|service| service.tripped > 0.01));
-    let cause =
-        if trips && report.verdict != Verdict::Unknown { " A breaker or a controller keeps tripping." } else { "" };
-    let sentence = verdict(model, survey, report) + cause;
-    match (report.verdict, model.guesses().len()) {
-        (Verdict::Stable, guesses @ 1..) => {
-            sentence.replacen(':', &format!(", on {}:", counted(guesses, "guessed number")), 1)
-        }
-        _ => sentence,
-    }
+/// What the sentence has to say.
+pub(super) struct Answer<'a> {
+    pub verdict: Verdict,
+    pub load: Rate,
+    pub exit: Option<Threshold>,
+    pub tip: Option<Threshold>,
+    pub first_caveat: Option<&'a str>,
 }
 
-fn verdict(model: &Model, survey: &Survey, report: &Report) -> String {
+pub(super) fn sentence(model: &Model, survey: &Survey, answer: &Answer<'_>) -> String {
+    let trips = survey.worst().is_some_and(|state| state.services.iter().any(|service| service.tripped > 0.01));
+    let cause =
+        if trips && answer.verdict != Verdict::Unknown { " A breaker or a controller keeps tripping." } else { "" };
+    verdict(model, survey, answer) + cause
+}
+
+fn verdict(model: &Model, survey: &Survey, answer: &Answer<'_>) -> String {
     let level =
         |threshold: Threshold| format!("about {}", load(model, threshold.scale().get(), threshold.rough_load()));
-    let is_short = [report.exit, report.tip].iter().flatten().any(Threshold::is_cut_short);
-    let now = load(model, 1.0, report.load);
-    let way_out = report.exit.filter(|exit| exit.scale().get() > 0.0).map_or_else(
+    let is_short = [answer.exit, answer.tip].iter().flatten().any(Threshold::is_cut_short);
+    let now = load(model, 1.0, answer.load);
+    let way_out = answer.exit.filter(|exit| exit.scale().get() > 0.0).map_or_else(
         || "even with nearly all new load shed".to_owned(),
         |exit| format!("until load falls below {} (shed {})", level(exit), about(1.0 - exit.scale().get())),
     );
-    match (report.verdict, report.exit, report.tip) {
+    match (answer.verdict, answer.exit, answer.tip) {
         (Verdict::Overloaded, ..) if is_short => {
             format!("Overloaded: it is not healthy at {now}. The search for what it can carry ran short.")
         }
         (Verdict::Stable, exit, _) => {
             let room = exit.map_or(String::new(), |exit| headroom(model, survey, exit));
-            format!("Stable: healthy at {now}, and it comes back from its worst states.{room}")
+            let guessed = match model.guesses().len() {
+                0 => String::new(),
+                guesses => format!(", on {}", counted(guesses, "guessed number")),
+            };
+            format!("Stable{guessed}: healthy at {now}, and it comes back from its worst states.{room}")
         }
         (Verdict::Vulnerable, Some(exit), _) if exit.is_cut_short() => format!(
             "Vulnerable: healthy at {now}, but once tipped it stays down. The search for the load at which it recovers ran short."
@@ -49,7 +56,7 @@ fn verdict(model: &Model, survey: &Survey, report: &Report) -> String {
                 || "it can carry".to_owned(),
                 |tip| format!("the {} it can carry", load(model, tip.scale().get(), tip.rough_load())),
             );
-            match report.exit.zip(tip).filter(|(exit, tip)| exit.scale().get() > 0.99 * tip.scale().get()) {
+            match answer.exit.zip(tip).filter(|(exit, tip)| exit.scale().get() > 0.99 * tip.scale().get()) {
                 Some((exit, _)) => {
                     format!("Overloaded: {now} is more than {most} (shed {}).", about(1.0 - exit.scale().get()))
                 }
@@ -57,7 +64,7 @@ fn verdict(model: &Model, survey: &Survey, report: &Report) -> String {
             }
         }
         (Verdict::Broken, ..) => broken(model, survey),
-        (Verdict::Unknown, ..) => unknown(report),
+        (Verdict::Unknown, ..) => unknown(answer),
     }
 }
 
@@ -76,8 +83,8 @@ fn headroom(model: &Model, survey: &Survey, exit: Threshold) -> String {
     }
 }
 
-fn unknown(report: &Report) -> String {
-    format!("Unknown: {}.", report.caveats().first().map_or("the analysis is incomplete", String::as_str))
+fn unknown(answer: &Answer<'_>) -> String {
+    format!("Unknown: {}.", answer.first_caveat.unwrap_or("the analysis is incomplete"))
 }
 
 fn broken(model: &Model, survey: &Survey) -> String {

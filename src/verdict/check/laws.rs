@@ -1,12 +1,11 @@
 //! What arithmetic alone settles, and every result is held to: a service that gets more than it can serve is not healthy,
 //! whatever the shape of its load and whether or not anyone times out, and no rate is above a capacity.
 
-use super::{Assessment, Weakness};
 use crate::{
     Rate,
     engines::{
         fixed_point::nominal,
-        survey::{EquilibriumKind, Interval, Snapshot, Threshold},
+        survey::Snapshot,
     },
     model::{Call, Client, Load, Model},
 };
@@ -91,44 +90,8 @@ pub(super) fn load_at(model: &Model, scale: f64) -> f64 {
     scale * idle.requests / excess
 }
 
-pub(super) fn enforce(model: &Model, found: &mut Assessment) {
-    for (_, state) in &mut found.survey.equilibria {
-        limit_users(model, state);
-    }
-    let fullest = Fullest::of(model, 1.0);
-    let is_wrongly_healthy = fullest.is_over_capacity() && found.survey.has(EquilibriumKind::Stable);
-    if is_wrongly_healthy {
-        found.survey.equilibria.retain(|(kind, _)| *kind != EquilibriumKind::Tipping);
-        for (kind, state) in &mut found.survey.equilibria {
-            *kind = EquilibriumKind::Collapsed;
-            state.healthy = false;
-        }
-    }
-    let Some(most) = (found.has_thresholds || is_wrongly_healthy).then(|| capacity(model)).flatten() else { return };
-    if is_wrongly_healthy {
-        found.add_weak_points([Weakness::solved(fullest.service, most)]);
-    }
-    for weak in &mut found.weak_points {
-        weak.exit = weak.exit.at_most(most);
-    }
-    if found.has_thresholds {
-        let full = Threshold {
-            scale: Interval::solved(most).at_most(most),
-            load: load_at(model, most),
-            failing: found.survey.normal().clone(),
-        };
-        for threshold in [&mut found.survey.exit, &mut found.survey.tip] {
-            let threshold = threshold.get_or_insert_with(|| full.clone());
-            if most < threshold.scale.estimate {
-                threshold.load = full.load;
-            }
-            threshold.scale = threshold.scale.at_most(most);
-        }
-    }
-}
-
 /// Takes out of what users were seen to get whatever only chance can have put above the capacity.
-fn limit_users(model: &Model, state: &mut Snapshot) {
+pub(super) fn limit_users(model: &Model, state: &mut Snapshot) {
     if model.parts().clients.values().any(|client| client.load.get_rate().is_some()) {
         return;
     }

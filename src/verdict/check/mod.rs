@@ -1,11 +1,13 @@
 //! The verdict on a model: whether a failure can outlive its cause, at what load, and why.
 
+mod assess;
 mod assessment;
 mod blast;
 mod culprit;
 mod curve;
 mod flips;
 mod headline;
+mod hints;
 mod laws;
 mod method;
 pub(crate) mod odds;
@@ -20,15 +22,13 @@ mod sensitivity;
 mod shape;
 mod solve;
 mod stage;
+mod sustaining;
+mod threshold;
 mod verdict;
 mod witness;
 
-pub(crate) use assessment::{
-    Assessment, Goal, Weakness, assess, estimate, first_to_fail, resting_states, simulate, simulated_day,
-    solved_at_rest, survey,
-};
+pub(crate) use assessment::Ordeal;
 pub use blast::{Blast, Trouble};
-pub use culprit::LoopStep;
 pub(crate) use culprit::bottleneck;
 pub use curve::AtLoad;
 pub use flips::Margin;
@@ -38,16 +38,24 @@ pub(crate) use laws::Fullest;
 pub use method::Method;
 pub use opinion::SolverOpinion;
 pub(crate) use replay::{Played, Replay};
-pub use report::{BadMinute, Coverage, Equilibrium, Report, Threshold, WeakPoint};
 pub use requirements::RequirementResult;
 pub(crate) use requirements::{passes_cheaply, required, seems_to_pass};
 pub(crate) use screen::{is_weak_at_rest, screened};
-pub(crate) use search::{busiest, edge::Shown, rematch::Ordeal};
+pub(crate) use search::{busiest, edge::Shown};
 pub use sensitivity::Sensitivity;
 pub(crate) use sensitivity::strain;
 pub use stage::Stage;
+pub use sustaining::LoopStep;
 pub use verdict::Verdict;
 pub use witness::{Shedding, Witness};
+pub(crate) use {
+    assess::{assess, estimate, first_to_fail, resting_states, simulate, simulated_day, solved_at_rest, survey},
+    assessment::{Assessment, Goal, Weakness},
+};
+pub use {
+    report::{BadMinute, Coverage, Equilibrium, Report, WeakPoint},
+    threshold::Threshold,
+};
 
 use std::borrow::Cow;
 
@@ -121,7 +129,7 @@ impl<'a> Checker<'a> {
         if !self.has_witness {
             return self.report_of(estimate(model, Goal::Everything, listener));
         }
-        let found = self.tested(assessment::assess_aloud(model, Goal::Everything, listener));
+        let found = self.tested(assess::assess_aloud(model, Goal::Everything, listener));
         listener(Stage::Details(Verdict::of(&found)));
         let mut report = self.report_of(found);
         report.add_guesses(sensitivity::weigh(model, report.found(), report.verdict), model.guesses().len());

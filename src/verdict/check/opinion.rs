@@ -1,14 +1,14 @@
-//! What the solver makes of a model that is simulated: where to look first, and a second opinion on the verdict.
+//! What the solver makes of a model that is simulated: a second opinion on the verdict.
 //!
 //! It takes probes, breakers and ejection to be at rest. So it counts only where none of them can act.
 
 use fieldwork::Fieldwork;
 use serde::Serialize;
 
-use super::{Assessment, Verdict, culprit::culprit};
+use super::Verdict;
 use crate::{
     Factor, Model, Rate,
-    engines::survey::{Caveat, CaveatKind, Snapshot},
+    engines::survey::{Caveat, CaveatKind, Snapshot, Survey},
 };
 
 /// The solver's thresholds are seldom off by more than this factor. `docs/accuracy.md` has how seldom.
@@ -34,29 +34,8 @@ pub struct SolverOpinion {
     can_act: Vec<String>,
 }
 
-/// The solver's findings, in terms of the model's essentials.
-#[derive(Default)]
-pub(super) struct Hints {
-    pub tip: Option<f64>,
-    /// The services that it finds can keep the system down, each with its exit load, the lowest first.
-    pub exits: Vec<(usize, f64)>,
-}
-
-impl Hints {
-    pub fn new(model: &Model, solved: &Assessment) -> Self {
-        let of_weak_points = solved.weak_points.iter().map(|weak| (weak.service, weak.exit.estimate));
-        let nearest =
-            solved.exit.as_ref().and_then(|exit| Some((culprit(model, &exit.failing, None)?, exit.scale.estimate)));
-        Self { tip: solved.tip.as_ref().map(|tip| tip.scale.estimate), exits: of_weak_points.chain(nearest).collect() }
-    }
-
-    pub fn exit_of(&self, service: usize) -> Option<f64> {
-        self.exits.iter().find(|&&(weak, _)| weak == service).map(|&(_, exit)| exit)
-    }
-}
-
 impl SolverOpinion {
-    pub(super) fn new(model: &Model, solved: &Assessment) -> Self {
+    pub(super) fn new(model: &Model, solved: &Survey) -> Self {
         let failing = solved.worst().or(solved.exit.as_ref().map(|exit| &exit.failing));
         Self {
             verdict: Verdict::of(solved),
@@ -69,7 +48,7 @@ impl SolverOpinion {
 
 /// Why a pass in the simulator does not stand, if the solver finds a failure that neither its own error nor a switch
 /// explains.
-pub(super) fn objection(model: &Model, solved: &Assessment) -> Option<Caveat> {
+pub(super) fn objection(model: &Model, solved: &Survey) -> Option<Caveat> {
     let exit = solved.exit.as_ref().filter(|exit| BEYOND_ITS_ERROR * exit.scale.estimate < 1.0)?;
     // Chance soon ends a bad state in which most requests still succeed, and the solver counts it all the same.
     let is_deep = |state: &&Snapshot| state.clients.iter().any(|client| client.success < 0.5);

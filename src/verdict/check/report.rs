@@ -8,7 +8,12 @@ use serde_json::json;
 
 use super::{
     Assessment, Blast, Finding, LoopStep, Margin, Method, RequirementResult, Sensitivity, SolverOpinion, Verdict,
-    Witness, culprit, headline, requirements::all_hold, sensitivity::Weighed,
+    Witness,
+    headline::{self, Answer},
+    requirements::all_hold,
+    sensitivity::Weighed,
+    sustaining::sustaining_loop,
+    threshold::Threshold,
 };
 use crate::{
     base::{
@@ -106,16 +111,16 @@ impl Serialize for Report {
             "verdict": self.verdict(),
             "method": self.method(),
             "load_per_s": self.load().as_number(),
-            "exit_scale": self.exit.map(|exit| exit.scale),
-            "tip_scale": self.tip.map(|tip| tip.scale),
-            "exit_scale_low": self.exit.map(|exit| exit.scale_low),
-            "exit_scale_high": self.exit.and_then(|exit| exit.scale_high),
-            "tip_scale_low": self.tip.map(|tip| tip.scale_low),
-            "tip_scale_high": self.tip.and_then(|tip| tip.scale_high),
-            "exit_is_lower_bound": self.exit.is_some_and(|exit| exit.is_lower_bound),
-            "tip_is_lower_bound": self.tip.is_some_and(|tip| tip.is_lower_bound),
-            "exit_load_per_s": self.exit.map(|exit| exit.load).as_number(),
-            "tip_load_per_s": self.tip.map(|tip| tip.load).as_number(),
+            "exit_scale": self.exit.map(|exit| exit.scale()),
+            "tip_scale": self.tip.map(|tip| tip.scale()),
+            "exit_scale_low": self.exit.map(|exit| exit.scale_low()),
+            "exit_scale_high": self.exit.and_then(|exit| exit.scale_high()),
+            "tip_scale_low": self.tip.map(|tip| tip.scale_low()),
+            "tip_scale_high": self.tip.and_then(|tip| tip.scale_high()),
+            "exit_is_lower_bound": self.exit.is_some_and(|exit| exit.is_lower_bound()),
+            "tip_is_lower_bound": self.tip.is_some_and(|tip| tip.is_lower_bound()),
+            "exit_load_per_s": self.exit.map(|exit| exit.load()).as_number(),
+            "tip_load_per_s": self.tip.map(|tip| tip.load()).as_number(),
             "bad_minute": self.bad_minute(),
             "bottleneck": self.bottleneck(),
             "weak_points": self.weak_points(),
@@ -133,60 +138,6 @@ impl Serialize for Report {
             "coverage": self.coverage(),
         });
         object.serialize(serializer)
-    }
-}
-
-/// A load at which the system's behaviour changes.
-#[derive(Clone, Copy, Debug, PartialEq, Fieldwork, Serialize)]
-#[fieldwork(get(doc_template = "{}"))]
-pub struct Threshold {
-    /// As a factor on every client's rate, or number of users.
-    #[field(copy)]
-    scale: Factor,
-    /// In requests a second. For users, the healthy throughput there.
-    #[field(copy)]
-    #[serde(rename = "load_per_s", serialize_with = "as_number")]
-    load: Rate,
-    /// The low end of the interval that the true factor is in.
-    #[field(copy)]
-    scale_low: Factor,
-    /// Its high end. `None` if no load that was tried is too much.
-    #[field(copy)]
-    scale_high: Option<Factor>,
-    /// Whether the true load is this or more: it is far above the model's, or the search was cut short.
-    is_lower_bound: bool,
-    /// Whether the search stopped at a limit.
-    is_cut_short: bool,
-}
-
-impl Threshold {
-    /// `load` is the requests a second at the estimate.
-    fn new(interval: Interval, load: f64) -> Self {
-        Self {
-            scale: Factor::computed(interval.estimate),
-            load: Rate::computed(load),
-            scale_low: Factor::computed(interval.low),
-            scale_high: interval.high.map(Factor::computed),
-            is_lower_bound: interval.is_lower_bound(),
-            is_cut_short: interval.is_cut_short,
-        }
-    }
-
-    /// Its load to two digits, which is all that either engine has.
-    pub fn rough_load(&self) -> Rate {
-        self.load.roughly()
-    }
-
-    /// The ends of its interval as loads, to two digits.
-    pub fn rough_loads(&self) -> (Rate, Option<Rate>) {
-        let per_scale = if self.scale.get() > 0.0 { self.load.as_per_second() / self.scale.get() } else { 0.0 };
-        let at = |scale: Factor| Rate::computed(per_scale * scale.get()).roughly();
-        (at(self.scale_low), self.scale_high.map(at))
-    }
-
-    /// Whether the model's own load is inside its interval, so that a little chance could change the verdict.
-    pub fn is_at_the_load(&self) -> bool {
-        self.scale_low.get() < 1.0 && self.scale_high.is_some_and(|high| high.get() > 1.0)
     }
 }
 
@@ -219,8 +170,8 @@ impl Serialize for WeakPoint {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         let object = json!({
             "service": self.service(),
-            "exit_load_per_s": self.exit.load.as_number(),
-            "exit_scale": self.exit.scale,
+            "exit_load_per_s": self.exit.load().as_number(),
+            "exit_scale": self.exit.scale(),
             "trigger": self.trigger(),
         });
         object.serialize(serializer)
@@ -313,7 +264,7 @@ impl Report {
             tip: threshold(&survey.tip),
             bottleneck: bottleneck.map(|service| model.service_name(service).to_owned()),
             equilibria: survey.equilibria.iter().map(state).collect(),
-            sustaining_loop: culprit::sustaining_loop(model, survey),
+            sustaining_loop: sustaining_loop(model, survey),
             findings,
             at_weak_points,
             requirements: Vec::new(),
@@ -327,7 +278,9 @@ impl Report {
             bad_minute,
             caveats: survey.doubts.iter().chain(&survey.remarks).cloned().chain(assumptions).collect(),
         };
-        report.headline = headline::sentence(model, survey, &report);
+        let first_caveat = report.caveats().first().map(String::as_str);
+        let answer = Answer { verdict, load: report.load, exit: report.exit, tip: report.tip, first_caveat };
+        report.headline = headline::sentence(model, survey, &answer);
         report
     }
 
@@ -425,6 +378,17 @@ impl Equilibrium {
             amplification: Factor::computed(service.map_or(1.0, |service| service.amplification)),
             utilization: Ratio::computed(service.map_or(0.0, |service| service.offered())),
         }
+    }
+}
+
+impl Report {
+    /// The first requirement that fails, with its figures. For a model with no list, the verdict if it is not stable.
+    pub(crate) fn shortfall(&self) -> String {
+        let failed = self.requirements.iter().find(|result| result.holds() == Some(false));
+        failed.map_or_else(
+            || self.headline.clone(),
+            |result| format!("It fails \"{}\": {}.", result.requirement(), result.detail()),
+        )
     }
 }
 

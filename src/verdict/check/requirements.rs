@@ -5,7 +5,7 @@ use serde::{Serialize, Serializer};
 use serde_json::json;
 
 use super::{
-    Assessment, Method, Report, Verdict,
+    Assessment, Method, Verdict,
     odds::{self, Outlook},
 };
 use crate::{
@@ -14,7 +14,7 @@ use crate::{
         fixed_point::{attempt_rates, most_attempts, visits},
         sim::{Rules, Run, Simulation},
     },
-    model::{Model, Requirement},
+    model::{FindingCode, Model, Requirement},
     verdict::{advice::findings, lab::Study},
 };
 
@@ -46,12 +46,38 @@ impl Serialize for RequirementResult {
     }
 }
 
-/// Whether it holds, the margin, and the detail.
-type Judgement = (Option<bool>, Option<f64>, String);
+/// See [`RequirementResult`].
+struct Judgement {
+    holds: Option<bool>,
+    margin: Option<f64>,
+    detail: String,
+}
+
+impl Judgement {
+    fn new(holds: Option<bool>, detail: impl Into<String>) -> Self {
+        Self { holds, margin: None, detail: detail.into() }
+    }
+
+    fn unknown(why: impl Into<String>) -> Self {
+        Self::new(None, why)
+    }
+
+    fn fails(why: impl Into<String>) -> Self {
+        Self::new(Some(false), why)
+    }
+
+    fn at_most(figure: f64, limit: f64, detail: String) -> Self {
+        Self::with_margin(figure <= limit * (1.0 + 1e-9), 1.0 - figure / limit, detail)
+    }
+
+    fn with_margin(holds: bool, margin: f64, detail: String) -> Self {
+        Self { holds: Some(holds), margin: margin.is_finite().then_some(margin), detail }
+    }
+}
 
 impl RequirementResult {
     pub(super) fn new(model: &Model, survey: &Assessment, verdict: Verdict, requirement: &Requirement) -> Self {
-        let (holds, margin, detail) = judge(model, survey, verdict, requirement);
+        let Judgement { holds, margin, detail } = judge(model, survey, verdict, requirement);
         Self { requirement: requirement.clone(), holds, margin, detail }
     }
 }
@@ -79,7 +105,7 @@ fn passes_by(model: &Model, resting_states: fn(&Model) -> Assessment) -> Option<
     let verdict = Some(Verdict::of(&survey)).filter(|&verdict| verdict != Verdict::Unknown)?;
     let (simulated, solved): (Vec<_>, Vec<_>) =
         required(model).iter().partition(|requirement| requirement.scenario().is_some() || requirement.is_about_odds());
-    all_hold(solved.into_iter().chain(simulated).map(|requirement| judge(model, &survey, verdict, requirement).0))
+    all_hold(solved.into_iter().chain(simulated).map(|requirement| judge(model, &survey, verdict, requirement).holds))
 }
 
 /// False at the first that fails; otherwise unknown if any is.
@@ -95,142 +121,152 @@ pub(super) fn all_hold(results: impl Iterator<Item = Option<bool>>) -> Option<bo
     all
 }
 
-impl Report {
-    /// The first requirement that fails, with its figures. For a model with no list, the verdict if it is not stable.
-    pub(crate) fn shortfall(&self) -> String {
-        let failed = self.requirements.iter().find(|result| result.holds == Some(false));
-        failed.map_or_else(
-            || self.headline.clone(),
-            |result| format!("It fails \"{}\": {}.", result.requirement, result.detail),
-        )
-    }
-}
-
 fn judge(model: &Model, survey: &Assessment, verdict: Verdict, requirement: &Requirement) -> Judgement {
-    let exit =
-        if survey.idle.healthy { survey.exit.as_ref().map_or(f64::INFINITY, |exit| exit.scale.estimate) } else { 0.0 };
-    let normal = survey.normal();
-    let highest = |figure: &dyn Fn(usize) -> f64| {
-        let figures = (0..normal.services.len()).map(|service| (figure(service), model.service_name(service)));
-        figures
-            .filter(|(figure, _)| !figure.is_nan())
-            .max_by(|a, b| a.0.total_cmp(&b.0))
-            .unwrap_or((0.0, "any service"))
-    };
     match requirement {
-        Requirement::CollapsesRarerThan(period) => {
-            let chances = by_chance(model, survey, false);
-            let detail = match (chances.outlook, chances.collapse().mean()) {
-                (Outlook::Safe, _) => "it has no state to collapse into".to_owned(),
-                (Outlook::Hidden, _) => "with no queue, a collapse cannot be watched for".to_owned(),
-                (_, Some(mean)) => format!("one in {mean}"),
-                (_, None) => format!("one in over {}", chances.collapse().low()),
-            };
-            (chances.is_rarer_than(*period), None, detail)
-        }
+        Requirement::CollapsesRarerThan(period) => collapses_rarer_than(model, survey, *period),
         Requirement::AvailabilityAtLeast(share) => {
             let chances = by_chance(model, survey, true);
             let up = Ratio::computed(1.0 - chances.most_down(odds::USUAL_REPAIR));
-            (chances.is_up_for(share.get(), odds::USUAL_REPAIR), None, format!("it is up {up} of the time or more"))
+            Judgement::new(
+                chances.is_up_for(share.get(), odds::USUAL_REPAIR),
+                format!("it is up {up} of the time or more"),
+            )
         }
-        Requirement::TipChanceAtMost { scenario, chance } => {
-            let named = model.parts().scenarios.get(scenario);
-            let work = model.allowance(ODDS_WORK);
-            let estimate = named.and_then(|scenario| odds::share_recovering(model, scenario.clone(), 0, work).ok()?);
-            let Some((mean, (low, high))) = estimate.and_then(|found| Some((found.mean(), found.interval()?))) else {
-                return (None, None, "the scenario is too long to run many times".to_owned());
-            };
-            let [tips, most] = [mean, low].map(|recovers| Ratio::computed(1.0 - recovers));
-            let detail = format!("{tips} of the runs tip, and it may be {most}");
-            (odds::surely([low, high].map(|recovers| 1.0 - recovers <= chance.get())), None, detail)
-        }
-        Requirement::Survives(name) => simulated(model, name, None),
+        Requirement::TipChanceAtMost { scenario, chance } => tip_chance_at_most(model, scenario, chance.get()),
+        Requirement::Survives(scenario) => simulated(model, scenario, None),
+        Requirement::Recovers { scenario, within } => simulated(model, scenario, Some(*within)),
         Requirement::SurvivesLosing { service, instances } => match model.without_instances(service, instances.get()) {
-            None => (Some(false), None, "none would be left".to_owned()),
+            None => Judgement::fails("none would be left"),
             Some(rest) => stable_without("them", &rest, verdict),
         },
         Requirement::SurvivesLosingZone => match model.without_a_zone() {
-            Err(service) => (Some(false), None, format!("all of {service} is in one zone")),
+            Err(service) => Judgement::fails(format!("all of {service} is in one zone")),
             Ok(rest) => stable_without("one", &rest, verdict),
         },
-        Requirement::BlastRadiusAtMost(limit) => {
-            let all = super::blast::all(model);
-            let widest =
-                all.iter().filter_map(|blast| Some((blast.share()?.get(), blast))).max_by(|a, b| a.0.total_cmp(&b.0));
-            match widest.filter(|(share, _)| *share > limit.get() || all.iter().all(|blast| blast.share().is_some())) {
-                Some((share, blast)) => at_most(share, limit.get(), blast.sentence()),
-                None => (None, None, "its simulation reached a limit".to_owned()),
-            }
+        Requirement::BlastRadiusAtMost(limit) => blast_radius_at_most(model, limit.get()),
+        Requirement::AmplificationAtMost(limit) => {
+            let rates = survey.client_rates(model);
+            let plain = visits(model, &rates);
+            let worst = attempt_rates(model, &rates, most_attempts);
+            let (most, service) = highest(model, |service| worst[service] / plain[service]);
+            Judgement::at_most(
+                most,
+                limit.get(),
+                format!("{service} can get {} times its usual attempts", Factor::computed(most)),
+            )
         }
-        Requirement::Recovers { scenario, within } => simulated(model, scenario, Some(*within)),
+        Requirement::NoFinding(code) => no_finding(model, survey, *code),
         Requirement::Stable
         | Requirement::ExitLoadAtLeast(_)
         | Requirement::UtilizationAtMost(_)
         | Requirement::SuccessAtLeast { .. }
             if verdict == Verdict::Unknown =>
         {
-            (None, None, "the verdict is unknown".to_owned())
+            Judgement::unknown("the verdict is unknown")
         }
         Requirement::Stable => {
-            (Some(verdict == Verdict::Stable), finite(exit - 1.0), format!("it is {verdict}, and {}", exit_load(exit)))
+            let exit = exit_scale(survey);
+            Judgement::with_margin(
+                verdict == Verdict::Stable,
+                exit - 1.0,
+                format!("it is {verdict}, and {}", exit_load(exit)),
+            )
         }
-        Requirement::ExitLoadAtLeast(share) => {
-            let holds = match survey.exit.as_ref().filter(|_| {
-                survey.idle.healthy && (survey.method == Method::Simulation || Method::of(model) == Method::Simulation)
-            }) {
-                // The interval cannot say, so the worst states are tried at that very load.
-                Some(found) if found.scale.contains(share.get()) => {
-                    match Verdict::of(&super::resting_states(&model.scaled(share.get()))) {
-                        Verdict::Unknown => {
-                            return (None, None, "the search for the exit load ran short".to_owned());
-                        }
-                        verdict => verdict == Verdict::Stable,
-                    }
-                }
-                _ => exit >= share.get(),
-            };
-            (Some(holds), finite(exit / share.get() - 1.0), exit_load(exit))
-        }
-        Requirement::AmplificationAtMost(limit) => {
-            let rates = survey.client_rates(model);
-            let plain = visits(model, &rates);
-            let worst = attempt_rates(model, &rates, most_attempts);
-            let (most, service) = highest(&|service| worst[service] / plain[service]);
-            at_most(most, limit.get(), format!("{service} can get {} times its usual attempts", Factor::computed(most)))
-        }
+        Requirement::ExitLoadAtLeast(share) => exit_load_at_least(model, survey, share.get()),
         Requirement::UtilizationAtMost(limit) => {
-            let (most, service) = highest(&|service| normal.services[service].offered());
-            at_most(most, limit.get(), format!("{service} is at {}", Ratio::computed(most)))
-        }
-        Requirement::NoFinding(code) => {
-            let all = findings::all(model, survey, survey.weak_points.iter().map(|weak| weak.service));
-            let found: Vec<_> = all
-                .into_iter()
-                .map(|(finding, _)| finding)
-                .filter(|finding| finding.code() == *code && finding.accepted().is_none())
-                .collect();
-            let detail = found.first().map_or("there is none".to_owned(), |first| {
-                format!("{} found, first at {}", found.len(), first.path())
-            });
-            (Some(found.is_empty()), None, detail)
+            let (most, service) = highest(model, |service| survey.normal().services[service].offered());
+            Judgement::at_most(most, limit.get(), format!("{service} is at {}", Ratio::computed(most)))
         }
         Requirement::SuccessAtLeast { client, ratio } => {
-            let success =
-                model.parts().clients.get_index_of(client).map_or(0.0, |client| normal.clients[client].success);
+            let client = model.parts().clients.get_index_of(client);
+            let success = client.map_or(0.0, |client| survey.normal().clients[client].success);
             // The solver drops shares this small, which must not fail a bar of 100%.
             let failing = if success > 1.0 - 1e-8 { 0.0 } else { 1.0 - success };
-            at_most(failing, 1.0 - ratio.get(), format!("{} succeed", Ratio::computed(1.0 - failing)))
+            Judgement::at_most(failing, 1.0 - ratio.get(), format!("{} succeed", Ratio::computed(1.0 - failing)))
         }
     }
 }
 
+/// Zero if it is broken, and infinite if no load is too much.
+fn exit_scale(survey: &Assessment) -> f64 {
+    if survey.idle.healthy { survey.exit.as_ref().map_or(f64::INFINITY, |exit| exit.scale.estimate) } else { 0.0 }
+}
+
+/// The highest of a figure over the services, with that service's name.
+fn highest(model: &Model, figure: impl Fn(usize) -> f64) -> (f64, &str) {
+    let figures = model.service_names().enumerate().map(|(service, name)| (figure(service), name));
+    figures
+        .filter(|(figure, _)| !figure.is_nan())
+        .max_by(|(a, _), (b, _)| a.total_cmp(b))
+        .unwrap_or((0.0, "any service"))
+}
+
+fn collapses_rarer_than(model: &Model, survey: &Assessment, period: Seconds) -> Judgement {
+    let chances = by_chance(model, survey, false);
+    let detail = match (chances.outlook, chances.collapse().mean()) {
+        (Outlook::Safe, _) => "it has no state to collapse into".to_owned(),
+        (Outlook::Hidden, _) => "with no queue, a collapse cannot be watched for".to_owned(),
+        (_, Some(mean)) => format!("one in {mean}"),
+        (_, None) => format!("one in over {}", chances.collapse().low()),
+    };
+    Judgement::new(chances.is_rarer_than(period), detail)
+}
+
+fn tip_chance_at_most(model: &Model, scenario: &str, chance: f64) -> Judgement {
+    let named = model.parts().scenarios.get(scenario);
+    let work = model.allowance(ODDS_WORK);
+    let estimate = named.and_then(|scenario| odds::share_recovering(model, scenario.clone(), 0, work).ok()?);
+    let Some((mean, (low, high))) = estimate.and_then(|found| Some((found.mean(), found.interval()?))) else {
+        return Judgement::unknown("the scenario is too long to run many times");
+    };
+    let detail =
+        format!("{} of the runs tip, and it may be {}", Ratio::computed(1.0 - mean), Ratio::computed(1.0 - low));
+    Judgement::new(odds::surely([low, high].map(|recovers| 1.0 - recovers <= chance)), detail)
+}
+
+fn blast_radius_at_most(model: &Model, limit: f64) -> Judgement {
+    let all = super::blast::all(model);
+    let are_all_known = all.iter().all(|blast| blast.share().is_some());
+    let known = all.iter().filter_map(|blast| Some((blast.share()?.get(), blast)));
+    match known.max_by(|(a, _), (b, _)| a.total_cmp(b)) {
+        Some((share, widest)) if share > limit || are_all_known => Judgement::at_most(share, limit, widest.sentence()),
+        _ => Judgement::unknown("its simulation reached a limit"),
+    }
+}
+
+fn no_finding(model: &Model, survey: &Assessment, code: FindingCode) -> Judgement {
+    let all = findings::all(model, survey, survey.weak_points.iter().map(|weak| weak.service));
+    let open = all.iter().filter(|(finding, _)| finding.code() == code && finding.accepted().is_none());
+    let paths: Vec<&str> = open.map(|(finding, _)| finding.path()).collect();
+    match paths.first() {
+        Some(first) => Judgement::fails(format!("{} found, first at {first}", paths.len())),
+        None => Judgement::new(Some(true), "there is none"),
+    }
+}
+
+fn exit_load_at_least(model: &Model, survey: &Assessment, share: f64) -> Judgement {
+    let exit = exit_scale(survey);
+    let is_simulated = || survey.method == Method::Simulation || Method::of(model) == Method::Simulation;
+    let is_within_the_interval = survey.exit.as_ref().is_some_and(|exit| exit.scale.contains(share));
+    let holds = if survey.idle.healthy && is_within_the_interval && is_simulated() {
+        // The interval cannot say, so the worst states are tried at that very load.
+        match Verdict::of(&super::resting_states(&model.scaled(share))) {
+            Verdict::Unknown => return Judgement::unknown("the search for the exit load ran short"),
+            verdict => verdict == Verdict::Stable,
+        }
+    } else {
+        exit >= share
+    };
+    Judgement::with_margin(holds, exit / share - 1.0, exit_load(exit))
+}
+
 fn stable_without(what: &str, rest: &Model, verdict: Verdict) -> Judgement {
     if verdict == Verdict::Unknown {
-        return (None, None, "the verdict is unknown".to_owned());
+        return Judgement::unknown("the verdict is unknown");
     }
     let survey = super::survey(rest);
-    let (holds, margin, detail) = judge(rest, &survey, Verdict::of(&survey), &Requirement::Stable);
-    (holds, margin, format!("without {what} {detail}"))
+    let stable = judge(rest, &survey, Verdict::of(&survey), &Requirement::Stable);
+    Judgement { detail: format!("without {what} {}", stable.detail), ..stable }
 }
 
 /// The attempts for a requirement about odds: a second or two.
@@ -251,38 +287,32 @@ fn exit_load(scale: f64) -> String {
     }
 }
 
-fn finite(margin: f64) -> Option<f64> {
-    Some(margin).filter(|margin| margin.is_finite())
-}
-
-fn at_most(figure: f64, limit: f64, detail: String) -> Judgement {
-    (Some(figure <= limit * (1.0 + 1e-9)), finite(1.0 - figure / limit), detail)
-}
-
 fn simulated(model: &Model, scenario: &str, within: Option<Seconds>) -> Judgement {
     let run: Run = match Simulation::new(model).scenario(scenario).and_then(|simulation| simulation.run()) {
         Ok(run) => run,
-        Err(error) => return (None, None, error.to_string()),
+        Err(error) => return Judgement::unknown(error.to_string()),
     };
-    let Some(scenario) = model.parts().scenarios.get(scenario) else { return (None, None, String::new()) };
+    let Some(scenario) = model.parts().scenarios.get(scenario) else {
+        return Judgement::unknown("there is no such scenario");
+    };
     let left = scenario.run.as_secs() - scenario.events.iter().map(|event| event.over_in(model)).fold(0.0, f64::max);
     let starts_late = scenario.events.iter().any(|event| event.at().as_secs() > 0.9 * scenario.run.as_secs());
     match (run.recovery(), run.stopped().filter(|_| run.recovered().is_none())) {
         (Some(_), _) if starts_late || run.totals().requests().ended() == 0 || (left < 0.0 && within.is_some()) => {
-            (None, None, "the run ends too soon after the last event to tell; lengthen it".to_owned())
+            Judgement::unknown("the run ends too soon after the last event to tell; lengthen it")
         }
-        (Some(_), _) if left <= 0.0 => (Some(true), None, "healthy while the last event goes on".to_owned()),
+        (Some(_), _) if left <= 0.0 => Judgement::new(Some(true), "healthy while the last event goes on"),
         (Some(time), _) => {
             let most = within.map_or(left, Seconds::as_secs);
             let detail = format!("healthy {time} after the last event");
-            let (holds, margin, detail) = at_most(time.as_secs(), most, detail);
-            (holds.map(|holds| holds || within.is_none()), margin, detail)
+            let in_time = Judgement::at_most(time.as_secs(), most, detail);
+            if within.is_some() { in_time } else { Judgement { holds: Some(true), ..in_time } }
         }
-        (None, Some(limit)) => (None, None, format!("the run reached {limit} after {}", run.totals().length())),
+        (None, Some(limit)) => Judgement::unknown(format!("the run reached {limit} after {}", run.totals().length())),
         (None, None) => {
             let growing = run.growing_queue().map(|service| model.service_name(service));
             let what = growing.map_or("not healthy".to_owned(), |name| format!("the queue of {name} is still growing"));
-            (Some(false), None, format!("{what} at the end of the run"))
+            Judgement::fails(format!("{what} at the end of the run"))
         }
     }
 }

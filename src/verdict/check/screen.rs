@@ -1,8 +1,8 @@
 //! The verdict on one of many models: the solver's where that leaves no doubt, and else the simulator's.
 
 use super::{
-    Assessment, Goal, Method, Verdict, assess,
-    assessment::solved_at_rest,
+    Assessment, Goal, Method, Verdict,
+    assess::{assess, solved_at_rest},
     opinion::{BEYOND_ITS_ERROR, switches_that_can_act},
 };
 use crate::{Model, model::Analysis, verdict::reduce::essentials};

@@ -1,6 +1,6 @@
 //! The solver's verdict, put to the same search in the simulator that any other model gets.
 
-use super::{Assessment, Goal, Method, Verdict, assessment::simulate};
+use super::{Assessment, Goal, Method, Verdict, assess::simulate};
 use crate::Model;
 
 /// A pass stands only if the simulator bears it out. If that sees a failure, all of its own answer is taken.

@@ -6,7 +6,10 @@ use serde::Serialize;
 
 use super::{Assessment, Verdict, resting_states};
 use crate::{
-    Model, Setting, engines::fixed_point::nominal, model::path, read::model_file::guesses::Guess,
+    Model, Rate, Setting,
+    engines::fixed_point::nominal,
+    model::{Field, FieldPath, Harm, Owner},
+    read::model_file::guesses::Guess,
     verdict::reduce::Bounds,
 };
 
@@ -125,7 +128,7 @@ fn ranked(model: &Model, survey: &Assessment, verdict: Verdict) -> Vec<Trial> {
 fn likeliest(ranked: &[Trial]) -> Vec<&Trial> {
     let mut chosen: Vec<&Trial> = Vec::new();
     for trial in ranked {
-        let alike = chosen.iter().filter(|other| other.first.field() == trial.first.field()).count();
+        let alike = chosen.iter().filter(|other| other.first.field_name() == trial.first.field_name()).count();
         if alike < 2 && chosen.len() < MOST_TRIED {
             chosen.push(trial);
         }
@@ -141,68 +144,68 @@ pub(crate) fn strain(model: &Model) -> Vec<f64> {
     asked.zip(&calm.services).map(|(asked, figures)| asked / figures.capacity).collect()
 }
 
+/// One for each guess that has a range, but one for all the loads together.
 fn trials(model: &Model, for_worse: bool) -> Vec<Trial> {
-    let all = model.guesses();
+    let guesses = model.guesses();
     let mut trials = Vec::<Trial>::new();
-    let callees = std::collections::HashMap::<_, _>::from_iter(
-        model.graph().sites.iter().map(|site| (model.call_path(site), site.to)),
-    );
-    for guess in &all {
+    for guess in &guesses {
         let field = guess.field();
-        let is_more_worse =
-            !["workers", "instances", "timeout", "deadline", "slowdown.cores"].contains(&field.as_str());
-        let end = guess.at_end(is_more_worse == for_worse).filter(|end| end.value() != guess.value);
-        let (Some(end), Some(part)) = (end, guess.path.strip_suffix(&format!(".{field}"))) else { continue };
-        let its_service = || model.service_index(path::split(part).ok()?.get(1)?).ok().filter(|_| field != "load");
+        let is_high = (field.harm() == Harm::More) == for_worse;
+        let Some(end) = guess.at_end(is_high).filter(|end| end.value() != guess.value) else { continue };
         let mut settings = vec![end];
-        // Retries need a timeout to feed an overload.
-        let timeout = all
-            .iter()
-            .filter(|_| for_worse && field == "retry.attempts")
-            .find(|other| other.value == "none" && other.path == format!("{part}.timeout"));
-        settings.extend(timeout.and_then(|timeout| timeout.at_end(false)));
-        match trials.iter_mut().find(|trial| field == "load" && trial.first.field() == field) {
-            Some(loads) => loads.settings.extend(settings),
-            None => trials.push(Trial {
-                first: guess.clone(),
-                settings,
-                service: callees.get(part).copied().or_else(its_service),
-            }),
+        if for_worse && field == Field::Attempts {
+            settings.extend(shortest_timeout(&guesses, &FieldPath::new(&guess.path).owner));
+        }
+        let is_of_the_load = |trial: &&mut Trial| field == Field::Load && trial.first.field() == Field::Load;
+        if let Some(loads) = trials.iter_mut().find(is_of_the_load) {
+            loads.settings.extend(settings);
+        } else {
+            let service = model.service_at(&guess.path).filter(|_| field != Field::Load);
+            trials.push(Trial { first: guess.clone(), settings, service });
         }
     }
     trials
 }
 
+/// For a call that is guessed to have none, since retries need a timeout to feed an overload.
+fn shortest_timeout(guesses: &[Guess], call: &Owner) -> Option<Setting> {
+    let is_its_timeout = |guess: &&Guess| guess.field() == Field::Timeout && FieldPath::new(&guess.path).owner == *call;
+    guesses.iter().filter(|guess| guess.value == "none").find(is_its_timeout)?.at_end(false)
+}
+
 impl Trial {
     fn described(&self, verdict: Verdict, alone: bool) -> Sensitivity {
         let field = self.first.field();
-        let Guess { path, value, .. } = self.first.clone();
-        let advice = match field.as_str() {
-            "workers" => {
-                "Look for the server's threads or processes, or a database's connections. In a load test it is the most requests in flight at which throughput still rises."
+        let Guess { mut path, mut value, .. } = self.first.clone();
+        let values: Vec<&str> = self.settings.iter().map(Setting::value).collect();
+        let tried = match values[..] {
+            [only] => only.to_owned(),
+            [attempts, timeout] if field != Field::Load => format!("{attempts} with a timeout of {timeout}"),
+            _ => {
+                path = "clients.*.load".to_owned();
+                value = "the traces' own rate".to_owned();
+                let rates = values.iter().filter_map(|text| text.parse::<Rate>().ok());
+                Rate::computed(rates.map(Rate::as_per_second).sum()).to_string()
             }
-            "queue.limit" => {
-                "Look for the server's backlog or its limit on requests in flight. Under overload it shows as quick 503s."
-            }
-            "retry.attempts" | "timeout" => {
-                "Look in the caller's code or its library's defaults, or trace a minute in which calls failed."
-            }
-            "load" => "Take the peak from a dashboard, and import again with it.",
-            "work" | "count" => "Import traces of a normal day.",
-            _ => "Look it up or measure it.",
         };
-        let values = || Vec::from_iter(self.settings.iter().map(Setting::value));
-        let total = |all: Vec<&str>| {
-            crate::Rate::computed(
-                all.iter().filter_map(|text| text.parse::<crate::Rate>().ok()).map(|rate| rate.as_per_second()).sum(),
-            )
-            .to_string()
-        };
-        let (path, value, tried) = match &values()[..] {
-            [only] => (path, value, (*only).to_owned()),
-            [attempts, timeout] if field != "load" => (path, value, format!("{attempts} with a timeout of {timeout}")),
-            _ => ("clients.*.load".to_owned(), "the traces' own rate".to_owned(), total(values())),
-        };
-        Sensitivity { path, value, tried, verdict, alone, advice: advice.to_owned() }
+        Sensitivity { path, value, tried, verdict, alone, advice: where_to_look(field).to_owned() }
+    }
+}
+
+fn where_to_look(field: Field) -> &'static str {
+    match field {
+        Field::Workers => {
+            "Look for the server's threads or processes, or a database's connections. In a load test it is the \
+                           most requests in flight at which throughput still rises."
+        }
+        Field::QueueLimit => {
+            "Look for the server's backlog or its limit on requests in flight. Under overload it shows as quick 503s."
+        }
+        Field::Attempts | Field::Timeout => {
+            "Look in the caller's code or its library's defaults, or trace a minute in which calls failed."
+        }
+        Field::Load => "Take the peak from a dashboard, and import again with it.",
+        Field::Work | Field::Count => "Import traces of a normal day.",
+        _ => "Look it up or measure it.",
     }
 }

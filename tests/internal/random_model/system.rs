@@ -77,10 +77,7 @@ impl Random {
             let load = Load::paced(Rate::computed(short(rate * self.scale(0.1, 0.4))));
             builder = builder.client("jobs", Client::new(load, self.system_call(to, response[to])));
         }
-        let load = match self.chance(0.12) {
-            true => Load::users((rate * (4.0 + response[0])) as u64, time(4.0)),
-            false => Load::poisson(Rate::computed(short(rate))),
-        };
+        let load = if self.chance(0.12) { Load::users((rate * (4.0 + response[0])) as u64, time(4.0)) } else { Load::poisson(Rate::computed(short(rate))) };
         builder.client("web", Client::new(load, self.system_call(0, response[0]))).build().expect("a valid model")
     }
 
@@ -153,10 +150,7 @@ impl Random {
             ],
             14 => vec![r#"clients.jobs.load=Periodic(count: 60, every: "5s", spread: "1s")"#.into()],
             15 => vec![r#"clients.jobs.load=Bursty(rate: "30/s", size: 3)"#.into(), "clients.jobs.processes=3".into()],
-            _ => match heads {
-                true => vec![format!("{service}.queue.limit=none"), format!("{service}.slowdown.contention=0.01")],
-                false => vec![format!("{service}.queue.min_time_left={}s", short(3.0 * work))],
-            },
+            _ => if heads { vec![format!("{service}.queue.limit=none"), format!("{service}.slowdown.contention=0.01")] } else { vec![format!("{service}.queue.min_time_left={}s", short(3.0 * work))] },
         }
     }
 }

@@ -42,7 +42,7 @@ impl Plot {
 /// A line for each series of rates, all on one scale. `None` if there are too few points to show anything.
 pub fn sparklines(series: &[(String, Vec<Option<f64>>)], span: &str) -> Option<String> {
     let highest = |values: &[Option<f64>]| values.iter().flatten().copied().reduce(f64::max);
-    let top = series.iter().filter_map(|(_, values)| highest(&values)).reduce(f64::max).filter(|&top| top > 0.0)?;
+    let top = series.iter().filter_map(|(_, values)| highest(values)).reduce(f64::max).filter(|&top| top > 0.0)?;
     let width = series.iter().map(|(_, values)| values.len()).max().filter(|&width| width > 3)?;
     let line = |(name, values): &(String, Vec<Option<f64>>)| {
         let bars: String = values

@@ -1,7 +1,7 @@
 //! What a cache leaves of a call.
 
 use crate::{
-    engines::fixed_point::{call::Outcome, component::Component},
+    engines::fixed_point::{component::Component, outcome::Outcome},
     model::Cache,
 };
 

@@ -1,7 +1,7 @@
 //! Copies of a call that are sent while the first is still out.
 
 use crate::{
-    engines::fixed_point::{call::Outcome, component::Component, ends::Ends, times::Times},
+    engines::fixed_point::{component::Component, ends::Ends, outcome::Outcome, times::Times},
     model::Hedge,
 };
 

@@ -6,11 +6,11 @@ use super::balancer::same_queue;
 use crate::{
     Seconds,
     engines::fixed_point::{
-        attempt::{Attempt, NEVER, Response, TIE},
-        call::{Outcome, add_patience},
+        attempt::{Attempt, Response},
         component::Component,
+        outcome::{Outcome, add_patience},
         serving::Serving,
-        times::Times,
+        times::{NEVER, TIE, Times},
     },
     model::{Backoff, Call, Failure, Jitter, or_never},
 };

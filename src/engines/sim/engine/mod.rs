@@ -39,11 +39,8 @@ use store::{Line, NONE, Store};
 use window::SlidingWindow;
 use workers::Station;
 
-use super::{Limit, Served};
+use super::{Limit, MOST_HELD, Served};
 use crate::model;
-
-/// Attempts and calls that may be held at once: about 400 MB.
-pub(crate) const MOST_HELD: usize = 4_000_000;
 
 /// How an attempt or a call ends, as its caller sees it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -113,7 +113,7 @@ fn policies(text: &str, before: &Node) -> Result<Vec<Policy>, Error> {
                 sections.push(Opened { kind, name, place: here, section });
             }
             (["maxconn", ..], Some(Opened { kind: "global" | "frontend", .. })) => {
-                connection_limit = here.with_text("")
+                connection_limit = here.with_text("");
             }
             (_, Some(opened)) => opened.section.add(&words, &here),
             (_, None) => {}

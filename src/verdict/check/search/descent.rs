@@ -5,7 +5,6 @@ use rayon::prelude::*;
 use super::{
     BATCH, Lead, Search, all_stuck_together,
     edge::{CLOSE, Edge, Shown, far},
-    rematch::Ordeal,
     sampling::Care,
     subject::{Recovery, Sample},
 };
@@ -13,7 +12,7 @@ use crate::{
     engines::survey::Interval,
     model::WorstState,
     verdict::{
-        check::Weakness,
+        check::{Ordeal, Weakness},
         lab::{Luck, Start},
         reduce::free_of_storms_up_to,
     },

@@ -14,7 +14,7 @@ mod thresholds;
 use std::sync::OnceLock;
 
 use rayon::prelude::*;
-use rematch::Ordeal;
+
 use sampling::Care;
 pub(super) use subject::trial_budget;
 use subject::{Collapse, Recovery, Sample, Subject, affordable_share};
@@ -23,8 +23,8 @@ use super::{
     Assessment, Goal, Method, Stage, Verdict, Weakness,
     assessment::Trials,
     culprit::culprit,
+    hints::Hints,
     laws::{Fullest, used_at_most_instances},
-    opinion::Hints,
     stage::Listener,
 };
 use crate::{
@@ -36,6 +36,7 @@ use crate::{
     },
     model::WorstState,
     verdict::{
+        check::Ordeal,
         lab::{BAD_MINUTE, Start, starts_at, starts_of_the_whole},
         reduce::{Bounds, slice},
     },

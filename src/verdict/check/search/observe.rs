@@ -4,7 +4,7 @@ use crate::{
     engines::{
         fixed_point::{nominal, visits},
         sim::{Ended, Engine, Requests, Served, clock::seconds},
-        survey::{CallFigures, ClientFigures, ServiceFigures, Snapshot},
+        survey::{CallFigures, ClientFigures, Outages, ServiceFigures, Snapshot},
     },
     model::Model,
     verdict::lab::Testbed,
@@ -149,8 +149,13 @@ impl Seen<'_> {
             wait: if grows { f64::INFINITY } else { gauges.queued / leaving },
             rejected: seen.rejected() as f64 / attempts.max(1.0),
             slowdown: gauges.slowdown,
-            outages: [seen.restarts(), seen.elections(), seen.rebalances(), seen.ejections()]
-                .map(|count| count as f64 / time),
+            outages: Outages {
+                restarts: seen.restarts() as f64,
+                elections: seen.elections() as f64,
+                rebalances: seen.rebalances() as f64,
+                ejections: seen.ejections() as f64,
+            }
+            .map(|count| count / time),
             redelivered: seen.redelivered() as f64 / attempts.max(1.0),
             tripped: seen.tripped() as f64 / (attempts + seen.blocked() as f64).max(1.0),
         }

@@ -9,22 +9,11 @@ use super::{
 use crate::{
     Model,
     engines::{fixed_point::nominal, survey::Interval},
-    verdict::{lab::Start, reduce::essentials},
+    verdict::{check::Ordeal, lab::Start, reduce::essentials},
 };
 
 /// The normal days that are played at one load. Most of them have to be healthy.
 const DAYS: u64 = 3;
-
-/// What a system has to come through for a load to be under its threshold.
-#[derive(Clone, Debug, PartialEq)]
-pub(crate) enum Ordeal {
-    NormalDay,
-    /// A worst state. It is brought about at `scale` too, and the load is then cut.
-    Trouble {
-        start: Start,
-        scale: f64,
-    },
-}
 
 impl Ordeal {
     /// The same at a load `factor` times as high.
