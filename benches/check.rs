@@ -2,7 +2,7 @@
 
 mod support;
 
-use std::{fs, process::ExitCode};
+use std::{fs, path::Path, process::ExitCode};
 
 use support::{TIPOVER, Targets, seconds};
 use tipover::{
@@ -42,10 +42,20 @@ fn tree(services: usize, width: usize, load: &str) -> Result<Model, Error> {
     builder.client("web", Client::new(Load::poisson(load.parse()?), call)).build()
 }
 
+type Timed = Result<(), Box<dyn std::error::Error>>;
+
 fn main() -> Result<ExitCode, Box<dyn std::error::Error>> {
-    let (folder, mut targets) = (tempfile::tempdir()?, Targets::default());
+    let folder = tempfile::tempdir()?;
+    let mut targets = Targets::default();
+    time_the_solver(folder.path(), &mut targets)?;
+    time_the_readers(folder.path(), &mut targets)?;
+    time_the_shipped_models(folder.path(), &mut targets)?;
+    Ok(targets.exit_code())
+}
+
+fn time_the_solver(folder: &Path, targets: &mut Targets) -> Timed {
     let solve = |runs: usize, model: Model| {
-        let file = folder.path().join("model.ron");
+        let file = folder.join("model.ron");
         fs::write(&file, model.to_ron())?;
         std::io::Result::Ok(seconds(runs, TIPOVER, &["check", &file.to_string_lossy(), "--no-witness"]))
     };
@@ -77,6 +87,10 @@ fn main() -> Result<ExitCode, Box<dyn std::error::Error>> {
     };
     let (ten, thousand) = (solve(11, fleet(10)?)?, solve(11, fleet(1000)?)?);
     targets.report("1,000 instances over 10", format!("{:.2}×", thousand / ten), "about 1×", thousand < 1.5 * ten);
+    Ok(())
+}
+
+fn time_the_readers(folder: &Path, targets: &mut Targets) -> Timed {
     let route = |index: usize| {
         format!(
             r#"{{"match": {{"prefix": "/{index}"}}, "route": {{"cluster": "c{index}", "timeout": "2s", "retry_policy": {{"retry_on": "5xx", "num_retries": 2}}}}, "metadata": {{"filter_metadata": {{"owner": {{"team": "checkout", "labels": [{}]}}}}}}}}"#,
@@ -86,7 +100,7 @@ fn main() -> Result<ExitCode, Box<dyn std::error::Error>> {
     let routes: Vec<String> = (0..10_000).map(route).collect();
     let samples: String =
         (0..1_000_000).map(|index| format!("{},{}\n", index, 5.0 + f64::from(index % 977) / 31.0)).collect();
-    let [dump, latencies] = ["dump.json", "latency.csv"].map(|name| folder.path().join(name).display().to_string());
+    let [dump, latencies] = ["dump.json", "latency.csv"].map(|name| folder.join(name).display().to_string());
     fs::write(
         &dump,
         format!(r#"{{"configs": [{{"virtual_hosts": [{{"name": "all", "routes": [{}]}}]}}]}}"#, routes.join(",\n")),
@@ -102,10 +116,14 @@ fn main() -> Result<ExitCode, Box<dyn std::error::Error>> {
         seconds(3, TIPOVER, &["calibrate", "models/checkout.ron", &latencies, "--service", "db"]),
         2.0,
     );
+    Ok(())
+}
+
+fn time_the_shipped_models(folder: &Path, targets: &mut Targets) -> Timed {
     let mut shipped: Vec<_> =
         fs::read_dir("models")?.flatten().map(|entry| entry.path().display().to_string()).collect();
     shipped.sort();
-    let page = folder.path().join("report.html").display().to_string();
+    let page = folder.join("report.html").display().to_string();
     for file in shipped {
         let (took, size) = (seconds(1, TIPOVER, &["report", &file, "-o", &page]), fs::metadata(&page)?.len() / 1024);
         targets.report(
@@ -123,5 +141,5 @@ fn main() -> Result<ExitCode, Box<dyn std::error::Error>> {
     targets.under("verify, six ranges, proved", checkout("verify models/checkout-fixed.ron"), 5.0);
     let grid = "--vary clients.web.load=100/s..1200/s --vary services.api.queue.limit=0..5000 --steps 100";
     targets.under("sweep, 100 × 100", checkout(&format!("sweep models/checkout.ron {grid}")), 10.0);
-    Ok(targets.exit_code())
+    Ok(())
 }

@@ -51,7 +51,7 @@ fn main() -> io::Result<ExitCode> {
         let start = Instant::now();
         serde_json::Deserializer::from_reader(BufReader::new(File::open(&file)?))
             .into_iter::<IgnoredAny>()
-            .try_for_each(|own| own.map(drop))?;
+            .try_for_each(|parsed| parsed.map(drop))?;
         let (parse, megabytes) = (start.elapsed().as_secs_f64(), file.metadata()?.len() / 1_000_000);
         let (took, memory) = measured(&["import", &file.to_string_lossy()])?;
         targets.under(&format!("{spans} spans, {megabytes} MB (a parse: {parse:.1} s)"), took, 10.0);

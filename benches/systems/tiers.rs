@@ -34,7 +34,11 @@ pub fn system(count: usize, is_weak: bool, times: u64) -> String {
         let mut pick =
             |chance: f64, text: &str| if random.random_bool(chance) { text.to_owned() } else { String::new() };
         let call = |&callee: &usize| {
-            let defences = if Some(callee) == weak { "retry: (attempts: 4),".to_owned() } else { pick(0.6, RETRY) + &pick(0.3, BREAKER) + &pick(0.3, "concurrency: 1024,") };
+            let defences = if Some(callee) == weak {
+                "retry: (attempts: 4),".to_owned()
+            } else {
+                pick(0.6, RETRY) + &pick(0.3, BREAKER) + &pick(0.3, "concurrency: 1024,")
+            };
             let timeout = (10.0 * responses[callee]).max(100.0);
             format!(
                 r#"(to: "s{callee}", count: {}, timeout: "{timeout}ms", parallel: {}, {defences}),"#,

@@ -110,9 +110,9 @@ fn traces(kinds: &[&[Span]]) -> String {
     let attribute = |(key, value)| json!({ "key": key, "value": { "stringValue": value } });
     let line = |index: usize, id: usize, &(service, parent, kind, times, attributes): &Span| {
         let [from, to] = times.map(|millis| ((index as u64 * 100 + millis) * 1_000_000).to_string());
-        let name = attributes.split(' ').find(|own| !own.contains('=')).unwrap_or_default();
-        let attributes = Vec::from_iter(attributes.split(' ').filter_map(|own| own.split_once('=')).map(attribute));
-        let span = json!({ "traceId": index.to_string(), "spanId": id.to_string(), "parentSpanId": parent.map(|own| own.to_string()),
+        let name = attributes.split(' ').find(|word| !word.contains('=')).unwrap_or_default();
+        let attributes = Vec::from_iter(attributes.split(' ').filter_map(|word| word.split_once('=')).map(attribute));
+        let span = json!({ "traceId": index.to_string(), "spanId": id.to_string(), "parentSpanId": parent.map(|id| id.to_string()),
             "name": name, "kind": kind, "startTimeUnixNano": from, "endTimeUnixNano": to, "attributes": attributes });
         let resource = json!({ "attributes": [attribute(("service.name", service))] });
         json!({ "resourceSpans": [{ "resource": resource, "scopeSpans": [{ "spans": [span] }] }] }).to_string() + "\n"
@@ -169,8 +169,8 @@ fn traces_give_the_load_the_own_work_and_the_calls() -> Result<(), Error> {
     ];
     for (kinds, words) in cases {
         let found = fit(&traces(kinds))?.0;
-        let said =
-            String::from_iter(found.settings().iter().map(|own| format!("{own} "))) + &found.warnings().join(" ");
+        let said = String::from_iter(found.settings().iter().map(|setting| format!("{setting} ")))
+            + &found.warnings().join(" ");
         for word in words.split('|') {
             assert_eq!(said.contains(word.trim_start_matches('!')), !word.starts_with('!'), "{word} in {said}");
         }

@@ -55,8 +55,10 @@ pub fn linkerd(annotations: &str) -> String {
 
 /// Each annotation is written without its prefix.
 pub fn ingress(annotations: &str) -> String {
-    let each =
-        annotations.split(';').filter(|own| !own.is_empty()).map(|own| format!("nginx.ingress.kubernetes.io/{own}"));
+    let each = annotations
+        .split(';')
+        .filter(|annotation| !annotation.is_empty())
+        .map(|annotation| format!("nginx.ingress.kubernetes.io/{annotation}"));
     let spec = "ingressClassName: nginx, rules: [{http: {paths: [{backend: {service: {name: cart}}}]}}]";
     object("Ingress", &format!("annotations: {{{}}}", Vec::from_iter(each).join(", ")), spec)
 }

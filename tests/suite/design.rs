@@ -14,17 +14,17 @@ fn a_margin_is_where_the_arithmetic_puts_it_and_the_verdict_does_change_there() 
     // With no retries and no timeout it is overloaded from 20 ÷ 20 ms = 1,000/s on.
     let model = base("db.queue.limit=none web.call.retry=none web.call.timeout=none web.load=690/s")?;
     let found = margins(&model);
-    let of = |path: &str| found.all().iter().find(|own| own.path() == path).and_then(|own| own.flips_at());
+    let of = |path: &str| found.all().iter().find(|margin| margin.path() == path).and_then(|margin| margin.flips_at());
     assert_near(of("clients.web.load").unwrap_or(0.0), 1000.0, 0.01);
     assert_near(of("services.db.work").unwrap_or(0.0), 20.0 / 690.0, 0.01);
     assert_eq!(of("services.db.workers"), Some(13.0));
-    for own in margins(&base("db.queue.limit=200")?).all().iter().filter(|own| own.flips_at().is_some()) {
+    for margin in margins(&base("db.queue.limit=200")?).all().iter().filter(|margin| margin.flips_at().is_some()) {
         let moved = base("db.queue.limit=200")?.with([format!(
             "{}={}",
-            own.path(),
-            own.flips_at_text().unwrap_or_default()
+            margin.path(),
+            margin.flips_at_text().unwrap_or_default()
         )])?;
-        assert_eq!(Some(solve(&moved).verdict()), own.becomes(), "{own:?}");
+        assert_eq!(Some(solve(&moved).verdict()), margin.becomes(), "{margin:?}");
     }
     Ok(())
 }
@@ -35,14 +35,14 @@ fn check_mentions_a_cliff_only_within_a_fifth() -> Result<(), Error> {
     let edge = margins(&base("db.queue.limit=200")?)
         .all()
         .iter()
-        .find(|own| own.path() == limit)
-        .and_then(|own| own.flips_at())
+        .find(|margin| margin.path() == limit)
+        .and_then(|margin| margin.flips_at())
         .unwrap_or(0.0);
     // A full queue of 500 takes as long as a caller waits.
     assert!((350.0..520.0).contains(&edge), "{edge}");
     for (share, is_near) in [(0.95, true), (0.5, false)] {
         let report = tipover::check(&base(&format!("db.queue.limit={}", (share * edge).round()))?);
-        assert_eq!(report.cliffs().iter().any(|own| own.path() == limit), is_near, "{:?}", report.cliffs());
+        assert_eq!(report.cliffs().iter().any(|cliff| cliff.path() == limit), is_near, "{:?}", report.cliffs());
     }
     Ok(())
 }
@@ -62,7 +62,7 @@ fn a_star_is_every_service_or_call_that_has_the_part() -> Result<(), Error> {
         "orders.calls.mail.timeout",
     ];
     assert_eq!(
-        values.map(|own| model.get(&format!("services.{own}")).unwrap_or_default()),
+        values.map(|path| model.get(&format!("services.{path}")).unwrap_or_default()),
         ["2", "9", "none", "1s", "300ms"]
     );
     assert!(model.with(["services.*.wrokers=3"]).is_err());
@@ -78,7 +78,7 @@ fn tuning_follows_littles_law_and_n_plus_one_and_keeps_what_is_good() -> Result<
         clients: {"web": (load: Poisson("100/s"), call: (to: "api", timeout: "1s", retry: (attempts: 3)))})"#,
     )?;
     let found = Tune::new(&model).load("2000/s".parse()?).latency("100ms".parse()?).run();
-    let tuned = model.with_settings(&Vec::from_iter(found.changes().iter().map(|own| own.setting())))?;
+    let tuned = model.with_settings(&Vec::from_iter(found.changes().iter().map(|change| change.setting())))?;
     let of = |path: &str| tuned.get(path).unwrap_or_default();
     // Each instance serves 1,000/s, so three carry it at under 80%. And 2,000/s × 4 ms keep 8 busy, which is 80% of 10.
     assert_eq!(
@@ -108,11 +108,13 @@ fn calls_that_share_a_route_are_tuned_together_in_terms_that_istio_accepts() -> 
         &Files::in_memory([("mesh.yaml", route)]),
     )?;
     let found = Tune::new(&model).run();
-    let of = |call: &str| found.changes().iter().find(|own| own.path() == format!("services.api.calls.{call}.timeout"));
+    let of = |call: &str| {
+        found.changes().iter().find(|change| change.path() == format!("services.api.calls.{call}.timeout"))
+    };
     let [quick, slow] = ["quick", "slow"].map(|call| of(call).unwrap_or_else(|| panic!("{found:#?}")));
     assert!(quick.to() == slow.to() && quick.to().parse::<tipover::Seconds>()?.as_secs() > 0.2, "{found:#?}");
     assert!(
-        slow.in_source().is_some_and(|own| own.contains("): timeout: ") && own.ends_with("1 other call)")),
+        slow.in_source().is_some_and(|terms| terms.contains("): timeout: ") && terms.ends_with("1 other call)")),
         "{slow:?}"
     );
     Ok(())
@@ -129,7 +131,7 @@ fn a_zone_goes_from_every_service_at_once() -> Result<(), Error> {
     )?;
     let run = play(&model, "s")?;
     assert_eq!(
-        [0, 1].map(|own| [served(&run, own, 5.0, 6.0).serving(), served(&run, own, 20.0, 21.0).serving()]),
+        [0, 1].map(|service| [served(&run, service, 5.0, 6.0).serving(), served(&run, service, 20.0, 21.0).serving()]),
         [[6, 4], [4, 2]]
     );
     // Two of db's four are in one zone, which leaves 200/s.
@@ -138,7 +140,7 @@ fn a_zone_goes_from_every_service_at_once() -> Result<(), Error> {
     {
         assert_eq!(solve(&model.with([setting])?).passes(), Some(holds), "{setting}");
     }
-    assert!(model.with(["services.*.zones=none"]).is_err_and(|own| own.message().contains("zones: 3")));
+    assert!(model.with(["services.*.zones=none"]).is_err_and(|error| error.message().contains("zones: 3")));
     Ok(())
 }
 
@@ -154,8 +156,8 @@ fn a_shared_dependency_carries_a_bad_tenant_across_cells() -> Result<(), Error> 
     )?;
     let shares = |settings: &[&str]| {
         let report = tipover::check(&model.with(settings)?);
-        Ok::<_, Error>(Vec::from_iter(report.blast_radius().iter().map(|own| {
-            (own.trouble(), own.share().map(|own| (56.0 * own.get()).round()), own.carried_by().map(str::to_owned))
+        Ok::<_, Error>(Vec::from_iter(report.blast_radius().iter().map(|row| {
+            (row.trouble(), row.share().map(|share| (56.0 * share.get()).round()), row.carried_by().map(str::to_owned))
         })))
     };
     let contained = |tenant: f64, collapse: f64| {
@@ -195,7 +197,10 @@ fn an_accepted_finding_needs_a_reason_and_fails_no_requirement() -> Result<(), E
     let report = solve(&with(r#"(finding: "no-retry-budget", at: "clients.*", reason: "The SDK has none")"#)?);
     assert_eq!((report.passes(), report.accepted()[0].accepted()), (Some(true), Some("The SDK has none")));
     let elsewhere = solve(&with(r#"(finding: "no-retry-budget", at: "services.db", reason: "?")"#)?);
-    assert!(elsewhere.passes() == Some(false) && elsewhere.caveats().iter().any(|own| own.contains("no such finding")));
+    assert!(
+        elsewhere.passes() == Some(false)
+            && elsewhere.caveats().iter().any(|caveat| caveat.contains("no such finding"))
+    );
     assert!(with(r#"(finding: "no-retry-budget", reason: " ")"#).is_err());
     Ok(())
 }

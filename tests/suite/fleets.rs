@@ -56,11 +56,11 @@ fn one_slow_instance_holds_more_callers_than_the_other_nine() -> Result<(), Erro
 
 #[test]
 fn a_shared_liveness_probe_restarts_instances_one_after_another() -> Result<(), Error> {
-    let [shared, own] =
+    let [shared, apart] =
         [shipped("liveness-probe")?, shipped("liveness-probe-fixed")?].map(|model| play(&model, "spike"));
     let shared = shared?;
     assert!(served(&shared, 0, 120.0, 180.0).restarts() >= 8 && shared.recovered() == Some(false));
-    assert_eq!(own?.totals().services()[0].restarts(), 0);
+    assert_eq!(apart?.totals().services()[0].restarts(), 0);
     Ok(())
 }
 

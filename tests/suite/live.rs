@@ -16,8 +16,10 @@ fn server(answer: &'static str) -> std::io::Result<(String, Arc<Mutex<Vec<String
     thread::spawn(move || {
         for mut stream in listener.incoming().flatten() {
             let mut reader = BufReader::new(&stream);
-            let head = Vec::from_iter((&mut reader).lines().map_while(Result::ok).take_while(|own| !own.is_empty()));
-            let length = head.iter().find_map(|own| own.strip_prefix("content-length: ")?.parse().ok()).unwrap_or(0);
+            let head =
+                Vec::from_iter((&mut reader).lines().map_while(Result::ok).take_while(|header| !header.is_empty()));
+            let length =
+                head.iter().find_map(|header| header.strip_prefix("content-length: ")?.parse().ok()).unwrap_or(0);
             let body = std::io::read_to_string(std::io::Read::take(reader, length)).unwrap_or_default();
             lines.lock().into_iter().for_each(|mut all| all.extend(head.iter().cloned().chain([body.clone()])));
             let (status, body) = answer.split_once('|').unwrap_or((answer, ""));
@@ -37,7 +39,7 @@ fn model() -> String {
 }
 
 fn count(seen: &Mutex<Vec<String>>, line: &str) -> usize {
-    seen.lock().map_or(0, |all| all.iter().filter(|own| own.starts_with(line)).count())
+    seen.lock().map_or(0, |all| all.iter().filter(|request| request.starts_with(line)).count())
 }
 
 #[test]

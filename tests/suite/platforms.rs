@@ -214,7 +214,7 @@ fn a_batch_that_outlasts_the_poll_limit_is_never_committed() -> Result<(), Error
     assert_eq!(through(&settings(500), "5h", burst)?.totals().requests().succeeded(), 2);
     assert_eq!(through(&settings(2), "5h", burst)?.totals().requests().succeeded(), 9);
     assert_eq!(
-        [500, 2].map(|records| base(&settings(records)).map(|own| solve(&own).verdict())),
+        [500, 2].map(|records| base(&settings(records)).map(|model| solve(&model).verdict())),
         [Ok(Verdict::Vulnerable), Ok(Verdict::Stable)]
     );
     Ok(())
@@ -271,7 +271,7 @@ fn calls_can_go_both_ways_through_different_endpoints() -> Result<(), Error> {
         }, clients: {"web": (load: Paced("10/s"), call: (to: "orders"))})"#,
     )?;
     let run = Simulation::new(&model).run()?;
-    assert_eq!(Vec::from_iter(run.totals().services().iter().map(|own| own.attempts())), [600 * 7, 600 * 2]);
+    assert_eq!(Vec::from_iter(run.totals().services().iter().map(|service| service.attempts())), [600 * 7, 600 * 2]);
     // One attempt, and twice one with three more.
     assert_near(run.totals().latency().map_or(0.0, |latency| latency.p50().as_secs()), 0.015, 0.01);
     Ok(())

@@ -58,13 +58,13 @@ struct Repository(TempDir);
 
 impl Repository {
     fn new() -> std::io::Result<Self> {
-        let own = Self(tempfile::tempdir()?);
+        let repository = Self(tempfile::tempdir()?);
         for (file, text) in [("shop.ron", MODEL), ("k8s/stock.yaml", MANIFEST), ("mesh/stock.yaml", ROUTE)] {
-            fs::create_dir_all(own.0.path().join(file).parent().unwrap_or(Path::new("")))?;
-            fs::write(own.0.path().join(file), text)?;
+            fs::create_dir_all(repository.0.path().join(file).parent().unwrap_or(Path::new("")))?;
+            fs::write(repository.0.path().join(file), text)?;
         }
-        own.shell("git init -q");
-        Ok(own.committed())
+        repository.shell("git init -q");
+        Ok(repository.committed())
     }
 
     fn shell(&self, line: &str) -> Ran {
@@ -80,7 +80,7 @@ impl Repository {
             .env_remove("GIT_DIR")
             .env_remove("GIT_INDEX_FILE");
         let done = command.output().expect("a shell");
-        let [out, err] = [done.stdout, done.stderr].map(|own| String::from_utf8_lossy(&own).into_owned());
+        let [out, err] = [done.stdout, done.stderr].map(|bytes| String::from_utf8_lossy(&bytes).into_owned());
         Ran { code: done.status.code().unwrap_or(-1), out, err }
     }
 
@@ -138,7 +138,9 @@ fn each_harmful_change_fails_at_its_own_line() -> std::io::Result<()> {
             "{json:#}"
         );
         assert!(
-            json["summary"].as_str().is_some_and(|own| own.starts_with("Worse: stable → ") && own.contains(words)),
+            json["summary"]
+                .as_str()
+                .is_some_and(|summary| summary.starts_with("Worse: stable → ") && summary.contains(words)),
             "{json:#}"
         );
         assert_eq!(repository.shell("git status --porcelain").out, before);
@@ -324,8 +326,9 @@ fn models_are_compared_by_name_and_each_part_on_its_own() -> Result<(), Error> {
 
 #[test]
 fn more_retries_are_not_better_for_a_search_that_was_cut_short() -> std::io::Result<()> {
-    let probed =
-        |own: Repository| own.changed("k8s/stock.yaml", "10\n", "5\n")?.changed("k8s/stock.yaml", "old: 6", "old: 2");
+    let probed = |repository: Repository| {
+        repository.changed("k8s/stock.yaml", "10\n", "5\n")?.changed("k8s/stock.yaml", "old: 6", "old: 2")
+    };
     let (_, json) = probed(Repository::new()?.with_a_probe()?)?
         .changed("shop.ron", "1000/s", "900/s")?
         .committed()
@@ -339,7 +342,7 @@ fn more_retries_are_not_better_for_a_search_that_was_cut_short() -> std::io::Res
 fn the_action_the_hook_and_the_gitlab_job_fail_it_at_its_line() -> std::io::Result<()> {
     let repository = Repository::new()?.with_more_retries()?;
     let after = |text: &'static str, start: &str| {
-        text.lines().find_map(|own| own.trim().strip_prefix(start)).unwrap_or_default()
+        text.lines().find_map(|line| line.trim().strip_prefix(start)).unwrap_or_default()
     };
     let script = Path::new(env!("CARGO_MANIFEST_DIR")).join("integrations/github.sh");
     let action = repository.shell(&format!(
@@ -376,11 +379,12 @@ fn two_changes_that_do_it_only_together_are_both_named_and_the_fix_keeps_them() 
     let old = base("db.queue.limit=100 web.call.retry.attempts=1")?;
     let new = base("db.queue.limit=2000 web.call.retry.attempts=3 db.workers=21")?;
     let found = Diff::new(&old, &new).run();
-    let blamed = Vec::from_iter(found.causes().iter().filter(|own| own.is_blamed()).map(|own| own.path()));
+    let blamed = Vec::from_iter(found.causes().iter().filter(|cause| cause.is_blamed()).map(|cause| cause.path()));
     assert_eq!(blamed, ["clients.web.call.retry.attempts", "services.db.queue.limit"], "{}", found.headline());
     assert!(found.headline().ends_with("It takes those together."));
-    let fix = found.fix().filter(|own| own.keeps_change()).map(|own| new.with_settings(own.settings())).transpose()?;
-    assert!(fix.is_some_and(|own| Diff::new(&old, &own).run().change() != Change::Worse), "{found:#?}");
+    let fix =
+        found.fix().filter(|cure| cure.keeps_change()).map(|cure| new.with_settings(cure.settings())).transpose()?;
+    assert!(fix.is_some_and(|cured| Diff::new(&old, &cured).run().change() != Change::Worse), "{found:#?}");
     Ok(())
 }
 
@@ -419,5 +423,22 @@ fn retries_further_down_explain_a_small_fall_at_the_pool_that_waits_for_them() -
     let new = old.with(["services.api.calls.db.timeout=130ms", "services.api.calls.db.retry.attempts=5"])?;
     let found = Diff::new(&old, &new).run();
     assert_eq!(found.change(), Change::Worse, "{found:#?}");
+    Ok(())
+}
+
+#[test]
+fn the_readmes_walk_from_traces_to_a_pull_request_works_as_typed() -> std::io::Result<()> {
+    let readme = fs::read_to_string("README.md")?.replace("\r\n", "\n");
+    let mut blocks = readme.split("```sh\n").filter_map(|rest| rest.split("```").next());
+    let walk = blocks.find(|block| block.contains("tipover diff")).expect("the README has the walk");
+    let checkout = std::env::current_dir()?;
+    let script = walk
+        .replace("docs/example", &format!("'{}/docs/example'", checkout.display()))
+        .replace("/tmp/shop", "shop")
+        .replace("git commit", "git -c user.name=test -c user.email=test@example.org -c commit.gpgsign=false commit");
+    let ran = Repository(tempfile::tempdir()?).shell(&script);
+    assert!(ran.out.contains("\nUnknown"), "{}{}", ran.out, ran.err);
+    assert!(ran.out.contains("\nWorse") && ran.out.contains("k8s/stock.yaml:"), "{}{}", ran.out, ran.err);
+    assert_eq!(ran.code, 1);
     Ok(())
 }

@@ -59,7 +59,7 @@ fn inputs() -> Vec<Vec<u8>> {
             + &sources::AUTOSCALER.replace("api}", "web}");
     let rate = r#"{"data": {"resultType": "matrix", "result": [{"metric": {"job": "web"}, "values": [[1, "9"]]}]}}"#;
     let of_web = [sources::HAPROXY, sources::PGBOUNCER, sources::SPRING, sources::GATEWAY, rate]
-        .map(|own| own.replace("name: api", "name: web"));
+        .map(|text| text.replace("name: api", "name: web"));
     let texts =
         [traces.otlp_lines(), traces.tempo(), traces.jaeger(), traces.zipkin(), manifests].into_iter().chain(of_web);
     texts.map(String::into_bytes).chain([traces.protobuf()]).collect()

@@ -39,7 +39,9 @@ fn envoy_takes_the_limits_that_are_the_route_s() {
         (cluster("", both) + "---\n{name: cart, circuit_breakers: {thresholds: [{max_requests: 5}]}}", "at most 10 at"),
         ("rds: {route_config_name: main}".to_owned(), "An unknown number|RDS"),
     ];
-    cases.iter().for_each(|(text, words)| assert_says(&[("envoy.yaml", text)], words));
+    for (text, words) in &cases {
+        assert_says(&[("envoy.yaml", text)], words);
+    }
 }
 
 #[test]
@@ -104,7 +106,9 @@ fn istio_follows_delegates_wildcards_namespaces_subsets_and_ports() {
             "5 attempts|and errors",
         ),
     ];
-    cases.iter().for_each(|(text, words)| assert_says(&[("mesh.yaml", text)], words));
+    for (text, words) in &cases {
+        assert_says(&[("mesh.yaml", text)], words);
+    }
 }
 
 #[test]
@@ -152,7 +156,9 @@ fn gateways_and_ingresses_take_what_is_in_their_reach() {
         (ingress("").replace("ingressClassName: nginx,", ""), "An unknown number"),
         (grpc(r#""timeout": "250ms""#), "gRPC refuses the whole config"),
     ];
-    cases.iter().for_each(|(text, words)| assert_says(&[("routes.yaml", text)], words));
+    for (text, words) in &cases {
+        assert_says(&[("routes.yaml", text)], words);
+    }
 }
 
 #[test]
@@ -187,7 +193,9 @@ fn nginx_finds_its_upstream_and_its_settings_in_any_of_the_files() -> Result<(),
             "!at most|unknown number of workers",
         ),
     ];
-    cases.iter().for_each(|(text, words)| assert_says(&[("nginx.conf", text)], words));
+    for (text, words) in &cases {
+        assert_says(&[("nginx.conf", text)], words);
+    }
 
     let drafted = |text: &str| Draft::new().to_model(&policies(&[("nginx.conf", text)])?);
     assert_eq!(drafted(&nginx("server a; server b; server c backup;", ""))?.get("services.cart.instances")?, "2");
@@ -230,7 +238,9 @@ fn spring_lays_the_active_profiles_over_the_base() {
             "!retrying timeouts",
         ),
     ];
-    cases.iter().for_each(|(text, words)| assert_says(&[("application.yml", text)], words));
+    for (text, words) in &cases {
+        assert_says(&[("application.yml", text)], words);
+    }
     let documents = resilience4j("retry.maxAttempts=5")
         + "#---\nspring.config.activate.on-profile=test\n"
         + &resilience4j("retry.maxAttempts=1");
@@ -264,7 +274,7 @@ fn one_odd_object_does_not_lose_the_rest() -> Result<(), Error> {
         let text = format!("{other}---\n{route}");
         let found = policies(&[("all.yaml", &text)])?;
         assert_eq!(
-            found.iter().find(|own| own.name() == "cart http[0]").and_then(|own| own.attempts()),
+            found.iter().find(|policy| policy.name() == "cart http[0]").and_then(|policy| policy.attempts()),
             Some(5),
             "{other}"
         );

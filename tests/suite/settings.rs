@@ -16,19 +16,19 @@ struct Place {
 #[rustfmt::skip]
 const PLACES: &[Place] = &[
     Place {
-        file: |own| grpc(&format!(r#"{}"maxRequestMessageBytes": 1"#, own.replace('\'', "\"") + if own.is_empty() { "" } else { "," })),
+        file: |setting| grpc(&format!(r#"{}"maxRequestMessageBytes": 1"#, setting.replace('\'', "\"") + if setting.is_empty() { "" } else { "," })),
         modelled: "'timeout': '1s' | 'hedgingPolicy': {'maxAttempts': 2} | 'retryPolicy': {'maxAttempts': 2, 'retryableStatusCodes': [14]}",
         named: "'waitForReady': true",
         unknown: "'retryPolicy': {}",
     },
     Place {
-        file: |own| format!(r#"{{"methodConfig": [{{"name": [{{}}], "hedgingPolicy": {{"maxAttempts": 2}}}}], {own}}}"#),
+        file: |setting| format!(r#"{{"methodConfig": [{{"name": [{{}}], "hedgingPolicy": {{"maxAttempts": 2}}}}], {setting}}}"#),
         modelled: "retryThrottling: {maxTokens: 9, tokenRatio: 0.1}",
         named: "loadBalancingConfig: [{}] | loadBalancingPolicy: round_robin | healthCheckConfig: {serviceName: a}",
         unknown: "",
     },
     Place {
-        file: |own| envoy(&format!("retry_policy: {{retry_on: 5xx, per_try_timeout: 1s}}, {own}")),
+        file: |setting| envoy(&format!("retry_policy: {{retry_on: 5xx, per_try_timeout: 1s}}, {setting}")),
         modelled: "timeout: 3s | hedge_policy: {hedge_on_per_try_timeout: true}",
         named: "idle_timeout: 1s | flush_timeout: 1s | max_stream_duration: {max_stream_duration: 1s} | grpc_timeout_offset: 1s | \
             request_mirror_policies: [{cluster: b}] | rate_limits: [{}] | internal_redirect_policy: {} | hash_policy: [{}] | \
@@ -37,7 +37,7 @@ const PLACES: &[Place] = &[
         unknown: "retry_policy_typed_config: {} | max_grpc_timeout: 0s",
     },
     Place {
-        file: |own| envoy(&format!("retry_policy: {{retry_on: 'reset,retriable-status-codes', {own}}}")),
+        file: |setting| envoy(&format!("retry_policy: {{retry_on: 'reset,retriable-status-codes', {setting}}}")),
         modelled: "num_retries: 3 | per_try_timeout: 1s | retry_back_off: {base_interval: 1s} | retry_back_off: {max_interval: 1s} | \
             rate_limited_retry_back_off: {} | retriable_status_codes: [500]",
         named: "per_try_idle_timeout: 1s | retriable_request_headers: [{}] | retry_priority: {} | retry_host_predicate: [{}] | \
@@ -45,7 +45,7 @@ const PLACES: &[Place] = &[
         unknown: "num_retries: '${N}'",
     },
     Place {
-        file: |own| format!("virtual_hosts: [{{routes: [{{route: {{cluster: a}}}}], {own}}}]"),
+        file: |setting| format!("virtual_hosts: [{{routes: [{{route: {{cluster: a}}}}], {setting}}}]"),
         modelled: "retry_policy: {retry_on: 5xx}",
         named: "typed_per_filter_config: {} | per_request_buffer_limit_bytes: 9 | request_body_buffer_limit: 9 | \
             request_mirror_policies: [{}] | rate_limits: [{}]",
@@ -53,7 +53,7 @@ const PLACES: &[Place] = &[
             request_headers_to_add: [{header: {key: X-Envoy-Upstream-Rq-Timeout-Ms}}]",
     },
     Place {
-        file: |own| format!("{{route_config: {{virtual_hosts: [{{routes: [{{route: {{cluster: a}}}}]}}]}}, {own}}}"),
+        file: |setting| format!("{{route_config: {{virtual_hosts: [{{routes: [{{route: {{cluster: a}}}}]}}]}}, {setting}}}"),
         modelled: "",
         named: "request_timeout: 1s | stream_idle_timeout: 1s | common_http_protocol_options: {max_stream_duration: 1s} | \
             http2_protocol_options: {max_concurrent_streams: 9} | overload_manager: {} | layered_runtime: {} | \
@@ -63,7 +63,7 @@ const PLACES: &[Place] = &[
         unknown: "",
     },
     Place {
-        file: |own| cluster("retry_policy: {retry_on: 5xx}", own),
+        file: |setting| cluster("retry_policy: {retry_on: 5xx}", setting),
         modelled: "circuit_breakers: {thresholds: [{max_requests: 9}]} | circuit_breakers: {thresholds: [{max_retries: 9}]} | \
             circuit_breakers: {thresholds: [{max_connections: 9, max_pending_requests: 9}]} | \
             circuit_breakers: {thresholds: [{retry_budget: {}}]} | outlier_detection: {} | \
@@ -76,7 +76,7 @@ const PLACES: &[Place] = &[
         unknown: "",
     },
     Place {
-        file: |own| cluster("", &format!("outlier_detection: {{{own}}}")),
+        file: |setting| cluster("", &format!("outlier_detection: {{{setting}}}")),
         modelled: "consecutive_5xx: 2 | interval: 1s | base_ejection_time: 1s | max_ejection_time: 99s | max_ejection_percent: 50 | \
             always_eject_one_host: true | enforcing_consecutive_5xx: 0 | \
             consecutive_gateway_failure: 2, enforcing_consecutive_gateway_failure: 100 | }, common_lb_config: {healthy_panic_threshold: {}",
@@ -104,14 +104,14 @@ const PLACES: &[Place] = &[
         unknown: "",
     },
     Place {
-        file: |own| rule(&format!("outlierDetection: {{{own}}}")),
+        file: |setting| rule(&format!("outlierDetection: {{{setting}}}")),
         modelled: "consecutive5xxErrors: 2 | consecutiveGatewayErrors: 2 | consecutiveErrors: 2 | interval: 1s | baseEjectionTime: 1s | \
             maxEjectionPercent: 50 | minHealthPercent: 50",
         named: "splitExternalLocalOriginErrors: true | consecutiveLocalOriginFailures: 2",
         unknown: "",
     },
     Place {
-        file: |own| istio("") + "---\n{" + own + "}",
+        file: |setting| istio("") + "---\n{" + setting + "}",
         modelled: "kind: IstioOperator, spec: {meshConfig: {defaultHttpRetryPolicy: {attempts: 5}}} | \
             kind: ConfigMap, data: {mesh: 'defaultHttpRetryPolicy: {attempts: 5}'}",
         named: "kind: EnvoyFilter | kind: Sidecar, spec: {inboundConnectionPool: {}} | \
@@ -125,7 +125,7 @@ const PLACES: &[Place] = &[
         unknown: "",
     },
     Place {
-        file: |own| linkerd(&format!("retry.linkerd.io/http: '503', {own}")),
+        file: |setting| linkerd(&format!("retry.linkerd.io/http: '503', {setting}")),
         modelled: "retry.linkerd.io/limit: '3' | retry.linkerd.io/timeout: 1s | retry.linkerd.io/grpc: internal | timeout.linkerd.io/request: 1s",
         named: "timeout.linkerd.io/response: 1s | timeout.linkerd.io/idle: 1s | balancer.linkerd.io/failure-accrual: consecutive",
         unknown: "",
@@ -139,7 +139,7 @@ const PLACES: &[Place] = &[
         unknown: "proxy-next-upstream-tries: '0' | configuration-snippet: proxy_read_timeout 5s",
     },
     Place {
-        file: |own| nginx("server a; server b; server c;", &format!("{own};").replace(";;", ";").trim_start_matches(';').replace("};", "}")),
+        file: |setting| nginx("server a; server b; server c;", &format!("{setting};").replace(";;", ";").trim_start_matches(';').replace("};", "}")),
         modelled: "proxy_read_timeout 1w | proxy_next_upstream http_500 | proxy_next_upstream_tries 2 | proxy_next_upstream_timeout 99",
         named: "proxy_connect_timeout 1 | proxy_send_timeout 1 | proxy_cache a | proxy_request_buffering off | proxy_ignore_client_abort on | \
             proxy_intercept_errors on | limit_req zone=a | limit_conn a 1 | limit_rate 1 | mirror /a | auth_request /a | \
@@ -147,14 +147,14 @@ const PLACES: &[Place] = &[
         unknown: "proxy_read_timeout $TIMEOUT",
     },
     Place {
-        file: |own| nginx(&if own.contains(';') { format!("server a; {own}") } else { format!("server a {own}; server b {own};") }, ""),
+        file: |setting| nginx(&if setting.contains(';') { format!("server a; {setting}") } else { format!("server a {setting}; server b {setting};") }, ""),
         modelled: "max_conns=9 | max_fails=2 | fail_timeout=1s | server b; server c; | server b down;",
         named: "weight=2 | slow_start=1s | server b backup; | server b max_fails=2; | server b max_conns=9; | queue 9; | least_conn; | \
             hash $uri; | ip_hash; | random; | keepalive 9;",
         unknown: "resolve | service=http | include more.conf; | state /a; | balancer_by_lua_block { a(); }",
     },
     Place {
-        file: |own| resilience4j(&format!("retry.waitDuration=1s circuitbreaker.slidingWindowSize=9 {own}")),
+        file: |setting| resilience4j(&format!("retry.waitDuration=1s circuitbreaker.slidingWindowSize=9 {setting}")),
         modelled: "retry.maxAttempts=5 | retry.enableExponentialBackoff=true | retry.enableRandomizedWait=true | \
             retry.retryExceptions=java.util.concurrent.TimeoutException | retry.ignoreExceptions=a.CallNotPermittedException | \
             timelimiter.timeoutDuration=1s | bulkhead.maxConcurrentCalls=9 | circuitbreaker.failureRateThreshold=9 | \
@@ -167,7 +167,7 @@ const PLACES: &[Place] = &[
         unknown: "retry.maxAttempts=${N} | timelimiter.timeoutDuration=${T}",
     },
     Place {
-        file: |own| format!("defaults\n  mode http\nbackend a\n  server a a:80 maxconn 9\n  {own}\n"),
+        file: |setting| format!("defaults\n  mode http\nbackend a\n  server a a:80 maxconn 9\n  {setting}\n"),
         modelled: "timeout server 1s | timeout connect 200 | timeout queue 1s | retries 1 | retry-on 503 | retry-on none | \
             option redispatch | server b b:80 maxconn 3 | server-template b 4 b:80 maxconn 3",
         named: "option abortonclose | http-request set-timeout server 1s | http-request disable-l7-retry | fullconn 9 | maxconn 9 | \
@@ -176,20 +176,20 @@ const PLACES: &[Place] = &[
         unknown: "retries ${N} | timeout server ${T}",
     },
     Place {
-        file: |own| format!("[databases]\na = host=a\n[pgbouncer]\n{own}\n"),
+        file: |setting| format!("[databases]\na = host=a\n[pgbouncer]\n{setting}\n"),
         modelled: "default_pool_size = 5 | max_client_conn = 50 | max_db_connections = 5 | query_wait_timeout = 5 | query_timeout = 5",
         named: "reserve_pool_size = 5 | max_user_connections = 5 | max_db_client_connections = 5 | idle_transaction_timeout = 5 | \
             transaction_timeout = 5 | %include more.ini",
         unknown: "query_timeout = ${T}",
     },
     Place {
-        file: |own| format!("spring.datasource: {{url: 'jdbc:mysql://a/b', hikari: {{{own}}}}}"),
+        file: |setting| format!("spring.datasource: {{url: 'jdbc:mysql://a/b', hikari: {{{setting}}}}}"),
         modelled: "maximum-pool-size: 5 | maximumPoolSize: 5 | connection-timeout: 900",
         named: "",
         unknown: "",
     },
     Place {
-        file: |own| format!("spring.cloud.gateway.routes: [{{uri: 'lb://a', {own}}}]"),
+        file: |setting| format!("spring.cloud.gateway.routes: [{{uri: 'lb://a', {setting}}}]"),
         modelled: "metadata: {response-timeout: 200} | filters: [Retry] | filters: [{name: Retry, args: {retries: 1}}]",
         named: "filters: [RequestRateLimiter] | filters: [LocalResponseCache] | filters: [CircuitBreaker=b]",
         unknown: "filters: [CircuitBreaker=b] | filters: ['Retry=${N}']",
@@ -209,9 +209,10 @@ fn no_setting_is_ignored_without_a_word() {
         let (model, named, unknown) =
             read(&(place.file)("")).unwrap_or_else(|error| panic!("{error}: {}", (place.file)("")));
         for (fate, settings) in [place.modelled, place.named, place.unknown].into_iter().enumerate() {
-            for setting in settings.split('|').map(str::trim).filter(|own| !own.is_empty()) {
-                let shows = read(&(place.file)(setting))
-                    .map(|own| [own.0 != model, own.1.iter().any(|what| !named.contains(what)), own.2 > unknown][fate]);
+            for setting in settings.split('|').map(str::trim).filter(|setting| !setting.is_empty()) {
+                let shows = read(&(place.file)(setting)).map(|after| {
+                    [after.0 != model, after.1.iter().any(|what| !named.contains(what)), after.2 > unknown][fate]
+                });
                 silent.extend((shows != Ok(true)).then_some((setting, shows)));
             }
         }

@@ -46,8 +46,11 @@ fn service(name: &str) -> String {
 
 fn joined(fields: &str, call: &str, sources: &[(&str, &str)]) -> Result<Model, Error> {
     let text = MODEL.replace("FIELDS", fields).replace("CALL", call);
-    let text =
-        if sources.iter().any(|own| own.1.contains("tomcat")) { text.replacen("workers: 8, ", "", 1) } else { text };
+    let text = if sources.iter().any(|source| source.1.contains("tomcat")) {
+        text.replacen("workers: 8, ", "", 1)
+    } else {
+        text
+    };
     let files =
         sources.iter().map(|(name, text)| (format!("k8s/{name}"), *text)).chain([("m.ron".to_owned(), text.as_str())]);
     Model::from_file_in(&Files::in_memory(files), "m.ron", [""; 0])
@@ -84,7 +87,10 @@ fn workloads_match_by_name_selector_or_alias_and_never_by_likeness() -> Result<(
     let apart = joined("", "", &[("a.yaml", &alike)])?;
     assert_has(&apart, "api.instances=1");
     assert!(
-        solve(&apart).caveats().iter().any(|own| own.contains("match nothing in the model: Deployment api-service"))
+        solve(&apart)
+            .caveats()
+            .iter()
+            .any(|caveat| caveat.contains("match nothing in the model: Deployment api-service"))
     );
     let text = MODEL.replace("FIELDS", "").replace("CALL", "").replacen(
         "sources",
@@ -126,8 +132,8 @@ fn a_route_governs_its_calls_and_findings_name_its_line() -> Result<(), Error> {
     let model = joined("", "", &mesh)?;
     assert_has(&model, "api.calls.db.retry.attempts=4 | api.calls.db.timeout=100ms | clients.web.call.retry=none");
     let report = solve(&model.with(["clients.web.load=600/s"])?);
-    let finding = report.findings().iter().find(|own| own.path().starts_with("services.api.calls.db.retry"));
-    assert_eq!(finding.map(|own| (own.file(), own.line())), Some((Some("k8s/mesh.yaml"), Some(8))));
+    let finding = report.findings().iter().find(|finding| finding.path().starts_with("services.api.calls.db.retry"));
+    assert_eq!(finding.map(|finding| (finding.file(), finding.line())), Some((Some("k8s/mesh.yaml"), Some(8))));
     assert_has(
         &joined("", "retry: (attempts: 2)", &mesh)?,
         "api.calls.db.retry.attempts=2 | api.calls.db.timeout=100ms",
@@ -192,7 +198,7 @@ fn a_name_in_capitals_is_refused_as_pgbouncer_does() {
     for (name, typed) in [("query_wait", "Query_Wait"), ("pool_size", "POOL_SIZE"), ("[pgbouncer]", "[PgBouncer]")] {
         let files = Files::in_memory([("pgbouncer.ini", PGBOUNCER.replace(name, typed))]);
         let found = tipover::import::read_in(&files, &["pgbouncer.ini"]);
-        assert!(found.is_err_and(|own| own.to_string().contains("write it in lower case")), "{typed}");
+        assert!(found.is_err_and(|error| error.to_string().contains("write it in lower case")), "{typed}");
     }
 }
 
@@ -210,7 +216,8 @@ fn a_secret_is_never_shown() {
 
 fn import(traces: &str, earlier: Option<&str>) -> Result<Imported, Error> {
     let manifest = deployment("web", "web", 3, "");
-    let files = [("t.jsonl", traces), ("k8s/a.yaml", &manifest)].into_iter().chain(earlier.map(|own| ("m.ron", own)));
+    let files =
+        [("t.jsonl", traces), ("k8s/a.yaml", &manifest)].into_iter().chain(earlier.map(|model| ("m.ron", model)));
     let import = if earlier.is_some() { Import::new() } else { Import::new().load("50/s".parse()?) };
     import.run_in(&Files::in_memory(files), &["t.jsonl", "k8s"], Some(Path::new("m.ron")))
 }
@@ -236,8 +243,8 @@ fn importing_again_refreshes_what_was_measured_and_keeps_edits_and_comments() ->
         text.contains("// From the load test.") && text.contains("// Ask.") && !text.contains("services.db.workers"),
         "{text}"
     );
-    assert!(again.changes().is_some_and(|all| all.iter().any(|own| {
-        own.contains(r#"services.stock.work stays your Fixed("30ms"), though the files give Fixed("34ms")"#)
+    assert!(again.changes().is_some_and(|all| all.iter().any(|change| {
+        change.contains(r#"services.stock.work stays your Fixed("30ms"), though the files give Fixed("34ms")"#)
     })));
     let model = Model::from_text(text, &Files::in_memory([("k8s/a.yaml", deployment("web", "web", 7, ""))]))?;
     assert_has(
@@ -351,7 +358,7 @@ fn stable_on_guesses_says_so_and_names_those_that_matter() -> Result<(), Error> 
     // 300/s of 20 ms keep 6 workers busy.
     let report = tipover::check(&model(5)?);
     assert_eq!((report.verdict(), report.passes()), (Verdict::Unknown, None), "{}", report.headline());
-    let named = Vec::from_iter(report.hangs_on().iter().map(|own| (own.path(), own.tried(), own.verdict())));
+    let named = Vec::from_iter(report.hangs_on().iter().map(|guess| (guess.path(), guess.tried(), guess.verdict())));
     assert_eq!(named, [("services.db.workers", "5", Verdict::Overloaded)]);
     let safe = tipover::check(&model(10)?);
     assert!(safe.hangs_on().is_empty() && safe.headline().starts_with("Stable, on 2 guessed numbers:"));

@@ -29,15 +29,17 @@ impl Traces<'_> {
         (0..self.count).flat_map(move |trace| {
             let spans = self.kinds[trace % self.kinds.len()].iter().enumerate();
             spans.map(move |(place, &(service, parent, kind, name, millis, tags))| {
-                let (id, numbered) =
-                    (|own: usize| format!("{:016x}", own + 1), |own: &str| own.replace('#', &trace.to_string()));
-                let tags = tags.split(' ').filter_map(|own| own.split_once('='));
+                let (id, numbered) = (
+                    |number: usize| format!("{:016x}", number + 1),
+                    |template: &str| template.replace('#', &trace.to_string()),
+                );
+                let tags = tags.split(' ').filter_map(|tag| tag.split_once('='));
                 Written {
                     service: service.to_owned(),
                     ids: [format!("{:032x}", trace + 1), id(place), parent.map(id).unwrap_or_default()],
                     kind,
                     name: numbered(name),
-                    micros: millis.map(|own| (1_700_000_000_000 + trace as u64 * 1000 + own) * 1000),
+                    micros: millis.map(|offset| (1_700_000_000_000 + trace as u64 * 1000 + offset) * 1000),
                     tags: tags.map(|(key, value)| (key.to_owned(), numbered(value))).collect(),
                 }
             })
@@ -46,16 +48,16 @@ impl Traces<'_> {
 
     fn resources(&self) -> impl Iterator<Item = Value> {
         let attribute = |(key, value): &(String, String)| json!({ "key": key, "value": { "stringValue": value } });
-        self.spans().map(move |own| {
-            let [start, end] = own.micros.map(|own| (own * 1000).to_string());
-            let span = json!({ "traceId": own.ids[0], "spanId": own.ids[1], "parentSpanId": own.ids[2], "name": own.name, "kind": own.kind,
-                "startTimeUnixNano": start, "endTimeUnixNano": end, "attributes": Vec::from_iter(own.tags.iter().map(attribute)) });
-            json!({ "resource": { "attributes": [attribute(&("service.name".to_owned(), own.service))] }, "scopeSpans": [{ "spans": [span] }] })
+        self.spans().map(move |span| {
+            let [start, end] = span.micros.map(|micros| (micros * 1000).to_string());
+            let otlp = json!({ "traceId": span.ids[0], "spanId": span.ids[1], "parentSpanId": span.ids[2], "name": span.name, "kind": span.kind,
+                "startTimeUnixNano": start, "endTimeUnixNano": end, "attributes": Vec::from_iter(span.tags.iter().map(attribute)) });
+            json!({ "resource": { "attributes": [attribute(&("service.name".to_owned(), span.service))] }, "scopeSpans": [{ "spans": [otlp] }] })
         })
     }
 
     pub fn otlp_lines(&self) -> String {
-        self.resources().map(|own| json!({ "resourceSpans": [own] }).to_string() + "\n").collect()
+        self.resources().map(|resource| json!({ "resourceSpans": [resource] }).to_string() + "\n").collect()
     }
 
     pub fn tempo(&self) -> String {
@@ -63,23 +65,23 @@ impl Traces<'_> {
     }
 
     pub fn zipkin(&self) -> String {
-        let span = |own: Written| {
-            json!({ "traceId": own.ids[0], "id": own.ids[1], "parentId": Some(&own.ids[2]).filter(|own| !own.is_empty()), "name": own.name,
-                "kind": Some(KINDS[own.kind].to_uppercase()).filter(|own| !own.is_empty()), "timestamp": own.micros[0],
-                "duration": own.micros[1] - own.micros[0], "localEndpoint": { "serviceName": own.service },
-                "tags": serde_json::Map::from_iter(own.tags.into_iter().map(|(key, value)| (key, value.into()))) })
+        let span = |span: Written| {
+            json!({ "traceId": span.ids[0], "id": span.ids[1], "parentId": Some(&span.ids[2]).filter(|id| !id.is_empty()), "name": span.name,
+                "kind": Some(KINDS[span.kind].to_uppercase()).filter(|kind| !kind.is_empty()), "timestamp": span.micros[0],
+                "duration": span.micros[1] - span.micros[0], "localEndpoint": { "serviceName": span.service },
+                "tags": serde_json::Map::from_iter(span.tags.into_iter().map(|(key, value)| (key, value.into()))) })
         };
         Value::from_iter(self.spans().map(span)).to_string()
     }
 
     pub fn jaeger(&self) -> String {
-        let trace = |own: Written| {
-            let tags = own.tags.into_iter().chain([("span.kind".to_owned(), KINDS[own.kind].to_owned())]);
-            let parent = (!own.ids[2].is_empty())
-                .then(|| json!({ "refType": "CHILD_OF", "traceID": own.ids[0], "spanID": own.ids[2] }));
-            json!({ "traceID": own.ids[0], "processes": { "p1": { "serviceName": own.service } }, "spans": [{
-                "traceID": own.ids[0], "spanID": own.ids[1], "operationName": own.name, "references": Vec::from_iter(parent),
-                "startTime": own.micros[0], "duration": own.micros[1] - own.micros[0], "processID": "p1",
+        let trace = |span: Written| {
+            let tags = span.tags.into_iter().chain([("span.kind".to_owned(), KINDS[span.kind].to_owned())]);
+            let parent = (!span.ids[2].is_empty())
+                .then(|| json!({ "refType": "CHILD_OF", "traceID": span.ids[0], "spanID": span.ids[2] }));
+            json!({ "traceID": span.ids[0], "processes": { "p1": { "serviceName": span.service } }, "spans": [{
+                "traceID": span.ids[0], "spanID": span.ids[1], "operationName": span.name, "references": Vec::from_iter(parent),
+                "startTime": span.micros[0], "duration": span.micros[1] - span.micros[0], "processID": "p1",
                 "tags": Vec::from_iter(tags.map(|(key, value)| json!({ "key": key, "type": "string", "value": value }))) }] })
         };
         json!({ "data": Vec::from_iter(self.spans().map(trace)) }).to_string()
@@ -99,15 +101,18 @@ impl Traces<'_> {
             |key: &str, value: &str| [field(1, key.as_bytes()), field(2, &field(1, value.as_bytes()))].concat();
         let raw =
             |id: &str| Vec::from_iter((0..id.len()).step_by(2).flat_map(|at| u8::from_str_radix(&id[at..at + 2], 16)));
-        let resource = |own: Written| {
-            let time = |end: usize| [&[(7 + end as u8) << 3 | 1], &(own.micros[end] * 1000).to_le_bytes()[..]].concat();
-            let ids = [field(1, &raw(&own.ids[0])), field(2, &raw(&own.ids[1])), field(4, &raw(&own.ids[2]))].concat();
-            let tags = own.tags.iter().flat_map(|(key, value)| field(9, &attribute(key, value))).collect();
-            let span =
-                [ids, field(5, own.name.as_bytes()), vec![6 << 3, own.kind as u8], time(0), time(1), tags].concat();
+        let resource = |span: Written| {
+            let time =
+                |end: usize| [&[(7 + end as u8) << 3 | 1], &(span.micros[end] * 1000).to_le_bytes()[..]].concat();
+            let ids =
+                [field(1, &raw(&span.ids[0])), field(2, &raw(&span.ids[1])), field(4, &raw(&span.ids[2]))].concat();
+            let tags = span.tags.iter().flat_map(|(key, value)| field(9, &attribute(key, value))).collect();
+            let encoded =
+                [ids, field(5, span.name.as_bytes()), vec![6 << 3, span.kind as u8], time(0), time(1), tags].concat();
             field(
                 1,
-                &[field(1, &field(1, &attribute("service.name", &own.service))), field(2, &field(2, &span))].concat(),
+                &[field(1, &field(1, &attribute("service.name", &span.service))), field(2, &field(2, &encoded))]
+                    .concat(),
             )
         };
         self.spans().flat_map(resource).collect()

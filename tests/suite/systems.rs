@@ -294,8 +294,8 @@ fn a_queue_that_fills_too_slowly_to_time_out_in_a_short_look_is_still_over_the_t
     for load in [150, 200, 250] {
         let loaded = model.with([format!("clients.users.load={load}/s")])?;
         let tip =
-            tipover::check::Checker::new(&loaded).without_witness().run().tip().map(|own| own.load().as_per_second());
-        assert!(tip.is_some_and(|own| (own / 400.0 - 1.0).abs() < 0.08), "{tip:?} at {load}/s");
+            tipover::check::Checker::new(&loaded).without_witness().run().tip().map(|tip| tip.load().as_per_second());
+        assert!(tip.is_some_and(|load| (load / 400.0 - 1.0).abs() < 0.08), "{tip:?} at {load}/s");
     }
     Ok(())
 }

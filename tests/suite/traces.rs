@@ -22,7 +22,7 @@ pub const PAGE: &[Span] = &[
 ];
 
 fn imported(import: &Import, files: &[(&str, &[u8])]) -> Result<Imported, Error> {
-    import.run_in(&Files::in_memory(files.iter().copied()), &Vec::from_iter(files.iter().map(|own| own.0)), None)
+    import.run_in(&Files::in_memory(files.iter().copied()), &Vec::from_iter(files.iter().map(|file| file.0)), None)
 }
 
 fn model_of(kinds: &[&[Span]]) -> Result<Model, Error> {
@@ -36,7 +36,7 @@ fn model_of(kinds: &[&[Span]]) -> Result<Model, Error> {
 /// `expected` is `PATH=VALUE`, with `|` between several.
 #[track_caller]
 pub fn assert_has(model: &Model, expected: &str) {
-    for (path, value) in expected.split('|').filter_map(|own| own.trim().rsplit_once('=')) {
+    for (path, value) in expected.split('|').filter_map(|pair| pair.trim().rsplit_once('=')) {
         let whole = if path.starts_with("clients") { path.to_owned() } else { format!("services.{path}") };
         assert_eq!(model.get(&whole).as_deref(), Ok(value), "{path} in {}", model.to_ron());
     }
@@ -172,16 +172,16 @@ fn the_load_is_given_or_worked_out_or_called_a_guess() -> Result<(), Error> {
     ];
     for (import, rates, load, is_guess) in cases {
         let files = Vec::from_iter(
-            [("t", traces.as_bytes())].into_iter().chain(rates.as_ref().map(|own| ("r", own.as_bytes()))),
+            [("t", traces.as_bytes())].into_iter().chain(rates.as_ref().map(|csv| ("r", csv.as_bytes()))),
         );
         let found = imported(&import, &files)?;
-        assert_eq!((found.load().map(|own| own.as_per_second()), found.is_load_guessed()), (Some(load), is_guess));
+        assert_eq!((found.load().map(|load| load.as_per_second()), found.is_load_guessed()), (Some(load), is_guess));
         assert_eq!(found.model_text()?.contains(".load\": "), is_guess);
     }
     let counter = answer(r#""__name__":"requests_total""#, 7);
     assert!(
         imported(&Import::new(), &[("t", traces.as_bytes()), ("r", counter.as_bytes())])
-            .is_err_and(|own| own.message().contains("not a rate"))
+            .is_err_and(|error| error.message().contains("not a rate"))
     );
     Ok(())
 }
@@ -192,7 +192,7 @@ fn requests_that_queued_are_warned_of() -> Result<(), Error> {
     let burst = Vec::from_iter((1..=6).map(|place| ("api", None, SERVER, "GET /a", [0, 10 * place], "")));
     let lines = Traces { count: 60, kinds: &[&burst, &burst[..1]] }.otlp_lines();
     let found = imported(&Import::new(), &[("t", lines.as_bytes())])?;
-    assert!(found.warnings().iter().any(|own| own.contains("under queueing")), "{:?}", found.warnings());
+    assert!(found.warnings().iter().any(|warning| warning.contains("under queueing")), "{:?}", found.warnings());
     Ok(())
 }
 
@@ -202,7 +202,7 @@ fn a_bad_file_is_refused_at_its_place_and_nothing_is_overwritten() -> std::io::R
     let [traces, model] = ["t.jsonl", "m.ron"].map(|name| folder.path().join(name));
     std::fs::write(&traces, &lines[..lines.len() - 30])?;
     std::fs::write(&model, "mine")?;
-    let [traces, shown] = [&traces, &model].map(|own| Path::display(own).to_string().replace('\\', "/"));
+    let [traces, shown] = [&traces, &model].map(|path| Path::display(path).to_string().replace('\\', "/"));
     let ran = tipover(&format!("import {traces} -o {shown} --force"));
     assert!(ran.code == 2 && ran.err.contains("t.jsonl:16"), "{}", ran.err);
     assert_eq!(std::fs::read_to_string(model)?, "mine");

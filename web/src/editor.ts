@@ -17,7 +17,7 @@ export class Editor {
 
   constructor(parent: HTMLElement, onTyped: (text: string) => void) {
     const typed = EditorView.updateListener.of(({ state, transactions }) => {
-      if (transactions.some((own) => own.docChanged && !own.isUserEvent("shown"))) onTyped(state.doc.toString());
+      if (transactions.some((edit) => edit.docChanged && !edit.isUserEvent("shown"))) onTyped(state.doc.toString());
     });
     const label = EditorView.contentAttributes.of({ "aria-label": "The model's text" });
     const keys = keymap.of([...defaultKeymap, ...historyKeymap]);

@@ -15,7 +15,7 @@ async function inside(entry: FileSystemEntry): Promise<Picked> {
   // A reader gives a batch at a time.
   const rest = async (): Promise<Picked> => {
     const batch = await new Promise<FileSystemEntry[]>((resolve, reject) => reader.readEntries(resolve, reject));
-    return batch.length ? [...(await Promise.all(batch.filter((own) => !own.name.startsWith(".")).map(inside))).flat(), ...(await rest())] : [];
+    return batch.length ? [...(await Promise.all(batch.filter((child) => !child.name.startsWith(".")).map(inside))).flat(), ...(await rest())] : [];
   };
   return rest();
 }
@@ -59,10 +59,10 @@ export async function take(picked: Picked, open: (draft: Draft) => void): Promis
   const read: Read = await Promise.all(shown.map(async ([path, file]) => [path, new Uint8Array(await file.arrayBuffer())] as const));
   const models = read.filter(([path, bytes]) => path.endsWith(".ron") || (path.endsWith(".json") && /"clients"\s*:/.test(decoded(bytes.subarray(0, 1 << 20)))));
   if (models.length === 0) return importOrDiagnose(read, open);
-  const others = read.filter((own) => !models.includes(own));
+  const others = read.filter((file) => !models.includes(file));
   const opening = ([path, bytes]: Read[number]) => () => open({ model: decoded(bytes), sources: sourcesIn(path.replace(/[^/]*$/, ""), others) });
   if (models[0] && read.length === 1) return opening(models[0])();
   const afresh = others.length > 0 ? [button("Build a new model from the other files", () => guarded(() => importOrDiagnose(others, open)))] : [];
-  const choices = html("p", { class: "tools" }, ...models.map((own) => button(`Open ${own[0]}`, opening(own))), ...afresh);
+  const choices = html("p", { class: "tools" }, ...models.map((model) => button(`Open ${model[0]}`, opening(model))), ...afresh);
   find("#result").replaceChildren(html("p", { class: "answer" }, "There is a model among these files."), choices);
 }

@@ -11,7 +11,7 @@ export function fillGallery(open: (model: string) => void): void {
     const about = (/^(?:\/\/ .*\n)+/.exec(text)?.[0] ?? "").replaceAll("//", "").split(/(?<=\.)\s/)[0] ?? "";
     const fixed = MODELS.get(`${name}-fixed`);
     const safe = fixed ? [" ", button("fixed", () => open(fixed))] : [];
-    safe.forEach((own) => typeof own !== "string" && (own.ariaLabel = `${name}-fixed`));
+    safe.forEach((link) => typeof link !== "string" && (link.ariaLabel = `${name}-fixed`));
     return html("li", {}, button(name, () => open(text)), ...safe, html("p", {}, about));
   };
   find("#gallery ul").append(...[...MODELS].filter(([name]) => !name.endsWith("-fixed")).map(item));

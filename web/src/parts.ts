@@ -33,9 +33,10 @@ function ofCall(path: string, from: string, caller: string, call: Call): Part {
 export function partsOf(model: Model): Part[] {
   const clients = Object.entries(model.clients).flatMap(([name, { load, call }]) => {
     const path = `clients.${segment(name)}`;
-    const [own, rate] = [ofCall(`${path}.call`, path, name, call), load.Poisson ?? load.Paced];
-    const knobs = [...(rate ? [knob("Load", `${path}.load`, rate, rate)] : []), ...own.knobs];
-    return [{ path, label: `${name} (client)`, knobs, box: { name, isClient: true } }, own];
+    const itsCall = ofCall(`${path}.call`, path, name, call);
+    const rate = load.Poisson ?? load.Paced;
+    const knobs = [...(rate ? [knob("Load", `${path}.load`, rate, rate)] : []), ...itsCall.knobs];
+    return [{ path, label: `${name} (client)`, knobs, box: { name, isClient: true } }, itsCall];
   });
   const services = Object.entries(model.services).flatMap(([name, { workers, instances, queue, calls = [] }]) => {
     const path = `services.${segment(name)}`;

@@ -56,7 +56,9 @@ export function hysteresis(parent: HTMLElement): (report?: Report) => void {
   const plot = new Plot(parent, ["requests a second", "of which succeed"], [line("healthy", "good"), line("once tipped (dashed)", "bad", [8, 5])]);
   return (report) => {
     const { curve = [], load_per_s: load = 0, exit_load_per_s: exit = null, tip_load_per_s: tip = null } = report ?? {};
-    const [loads, healthy, tipped] = [curve.map((own) => own.scale * load), curve.map((own) => own.healthy_per_s), curve.map((own) => own.tipped_per_s)];
+    const loads = curve.map((point) => point.scale * load);
+    const healthy = curve.map((point) => point.healthy_per_s);
+    const tipped = curve.map((point) => point.tipped_per_s);
     const marks: [string, number | null][] = [["recovers below", exit], ["you are here", load], ["falls over above", tip]];
     const shown = marks.filter((mark): mark is [string, number] => Boolean(mark[1]) && curve.length > 0);
     parent.hidden = curve.length === 0;

@@ -141,26 +141,26 @@ export class Workbench {
     this.say(report.summary + (report.verdict === "stable" && !isReplayed ? " (Not replayed yet.)" : ""), report.verdict, isReplayed);
     drawGraph(find("#graph"), this.parts, report, this.chosen, (path) => this.choose(path));
     find("#fit").hidden = Object.keys(model.services).length <= 3;
-    const guesses = report.hangs_on.map((own) => `${own.path} is guessed as ${own.value}. At ${own.tried} it may be ${own.verdict}.`);
+    const guesses = report.hangs_on.map((guess) => `${guess.path} is guessed as ${guess.value}. At ${guess.tried} it may be ${guess.verdict}.`);
     find("#why").replaceChildren(...list("What keeps it down", report.loop.slice(0, 4).map((step) => step.text)), ...list("It hangs on these guesses", guesses), ...list("Not established", report.caveats.slice(0, 5)));
     const scenarios = [...(report.witness?.scenario ? [WITNESS] : []), ...Object.keys(model.scenarios ?? {})];
     find("#scenario").replaceChildren(...scenarios.map((name) => html("option", { value: name }, name)), html("option", { value: "" }, "a calm minute"));
     if (find("#playback").hidden) find("#story").textContent = report.witness?.summary ?? "";
-    const row = (when: string, own: Report) => html("tr", {}, html("th", {}, when), html("td", {}, own.verdict), html("td", {}, perSecond(own.exit_load_per_s)));
+    const row = (when: string, report: Report) => html("tr", {}, html("th", {}, when), html("td", {}, report.verdict), html("td", {}, perSecond(report.exit_load_per_s)));
     const heading = html("tr", {}, html("td"), html("th", {}, "Verdict"), html("th", {}, "Recovers below"));
     const undo = button("Undo the fix", () => find("#undo").click());
     find("#comparison").replaceChildren(...(this.before ? [html("table", {}, heading, row("Before", this.before), row("After", report)), undo] : []));
   }
 
   private choose(path: string): void {
-    const part = this.parts.find((own) => own.path === path) ?? this.parts[0];
+    const part = this.parts.find((candidate) => candidate.path === path) ?? this.parts[0];
     if (!part || !this.report) return;
     this.chosen = part.path;
-    find("#part").replaceChildren(...this.parts.map((own) => html("option", { value: own.path }, own.label)));
+    find("#part").replaceChildren(...this.parts.map((offered) => html("option", { value: offered.path }, offered.label)));
     find<HTMLSelectElement>("#part").value = part.path;
     find("#controls").replaceChildren(...controls(part.knobs, (at, value, isFirst) => this.mover.want(at, value, isFirst)));
     find("#controls").inert = false;
-    drawGraph(find("#graph"), this.parts, this.report, this.chosen, (own) => this.choose(own));
+    drawGraph(find("#graph"), this.parts, this.report, this.chosen, (clicked) => this.choose(clicked));
     if (part.path === path) reveal(find("#graph"), "chosen");
   }
 
@@ -182,7 +182,7 @@ export class Workbench {
   }
 
   private async apply(settings: string[], isStep: boolean): Promise<void> {
-    const { out } = await this.lanes.edit.run("Editing", this.store.job("show", ...settings.map((own) => `--set=${own}`)));
+    const { out } = await this.lanes.edit.run("Editing", this.store.job("show", ...settings.map((setting) => `--set=${setting}`)));
     notify();
     this.store.set({ ...this.store.now, model: out }, isStep);
     this.editor.show(out);

@@ -34,15 +34,15 @@ test("a part that does not load is named, and tried again", async ({ page }) => 
 });
 
 test("a hundred services stay readable, with the weak point in view, in the dark", async ({ page }) => {
-  const calls = (own) => [3 * own + 1, 3 * own + 2, 3 * own + 3].filter((to) => to < 100).map((to) => `(to: "s${to}"${to === 77 ? ', timeout: "200ms", retry: (attempts: 3)' : ""})`);
-  const service = (_, own) => `"s${own}": (workers: ${own === 77 ? 2 : 500}, work: Exponential("${own === 77 ? 10 : 1}ms"), blocking: false, calls: [${calls(own)}])`;
+  const calls = (index) => [3 * index + 1, 3 * index + 2, 3 * index + 3].filter((to) => to < 100).map((to) => `(to: "s${to}"${to === 77 ? ', timeout: "200ms", retry: (attempts: 3)' : ""})`);
+  const service = (_, index) => `"s${index}": (workers: ${index === 77 ? 2 : 500}, work: Exponential("${index === 77 ? 10 : 1}ms"), blocking: false, calls: [${calls(index)}])`;
   await page.emulateMedia({ colorScheme: "dark" });
   await page.goto(link(`(services: {${Array.from({ length: 100 }, service)}}, clients: {"web": (load: Poisson("100/s"), call: (to: "s0"))})`));
   await expect(verdict(page)).toContainText("Vulnerable");
   await page.locator("#graph").scrollIntoViewIfNeeded();
   await expect(page.locator("#graph .weak text")).toHaveText("▲ s77");
   await expect(page.locator("#graph .weak")).toBeInViewport();
-  const boxes = await page.locator("#graph rect").evaluateAll((all) => all.map((own) => own.getBoundingClientRect().toJSON()));
+  const boxes = await page.locator("#graph rect").evaluateAll((all) => all.map((box) => box.getBoundingClientRect().toJSON()));
   const overlap = (a, b) => a !== b && a.left < b.right && b.left < a.right && a.top < b.bottom && b.top < a.bottom;
   expect([boxes.length, boxes.some((a) => a.height < 22 || boxes.some((b) => overlap(a, b)))]).toEqual([101, false]);
   await expect(page.locator("body")).toHaveCSS("background-color", "rgb(23, 25, 28)");
@@ -169,8 +169,8 @@ test("every calculator answers its example, on a phone", async ({ page }) => {
   await press(page, "Your files");
   expect(await page.evaluate(() => document.documentElement.scrollWidth)).toBe(360);
   await press(page, "Calculators");
-  const names = [...spawnSync("../target/debug/tipover", ["calc", "--help"]).stdout.toString().matchAll(/^ {2}([a-z-]+) {2,}[A-Z]/gm)].map((own) => own[1]);
-  for (const name of names.filter((own) => own !== "help")) {
+  const names = [...spawnSync("../target/debug/tipover", ["calc", "--help"]).stdout.toString().matchAll(/^ {2}([a-z-]+) {2,}[A-Z]/gm)].map((found) => found[1]);
+  for (const name of names.filter((command) => command !== "help")) {
     const example = spawnSync("../target/debug/tipover", ["calc", name, "--help"]).stdout.toString().replaceAll("\\\n", "").match(/^ {2}tipover (.*)/m)[1];
     await page.locator("#question").selectOption(name);
     await expect(page.locator("#answer .answer")).toHaveText(spawnSync(`../target/debug/tipover ${example}`, { shell: true }).stdout.toString().split("\n\n")[0]);

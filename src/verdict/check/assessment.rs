@@ -2,11 +2,7 @@
 
 use std::ops::Deref;
 
-use super::{
-    Method, SolverOpinion, bottleneck,
-    culprit::culprit,
-    laws,
-};
+use super::{Method, SolverOpinion, bottleneck, culprit::culprit, laws};
 use crate::{
     engines::survey::{Interval, Snapshot, Survey},
     model::Model,

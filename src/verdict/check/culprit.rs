@@ -1,6 +1,5 @@
 //! The service that a bad state is about.
 
-
 use crate::{
     engines::survey::{Snapshot, Survey},
     model::Model,

@@ -3,10 +3,7 @@
 
 use crate::{
     Rate,
-    engines::{
-        fixed_point::nominal,
-        survey::Snapshot,
-    },
+    engines::{fixed_point::nominal, survey::Snapshot},
     model::{Call, Client, Load, Model},
 };
 

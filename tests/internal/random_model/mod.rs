@@ -90,9 +90,9 @@ impl Random {
     fn service(&mut self, rate: f64, callees: &[(usize, Sized)]) -> (Service, Sized) {
         let workers = self.scale(1.5, 48.0).floor();
         let below = callees.iter().map(|(_, callee)| callee.response).sum::<f64>();
-        let own = if callees.is_empty() { workers / rate } else { below * self.scale(0.1, 1.0) };
-        let mut service = Service::new(workers as u64, self.work(own));
-        let (mut response, mut capacity, mut patience) = (own, f64::INFINITY, 0.0_f64);
+        let mean_work = if callees.is_empty() { workers / rate } else { below * self.scale(0.1, 1.0) };
+        let mut service = Service::new(workers as u64, self.work(mean_work));
+        let (mut response, mut capacity, mut patience) = (mean_work, f64::INFINITY, 0.0_f64);
         for &(to, callee) in callees {
             let count = if self.chance(0.2) { short(self.scale(0.4, 3.0)) } else { 1.0 };
             service =
@@ -104,17 +104,17 @@ impl Random {
             );
         }
         service.blocking = self.chance(0.5);
-        let hold = if service.blocking { response } else { own };
+        let hold = if service.blocking { response } else { mean_work };
         if !callees.is_empty() {
             service.workers = crate::Count::new((capacity * hold * self.scale(0.7, 12.0)).ceil() as u64);
         }
         capacity = capacity.min(service.workers.as_f64() / hold);
         let timeout = (response * self.scale(3.0, 40.0)).max(patience * self.scale(0.7, 5.0));
         let size = Sized { response, capacity, timeout };
-        (self.policies(service, size, own), size)
+        (self.policies(service, size, mean_work), size)
     }
 
-    fn policies(&mut self, mut service: Service, size: Sized, own: f64) -> Service {
+    fn policies(&mut self, mut service: Service, size: Sized, mean_work: f64) -> Service {
         if self.chance(0.85) {
             service.queue = service.queue.limit((size.capacity * size.timeout * self.scale(0.15, 6.0)) as u64);
         }
@@ -128,7 +128,7 @@ impl Random {
             service = service.errors(Probability::computed(short(self.scale(0.002, 0.03))));
         }
         if self.chance(0.12) {
-            service = service.reject_cost(time(own * self.scale(0.03, 0.4)));
+            service = service.reject_cost(time(mean_work * self.scale(0.03, 0.4)));
         }
         service.cancels(self.chance(0.12))
     }

@@ -25,6 +25,7 @@ impl Random {
     }
 
     /// Those that only the simulator does.
+    #[expect(clippy::too_many_lines, reason = "one arm for each mechanism, which share their random draws")]
     pub(super) fn platform(&mut self, place: &Place) -> Vec<String> {
         let Place { call, service, workers, work, timeout, rate } = place;
         let (heads, few) = (self.chance(0.5), self.scale(1.0, 4.0).round());

@@ -61,9 +61,9 @@ impl Random {
         let (mut builder, mut response) = (Model::builder(), vec![0.0; count]);
         for (index, callees) in callees.iter_mut().enumerate().rev() {
             callees.dedup();
-            let (own, parallel) = (self.scale(0.015, 0.06), self.chance(0.3));
-            let mut service = Service::new(1, self.work(own)).blocking(self.chance(0.4));
-            response[index] = own + callees.iter().map(|&callee| response[callee]).sum::<f64>();
+            let (work, parallel) = (self.scale(0.015, 0.06), self.chance(0.3));
+            let mut service = Service::new(1, self.work(work)).blocking(self.chance(0.4));
+            response[index] = work + callees.iter().map(|&callee| response[callee]).sum::<f64>();
             for &callee in callees.iter() {
                 let count = if self.chance(0.4) { short(self.scale(0.3, 1.6)) } else { 1.0 };
                 let call = self.system_call(callee, response[callee]).count(Factor::computed(count));
@@ -77,7 +77,11 @@ impl Random {
             let load = Load::paced(Rate::computed(short(rate * self.scale(0.1, 0.4))));
             builder = builder.client("jobs", Client::new(load, self.system_call(to, response[to])));
         }
-        let load = if self.chance(0.12) { Load::users((rate * (4.0 + response[0])) as u64, time(4.0)) } else { Load::poisson(Rate::computed(short(rate))) };
+        let load = if self.chance(0.12) {
+            Load::users((rate * (4.0 + response[0])) as u64, time(4.0))
+        } else {
+            Load::poisson(Rate::computed(short(rate)))
+        };
         builder.client("web", Client::new(load, self.system_call(0, response[0]))).build().expect("a valid model")
     }
 
@@ -150,7 +154,13 @@ impl Random {
             ],
             14 => vec![r#"clients.jobs.load=Periodic(count: 60, every: "5s", spread: "1s")"#.into()],
             15 => vec![r#"clients.jobs.load=Bursty(rate: "30/s", size: 3)"#.into(), "clients.jobs.processes=3".into()],
-            _ => if heads { vec![format!("{service}.queue.limit=none"), format!("{service}.slowdown.contention=0.01")] } else { vec![format!("{service}.queue.min_time_left={}s", short(3.0 * work))] },
+            _ => {
+                if heads {
+                    vec![format!("{service}.queue.limit=none"), format!("{service}.slowdown.contention=0.01")]
+                } else {
+                    vec![format!("{service}.queue.min_time_left={}s", short(3.0 * work))]
+                }
+            }
         }
     }
 }

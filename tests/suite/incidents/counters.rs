@@ -106,6 +106,7 @@ fn scrapes_at_any_interval_and_at_different_moments_give_the_same_rates() -> Res
 }
 
 #[test]
+#[expect(clippy::too_many_lines, reason = "a table of cases")]
 fn failures_that_a_family_books_elsewhere_are_no_pass() -> Result<(), Error> {
     let outages: [&[Counter]; 15] = [
         &[

@@ -24,9 +24,9 @@ fn rows(later: &[Rates]) -> Vec<(usize, Rates)> {
     [&[USUAL], later]
         .concat()
         .iter()
-        .flat_map(|&own| [own; 20])
+        .flat_map(|&rates| [rates; 20])
         .enumerate()
-        .map(|(row, own)| (START + 30 * row, own))
+        .map(|(row, rates)| (START + 30 * row, rates))
         .collect()
 }
 
@@ -36,7 +36,7 @@ fn csv(later: &[Rates]) -> String {
 }
 
 fn diagnose(options: &Diagnose, files: &[(&str, &str)]) -> Result<Diagnosis, Error> {
-    options.run_in(&Files::in_memory(files.iter().copied()), &Vec::from_iter(files.iter().map(|own| own.0)))
+    options.run_in(&Files::in_memory(files.iter().copied()), &Vec::from_iter(files.iter().map(|file| file.0)))
 }
 
 fn of(text: &str) -> Result<Diagnosis, Error> {
@@ -47,7 +47,7 @@ fn of(text: &str) -> Result<Diagnosis, Error> {
 fn assert_stuck(found: &Diagnosis) {
     assert_eq!(found.state(), State::Metastable, "{}", found.headline());
     // 150/s over three attempts.
-    assert_near(found.exit_load().map_or(0.0, |own| own.as_per_second()), 50.0, 1e-6);
+    assert_near(found.exit_load().map_or(0.0, |load| load.as_per_second()), 50.0, 1e-6);
 }
 
 #[test]
@@ -108,7 +108,8 @@ fn without_a_series_it_is_unknown_and_names_it() -> Result<(), Error> {
 #[test]
 fn a_file_as_grafana_or_a_spreadsheet_saves_it_reads_the_same() -> Result<(), Error> {
     let written = |heading: &str, line: &dyn Fn(usize, Rates) -> String| {
-        heading.to_owned() + &String::from_iter(rows(&[STUCK]).into_iter().map(|(time, own)| line(time - START, own)))
+        heading.to_owned()
+            + &String::from_iter(rows(&[STUCK]).into_iter().map(|(time, rates)| line(time - START, rates)))
     };
     let clock = |time: usize| format!("02:{:02}:{:02}", time / 60, time % 60);
     let heading = "\u{feff}sep=,\r\n\"Time\",\"Requests\",\"Attempts\",\"Succeeded\",\"Completed\"\r\n";
@@ -127,25 +128,25 @@ fn a_file_as_grafana_or_a_spreadsheet_saves_it_reads_the_same() -> Result<(), Er
             usual * (time.min(570) - 270) as f64 + now * time.saturating_sub(570) as f64
         }
     };
-    let counters = written("time,requests,attempts,succeeded,completed\n", &|time, own| {
-        format!("{time},{}\n", own.map(|now| total(time, [100.0, now]).to_string()).join(","))
+    let counters = written("time,requests,attempts,succeeded,completed\n", &|time, rates| {
+        format!("{time},{}\n", rates.map(|now| total(time, [100.0, now]).to_string()).join(","))
     });
     let with_units = csv(&[STUCK]).replacen('\n', "\nUTC,1/s,1/s,1/s,1/s\n", 1);
     let quoted = csv(&[STUCK]).replace(",150\n", ",\"150,0\"\n");
     let grouped = |last: &str| csv(&[STUCK]).replace(',', ";").replace(";300;0;150", &format!(";1.200;0;{last}"));
-    assert!(of(&grouped("600")).is_err_and(|own| own.message().contains("thousands or a fraction")));
+    assert!(of(&grouped("600")).is_err_and(|error| error.message().contains("thousands or a fraction")));
     for text in [grafana, german, counters, with_units, quoted, grouped("600,0")] {
         assert_stuck(&of(&text)?);
     }
     let mapped = [(Signal::Requests, "A"), (Signal::Attempts, "B"), (Signal::Succeeded, "C"), (Signal::Completed, "D")];
     let (options, lettered) = (
-        mapped.into_iter().fold(Diagnose::new(), |all, own| all.signal(own.0, own.1)),
+        mapped.into_iter().fold(Diagnose::new(), |all, mapping| all.signal(mapping.0, mapping.1)),
         csv(&[STUCK]).replace("requests,attempts,succeeded,completed", "A,B,C,D"),
     );
     assert_stuck(&diagnose(&options, &[("a.csv", &lettered)])?);
-    assert!(of(&lettered).is_err_and(|own| own.message().contains("A, B, C, D")));
+    assert!(of(&lettered).is_err_and(|error| error.message().contains("A, B, C, D")));
     assert_eq!(
-        of(&csv(&[STUCK]).replacen(",300,", ",lots,", 1)).err().and_then(|own| own.location().map(|at| at.line())),
+        of(&csv(&[STUCK]).replacen(",300,", ",lots,", 1)).err().and_then(|error| error.location().map(|at| at.line())),
         Some(22)
     );
     Ok(())
@@ -173,7 +174,7 @@ fn two_scrapes_of_each_family_give_its_rates() -> Result<(), Error> {
     let after = |text: &str, seconds: u32| {
         String::from_iter(
             text.lines()
-                .filter_map(|own| own.rsplit_once(' '))
+                .filter_map(|line| line.rsplit_once(' '))
                 .map(|(name, rate)| format!("{name} {}\n", 5000 + seconds * rate.parse::<u32>().unwrap_or(0))),
         )
     };
@@ -186,7 +187,7 @@ fn two_scrapes_of_each_family_give_its_rates() -> Result<(), Error> {
         assert_eq!(
             diagnose(&Diagnose::new(), &[("a", &a), ("c", &c)])
                 .err()
-                .and_then(|own| own.option().map(str::to_owned))
+                .and_then(|error| error.option().map(str::to_owned))
                 .as_deref(),
             Some("apart")
         );
@@ -246,7 +247,7 @@ fn the_bottom_of_a_cascade_is_named_and_those_above_only_suffer() -> Result<(), 
     let found = Diagnose::new().run_live(&post, end - 1200, end)?;
     assert_stuck(&found);
     assert_eq!(
-        Vec::from_iter(found.services().iter().map(|own| (own.service(), own.only_suffers()))),
+        Vec::from_iter(found.services().iter().map(|service| (service.service(), service.only_suffers()))),
         [("db", false), ("api", true)]
     );
     assert!(
@@ -260,7 +261,7 @@ fn the_bottom_of_a_cascade_is_named_and_those_above_only_suffer() -> Result<(), 
     assert!(
         Diagnose::new()
             .run_live(&refusing, 0, 60)
-            .is_err_and(|own| own.message().contains("query timed out; ask for a shorter time"))
+            .is_err_and(|error| error.message().contains("query timed out; ask for a shorter time"))
     );
 
     let saved = [0, 1, 2, 3].map(|signal| matrix(&[("", db, signal)]));
@@ -277,7 +278,7 @@ fn the_fitted_model_has_the_exit_load_that_was_seen() -> Result<(), Error> {
     for attempts in [300.0, 170.0] {
         let report = solve(&Model::from_ron(&of(&csv(&[[100.0, attempts, 0.0, 150.0]]))?.to_ron()?)?);
         assert_eq!(report.verdict(), Verdict::Vulnerable);
-        assert_near(report.exit().map_or(0.0, |own| own.load().as_per_second()), 150.0 * 100.0 / attempts, 0.1);
+        assert_near(report.exit().map_or(0.0, |exit| exit.load().as_per_second()), 150.0 * 100.0 / attempts, 0.1);
     }
     Ok(())
 }
