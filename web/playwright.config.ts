@@ -2,7 +2,13 @@ import { execSync } from "node:child_process";
 import { defineConfig } from "@playwright/test";
 
 const executablePath = process.env["CHROMIUM"] ?? execSync("command -v chromium").toString().trim();
-const args = ["--disable-gpu", "--disable-quic", "--disable-background-networking", "--disable-component-update", "--disable-sync"];
+const args = [
+  "--disable-gpu",
+  "--disable-quic",
+  "--disable-background-networking",
+  "--disable-component-update",
+  "--disable-sync",
+];
 
 export default defineConfig({
   projects: ["tests", "benches"].map((name) => ({ name, testDir: name })),

@@ -27,27 +27,44 @@ const lane = new Lane();
 const calc = async (...args: string[]) => (await lane.run("Calculating", { args: ["calc", ...args], files: {} })).out;
 
 function fields(help: string): Node[] {
-  const example = help.slice(help.search(/^Examples?:/m)).replace(/\\\n/g, " ").split("\n")[1] ?? "";
-  const given = new Map([...example.matchAll(/--([\w-]+) +(?:'([^']*)'|(\S+))/g)].map(([, name, quoted, plain]) => [name, quoted ?? plain]));
-  const options = [...help.matchAll(/^ {6}--([\w-]+)( <.+>)?\n((?: {10}.*\n)+)/gm)].filter(([, name]) => name !== "format");
+  const example =
+    help
+      .slice(help.search(/^Examples?:/m))
+      .replace(/\\\n/g, " ")
+      .split("\n")[1] ?? "";
+  const given = new Map(
+    [...example.matchAll(/--([\w-]+) +(?:'([^']*)'|(\S+))/g)].map(([, name, quoted, plain]) => [name, quoted ?? plain]),
+  );
+  const options = [...help.matchAll(/^ {6}--([\w-]+)( <.+>)?\n((?: {10}.*\n)+)/gm)].filter(
+    ([, name]) => name !== "format",
+  );
   return options.map(([, name = "", takesValue, about = ""]) => {
     const [, words = "", usual = ""] = /^(.*?)(?:\[default: (.*?)\].*)?$/.exec(about.replace(/\s+/g, " ")) ?? [];
-    const attributes: Record<string, string> = takesValue ? { value: given.get(name) ?? "", placeholder: usual, autocapitalize: "off", spellcheck: "false" } : { type: "checkbox", value: "" };
+    const attributes: Record<string, string> = takesValue
+      ? { value: given.get(name) ?? "", placeholder: usual, autocapitalize: "off", spellcheck: "false" }
+      : { type: "checkbox", value: "" };
     return html("label", {}, words.trim(), html("input", { name, ...attributes }));
   });
 }
 
 export function startCalculators(): () => Promise<void> {
-  const [question, form] = [find<HTMLSelectElement>("#question"), find<HTMLFormElement>("#calculators form")];
+  const question = find<HTMLSelectElement>("#question");
+  const form = find<HTMLFormElement>("#calculators form");
   question.append(...Object.entries(TITLES).map(([value, title]) => html("option", { value }, title)));
   const saved = () => `calculator ${question.value}`;
   const inputs = () => [...form.querySelectorAll("input")];
   const answer = async () => {
-    const flag = ({ name, value, type, checked }: HTMLInputElement) => (type === "checkbox" ? checked && `--${name}` : value.trim() && `--${name}=${value.trim()}`);
+    const flag = ({ name, value, type, checked }: HTMLInputElement) =>
+      type === "checkbox" ? checked && `--${name}` : value.trim() && `--${name}=${value.trim()}`;
     try {
-      find("#answer").replaceChildren(...printed(await calc(question.value, ...inputs().flatMap((input) => flag(input) || []))));
+      find("#answer").replaceChildren(
+        ...printed(await calc(question.value, ...inputs().flatMap((input) => flag(input) || []))),
+      );
     } catch (error) {
-      if (error instanceof Refused) find("#answer").replaceChildren(...printed(error.message.includes("required arguments") ? "Fill in more of the fields." : error.message));
+      if (error instanceof Refused)
+        find("#answer").replaceChildren(
+          ...printed(error.message.includes("required arguments") ? "Fill in more of the fields." : error.message),
+        );
     }
   };
   const open = async () => {

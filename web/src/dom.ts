@@ -9,7 +9,11 @@ function filled<T extends Element>(element: T, attributes: Attributes, children:
   return element;
 }
 
-export function html<K extends keyof HTMLElementTagNameMap>(tag: K, attributes: Attributes = {}, ...children: Child[]): HTMLElementTagNameMap[K] {
+export function html<K extends keyof HTMLElementTagNameMap>(
+  tag: K,
+  attributes: Attributes = {},
+  ...children: Child[]
+): HTMLElementTagNameMap[K] {
   return filled(document.createElement(tag), attributes, children);
 }
 
@@ -30,8 +34,10 @@ export function find<T extends HTMLElement = HTMLElement>(selector: string): T {
 }
 
 export function notify(text = ""): void {
-  Object.assign(find("#notice"), { textContent: text, hidden: !text });
-  if (text) find("#notice").scrollIntoView({ block: "nearest" });
+  const notice = find("#notice");
+  notice.textContent = text;
+  notice.hidden = !text;
+  if (text) notice.scrollIntoView({ block: "nearest" });
 }
 
 /** What a command printed: its first paragraph is the answer. */

@@ -21,13 +21,20 @@ export class Editor {
     });
     const label = EditorView.contentAttributes.of({ "aria-label": "The model's text" });
     const keys = keymap.of([...defaultKeymap, ...historyKeymap]);
-    const looks = [lineNumbers(), lintGutter(), EditorView.lineWrapping, StreamLanguage.define(rust), syntaxHighlighting(colours)];
+    const looks = [
+      lineNumbers(),
+      lintGutter(),
+      EditorView.lineWrapping,
+      StreamLanguage.define(rust),
+      syntaxHighlighting(colours),
+    ];
     this.view = new EditorView({ parent, extensions: [history(), keys, typed, label, looks] });
   }
 
   show(text: string): void {
     const { doc } = this.view.state;
-    if (doc.toString() !== text) this.view.dispatch({ changes: { from: 0, to: doc.length, insert: text }, userEvent: "shown" });
+    if (doc.toString() !== text)
+      this.view.dispatch({ changes: { from: 0, to: doc.length, insert: text }, userEvent: "shown" });
   }
 
   /** Marks the place that a message starts with, or clears the mark. */

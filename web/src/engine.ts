@@ -4,8 +4,17 @@ import { find, notify } from "./dom";
 import programUrl from "./cli.wasm?url";
 
 export type Files = Record<string, string | Uint8Array>;
-export interface Job { args: string[]; files: Files; output?: string }
-export interface Ran { code: number; out: string; err: string; written: string }
+export interface Job {
+  args: string[];
+  files: Files;
+  output?: string;
+}
+export interface Ran {
+  code: number;
+  out: string;
+  err: string;
+  written: string;
+}
 
 /** A job that was cancelled, or whose place a later one took. */
 export class Stopped extends Error {}
@@ -46,7 +55,8 @@ export class Lane {
   async run(doing: string, job: Job): Promise<Ran> {
     this.stop();
     const worker = (this.worker ??= this.started());
-    [this.doing, this.since] = [doing, performance.now()];
+    this.doing = doing;
+    this.since = performance.now();
     busy.add(this);
     const ran = await new Promise<Ran>((resolve, reject) => {
       this.fail = reject;
@@ -90,6 +100,7 @@ export function showProgress(onCancel: () => void): void {
   setInterval(() => {
     const slow = [...busy].find((lane) => performance.now() - lane.since > 400);
     find("#work").hidden = !slow;
-    if (slow) find("#work span").textContent = `${slow.doing}: ${Math.round((performance.now() - slow.since) / 1000)} s`;
+    if (slow)
+      find("#work span").textContent = `${slow.doing}: ${Math.round((performance.now() - slow.since) / 1000)} s`;
   }, 200);
 }

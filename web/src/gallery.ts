@@ -12,7 +12,13 @@ export function fillGallery(open: (model: string) => void): void {
     const fixed = MODELS.get(`${name}-fixed`);
     const safe = fixed ? [" ", button("fixed", () => open(fixed))] : [];
     safe.forEach((link) => typeof link !== "string" && (link.ariaLabel = `${name}-fixed`));
-    return html("li", {}, button(name, () => open(text)), ...safe, html("p", {}, about));
+    return html(
+      "li",
+      {},
+      button(name, () => open(text)),
+      ...safe,
+      html("p", {}, about),
+    );
   };
   find("#gallery ul").append(...[...MODELS].filter(([name]) => !name.endsWith("-fixed")).map(item));
 }

@@ -18,10 +18,17 @@ export async function fromFragment(fragment: string): Promise<string | undefined
     transform: (chunk, next) => ((size += chunk.length) > LARGEST ? next.error() : next.enqueue(chunk)),
   });
   try {
-    const bytes = Uint8Array.from(atob(packed.replaceAll("-", "+").replaceAll("_", "/")), (letter) => letter.charCodeAt(0));
-    return await new Response(new Blob([bytes]).stream().pipeThrough(new DecompressionStream("deflate")).pipeThrough(limit)).text();
+    const bytes = Uint8Array.from(atob(packed.replaceAll("-", "+").replaceAll("_", "/")), (letter) =>
+      letter.charCodeAt(0),
+    );
+    return await new Response(
+      new Blob([bytes]).stream().pipeThrough(new DecompressionStream("deflate")).pipeThrough(limit),
+    ).text();
   } catch {
-    const why = size > LARGEST ? "The model in this link is over 1 MB. Ask for it as a file." : "This link is damaged, probably cut short. Ask for it again.";
+    const why =
+      size > LARGEST
+        ? "The model in this link is over 1 MB. Ask for it as a file."
+        : "This link is damaged, probably cut short. Ask for it again.";
     throw new Error(`${why} What you see below is another model.`);
   }
 }

@@ -38,11 +38,14 @@ async function followLink(): Promise<void> {
   if (model !== undefined) open({ model, sources: {} });
 }
 
-let [picked, readAt]: [Picked, string] = [[], ""];
+let picked: Picked = [];
+/** The load that was typed when those files were last read. */
+let readAt = "";
 const load = find<HTMLInputElement>("#load");
 function read(files: Promise<Picked> | Picked): void {
   void guarded(async () => {
-    [picked, readAt] = [await files, load.value];
+    picked = await files;
+    readAt = load.value;
     if (picked.length === 0) return;
     show("files");
     find("#result").replaceChildren();
@@ -57,8 +60,15 @@ showProgress(() => workbench.cancelled());
 const numbers = new Lane();
 find<HTMLFormElement>("#start form").addEventListener("submit", (event) => {
   event.preventDefault();
-  const flags = [...new FormData(find<HTMLFormElement>("#start form"))].map(([name, value]) => `--${name}=${String(value).trim()}`);
-  void guarded(async () => open({ model: (await numbers.run("Writing", { args: ["init", ...flags, "--output=-"], files: {} })).out, sources: {} }));
+  const flags = [...new FormData(find<HTMLFormElement>("#start form"))].map(
+    ([name, value]) => `--${name}=${String(value).trim()}`,
+  );
+  void guarded(async () =>
+    open({
+      model: (await numbers.run("Writing", { args: ["init", ...flags, "--output=-"], files: {} })).out,
+      sources: {},
+    }),
+  );
 });
 
 for (const input of [find<HTMLInputElement>("#pick"), find<HTMLInputElement>("#folder")]) {
@@ -72,14 +82,19 @@ for (const input of [find<HTMLInputElement>("#pick"), find<HTMLInputElement>("#f
 load.addEventListener("change", () => load.value !== readAt && read(picked));
 find("#files form").addEventListener("submit", (event) => event.preventDefault());
 addEventListener("dragover", (event) => event.preventDefault());
-addEventListener("drop", (event) => {
-  if (!event.dataTransfer?.files.length) return;
-  event.preventDefault();
-  read(dropped(event.dataTransfer));
-}, { capture: true });
+addEventListener(
+  "drop",
+  (event) => {
+    if (!event.dataTransfer?.files.length) return;
+    event.preventDefault();
+    read(dropped(event.dataTransfer));
+  },
+  { capture: true },
+);
 addEventListener("hashchange", () => void guarded(followLink));
 
 show(sessionStorage.getItem("view") ?? "model");
 const first = store.now;
 await guarded(followLink);
-if (store.now === first) void workbench.open(first.model ? first : { model: MODELS.get("checkout") ?? "", sources: {} });
+if (store.now === first)
+  void workbench.open(first.model ? first : { model: MODELS.get("checkout") ?? "", sources: {} });

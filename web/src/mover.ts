@@ -21,7 +21,8 @@ export class Mover {
   }
 
   private next(): void {
-    const [settings, isStep] = [[...this.wanted].map(([path, value]) => `${path}=${value}`), this.isStep];
+    const settings = [...this.wanted].map(([path, value]) => `${path}=${value}`);
+    const isStep = this.isStep;
     this.clear();
     this.isMoving = settings.length > 0;
     if (this.isMoving) void this.move(settings, isStep).then(() => this.next());

@@ -34,7 +34,14 @@ export interface Advice {
 
 export interface Run {
   summary: string;
-  timeline: { t_s: number; length_s: number; requests: number; attempts: number; succeeded: number; services: Record<string, { queued: number }> }[];
+  timeline: {
+    t_s: number;
+    length_s: number;
+    requests: number;
+    attempts: number;
+    succeeded: number;
+    services: Record<string, { queued: number }>;
+  }[];
 }
 
 /** A name as a segment of a path. */

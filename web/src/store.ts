@@ -32,7 +32,8 @@ export class Store {
 
   /** A step can be undone. What is no step is part of the last one. */
   set(draft: Draft, isStep: boolean): void {
-    if (isStep && this.now.model && this.now.model !== draft.model) this.earlier = [...this.earlier, this.now].slice(-MOST_UNDONE);
+    if (isStep && this.now.model && this.now.model !== draft.model)
+      this.earlier = [...this.earlier, this.now].slice(-MOST_UNDONE);
     this.now = draft;
     void this.save();
   }
@@ -61,6 +62,7 @@ export class Store {
         return false;
       }
     };
-    if (!has(this.earlier) && !has([]) && Object.keys(this.now.sources).length > 0) notify("These files are too large to keep. After a reload, drop them again.");
+    if (!has(this.earlier) && !has([]) && Object.keys(this.now.sources).length > 0)
+      notify("These files are too large to keep. After a reload, drop them again.");
   }
 }

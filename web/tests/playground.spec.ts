@@ -11,12 +11,16 @@ const replayed = (page) => page.locator("#verdict[aria-busy=false][data-replayed
 
 test.beforeEach(({ page, baseURL }) => {
   page.on("pageerror", (error) => expect(error).toBeUndefined());
-  page.on("request", (request) => expect(request.url().replace(/^blob:/, "")).toMatch(new RegExp(`^(${baseURL}|data:)`)));
+  page.on("request", (request) =>
+    expect(request.url().replace(/^blob:/, "")).toMatch(new RegExp(`^(${baseURL}|data:)`)),
+  );
 });
 
 test("the first load is under 3 MB, compressed", async ({ page }) => {
   const fetched = new Set();
-  page.context().on("request", (request) => fetched.add(new URL(request.url()).pathname.replace(/^\/$/, "/index.html")));
+  page
+    .context()
+    .on("request", (request) => fetched.add(new URL(request.url()).pathname.replace(/^\/$/, "/index.html")));
   await page.goto("./");
   await expect(replayed(page)).toBeVisible();
   const files = [...fetched].filter((path) => path.startsWith("/"));
@@ -34,15 +38,25 @@ test("a part that does not load is named, and tried again", async ({ page }) => 
 });
 
 test("a hundred services stay readable, with the weak point in view, in the dark", async ({ page }) => {
-  const calls = (index) => [3 * index + 1, 3 * index + 2, 3 * index + 3].filter((to) => to < 100).map((to) => `(to: "s${to}"${to === 77 ? ', timeout: "200ms", retry: (attempts: 3)' : ""})`);
-  const service = (_, index) => `"s${index}": (workers: ${index === 77 ? 2 : 500}, work: Exponential("${index === 77 ? 10 : 1}ms"), blocking: false, calls: [${calls(index)}])`;
+  const calls = (index) =>
+    [3 * index + 1, 3 * index + 2, 3 * index + 3]
+      .filter((to) => to < 100)
+      .map((to) => `(to: "s${to}"${to === 77 ? ', timeout: "200ms", retry: (attempts: 3)' : ""})`);
+  const service = (_, index) =>
+    `"s${index}": (workers: ${index === 77 ? 2 : 500}, work: Exponential("${index === 77 ? 10 : 1}ms"), blocking: false, calls: [${calls(index)}])`;
   await page.emulateMedia({ colorScheme: "dark" });
-  await page.goto(link(`(services: {${Array.from({ length: 100 }, service)}}, clients: {"web": (load: Poisson("100/s"), call: (to: "s0"))})`));
+  await page.goto(
+    link(
+      `(services: {${Array.from({ length: 100 }, service)}}, clients: {"web": (load: Poisson("100/s"), call: (to: "s0"))})`,
+    ),
+  );
   await expect(verdict(page)).toContainText("Vulnerable");
   await page.locator("#graph").scrollIntoViewIfNeeded();
   await expect(page.locator("#graph .weak text")).toHaveText("▲ s77");
   await expect(page.locator("#graph .weak")).toBeInViewport();
-  const boxes = await page.locator("#graph rect").evaluateAll((all) => all.map((box) => box.getBoundingClientRect().toJSON()));
+  const boxes = await page
+    .locator("#graph rect")
+    .evaluateAll((all) => all.map((box) => box.getBoundingClientRect().toJSON()));
   const overlap = (a, b) => a !== b && a.left < b.right && b.left < a.right && a.top < b.bottom && b.top < a.bottom;
   expect([boxes.length, boxes.some((a) => a.height < 22 || boxes.some((b) => overlap(a, b)))]).toEqual([101, false]);
   await expect(page.locator("body")).toHaveCSS("background-color", "rgb(23, 25, 28)");
@@ -66,8 +80,14 @@ test("the controls, the model and the verdict always agree", async ({ page }) =>
   await expect(verdict(page)).toContainText("Stable: healthy at 200/s");
   // Three changes at one instant, of which the last two wait for the first.
   await page.evaluate(() => {
-    for (const [label, value] of [["Attempts", "4"], ["Load", "900/s"], ["Timeout", "3s"]]) {
-      Object.assign(document.querySelector(`[aria-label="${label}, typed"]`), { value }).dispatchEvent(new Event("change"));
+    for (const [label, value] of [
+      ["Attempts", "4"],
+      ["Load", "900/s"],
+      ["Timeout", "3s"],
+    ]) {
+      Object.assign(document.querySelector(`[aria-label="${label}, typed"]`), { value }).dispatchEvent(
+        new Event("change"),
+      );
     }
   });
   await expect(verdict(page)).toContainText("Vulnerable: healthy at 900/s");
@@ -83,8 +103,14 @@ test("the controls, the model and the verdict always agree", async ({ page }) =>
 
 test("a model is opened with the files beside it", async ({ page }, { outputDir }) => {
   mkdirSync(`${outputDir}/k8s`, { recursive: true });
-  writeFileSync(`${outputDir}/k8s/db.yaml`, "apiVersion: apps/v1\nkind: Deployment\nmetadata: {name: db}\nspec: {replicas: 3, template: {spec: {containers: [{name: db}]}}}");
-  writeFileSync(`${outputDir}/db.ron`, '(sources: ["k8s"], services: {"db": (workers: 1, work: Fixed("10ms"))}, clients: {"web": (load: Poisson("600/s"), call: (to: "db"))})');
+  writeFileSync(
+    `${outputDir}/k8s/db.yaml`,
+    "apiVersion: apps/v1\nkind: Deployment\nmetadata: {name: db}\nspec: {replicas: 3, template: {spec: {containers: [{name: db}]}}}",
+  );
+  writeFileSync(
+    `${outputDir}/db.ron`,
+    '(sources: ["k8s"], services: {"db": (workers: 1, work: Fixed("10ms"))}, clients: {"web": (load: Poisson("600/s"), call: (to: "db"))})',
+  );
   await page.goto("./");
   await page.locator("#folder").setInputFiles(outputDir);
   await page.getByRole("button", { name: /^Open .*db.ron/ }).click();
@@ -112,7 +138,8 @@ test("five numbers give a verdict, a mistake is marked, and files download", asy
   await page.getByLabel("Requests at the peak").first().fill("1200/s");
   await press(page, "Check it");
   await expect(verdict(page)).toContainText("Overloaded: 1200/s");
-  const downloaded = async (name) => readFileSync(await (await Promise.all([page.waitForEvent("download"), press(page, name)]))[0].path(), "utf8");
+  const downloaded = async (name) =>
+    readFileSync(await (await Promise.all([page.waitForEvent("download"), press(page, name)]))[0].path(), "utf8");
   expect(await downloaded("Download model")).toContain("1200/s");
   expect(await downloaded("Download report")).toContain("<h2>What to change</h2>");
   await page.locator(".cm-content").fill(shipped("checkout.ron").replace("workers: 120", "wrokers: 120"));
@@ -141,7 +168,13 @@ test("dropped files are imported or diagnosed", async ({ page }) => {
 
 test("names stay text, and a bad link gets a clear message", async ({ page }) => {
   const name = "<img src=x onerror=document.title=42> дб";
-  await page.goto(link(shipped("checkout.ron").replace(/.*services\.db.*/g, "").replaceAll('"db"', `"${name}"`)));
+  await page.goto(
+    link(
+      shipped("checkout.ron")
+        .replace(/.*services\.db.*/g, "")
+        .replaceAll('"db"', `"${name}"`),
+    ),
+  );
   await page.locator("#part").selectOption({ label: name });
   await page.getByLabel("Workers, typed").fill("21");
   await page.keyboard.press("Enter");
@@ -169,11 +202,20 @@ test("every calculator answers its example, on a phone", async ({ page }) => {
   await press(page, "Your files");
   expect(await page.evaluate(() => document.documentElement.scrollWidth)).toBe(360);
   await press(page, "Calculators");
-  const names = [...spawnSync("../target/debug/tipover", ["calc", "--help"]).stdout.toString().matchAll(/^ {2}([a-z-]+) {2,}[A-Z]/gm)].map((found) => found[1]);
+  const names = [
+    ...spawnSync("../target/debug/tipover", ["calc", "--help"])
+      .stdout.toString()
+      .matchAll(/^ {2}([a-z-]+) {2,}[A-Z]/gm),
+  ].map((found) => found[1]);
   for (const name of names.filter((command) => command !== "help")) {
-    const example = spawnSync("../target/debug/tipover", ["calc", name, "--help"]).stdout.toString().replaceAll("\\\n", "").match(/^ {2}tipover (.*)/m)[1];
+    const example = spawnSync("../target/debug/tipover", ["calc", name, "--help"])
+      .stdout.toString()
+      .replaceAll("\\\n", "")
+      .match(/^ {2}tipover (.*)/m)[1];
     await page.locator("#question").selectOption(name);
-    await expect(page.locator("#answer .answer")).toHaveText(spawnSync(`../target/debug/tipover ${example}`, { shell: true }).stdout.toString().split("\n\n")[0]);
+    await expect(page.locator("#answer .answer")).toHaveText(
+      spawnSync(`../target/debug/tipover ${example}`, { shell: true }).stdout.toString().split("\n\n")[0],
+    );
     expect(await page.evaluate(() => document.documentElement.scrollWidth)).toBe(360);
   }
 });
@@ -184,7 +226,9 @@ test("its verdicts are the binary's on the shipped models", async ({ page }) => 
   for (const file of readdirSync("../models")) {
     await press(page, "Gallery");
     await press(page, file.replace(".ron", ""));
-    const { summary } = JSON.parse(spawnSync("../target/debug/tipover", ["check", `../models/${file}`, "--no-witness", "--format=json"]).stdout);
+    const { summary } = JSON.parse(
+      spawnSync("../target/debug/tipover", ["check", `../models/${file}`, "--no-witness", "--format=json"]).stdout,
+    );
     await expect(verdict(page), file).toContainText(summary, { timeout: 300_000 });
   }
 });
