@@ -54,6 +54,43 @@ part! {
     }
 }
 
+/// How a policy's call is laid under a caller's own.
+impl Call {
+    /// Whether it decides which attempts are sent. A policy below it then has to be a layer of its own, whose retries it
+    /// does not see.
+    pub(crate) fn governs_its_attempts(&self) -> bool {
+        self.retries().is_some() || self.hedge.is_some() || self.breaker.is_some() || self.concurrency.is_some()
+    }
+
+    /// With the rules for each attempt taken from `policy`. Every field is named, so that a new one has to take a side. One
+    /// that comes from the policy also belongs in [`Self::governs_its_attempts`].
+    pub(crate) fn with_attempts_as_in(self, policy: Self) -> Self {
+        Self {
+            timeout: policy.timeout,
+            retry: policy.retry,
+            hedge: policy.hedge,
+            breaker: policy.breaker,
+            concurrency: policy.concurrency,
+            to: self.to,
+            name: self.name,
+            endpoint: self.endpoint,
+            policy: self.policy,
+            deadline: self.deadline,
+            inherit_deadline: self.inherit_deadline,
+            round_trip: self.round_trip,
+            count: self.count,
+            parallel: self.parallel,
+            new_group: self.new_group,
+            need: self.need,
+            optional: self.optional,
+            cache: self.cache,
+            fallback: self.fallback,
+            in_liveness: self.in_liveness,
+            in_readiness: self.in_readiness,
+        }
+    }
+}
+
 impl Call {
     /// One call to the named service, with no timeout and no retry.
     pub fn to(service: impl Into<String>) -> Self {

@@ -35,7 +35,7 @@ export function controls(knobs: Knob[], set: (path: string, value: string, isFir
       const value = box.value.trim() || "none";
       knob.value = value;
       slider.ariaValueText = value;
-      slider.value = isAttempts ? value : "0";
+      slider.value = isAttempts ? String(Number(value) || (value === "none" ? 1 : 10)) : "0";
       set(value === "none" ? knob.path.replace(/\.ratio$/, "") : knob.path, value, true);
     });
     return html("div", { class: "row" }, html("span", {}, knob.label), slider, box);

@@ -253,6 +253,7 @@ export class Workbench {
     await Promise.race([this.check(), new Promise((resolve) => setTimeout(resolve, MOVING_PAUSE_MS))]);
   }
 
+  /** Writes the settings into the text, and takes away any earlier notice. */
   private async apply(settings: string[], isStep: boolean): Promise<void> {
     const { out } = await this.lanes.edit.run(
       "Editing",

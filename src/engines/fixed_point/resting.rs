@@ -56,19 +56,24 @@ pub(crate) enum Aftermath {
     Down(Snapshot, f64),
 }
 
+/// A service counts as still saturated if it has less than this share left of the idle time that it had.
+const IDLE_TIME_LEFT: f64 = 0.25;
+
+/// Saturates one service at `scale` times the model's load, and lets the system come to rest.
 pub(crate) fn after_overload(model: &Model, service: usize, scale: f64) -> Aftermath {
     let model = &*with_limits_as_pools(model);
     let network = Network { is_coarse: true, ..Network::new(model) };
     let calm = network.moved(&network.idle(), scale);
+    // Where rejections cost work, a hard overload can last though a mild one does not.
     let costs = model.service(service).reject_cost.as_secs() > 0.0;
     let mut aftermath = Aftermath::Nothing;
     for overload in [MILD].into_iter().chain(costs.then_some(HARD)) {
         let state = network.after_saturating(&calm, scale, &[service], &model.graph().order, overload);
-        let [was, is] = [&calm, &state].map(|state| state.services[service].waiting.busy);
+        let [busy_before, busy_after] = [&calm, &state].map(|state| state.services[service].waiting.busy);
         if !state.is_healthy(model) {
             let snapshot = network.snapshot(&state);
             return Aftermath::Down(snapshot, network.exit(state).map_or(0.0, |edge| edge.outside.scale));
-        } else if 1.0 - is < (1.0 - was) / 4.0 {
+        } else if 1.0 - busy_after < (1.0 - busy_before) * IDLE_TIME_LEFT {
             aftermath = Aftermath::Harmless;
         }
     }
@@ -76,6 +81,8 @@ pub(crate) fn after_overload(model: &Model, service: usize, scale: f64) -> After
 }
 
 impl Network<'_> {
+    /// The first unhealthy state that lasts at the model's load: after all services are saturated, after each alone is, or on
+    /// the way down from twice the load that fills the system, which is `capacity_scale` times the model's.
     fn bad_state(&self, calm: &State, capacity_scale: f64) -> Option<State> {
         let model = self.model;
         let scope = &self.model.graph().order;

@@ -25,13 +25,15 @@ pub(super) struct Inference {
     pub calls_per_request: f64,
 }
 
-/// `bar` is the share of requests that succeed when it is healthy.
-pub(super) fn combine(metrics: &Metrics, service: &str, bar: f64) -> Combined {
+/// Each rate comes from the first witness that has it: the user, a proxy, the callers, and last the service itself.
+/// `healthy_share` is the share of requests that succeed when it is healthy.
+pub(super) fn combine(metrics: &Metrics, service: &str, healthy_share: f64) -> Combined {
     let accounts = &metrics.services[service];
     let mut combined = Combined::default();
     for (&witness, account) in accounts {
         let mut measures = total(account);
-        // The others' answers are in their `Requests`, and the service's own are not all that it is sent.
+        // These say nothing of the load: a service answers only some of what it is sent, and the other witnesses count
+        // `Requests` as well.
         measures.remove(&Measure::Answered);
         measures.remove(&Measure::AnsweredWell);
         measures.remove(&Measure::Refused);
@@ -51,7 +53,7 @@ pub(super) fn combine(metrics: &Metrics, service: &str, bar: f64) -> Combined {
     let has = |measure| combined.measures.contains_key(&measure);
     if has(Measure::Attempts) && !has(Measure::Requests) && !has(Measure::Retries) {
         let views = accounts.iter().filter(|(witness, _)| **witness != Witness::Itself);
-        let found = views.filter_map(|(_, account)| first_attempts(metrics, service, account, bar)).next();
+        let found = views.filter_map(|(_, account)| first_attempts(metrics, service, account, healthy_share)).next();
         if let Some(found) = found {
             combined.measures.extend(found.measures);
             return Combined { measures: combined.measures, ..found };
@@ -122,14 +124,16 @@ fn sum(parts: &[&Series]) -> Series {
     Series { points, query, query_of_all: None, family: parts.first().and_then(|first| first.family) }
 }
 
-/// `None` if no caller's are counted or can be inferred.
-fn first_attempts(metrics: &Metrics, service: &str, account: &Account, bar: f64) -> Option<Combined> {
+/// `None` if no caller's first attempts are counted or can be inferred.
+fn first_attempts(metrics: &Metrics, service: &str, account: &Account, healthy_share: f64) -> Option<Combined> {
     let mut found = Combined::default();
     let mut parts = Vec::new();
     for (caller, measures) in account {
         if let Some(counted) = measures.get(&Measure::Requests) {
             parts.push(counted.clone());
-        } else if let Some((series, inference)) = inferred(metrics, &callers(metrics, service, caller), measures, bar) {
+        } else if let Some((series, inference)) =
+            inferred(metrics, &callers(metrics, service, caller), measures, healthy_share)
+        {
             parts.push(series);
             found.inferences.push(inference);
         } else {
@@ -150,14 +154,14 @@ fn callers<'a>(metrics: &'a Metrics, service: &str, named: &'a str) -> Vec<&'a s
 }
 
 /// The callers' own requests, times the calls that they made for each before the trouble.
-fn inferred(metrics: &Metrics, callers: &[&str], calls: &Measures, bar: f64) -> Option<(Series, Inference)> {
+fn inferred(metrics: &Metrics, callers: &[&str], calls: &Measures, healthy_share: f64) -> Option<(Series, Inference)> {
     let parts: Vec<Series> =
         callers.iter().map(|&caller| inbound(metrics.services.get(caller)?)).collect::<Option<_>>()?;
     let inbound = sum(&Vec::from_iter(&parts));
     let step = usual_step(inbound.points.keys().copied()).unwrap_or(USUAL_STEP);
     let rows = rows(calls);
     let rows: Vec<_> = rows.iter().filter_map(|row| Some((row, near(&inbound.points, row.time, step)?))).collect();
-    let is_calm = |success: Option<f64>| success.is_some_and(|success| success >= bar);
+    let is_calm = |success: Option<f64>| success.is_some_and(|success| success >= healthy_share);
     // The row before the trouble may have its start in it, and the two are not scraped at the same moment.
     let is_well_before_trouble =
         |place: usize| rows.iter().skip(place).take(2).all(|(row, _)| is_calm(row.rates.success()));

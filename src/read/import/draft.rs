@@ -70,9 +70,10 @@ impl Draft {
         to_json(&self.pointing(policies, files, folder))
     }
 
+    /// A model whose calls name their policies' files, and do not copy their values.
     fn pointing(&self, policies: &[Policy], files: &[impl AsRef<Path>], folder: &Path) -> Parts {
         self.parts(policies, |policy| {
-            // Policies of one name are numbered in the order of the files.
+            // Policies of one name are numbered, as `orders #2`, in the order of the files.
             let first = files.first().map(AsRef::as_ref).filter(|_| policy.name().contains(" #"));
             let main_file = first.unwrap_or(Path::new(policy.file()));
             let with =

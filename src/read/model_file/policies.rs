@@ -87,11 +87,7 @@ pub(crate) fn stack(parts: &mut Parts, mut caller: Caller, policies: Vec<Policy>
         let outer = caller.call_mut(parts);
         let layer = policy.call.clone();
         outer.policy.clear();
-        let is_own_layer = depth > 0
-            || outer.retries().is_some()
-            || outer.hedge.is_some()
-            || outer.breaker.is_some()
-            || outer.concurrency.is_some();
+        let is_own_layer = depth > 0 || outer.governs_its_attempts();
         depth += 1;
         if let Some(pool) = policy.pool {
             let Some(inside) = through_pool(parts, caller, &policy, pool, (&name, processes)) else { return };
@@ -110,8 +106,7 @@ pub(crate) fn stack(parts: &mut Parts, mut caller: Caller, policies: Vec<Policy>
         // With no retries of its own, the caller's limit covers all of the layer's attempts.
         let limits = [call.timeout, call.deadline, layer.deadline].into_iter().flatten();
         let deadline = limits.reduce(|a, b| if a < b { a } else { b });
-        let Call { timeout, retry, hedge, breaker, concurrency, .. } = layer;
-        *call = Call { timeout, deadline, retry, hedge, breaker, concurrency, ..call.clone() };
+        *call = Call { deadline, ..call.clone().with_attempts_as_in(layer) };
         let to = call.to.clone();
         if let Some((callee, ejection)) = parts.services.get_mut(&to).zip(policy.ejection)
             && *callee.ejection.get_or_insert(ejection) != ejection

@@ -3,7 +3,7 @@
 use super::places::{CallAt, Change, ServiceAt};
 use crate::{Model, Seconds, Setting, engines::survey::Snapshot, verdict::lab::tidy};
 
-/// One thing that can be changed, by ever more.
+/// One setting, with ever stronger changes to try.
 pub(crate) struct Remedy {
     /// The mildest first.
     pub changes: Vec<Change>,
@@ -45,7 +45,7 @@ pub(super) fn first_resort(
     }
 }
 
-/// As a person would write it.
+/// Rounded as a person would write it.
 pub(super) fn time(seconds: f64) -> Seconds {
     Seconds::computed(tidy(seconds))
 }
@@ -105,14 +105,14 @@ impl<'a> Scope<'a> {
         all.map(|index| ServiceAt::new(self.model, index))
     }
 
-    /// The remedies of the first few of those that have any.
-    pub fn per_fleet<const N: usize>(&self, remedies: impl Fn(ServiceAt<'a>) -> [Remedy; N]) -> Vec<Remedy> {
+    /// The remedies of each service in [`Self::every_service`], for the first few services that have any.
+    pub fn per_defended_service<const N: usize>(&self, remedies: impl Fn(ServiceAt<'a>) -> [Remedy; N]) -> Vec<Remedy> {
         const MOST: usize = 6;
         let each = self.every_service().map(remedies);
         each.filter(|remedies| remedies.iter().any(|remedy| !remedy.changes.is_empty())).take(MOST).flatten().collect()
     }
 
-    /// Of one instance, in the state in which that is least.
+    /// One instance's capacity: the lower of that when idle and that in the worst state.
     pub fn capacity(&self, service: ServiceAt<'_>) -> f64 {
         self.worst.services[service.index].capacity.min(self.idle.services[service.index].capacity)
             / service.spec.instances.as_f64()

@@ -10,7 +10,10 @@ use crate::{
     model::Event,
 };
 
-/// A recovery has to last this many settling times if the system is as on a normal day, and else as many rounds.
+// Times here are in three units. A *settling* time is what a queue needs to forget its past. A *cycle* is the longest that
+// anything in the model takes to come round. A *round* is a cycle, and the time for which instances are being kept away.
+
+/// A recovery has to last this many settling times if the system is as on a normal day, and otherwise this many rounds.
 const CALM: f64 = 3.0;
 /// In seconds. A system that is still down an hour after the cause is gone, and not improving, is down for good.
 const HOUR: f64 = 3600.0;
@@ -37,7 +40,7 @@ struct Watch {
 }
 
 impl Watch {
-    /// In seconds, as a `round` is.
+    /// The seconds to watch, given those of one round.
     fn time(&self, round: f64, attempts_a_second: f64) -> f64 {
         let rounds = (MOST_ATTEMPTS / attempts_a_second / round).clamp(FEWEST_ROUNDS, self.rounds);
         (self.attempts / attempts_a_second).min(HOUR).max(rounds * round)
@@ -246,6 +249,7 @@ impl<'a> Testbed<'a> {
         if is_cycling { self.pace.cycle + engine.longest_absence() } else { self.pace.cycle }
     }
 
+    /// How long the system has to be healthy, or down, before the judge may say so.
     fn evidence(&self, engine: &Engine<'_>, watched: &Watched) -> Evidence {
         let round = self.round(engine, watched);
         let (least, round_if_down) = match watched.question {

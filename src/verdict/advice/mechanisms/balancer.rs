@@ -14,7 +14,7 @@ pub(super) fn no_spare(facts: &Facts<'_>, service: ServiceAt<'_>) -> Flaw {
 }
 
 pub(super) fn more_instances(scope: &Scope<'_>) -> Vec<Remedy> {
-    scope.per_fleet(|service| {
+    scope.per_defended_service(|service| {
         let spec = service.spec;
         let counts = [1.1, 1.25, 1.5, 2.0, 3.0, 4.0].map(|factor| (spec.instances.as_f64() * factor - 1e-9).ceil());
         [remedy(counts.into_iter().filter(|_| spec.instances.get() > 1).map(|count| {

@@ -20,7 +20,7 @@ pub(super) fn false_trips(facts: &Facts<'_>, call @ CallAt { spec, caller, calle
     call.flaw("breaker.trip", message, advice)
 }
 
-/// Adds a breaker, or makes one that is there harder to trip.
+/// Adds a breaker, or has one that is there trip on a share of failures, or removes it.
 pub(super) fn add_or_tune(scope: &Scope<'_>) -> Vec<Remedy> {
     let changes = |call: &CallAt<'_>| {
         let window = time(4.0 * call.spec.patience().min(2.5)).exact();

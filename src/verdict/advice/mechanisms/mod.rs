@@ -118,7 +118,7 @@ pub(super) const ALL: &[Remedies] = &[
     errors::keep_retries_below,
     balancer::more_instances,
     |scope| {
-        scope.per_fleet(|fleet| {
+        scope.per_defended_service(|fleet| {
             [workers::smaller_pools(fleet), ejection::add(fleet), balancer::least_connections(fleet)]
         })
     },
@@ -129,13 +129,17 @@ pub(super) const ALL: &[Remedies] = &[
     status::slow_down,
     machine::confine,
     queue::promote,
-    |scope| scope.per_fleet(|fleet| [quota::raise(fleet), autoscale::by_workers(fleet), autoscale::quicken(fleet)]),
+    |scope| {
+        scope.per_defended_service(|fleet| {
+            [quota::raise(fleet), autoscale::by_workers(fleet), autoscale::quicken(fleet)]
+        })
+    },
 ];
 
 pub(super) const POPULAR: &[Remedies] = &[retry::popular, queue::popular];
 
 const STOP_RESTARTS: Remedies = |scope| {
-    scope.per_fleet(|fleet| {
+    scope.per_defended_service(|fleet| {
         let liveness = probe::own_worker(fleet, "liveness", fleet.spec.liveness);
         [
             liveness,
@@ -149,7 +153,7 @@ const STOP_RESTARTS: Remedies = |scope| {
 
 /// For what keeps a service down with no help from retries.
 const BREAK_LOOPS: Remedies = |scope| {
-    scope.per_fleet(|fleet| {
+    scope.per_defended_service(|fleet| {
         let [release, admit_fewer] = endpoint::unnest(scope.model, fleet);
         let [patient, some_stay] = ejection::temper(fleet);
         let batches = poll::smaller_batches(scope, fleet);

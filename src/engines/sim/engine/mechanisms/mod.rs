@@ -71,7 +71,7 @@ pub(super) struct Mechanisms {
     admission: Vec<Limiter>,
     ejection: Vec<ejection::Outlier>,
     probe: Vec<Probes>,
-    quota: Vec<Throttle>,
+    quota: Vec<CpuQuota>,
     restart: Vec<restart::Crashes>,
     retired: Vec<autoscale::Retired>,
 }

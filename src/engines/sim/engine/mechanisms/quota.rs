@@ -16,7 +16,7 @@ pub struct QuotaRules {
 
 /// One instance's.
 #[derive(Clone, Debug, Default)]
-pub struct Throttle {
+pub struct CpuQuota {
     /// The time up to which the rest is known.
     at: Ticks,
     /// The clock that stops, and the CPU time that has been used in this period and in all.
@@ -38,7 +38,7 @@ impl QuotaRules {
     }
 }
 
-impl Throttle {
+impl CpuQuota {
     /// For how long of the next `time` the work runs, if the period lasts that long and has had `used`.
     fn runs(&self, rules: QuotaRules, time: Ticks, used: f64) -> f64 {
         let threads = self.ends.len().max(1) as f64;
@@ -127,7 +127,7 @@ impl Engine<'_> {
 
     /// `None` if the station has no quota.
     #[inline(always)]
-    fn change_quota<T>(&mut self, station: u32, change: impl FnOnce(&mut Throttle, QuotaRules) -> T) -> Option<T> {
+    fn change_quota<T>(&mut self, station: u32, change: impl FnOnce(&mut CpuQuota, QuotaRules) -> T) -> Option<T> {
         let rules = self.rules_at(station).quota?;
         let throttle = &mut self.state.mechanisms.quota[station as usize];
         throttle.advance(rules, self.now);

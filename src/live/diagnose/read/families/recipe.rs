@@ -12,8 +12,11 @@ const UNITS: [&str; 3] = ["_seconds", "_milliseconds", "_ms"];
 pub(super) type Label = &'static [&'static str];
 
 pub(super) struct Family {
+    /// As a diagnosis names its source.
     pub name: &'static str,
+    /// Who does the counting.
     pub witness: Witness,
+    /// The labels that name the service that is called, and those that name its caller.
     pub service: Naming,
     pub caller: Naming,
     /// Series that do not match these are not the family's.
