@@ -299,3 +299,67 @@ fn a_queue_that_fills_too_slowly_to_time_out_in_a_short_look_is_still_over_the_t
     }
     Ok(())
 }
+
+/// Whether a scenario of these events leaves the model down at the end of `run`.
+fn stays_down(model: &Model, run: &str, events: &str) -> bool {
+    let scenario = format!(r#"--set 'scenarios.x=(run: "{run}", events: [{events}])' --scenario x"#);
+    piped(&format!("simulate - {scenario}"), model.to_ron()).out.starts_with("Not ")
+}
+
+/// Each instance that is added for a slow database sends it more at once, which makes it slower.
+fn overgrowing(autoscale: &str) -> Result<Model, Error> {
+    Model::from_ron(&format!(
+        r#"(services: {{
+            "api": (instances: 2, workers: 4, work: Fixed("2ms"), queue: (limit: 4), autoscale: ({autoscale}), calls: [(to: "db")]),
+            "db": (workers: 500, work: Exponential("10ms"), queue: (limit: 0), slowdown: (coherency: 0.004))}},
+        clients: {{"web": (load: Poisson("100/s"), call: (to: "api", timeout: "5s"))}})"#
+    ))
+}
+
+#[test]
+fn a_fleet_that_grows_one_at_a_time_is_given_the_time_to_overgrow() -> Result<(), Error> {
+    let model = overgrowing(r#"max: 100, delay: "30s", scale_up: (instances: 1, share: "0%")"#)?;
+    assert!(stays_down(&model, "1h", r#"Slow(service: "db", by: 10, at: "30s", lasts: "20min")"#));
+    assert_eq!(tipover::check(&model).verdict(), Verdict::Vulnerable);
+    Ok(())
+}
+
+#[test]
+fn a_fleet_that_barely_grows_gets_no_pass_from_the_solver() -> Result<(), Error> {
+    let model = overgrowing(r#"max: 100, target: "90%""#)?;
+    assert!(stays_down(&model, "2h", r#"Slow(service: "db", by: 100, at: "30s", lasts: "1h")"#));
+    assert_eq!(solve(&model).verdict(), Verdict::Vulnerable);
+    Ok(())
+}
+
+#[test]
+fn a_fleet_that_keeps_shrinking_back_into_an_outage_is_not_stable() -> Result<(), Error> {
+    let model = Model::from_ron(
+        r#"(services: {
+            "api": (instances: 2, workers: 8, work: LogNormal(p50: "20ms", p99: "120ms"), queue: (limit: 1000, order: Lifo),
+                autoscale: (max: 12), error_cost: "60ms", blocking: false,
+                calls: [(to: "db", timeout: "200ms", hedge: (after: "50ms"), inherit_deadline: true, count: 3, parallel: true, need: 1)]),
+            "db": (instances: 2, workers: 40, work: Fixed("50ms"), queue: (limit: 1000), slowdown: (coherency: 0.003), autoscale: (max: 4))},
+        clients: {"web": (load: Poisson("50/s"), call: (to: "api", timeout: "1500ms"))})"#,
+    )?;
+    assert!(stays_down(&model, "2h", ""));
+    assert_ne!(tipover::check(&model).verdict(), Verdict::Stable);
+    Ok(())
+}
+
+#[test]
+fn what_a_late_attempt_costs_is_not_saved_by_an_inherited_deadline() -> Result<(), Error> {
+    // Once every caller has left, each attempt takes 202 ms of one of 8 workers, so it recovers below 39.6/s.
+    for (of_service, of_call) in
+        [(r#"error_cost: "200ms","#, ""), ("", r#"timeout: "100ms", fallback: Local(Fixed("200ms"))"#)]
+    {
+        let model = Model::from_ron(&format!(
+            r#"(services: {{
+                "api": (workers: 8, work: Fixed("2ms"), queue: (limit: 200), {of_service} calls: [(to: "db", inherit_deadline: true, {of_call})]),
+                "db": (workers: 20, work: Exponential("5ms"))}},
+            clients: {{"web": (load: Poisson("100/s"), call: (to: "api", timeout: "500ms"))}})"#
+        ))?;
+        assert_near(solve(&model).exit().map_or(0.0, |exit| exit.load().as_per_second()), 8.0 / 0.202, 0.1);
+    }
+    Ok(())
+}

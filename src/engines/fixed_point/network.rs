@@ -174,7 +174,10 @@ impl<'a> Network<'a> {
         let population = (finite + NEVER_REACHED * ((open * workers).sqrt() + open.sqrt())) / (1.0 - open) - workers;
         let interruptible = match (service.cancels, service.blocking && plan.heeds_patience) {
             (true, _) => 1.0,
-            (false, true) if service.calls.iter().any(|call| call.inherit_deadline) => 1.0 - this.own_time() / mean,
+            // Only the calls are cut short. What an error costs is spent on a caller who has left too.
+            (false, true) if service.calls.iter().any(|call| call.inherit_deadline) => {
+                (1.0 - (this.own_time() + self.error_time(state, index)) / mean).max(0.0)
+            }
             _ => 0.0,
         };
         let needs = match service.queue.min_time_left {

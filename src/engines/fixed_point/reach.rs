@@ -3,8 +3,8 @@
 //! They take attempts to come independently, a quota's stalls to be short, and work that has started to be finished.
 //! Where that is far from so, the solver can be wrong by any factor, and so it is not asked.
 
-use super::mechanisms::parallel::most_at_once;
-use crate::model::{Analysis, Caller, Model};
+use super::mechanisms::{autoscale::barely_grows_by_waiting, parallel::most_at_once};
+use crate::model::{Analysis, Caller, Model, Service};
 
 /// A quota's stalls are short if every caller waits for this many of its periods.
 const PERIODS: f64 = 5.0;
@@ -71,5 +71,11 @@ fn fits(model: &Model, service: usize, bunch: &Bunch) -> bool {
     let waits_out_stalls = calls().all(|call| call.patience() >= PERIODS * stall);
     let cancels_early =
         spec.cancels && (bunch.copies > 1.0 || cores < workers || calls().any(|call| call.need.is_some()));
-    bunch.attempts <= room && bunch.copies <= MOST_COPIES && waits_out_stalls && !cancels_early
+    let is_spread_out = bunch.attempts <= room && bunch.copies <= MOST_COPIES;
+    is_spread_out && waits_out_stalls && !cancels_early && !falls_back_when_late(spec) && !barely_grows_by_waiting(spec)
+}
+
+/// A call whose inherited deadline has passed fails unsent, and takes its fallback. The solver only leaves such a call out.
+fn falls_back_when_late(service: &Service) -> bool {
+    service.calls.iter().any(|call| call.inherit_deadline && call.fallback.is_some())
 }

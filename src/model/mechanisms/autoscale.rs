@@ -45,6 +45,11 @@ impl ScaleUp {
     pub fn new() -> Self {
         Self::with_defaults()
     }
+
+    /// The instances that one decision may add to so many.
+    pub(crate) fn most_added_to(self, instances: f64) -> f64 {
+        self.instances.as_f64().max((self.share.get() * instances).ceil())
+    }
 }
 
 impl Autoscale {
@@ -58,11 +63,20 @@ impl Autoscale {
         self.every.as_secs() + self.delay.as_secs()
     }
 
-    /// The seconds in which a saturated fleet gets from `instances` to its most, growing by one over its target each round.
+    /// The seconds in which a saturated fleet gets from `instances` to its most. Each round it grows by one over its target,
+    /// unless `scale_up` allows less.
     fn time_to_grow(self, instances: Count) -> f64 {
         let growth = self.target.get().min(0.9).recip();
-        let rounds = libm::log(self.max.as_f64() / instances.as_f64()) / libm::log(growth);
-        rounds.ceil() * self.round()
+        let decisions_a_round = (self.round() / self.every.as_secs()).floor();
+        let mut size = instances.as_f64();
+        let mut rounds = 0.0;
+        while size < self.max.as_f64() {
+            // A thinned copy can have a step of nothing.
+            let step = self.scale_up.map_or(f64::INFINITY, |step| step.most_added_to(size).max(1.0));
+            size = (size * growth).min(size + decisions_a_round * step);
+            rounds += 1.0;
+        }
+        rounds * self.round()
     }
 }
 
@@ -113,3 +127,18 @@ pub(super) const MECHANISM: Mechanism<Service> = Mechanism {
         }
     },
 };
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_limit_on_each_step_makes_growing_take_longer() {
+        // A round is 75 s, and has five decisions. At a target of 50% the fleet doubles: 2, 4, 8, 16, 32, 64.
+        let doubling = Autoscale::up_to(60).target(Ratio::computed(0.5));
+        assert_eq!(doubling.time_to_grow(Count::new(2)), 5.0 * 75.0);
+        // One at a time: 2, 4, 8, and then five a round up to 63.
+        let one_by_one = doubling.scale_up(ScaleUp::new().instances(1).share(Ratio::computed(0.0)));
+        assert_eq!(one_by_one.time_to_grow(Count::new(2)), 13.0 * 75.0);
+    }
+}

@@ -95,11 +95,13 @@ pub(crate) struct Trial {
     pub luck: Luck,
     /// Whether it was in the end as on a normal day. A service can stay stuck and yet fail too few requests to matter.
     pub is_at_rest: bool,
+    /// Whether there was a spell in which it was not healthy, however short.
+    pub had_trouble: bool,
 }
 
 impl Trial {
     pub fn undecided(limit: Limit) -> Self {
-        Self { ending: Ending::Undecided(limit), luck: Luck::None, is_at_rest: false }
+        Self { ending: Ending::Undecided(limit), luck: Luck::None, is_at_rest: false, had_trouble: false }
     }
 }
 
@@ -147,7 +149,8 @@ impl<'a> Testbed<'a> {
             Watched { timeline: Timeline::new(engine), start, judged_from: seconds(start), skipped: 0.0, question };
         let ending = self.watch_until_decided(engine, script, &mut watched);
         let luck = self.luck(watched.timeline.since(seconds(start)), ending);
-        Trial { ending, luck, is_at_rest: self.is_at_rest(engine, &watched) }
+        let had_trouble = self.standard.last_trouble(watched.timeline.rows()).is_some();
+        Trial { ending, luck, is_at_rest: self.is_at_rest(engine, &watched), had_trouble }
     }
 
     fn luck(&self, rows: &[Row], ending: Ending) -> Luck {

@@ -18,3 +18,11 @@ pub fn instances_at_rest(service: &Service, rate: f64, hold: f64, work: f64) -> 
     let most = fewest + can_grow * (autoscale.max.as_f64() - fewest);
     (rate * over_target).min(most).max(fewest)
 }
+
+/// Whether a pool that is full of waiting workers measures within that step. It really grows to its most, and sends its callees
+/// far more than [`instances_at_rest`] would have it.
+pub fn barely_grows_by_waiting(service: &Service) -> bool {
+    let Some(autoscale) = service.autoscale.filter(|autoscale| autoscale.cpu_request.is_none()) else { return false };
+    let beyond_tolerance = autoscale.target.get().recip() - 1.0 - autoscale.tolerance.get();
+    service.blocking && !service.calls.is_empty() && (0.0..STEP_WIDTH).contains(&beyond_tolerance)
+}

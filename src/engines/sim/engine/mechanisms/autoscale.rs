@@ -44,7 +44,7 @@ fn advised(autoscale: model::Autoscale, busy: f64, measured: f64, wanted: f64) -
     } else {
         if is_near(exact, measured) { measured } else { exact.ceil() }
     };
-    let added = autoscale.scale_up.map(|most| most.instances.as_f64().max((most.share.get() * wanted).ceil()));
+    let added = autoscale.scale_up.map(|most| most.most_added_to(wanted));
     advised.min(wanted + added.unwrap_or(f64::INFINITY))
 }
 
