@@ -97,8 +97,9 @@ fn however_the_run_ends_the_start_commands_children_are_stopped_and_then_the_fau
         let folder = tempfile::tempdir()?;
         let log = folder.path().join("log");
         // The child would start the fault late. Standard error stays open until the stop command has ended.
+        // A shell puts off its trap for a `sleep` in the foreground, which misses the signal if it is only just starting.
         let child = format!(
-            r#"trap \"echo child >>{0}; exit\" TERM; kill -{signal} $PPID; sleep 60; echo late >>{0}"#,
+            r#"trap \"echo child >>{0}; exit\" TERM; kill -{signal} $PPID; sleep 60 & wait; echo late >>{0}"#,
             log.display()
         );
         let faults =
