@@ -34,7 +34,7 @@ pub fn measurements(bytes: &[u8]) {
 /// Traces, manifests and settings, with a form feed between files. Importing into the model again changes nothing.
 pub fn system(bytes: &[u8]) {
     let files = Vec::from_iter(["a", "b.yaml", "application.yml"].into_iter().zip(bytes.split(|&byte| byte == 0x0c)));
-    let names = Vec::from_iter(files.iter().map(|own| own.0));
+    let names = Vec::from_iter(files.iter().map(|&(name, _)| name));
     let text = |model: &str| {
         let files = Files::in_memory(files.iter().copied().chain([("m.ron", model.as_bytes())]));
         import::Import::new().run_in(&files, &names, Some("m.ron".as_ref()))?.model_text().map(str::to_owned)
