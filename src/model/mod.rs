@@ -53,7 +53,9 @@ pub use requirement::Requirement;
 pub use scenario::Scenario;
 use serde::{Deserialize, Serialize};
 pub use service::Service;
-pub(crate) use system::{Stage, Syntax, System, Term, Wanted};
+#[cfg(feature = "import")]
+pub(crate) use system::Syntax;
+pub(crate) use system::{Stage, System, Term, Wanted};
 pub(crate) use unread::{UnreadKind, UnreadSetting};
 pub use work::Work;
 pub(crate) use worst_state::{Depth, WorstState};

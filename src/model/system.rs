@@ -6,6 +6,7 @@ use std::fmt;
 
 use crate::{Ratio, Seconds};
 
+#[cfg_attr(not(feature = "import"), expect(dead_code, reason = "only joining sources looks at some of these"))]
 pub(crate) struct System {
     pub name: &'static str,
     pub stage: Stage,
@@ -26,6 +27,7 @@ pub(crate) struct System {
 
 /// Where a policy acts, in the order in which a call gets there.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[cfg_attr(not(feature = "import"), expect(dead_code, reason = "only the readers have most of these"))]
 pub(crate) enum Stage {
     /// In the caller's code.
     Library,
