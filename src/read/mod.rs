@@ -12,3 +12,10 @@ pub(crate) mod sheet;
 pub(crate) mod stack;
 #[cfg(feature = "import")]
 pub(crate) mod traces;
+
+/// Compiles a regular expression that is written in this crate's source.
+#[cfg(feature = "import")]
+#[expect(clippy::expect_used, reason = "no input reaches it")]
+fn pattern(text: &str) -> regex::Regex {
+    regex::Regex::new(text).expect("a valid pattern")
+}

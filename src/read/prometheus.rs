@@ -1,10 +1,11 @@
-//! An answer of Prometheus's HTTP API.
+//! Prometheus's formats: an answer of its HTTP API, and a line of a scrape.
 
-use std::collections::BTreeMap;
+use std::{collections::BTreeMap, sync::LazyLock};
 
+use regex::Regex;
 use serde::Deserialize;
 
-use crate::Error;
+use crate::{Error, read::pattern};
 
 pub(crate) type Labels = BTreeMap<String, String>;
 /// By Unix time in milliseconds. A gap or a `NaN` has no entry.
@@ -74,4 +75,60 @@ pub(crate) fn rates(counter: &Points) -> Points {
         (*to, if is < was { *is } else { is - was } * 1e3 / to.abs_diff(*from) as f64)
     };
     counter.iter().zip(counter.iter().skip(1)).map(rate).collect()
+}
+
+/// A line of a `/metrics` page.
+#[derive(Debug, PartialEq)]
+pub(crate) struct Sample<'a> {
+    pub name: &'a str,
+    pub labels: Labels,
+    pub value: f64,
+    /// Unix time in milliseconds.
+    pub stamp: Option<i64>,
+}
+
+/// A label's name, and its value between the quotes.
+const LABEL: &str = r#"([A-Za-z_][A-Za-z0-9_]*)\s*=\s*"((?:[^"\\]|\\.)*)""#;
+
+impl<'a> Sample<'a> {
+    /// `None` if the line is not a whole sample. An exemplar after it is left out.
+    pub fn parse(line: &'a str) -> Option<Self> {
+        static ONE_LABEL: LazyLock<Regex> = LazyLock::new(|| pattern(LABEL));
+        static SAMPLE: LazyLock<Regex> = LazyLock::new(|| {
+            let labels = format!(r"\s*\{{(?<labels>(?:\s*{LABEL}\s*,?)*)\s*\}}\s*");
+            pattern(&format!(
+                r"^(?<name>[A-Za-z_:][A-Za-z0-9_:]*)(?:{labels}|\s+)(?<value>\S+)(?:\s+(?<stamp>[-0-9.]+))?(?:\s+#.*)?$"
+            ))
+        });
+        let found = SAMPLE.captures(line)?;
+        let written = found.name("labels").map_or("", |labels| labels.as_str());
+        Some(Self {
+            name: found.name("name")?.as_str(),
+            labels: ONE_LABEL.captures_iter(written).map(|label| (label[1].to_owned(), unescaped(&label[2]))).collect(),
+            value: found["value"].parse().ok()?,
+            stamp: found.name("stamp").and_then(|stamp| stamp.as_str().parse().ok()),
+        })
+    }
+}
+
+fn unescaped(value: &str) -> String {
+    let pieces = value.split(r"\\").map(|piece| piece.replace(r"\n", "\n").replace(r#"\""#, "\""));
+    Vec::from_iter(pieces).join(r"\")
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_sample_is_read_whole_or_not_at_all() {
+        let labels =
+            Labels::from([("le".to_owned(), "+Inf".to_owned()), ("path".to_owned(), r#"a"} # \n"#.to_owned())]);
+        let sample = Sample::parse(r#"hits{le="+Inf", path="a\"} # \\n",} 1.5e3 1700 # {id="7"} 1"#);
+        assert_eq!(sample, Some(Sample { name: "hits", labels, value: 1500.0, stamp: Some(1700) }));
+        assert_eq!(Sample::parse("up +Inf").map(|sample| sample.value), Some(f64::INFINITY));
+        for broken in ["hits", r#"hits{le="1"}"#, r#"hits{le="1 5"#, "hits{le=1} 5", "hits five"] {
+            assert_eq!(Sample::parse(broken), None, "{broken}");
+        }
+    }
 }

@@ -2,10 +2,8 @@
 
 use std::collections::BTreeSet;
 
-use prometheus_scraper::{TextFormat, borrowed::MetricValue, text_parse_family};
-
 use super::{table::unit_in, work::Latencies};
-use crate::{Error, Seconds};
+use crate::{Error, Seconds, read::prometheus::Sample};
 
 pub(super) fn is_prometheus(text: &str) -> bool {
     text.contains("_bucket{")
@@ -34,12 +32,10 @@ pub(super) fn read(text: &str, wanted: Option<&str>, unit: Option<Seconds>) -> R
     // Line by line, since pieces that people cut out of a scrape have no `# TYPE`.
     for (number, line) in lines().filter(|(_, line)| starts.iter().any(|start| line.starts_with(start))) {
         let malformed = || Error::syntax("expected a count, and a bound such as le=\"0.1\"").on_line(number);
-        let family = text_parse_family(line, TextFormat::Prometheus).map_err(|_| malformed())?;
-        let sample = family.metric.first().ok_or_else(malformed)?;
-        let MetricValue::Untyped(value) = sample.value else { return Err(malformed()) };
-        let bound = sample.label.iter().find(|label| label.name == "le").and_then(|label| label.value.parse().ok());
-        match (value.as_f64(), bound) {
-            (value @ 0.0.., _) if family.name.ends_with("_sum") => sum = Some(sum.unwrap_or(0.0) + value * unit),
+        let sample = Sample::parse(line).ok_or_else(malformed)?;
+        let bound = sample.labels.get("le").and_then(|bound| bound.parse().ok());
+        match (sample.value, bound) {
+            (value @ 0.0.., _) if sample.name.ends_with("_sum") => sum = Some(sum.unwrap_or(0.0) + value * unit),
             (count @ 0.0.., Some(bound @ 0.0f64..)) => buckets.push((bound * unit, count)),
             _ => return Err(malformed()),
         }

@@ -2,10 +2,12 @@
 
 use std::{collections::BTreeMap, path::Path};
 
-use prometheus_scraper::{TextFormat, borrowed::MetricValue, text_parse_family};
-
 use super::{counters::Counters, families, stem};
-use crate::{Error, live::diagnose::Diagnose, read::prometheus::Labels};
+use crate::{
+    Error,
+    live::diagnose::Diagnose,
+    read::prometheus::{Labels, Sample},
+};
 
 const UPTIMES: [&str; 3] = ["process_uptime_seconds", "envoy_server_uptime", "haproxy_process_uptime_seconds"];
 
@@ -44,18 +46,12 @@ impl Scrape {
     }
 
     fn add(&mut self, name: &str, line: &str) -> Option<()> {
-        let without_exemplar = line.split(" # ").next()?;
-        let family = text_parse_family(without_exemplar, TextFormat::Prometheus).ok()?;
-        let sample = family.metric.first()?;
-        let MetricValue::Untyped(value) = sample.value else { return None };
-        let value = value.as_f64();
-        let after_labels = without_exemplar.rsplit('}').next()?.trim_start_matches(name);
-        let stamp = after_labels.split_whitespace().nth(1).and_then(|stamp| stamp.parse().ok());
+        let Sample { mut labels, value, stamp, .. } = Sample::parse(line)?;
         let is_uptime = UPTIMES.contains(&name);
         self.time = stamp.or(self.time).or(is_uptime.then_some((value * 1e3) as i64));
         if value.is_finite() && !is_uptime {
-            let labels = sample.label.iter().map(|label| (label.name.to_string(), label.value.to_string()));
-            self.samples.insert(labels.chain([("__name__".to_owned(), name.to_owned())]).collect(), value);
+            labels.insert("__name__".to_owned(), name.to_owned());
+            self.samples.insert(labels, value);
         }
         Some(())
     }
