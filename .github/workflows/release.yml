@@ -58,16 +58,24 @@ jobs:
       - uses: actions/setup-node@v4
         with:
           node-version: 22
-      - run: CHROMIUM=$(command -v google-chrome) web/run test
+      - run: EVERY_MODEL=1 CHROMIUM=$(command -v google-chrome) web/run test
       - run: tar -czf tipover-playground.tar.gz -C web/dist .
       - uses: actions/upload-artifact@v4
         with:
           name: playground
           path: tipover-playground.tar.gz
 
+  installs:
+    runs-on: ubuntu-latest
+    steps:
+      - uses: actions/checkout@v4
+        with:
+          fetch-depth: 0
+      - run: .ci/install
+
   release:
     if: startsWith(github.ref, 'refs/tags/')
-    needs: [binaries, playground]
+    needs: [binaries, playground, installs]
     runs-on: ubuntu-latest
     permissions:
       contents: write

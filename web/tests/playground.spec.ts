@@ -223,7 +223,9 @@ test("every calculator answers its example, on a phone", async ({ page }) => {
 test("its verdicts are the binary's on the shipped models", async ({ page }) => {
   test.setTimeout(900_000);
   await page.goto("./");
-  for (const file of readdirSync("../models")) {
+  // All of them take three minutes, so only a release tries each.
+  const step = process.env["EVERY_MODEL"] ? 1 : 7;
+  for (const file of readdirSync("../models").filter((_, place) => place % step === 0)) {
     await press(page, "Gallery");
     await press(page, file.replace(".ron", ""));
     const { summary } = JSON.parse(
