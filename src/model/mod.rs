@@ -128,7 +128,7 @@ pub(crate) struct Parts {
     /// Paths, each with a value that is only a guess, as `VALUE` or `VALUE in LOW..HIGH`.
     #[serde(default, skip_serializing_if = "is_default")]
     pub assumed: Named<String>,
-    /// Checksums of what `import` wrote, by which it tells your edits from its own.
+    /// The file beside this one by which `import` tells your edits from its own.
     #[serde(default, skip_serializing_if = "is_default")]
     pub imported: Option<String>,
     /// The factor on the work that a search may do, if not 1.

@@ -214,19 +214,38 @@ fn a_secret_is_never_shown() {
     }
 }
 
-fn import(traces: &str, earlier: Option<&str>) -> Result<Imported, Error> {
+/// A model as the user left it, and the import that wrote it.
+type Saved<'a> = (&'a str, &'a Imported);
+
+fn files_of((model, found): Saved<'_>) -> [(&str, &str); 2] {
+    [("m.ron", model), ("m.ron.imported", found.record().expect("a record").1)]
+}
+
+fn import(traces: &str, earlier: Option<Saved<'_>>) -> Result<Imported, Error> {
     let manifest = deployment("web", "web", 3, "");
     let files =
-        [("t.jsonl", traces), ("k8s/a.yaml", &manifest)].into_iter().chain(earlier.map(|model| ("m.ron", model)));
+        [("t.jsonl", traces), ("k8s/a.yaml", &manifest)].into_iter().chain(earlier.into_iter().flat_map(files_of));
     let import = if earlier.is_some() { Import::new() } else { Import::new().load("50/s".parse()?) };
     import.run_in(&Files::in_memory(files), &["t.jsonl", "k8s"], Some(Path::new("m.ron")))
 }
 
 #[test]
+fn with_its_record_lost_a_model_keeps_every_value() -> Result<(), Error> {
+    let traces = Traces { count: 40, kinds: &[PAGE] }.otlp_lines();
+    let edited = import(&traces, None)?.model_text()?.replace(r#""db": (workers: 10"#, r#""db": (workers: 4"#);
+    let files = Files::in_memory([("t", traces), ("k8s/a.yaml", deployment("web", "web", 3, "")), ("m.ron", edited)]);
+    let again = Import::new().load("400/s".parse()?).run_in(&files, &["t"], Some(Path::new("m.ron")))?;
+    assert_has(&Model::from_text(again.model_text()?, &files)?, r#"db.workers=4 | clients."users to web".load=50/s"#);
+    assert!(again.warnings().iter().any(|warning| warning.starts_with("m.ron.imported is missing")));
+    Ok(())
+}
+
+#[test]
 fn importing_again_refreshes_what_was_measured_and_keeps_edits_and_comments() -> Result<(), Error> {
     let traces = Traces { count: 40, kinds: &[PAGE] }.otlp_lines();
-    let first = import(&traces, None)?.model_text()?.to_owned();
-    assert_eq!(import(&traces, Some(&first))?.model_text()?, first);
+    let found = import(&traces, None)?;
+    let first = found.model_text()?;
+    assert_eq!(import(&traces, Some((first, &found)))?.model_text()?, first);
     let edited = first
         .replace(
             r#""stock": (workers: 10, work: Fixed("35ms")),"#,
@@ -237,7 +256,7 @@ fn importing_again_refreshes_what_was_measured_and_keeps_edits_and_comments() ->
     // Now price and stock are each 1 ms quicker, and there are two queries.
     let mut page = PAGE[..7].to_vec();
     (page[2].4, page[4].4) = ([12, 31], [11, 45]);
-    let again = import(&Traces { count: 40, kinds: &[&page] }.otlp_lines(), Some(&edited))?;
+    let again = import(&Traces { count: 40, kinds: &[&page] }.otlp_lines(), Some((&edited, &found)))?;
     let text = again.model_text()?;
     assert!(
         text.contains("// From the load test.") && text.contains("// Ask.") && !text.contains("services.db.workers"),
@@ -258,18 +277,16 @@ fn importing_again_refreshes_what_was_measured_and_keeps_edits_and_comments() ->
 #[test]
 fn a_value_that_was_typed_or_confirmed_outlasts_any_guess() -> Result<(), Error> {
     let traces = Traces { count: 40, kinds: &[PAGE] }.otlp_lines();
-    let at = |load: &str, earlier: &str| {
-        let files = Files::in_memory([("t", traces.as_str()), ("m.ron", earlier)]);
-        Import::new()
-            .load(load.parse()?)
-            .run_in(&files, &["t"], Some(Path::new("m.ron")))?
-            .model_text()
-            .map(str::to_owned)
+    let at = |load: &str, earlier: Option<Saved<'_>>| {
+        let files = [("t", traces.as_str())].into_iter().chain(earlier.into_iter().flat_map(files_of));
+        Import::new().load(load.parse()?).run_in(&Files::in_memory(files), &["t"], Some(Path::new("m.ron")))
     };
-    let first = at("50/s", "")?.replace(r#""stock": (workers: 10"#, r#""stock": (workers: 50"#);
-    let first = first.replace("        \"services.price.workers\": \"10 in 2..200\",\n", "").replace('\n', "\r\n");
+    let first = at("50/s", None)?;
+    let edited = first.model_text()?.replace(r#""stock": (workers: 10"#, r#""stock": (workers: 50"#);
+    let edited = edited.replace("        \"services.price.workers\": \"10 in 2..200\",\n", "").replace('\n', "\r\n");
     // At 400/s the guess for stock is 50 too: three times 400/s × 35 ms, rounded up.
-    let last = at("4000/s", &at("400/s", &first)?)?;
+    let second = at("400/s", Some((&edited, &first)))?;
+    let last = at("4000/s", Some((second.model_text()?, &second)))?.model_text()?.to_owned();
     assert_has(&Model::from_ron(&last)?, "stock.workers=50 | price.workers=10 | db.workers=200");
     assert!(!last.contains("services.stock.workers") && !last.replace("\r\n", "").contains('\n'), "{last}");
     Ok(())
@@ -277,8 +294,9 @@ fn a_value_that_was_typed_or_confirmed_outlasts_any_guess() -> Result<(), Error>
 
 #[test]
 fn edits_follow_a_part_that_is_split_or_renamed_and_are_not_lost_with_one_that_goes() -> Result<(), Error> {
-    let first = import(&Traces { count: 40, kinds: &[PAGE] }.otlp_lines(), None)?.model_text()?.to_owned();
+    let first = import(&Traces { count: 40, kinds: &[PAGE] }.otlp_lines(), None)?;
     let edited = first
+        .model_text()?
         .replace(r#"(to: "stock","#, r#"(to: "stock", retry: (attempts: 5),"#)
         .replace(r#"timeout: "2s""#, r#"timeout: "7s""#)
         .replace(r#""db": (workers: 10"#, r#""db": (workers: 4"#)
@@ -291,8 +309,9 @@ fn edits_follow_a_part_that_is_split_or_renamed_and_are_not_lost_with_one_that_g
         ("stock", Some(1), 2, "POST /take", [1, 3], ""),
     ];
     let traces = Traces { count: 40, kinds: &[&without_price, &other] }.otlp_lines();
-    let files =
-        Files::in_memory([("t.jsonl", traces), ("k8s/a.yaml", deployment("web", "web", 3, "")), ("m.ron", edited)]);
+    let manifest = deployment("web", "web", 3, "");
+    let sources = [("t.jsonl", traces.as_str()), ("k8s/a.yaml", &manifest)];
+    let files = Files::in_memory(sources.into_iter().chain(files_of((&edited, &first))));
     let found = Import::new().same("db", "pg").run_in(&files, &["t.jsonl"], Some(Path::new("m.ron")))?;
     let model = Model::from_text(found.model_text()?, &files)?;
     assert_eq!(Vec::from_iter(model.client_names()).len(), 2);

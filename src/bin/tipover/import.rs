@@ -123,6 +123,11 @@ impl Args {
         }
         files::may_write(file, self.force || changes.is_some())?;
         files::write_model(file, found.model_text()?, self.force || changes.is_some())?;
+        // A pipe or a device has no folder of its own.
+        if let Some((record, text)) = found.record().filter(|_| file.is_file()) {
+            files::may_update(record);
+            files::write(record, text, true)?;
+        }
         output.paragraph(match changes {
             Some([]) => format!("{} is up to date.", file.display()),
             Some(_) => format!("Refreshed {}, and kept your edits and comments.", file.display()),

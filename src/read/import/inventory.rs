@@ -1,5 +1,7 @@
 //! What an import found, and what it could not join.
 
+use std::path::{Path, PathBuf};
+
 use fieldwork::Fieldwork;
 use serde::{Serialize, Serializer};
 use serde_json::json;
@@ -44,11 +46,13 @@ pub struct Imported {
     /// Whether that is only the rate of the traces themselves.
     pub(super) is_load_guessed: bool,
     /// The files of configuration that were read.
-    files: Vec<std::path::PathBuf>,
+    files: Vec<PathBuf>,
     #[field(skip)]
     traces: Option<usize>,
     #[field(skip)]
     pub(super) text: Option<Result<String, Error>>,
+    #[field(skip)]
+    pub(super) record: Option<(PathBuf, String)>,
     /// What importing again did to the earlier model, if there is one, the most notable first.
     pub(super) changes: Option<Vec<String>>,
 }
@@ -359,5 +363,11 @@ impl Imported {
     pub fn model_text(&self) -> Result<&str, Error> {
         let text = self.text.as_ref().ok_or_else(|| Error::model("these files have no traces and no workloads"))?;
         text.as_deref().map_err(Clone::clone)
+    }
+
+    /// A file to save beside the model, with its text. By it the next import tells the user's edits from its own, and
+    /// without it that import keeps every value.
+    pub fn record(&self) -> Option<(&Path, &str)> {
+        self.record.as_ref().map(|(file, text)| (file.as_path(), text.as_str()))
     }
 }

@@ -16,6 +16,7 @@ mod from_traces;
 mod inputs;
 mod inventory;
 mod rates;
+mod record;
 mod refresh;
 mod system;
 

@@ -1,58 +1,41 @@
-//! Importing into a model again. A checksum of each value that was written tells the user's edits from the rest.
+//! Importing into a model again, which keeps the user's edits.
 
-use std::{collections::HashSet, hash::Hasher, path::Path};
+use std::{collections::HashSet, path::Path};
 
+use super::record::{self, Record};
 use crate::{
-    Error, Files, Rate,
-    base::units::Exact,
+    Error, Files,
     model::{FieldPath, Parts, path},
     read::model_file::{self, edit},
 };
-
-/// The letters for a path, and for a path with its value. An edit is missed once in 262,144 times.
-const OF_PATH: usize = 4;
-const OF_BOTH: usize = 7;
-const LETTERS: &[u8; 64] = b"ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789-_";
-
-/// What an import was told, and the next one is told too.
-#[derive(Clone, Copy, Default)]
-pub(super) struct Told {
-    pub has_traces: bool,
-    pub load: Option<Rate>,
-    pub workers: Option<u64>,
-}
 
 /// A model that an import wrote.
 pub(super) struct Earlier {
     text: String,
     pub parts: Parts,
-    pub told: Told,
-    sums: HashSet<String>,
+    /// Empty if it is lost, so that every value counts as the user's.
+    pub record: Record,
+    pub is_record_lost: bool,
     /// The paths whose value the user has written, or has confirmed by removing its guess.
     pub edited: HashSet<String>,
 }
 
-fn letters(text: &str, count: usize) -> impl Iterator<Item = char> {
-    let mut hasher = fnv::FnvHasher::default();
-    hasher.write(text.as_bytes());
-    // The last bytes of the text reach only the low bits until they are multiplied up.
-    let hash = hasher.finish().wrapping_mul(0x9e37_79b9_7f4a_7c15);
-    (0..count).map(move |place| char::from(LETTERS[(hash >> (58 - 6 * place)) as usize % 64]))
-}
-
-fn sum(path: &str, value: &str) -> String {
-    letters(path, OF_PATH).chain(letters(value, OF_BOTH - OF_PATH)).collect()
-}
-
-/// What goes under `imported`. A value that is `edited` matches none, so that it stays the user's whatever it is.
-pub(super) fn record(text: &str, told: Told, edited: &HashSet<String>) -> String {
-    let sums: String = edit::values(text)
-        .iter()
-        .map(|(path, value)| sum(path, if edited.contains(path) { "?" } else { value }))
-        .collect();
-    let [load, workers] = [told.load.map(|load| load.exact()), told.workers.map(|workers| workers.to_string())]
-        .map(|text| text.unwrap_or("-".to_owned()));
-    format!("{} {load} {workers} {sums}", if told.has_traces { "traces" } else { "manifests" })
+/// The paths of the values in a model that are not as its record has them.
+fn edited(text: &str, parts: &Parts, record: &Record) -> HashSet<String> {
+    let is_confirmed =
+        |guess: &str| !parts.assumed.contains_key(guess) && record.has_path(&path::join("assumed", guess));
+    let mut edited = HashSet::new();
+    for (at, value) in edit::values(text) {
+        let is_of_a_client = at.starts_with("clients.");
+        if value.is_empty() || !is_of_a_client && !at.starts_with("services.") {
+            continue;
+        }
+        let for_all_clients = format!("clients.*.call.{}", FieldPath::new(&at).name());
+        if !record.has_value(&at, &value) || is_confirmed(&at) || is_of_a_client && is_confirmed(&for_all_clients) {
+            edited.insert(at);
+        }
+    }
+    edited
 }
 
 impl Earlier {
@@ -63,22 +46,17 @@ impl Earlier {
             return Ok(None);
         };
         let parts = model_file::parse(&text, files).map_err(|error| error.in_file(file.display().to_string()))?;
-        let record = parts.imported.clone().unwrap_or_default();
-        let [from, load, workers, sums] = Vec::from_iter(record.split(' '))[..] else { return Ok(None) };
-        let each = sums.as_bytes().chunks_exact(OF_BOTH).flat_map(|sum| [sum, &sum[..OF_PATH]]);
-        let sums = HashSet::<String>::from_iter(each.map(|sum| String::from_utf8_lossy(sum).into_owned()));
-        let is_confirmed = |guess: String| {
-            !parts.assumed.contains_key(&guess) && sums.contains(&sum(&path::join("assumed", &guess), "")[..OF_PATH])
+        let record = match &parts.imported {
+            None => return Ok(None),
+            Some(name) if name.ends_with(record::ENDING) => files
+                .text(&file.with_file_name(name), model_file::LARGEST_FILE)
+                .ok()
+                .and_then(|text| Record::parse(&text)),
+            // A model of format 2 has the record itself there.
+            Some(record) => Record::parse(record),
         };
-        let is_edited = |(at, value): &(String, String)| {
-            let for_all = at.starts_with("clients.").then(|| format!("clients.*.call.{}", FieldPath::new(at).name()));
-            let is_value = !value.is_empty() && (at.starts_with("services.") || at.starts_with("clients."));
-            is_value
-                && (!sums.contains(&sum(at, value)) || is_confirmed(at.clone()) || for_all.is_some_and(is_confirmed))
-        };
-        let edited = edit::values(&text).into_iter().filter(is_edited).map(|(at, _)| at).collect();
-        let told = Told { has_traces: from == "traces", load: load.parse().ok(), workers: workers.parse().ok() };
-        Ok(Some(Self { text, parts, told, sums, edited }))
+        let edited = record.as_ref().map(|record| edited(&text, &parts, record)).unwrap_or_default();
+        Ok(Some(Self { text, parts, is_record_lost: record.is_none(), record: record.unwrap_or_default(), edited }))
     }
 
     pub fn is_json(&self) -> bool {
@@ -98,8 +76,8 @@ impl Earlier {
         let mut changes = Vec::new();
         let judge = &mut |path: &str, old: Option<&str>, new: Option<&str>| {
             let is_unedited = match old {
-                Some(old) => self.sums.contains(&sum(path, old)) && !self.edited.contains(path),
-                None => !self.sums.contains(&sum(path, "")[..OF_PATH]),
+                Some(old) => self.record.has_value(path, old) && !self.edited.contains(path),
+                None => !self.record.has_path(path),
             };
             // These have all of the earlier ones in them.
             let takes = is_unedited || new.is_some() && (path == "imported" || path == "sources");

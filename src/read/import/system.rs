@@ -6,7 +6,8 @@ use super::{
     Imported, assumptions, from_manifests, from_traces,
     inputs::Inputs,
     rates,
-    refresh::{self, Earlier, Told},
+    record::{Record, Told},
+    refresh::Earlier,
     relative,
 };
 use crate::{
@@ -54,7 +55,7 @@ const ABOUT: [(&[&str], &str); 4] = [
         &["assumed"],
         "Guesses, each with its range. Write the real value above, or remove its line here if the guess is right.",
     ),
-    (&["imported"], "How the next import tells your edits from its own."),
+    (&["imported"], "The file by which the next import tells your edits from its own."),
 ];
 const ROLES: [(Role, &str); 4] = [
     (Role::Store, "A store that sends no spans. Its work is the time that its callers waited."),
@@ -92,7 +93,8 @@ impl Import {
     }
 
     /// Reads these files and folders. `model` is where the model is to be saved: its `sources` are from there, and
-    /// what an earlier import left there is refreshed. Nothing is written.
+    /// what an earlier import left there is refreshed. Nothing is written; save [`Imported::model_text`] and
+    /// [`Imported::record`].
     pub fn run_in(&self, files: &Files, paths: &[impl AsRef<Path>], model: Option<&Path>) -> Result<Imported, Error> {
         super::some_given(paths)?;
         let folder = model.and_then(Path::parent).unwrap_or(Path::new(""));
@@ -116,7 +118,7 @@ impl Import {
                 .warnings
                 .push(format!("these are not traces of any known format, and are left out: {}", some_of(&unread)));
         }
-        let before = earlier.as_ref().map(|earlier| earlier.told).unwrap_or_default();
+        let before = earlier.as_ref().map(|earlier| earlier.record.told).unwrap_or_default();
         let mut told = Told {
             has_traces: traces.is_some(),
             load: self.load.or(before.load),
@@ -146,9 +148,17 @@ impl Import {
         let edited = earlier.as_ref().map(|earlier| earlier.edited.clone()).unwrap_or_default();
         let guessed: Vec<String> =
             parts.assumed.extract_if(.., |path, _| edited.contains(path)).map(|(path, _)| path).collect();
-        parts.imported = Some(refresh::record(&text(&parts, traces.as_ref(), is_json), told, &edited));
+        parts.imported = model.map(Record::name_for);
         let mut written = text(&parts, traces.as_ref(), is_json);
+        found.record = model
+            .map(|model| (model.with_file_name(Record::name_for(model)), Record::text_for(&written, told, &edited)));
         if let Some((earlier, file)) = earlier.zip(model) {
+            if earlier.is_record_lost {
+                let name = Record::name_for(file);
+                found
+                    .warnings
+                    .push(format!("{name} is missing or damaged, so every value in the model is kept as yours"));
+            }
             let (merged, changes) = earlier.merged(&written, &guessed, &is_our_comment, &same);
             found.changes = Some(changes);
             written = files.with_line_ends_of(file, &merged);
