@@ -34,6 +34,9 @@ pub(crate) enum Field {
     Workers,
     Instances,
     Cores,
+    MemoryLimit,
+    /// The size of a pool of connections.
+    Connections,
     Startup,
     /// The work of a service or an endpoint, as a whole.
     Work,
@@ -54,6 +57,8 @@ pub(crate) enum Field {
     Attempts,
     /// A call's whole `retry`.
     Retry,
+    /// All of a service's calls.
+    Calls,
     /// A call's `to`.
     Callee,
     /// What the user asks of a client, which is no part of how the system behaves.
@@ -109,6 +114,9 @@ impl FieldPath {
             ["workers"] => Field::Workers,
             ["instances"] => Field::Instances,
             ["slowdown", "cores"] => Field::Cores,
+            ["memory", "limit"] => Field::MemoryLimit,
+            ["pools", _, "size"] => Field::Connections,
+            ["calls"] => Field::Calls,
             ["startup"] => Field::Startup,
             ["work"] => Field::Work,
             ["work" | "errors" | "permanent_errors" | "round_trip", ..] | ["fallback", "work", ..] => Field::Cost,
@@ -132,9 +140,14 @@ impl FieldPath {
 impl Field {
     pub fn harm(self) -> Harm {
         match self {
-            Self::Workers | Self::Instances | Self::Cores | Self::Timeout | Self::OtherTimeout | Self::Deadline => {
-                Harm::Less
-            }
+            Self::Workers
+            | Self::Instances
+            | Self::Cores
+            | Self::MemoryLimit
+            | Self::Connections
+            | Self::Timeout
+            | Self::OtherTimeout
+            | Self::Deadline => Harm::Less,
             Self::Startup
             | Self::Work
             | Self::Cost
@@ -145,6 +158,7 @@ impl Field {
             | Self::Limit
             | Self::Attempts
             | Self::Retry
+            | Self::Calls
             | Self::Callee
             | Self::Bar
             | Self::Other => Harm::More,

@@ -130,6 +130,10 @@ codes! {
     ProbeSharesWorkers = "probe-shares-workers":
         "A restart takes capacity away from a fleet that is only busy, and the rest then fail their probes too. \
          Answer probes apart from requests. See `tipover init liveness-probe`.",
+    /// Nothing turns attempts away before they fill an instance's memory.
+    OutOfMemory = "out-of-memory":
+        "Whatever waits or is in flight takes memory, so a slow dependency gets instances killed, and the rest then fill \
+         sooner. Limit the attempts inside at once. See `tipover init out-of-memory`.",
     /// Without its cache, a service cannot take the load.
     CacheCarriesLoad = "cache-carries-load":
         "The cache is then capacity and not a saving, and only calls that succeed in time can fill it. Keep the \

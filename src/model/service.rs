@@ -39,6 +39,8 @@ part! {
         consumer(Consumer): Option<Consumer> = None,
         /// How the work slows under load.
         slowdown(Slowdown): Slowdown = Slowdown::new(),
+        /// The memory that each instance may use, past which it is killed.
+        memory(Memory): Memory = Memory::new(),
         /// What is turned away before the queue.
         admission(Admission): Admission => &Admission = Admission::new(),
         /// Where attempts wait for a worker.
@@ -55,6 +57,7 @@ part! {
         retry_after(Seconds): Option<Seconds> = None,
         /// The calls that each attempt makes, in order, after its own work.
         calls: Vec<Call> => &[Call] = Vec::new(),
+        pools: Named<ConnectionPool> = Named::default(),
         /// What it answers when one of its calls has failed.
         on_failure(OnFailure): OnFailure = OnFailure::Error,
         /// Kinds of request with their own work and calls.
@@ -83,6 +86,12 @@ impl Service {
     /// Adds a kind of request that shares the workers.
     pub fn endpoint(mut self, name: impl Into<String>, endpoint: Endpoint) -> Self {
         self.endpoints.insert(name.into(), endpoint);
+        self
+    }
+
+    /// Makes its calls to the named service wait for one of each instance's connections.
+    pub fn pool(mut self, callee: impl Into<String>, pool: ConnectionPool) -> Self {
+        self.pools.insert(callee.into(), pool);
         self
     }
 

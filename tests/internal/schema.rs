@@ -2,7 +2,7 @@
 
 use schemars::{JsonSchema, json_schema};
 
-use crate::{base::units::*, model::*};
+use crate::{Bytes, base::units::*, model::*};
 
 /// Gives a type the schema of another, or of an expression.
 macro_rules! same_as {
@@ -42,7 +42,7 @@ quantities! {
     Ratio, Probability: { "type": ["string", "number"], "pattern": "[0-9]", "minimum": 0, "maximum": 1 }
     Count: { "type": ["integer", "string"], "pattern": "[0-9]", "minimum": 0 }
     Attempts: { "type": ["integer", "string"], "minimum": 1 }
-    Factor, Cores: { "type": ["number", "string"], "pattern": "[0-9]", "minimum": 0 }
+    Bytes, Factor, Cores: { "type": ["number", "string"], "pattern": "[0-9]", "minimum": 0 }
 }
 same_as!(FindingCode, "FindingCode", |_| json_schema!({ "enum": Vec::from_iter(FindingCode::all()) }));
 same_as!(Span, "Span", |_| {

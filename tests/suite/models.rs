@@ -36,6 +36,9 @@ const PAIRS: &[(&str, &str)] = &[
     ("redelivery", "visibility-too-short"),
     ("deep-probe", "probe-calls-dependency"),
     ("all-marked-down", "ejects-all"),
+    ("out-of-memory", "out-of-memory"),
+    ("standing-queue", "queue-outlasts-timeout"),
+    ("stale-limit", "queue-outlasts-timeout"),
 ];
 
 #[test]

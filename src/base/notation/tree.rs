@@ -8,7 +8,7 @@ use super::{
 };
 use crate::base::{
     error::{Error, quoted, suggestion},
-    units::{Cores, Count, Exact, Factor, Probability, Rate, Ratio, Seconds},
+    units::{Bytes, Cores, Count, Exact, Factor, Probability, Rate, Ratio, Seconds},
 };
 
 pub(crate) type Children<'a> = Vec<(String, &'a mut dyn Node)>;
@@ -28,6 +28,7 @@ pub(crate) enum Unit {
     Ratio,
     Count,
     Factor,
+    Bytes,
 }
 
 /// What two values must share for their children to be compared.
@@ -57,7 +58,7 @@ macro_rules! blanks {
 }
 
 blanks!(Seconds = Self::ZERO, Count = Self::new(0), Rate = Self::default(), Factor = Self::computed(1.0));
-blanks!(Cores = Self::computed(0.0), String = Self::new(), Vec<String> = Self::new());
+blanks!(Bytes = Self::new(0), Cores = Self::computed(0.0), String = Self::new(), Vec<String> = Self::new());
 
 pub(crate) trait Node {
     /// Replaces the value with what `text` says.
@@ -172,6 +173,7 @@ quantities! {
     Rate => Rate, as_per_second;
     Ratio => Ratio, get;
     Probability => Ratio, get;
+    Bytes => Bytes, as_f64;
     Count => Count, as_f64;
     Factor => Factor, get;
 }

@@ -2,6 +2,7 @@
 //!
 //! Every type here is finite and not negative. `Display` rounds for reading; serialisation is exact.
 
+mod bytes;
 mod cores;
 mod count;
 mod number;
@@ -11,6 +12,7 @@ mod rounding;
 mod seconds;
 mod serde_text;
 
+pub use bytes::Bytes;
 pub use cores::Cores;
 pub use count::{Count, Factor};
 pub use rate::Rate;

@@ -4,7 +4,7 @@ use std::{fmt, marker::PhantomData};
 
 use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
 
-use super::{Cores, Count, Exact, Factor, Probability, Rate, Ratio, Seconds};
+use super::{Bytes, Cores, Count, Exact, Factor, Probability, Rate, Ratio, Seconds};
 
 struct TextVisitor<T>(PhantomData<T>);
 
@@ -65,6 +65,7 @@ macro_rules! serde_as {
 
 serde_as! {
     Seconds => Exact::exact,
+    Bytes => Exact::exact,
     Rate => Exact::exact,
     Ratio => Exact::exact,
     Probability => Exact::exact,

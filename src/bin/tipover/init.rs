@@ -21,10 +21,12 @@ const SHIPPED: &[(&str, &str)] = shipped! {
     "election-storm-fixed" "exhausted-pool" "gc-spiral" "gc-spiral-fixed" "gray-failure" "gray-failure-fixed"
     "liveness-probe" "liveness-probe-fixed" "local-budgets" "local-budgets-fixed" "lost-permit" "lost-permit-fixed"
     "metadata-storm" "more-servers-less-work" "more-servers-less-work-fixed" "nested-pool" "nested-pool-fixed"
-    "network-queue" "night-incident" "node-loss" "node-loss-fixed" "poison-message" "poison-message-fixed"
+    "network-queue" "night-incident" "node-loss" "node-loss-fixed" "out-of-memory" "out-of-memory-fixed"
+    "poison-message" "poison-message-fixed"
     "poll-batch" "poll-batch-fixed" "queue-outlasts-timeout" "redelivery" "redelivery-fixed" "remirror-storm"
     "reports-starve-writes" "reports-starve-writes-fixed" "retry-chain" "retry-storm" "retry-storm-fixed"
     "shared-machine" "shared-machine-fixed" "shop" "shop-fixed" "slow-node" "slow-node-fixed" "small-pool"
+    "stale-limit" "stale-limit-fixed" "standing-queue" "standing-queue-fixed"
     "status-polling" "status-polling-fixed" "synchronized-clients" "synchronized-clients-fixed" "too-many-workers"
     "too-many-workers-fixed" "ttl-herd" "ttl-herd-fixed"
 };

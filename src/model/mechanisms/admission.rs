@@ -11,12 +11,16 @@ part! {
         burst(u64): Count = Count::new(10),
         /// The most attempts inside at once: waiting, at work or making calls.
         concurrency(u64): Option<Count> = None,
+        /// The same, with a limit that follows the latency.
+        adaptive(AdaptiveLimit): Option<AdaptiveLimit> = None,
         /// The same for the attempts on behalf of each client.
         per_client(u64): Option<Count> = None,
         /// The limits of single clients, in place of `per_client`.
         clients: Named<Count> => Vec<(&str, &Count)> = Named::default(),
         /// Whether an attempt stops counting against those when its caller leaves, though its work goes on.
         release_when_caller_leaves(bool): bool = false,
+        /// The age at which an attempt stops counting against those, though its work goes on.
+        release_after(Seconds): Option<Seconds> = None,
         /// Lets in only a share while the queue is long.
         controller(Controller): Option<Controller> = None,
     }
@@ -32,6 +36,11 @@ impl Admission {
     pub fn client(mut self, name: impl Into<String>, concurrency: u64) -> Self {
         self.clients.insert(name.into(), Count::new(concurrency));
         self
+    }
+
+    /// Whether it limits the attempts inside at once.
+    pub(crate) fn has_permits(&self) -> bool {
+        self.concurrency.is_some() || self.adaptive.is_some() || self.per_client.is_some() || !self.clients.is_empty()
     }
 }
 
@@ -72,6 +81,7 @@ pub(super) const MECHANISM: Mechanism<Service> = Mechanism {
             (admission.per_client.is_some(), "admission.per_client", Simulation),
             (!admission.clients.is_empty(), "admission.clients", Simulation),
             (admission.release_when_caller_leaves, "admission.release_when_caller_leaves", Simulation),
+            (admission.release_after.is_some(), "admission.release_after", Simulation),
             (admission.controller.is_some(), "admission.controller", AtRest),
         ]
     },
@@ -86,8 +96,13 @@ pub(super) const MECHANISM: Mechanism<Service> = Mechanism {
             .map_or(0.0, |controller| controller.every.as_secs() * (3.0 + controller.step.get().recip()))
     },
     worst_states: |service| {
-        let Some(controller) = service.admission.controller else { return Vec::new() };
-        vec![WorstState::Waiting(Depth::Attempts(controller.enter_at.as_f64())), WorstState::Strained]
+        let Admission { controller, release_after, .. } = service.admission;
+        // Each time that the permits expire, as many again get in.
+        let mut states = Vec::from_iter(release_after.map(|age| WorstState::OverloadedFor(4.0 * age.as_secs())));
+        if let Some(controller) = controller {
+            states.extend([WorstState::Waiting(Depth::Attempts(controller.enter_at.as_f64())), WorstState::Strained]);
+        }
+        states
     },
     thin: |Service { admission, .. }, share| {
         let marks =
@@ -109,10 +124,11 @@ fn validate(at: &At, service: &Service) -> Result<(), Error> {
     at.count(admission.burst, "burst", u64::MAX)?;
     at.count(admission.concurrency, "concurrency", u64::MAX)?;
     at.count(admission.per_client, "per_client", u64::MAX)?;
-    let has_permits =
-        admission.concurrency.is_some() || admission.per_client.is_some() || !admission.clients.is_empty();
+    let has_permits = admission.has_permits();
     let message = "there is no permit to release; add `concurrency`";
     at.ensure(has_permits || !admission.release_when_caller_leaves, "release_when_caller_leaves", message)?;
+    at.ensure(has_permits || admission.release_after.is_none(), "release_after", message)?;
+    at.period(admission.release_after, "release_after")?;
     let Some(controller) = admission.controller else { return Ok(()) };
     at.period(controller.every, "controller.every")?;
     at.ensure(controller.exit_at < controller.enter_at, "controller.exit_at", "this must be below `enter_at`")?;

@@ -2,6 +2,7 @@
 //!
 //! The simulator, the solver and `advice` have their part of a mechanism under the same name.
 
+mod adaptive;
 mod admission;
 mod autoscale;
 mod balancer;
@@ -9,6 +10,7 @@ mod breaker;
 mod budget;
 mod bulkhead;
 mod cache;
+mod codel;
 mod consumer;
 mod ejection;
 mod endpoint;
@@ -17,8 +19,10 @@ mod fallback;
 mod hedge;
 mod leader;
 mod machine;
+mod memory;
 mod parallel;
 mod poll;
+mod pool;
 mod probe;
 mod probe_call;
 mod queue;
@@ -31,12 +35,14 @@ mod timeout;
 mod visibility;
 mod warm_up;
 
+pub use adaptive::AdaptiveLimit;
 pub use admission::{Admission, Controller};
 pub use autoscale::{Autoscale, ScaleUp};
 pub use balancer::Balancer;
 pub use breaker::{Breaker, Trip};
 pub use budget::Budget;
 pub use cache::{Cache, Filling};
+pub use codel::Codel;
 pub use consumer::Consumer;
 pub use ejection::{Ejection, EjectionRule};
 pub use endpoint::Endpoint;
@@ -46,7 +52,9 @@ pub use hedge::Hedge;
 pub use leader::Leader;
 pub use machine::Machine;
 pub(super) use machine::validate_machines;
+pub use memory::Memory;
 pub use poll::Poll;
+pub use pool::ConnectionPool;
 pub use probe::Probe;
 pub use queue::{Order, Queue};
 pub use restart::RestartBackoff;
@@ -70,7 +78,7 @@ macro_rules! mechanisms {
 }
 
 mechanisms! {
-    Service { workers, work, startup, calls, blocking, cancels, store }
+    Service { workers, work, startup, calls, pools, blocking, cancels, store }
     slowdown: slowdown;
     quota: ;
     machine: machine;
@@ -87,7 +95,10 @@ mechanisms! {
     errors: errors, permanent_errors, reject_cost, error_cost, retry_after, on_failure;
     endpoint: endpoints;
     admission: admission;
+    adaptive: ;
     queue: queue;
+    codel: ;
+    memory: memory;
 }
 
 mechanisms! {
@@ -113,7 +124,7 @@ mod prelude {
         base::{
             error::{Error, unknown},
             notation::tree::{Children, Composite, Node},
-            units::{Cores, Count, Factor, Probability, Rate, Ratio, Seconds},
+            units::{Bytes, Cores, Count, Factor, Probability, Rate, Ratio, Seconds},
         },
         model::{Analysis::*, validate::at::*, *},
     };

@@ -14,6 +14,8 @@ part! {
         min_time_left(Seconds): Option<Seconds> = None,
         /// Rejects an attempt that has waited this long, as a connection pool's acquire timeout does.
         max_wait(Seconds): Option<Seconds> = None,
+        /// Rejects attempts that have waited long, while the queue never empties.
+        codel(Codel): Option<Codel> = None,
         /// Whether clients of higher `priority` go first, and push the lowest out of a full queue.
         by_priority(bool): bool = false,
         /// With that, an attempt that has waited this long goes first whatever its priority, so that none starves.

@@ -35,14 +35,14 @@ pub(super) const MECHANISM: Mechanism<Service> = Mechanism {
         at.period(cap, "restart_backoff.cap")?;
         at.period(reset_after, "restart_backoff.reset_after")
     },
-    // Only a probe or a consumer crashes an instance again, and each of those needs the simulator.
+    // Only a probe, a memory limit or a consumer crashes an instance again, and each of those needs the simulator.
     needs: |_| Vec::new(),
     answers_at_once: |_| false,
     escapes_bounds: |_| false,
     // A trial waits for it only when it acts.
     cycle_time: |_| 0.0,
     worst_states: |service| {
-        let can_crash = service.fallible_probes()[0].is_some();
+        let can_crash = service.fallible_probes()[0].is_some() || service.memory.holds().is_some();
         let Some(backoff) = service.restart_backoff.filter(|_| can_crash) else { return Vec::new() };
         // The waits double, so those before the longest add up to about as much again.
         let backed_off = 2.0 * backoff.cap.as_secs();

@@ -168,6 +168,7 @@ impl Range {
             Unit::Rate => Rate::computed(value).exact(),
             Unit::Ratio => Ratio::computed(value).exact(),
             Unit::Count => Count::new(value as u64).exact(),
+            Unit::Bytes => crate::Bytes::new(value as u64).exact(),
             Unit::Factor => Factor::computed(value).exact(),
         };
         Setting::new(&self.path, text)

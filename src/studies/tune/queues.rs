@@ -23,6 +23,8 @@ pub(super) fn limit(draft: &mut Draft<'_>) {
         let slack = patience - seen.response.min(patience / 2.0);
         let is_guarded = spec.queue.order != Order::Fifo
             || or_never(spec.queue.max_wait) < slack
+            || spec.queue.codel.is_some()
+            || spec.admission.adaptive.is_some()
             || spec.admission.concurrency.is_some();
         if now <= 0.7 * slack * serves
             || is_guarded

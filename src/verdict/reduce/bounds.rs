@@ -198,6 +198,7 @@ pub(crate) fn free_of_storms_up_to(model: &Model, least: f64, highest: f64) -> V
     for service in parts.services.values_mut() {
         service.liveness = None;
         service.readiness = None;
+        service.memory = crate::model::Memory::new();
     }
     let unprobed = model.derived(parts);
     let mut up_to = vec![0.0; model.graph().order.len()];

@@ -6,7 +6,7 @@ use super::Bounds;
 use crate::{
     Count, Seconds,
     engines::{fixed_point::nominal, survey::Snapshot},
-    model::{Call, Caller, Model, Order, Parts, Service, Slowdown, Trip},
+    model::{Call, Caller, Memory, Model, Order, Parts, Service, Slowdown, Trip},
 };
 
 /// A queue with this many places for each worker, and a hundred times what any caller waits for, is as good as
@@ -160,13 +160,18 @@ impl Limits<'_> {
         }
 
         let inside = self.most_inside(index);
+        if spec.memory.holds().is_none_or(|holds| holds as f64 >= inside) {
+            spec.memory = Memory::new();
+        }
         let admission = &mut spec.admission;
         admission.concurrency.take_if(|limit| limit.as_f64() >= inside);
         admission.per_client.take_if(|limit| limit.as_f64() >= inside);
         let is_overriding = admission.per_client.is_some();
         admission.clients.retain(|_, limit| is_overriding || limit.as_f64() < inside);
-        admission.release_when_caller_leaves &=
-            admission.concurrency.is_some() || admission.per_client.is_some() || !admission.clients.is_empty();
+        if !admission.has_permits() {
+            admission.release_when_caller_leaves = false;
+            admission.release_after = None;
+        }
         admission.controller.take_if(|controller| spec.queue.limit.is_some_and(|limit| controller.enter_at > limit));
 
         let hold = self.idle.services[index].hold;

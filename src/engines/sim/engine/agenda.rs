@@ -19,6 +19,10 @@ pub enum Due {
     /// A station's worker has paid what was owed, or its controller looks at the queue.
     Paid(u32),
     Control(u32),
+    /// An attempt is too old to count against a limit.
+    PermitExpired(u32),
+    /// A station holds more than fits.
+    OutOfMemory(u32),
     /// A station restarts, is up again, is back from being ejected, or has a probe to send or to judge.
     Restart(u32),
     Started(u32),

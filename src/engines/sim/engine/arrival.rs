@@ -59,12 +59,21 @@ impl Engine<'_> {
 
     #[inline(always)]
     fn take_in(&mut self, rules: &ServiceRules, index: u32, id: u32) {
-        if rules.admission.is_some() {
+        if let Some(admission) = &rules.admission {
             self.hold_permit(id, true);
+            if let Some(age) = admission.release_after {
+                self.schedule(age, Due::PermitExpired(id));
+            }
+        }
+        if let Some(holds) = rules.holds {
+            self.take_memory(id, holds);
         }
         let station = &mut self.stations[index as usize];
         if station.seen.busy < station.workers {
             station.seen.busy += 1;
+            if let Some(codel) = rules.queue.codel {
+                self.sheds(index, codel, 0);
+            }
             return self.start_work(rules, index, id);
         }
         self.enqueue(rules, index, id);

@@ -18,6 +18,7 @@ pub struct Attempt {
     pub kind: Kind,
     pub delivery: Delivery,
     pub has_permit: bool,
+    pub has_memory: bool,
     pub is_degraded: bool,
 }
 
@@ -73,6 +74,7 @@ impl Engine<'_> {
             kind,
             delivery: Delivery::Untimed,
             has_permit: false,
+            has_memory: false,
             is_degraded: false,
         });
         record.awaited = id;
@@ -173,6 +175,11 @@ impl Engine<'_> {
             return;
         }
         self.calls[call].written.note(answer);
+        if let Some(adaptive) = rules.admission.as_ref().and_then(|admission| admission.adaptive.as_ref())
+            && self.attempts[id].has_permit
+        {
+            self.note_latency(id, adaptive);
+        }
         let is_awaited = self.remove(id);
         let is_lost = is_awaited && self.loses_answer(station);
         let seen = &mut self.stations[station as usize].seen;
@@ -235,12 +242,15 @@ impl Engine<'_> {
     /// Forgets an attempt, and says whether its caller was still waiting for it.
     #[inline(always)]
     pub(super) fn remove(&mut self, id: u32) -> bool {
-        let Attempt { call, has_permit, delivery, .. } = self.attempts[id];
+        let Attempt { call, has_permit, has_memory, delivery, .. } = self.attempts[id];
         if delivery == Delivery::Latest {
             self.forget_message(call);
         }
         if has_permit {
             self.hold_permit(id, false);
+        }
+        if has_memory {
+            self.free_memory(id);
         }
         // So that a search by station does not find it.
         self.attempts[id].station = NONE;

@@ -230,6 +230,8 @@ impl<'a> Engine<'a> {
             Due::Expelled(attempt) => self.expelled(attempt),
             Due::Paid(station) => self.release_worker(self.rules_at(station), station),
             Due::Control(station) => self.control(station),
+            Due::PermitExpired(attempt) => self.permit_expired(attempt),
+            Due::OutOfMemory(station) => self.out_of_memory(station),
             Due::Restart(station) => self.restart_station(station, 0),
             Due::Started(station) => self.started(station),
             Due::Readmit(station) => self.readmit(station),

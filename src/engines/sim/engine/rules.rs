@@ -24,6 +24,8 @@ pub struct ServiceRules {
     pub cancels: bool,
     pub admission: Option<AdmissionRules>,
     pub queue: QueueRules,
+    /// The most attempts that fit in its memory.
+    pub holds: Option<u64>,
     pub errors: ErrorRules,
     pub quota: Option<QuotaRules>,
     pub machine: Option<MachineRules>,
@@ -90,6 +92,7 @@ impl ServiceRules {
             blocking: spec.blocking,
             cancels: spec.cancels,
             admission: AdmissionRules::new(model, &spec.admission),
+            holds: spec.memory.holds(),
             queue: QueueRules::new(model, spec.queue),
             errors: ErrorRules::new(spec),
             quota: QuotaRules::new(spec),

@@ -115,8 +115,9 @@ impl<'a> Engine<'a> {
             let id = self.next_in_line(rules, index);
             debug_assert_ne!(id, NONE);
             self.leave_queue(id);
-            let Attempt { call, leaves, .. } = self.attempts[id];
-            if !rules.queue.drops(|| (self.calls[call].awaited == id).then(|| leaves - self.now)) {
+            let Attempt { call, leaves, arrived, .. } = self.attempts[id];
+            let is_shed = rules.queue.codel.is_some_and(|codel| self.sheds(index, codel, self.now - arrived));
+            if !is_shed && !rules.queue.drops(|| (self.calls[call].awaited == id).then(|| leaves - self.now)) {
                 return self.start_work(rules, index, id);
             }
             self.drop_attempt(id, Answer::Rejected);

@@ -15,6 +15,7 @@ mod fallback;
 mod hedge;
 mod leader;
 mod machine;
+mod memory;
 mod poll;
 mod probe;
 mod probe_call;
@@ -36,10 +37,10 @@ use crate::model::FindingCode::{
     self, BacklogSlowsWork, BatchOutlastsPoll, BlackHole, BlindAutoscaler, CacheCarriesLoad, CacheTooSmall,
     CostlyErrors, CostlyFallback, CpuThrottled, EagerPolling, EagerReopen, EjectsAll, FalseTrips,
     HeartbeatsShareWorkers, IgnoresRetryAfter, ImpossibleAttempts, InnerOutlastsOuter, LayeredRetries, LocalBudgets,
-    LostPermit, NestedPool, NeverEjects, NoDeadLetter, NoJitter, NoRetryBudget, NoSpareInstance, PastTheKnee,
-    ProbeCallsDependency, ProbeSharesWorkers, QueueOutlastsTimeout, RetriesRejections, SharedMachine, SharedPool,
-    StarvedPriority, SynchronizedExpiry, SynchronizedLoad, TimeoutExceedsPool, TimeoutTooShort, TooManyWorkers,
-    UnboundedQueue, UnbudgetedHedges, UnlimitedAttempts, VisibilityTooShort,
+    LostPermit, NestedPool, NeverEjects, NoDeadLetter, NoJitter, NoRetryBudget, NoSpareInstance, OutOfMemory,
+    PastTheKnee, ProbeCallsDependency, ProbeSharesWorkers, QueueOutlastsTimeout, RetriesRejections, SharedMachine,
+    SharedPool, StarvedPriority, SynchronizedExpiry, SynchronizedLoad, TimeoutExceedsPool, TimeoutTooShort,
+    TooManyWorkers, UnboundedQueue, UnbudgetedHedges, UnlimitedAttempts, VisibilityTooShort,
 };
 
 pub(super) fn rule(code: FindingCode) -> Rule {
@@ -86,6 +87,7 @@ pub(super) fn rule(code: FindingCode) -> Rule {
         StarvedPriority => AtService(queue::starves),
         BlindAutoscaler => AtService(autoscale::blind),
         CpuThrottled => AtService(quota::throttled),
+        OutOfMemory => AtService(memory::runs_out),
         CacheTooSmall => AtCall(cache::too_small),
     }
 }
@@ -147,6 +149,7 @@ const STOP_RESTARTS: Remedies = |scope| {
             consumer::dead_letters(fleet),
             probe_call::make_shallow(fleet),
             probe::more_patience(fleet),
+            memory::admit_what_fits(fleet),
         ]
     })
 };

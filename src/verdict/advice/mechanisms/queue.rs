@@ -15,7 +15,9 @@ struct Depth {
 fn depth(facts: &Facts<'_>, ServiceAt { index, spec, .. }: ServiceAt<'_>) -> Option<Depth> {
     let hold = facts.idle[index].hold;
     let patience = facts.patience[index];
-    let waits_briefly = spec.queue.max_wait.is_some_and(|most| most.as_secs() + hold < patience);
+    let longest_waits = [spec.queue.max_wait, spec.queue.codel.map(|codel| codel.interval)];
+    let waits_briefly = longest_waits.iter().flatten().any(|most| most.as_secs() + hold < patience)
+        || spec.admission.adaptive.is_some();
     only_if(!(spec.cancels && patience.is_finite() || spec.consumer.is_some() || hold < 1e-9 || waits_briefly))?;
     let permitted = spec.admission.concurrency.map(|most| Count::new(most.get().saturating_sub(spec.workers.get())));
     let serves = facts.capacity[index] / spec.instances.as_f64();

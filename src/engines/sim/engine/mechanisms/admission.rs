@@ -9,7 +9,9 @@ pub struct AdmissionRules {
     /// Permits in all, and by client.
     concurrency: u64,
     caps: Vec<u64>,
+    pub adaptive: Option<model::AdaptiveLimit>,
     pub releases_early: bool,
+    pub release_after: Option<Ticks>,
     controller: Option<model::Controller>,
 }
 
@@ -28,14 +30,25 @@ pub struct Limiter {
 
 impl AdmissionRules {
     pub fn new(model: &model::Model, admission: &Admission) -> Option<Self> {
-        let Admission { rate, burst, concurrency, per_client, ref clients, release_when_caller_leaves, controller } =
-            *admission;
+        let Admission {
+            rate,
+            burst,
+            concurrency,
+            adaptive,
+            per_client,
+            ref clients,
+            release_when_caller_leaves,
+            release_after,
+            controller,
+        } = *admission;
         let most = |limit: Option<Count>| limit.map_or(u64::MAX, Count::get);
         (*admission != Admission::new()).then(|| Self {
             rate: rate.map(|rate| (rate.as_per_second(), burst.as_f64())),
             concurrency: most(concurrency),
             caps: model.client_names().map(|name| most(clients.get(name).copied().or(per_client))).collect(),
+            adaptive,
             releases_early: release_when_caller_leaves,
+            release_after: release_after.map(span),
             controller,
         })
     }
@@ -49,11 +62,15 @@ impl Limiter {
 
 impl Engine<'_> {
     pub(in crate::engines::sim) fn admits(&mut self, station: u32, client: u32, rules: &AdmissionRules) -> bool {
+        let gradient = &mut self.state.mechanisms.adaptive[station as usize];
+        let adapted = rules.adaptive.as_ref().map_or(u64::MAX, |adaptive| gradient.limit(adaptive, self.now));
         let gate = &mut self.state.mechanisms.admission[station as usize];
         if self.random.happens(gate.refusing) {
             self.stations[station as usize].seen.tripped += 1;
             return false;
-        } else if gate.inside >= rules.concurrency || gate.by_client[client as usize] >= rules.caps[client as usize] {
+        } else if gate.inside >= rules.concurrency.min(adapted)
+            || gate.by_client[client as usize] >= rules.caps[client as usize]
+        {
             return false;
         }
         let Some((rate, burst)) = rules.rate else { return true };
@@ -70,6 +87,15 @@ impl Engine<'_> {
         let gate = &mut self.state.mechanisms.admission[attempt.station as usize];
         for held in [&mut gate.inside, &mut gate.by_client[self.calls[attempt.call].client as usize]] {
             *held = held.wrapping_add_signed(change);
+        }
+    }
+
+    /// The attempt that this was scheduled for may have ended, and a younger one may have its place.
+    pub(in crate::engines::sim) fn permit_expired(&mut self, id: u32) {
+        let Attempt { station, arrived, has_permit, .. } = self.attempts[id];
+        let age = || self.rules_at(station).admission.as_ref()?.release_after;
+        if has_permit && age().is_some_and(|age| self.now - arrived >= age) {
+            self.hold_permit(id, false);
         }
     }
 

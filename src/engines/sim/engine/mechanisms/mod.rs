@@ -1,5 +1,6 @@
 //! A file for each mechanism, with its state and what it does, and here the points at which several act together.
 
+mod adaptive;
 mod admission;
 mod autoscale;
 mod balancer;
@@ -7,6 +8,7 @@ mod breaker;
 mod budget;
 mod bulkhead;
 mod cache;
+mod codel;
 mod consumer;
 mod ejection;
 mod endpoint;
@@ -15,6 +17,7 @@ mod fallback;
 mod hedge;
 mod leader;
 mod machine;
+mod memory;
 mod parallel;
 mod poll;
 mod probe;
@@ -44,7 +47,7 @@ simulated! {
     Service {
         workers work store instances zones balancer ejection liveness readiness startup warm_up autoscale consumer slowdown admission
         queue errors permanent_errors reject_cost error_cost retry_after calls on_failure endpoints blocking cancels
-        restart_backoff leader machine
+        restart_backoff leader machine memory pools
     }
     Call {
         to name endpoint policy timeout deadline inherit_deadline round_trip count parallel need optional cache retry
@@ -68,8 +71,11 @@ pub(super) struct Mechanisms {
     consumer: Vec<PendingPoison>,
     ejected: Vec<ejection::Ejected>,
     // By station.
+    adaptive: Vec<adaptive::Gradient>,
     admission: Vec<Limiter>,
+    codel: Vec<codel::Waits>,
     ejection: Vec<ejection::Outlier>,
+    memory: Vec<memory::Held>,
     probe: Vec<Probes>,
     quota: Vec<CpuQuota>,
     restart: Vec<restart::Crashes>,
@@ -93,8 +99,11 @@ impl Mechanisms {
 
     /// Returns the new station's first lane.
     pub fn add_station(&mut self, service: u32, rules: &ServiceRules) -> u32 {
+        self.adaptive.push(Default::default());
         self.admission.push(Limiter::new(rules));
         self.balancer.add(service);
+        self.codel.push(Default::default());
+        self.memory.push(Default::default());
         self.ejection.push(Default::default());
         self.probe.push(Default::default());
         self.quota.push(Default::default());

@@ -12,6 +12,7 @@ pub struct QueueRules {
     lifo_from: Ticks,
     min_time_left: Option<Ticks>,
     max_wait: Ticks,
+    pub codel: Option<model::Codel>,
     /// The lines, and which of them each client's attempts join. The first is served first.
     lanes: u32,
     ranks: Vec<u32>,
@@ -25,7 +26,7 @@ pub struct Lanes(Vec<Line>);
 impl QueueRules {
     pub fn new(
         model: &model::Model,
-        Queue { limit, order, min_time_left, max_wait, by_priority, promote_after }: Queue,
+        Queue { limit, order, min_time_left, max_wait, codel, by_priority, promote_after }: Queue,
     ) -> Self {
         let of_clients = || model.parts().clients.values().filter(|_| by_priority).map(|client| client.priority);
         let priorities = std::collections::BTreeSet::from_iter(of_clients());
@@ -38,6 +39,7 @@ impl QueueRules {
             },
             min_time_left: min_time_left.map(span),
             max_wait: clock::limit(max_wait),
+            codel,
             promote_after: clock::limit(promote_after),
             lanes: priorities.len().max(1) as u32,
             ranks: of_clients().map(|priority| priorities.range(priority..).count() as u32 - 1).collect(),
