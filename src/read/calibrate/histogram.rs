@@ -1,4 +1,4 @@
-//! A histogram in Prometheus's text format.
+//! A histogram or a summary in Prometheus's text format.
 
 use std::collections::BTreeSet;
 
@@ -6,7 +6,41 @@ use super::{table::unit_in, work::Latencies};
 use crate::{Error, Seconds, read::prometheus::Sample};
 
 pub(super) fn is_prometheus(text: &str) -> bool {
-    text.contains("_bucket{")
+    text.contains("_bucket{") || text.contains("quantile=\"")
+}
+
+fn seconds_in_the_unit_of(name: &str, given: Option<Seconds>) -> Result<f64, Error> {
+    given.map(Seconds::as_secs).or(unit_in(name)).ok_or_else(|| {
+        Error::syntax(format!("{name} does not say its unit; give one, such as s or ms")).with_option("unit")
+    })
+}
+
+/// The quantiles of several series cannot be added, so there must be only one.
+fn summary<'t>(lines: impl Iterator<Item = &'t str>, unit: Option<Seconds>) -> Result<Latencies, Error> {
+    let samples: Vec<Sample<'_>> = lines.filter_map(Sample::parse).collect();
+    let mut series = BTreeSet::new();
+    let mut points = Vec::new();
+    for sample in &samples {
+        let mut labels = sample.labels.clone();
+        if let Some(share) = labels.remove("quantile").and_then(|share| share.parse::<f64>().ok()) {
+            series.insert((sample.name, labels));
+            points.push((sample.value, share));
+        }
+    }
+    points.retain(|&(time, share)| time >= 0.0 && time.is_finite() && share > 0.0 && share < 1.0);
+    let (Some((name, labels)), 1, 2..) = (series.first(), series.len(), points.len()) else {
+        let message = "exactly one series of a summary is needed, with two quantiles or more; choose it by a label";
+        return Err(Error::syntax(message).with_option("column"));
+    };
+    let unit = seconds_in_the_unit_of(name, unit)?;
+    let total = |ending: &str| {
+        let is_it = |sample: &&Sample<'_>| sample.name.strip_suffix(ending) == Some(name) && sample.labels == *labels;
+        samples.iter().find(is_it).map(|sample| sample.value).filter(|total| total.is_normal() && *total > 0.0)
+    };
+    let count = total("_count");
+    let mean = total("_sum").zip(count).map(|(sum, count)| sum * unit / count);
+    let points = points.into_iter().map(|(time, share)| (time * unit, share)).collect();
+    Ok(Latencies { points, mean, count, memory: 0.0 })
 }
 
 /// Adds up every series of the one histogram whose lines have `wanted` in them.
@@ -17,15 +51,16 @@ pub(super) fn read(text: &str, wanted: Option<&str>, unit: Option<Seconds>) -> R
             .filter(|(_, line)| !line.starts_with('#') && wanted.is_none_or(|wanted| line.contains(wanted)))
     };
     let names: BTreeSet<&str> = lines().filter_map(|(_, line)| Some(line.split_once("_bucket{")?.0)).collect();
+    if names.is_empty() && lines().any(|(_, line)| line.contains("quantile=\"")) {
+        return summary(lines().map(|(_, line)| line), unit);
+    }
     let (Some(name), 1) = (names.first(), names.len()) else {
         let names = names.into_iter().take(12).collect::<Vec<_>>().join(", ");
         return Err(
             Error::syntax(format!("exactly one histogram is needed; choose among: {names}")).with_option("column")
         );
     };
-    let unit = unit.map(Seconds::as_secs).or(unit_in(name)).ok_or_else(|| {
-        Error::syntax(format!("{name} does not say its unit; give one, such as s or ms")).with_option("unit")
-    })?;
+    let unit = seconds_in_the_unit_of(name, unit)?;
     let mut buckets = Vec::<(f64, f64)>::new();
     let mut sum = None;
     let starts = ["_bucket{", "_sum{", "_sum "].map(|end| format!("{name}{end}"));

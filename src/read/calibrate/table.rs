@@ -228,6 +228,13 @@ pub(super) fn read(text: &str, column: Option<&str>, unit: Option<Seconds>) -> R
     one_column(table, chosen).map(Data::Latencies)
 }
 
+/// That of a percentile.
+enum Label {
+    Share(f64),
+    /// A share or a percentage, as the others in its column are.
+    Bare(f64),
+}
+
 /// The latencies in one column: samples, percentiles with their labels beside them, or the bounds of buckets.
 fn one_column(mut table: Table<'_>, chosen: Option<usize>) -> Result<Latencies, Error> {
     let labels = table.find(&["percentile", "quantile"]).or(percentile(table.cell(0)).map(|_| 0));
@@ -273,16 +280,18 @@ fn one_column(mut table: Table<'_>, chosen: Option<usize>) -> Result<Latencies, 
     Ok(match labels {
         None => Latencies::from_samples(table.rows(column, |table| table.time(column, unit))?),
         Some(labels) => {
-            let share = |table: &Table<'_>| {
-                percentile(table.cell(labels)).map_or_else(
-                    || table.number(labels).map(|number| if number > 1.0 { number / 100.0 } else { number }),
-                    Ok,
-                )
+            let row = |table: &Table<'_>| {
+                let label = percentile(table.cell(labels))
+                    .map_or_else(|| table.number(labels).map(Label::Bare), |share| Ok(Label::Share(share)));
+                Ok((table.time(column, unit)?, label?))
             };
-            Latencies {
-                points: table.rows(column, |table| Ok((table.time(column, unit)?, share(table)?)))?,
-                ..Latencies::default()
-            }
+            let rows = table.rows(column, row)?;
+            let are_percents = rows.iter().any(|(_, label)| matches!(label, Label::Bare(number) if *number > 1.0));
+            let point = |(time, label)| match label {
+                Label::Bare(percent) if are_percents => (time, percent / 100.0),
+                Label::Bare(share) | Label::Share(share) => (time, share),
+            };
+            Latencies { points: rows.into_iter().map(point).collect(), ..Latencies::default() }
         }
     })
 }

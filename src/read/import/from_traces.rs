@@ -14,7 +14,7 @@ use crate::{
 /// Those that take requests, with no workers yet.
 pub(super) fn services(traces: &Traces, parts: &mut Parts) {
     for (name, seen) in traces.services.iter().filter(|(_, seen)| seen.role != Role::Client) {
-        let busiest = seen.endpoints.values().max_by_key(|endpoint| endpoint.requests);
+        let busiest = seen.endpoints.values().max_by(|a, b| a.requests.total_cmp(&b.requests));
         let mut service = Service::new(0, busiest.map_or(Work::fixed(Seconds::ZERO), work));
         service.errors = Probability::computed(short(seen.errors));
         service.blocking = seen.role != Role::Gateway;
@@ -115,7 +115,7 @@ fn add_calls(service: &mut Service, name: &str, seen: &Seen, traces: &Traces) {
 /// The traced requests that a load counts: those from outside, and not the messages that they lead to.
 pub(super) fn entering(traces: &Traces) -> f64 {
     let has_requests = traces.entries.iter().any(|entry| !entry.is_message);
-    traces.entries.iter().filter(|entry| entry.is_message != has_requests).map(|entry| entry.requests as f64).sum()
+    traces.entries.iter().filter(|entry| entry.is_message != has_requests).map(|entry| entry.requests).sum()
 }
 
 /// Each traced request stands for `each` a second, which may be only a guess.
@@ -129,7 +129,7 @@ pub(super) fn clients(traces: &Traces, each: f64, is_guess: bool, parts: &mut Pa
         let from = entry.from.as_deref().unwrap_or(if entry.is_message { "messages" } else { "users" });
         let name = [from, "to", &entry.to].into_iter().chain(endpoint.as_deref()).collect::<Vec<_>>().join(" ");
         let name = parts.clients.unused(&name);
-        let rate = Rate::computed(short(each * entry.requests as f64));
+        let rate = Rate::computed(short(each * entry.requests));
         let client = Client::new(Load::poisson(rate), Call { endpoint, ..Call::to(&entry.to) });
         parts.clients.insert(name.clone(), client);
         if is_guess {

@@ -79,9 +79,8 @@ pub(super) fn for_each_traced(
             *rates.entry(service).or_default().entry(&series.file).or_default() += series.per_second;
         }
     }
-    let traced = |service: usize| {
-        traces.services[service].endpoints.values().map(|endpoint| endpoint.requests as f64).sum::<f64>()
-    };
+    let traced =
+        |service: usize| traces.services[service].endpoints.values().map(|endpoint| endpoint.requests).sum::<f64>();
     let each = |(service, rates): (Option<usize>, IndexMap<_, f64>)| {
         (service, rates.into_values().fold(0.0, f64::max) / service.map_or(entering, traced))
     };

@@ -18,6 +18,9 @@ use crate::{
 /// that has parts is an empty text.
 pub(crate) type Judge<'a> = dyn FnMut(&str, Option<&str>, Option<&str>) -> bool + 'a;
 
+/// The fields of which each heir of a part has only a share.
+const SHARED_OUT: [&str; 2] = ["load", "count"];
+
 /// What is at a path, as far as that decides whether its parts are edited one by one.
 #[derive(Clone, Copy, PartialEq)]
 enum Shape {
@@ -131,6 +134,14 @@ impl Merge<'_, '_> {
         }
         if !names.is_empty() {
             self.orphans.push(format!("{full_path} is gone, and your edits to it are now in {}", names.join(", ")));
+            let is_a_share = |item: &&Item| names.len() > 1 && SHARED_OUT.contains(&&*key_of(item));
+            for item in gone.value.inner().items.iter().filter(is_a_share) {
+                if self.is_edited(item, Shape::Fields, &full_path) {
+                    let edit = format!("{}: {}", key_of(item), item.value.plain());
+                    self.orphans.push(format!("your {edit} of {full_path} is now a comment; share it out among those"));
+                    list.items[place].comment(&format!("Before {key} was split, it had your {edit}"));
+                }
+            }
             return;
         }
         let edits = gone.value.plain();
@@ -145,7 +156,7 @@ impl Merge<'_, '_> {
         for item in &gone.inner().items {
             let key = key_of(item);
             let heir = heir.inner_mut();
-            let is_own = ["to", "name", "endpoint"].contains(&&*key) || is_shared && ["load", "count"].contains(&&*key);
+            let is_own = ["to", "name", "endpoint"].contains(&&*key) || is_shared && SHARED_OUT.contains(&&*key);
             if is_own || !self.is_edited(item, shape, at) {
                 continue;
             }

@@ -116,6 +116,11 @@ pub(crate) fn stack(parts: &mut Parts, mut caller: Caller, policies: Vec<Policy>
                 .unmodelled
                 .push(format!("not modelled in {}: its ejection, since {to} already has another", policy.name()));
         }
+        if let Some((callee, adaptive)) = parts.services.get_mut(&to).zip(policy.adaptive) {
+            callee.admission.adaptive.get_or_insert(adaptive);
+            // A proxy cannot see the work that goes on after it has given up.
+            callee.admission.release_when_caller_leaves = true;
+        }
         let open =
             policy.unknown.iter().map(|key| format!("{} leaves {key} open, which is taken as none", policy.name()));
         parts.provenance.unmodelled.extend(

@@ -7,7 +7,7 @@ use serde_json::json;
 use crate::{
     Error, Seconds,
     base::json::{AsNumber, as_number},
-    model::{Call, Ejection, EjectionRule, Failure, Origin, Retry, System},
+    model::{AdaptiveLimit, Call, Ejection, EjectionRule, Failure, Origin, Retry, System},
 };
 
 /// One policy in a configuration file, with implicit defaults and inheritance applied.
@@ -29,6 +29,8 @@ pub struct Policy {
     pub(crate) copies: u64,
     #[field(skip)]
     pub(crate) ejection: Option<Ejection>,
+    #[field(skip)]
+    pub(crate) adaptive: Option<AdaptiveLimit>,
     #[field(skip)]
     pub(crate) call: Call,
     #[field(skip)]
@@ -125,6 +127,7 @@ impl Policy {
             instances: None,
             copies: 1,
             ejection: None,
+            adaptive: None,
             unknown,
             warnings,
             not_modelled,
@@ -219,6 +222,9 @@ impl Policy {
         parts.extend(call.budget().map(|_| "a retry budget".to_owned()));
         parts.extend(call.breaker.map(|breaker| format!("a breaker that opens for {}", breaker.open_for)));
         parts.extend(call.concurrency.map(|most| format!("at most {most} at once")));
+        parts.extend(
+            self.adaptive.map(|limit| format!("an adaptive limit of {} to {} at once", limit.fewest, limit.most)),
+        );
         parts.extend(self.ejection.map(|Ejection { after, most, rule, .. }| {
             let whom = if rule == EjectionRule::Nginx {
                 "any server".to_owned()

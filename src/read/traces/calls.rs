@@ -153,7 +153,7 @@ pub(super) struct Attempts {
     by_the_code: Chains,
     by_a_proxy: Chains,
     times_to_succeed: Vec<f32>,
-    times_to_fail: Vec<f32>,
+    times_to_give_up: Vec<f32>,
 }
 
 /// The retries of one layer.
@@ -193,10 +193,13 @@ impl Attempts {
         for attempt in attempts {
             let waited = attempt.answered - attempt.sent;
             self.is_linked |= attempt.has_spans;
-            let times = if attempt.seems_failed { &mut self.times_to_fail } else { &mut self.times_to_succeed };
-            times.push(waited as f32 / 1e9);
+            if attempt.was_given_up {
+                self.times_to_give_up.push(waited as f32 / 1e9);
+            } else if !attempt.seems_failed {
+                self.times_to_succeed.push(waited as f32 / 1e9);
+            }
             let has_both_spans = attempt.is_anchored && attempt.has_spans && attempt.is_measured;
-            if has_both_spans && attempts.len() == 1 && !attempt.seems_failed {
+            if has_both_spans && attempts.len() == 1 && !attempt.seems_failed && !attempt.is_in_trouble {
                 self.on_the_network += (waited as f64 - attempt.took as f64) / 1e9;
                 self.with_both_spans += 1.0;
             }
@@ -226,17 +229,34 @@ impl Attempts {
         })
     }
 
-    /// The time at which several attempts failed, if none succeeded later and most did much sooner.
+    /// The time from which callers gave up on several attempts, if most succeeded much sooner and next to none later.
+    ///
+    /// A busy process fires its timers late, and never early. So this is the start of the densest run of such times.
     pub fn timeout(&mut self) -> Option<f64> {
+        /// A run ends at this many times its start.
+        const RUN: f32 = 1.25;
+        /// A time that is this near below a run belongs to it.
+        const NEAR: f32 = 0.98;
+        /// With no success to compare with, anything quicker is a refusal.
+        const SHORTEST: f32 = 0.05;
         self.times_to_succeed.sort_unstable_by(f32::total_cmp);
-        self.times_to_fail.sort_unstable_by(f32::total_cmp);
+        self.times_to_give_up.sort_unstable_by(f32::total_cmp);
         let good = &self.times_to_succeed;
-        let failed = &self.times_to_fail;
-        let longest = *failed.last()?;
-        let usual = *good.get(good.len() / 2)?;
-        let at_limit = &failed[failed.partition_point(|&time| time < 0.95 * longest)..];
-        let is_limit = at_limit.len() >= 3 && longest > 2.0 * usual && good.last().is_some_and(|&time| time <= longest);
-        is_limit.then(|| at_limit[0].into())
+        let too_soon = good.get(good.len() / 4).map_or(SHORTEST, |usual| 2.0 * usual);
+        let slow = &self.times_to_give_up[self.times_to_give_up.partition_point(|&time| time <= too_soon)..];
+        let in_run = |start: usize| slow[start..].partition_point(|&time| time <= RUN * slow[start]);
+        let densest = (0..slow.len()).rev().max_by_key(|&start| in_run(start))?;
+        let mut start = densest;
+        while start > 0 && slow[start - 1] > NEAR * slow[start] {
+            start -= 1;
+        }
+        let count = densest - start + in_run(densest);
+        let later_successes = good.len() - good.partition_point(|&time| time <= slow[densest] / NEAR);
+        (count >= 3 && 4 * count >= slow.len() && 4 * later_successes < count).then(|| slow[start].into())
+    }
+
+    pub fn slowest_success(&self) -> f64 {
+        self.times_to_succeed.iter().copied().fold(0.0, f32::max).into()
     }
 }
 

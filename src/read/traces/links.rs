@@ -44,7 +44,7 @@ pub(super) fn link(spans: &mut Spans) -> Links {
             && (later.kind == kept.kind || kept.kind == Kind::Unspecified)
             && (later.start == kept.start || !kept.is_timed);
         if is_same {
-            *kept = Span { has_failed: kept.has_failed || later.has_failed, ..*later };
+            *kept = Span { ending: kept.ending.max(later.ending), ..*later };
         }
         is_same
     });

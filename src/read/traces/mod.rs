@@ -12,9 +12,11 @@ mod nodes;
 mod peers;
 mod queueing;
 mod requests;
+mod signs;
 mod spans;
 mod summary;
 mod tags;
+mod trouble;
 mod waits;
 
 use std::collections::HashMap;
@@ -22,6 +24,7 @@ use std::collections::HashMap;
 pub(crate) use formats::has_spans;
 use indexmap::{IndexMap, IndexSet};
 use requests::{Arrival, Request};
+pub(crate) use signs::Signs;
 pub(crate) use spans::Spans;
 use {kind::Kind, spans::Name};
 
@@ -49,6 +52,9 @@ pub(crate) struct Seen {
     pub errors: f64,
     /// The traces that start inside it, and are no requests.
     pub jobs: usize,
+    /// The most requests that all its instances work on at once, if a bad minute shows that.
+    pub limit_at_once: Option<u64>,
+    pub signs: Signs,
     pub endpoints: IndexMap<String, Endpoint>,
 }
 
@@ -68,7 +74,8 @@ pub(crate) enum Role {
 }
 
 pub(crate) struct Endpoint {
-    pub requests: usize,
+    /// Those that were traced, weighted by how rarely their like is.
+    pub requests: f64,
     /// The own time of each request that shows it, in seconds.
     pub work: Vec<f64>,
     /// Whether all of those failed, and not for a call of their own, so that their times say little.
@@ -96,6 +103,7 @@ pub(crate) struct Link {
     /// In seconds.
     pub round_trip: f64,
     pub timeout: Option<f64>,
+    pub slowest_success: f64,
     pub retries: Option<Retries>,
 }
 
@@ -117,7 +125,7 @@ pub(crate) struct Entry {
     pub from: Option<String>,
     pub to: String,
     pub endpoint: String,
-    pub requests: usize,
+    pub requests: f64,
     pub is_message: bool,
     /// The seconds within which nine in ten were answered.
     pub slow: f64,
@@ -136,10 +144,12 @@ pub(crate) struct Naming<'a> {
 impl Spans {
     pub(crate) fn summarise(mut self, naming: &Naming<'_>) -> Traces {
         let mut renamed = HashMap::new();
-        for span in &mut self.all {
-            let same = || self.names.of(&(naming.same)(self.names.text(span.service)));
-            span.service = *renamed.entry(span.service).or_insert_with(same);
+        for index in 0..self.all.len() {
+            let service = self.all[index].service;
+            let same = || self.names.of(&(naming.same)(self.names.text(self.shortest_name(service))));
+            self.all[index].service = *renamed.entry(service).or_insert_with(same);
         }
+        let signs = self.take_signs();
         let sidecars = links::merge_sidecars(&mut self);
         let links = links::link(&mut self);
         let mut traces = Traces { sidecars, ..self.extent() };
@@ -160,6 +170,7 @@ impl Spans {
         for of_one_caller in &sent {
             waits::account(&mut requests, of_one_caller);
         }
+        trouble::mark(&mut requests);
         let is_kept = self.kept(&requests, &mut traces.warnings);
         let nodes = nodes::sort(&requests, &is_kept, &self.names, naming.has_endpoints);
         if nodes.too_deep > 0 {
@@ -169,8 +180,15 @@ impl Spans {
                 nodes::DEEPEST
             ));
         }
-        summary::Summary { requests: &requests, sent: &sent, nodes: &nodes, names: &self.names, roles: &roles }
-            .add_to(&mut traces);
+        summary::Summary {
+            requests: &requests,
+            sent: &sent,
+            nodes: &nodes,
+            names: &self.names,
+            roles: &roles,
+            signs: &signs,
+        }
+        .add_to(&mut traces);
         // One that is only probed is there all the same.
         let mut idle: Vec<_> = roles
             .keys()
@@ -179,7 +197,18 @@ impl Spans {
             .collect();
         idle.sort_unstable();
         let unused = |name: &str| {
-            (name.to_owned(), Seen { role: Role::Client, errors: 0.0, jobs: 0, endpoints: IndexMap::new() })
+            let endpoints = IndexMap::new();
+            (
+                name.to_owned(),
+                Seen {
+                    role: Role::Client,
+                    errors: 0.0,
+                    jobs: 0,
+                    limit_at_once: None,
+                    signs: Signs::default(),
+                    endpoints,
+                },
+            )
         };
         traces.services.extend(idle.into_iter().map(unused));
         traces
@@ -188,18 +217,23 @@ impl Spans {
     fn extent(&self) -> Traces {
         let each = || self.all.chunk_by(|a, b| a.trace == b.trace);
         let starts = each().filter_map(|trace| trace.iter().filter(|span| span.is_timed).map(|span| span.start).min());
-        let (first, last) = starts.fold((u64::MAX, 0), |(first, last), start| (first.min(start), last.max(start)));
         let traces = each().count();
-
         Traces {
             spans: self.all.len(),
             traces,
-            // Between the first and the last there is one gap fewer than there are traces.
-            window: last.saturating_sub(first) as f64 / 1e9 * traces as f64 / (traces as f64 - 1.0).max(1.0),
-            sampled: (self.sampled_roots > 0.0).then(|| self.sampled_roots / self.requests_behind_them),
+            window: usual_gap(starts.collect()) * traces as f64,
+            sampled: self.mean_weight().map(f64::recip),
             has_mesh: self.all.iter().any(|span| span.is_inbound),
             ..Traces::default()
         }
+    }
+
+    /// The requests that a trace stands for, if any says so.
+    fn mean_weight(&self) -> Option<f64> {
+        // In order, so that the sum is the same in every run.
+        let mut weights: Vec<f64> = self.weights.values().copied().collect();
+        weights.sort_unstable_by(f64::total_cmp);
+        (!weights.is_empty()).then(|| weights.iter().sum::<f64>() / weights.len() as f64)
     }
 
     /// Of the services that send spans.
@@ -240,4 +274,16 @@ impl Spans {
         }
         is_kept
     }
+}
+
+/// The mean seconds from one start to the next. The pauses between exports are left out.
+fn usual_gap(mut starts: Vec<u64>) -> f64 {
+    /// A gap is a pause if it is over a minute, and over this many times what nine in ten are within.
+    const UNUSUAL: f64 = 30.0;
+    starts.sort_unstable();
+    let mut gaps: Vec<f64> = starts.windows(2).map(|pair| (pair[1] - pair[0]) as f64 / 1e9).collect();
+    gaps.sort_unstable_by(f64::total_cmp);
+    let longest = gaps.get(gaps.len() * 9 / 10).map_or(0.0, |gap| UNUSUAL * gap).max(60.0);
+    gaps.retain(|&gap| gap <= longest);
+    gaps.iter().sum::<f64>() / gaps.len().max(1) as f64
 }

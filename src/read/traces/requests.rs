@@ -7,6 +7,7 @@ use super::{
     kind::Kind,
     links::Links,
     spans::{NO_PEER, Name, Span},
+    tags::Ending,
 };
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -64,6 +65,12 @@ pub(super) struct Request {
     pub has_failed: bool,
     pub seems_failed: bool,
     pub has_failed_call: bool,
+    /// Whether its caller stopped waiting for it.
+    pub was_given_up: bool,
+    /// Whether it came in a bad minute.
+    pub is_in_trouble: bool,
+    /// The requests that it stands for, against the mean of all traces.
+    pub weight: f32,
 }
 
 /// What is below a span, itself included, within its request.
@@ -72,7 +79,6 @@ struct Below {
     requests: u32,
     /// The client spans that have no other below them.
     attempts: u32,
-    has_children: bool,
     /// The innermost span that names a peer.
     naming: Option<u32>,
     is_retry: bool,
@@ -87,6 +93,12 @@ pub(super) fn gather(spans: &Spans, links: &Links) -> Vec<Request> {
     let arrivals = Arrivals::new(spans, links, &starts);
     let mut requests = Vec::<Request>::new();
     let mut waiting = HashMap::<Name, bool>::new();
+    let mut is_a_wait = |span: &Span| {
+        span.kind <= Kind::Internal
+            && *waiting.entry(span.name).or_insert_with(|| is_waiting(spans.names.text(span.name)))
+    };
+    let mean_weight = spans.mean_weight().unwrap_or(1.0);
+    let weight = |span: &Span| spans.weights.get(&span.trace).map_or(1.0, |weight| weight / mean_weight) as f32;
     // For each span, its request, and the span in which that request waits for one attempt.
     let mut within = vec![(0, None::<u32>); all.len()];
     for place in links.order.iter().map(|&place| place as usize) {
@@ -97,6 +109,7 @@ pub(super) fn gather(spans: &Spans, links: &Links) -> Vec<Request> {
             Some(above) => above,
             None => {
                 let mut request = Request::of(span, arrivals.of(place), above.map(|(caller, _)| caller));
+                request.weight = weight(span);
                 if let Some((anchor, parent)) = above.and_then(|(_, anchor)| anchor).zip(parent(place)) {
                     request.wait_in(all, anchor as usize, below[anchor as usize]);
                     request.through_proxy |= all[parent].is_proxy;
@@ -123,12 +136,13 @@ pub(super) fn gather(spans: &Spans, links: &Links) -> Vec<Request> {
             request.own_time = request.own_time + took - request.took;
             request.took = took;
         }
-        let is_local = span.kind <= Kind::Internal && !mine.has_children && !starts(place) && within[place].1.is_none();
-        if is_local && *waiting.entry(span.name).or_insert_with(|| is_waiting(spans.names.text(span.name))) {
+        let is_local = mine.attempts == 0 && mine.requests == 0 && !starts(place) && within[place].1.is_none();
+        if is_local && is_a_wait(span) && !parent(place).is_some_and(|parent| is_a_wait(&all[parent])) {
             request.own_time = request.own_time.saturating_sub(span.took());
         }
         if is_wait && anchor.is_none() && mine.requests == 0 {
-            let mut request = Request { has_spans: false, ..Request::of(span, Arrival::Called, Some(index)) };
+            let mut request =
+                Request { has_spans: false, weight: weight(span), ..Request::of(span, Arrival::Called, Some(index)) };
             request.wait_in(all, place, mine);
             requests.push(request);
         }
@@ -153,7 +167,6 @@ fn below_each(all: &[Span], links: &Links, starts: &dyn Fn(usize) -> bool) -> Ve
         else {
             continue;
         };
-        above.has_children = true;
         if starts(place) {
             above.requests += u32::from(!is_message(parent, span));
         } else {
@@ -212,9 +225,12 @@ impl Request {
             is_measured: span.is_timed,
             is_routed: span.is_routed,
             through_proxy: false,
-            has_failed: span.has_failed,
-            seems_failed: span.has_failed,
+            has_failed: span.has_failed(),
+            seems_failed: span.has_failed(),
             has_failed_call: false,
+            was_given_up: false,
+            is_in_trouble: false,
+            weight: 1.0,
         }
     }
 
@@ -225,7 +241,10 @@ impl Request {
         self.asked = span.name;
         self.argument = naming.argument;
         self.attempt = if below.is_retry { Attempt::Retry } else { Attempt::First };
-        self.seems_failed |= span.has_failed && below.requests <= 1;
+        self.seems_failed |= span.has_failed() && below.requests <= 1;
+        let went_on = !self.has_spans || self.took > span.took() || span.is_proxy;
+        self.was_given_up = below.requests <= 1
+            && (span.ending == Ending::NoAnswer || span.ending == Ending::TimedOutOnTheWay && went_on);
         self.through_proxy = span.is_proxy || below.requests > 1;
         if span.is_timed {
             self.sent = span.start;

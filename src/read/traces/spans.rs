@@ -1,6 +1,6 @@
 //! Spans from any format, in 64 bytes each.
 
-use std::hash::Hasher;
+use std::{collections::HashMap, hash::Hasher};
 
 use compact_str::{CompactString, format_compact};
 use fnv::FnvHasher;
@@ -10,7 +10,8 @@ use super::{
     endpoints,
     kind::Kind,
     peers::Peer,
-    tags::{Tag, Tags},
+    signs::Noted,
+    tags::{Ending, Tag, Tags},
 };
 
 pub(super) const MOST_SPANS: usize = 10_000_000;
@@ -52,7 +53,7 @@ pub(super) struct Span {
     /// Whether its name is a route that the service declared.
     pub is_routed: bool,
     pub is_retry: bool,
-    pub has_failed: bool,
+    pub ending: Ending,
     pub is_proxy: bool,
     pub is_inbound: bool,
     /// Whether it says that its parent does not wait for it.
@@ -60,6 +61,10 @@ pub(super) struct Span {
 }
 
 impl Span {
+    pub fn has_failed(&self) -> bool {
+        self.ending != Ending::Good
+    }
+
     pub fn took(&self) -> u64 {
         self.end - self.start
     }
@@ -87,9 +92,11 @@ pub(crate) struct Spans {
     pub(super) all: Vec<Span>,
     pub(super) names: Names,
     pub(super) peers: IndexSet<Peer>,
-    /// The roots that say what share of the requests was traced, and the requests that they stand for.
-    pub(super) sampled_roots: f64,
-    pub(super) requests_behind_them: f64,
+    /// By trace, the requests that it stands for, if its root says what share was traced.
+    pub(super) weights: HashMap<u64, f64>,
+    /// For each service that is named `name.namespace`, the name alone.
+    pub(super) bare_names: HashMap<Name, Name>,
+    pub(super) signs: Vec<Noted>,
 }
 
 impl Spans {
@@ -100,6 +107,10 @@ impl Spans {
             span.kind = Kind::Client;
         }
         let tags = span.tags;
+        if span.kind == Kind::Client && is_no_call(span.name, tags) {
+            span.kind = Kind::Internal;
+            span.name = WAIT;
+        }
         let [trace, id, parent] = span.ids.map(identity);
         if span.ids[..2].contains(&"") {
             return Err("a span here has no id, or none of its trace");
@@ -109,11 +120,10 @@ impl Spans {
         let (name, is_routed) = endpoints::name(span.name, span.kind, tags);
         let peer = Peer::of(tags).filter(|_| matches!(span.kind, Kind::Client | Kind::Unspecified));
         let (start, end) = span.times.map_or((0, 0), |(start, end)| (start, end.max(start)));
-        if let Some(share) =
-            sampled(tags, span.state).filter(|&share| [0, ZEROS].contains(&parent) && share > 0.0 && share <= 1.0)
+        if let Some(share) = sampled(tags, tags.get(Tag::TraceState).unwrap_or(span.state))
+            .filter(|&share| [0, ZEROS].contains(&parent) && share > 0.0 && share <= 1.0)
         {
-            self.sampled_roots += 1.0;
-            self.requests_behind_them += 1.0 / share;
+            self.weights.insert(trace, 1.0 / share);
         }
         self.all.push(Span {
             trace,
@@ -129,21 +139,50 @@ impl Spans {
             is_timed: span.times.is_some(),
             is_routed,
             is_retry: tags.get(Tag::Retries).is_some_and(|count| count != "0"),
-            has_failed: tags.show_failure(),
+            ending: tags.ending(),
             is_proxy: tags.get(Tag::Component) == Some("proxy"),
             is_inbound: tags.get(Tag::Cluster).is_some_and(|cluster| cluster.starts_with("inbound|")),
             follows: span.follows,
         });
+        self.note_signs_in(tags);
         Ok(())
     }
 
     /// Gives the spans from `first` on their service, which a file may name after them.
-    pub(super) fn name_service(&mut self, first: usize, service: Option<&str>) {
-        let service = self.names.of(service.unwrap_or("unknown"));
+    pub(super) fn name_service(&mut self, first: usize, resource: &Tags) {
+        let name = resource.get(Tag::Service).unwrap_or("unknown");
+        let mut service = self.names.of(name);
+        if let Some(namespace) = resource.get(Tag::Namespace) {
+            let in_full = self.names.of(&format_compact!("{name}.{namespace}"));
+            self.bare_names.insert(in_full, service);
+            service = in_full;
+        }
         for span in &mut self.all[first..] {
             span.service = service;
         }
+        if self.all.len() > first {
+            self.note_signs_in(resource);
+        }
     }
+
+    /// A service goes without its namespace, unless another namespace has one of its name.
+    pub(super) fn shortest_name(&self, service: Name) -> Name {
+        let is_its_own = |bare: &Name| self.bare_names.values().filter(|&other| other == bare).count() == 1;
+        self.bare_names.get(&service).copied().filter(is_its_own).unwrap_or(service)
+    }
+}
+
+/// The name of a span that is only a wait.
+const WAIT: &str = "wait";
+
+/// Whether a client's span is only the wait for a connection, or a consumer's dealings with its broker.
+fn is_no_call(name: &str, tags: &Tags) -> bool {
+    const CONNECTING: [&str; 6] = ["connect", "getconnection", "acquire", "checkout", "open", "reset_session"];
+    let step = name.rsplit(['.', ' ']).next().unwrap_or_default();
+    let is_connecting = CONNECTING.iter().any(|word| step.eq_ignore_ascii_case(word));
+    is_connecting && tags.get(Tag::Store).is_some() && tags.get(Tag::Argument).is_none()
+        || ["dns.lookup", "tcp.connect", "tls.connect"].contains(&name)
+        || matches!(tags.get(Tag::Operation), Some("receive" | "settle"))
 }
 
 /// An id of zeros, which is none unless a span has it.

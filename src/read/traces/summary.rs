@@ -10,7 +10,9 @@ use super::{
     nodes::Nodes,
     queueing::{Queueing, Visit, detect},
     requests::{Arrival, Attempt, Request},
+    signs::Signs,
     spans::{Name, Names},
+    trouble,
 };
 use crate::Factor;
 
@@ -21,10 +23,14 @@ pub(super) struct Summary<'a> {
     pub nodes: &'a Nodes,
     pub names: &'a Names,
     pub roles: &'a HashMap<Name, Role>,
+    pub signs: &'a HashMap<Name, Signs>,
 }
 
 /// Above this share, failures that nobody retries are an incident or a sampler's choice, and not a normal day.
 const MOST_ERRORS: f64 = 0.03;
+
+/// With fewer requests from a calm time than these, those from a bad minute count too.
+const FEWEST_CALM: usize = 10;
 
 impl Summary<'_> {
     pub fn add_to(&self, traces: &mut Traces) {
@@ -57,6 +63,7 @@ impl Summary<'_> {
                     round_trip: link.round_trip(),
                     retries: link.retries(),
                     timeout: link.timeout(),
+                    slowest_success: link.slowest_success(),
                 },
             );
         }
@@ -147,7 +154,14 @@ impl Summary<'_> {
     ) -> Seen {
         let name = self.names.text(service);
         let requests = || all.iter().map(|&index| &self.requests[index]);
-        let measured = || requests().filter(|request| request.is_request() && request.is_measured);
+        let of_a_calm_day = |all: &[usize]| self.preferring(all, FEWEST_CALM, |_, request| !request.is_in_trouble);
+        let untroubled = of_a_calm_day(all);
+        let measured = || {
+            untroubled
+                .iter()
+                .map(|&index| &self.requests[index])
+                .filter(|request| request.is_request() && request.is_measured)
+        };
         let failing = measured().filter(|request| request.has_failed && !request.has_failed_call).count() as f64;
         let errors = failing / measured().count().max(1) as f64;
         let is_normal = errors <= if is_retried { 0.5 } else { MOST_ERRORS };
@@ -177,17 +191,18 @@ impl Summary<'_> {
                 let is_usual = |request: &Request| {
                     request.is_measured && !request.has_failed_call && (is_normal || !request.has_failed)
                 };
-                let usual =
-                    self.preferring(&self.preferring(all, 1, |_, request| request.is_measured), 1, |_, request| {
-                        is_usual(request)
-                    });
+                let usual = self.preferring(
+                    &self.preferring(&of_a_calm_day(all), 1, |_, request| request.is_measured),
+                    1,
+                    |_, request| is_usual(request),
+                );
                 let has_success = usual.iter().any(|&index| !self.requests[index].has_failed);
                 self.preferring(&usual, 1, |_, request| has_success || request.outcome() == Outcome::CutShort)
             })
             .collect();
         let calm = self.calm(name, &samples, warnings);
         let endpoint = |((&node, all), samples): ((&u32, &Vec<usize>), &Vec<usize>)| {
-            let samples = self.preferring(samples, 10, |index, _| calm.contains(&(index as u32)));
+            let samples = self.preferring(samples, FEWEST_CALM, |index, _| calm.contains(&(index as u32)));
             let call = |Usual { to, count, group }| {
                 let (to, endpoint) = &self.nodes.endpoints[to as usize];
                 Calls { to: self.text(*to), endpoint: endpoint.clone(), count, group }
@@ -195,7 +210,10 @@ impl Summary<'_> {
             let work = samples.iter().map(|&index| self.requests[index].own_time as f64 / 1e9).collect();
             let only_failed = samples.iter().all(|&index| self.requests[index].outcome() == Outcome::Failed);
             let calls = made[node as usize].calls().into_iter().map(call).collect();
-            (self.nodes.endpoints[node as usize].1.clone(), Endpoint { requests: all.len(), work, only_failed, calls })
+            (
+                self.nodes.endpoints[node as usize].1.clone(),
+                Endpoint { requests: self.weight_of(all), work, only_failed, calls },
+            )
         };
         let role = match self.roles.get(&service) {
             _ if by_node.is_empty() => Role::Client,
@@ -212,8 +230,14 @@ impl Summary<'_> {
             role,
             errors: if is_normal { errors } else { 0.0 },
             jobs: requests().filter(|request| request.arrival == Arrival::Job).count(),
+            limit_at_once: trouble::limit_at_once(requests()),
+            signs: self.signs.get(&service).cloned().unwrap_or_default(),
             endpoints: by_node.iter().zip(&samples).map(endpoint).collect(),
         }
+    }
+
+    fn weight_of(&self, all: &[usize]) -> f64 {
+        all.iter().map(|&index| f64::from(self.requests[index].weight)).sum()
     }
 
     /// Those that are wanted, if there are at least so many, and else all.
@@ -255,14 +279,15 @@ impl Summary<'_> {
     }
 
     fn entries(&self, by_service: &IndexMap<Name, Vec<usize>>) -> Vec<Entry> {
-        let mut entries = IndexMap::<_, Vec<u64>>::new();
+        let mut entries = IndexMap::<_, Vec<usize>>::new();
         let has_roots = self.requests.iter().any(|request| matches!(request.arrival, Arrival::Outside | Arrival::Job));
         for all in by_service.values() {
             // A few spans with no parent have lost it. Many come from a caller that is not traced.
             let orphans = all.iter().filter(|&&index| self.requests[index].arrival == Arrival::Orphan).count();
             let is_called = all.iter().any(|&index| self.requests[index].arrival == Arrival::Called);
             let has_other_callers = 4 * orphans > all.len() || !is_called && (!has_roots || orphans > 0);
-            for (request, node) in all.iter().map(|&index| (&self.requests[index], self.nodes.of[index])) {
+            for &index in all {
+                let request = &self.requests[index];
                 let caller = request.caller.map(|caller| &self.requests[caller as usize]);
                 let from = match request.arrival {
                     Arrival::Message | Arrival::Outside => None,
@@ -273,11 +298,16 @@ impl Summary<'_> {
                     }
                     _ => continue,
                 };
-                entries.entry((from, node, request.arrival == Arrival::Message)).or_default().push(request.took);
+                entries
+                    .entry((from, self.nodes.of[index], request.arrival == Arrival::Message))
+                    .or_default()
+                    .push(index);
             }
         }
-        let entry = |((from, node, is_message), mut times): ((Option<Name>, Option<u32>, bool), Vec<u64>)| {
+        let entry = |((from, node, is_message), all): ((Option<Name>, Option<u32>, bool), Vec<usize>)| {
             let (to, endpoint) = &self.nodes.endpoints[node? as usize];
+            let calm = self.preferring(&all, FEWEST_CALM, |_, request| !request.is_in_trouble);
+            let mut times: Vec<u64> = calm.iter().map(|&index| self.requests[index].took).collect();
             times.sort_unstable();
             let from = from.map(|service| self.text(service));
             let slow = times[times.len() * 9 / 10] as f64 / 1e9;
@@ -285,7 +315,7 @@ impl Summary<'_> {
                 from,
                 to: self.text(*to),
                 endpoint: endpoint.clone(),
-                requests: times.len(),
+                requests: self.weight_of(&all),
                 is_message,
                 slow,
             })

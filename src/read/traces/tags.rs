@@ -8,9 +8,16 @@ use serde::{
     de::{self, IgnoredAny, MapAccess, SeqAccess, Visitor},
 };
 
-#[derive(Clone, Copy, PartialEq)]
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) enum Tag {
     Service,
+    Namespace,
+    Language,
+    Scope,
+    UserAgent,
+    TraceState,
+    /// What is done with a message.
+    Operation,
     Peer,
     Store,
     Database,
@@ -23,6 +30,8 @@ pub(super) enum Tag {
     RpcService,
     RpcMethod,
     HttpStatus,
+    /// Micrometer's, whose name anything else may have too.
+    BareStatus,
     GrpcStatus,
     Error,
     Status,
@@ -40,10 +49,17 @@ impl Tag {
     pub fn named(key: &str) -> Option<Self> {
         Some(match key {
             "service.name" => Self::Service,
+            "service.namespace" => Self::Namespace,
+            "telemetry.sdk.language" => Self::Language,
+            "otel.scope.name" | "otel.library.name" => Self::Scope,
+            "user_agent.original" | "http.user_agent" => Self::UserAgent,
+            "w3c.tracestate" => Self::TraceState,
+            "messaging.operation.type" | "messaging.operation" => Self::Operation,
+            "status" => Self::BareStatus,
             "service.peer.name" | "peer.service" => Self::Peer,
             "db.system.name" | "db.system" | "db.type" => Self::Store,
             "db.namespace" | "db.name" | "db.instance" => Self::Database,
-            "server.address" | "net.peer.name" | "peer.hostname" => Self::Host,
+            "server.address" | "net.peer.name" | "peer.hostname" | "client.name" => Self::Host,
             "server.port" | "net.peer.port" => Self::Port,
             "url.full" | "http.url" => Self::Url,
             "url.path" | "http.target" | "http.path" => Self::Path,
@@ -52,7 +68,9 @@ impl Tag {
             "rpc.service" => Self::RpcService,
             "rpc.method" => Self::RpcMethod,
             "http.response.status_code" | "http.status_code" => Self::HttpStatus,
-            "rpc.grpc.status_code" | "grpc.status_code" => Self::GrpcStatus,
+            "rpc.grpc.status_code" | "grpc.status_code" | "rpc.status_code" | "rpc.response.status_code" => {
+                Self::GrpcStatus
+            }
             "error" => Self::Error,
             "otel.status_code" => Self::Status,
             "http.request.resend_count" | "http.resend_count" | "retry.count" => Self::Retries,
@@ -69,6 +87,22 @@ impl Tag {
     }
 }
 
+/// In the order of their numbers.
+const GRPC_CODES: &str = "OK CANCELLED UNKNOWN INVALID_ARGUMENT DEADLINE_EXCEEDED NOT_FOUND ALREADY_EXISTS \
+    PERMISSION_DENIED RESOURCE_EXHAUSTED FAILED_PRECONDITION ABORTED OUT_OF_RANGE UNIMPLEMENTED INTERNAL UNAVAILABLE \
+    DATA_LOSS UNAUTHENTICATED";
+
+/// How a span ended.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) enum Ending {
+    Good,
+    Error,
+    /// The answer says that somebody gave up: a proxy, or the callee on a call of its own.
+    TimedOutOnTheWay,
+    /// It failed, and has no status that an answer gave.
+    NoAnswer,
+}
+
 #[derive(Default)]
 pub(super) struct Tags([Option<CompactString>; Tag::Argument as usize + 1]);
 
@@ -81,17 +115,21 @@ impl Tags {
         self.0[tag as usize].as_deref().filter(|text| !text.is_empty())
     }
 
-    /// Whether the callee failed. An answer that the request was wrong is none of its failures.
-    pub fn show_failure(&self) -> bool {
-        let number = |tag: Tag| self.get(tag).and_then(|text| text.parse::<u16>().ok());
-        match (number(Tag::HttpStatus), number(Tag::GrpcStatus)) {
-            (Some(408 | 429 | 500..), _) | (_, Some(1 | 2 | 4 | 8 | 10 | 13..=15)) => true,
-            (Some(400..), _) | (_, Some(1..)) => false,
-            // Zipkin's tag may be empty.
-            _ => {
-                self.0[Tag::Error as usize].as_ref().is_some_and(|text| text != "false")
-                    || matches!(self.get(Tag::Status), Some("2" | "ERROR" | "STATUS_CODE_ERROR"))
-            }
+    /// An answer that the request was wrong is no failure of the callee's.
+    pub fn ending(&self) -> Ending {
+        let http = self.get(Tag::HttpStatus).or(self.get(Tag::BareStatus)).and_then(|text| text.parse::<u16>().ok());
+        let by_name = |text: &str| GRPC_CODES.split(' ').position(|name| name.eq_ignore_ascii_case(text));
+        let grpc = self.get(Tag::GrpcStatus).and_then(|text| text.parse().ok().or(by_name(text)));
+        // Zipkin's tag may be empty.
+        let is_marked = self.0[Tag::Error as usize].as_ref().is_some_and(|text| text != "false")
+            || matches!(self.get(Tag::Status), Some("2" | "ERROR" | "STATUS_CODE_ERROR"));
+        match (http, grpc) {
+            (_, Some(1 | 4)) => Ending::NoAnswer,
+            (Some(408 | 504), _) => Ending::TimedOutOnTheWay,
+            (Some(429 | 500..), _) | (_, Some(2 | 8 | 10 | 13..=15)) => Ending::Error,
+            (Some(400..), _) | (_, Some(1..)) => Ending::Good,
+            _ if is_marked => Ending::NoAnswer,
+            _ => Ending::Good,
         }
     }
 }

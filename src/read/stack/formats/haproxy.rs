@@ -55,6 +55,8 @@ struct Section {
     /// By keyword, its line with the words after it.
     settings: IndexMap<String, Node>,
     servers: Vec<Server>,
+    /// What follows each `set-retries`.
+    retry_actions: Vec<Node>,
     /// The options of `default-server`.
     usual: IndexMap<String, Node>,
 }
@@ -174,6 +176,9 @@ impl Section {
                 self.servers.push(server(address, last.saturating_sub(first) + 1, rest));
             }
             ["default-server", rest @ ..] => self.usual = options(&self.usual, rest),
+            ["http-request", "set-retries", rest @ ..] | ["tcp-request", "content", "set-retries", rest @ ..] => {
+                self.retry_actions.push(value(rest));
+            }
             ["no", "option", option, ..] => drop(self.settings.swap_remove(&format!("option {option}"))),
             [kind @ ("timeout" | "option" | "http-request"), which, rest @ ..] if self.settings.len() < 200 => {
                 self.settings.insert(format!("{kind} {which}"), value(rest));
@@ -193,7 +198,21 @@ impl Section {
         let is_http = self.get("mode").text() == Some("http");
         policy.call.timeout = policy.limit(&self.get("timeout server"), TIMEOUT, MILLIS)?;
         let connect = policy.limit(&self.get("timeout connect"), OTHER, MILLIS)?;
-        let retries = policy.count(&self.get("retries").or(Node::usual("3")), ATTEMPTS)?.unwrap_or(3);
+        let mut retries = policy.count(&self.get("retries").or(Node::usual("3")), ATTEMPTS)?.unwrap_or(3);
+        for action in &self.retry_actions {
+            let text = action.text().unwrap_or_default();
+            let (number, condition) = text.split_once(' ').unwrap_or((text, ""));
+            if number.parse::<u64>().is_err() {
+                policy.leave_open(
+                    ATTEMPTS,
+                    format!("set-retries ({}) works the retries out for each request.", policy.place(action)),
+                );
+                continue;
+            }
+            let set = policy.count(&action.with_text(number), ATTEMPTS)?.unwrap_or(retries);
+            // A condition may hold for every request, or for none.
+            retries = if condition.is_empty() { set } else { set.max(retries) };
+        }
         let written = self.get("retry-on").or(Node::usual("conn-failure"));
         let retried = retried(&written, is_http)?;
         if retries > 0 && retried != Retried::NOTHING {

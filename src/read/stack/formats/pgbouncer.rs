@@ -1,6 +1,9 @@
 //! PgBouncer's pools, one for each of its databases.
 
+use std::sync::LazyLock;
+
 use indexmap::IndexMap;
+use regex::Regex;
 
 use super::{
     fields::*,
@@ -11,7 +14,10 @@ use crate::{
     Error,
     base::error::quoted,
     model::{Stage, Syntax, System, Term, Wanted},
-    read::stack::{Policy, Pool, hosts},
+    read::{
+        pattern,
+        stack::{Policy, Pool, hosts},
+    },
 };
 
 pub(super) const FORMAT: Format = Format {
@@ -100,14 +106,10 @@ fn policies(text: &str, before: &Node) -> Result<Vec<Policy>, Error> {
     Ok(databases.iter().map(policy).collect())
 }
 
-/// Those of a database's line, outside any quoted text.
+/// Those of a database's line. A value may be in single quotes, and there may be spaces around `=`.
 fn parameters(line: &Node) -> impl Iterator<Item = (&str, &str)> {
-    let mut is_quoted = false;
-    let words = line.text().unwrap_or_default().split(move |letter: char| {
-        is_quoted ^= letter == '\'';
-        letter.is_whitespace() && !is_quoted
-    });
-    words.filter_map(|pair| pair.split_once('='))
+    static PARAMETER: LazyLock<Regex> = LazyLock::new(|| pattern(r"([^\s=]+)\s*=\s*((?:'[^']*')+|\S+)"));
+    PARAMETER.captures_iter(line.text().unwrap_or_default()).map(|found| found.extract().1.into())
 }
 
 fn has_capitals(name: &str) -> bool {

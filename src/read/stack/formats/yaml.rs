@@ -1,14 +1,15 @@
 //! YAML and JSON, read into trees within limits.
 
-use std::collections::HashMap;
+use std::{collections::HashMap, sync::LazyLock};
 
+use regex::Regex;
 use saphyr_parser::{Event, Parser, ScalarStyle};
 
 use super::{
     signs,
     tree::{Node, UNRENDERED},
 };
-use crate::{Error, ErrorKind};
+use crate::{Error, ErrorKind, read::pattern};
 
 const DEEPEST: usize = 100;
 const MOST_VALUES: usize = 5_000_000;
@@ -63,7 +64,11 @@ pub(super) fn documents(
     for lines in lines.chunk_by(|_, next| next.split_whitespace().next() != Some("---") || next.starts_with(' ')) {
         let text = lines.concat();
         let template = lines.iter().position(|line| line.split('#').next().is_some_and(|code| code.contains("{{")));
-        match (parsed(&text, &before, aliases), template) {
+        let read = parsed(&text, &before, aliases).or_else(|error| match error.kind() {
+            ErrorKind::Syntax => parsed(&with_brackets_indented(&text), &before, aliases).or(Err(error)),
+            _ => Err(error),
+        });
+        match (read, template) {
             (Ok(documents), _) => roots.extend(documents),
             (Err(error), _) if error.kind() != ErrorKind::Syntax => return Err(error),
             (Err(error), _) if signs::cannot_matter(&text) || signs::broken_workload(&text).is_some() => {
@@ -77,6 +82,37 @@ pub(super) fn documents(
         before.line += lines.len();
     }
     Ok(roots)
+}
+
+/// YAML wants the further lines of a list or a map in brackets to be indented past its key, and kubectl does not.
+fn with_brackets_indented(text: &str) -> String {
+    static NOT_SYNTAX: LazyLock<Regex> = LazyLock::new(|| pattern(r#""(?:[^"\\]|\\.)*"|'[^']*'|(?:^|\s)#.*"#));
+    static OPENS: LazyLock<Regex> = LazyLock::new(|| pattern(r"(?:^\s*-|:)\s+(?:&\S+\s+)?[\[{]"));
+    static OPENS_TEXT: LazyLock<Regex> = LazyLock::new(|| pattern(r"(?:^\s*-|:)\s+[|>][-+0-9]*\s*$"));
+    let mut indented = String::new();
+    let mut open = 0;
+    let mut margin = 0;
+    // How far the key of a block of text is indented, while its lines last.
+    let mut text_below = None;
+    for line in text.split_inclusive('\n') {
+        let depth = line.len() - line.trim_start().len();
+        text_below = text_below.filter(|&key| depth > key || line.trim().is_empty());
+        let code = NOT_SYNTAX.replace_all(line, "");
+        if open > 0 {
+            indented += &" ".repeat(margin);
+        } else if text_below.is_none() && OPENS_TEXT.is_match(&code) {
+            text_below = Some(depth);
+        }
+        indented += line;
+        let opening = OPENS.find(&code).filter(|_| open == 0 && text_below.is_none());
+        if let Some(opening) = opening {
+            margin = opening.end().min(DEEPEST * 2);
+        }
+        if open > 0 || opening.is_some() {
+            open = (open + code.matches(['[', '{']).count()).saturating_sub(code.matches([']', '}']).count());
+        }
+    }
+    indented
 }
 
 fn parsed(text: &str, before: &Node, Allowance(aliases): &mut Allowance) -> Result<Vec<Node>, Error> {

@@ -93,6 +93,7 @@ impl<'de> Visitor<'de> for Walk<'_> {
         let first = self.spans.all.len();
         let mut resource = None;
         let mut processes = None;
+        let mut scope = None;
         while let Some(Text(key)) = entries.next_key()? {
             match key.as_str() {
                 "spans" => entries.next_value_seed(self.inside(true))?,
@@ -110,12 +111,16 @@ impl<'de> Visitor<'de> for Walk<'_> {
                     entries.next_value_seed(self.inside(false))?;
                 }
                 "resource" => resource = entries.next_value::<Option<otlp::Resource>>()?,
+                "scope" => scope = entries.next_value::<Option<otlp::Scope>>()?,
                 "processes" => processes = entries.next_value::<Option<HashMap<String, jaeger::Process>>>()?,
                 _ => drop(entries.next_value::<IgnoredAny>()?),
             }
         }
+        if let Some(scope) = scope.filter(|_| self.spans.all.len() > first) {
+            self.spans.note_sign(Tag::Scope, &scope.name.0);
+        }
         if let Some(resource) = &resource {
-            self.spans.name_service(first, resource.attributes.get(Tag::Service));
+            self.spans.name_service(first, &resource.attributes);
         }
         if let Some(processes) = &processes {
             jaeger::name_services(self.spans, first, processes);

@@ -6,6 +6,7 @@ mod limits;
 mod otlp;
 mod protobuf;
 mod zipkin;
+mod zstd;
 
 use std::{
     cell::Cell,
@@ -41,6 +42,8 @@ fn open(files: &Files, path: &Path) -> io::Result<Option<(Format, Box<dyn Read>)
     let (mut head, mut stream) = peek(files.open(path)?)?;
     if head.starts_with(&[0x1f, 0x8b]) {
         (head, stream) = peek(Box::new(MultiGzDecoder::new(stream)))?;
+    } else if zstd::Frames::are_at(&head) {
+        (head, stream) = peek(Box::new(zstd::Frames::new(&head, stream)))?;
     }
     let is_binary = || head.iter().any(|byte| matches!(byte, 1..=8 | 0x10..=0x1a));
     match head[..] {

@@ -17,6 +17,12 @@ pub(super) struct Resource {
 
 #[derive(Default, Deserialize)]
 #[serde(default)]
+pub(super) struct Scope {
+    pub name: Text,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
 pub(super) struct Span {
     #[serde(alias = "traceId")]
     trace_id: Text,

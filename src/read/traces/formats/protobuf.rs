@@ -50,6 +50,12 @@ struct Span {
 }
 
 #[derive(Message)]
+struct Scope {
+    #[prost(string, tag = 1)]
+    name: String,
+}
+
+#[derive(Message)]
 struct Status {
     #[prost(int32, tag = 3)]
     code: i32,
@@ -122,7 +128,7 @@ pub(super) fn read(
 fn resource_spans(spans: &mut Spans, message: &mut dyn BufRead, since_span: &Cell<u64>) -> io::Result<()> {
     let first = spans.all.len();
     let mut resource = Tags::default();
-    let mut add = |field: &mut dyn BufRead| {
+    let add = |spans: &mut Spans, field: &mut dyn BufRead| {
         since_span.set(0);
         let span: Span = decoded(field)?;
         let mut tags = tags(span.attributes);
@@ -142,10 +148,22 @@ fn resource_spans(spans: &mut Spans, message: &mut dyn BufRead, since_span: &Cel
     fields(message, &mut |tag, field| match tag {
         1 => decoded(field).map(|described: Resource| resource = tags(described.attributes)),
         // The second number is the one that scopes had as "instrumentation libraries".
-        2 | 1000 => fields(field, &mut |tag, inner| if tag == 2 { add(inner) } else { Ok(()) }),
+        2 | 1000 => {
+            let before = spans.all.len();
+            let mut scope = Scope::default();
+            fields(field, &mut |tag, inner| match tag {
+                1 => decoded(inner).map(|described| scope = described),
+                2 => add(spans, inner),
+                _ => Ok(()),
+            })?;
+            if spans.all.len() > before {
+                spans.note_sign(Tag::Scope, &scope.name);
+            }
+            Ok(())
+        }
         _ => Ok(()),
     })?;
-    spans.name_service(first, resource.get(Tag::Service));
+    spans.name_service(first, &resource);
     Ok(())
 }
 

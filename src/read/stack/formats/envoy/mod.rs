@@ -1,5 +1,6 @@
 //! Envoy v3: a bootstrap file, a config dump, or either wrapped in another resource.
 
+mod adaptive;
 pub(super) mod cluster;
 pub(super) mod retry;
 
@@ -189,7 +190,9 @@ impl Route<'_> {
         }
         for filter in manager.get("http_filters").items().iter().take(100) {
             let names = ["name", "typed_config.@type"].map(|path| filter.word(path).unwrap_or_default());
-            if let Some(kind) = FILTERS.split(' ').find(|kind| names.iter().any(|name| name.contains(kind))) {
+            if filter.has("typed_config.gradient_controller_config") {
+                adaptive::read(policy, &filter.get("typed_config"))?;
+            } else if let Some(kind) = FILTERS.split(' ').find(|kind| names.iter().any(|name| name.contains(kind))) {
                 policy.name_if_there(&format!("the {kind} filter"), filter);
             }
         }

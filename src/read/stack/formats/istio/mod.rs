@@ -68,7 +68,10 @@ fn policies(documents: &[Node]) -> Vec<Policy> {
     for service in of_kind(documents, "VirtualService") {
         let name = Name::of(service);
         for (index, route) in routes(service).iter().enumerate() {
-            let destination = route.get("route").first().get("destination");
+            // One with no weight gets no requests, unless it is the only one.
+            let splits = route.get("route");
+            let has_weight = |split: &&Node| split.word("weight").is_some_and(|weight| &*weight != "0");
+            let destination = splits.items().iter().find(has_weight).unwrap_or(&splits.first()).get("destination");
             let host = Host::new(&destination.get("host"), service);
             let label = route.word("name");
             let label = label.map_or(format!("http[{index}]"), |label| label.to_string());

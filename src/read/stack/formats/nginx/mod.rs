@@ -219,8 +219,10 @@ fn read(
     if policy.call.timeout.is_none() && !policy.unknown.contains(&TIMEOUT) {
         policy.leave_open(TIMEOUT, ZERO_TIMEOUT);
     }
-    let conditions =
-        policy.text(&setting("next_upstream").or(Node::usual("error timeout")), ATTEMPTS)?.unwrap_or_default();
+    let conditions = policy
+        .text(&setting("next_upstream").or(Node::usual("error timeout")), ATTEMPTS)?
+        .unwrap_or_default()
+        .to_lowercase();
     let tries = if conditions.split(' ').any(|word| word == "off") {
         Some(1)
     } else {

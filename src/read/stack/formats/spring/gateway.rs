@@ -21,11 +21,27 @@ const SPRING_GATEWAY: System = System {
     ..System::new("Spring Cloud Gateway", Stage::Library)
 };
 
-const PREFIXES: [&str; 4] = [
-    "spring.cloud.gateway",
-    "spring.cloud.gateway.server.webflux",
-    "spring.cloud.gateway.mvc",
-    "spring.cloud.gateway.server.webmvc",
+/// There `retries` counts the first attempt too.
+const MVC_GATEWAY: System = System {
+    terms: &[
+        Term { field: "retry.attempts", key: "Retry.args.retries", value: |wanted| wanted.count() },
+        Term { field: "timeout", key: "spring.http.client.read-timeout", value: |wanted| wanted.millis() },
+    ],
+    ..SPRING_GATEWAY
+};
+
+/// It comes in two builds, whose settings differ.
+#[derive(Clone, Copy, PartialEq)]
+enum Server {
+    WebFlux,
+    WebMvc,
+}
+
+const PREFIXES: [(&str, Server); 4] = [
+    ("spring.cloud.gateway", Server::WebFlux),
+    ("spring.cloud.gateway.server.webflux", Server::WebFlux),
+    ("spring.cloud.gateway.mvc", Server::WebMvc),
+    ("spring.cloud.gateway.server.webmvc", Server::WebMvc),
 ];
 /// The order of a Retry filter's arguments when it is written on one line.
 const OF_RETRY: [&str; 6] =
@@ -72,7 +88,7 @@ impl<'a> Filter<'a> {
 /// `breakers` are the application's policies of Resilience4j.
 pub(super) fn policies(keys: &Keys, application: &str, breakers: &[Policy]) -> Vec<Policy> {
     let mut policies = Vec::new();
-    for prefix in PREFIXES {
+    for (prefix, server) in PREFIXES {
         for (index, route) in keys.items(&format!("{prefix}.routes")).into_iter().enumerate() {
             let uri = keys.get(&format!("{route}.uri"));
             let id = keys.get(&format!("{route}.id"));
@@ -83,7 +99,7 @@ pub(super) fn policies(keys: &Keys, application: &str, breakers: &[Policy]) -> V
             }
             let label = id.text().map_or(format!("routes[{index}]"), Into::into);
             let mut policy = Policy::at(
-                &SPRING_GATEWAY,
+                if server == Server::WebMvc { &MVC_GATEWAY } else { &SPRING_GATEWAY },
                 format!("{application} {label}"),
                 &keys.first(&route),
                 host.unwrap_or(&label),
@@ -96,12 +112,18 @@ pub(super) fn policies(keys: &Keys, application: &str, breakers: &[Policy]) -> V
             let filters: Vec<_> = filters.into_iter().map(|(_, at)| Filter::new(keys, at)).collect();
             policy.read(|policy| {
                 let of_route = keys.get(&format!("{route}.metadata.response-timeout"));
-                let timeout = of_route.or(keys.get(&format!("{prefix}.httpclient.response-timeout")));
+                let timeout = match server {
+                    Server::WebFlux => of_route.or(keys.get(&format!("{prefix}.httpclient.response-timeout"))),
+                    Server::WebMvc => keys
+                        .get("spring.http.clients.read-timeout")
+                        .or(keys.get("spring.http.client.read-timeout"))
+                        .or(keys.get(&format!("{prefix}.http-client.read-timeout"))),
+                };
                 if timeout.text().is_none_or(|text| !text.starts_with('-')) {
                     policy.call.timeout = policy.limit(&timeout, TIMEOUT, MILLIS)?;
                 }
                 filters.iter().enumerate().try_for_each(|(place, filter)| match &*filter.name {
-                    "Retry" => retry(policy, filter),
+                    "Retry" => retry(policy, filter, server),
                     "CircuitBreaker" => {
                         breaker(policy, filter, breakers, filters[place..].iter().any(|filter| filter.name == "Retry"));
                         Ok(())
@@ -120,7 +142,7 @@ pub(super) fn policies(keys: &Keys, application: &str, breakers: &[Policy]) -> V
     policies
 }
 
-fn retry(policy: &mut Policy, filter: &Filter<'_>) -> Result<(), Error> {
+fn retry(policy: &mut Policy, filter: &Filter<'_>, server: Server) -> Result<(), Error> {
     let argument = |key: &str| filter.argument(key, &OF_RETRY);
     let retries = policy.count(&argument("retries").or(filter.place().with_text("3")), ATTEMPTS)?.unwrap_or(3);
     // The series count beside the statuses, and are the server's errors unless they are written.
@@ -148,10 +170,11 @@ fn retry(policy: &mut Policy, filter: &Filter<'_>) -> Result<(), Error> {
         ..Backoff::new(base)
     });
     let window = policy.limit(&argument("timeout"), OTHER, MILLIS)?;
+    let of_this_filter = if server == Server::WebMvc { retries.max(1) } else { retries + 1 };
     // One inside another retries each of the outer one's attempts.
-    let attempts = (retries + 1).saturating_mul(policy.call.attempts()).min(1000);
+    let attempts = of_this_filter.saturating_mul(policy.call.attempts()).min(1000);
     policy.call.retry = Some(Retry { backoff, window, ..retried.with_attempts(attempts) });
-    policy.warn(format!("The filter's `retries: {retries}` is {} attempts.", retries + 1));
+    policy.warn(format!("The filter's `retries: {retries}` is {of_this_filter} attempts."));
     let methods = policy.exact_words(&argument("methods").or(Node::usual("GET")))?.join(" and ");
     policy.leave_out(format!("that only {methods} is retried; every request is taken to be"));
     Ok(())
