@@ -64,6 +64,7 @@ pub use base::units::Rounded;
 pub use base::{
     error::{Error, ErrorKind, Location},
     files::Files,
+    template::{Template, Tool},
     units::{Bytes, Cores, Count, Factor, Probability, Rate, Ratio, Seconds},
 };
 pub use engines::{fixed_point, formula, sim};

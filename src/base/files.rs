@@ -13,10 +13,14 @@ use std::{
 use path_clean::clean;
 use walkdir::{DirEntry, WalkDir};
 
-use crate::base::error::{Error, ErrorKind, Location};
+use crate::base::{
+    error::{Error, ErrorKind, Location},
+    template::Template,
+};
 
 type Open = dyn Fn(&Path) -> io::Result<Box<dyn Read>> + Send + Sync;
 type List = dyn Fn(&Path) -> io::Result<Vec<PathBuf>> + Send + Sync;
+type Render = fn(&Files, &Template) -> io::Result<String>;
 
 const MOST_IN_A_FOLDER: usize = 100_000;
 
@@ -41,6 +45,7 @@ const MOST_IN_A_FOLDER: usize = 100_000;
 pub struct Files {
     open: Arc<AssertUnwindSafe<Box<Open>>>,
     list: Arc<AssertUnwindSafe<Box<List>>>,
+    render: Render,
 }
 
 impl Default for Files {
@@ -56,8 +61,10 @@ impl Files {
             if !path.is_dir() {
                 return Ok(vec![path.to_owned()]);
             }
-            let is_shown =
-                |entry: &DirEntry| entry.depth() == 0 || !entry.file_name().as_encoded_bytes().starts_with(b".");
+            let is_shown = |entry: &DirEntry| {
+                let name = entry.file_name();
+                entry.depth() == 0 || !name.as_encoded_bytes().starts_with(b".") && name != "node_modules"
+            };
             let mut found = Vec::new();
             // WASI cannot tell whether a link leads round in a circle.
             for entry in WalkDir::new(path).follow_links(!cfg!(target_os = "wasi")).into_iter().filter_entry(is_shown) {
@@ -101,7 +108,12 @@ impl Files {
     /// Whatever `open` gives for a path. There are no folders, unless [`Files::listing`] adds them.
     pub fn new(open: impl Fn(&Path) -> io::Result<Box<dyn Read>> + Send + Sync + 'static) -> Self {
         let list = |path: &Path| Ok(vec![path.to_owned()]);
-        Self { open: Arc::new(AssertUnwindSafe(Box::new(open))), list: Arc::new(AssertUnwindSafe(Box::new(list))) }
+        let render: Render = |_, _| Err(io::Error::other("nothing is rendered here; give what that prints"));
+        Self {
+            open: Arc::new(AssertUnwindSafe(Box::new(open))),
+            list: Arc::new(AssertUnwindSafe(Box::new(list))),
+            render,
+        }
     }
 
     /// The same files in folders. `list` does the work of [`Files::list`], in any order.
@@ -109,7 +121,18 @@ impl Files {
         Self { list: Arc::new(AssertUnwindSafe(Box::new(list))), ..self }
     }
 
-    /// The files in a folder and in those below it, in order and without hidden ones. Of anything else, its own path.
+    /// The same files, of which `render` turns a chart or an overlay into manifests. Without it, one leaves the verdict unknown.
+    pub fn rendering(self, render: fn(&Self, &Template) -> io::Result<String>) -> Self {
+        Self { render, ..self }
+    }
+
+    /// The manifests that a template stands for.
+    pub fn render(&self, template: &Template) -> io::Result<String> {
+        (self.render)(self, template)
+    }
+
+    /// The files in a folder and in those below it, in order and without hidden ones or `node_modules`.
+    /// Of anything else, its own path.
     pub fn list(&self, path: &Path) -> io::Result<Vec<PathBuf>> {
         let mut found = (self.list.0)(path)?;
         found.sort();

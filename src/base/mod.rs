@@ -11,4 +11,5 @@ pub(crate) mod bisection;
 pub(crate) mod error;
 pub(crate) mod files;
 pub(crate) mod json;
+pub(crate) mod template;
 pub(crate) mod units;

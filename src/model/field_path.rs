@@ -35,6 +35,7 @@ pub(crate) enum Field {
     Instances,
     Cores,
     MemoryLimit,
+    MemoryPerRequest,
     /// The size of a pool of connections.
     Connections,
     Startup,
@@ -99,6 +100,11 @@ impl FieldPath {
         self.below.join(".")
     }
 
+    /// The segments in that.
+    pub fn depth(&self) -> usize {
+        self.below.len()
+    }
+
     pub fn is_a_whole_service(&self) -> bool {
         matches!(self.owner, Owner::Service(_)) && self.below.is_empty()
     }
@@ -115,6 +121,7 @@ impl FieldPath {
             ["instances"] => Field::Instances,
             ["slowdown", "cores"] => Field::Cores,
             ["memory", "limit"] => Field::MemoryLimit,
+            ["memory", "per_request"] => Field::MemoryPerRequest,
             ["pools", _, "size"] => Field::Connections,
             ["calls"] => Field::Calls,
             ["startup"] => Field::Startup,
@@ -158,6 +165,7 @@ impl Field {
             | Self::Limit
             | Self::Attempts
             | Self::Retry
+            | Self::MemoryPerRequest
             | Self::Calls
             | Self::Callee
             | Self::Bar

@@ -5,6 +5,7 @@ mod getters;
 #[macro_use]
 mod part;
 mod accepted;
+mod binding;
 mod call;
 mod cells;
 mod client;
@@ -31,6 +32,7 @@ mod work;
 mod worst_state;
 
 pub(crate) use accepted::Accepted;
+pub(crate) use binding::{Binding, Home, Quote};
 pub use call::Call;
 pub use cells::Cells;
 pub use client::{Client, Load};
@@ -125,7 +127,10 @@ pub(crate) struct Parts {
     pub accept: Vec<Accepted>,
     #[serde(default, skip_serializing_if = "is_default")]
     pub ranges: Named<Span>,
-    /// Paths, each with a value that is only a guess, as `VALUE` or `VALUE in LOW..HIGH`.
+    /// Paths, each with the place that its value is read from at every run.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub bind: Named<Binding>,
+    /// Paths, each with a value that is only a guess, as `VALUE in LOW..HIGH because REASON`. The value alone will do.
     #[serde(default, skip_serializing_if = "is_default")]
     pub assumed: Named<String>,
     /// The file beside this one by which `import` tells your edits from its own.
@@ -211,7 +216,8 @@ impl Model {
             .iter()
             .filter(|setting| setting.service.is_some())
             .map(|setting| &setting.file);
-        let files: std::collections::BTreeSet<&String> = of_values.chain(of_programs).collect();
+        let files: std::collections::BTreeSet<&String> =
+            of_values.chain(of_programs).chain(&self.parts.provenance.other_files).collect();
         files.into_iter().map(String::as_str).filter(|file| !file.is_empty()).collect()
     }
 

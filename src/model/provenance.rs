@@ -1,14 +1,22 @@
 //! Where a model's values came from, and what its sources have that it lacks. No engine reads this.
 
-use std::{fmt, sync::Arc};
+use std::{collections::HashMap, fmt, sync::Arc};
 
-use super::{System, UnreadSetting};
+use super::{Home, Quote, System, UnreadSetting};
 use crate::base::files::Files;
 
 #[derive(Clone, Default)]
 pub(crate) struct Provenance {
     /// The path of each call or service that took values from a source, with that source.
     pub origins: Vec<(String, Origin)>,
+    /// Where values are set in the team's own stack, or would be. Those that are bound come first.
+    pub homes: Vec<Home>,
+    /// The paths of values that went into a service of their own: as written, and as they are now.
+    pub moved: Vec<[String; 2]>,
+    /// By service, the processes of an instance, if its launch says.
+    pub processes: HashMap<String, u64>,
+    /// Files that gave values and are no policy's or workload's: a chart's, a `.env`, or one that a value is bound to.
+    pub other_files: Vec<String>,
     /// What those sources have that the model cannot express, in words.
     pub unmodelled: Vec<String>,
     /// Shared, since a search makes many copies of a model.
@@ -27,6 +35,25 @@ pub(crate) struct FileText {
 }
 
 impl Provenance {
+    /// The path that a value has in the model's file.
+    pub fn as_written<'a>(&'a self, at: &'a str) -> &'a str {
+        self.moved.iter().find(|[_, now]| now == at).map_or(at, |[written, _]| written)
+    }
+
+    /// The path that it has now.
+    pub fn as_resolved<'a>(&'a self, at: &'a str) -> &'a str {
+        self.moved.iter().find(|[written, _]| written == at).map_or(at, |[_, now]| now)
+    }
+
+    pub fn home_of(&self, at: &str) -> Option<&Home> {
+        self.homes.iter().find(|home| home.path == at)
+    }
+
+    /// The key and the value that a path is bound to.
+    pub fn bound(&self, at: &str) -> Option<(&str, &Quote)> {
+        self.home_of(at).and_then(|home| Some((home.key.as_str(), home.value.as_ref()?)))
+    }
+
     #[cfg(feature = "import")]
     pub fn add_unread(&mut self, settings: impl IntoIterator<Item = UnreadSetting>) {
         Arc::make_mut(&mut self.unread).extend(settings);

@@ -101,5 +101,5 @@ fn with_earlier_sources(then: &Files, file: &Path, changes: &Changes) -> Result<
     let to_open = then.clone();
     let to_list = then.clone();
     let mixed = Files::new(move |path| if path == model_file { Files::disk().open(path) } else { to_open.open(path) });
-    changes.read_in(&mixed.listing(move |path| to_list.list(path)), file)
+    changes.read_in(&mixed.listing(move |path| to_list.list(path)).rendering(crate::render::run), file)
 }

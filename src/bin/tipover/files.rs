@@ -26,6 +26,7 @@ pub fn disk() -> Files {
         Ok(Box::new(File::open(path)?))
     })
     .listing(|path| Files::disk().list(path))
+    .rendering(crate::render::run)
 }
 
 /// Lets the command write over this one, which it was given to update.
@@ -112,7 +113,8 @@ pub fn write_model(file: &Path, text: &str, overwrite: bool) -> Result<(), BadIn
     let as_it_will_be = Files::new(move |wanted| {
         if wanted == path { Ok(Box::new(Cursor::new(bytes.clone()))) } else { Ok(Box::new(File::open(wanted)?)) }
     })
-    .listing(|path| Files::disk().list(path));
+    .listing(|path| Files::disk().list(path))
+    .rendering(crate::render::run);
     Model::from_file_in(&as_it_will_be, file, [""; 0]).map_err(|error| {
         let line =
             error.location().filter(|_| error.path().is_none()).map_or(String::new(), |at| format!(":{}", at.line()));

@@ -110,7 +110,7 @@ impl Revision {
     pub fn files(&self) -> Files {
         let to_open = self.clone();
         let to_list = self.clone();
-        Files::new(move |path| to_open.read(path)).listing(move |path| to_list.list(path))
+        Files::new(move |path| to_open.read(path)).listing(move |path| to_list.list(path)).rendering(crate::render::run)
     }
 
     /// Those that the working tree no longer has, from the current folder.
@@ -188,7 +188,7 @@ impl Revision {
         let inside = self.entries.range(folder.clone()..).take_while(|(path, _)| path.starts_with(&folder));
         for (path, entry) in inside.filter(|(path, _)| **path != folder) {
             let rest = path.strip_prefix(&folder).unwrap_or(path);
-            if rest.iter().any(|name| name.as_encoded_bytes().starts_with(b".")) {
+            if rest.iter().any(|name| name.as_encoded_bytes().starts_with(b".") || name == "node_modules") {
                 continue;
             }
             let target = if entry.is_link { self.resolve(path)? } else { path.clone() };

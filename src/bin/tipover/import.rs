@@ -50,11 +50,13 @@ fn after_help() -> String {
     format!(
         "\
 Examples:
+  tipover import . traces.pb.gz --load 25/s -o model.ron
   tipover import traces.json k8s/ mesh/ --load 2000/s -o shop.ron
   tipover import mesh/*.yaml
   tipover import nginx.conf -o model.ron --load 500/s --workers 32
 
-Reads OTLP, Jaeger, Zipkin and Tempo traces, Kubernetes manifests and, also from ConfigMaps, {}.",
+Reads OTLP, Jaeger, Zipkin and Tempo traces, Kubernetes manifests, Helm charts, Kustomize overlays, Compose files,
+Dockerfiles, Procfiles and, also from ConfigMaps, {}. It looks in code for the settings of known libraries.",
         tipover::import::systems_read()
     )
 }

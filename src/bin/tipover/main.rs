@@ -24,6 +24,7 @@ mod output;
 #[cfg(feature = "live")]
 mod prometheus;
 mod recover;
+mod render;
 mod report;
 mod risk;
 mod show;

@@ -6,8 +6,8 @@ part! {
     /// The connections that one process keeps to a service. A call holds one until the answer comes.
     #[derive(Copy)]
     ConnectionPool {
-        /// How many there are.
-        size: Count,
+        /// How many there are. A model may leave it to `bind`.
+        size: Count | default,
     } {
         /// How long a call waits for one before it fails.
         max_wait(Seconds): Option<Seconds> = None,

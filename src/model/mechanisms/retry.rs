@@ -16,8 +16,8 @@ const ENDLESS_WAIT: f64 = 1e9;
 part! {
     /// When and how often a failed attempt is tried again.
     Retry {
-        /// The most attempts, the first included. None if they are unlimited.
-        attempts: Attempts => Option<Count>,
+        /// The most attempts, the first included. None if they are unlimited. A model may leave it to `bind`.
+        attempts: Attempts => Option<Count> | default,
     } {
         /// How long to wait before each retry.
         backoff(Backoff): Option<Backoff> = None,
@@ -67,7 +67,7 @@ impl Retry {
 }
 
 /// A number of attempts, or no limit.
-#[derive(Clone, Copy, PartialEq, Eq)]
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
 pub(crate) struct Attempts(u64);
 
 impl Attempts {

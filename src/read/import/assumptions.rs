@@ -3,10 +3,14 @@
 use std::fmt::Display;
 
 use crate::{
-    Count, Model, Seconds,
+    Bytes, Count, Model, Seconds,
     base::units::Exact,
     engines::fixed_point::nominal,
     model::{Parts, Retry, path},
+    read::stack::{
+        code::{Launched, Program},
+        runtimes::{Concurrency, Language},
+    },
 };
 
 pub(super) fn ranged(value: impl Display, low: impl Display, high: impl Display) -> String {
@@ -38,20 +42,90 @@ pub(super) fn patience(parts: &mut Parts, name: &str, slow: f64, is_message: boo
     parts.assumed.insert("clients.*.call.retry.attempts".to_owned(), ranged(2, 1, 4));
 }
 
-/// Gives workers to each service that has none from its sources. `joined` is the model with what they say.
-pub(super) fn workers(parts: &mut Parts, joined: &Model, lacking: &[usize]) {
-    let calm = nominal(joined);
-    for &index in lacking {
-        let figures = calm.services[index];
-        let instances = joined.service(index).instances.as_f64();
-        let at_once =
-            joined.calls_to(index).filter(|call| call.parallel).map(|call| call.count.get()).fold(1.0, f64::max);
-        // Little's law gives those that are busy. A service that runs today has some to spare.
-        let busy = (figures.attempts * figures.hold / instances).min(1e6);
-        let guess = round_up((3.0 * busy).max(2.0 * at_once / instances).max(10.0)).min(1e7);
-        let [low, high] = [(1.25 * busy).ceil().max(2.0), (20.0 * guess).min(1e7)];
-        parts.services[index].workers = Count::new(guess as u64);
-        parts.assumed.insert(path::join("services", parts.services.name(index)) + ".workers", ranged(guess, low, high));
+/// Gives workers to a service that has none from its sources. `joined` is the model with what they say, and `limit_seen`
+/// is for all its instances.
+pub(super) fn workers(
+    parts: &mut Parts,
+    joined: &Model,
+    index: usize,
+    launched: Option<&Launched>,
+    limit_seen: Option<u64>,
+) {
+    /// The cores that are guessed for a runtime that uses all there are.
+    const CORES: f64 = 4.0;
+    let figures = nominal(joined).services[index];
+    let instances = joined.service(index).instances.as_f64();
+    let concurrency = launched.map(|launched| launched.server.concurrency);
+    let holds_threads = !matches!(concurrency, Some(Concurrency::EventLoop | Concurrency::Unlimited));
+    let at_once = joined.calls_to(index).filter(|call| call.parallel).map(|call| call.count.get()).fold(1.0, f64::max);
+    // Little's law gives those that are busy. A service that runs today has some to spare.
+    let busy = (if holds_threads { figures.attempts * figures.hold } else { figures.cores } / instances).min(1e6);
+    let least = (1.25 * busy).ceil().max(1.0);
+    let ample =
+        round_up((3.0 * busy).max(2.0 * at_once / instances).max(if holds_threads { 10.0 } else { CORES })).min(1e7);
+    let usual = launched
+        .and_then(|launched| Some((launched, launched.usual_workers().filter(|&usual| usual as f64 >= least)?)));
+    let (guess, reason) = match (limit_seen.filter(|_| holds_threads), usual, launched) {
+        (Some(limit), ..) => {
+            ((limit as f64 / instances).ceil(), Some("no more ran at once in a bad minute".to_owned()))
+        }
+        (None, Some((launched, usual)), _) => (usual as f64, Some(reason_for(launched, usual))),
+        (None, None, Some(launched)) if !holds_threads => {
+            (ample, Some(format!("{} has no limit on requests, and this stands for its cores", launched.server.name)))
+        }
+        _ => (ample, None),
+    };
+    let low = if launched.is_some() { least } else { least.max(2.0) }.min(guess);
+    let high = (20.0 * guess).max(ample).min(1e7);
+    parts.services[index].workers = Count::new(guess as u64);
+    parts.services[index].blocking &= holds_threads;
+    let at = path::join("services", parts.services.name(index)) + ".workers";
+    parts.assumed.insert(at, because(ranged(guess, low, high), reason));
+}
+
+fn reason_for(launched: &Launched, workers: u64) -> String {
+    let name = launched.server.name;
+    let usual = match launched.server.concurrency {
+        Concurrency::Threads(_) => format!("{name} has {workers} by default"),
+        Concurrency::SomeThreads(threads) => format!("{name} runs plain handlers on {threads} threads in each process"),
+        Concurrency::EventLoop | Concurrency::Unlimited => {
+            format!("{name} runs one thing at a time, and holds nothing while it waits")
+        }
+    };
+    match launched.open() {
+        Some(place) if place.file.is_empty() => format!("{usual}, though {} is set from outside", place.text),
+        Some(place) => format!("{usual}, though {} sets something that cannot be read", place.place()),
+        None => usual,
+    }
+}
+
+pub(super) fn because(guess: String, reason: Option<String>) -> String {
+    reason.map_or(guess.clone(), |reason| format!("{guess} because {reason}"))
+}
+
+/// What a service's requests take of its memory and its cores, where that could decide.
+pub(super) fn resources(parts: &mut Parts, joined: &Model, index: usize, program: &Program<'_>) {
+    /// A request is guessed to take at most this, and no more than lets a hundred fit.
+    const LARGEST_REQUEST: u64 = 256 << 10;
+    let service = joined.service(index);
+    let at = path::join("services", parts.services.name(index));
+    if let Some(limit) = service.memory.limit.filter(|_| service.consumer.is_none() && !service.store) {
+        let most = Bytes::new(LARGEST_REQUEST.min(limit.get() / 100).max(1));
+        let reason = format!("no file says what a request takes of its {limit}");
+        parts.assumed.insert(format!("{at}.memory.per_request"), because(ranged("none", "1B", most), Some(reason)));
+    }
+    let has_a_lock = |launched: &Launched| matches!(launched.server.language, Language::Python | Language::Ruby);
+    if let Some(launched) = program.launched().filter(has_a_lock).filter(|_| service.slowdown.cores.is_none()) {
+        let processes = launched.processes();
+        let reason = format!(
+            "{} computes on one core for each process, but spans do not tell that from waiting",
+            launched.server.name
+        );
+        if launched.usual_workers().is_some_and(|workers| workers > processes) {
+            parts
+                .assumed
+                .insert(format!("{at}.slowdown.cores"), because(ranged("none", processes, processes), Some(reason)));
+        }
     }
 }
 

@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use super::{Policy, relative};
+use super::{Policy, assumptions::ranged, relative};
 use crate::{
     Count, Error, Files, Rate, Seconds,
     base::{notation::ron, units::Exact},
@@ -98,13 +98,13 @@ impl Draft {
             let service = path::join("services", &policy.target);
             let client = path::join("clients", &name);
             let guesses = [
-                (format!("{service}.workers"), self.workers.is_none().then(|| workers.to_string())),
-                (format!("{service}.work"), self.work.is_none().then(|| work.exact())),
-                (format!("{service}.queue.limit"), Some("none".to_owned())),
-                (format!("{client}.load"), self.load.is_none().then(|| load.exact())),
+                (format!("{service}.workers"), self.workers.is_none().then(|| ranged(workers, 2, 200))),
+                (format!("{service}.work"), self.work.is_none().then(|| ranged(work.exact(), "1ms", "200ms"))),
+                (format!("{service}.queue.limit"), Some(ranged("none", 10, 10_000))),
+                (format!("{client}.load"), self.load.is_none().then(|| ranged(load.exact(), "1/s", "1000/s"))),
                 (
                     format!("{client}.call.retry.attempts"),
-                    policy.guessed_attempts().map(|attempts| attempts.to_string()),
+                    policy.guessed_attempts().map(|attempts| ranged(attempts, 1, attempts.max(10))),
                 ),
             ];
             parts.assumed.extend(guesses.into_iter().filter_map(|(at, guess)| Some((at, guess?))));

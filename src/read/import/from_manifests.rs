@@ -11,7 +11,10 @@ use crate::{
     model::*,
     read::{
         model_file::sources::Names,
-        stack::{Basis, Deployment, Workload},
+        stack::{
+            Basis, Deployment, Workload,
+            runtimes::{Protocol, is_telemetry},
+        },
     },
 };
 
@@ -32,11 +35,22 @@ pub(super) fn build(
     }
     let blank = Service::new(0, Work::exponential(work.unwrap_or(Seconds::computed(0.005))));
     // One that no Service selects takes no requests, unless there are no Services to tell by.
-    let takes_requests = |workload: &&Workload| selected.is_empty() || selectors(workload).next().is_some();
+    let takes_requests = |workload: &&Workload| {
+        let only_watches = workload.container.image.as_deref().is_some_and(is_telemetry);
+        !only_watches && (selected.is_empty() || selectors(workload).next().is_some())
+    };
     for workload in found.workloads.iter().filter(|workload| workload.is_kubernetes()).filter(takes_requests) {
         let shared = selectors(workload).min_by_key(|name| selected[name]).filter(|name| selected[name] > 1);
         let name = shared.unwrap_or(workload.name());
-        parts.services.insert(parts.aliases.get(name).map_or(name, String::as_str).to_owned(), blank.clone());
+        // An image such as `shop/redis-client` is no store.
+        let image = workload.container.image.as_deref().and_then(|image| image.rsplit('/').next());
+        let is_a_store = image.is_some_and(|image| {
+            Protocol::of_store(image.trim_end_matches("-server")).is_some()
+                && !image.trim_end_matches("-server").contains('-')
+        });
+        parts
+            .services
+            .insert(parts.aliases.get(name).map_or(name, String::as_str).to_owned(), blank.clone().store(is_a_store));
     }
     let taken = Names::new(&Parts { aliases: Named::default(), ..parts.clone() }, found)?.workloads.concat();
     for (_, server) in
@@ -80,7 +94,22 @@ pub(super) fn build(
         parts.assumed.insert(path::join("services", &name) + ".work", assumptions::ranged("5ms", "500us", "50ms"));
     }
     let called = IndexSet::<usize>::from_iter(outgoing.concat());
-    clients(parts, &Vec::from_iter((0..outgoing.len()).filter(|service| !called.contains(service))), load);
+    let (stores, programs): (Vec<usize>, Vec<usize>) =
+        (0..outgoing.len()).partition(|&service| parts.services[service].store);
+    let mut roots: Vec<usize> = programs.iter().copied().filter(|service| !called.contains(service)).collect();
+    if programs.is_empty() {
+        roots.extend(stores.iter().filter(|service| !called.contains(*service)));
+    }
+    clients(parts, &roots, load);
+    if called.is_empty() || stores.iter().any(|store| !called.contains(store) && !roots.contains(store)) {
+        for &service in programs.iter().filter(|&&service| outgoing[service].is_empty()) {
+            let at = path::join("services", parts.services.name(service)) + ".calls";
+            parts.assumed.insert(at, "none because no setting names a service that it calls".to_owned());
+        }
+        warnings.push(
+            "the call graph is missing, so no verdict can be `stable`; give traces too, or write the calls".to_owned(),
+        );
+    }
     warnings.push(
         "with no traces, the calls are those that the settings name, and their counts and the work are guesses"
             .to_owned(),

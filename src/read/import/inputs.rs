@@ -57,6 +57,7 @@ impl Inputs {
             .iter()
             .chain(workloads.iter().map(|workload| &workload.notes))
             .map(|notes| path_clean::clean(notes.file()))
+            .chain(inputs.deployment.code.iter().map(|file| file.path.clone()))
             .collect();
         let kinds: HashSet<_> = others.iter().map(|file| (file.parent(), file.extension())).collect();
         let is_unread = |file: &&PathBuf| {

@@ -267,8 +267,18 @@ impl Imported {
         joined: &Joined,
     ) {
         let workloads = |service: usize| {
-            Vec::from_iter(joined.workloads[service].iter().map(|&index| &deployment.workloads[index]))
+            let running = joined.workloads[service].iter().map(|&index| &deployment.workloads[index]);
+            Vec::from_iter(running.chain(&joined.launches[service]))
         };
+        // With no traces there is an entry for each workload.
+        for (running, launch) in joined.workloads.iter().zip(&joined.launches).filter(|_| traces.is_none()) {
+            for &index in running {
+                let listed = &mut self.services[index].workers;
+                *listed = launch.as_ref().and_then(|launch| launch.count("workers")).or(*listed);
+            }
+        }
+        self.warnings.extend(deployment.not_read.iter().cloned());
+        self.matches.extend(parts.bind.iter().map(|(at, binding)| format!("{at} is bound to {binding}")));
         self.warnings.extend(Vec::from_iter(doubts.iter().filter(|doubt| !self.warnings.contains(doubt)).cloned()));
         self.matches.extend(joined.matches.iter().cloned());
         for (policy, calls) in deployment.policies.iter().zip(&joined.governed).filter(|(_, calls)| !calls.is_empty()) {

@@ -15,6 +15,7 @@ mod from_manifests;
 mod from_traces;
 mod inputs;
 mod inventory;
+mod libraries;
 mod rates;
 mod record;
 mod refresh;

@@ -1,10 +1,14 @@
 //! One model of a whole system.
 
-use std::path::{Path, PathBuf};
+use std::{
+    collections::HashSet,
+    path::{Path, PathBuf},
+};
 
 use super::{
     Imported, assumptions, from_manifests, from_traces,
     inputs::Inputs,
+    libraries::Known,
     rates,
     record::{Record, Told},
     refresh::Earlier,
@@ -17,11 +21,11 @@ use crate::{
     read::{
         model_file::{
             self,
-            sources::{Names, Routes, is_in_the_program, join},
+            sources::{Names, Routes, is_in_the_program, join, programs},
             written::Written,
         },
-        stack::{Deployment, Policy, Reader, format_one},
-        traces::{Naming, Role, Traces},
+        stack::{Deployment, Policy, Reader, code::Program, format_one},
+        traces::{Naming, Retries, Role, Traces},
     },
 };
 
@@ -45,7 +49,8 @@ pub struct Import {
     is_fresh: bool,
 }
 
-const ABOUT: [(&[&str], &str); 4] = [
+const ABOUT: [(&[&str], &str); 5] = [
+    (&["bind"], "These values are read at every run from where they really live."),
     (&[], "Written by `tipover import`. Edit it freely: importing again keeps your edits and comments."),
     (
         &["sources"],
@@ -140,12 +145,15 @@ impl Import {
         }
         parts.sources = sources_from(&sources, folder);
         let is_json = earlier.as_ref().map_or(model.is_some_and(is_named_json), Earlier::is_json);
-        if let Err(error) = complete(&mut parts, told.workers, &deployment, traces.as_ref(), &mut reader, &mut found) {
+        let edited = earlier.as_ref().map(|earlier| earlier.edited.clone()).unwrap_or_default();
+        let given =
+            Given { deployment: &deployment, traces: traces.as_ref(), workers: told.workers, folder, typed: &edited };
+        parts.provenance.files = files.clone();
+        if let Err(error) = complete(&mut parts, &given, &mut reader, &mut found) {
             found.text = Some(Err(error));
             return Ok(found);
         }
 
-        let edited = earlier.as_ref().map(|earlier| earlier.edited.clone()).unwrap_or_default();
         let guessed: Vec<String> =
             parts.assumed.extract_if(.., |path, _| edited.contains(path)).map(|(path, _)| path).collect();
         parts.imported = model.map(Record::name_for);
@@ -232,15 +240,62 @@ fn is_our_comment(comment: &str) -> bool {
     ROLES.iter().any(|(_, ours)| comment.ends_with(ours)) || ABOUT.iter().any(|(_, ours)| comment.ends_with(ours))
 }
 
-/// Joins the sources, and adds what they leave open. `found` gets the lists even if there can be no model.
-fn complete(
-    parts: &mut Parts,
+/// All that a model is made from.
+#[derive(Clone, Copy)]
+struct Given<'a> {
+    deployment: &'a Deployment,
+    traces: Option<&'a Traces>,
+    /// For each service whose sources do not say.
     workers: Option<u64>,
-    deployment: &Deployment,
-    traces: Option<&Traces>,
-    reader: &mut Reader<'_>,
-    found: &mut Imported,
-) -> Result<(), Error> {
+    /// Where it is to be saved.
+    folder: &'a Path,
+    /// The paths whose values the user has written in the model that is refreshed.
+    typed: &'a HashSet<String>,
+}
+
+/// Gives each call what traces and its caller's program show. What a policy in the sources explains is left to that.
+fn add_policies(parts: &mut Parts, given: &Given<'_>, routes: &Routes<'_>, programs: &[Program<'_>]) {
+    /// A timeout that was seen is a policy's if it is within this share of it.
+    const SAME_TIMEOUT: f64 = 0.2;
+    for caller in Vec::from_iter(Caller::all(parts)) {
+        let to = caller.call(parts).to.clone();
+        if let Some((service, callee)) = caller.service().zip(parts.services.get_index_of(&to)) {
+            let link = given.traces.and_then(|traces| traces.links.get(&[parts.services.name(service).to_owned(), to]));
+            let layers = routes.of(parts, caller).layers;
+            let explains = |seen: &Retries| {
+                layers.iter().any(|policy| policy.attempts() != Some(1) && seen.by_proxy != is_in_the_program(policy))
+            };
+            let limits = || layers.iter().flat_map(|policy| [policy.attempt_timeout(), policy.deadline()]).flatten();
+            let is_a_policys = |seen: &f64| limits().any(|limit| (limit.as_secs() / seen - 1.0).abs() <= SAME_TIMEOUT);
+            let sets_attempts = |policy: &Policy| policy.attempts() != Some(1) || policy.attempt_timeout().is_some();
+            let known = Known {
+                caller,
+                program: &programs[service],
+                protocol: programs::protocol(parts, programs, callee),
+                timeout: link.and_then(|link| link.timeout).filter(|seen| !is_a_policys(seen)),
+                retries: link.and_then(|link| link.retries).filter(|seen| !explains(seen)),
+                slowest_success: link.map_or(0.0, |link| link.slowest_success),
+                has_policy: layers.iter().any(|policy| is_in_the_program(policy) && sets_attempts(policy)),
+                has_pool: layers.iter().any(|policy| policy.origin.system.stage == Stage::OwnPool),
+                folder: given.folder,
+                is_typed: &|at| given.typed.contains(at),
+            };
+            known.add_to(parts);
+        }
+        let at = caller.path(parts);
+        let is_bound =
+            ["timeout", "retry.attempts"].iter().any(|field| parts.bind.contains_key(&format!("{at}.{field}")));
+        let has_sources = !parts.sources.is_empty();
+        let call = caller.call_mut(parts);
+        if has_sources && (is_bound || call.timeout.is_some() || call.retry.is_some()) {
+            call.policy.push(Layer::Sources);
+        }
+    }
+}
+
+/// Joins the sources, and adds what they leave open. `found` gets the lists even if there can be no model.
+fn complete(parts: &mut Parts, given: &Given<'_>, reader: &mut Reader<'_>, found: &mut Imported) -> Result<(), Error> {
+    let Given { deployment, traces, workers, folder, .. } = *given;
     // An alias for a program that only sends requests has done its work.
     parts.aliases.retain(|_, name| {
         traces.and_then(|traces| traces.services.get(name)).is_none_or(|seen| seen.role != Role::Client)
@@ -249,34 +304,14 @@ fn complete(
         name_rpc_services(parts, deployment, traces);
     }
     let names = Names::new(parts, deployment)?;
-    let routes = Routes::new(parts, deployment, &names);
-    for caller in Vec::from_iter(Caller::all(parts)) {
-        let pair =
-            caller.service().map(|service| [parts.services.name(service).to_owned(), caller.call(parts).to.clone()]);
-        if let Some(link) = traces.zip(pair).and_then(|(traces, pair)| traces.links.get(&pair)) {
-            // What a policy in the sources explains is not written a second time.
-            let layers = routes.of(parts, caller).layers;
-            let is_retried = |policy: &&Policy| policy.attempts() != Some(1);
-            let explains =
-                |policy: &Policy| link.retries.is_some_and(|seen| seen.by_proxy != is_in_the_program(policy));
-            let limits = layers.iter().flat_map(|policy| [policy.attempt_timeout(), policy.deadline()]).flatten();
-            let timeout =
-                link.timeout.filter(|seen| limits.into_iter().all(|limit| (limit.as_secs() / seen - 1.0).abs() > 0.2));
-            from_traces::add_policy(
-                parts,
-                caller,
-                timeout,
-                link.retries.filter(|_| !layers.iter().filter(is_retried).any(explains)),
-            );
-        }
-        let has_sources = !parts.sources.is_empty();
-        let call = caller.call_mut(parts);
-        if has_sources && (call.timeout.is_some() || call.retry.is_some()) {
-            call.policy.push(Layer::Sources);
-        }
+    let mut programs = programs::all(parts, deployment, &names);
+    for (program, name) in programs.iter_mut().zip(parts.services.names()) {
+        program.signs =
+            traces.and_then(|traces| traces.services.get(name)).map(|seen| seen.signs.clone()).unwrap_or_default();
     }
+    add_policies(parts, given, &Routes::new(parts, deployment, &names), &programs);
     let mut whole = parts.clone();
-    let joined = join(&mut whole, deployment, &Written::default(), reader, Path::new(""))?;
+    let joined = join(&mut whole, deployment, &Written::default(), reader, folder)?;
     found.add(parts, &whole.provenance.doubts, deployment, traces, &joined);
     let lacking: Vec<_> =
         (0..parts.services.len()).filter(|&service| whole.services[service].workers.get() == 0).collect();
@@ -285,13 +320,15 @@ fn complete(
     }
     let whole = Model::new(whole)?;
     found.warnings.extend(assumptions::short_of_cores(&whole).filter(|_| traces.is_some()));
-    match workers {
-        Some(workers) => {
-            for service in lacking {
-                parts.services[service].workers = Count::new(workers);
-            }
+    for &service in &lacking {
+        let limit_seen = traces.and_then(|traces| traces.services.get(parts.services.name(service))?.limit_at_once);
+        match workers {
+            Some(workers) => parts.services[service].workers = Count::new(workers),
+            None => assumptions::workers(parts, &whole, service, programs[service].launched().as_ref(), limit_seen),
         }
-        None => assumptions::workers(parts, &whole, &lacking),
+    }
+    for (service, program) in programs.iter().enumerate() {
+        assumptions::resources(parts, &whole, service, program);
     }
     assumptions::everywhere(parts);
     Ok(())

@@ -35,8 +35,8 @@ impl Shape {
         match (self, key) {
             _ if !value.inner().has_brackets() => Self::Whole,
             (Self::Map { of_parts: true } | Self::Calls, _) => Self::Fields,
-            (Self::Fields, "services" | "clients" | "endpoints") => Self::Map { of_parts: true },
-            (Self::Fields, "assumed" | "ranges" | "aliases") => Self::Map { of_parts: false },
+            (Self::Fields, "services" | "clients" | "endpoints" | "pools") => Self::Map { of_parts: true },
+            (Self::Fields, "assumed" | "ranges" | "aliases" | "bind") => Self::Map { of_parts: false },
             (Self::Fields, "calls") if value.inner().items.iter().any(|item| item.value.has_brackets()) => Self::Calls,
             (Self::Fields, "call" | "retry" | "queue" | "slowdown" | "consumer") => Self::Fields,
             _ => Self::Whole,

@@ -1,10 +1,12 @@
 //! The values under `assumed`: which of them still stand, and which places a path with `*` is for.
 
+use std::fmt;
+
 use indexmap::IndexMap;
 
 use super::written::Written;
 use crate::{
-    Error, Model, Setting,
+    Error, Model, Seconds, Setting,
     base::{
         error::{counted, quoted, some_of},
         notation::tree::{self, Node},
@@ -20,14 +22,18 @@ pub(crate) struct Guess {
     pub value: String,
     /// The least and the most that it may really be.
     pub range: Option<[String; 2]>,
+    /// What it rests on.
+    pub reason: Option<String>,
 }
 
 impl Guess {
-    /// From `VALUE` or `VALUE in LOW..HIGH`.
+    /// From `VALUE in LOW..HIGH because REASON`, of which the range and the reason may be left out.
     pub fn new(path: &str, text: &str) -> Self {
+        let (text, reason) =
+            text.split_once(" because ").map_or((text, None), |(text, why)| (text, Some(why.to_owned())));
         let ranged = text.rsplit_once(" in ").and_then(|(value, range)| Some((value, range.split_once("..")?)));
         let range = ranged.map(|(_, (low, high))| [low, high].map(|end| end.trim().to_owned()));
-        Self { path: path.to_owned(), value: ranged.map_or(text, |(value, _)| value).trim().to_owned(), range }
+        Self { path: path.to_owned(), value: ranged.map_or(text, |(value, _)| value).trim().to_owned(), range, reason }
     }
 
     pub fn field(&self) -> Field {
@@ -42,6 +48,16 @@ impl Guess {
     /// One attempt is what a call with no `retry` makes.
     fn changes_nothing(&self) -> bool {
         tree::means_none(&self.value) || (self.field() == Field::Attempts && self.value == "1")
+    }
+}
+
+impl fmt::Display for Guess {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.value)?;
+        if let Some([low, high]) = &self.range {
+            write!(f, " in {low}..{high}")?;
+        }
+        self.reason.iter().try_for_each(|reason| write!(f, " because {reason}"))
     }
 }
 
@@ -162,8 +178,18 @@ impl Model {
 }
 
 impl Guess {
-    /// Its low end or its high one.
+    /// Its low end or its high one, if that lies that way from its value.
     pub fn at_end(&self, is_high: bool) -> Option<Setting> {
-        Some(Setting::new(&self.path, &self.range.as_ref()?[usize::from(is_high)]))
+        let end = &self.range.as_ref()?[usize::from(is_high)];
+        let size = |text: &str| match text.parse::<Seconds>() {
+            _ if tree::means_none(text) && (self.field().is_a_limit() || self.field() == Field::Cores) => {
+                Some(f64::INFINITY)
+            }
+            Ok(time) => Some(time.as_secs()),
+            Err(_) => text.parse().ok(),
+        };
+        let is_that_way =
+            size(end).zip(size(&self.value)).is_none_or(|(end, value)| end != value && (end > value) == is_high);
+        (is_that_way && *end != self.value).then(|| Setting::new(&self.path, end))
     }
 }

@@ -6,6 +6,7 @@ pub(crate) mod guesses;
 mod json;
 mod locate;
 pub(crate) mod policies;
+mod pools;
 mod range;
 #[cfg(feature = "import")]
 pub(crate) mod sources;
@@ -128,9 +129,11 @@ impl Model {
 
     /// The value at a path, as text that [`Model::with`] accepts.
     pub fn get(&self, path: &str) -> Result<String, Error> {
-        tree::find(&mut self.parts().clone(), &path::split(path)?, false).map(|node| match node {
-            Some(node) => node.text(),
-            None => "none".to_owned(),
+        tree::find(&mut self.parts().clone(), &path::split(self.provenance().as_resolved(path))?, false).map(|node| {
+            match node {
+                Some(node) => node.text(),
+                None => "none".to_owned(),
+            }
         })
     }
 }
@@ -140,6 +143,7 @@ impl ModelBuilder {
     pub fn build(mut self) -> Result<Model, Error> {
         // A call that came through serde may still point at its policy.
         policies::resolve(&mut self.0, Path::new(""))?;
+        pools::resolve(&mut self.0)?;
         Model::new(self.0)
     }
 }
@@ -171,18 +175,25 @@ pub(crate) fn read(
         None => error.clone().located(locate::value(text, &segments(&error))),
     };
     let services = parts.services.len();
-    let has_others = !parts.sources.is_empty() || !parts.assumed.is_empty();
+    let has_sources = !parts.sources.is_empty() || !parts.bind.is_empty();
+    let has_others = has_sources || !parts.assumed.is_empty();
     let guessed: Vec<String> = guesses::standing(&parts).into_iter().map(|guess| guess.path).collect();
     let written = if has_others { Written::new(text, &parts, &guessed) } else { Written::default() };
-    if !parts.sources.is_empty() {
+    if has_sources {
         #[cfg(feature = "import")]
         sources::resolve(&mut parts, folder, &written).map_err(in_text)?;
         #[cfg(not(feature = "import"))]
-        return Err(Error::new(crate::ErrorKind::Io, "reading `sources` needs the `import` feature of tipover"));
+        return Err(Error::new(
+            crate::ErrorKind::Io,
+            "reading `sources` or `bind` needs the `import` feature of tipover",
+        ));
     }
     policies::resolve(&mut parts, folder)?;
+    pools::resolve(&mut parts).map_err(in_text)?;
     guesses::spread(&mut parts, services, &written).and_then(|()| guesses::validate(&parts)).map_err(in_text)?;
     let changed = apply(&mut parts, settings)?;
+    // A value that is given is no guess, even if it is the one that was guessed.
+    parts.assumed.retain(|at, _| !path::split(at).is_ok_and(|at| changed.contains(&at)));
     let origins = parts.provenance.origins.clone();
     checked(parts, &changed).map_err(|error| {
         let from_source = |(part, origin): &(String, Origin)| {
@@ -214,7 +225,8 @@ pub(crate) fn apply(
 }
 
 fn set(parts: &mut Parts, path: &str, value: &str) -> Result<Vec<Vec<String>>, Error> {
-    let all = wildcard::expand(parts, &path::split(path)?)?;
+    let segments = path::split(parts.provenance.as_resolved(path))?;
+    let all = wildcard::expand(parts, &segments)?;
     all.into_iter()
         .map(|segments| {
             set_one(parts, segments, value).map_err(|error| match error.path() {
@@ -252,6 +264,7 @@ fn set_one(parts: &mut Parts, segments: Vec<String>, value: &str) -> Result<Vec<
 fn checked(mut parts: Parts, changed: &[Vec<String>]) -> Result<Model, Error> {
     // A setting can bring a policy too.
     policies::resolve(&mut parts, Path::new(""))?;
+    pools::resolve(&mut parts)?;
     let model = Model::new(parts)?;
     if changed.is_empty() || changed.iter().any(|path| path[0] == "ranges") {
         model.ranges()?;

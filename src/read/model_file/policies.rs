@@ -20,7 +20,7 @@ pub(crate) fn resolve(parts: &mut Parts, folder: &Path) -> Result<(), Error> {
         stack(parts, caller, policies);
     }
     #[cfg(feature = "import")]
-    parts.provenance.add_unread(reader.unread(&stack::Owners::new()));
+    parts.provenance.add_unread(reader.unread(&stack::Owners::new(), &[]));
     Ok(())
 }
 
@@ -131,7 +131,7 @@ pub(crate) fn stack(parts: &mut Parts, mut caller: Caller, policies: Vec<Policy>
 }
 
 /// Sends a call through a service that is the pool. Returns the pool's own call, unless another caller has set that up.
-fn through_pool(
+pub(super) fn through_pool(
     parts: &mut Parts,
     caller: Caller,
     policy: &Policy,
@@ -201,7 +201,10 @@ impl Model {
 
     /// A setting that this model has been given, in the words of the file that the value comes from, if there is one.
     pub(crate) fn in_source_terms(&self, setting: &super::Setting) -> Option<String> {
-        let (origin, field) = self.source_of(setting.path())?;
+        let provenance = self.provenance();
+        let at_home = provenance.home_of(setting.path()).map(|home| home.advice(setting.value()));
+        let source = self.source_of(setting.path()).filter(|_| provenance.bound(setting.path()).is_none());
+        let Some((origin, field)) = source else { return at_home };
         let attempts = self.get(&format!("{}retry.attempts", setting.path().strip_suffix(field)?));
         let retries = attempts.is_ok_and(|attempts| attempts != "1" && attempts != "none");
 
@@ -211,7 +214,18 @@ impl Model {
             0 => String::new(),
             count => format!(" (which also governs {})", counted(count, "other call")),
         };
-        Some(stack::in_own_terms(origin, field, setting.value()) + &others)
+        let in_source = stack::in_own_terms(origin, field, setting.value()).map(|change| change + &others);
+        Some(in_source.or(at_home).unwrap_or_else(|| stack::has_no_term(origin, field)))
+    }
+
+    /// Whether the model comes from a team's own files, and nothing that is known of those can make this change.
+    pub(crate) fn lacks_a_setting_for(&self, setting: &super::Setting) -> bool {
+        let provenance = self.provenance();
+        let has_term = |(origin, field)| stack::in_own_terms(origin, field, setting.value()).is_some();
+        let has_a_stack = !provenance.origins.is_empty() || !provenance.homes.is_empty();
+        has_a_stack
+            && provenance.home_of(setting.path()).is_none()
+            && !self.source_of(setting.path()).is_some_and(has_term)
     }
 }
 

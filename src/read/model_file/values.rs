@@ -49,11 +49,17 @@ impl Model {
 
     /// The file and the line of a value: in a source, or else in the model's own file.
     pub(crate) fn place_of(&self, at: &str) -> Option<(String, usize)> {
+        if let Some((_, value)) = self.provenance().bound(at) {
+            return Some((value.file.clone(), value.line));
+        }
         let in_source =
             self.source_of(at).map(|(origin, field)| origin.file_and_line(field)).filter(|(file, _)| !file.is_empty());
         let in_the_model = || {
             let source = self.provenance().text.as_ref()?;
-            Some((source.file.clone(), locate::value(&source.text, &path::split(at).ok()?)?.line()))
+            Some((
+                source.file.clone(),
+                locate::value(&source.text, &path::split(self.provenance().as_written(at)).ok()?)?.line(),
+            ))
         };
         in_source.map(|(file, line)| (file.to_owned(), line)).or_else(in_the_model)
     }

@@ -2,7 +2,7 @@
 
 use crate::{
     base::notation::outline::{Outline, Value},
-    model::{Caller, Parts, path},
+    model::{Caller, FieldPath, Owner, Parts, path},
 };
 
 #[derive(Default)]
@@ -10,6 +10,9 @@ pub(crate) struct Written {
     root: Value,
     /// By service, the fields that only hold a guess.
     guessed: Vec<(usize, String)>,
+    /// The fields that are bound, which count as written.
+    bound_at_services: Vec<(usize, String)>,
+    bound_at_calls: Vec<(Caller, String)>,
 }
 
 impl Written {
@@ -21,7 +24,18 @@ impl Written {
             }
             _ => None,
         };
-        Self { root: Outline::new(text).root, guessed: guessed.iter().filter_map(of_service).collect() }
+        let of_call = |at: &String| {
+            let at = FieldPath::new(at);
+            let is_its_owner = |caller: &Caller| FieldPath::new(&caller.path(parts)).owner == at.owner;
+            let is_of_a_call = matches!(at.owner, Owner::Call { .. } | Owner::Client(_));
+            Caller::all(parts).find(is_its_owner).filter(|_| is_of_a_call).map(|caller| (caller, at.name()))
+        };
+        Self {
+            root: Outline::new(text).root,
+            guessed: guessed.iter().filter_map(of_service).collect(),
+            bound_at_services: parts.bind.keys().filter_map(of_service).collect(),
+            bound_at_calls: parts.bind.keys().filter_map(of_call).collect(),
+        }
     }
 
     fn entry(&self, map: &str, place: usize) -> Option<&Value> {
@@ -34,7 +48,9 @@ impl Written {
     }
 
     pub fn at_service(&self, service: usize, field: &str) -> bool {
-        Self::has(self.entry("services", service), field) && !self.guessed.contains(&(service, field.to_owned()))
+        let place = (service, field.to_owned());
+        let is_typed = Self::has(self.entry("services", service), field) && !self.guessed.contains(&place);
+        is_typed || self.bound_at_services.contains(&place)
     }
 
     pub fn at_call(&self, caller: Caller, field: &str) -> bool {
@@ -44,6 +60,8 @@ impl Written {
                 Some(&self.entry("services", service)?.get("calls")?.items.get(place)?.value)
             }
         };
-        Self::has(call(), field)
+        let is_in_it =
+            |bound: &str| bound.strip_prefix(field).is_some_and(|rest| rest.is_empty() || rest.starts_with('.'));
+        Self::has(call(), field) || self.bound_at_calls.iter().any(|(other, bound)| *other == caller && is_in_it(bound))
     }
 }

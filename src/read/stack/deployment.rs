@@ -1,7 +1,11 @@
 //! All that a team's manifests and configuration say, before it is joined to a model.
 
-use super::Policy;
-use crate::model::{Stage, System, Wanted};
+use std::path::PathBuf;
+
+use indexmap::IndexMap;
+
+use super::{Policy, code::CodeFile};
+use crate::model::{Quote, Stage, System, Wanted};
 
 /// That of a workload, or of a file of which only that it is in a ConfigMap is known.
 pub(super) const KUBERNETES: System =
@@ -20,10 +24,36 @@ pub(crate) struct Deployment {
     /// Which of the paths that were given had any configuration.
     pub used: Vec<usize>,
     /// The files that were read.
-    pub files: Vec<std::path::PathBuf>,
+    pub files: Vec<PathBuf>,
+    /// Those that went into them: a chart's, or a `.env`.
+    pub inputs: Vec<String>,
+    /// The code that lies beside them.
+    pub code: Vec<CodeFile>,
+    /// By service of a Compose file.
+    pub builds: IndexMap<String, Build>,
+    /// What is among the sources and is not read, in words.
+    pub not_read: Vec<String>,
 }
 
-/// How one program is run: by Kubernetes, or inside its web server.
+/// Where an image is built from.
+#[derive(Clone)]
+pub(crate) struct Build {
+    pub context: PathBuf,
+    pub dockerfile: PathBuf,
+}
+
+/// What the container that serves a workload's requests is given.
+#[derive(Clone, Default)]
+pub(crate) struct Container {
+    /// Without its tag.
+    pub image: Option<String>,
+    pub entrypoint: Vec<Quote>,
+    pub arguments: Vec<Quote>,
+    /// One that has no value here comes from a secret, or from outside.
+    pub variables: IndexMap<String, Option<Quote>>,
+}
+
+/// How one program is run: by Kubernetes or Compose, or inside its web server.
 #[derive(Clone)]
 pub(crate) struct Workload {
     /// Its place, its fault, and what is to be said of it. The target is its name.
@@ -37,8 +67,14 @@ pub(crate) struct Workload {
     pub scaled: Option<[u64; 2]>,
     /// The hosts that its environment and its arguments name.
     pub addresses: Vec<String>,
+    pub container: Container,
+    /// The files and folders of the host that it is given.
+    pub mounts: Vec<PathBuf>,
     /// Whether it has a sidecar, if it says.
     pub is_meshed: Option<bool>,
+    /// Whether it is in Istio's ambient mode, where the routes act only on calls to those that have a waypoint.
+    pub is_ambient: bool,
+    pub has_waypoint: bool,
     /// Whether it gets no requests: it is scaled to zero, or the mesh sends all to other versions.
     pub is_idle: bool,
 }
@@ -68,9 +104,20 @@ impl Basis {
 impl Workload {
     pub fn new(notes: Policy) -> Self {
         let names = vec![(Basis::Name, notes.target.clone())];
-        let values = Vec::new();
-        let addresses = Vec::new();
-        Self { notes, namespace: None, names, values, scaled: None, addresses, is_meshed: None, is_idle: false }
+        Self {
+            notes,
+            namespace: None,
+            names,
+            values: Vec::new(),
+            scaled: None,
+            addresses: Vec::new(),
+            container: Container::default(),
+            mounts: Vec::new(),
+            is_meshed: None,
+            is_ambient: false,
+            has_waypoint: false,
+            is_idle: false,
+        }
     }
 
     pub fn name(&self) -> &str {
@@ -84,9 +131,11 @@ impl Workload {
 
     /// Whether a policy is among its own settings.
     pub fn has(&self, policy: &Policy) -> bool {
-        let address =
-            self.namespace.as_ref().map_or(self.name().to_owned(), |namespace| format!("{}.{namespace}", self.name()));
-        self.is_kubernetes() && policy.scope.owners.contains(&address)
+        self.is_kubernetes() && policy.scope.owners.contains(&self.address())
+    }
+
+    pub fn address(&self) -> String {
+        self.namespace.as_ref().map_or(self.name().to_owned(), |namespace| format!("{}.{namespace}", self.name()))
     }
 
     pub fn place(&self) -> String {

@@ -12,6 +12,15 @@ pub(crate) fn in_url(url: &str) -> Option<(&str, Option<&str>)> {
     Some(with_port.map_or((address, None), |(host, port)| (host, Some(port))))
 }
 
+/// The address in `Host=db;Port=5432`, `Server=tcp:db,1433` or `host=db dbname=shop`.
+pub(crate) fn in_connection_string(text: &str) -> Option<&str> {
+    let is_its_key =
+        |key: &str| ["host", "server", "source", "address"].iter().any(|word| key.eq_ignore_ascii_case(word));
+    let (_, address) =
+        text.split([';', ' ']).filter_map(|pair| pair.split_once('=')).find(|(key, _)| is_its_key(key))?;
+    Some(address.trim_start_matches("tcp:"))
+}
+
 pub(crate) fn path_in_url(url: &str) -> &str {
     let rest = url.split_once("://").map_or(url, |(_, rest)| rest);
     rest.find('/').map_or("/", |start| &rest[start..])

@@ -1,6 +1,8 @@
 //! Timeouts, retries and limits as other systems spell them.
 
 #[cfg(feature = "import")]
+pub(crate) mod code;
+#[cfg(feature = "import")]
 mod deployment;
 pub(crate) mod format_one;
 #[cfg(feature = "import")]
@@ -9,16 +11,18 @@ mod formats;
 pub(crate) mod hosts;
 mod policy;
 mod presets;
+#[cfg(feature = "import")]
+pub(crate) mod runtimes;
 mod terms;
 
 #[cfg(feature = "import")]
-pub(crate) use deployment::{Basis, Deployment, Workload};
+pub(crate) use deployment::{Basis, Build, Container, Deployment, Workload};
 #[cfg(feature = "import")]
-pub(crate) use formats::{Owners, Reader, names_of_formats};
+pub(crate) use formats::{Owners, Reader, names_of_formats, values_at_key};
 pub use policy::Policy;
 pub(crate) use policy::Pool;
-pub(crate) use presets::preset;
-pub(crate) use terms::{in_own_terms, own_key, own_value};
+pub(crate) use presets::{own_pool, preset};
+pub(crate) use terms::{has_no_term, in_own_terms, own_key, own_value};
 
 /// Refuses every file.
 #[cfg(not(feature = "import"))]

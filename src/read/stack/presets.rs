@@ -53,3 +53,9 @@ pub(crate) fn preset(preset: Preset) -> Policy {
     };
     Policy { call, ..Policy::new(&CODE, format!("{preset:?}"), 0, "") }
 }
+
+/// What stands for a pool that the model itself gives a service.
+pub(crate) fn own_pool(callee: &str) -> Policy {
+    const POOL: System = System::new("The pool", Stage::OwnPool);
+    Policy::new(&POOL, format!("the pool for {callee}"), 0, callee)
+}

@@ -2,22 +2,27 @@
 
 use crate::model::{Origin, Term, Wanted};
 
-/// `field` is the path below the call, and `value` is that of a setting.
-pub(crate) fn in_own_terms(origin: &Origin, field: &str, value: &str) -> String {
+/// `field` is the path below the call, and `value` is that of a setting. `None` if the system has no such setting.
+pub(crate) fn in_own_terms(origin: &Origin, field: &str, value: &str) -> Option<String> {
     let system = origin.system;
-    let (file, line) = origin.file_and_line(field);
-    let place = if file.is_empty() { origin.name.clone() } else { format!("{file}:{line} ({})", origin.name) };
     let wanted = Wanted { field, value, noted_key: noted_key(origin, field) };
     let one_line = || Some(system.syntax.line(own_key(origin, field)?, &written(origin, &wanted)?));
-    match (system.advice)(&wanted).or_else(one_line) {
-        Some(change) => format!("In {place}: {change}"),
-        None => {
-            format!(
-                "{} has no setting for {field} in {place}; it would have to be done in the program's code",
-                system.name
-            )
-        }
-    }
+    let change = (system.advice)(&wanted).or_else(one_line)?;
+    Some(format!("In {}: {change}", place(origin, field)))
+}
+
+/// What is said then.
+pub(crate) fn has_no_term(origin: &Origin, field: &str) -> String {
+    let place = place(origin, field);
+    format!(
+        "{} has no setting for {field} in {place}; it would have to be done in the program's code",
+        origin.system.name
+    )
+}
+
+fn place(origin: &Origin, field: &str) -> String {
+    let (file, line) = origin.file_and_line(field);
+    if file.is_empty() { origin.name.clone() } else { format!("{file}:{line} ({})", origin.name) }
 }
 
 /// What the file calls a field, if it has it.

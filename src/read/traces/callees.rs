@@ -1,6 +1,6 @@
 //! Finds the callee of each call that has only its caller's span: a service whose span is lost, or one that sends none.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::HashMap;
 
 use super::{
     Spans, peers,
@@ -8,13 +8,14 @@ use super::{
     spans::{NO_PEER, Name},
 };
 
-/// A call whose callee cannot be told loses its caller, and so stays part of the caller's own work. Returns the stores.
+/// A call whose callee cannot be told loses its caller, and so stays part of the caller's own work. Returns the stores,
+/// each with its kind.
 pub(super) fn name(
     spans: &mut Spans,
     requests: &mut [Request],
     by_host: &dyn Fn(&str) -> bool,
     same: &dyn Fn(&str) -> String,
-) -> HashSet<Name> {
+) -> HashMap<Name, String> {
     let names = peers::names(spans.peers.iter(), by_host);
     let names: Vec<_> = names.iter().map(|name| spans.names.of(&same(name))).collect();
     // Where like calls went when their callee's span is there: by whom and what they ask, and by whom alone.
@@ -51,11 +52,11 @@ pub(super) fn name(
             by_label.get(label)?.filter(|&service| !rest.contains('.') && spans.names.text(service) == label)
         }
     };
-    let mut stores = HashSet::new();
+    let mut stores = HashMap::new();
     for request in requests.iter_mut().filter(|request| !request.has_spans) {
         let caller = request.service;
         let peer = (request.peer != NO_PEER).then_some(request.peer as usize);
-        let is_store = peer.is_some_and(|peer| spans.peers[peer].store.is_some());
+        let store = peer.and_then(|peer| spans.peers[peer].store.as_deref());
         let like = by_call
             .get(&(caller, request.peer, request.asked))
             .or(peer.and(by_peer.get(&request.peer)))
@@ -70,9 +71,7 @@ pub(super) fn name(
             }
             (None, Some(peer)) => {
                 request.service = names[peer];
-                if is_store {
-                    stores.insert(request.service);
-                }
+                stores.extend(store.map(|kind| (request.service, kind.to_owned())));
             }
             _ => request.caller = None,
         }

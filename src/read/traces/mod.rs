@@ -149,7 +149,7 @@ impl Spans {
             let same = || self.names.of(&(naming.same)(self.names.text(self.shortest_name(service))));
             self.all[index].service = *renamed.entry(service).or_insert_with(same);
         }
-        let signs = self.take_signs();
+        let mut signs = self.take_signs();
         let sidecars = links::merge_sidecars(&mut self);
         let links = links::link(&mut self);
         let mut traces = Traces { sidecars, ..self.extent() };
@@ -163,7 +163,10 @@ impl Spans {
         let mut roles = self.roles();
         drop((links, std::mem::take(&mut self.all)));
         let stores = callees::name(&mut self, &mut requests, naming.by_host, naming.same);
-        roles.extend(stores.into_iter().map(|store| (store, Role::Store)));
+        for (store, kind) in stores {
+            roles.insert(store, Role::Store);
+            signs.entry(store).or_default().store = Some(kind);
+        }
 
         let order = waits::by_caller(&requests);
         let sent = Vec::from_iter(order.chunk_by(|&a, &b| requests[a as usize].caller == requests[b as usize].caller));

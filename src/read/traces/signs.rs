@@ -13,6 +13,8 @@ use super::{
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Signs {
     pub language: Option<String>,
+    /// Its kind, if it is a store.
+    pub store: Option<String>,
     /// The instrumentation that made its spans.
     pub scopes: BTreeSet<String>,
     /// What its requests call themselves, such as `axios/1.7.2`.

@@ -130,6 +130,10 @@ struct Wording {
 impl Wording {
     /// `model` is the one of the two whose source has the value. `None` if that has no name for it.
     fn in_source(old: &Model, new: &Model, model: &Model, difference: &Difference) -> Option<Self> {
+        let [was, is] = [old, new].map(|model| model.provenance().bound(&difference.path));
+        if let Some(((_, was), (key, is))) = was.zip(is).filter(|((_, was), (_, is))| was.text != is.text) {
+            return Some(Self { key: key.to_owned(), from: was.text.clone(), to: is.text.clone() });
+        }
         let (origin, field) = model.source_of(&difference.path)?;
         let key = own_key(origin, field)?.to_owned();
         let written =

@@ -8,7 +8,7 @@ use serde::Serialize;
 use super::Cause;
 use crate::{
     Model,
-    model::{UnreadKind, UnreadSetting},
+    model::{Field, FieldPath, UnreadKind, UnreadSetting},
 };
 
 /// A change that may bear on time, attempts or concurrency, and was not understood.
@@ -106,8 +106,26 @@ pub(super) fn between(old: &Model, new: &Model, causes: &[Cause]) -> Vec<Unread>
         !new.parts().accept.iter().any(|entry| entry.covers_unread(setting, unread.accept().unwrap_or_default()))
     });
     let mut all: Vec<Unread> = changes.into_iter().map(|(_, unread)| unread).collect();
+    all.extend(causes.iter().filter_map(|cause| less_memory(new, cause)));
     all.dedup();
     all
+}
+
+/// A lower limit on memory does nothing in a model that does not say what a request takes.
+fn less_memory(new: &Model, cause: &Cause) -> Option<Unread> {
+    let service =
+        new.service_at(cause.path()).filter(|_| FieldPath::new(cause.path()).field() == Field::MemoryLimit)?;
+    let has_fallen = cause.numbers.is_some_and(|numbers| numbers.to < numbers.from);
+    let name = new.service_name(service);
+    (has_fallen && new.service(service).memory.per_request.is_none()).then(|| Unread {
+        file: cause.file().unwrap_or_default().to_owned(),
+        line: cause.line(),
+        text: format!(
+            "lowers the memory limit of {name} to {}, and the model has no `memory.per_request` there",
+            cause.to()
+        ),
+        accept: None,
+    })
 }
 
 /// A service that only one model has is compared as a whole, and not setting by setting.

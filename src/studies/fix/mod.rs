@@ -180,7 +180,7 @@ pub(crate) fn fix_checked(model: &Model, report: &Report) -> Advice {
     advice
 }
 
-/// The cheapest changes that pass the whole check.
+/// The cheapest changes that pass the whole check. Those that the model's stack has no setting for come last.
 fn tested(model: &Model, changes: Vec<Vec<&Change>>) -> Vec<Fix> {
     let priced = |changes: &Vec<&Change>| {
         let settings: Vec<Setting> = changes.iter().flat_map(|change| change.settings.clone()).collect();
@@ -192,7 +192,10 @@ fn tested(model: &Model, changes: Vec<Vec<&Change>>) -> Vec<Fix> {
     };
     let mut candidates: Vec<_> = changes.par_iter().filter_map(priced).collect();
     // Differences under a tenth of a point are the solver's rounding, and then the fewer settings the better.
-    candidates.sort_by_key(|(fix, _)| ((fix.cost.points() * 10.0).round() as u64, fix.settings.len()));
+    candidates.sort_by_cached_key(|(fix, changed)| {
+        let takes_new_code = fix.settings.iter().any(|setting| changed.lacks_a_setting_for(setting));
+        (takes_new_code, (fix.cost.points() * 10.0).round() as u64, fix.settings.len())
+    });
     let mut fixes: Vec<Fix> = Vec::new();
     let mut offered: Vec<&[Setting]> = Vec::new();
     let mut distinct = candidates

@@ -71,8 +71,11 @@ pub(crate) fn all(model: &Model, survey: &Survey, weak: impl Iterator<Item = usi
     let found = FindingCode::all().flat_map(|code| {
         flaws(code).into_iter().flatten().map(move |[path, message, advice]| {
             let source = model.source_of(&path).filter(|(origin, field)| !origin.file_and_line(field).0.is_empty());
-            let (file, line) = source.map(|(origin, field)| origin.file_and_line(field)).unzip();
-            let key = source.and_then(|(origin, field)| crate::read::stack::own_key(origin, field)).map(str::to_owned);
+            let bound = model.provenance().bound(&path);
+            let bound_place = bound.map(|(_, value)| (value.file.as_str(), value.line));
+            let (file, line) = bound_place.or(source.map(|(origin, field)| origin.file_and_line(field))).unzip();
+            let source_key = source.and_then(|(origin, field)| crate::read::stack::own_key(origin, field));
+            let key = bound.map(|(key, _)| key).or(source_key).map(str::to_owned);
             let accepted = model
                 .parts()
                 .accept

@@ -12,6 +12,7 @@ mod laws;
 mod method;
 pub(crate) mod odds;
 mod opinion;
+mod question;
 mod replay;
 mod report;
 mod requirements;
@@ -37,12 +38,12 @@ pub(crate) use flips::{Reach, search as search_margins};
 pub(crate) use laws::Fullest;
 pub use method::Method;
 pub use opinion::SolverOpinion;
+pub use question::Sensitivity;
 pub(crate) use replay::{Played, Replay};
 pub use requirements::RequirementResult;
 pub(crate) use requirements::{passes_cheaply, required, seems_to_pass};
 pub(crate) use screen::{is_weak_at_rest, screened};
 pub(crate) use search::{busiest, edge::Shown};
-pub use sensitivity::Sensitivity;
 pub(crate) use sensitivity::strain;
 pub use stage::Stage;
 pub use sustaining::LoopStep;
@@ -127,12 +128,18 @@ impl<'a> Checker<'a> {
     pub fn run_telling(&self, listener: &(dyn Fn(Stage) + Sync)) -> Report {
         let model = &*self.model;
         if !self.has_witness {
-            return self.report_of(estimate(model, Goal::Everything, listener));
+            let mut report = self.report_of(estimate(model, Goal::Everything, listener));
+            if let Some(weighed) = sensitivity::without_calls(model) {
+                report.add_guesses(weighed, model.guesses().len());
+            }
+            return report;
         }
         let found = self.tested(assess::assess_aloud(model, Goal::Everything, listener));
         listener(Stage::Details(Verdict::of(&found)));
         let mut report = self.report_of(found);
-        report.add_guesses(sensitivity::weigh(model, report.found(), report.verdict), model.guesses().len());
+        let without_calls = sensitivity::without_calls(model).filter(|_| report.verdict == Verdict::Stable);
+        let weighed = without_calls.unwrap_or_else(|| sensitivity::weigh(model, report.found(), report.verdict));
+        report.add_guesses(weighed, model.guesses().len());
         if let Some(doubt) = (report.verdict == Verdict::Stable).then(|| shape::doubt(model)).flatten() {
             report.headline += " That rests on the spread of the work; see below.";
             report.caveats.push(doubt);

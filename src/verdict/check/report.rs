@@ -307,6 +307,16 @@ impl Report {
     pub(super) fn add_guesses(&mut self, weighed: Weighed, guesses: usize) {
         let doubt = match weighed {
             Weighed::Held => return,
+            Weighed::LacksCalls(_) if self.verdict != Verdict::Stable => return,
+            Weighed::LacksCalls(guesses) => {
+                self.hangs_on = guesses;
+                "nothing says which services call which"
+            }
+            Weighed::HangsOn(guesses) if self.verdict != Verdict::Stable => {
+                self.headline += &format!(" That hangs on {}.", counted(guesses.len(), "guessed number"));
+                self.hangs_on = guesses;
+                return;
+            }
             Weighed::HangsOn(guesses) => {
                 self.hangs_on = guesses;
                 "not over their ranges"

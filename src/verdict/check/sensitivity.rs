@@ -1,46 +1,26 @@
-//! Which of a model's guesses the verdict hangs on. The likeliest are tried at an end of their range.
+//! Which of a model's guesses the verdict hangs on. They are tried at the ends of their ranges, alone and together.
 
-use fieldwork::Fieldwork;
 use rayon::prelude::*;
-use serde::Serialize;
 
-use super::{Assessment, Verdict, resting_states};
+use super::{Assessment, Sensitivity, Verdict, resting_states};
 use crate::{
-    Model, Rate, Setting,
+    Model, Setting,
     engines::fixed_point::nominal,
     model::{Field, FieldPath, Harm, Owner},
     read::model_file::guesses::Guess,
     verdict::reduce::Bounds,
 };
 
-/// The guesses that are weighed by arithmetic, those that are tried, and those that are named.
-const MOST_WEIGHED: usize = 300;
-const MOST_TRIED: usize = 6;
-const MOST_NAMED: usize = 3;
+/// The guesses that are ranked by arithmetic, those that are tried alone, and those that are asked about.
+const MOST_RANKED: usize = 300;
+const MOST_ALONE: usize = 6;
+const MOST_ASKED: usize = 5;
 
-/// A guess with which the verdict may change.
-#[derive(Clone, Debug, PartialEq, Fieldwork, Serialize)]
-#[fieldwork(get(doc_template = "{}"))]
-pub struct Sensitivity {
-    /// Its parameter path. `clients.*.load` stands for all the loads that are guessed.
-    path: String,
-    /// The value that is guessed.
-    value: String,
-    /// The end of its range that was tried.
-    tried: String,
-    /// The verdict there.
-    #[field(copy)]
-    verdict: Verdict,
-    /// Whether that takes no other guess to be wrong.
-    alone: bool,
-    /// How to learn the real value.
-    advice: String,
-}
-
-/// Guesses at the end of their ranges that is towards another verdict. They move together.
-struct Trial {
-    first: Guess,
-    settings: Vec<Setting>,
+/// Guesses at one end of their ranges. They move together.
+#[derive(Clone)]
+pub(super) struct Trial {
+    pub first: Guess,
+    pub settings: Vec<Setting>,
     /// The service that it bears on.
     service: Option<usize>,
 }
@@ -50,65 +30,107 @@ pub(super) enum Weighed {
     /// The verdict held at every end that was tried.
     Held,
     HangsOn(Vec<Sensitivity>),
+    /// Nothing says who calls whom.
+    LacksCalls(Vec<Sensitivity>),
     Undecided,
 }
 
+/// A corner of the ranges. No one is the worst, since what spares one service can burden another.
+#[derive(Clone, Copy, PartialEq)]
+enum Corner {
+    /// Little capacity, early timeouts, many attempts and long queues.
+    Harsh,
+    /// The same, but callers and their pools let all through to the services that call nobody.
+    Unshielded,
+    /// The same as the first, but callers hold on for long, and limits turn attempts away early.
+    Holding,
+    /// The opposite of the first, for a verdict that is no pass.
+    Mild,
+}
+
+/// That of a stable model whose calls are not known at all, which takes no trial.
+pub(super) fn without_calls(model: &Model) -> Option<Weighed> {
+    let open = model.guesses().into_iter().filter(|guess| guess.field() == Field::Calls);
+    let trials = open.take(MOST_ASKED).map(|first| Trial { first, settings: Vec::new(), service: None });
+    let asked: Vec<Sensitivity> = trials.map(|trial| Sensitivity::new(model, &trial, Verdict::Unknown, true)).collect();
+    (!asked.is_empty()).then_some(Weighed::LacksCalls(asked))
+}
+
 pub(super) fn weigh(model: &Model, survey: &Assessment, verdict: Verdict) -> Weighed {
-    if verdict == Verdict::Unknown {
-        return Weighed::Held;
-    }
-    let ranked = ranked(model, survey, verdict);
-    let likeliest = likeliest(&ranked);
+    let corners: &[Corner] = match verdict {
+        Verdict::Unknown => return Weighed::Held,
+        Verdict::Stable => &[Corner::Harsh, Corner::Unshielded, Corner::Holding],
+        _ => &[Corner::Mild],
+    };
     let is_news = |found: Verdict| match verdict {
         Verdict::Vulnerable => found == Verdict::Stable,
         _ => found != verdict && found != Verdict::Unknown,
     };
+    let mut corners: Vec<Vec<Trial>> = corners.iter().map(|&corner| ranked(model, survey, corner)).collect();
+    let settings = |trials: &[Trial]| Vec::from_iter(trials.iter().flat_map(|trial| trial.settings.clone()));
+    corners.dedup_by(|later, earlier| settings(later) == settings(earlier));
 
-    let alone: Vec<Verdict> = likeliest.par_iter().with_max_len(1).map(|trial| verdict_with(model, &[trial])).collect();
+    let likeliest = likeliest(&corners[0]);
+    let alone = verdicts(model, likeliest.chunks(1));
     let decisive = likeliest.iter().zip(&alone).filter(|&(_, &found)| is_news(found));
-    let decisive: Vec<Sensitivity> =
-        decisive.map(|(trial, &found)| trial.described(found, true)).take(MOST_NAMED).collect();
-    if !decisive.is_empty() {
-        return Weighed::HangsOn(decisive);
+    let asked: Vec<Sensitivity> =
+        decisive.map(|(trial, &found)| Sensitivity::new(model, trial, found, true)).take(MOST_ASKED).collect();
+    if !asked.is_empty() {
+        return Weighed::HangsOn(asked);
     }
 
-    // One guess may shield a service from another, so fewer are tried too. Each set is a part of the one before.
-    let named = &likeliest[..MOST_NAMED.min(likeliest.len())];
-    let all: Vec<&Trial> = ranked.iter().collect();
-    let mut sets = vec![&all[..], &likeliest[..], named];
-    sets.dedup_by_key(|set| set.len());
-    sets.retain(|set| set.len() > 1);
-    let together: Vec<Verdict> = sets.par_iter().with_max_len(1).map(|set| verdict_with(model, set)).collect();
-    match together.iter().find(|&&found| is_news(found)) {
-        Some(&found) => Weighed::HangsOn(named.iter().map(|trial| trial.described(found, false)).collect()),
+    // One guess may shield a service from another, so the likeliest are tried without the rest too.
+    corners.insert(0, likeliest);
+    corners.dedup_by(|later, earlier| settings(later) == settings(earlier));
+    corners.retain(|trials| !trials.is_empty());
+    let together = verdicts(model, corners.iter().map(Vec::as_slice));
+    match corners.iter().zip(&together).find(|&(_, &found)| is_news(found)) {
+        Some((trials, &found)) => Weighed::HangsOn(needed(model, trials, found, &is_news)),
         None if alone.contains(&Verdict::Unknown) || together.contains(&Verdict::Unknown) => Weighed::Undecided,
         None => Weighed::Held,
     }
 }
 
-fn verdict_with(model: &Model, trials: &[&Trial]) -> Verdict {
-    let settings = trials.iter().flat_map(|trial| &trial.settings);
-    model.with_settings(settings).map_or(Verdict::Unknown, |changed| Verdict::of(&resting_states(&changed)))
+fn verdicts<'t>(model: &Model, sets: impl Iterator<Item = &'t [Trial]>) -> Vec<Verdict> {
+    let verdict_with = |trials: &[Trial]| {
+        let settings = trials.iter().flat_map(|trial| &trial.settings);
+        model.with_settings(settings).map_or(Verdict::Unknown, |changed| Verdict::of(&resting_states(&changed)))
+    };
+    Vec::from_iter(sets).into_par_iter().with_max_len(1).map(verdict_with).collect()
 }
 
-/// The trials that arithmetic says can move the verdict, the likeliest first.
-fn ranked(model: &Model, survey: &Assessment, verdict: Verdict) -> Vec<Trial> {
+/// The questions about guesses that change the verdict together. Those without which they would not come first.
+fn needed(model: &Model, trials: &[Trial], found: Verdict, is_news: &dyn Fn(Verdict) -> bool) -> Vec<Sensitivity> {
+    /// So many parts of them are left out in turn.
+    const PARTS: usize = 8;
+    let parts: Vec<&[Trial]> = trials.chunks(trials.len().div_ceil(PARTS)).collect();
+    let without: Vec<Vec<Trial>> =
+        (0..parts.len()).map(|place| [&parts[..place], &parts[place + 1..]].concat().concat()).collect();
+    let mut parts: Vec<_> = parts.into_iter().zip(verdicts(model, without.iter().map(Vec::as_slice))).collect();
+    if parts.iter().any(|&(_, without_it)| !is_news(without_it)) {
+        parts.retain(|&(_, without_it)| !is_news(without_it));
+    }
+    let asked = parts.into_iter().flat_map(|(part, _)| part).take(MOST_ASKED);
+    asked.map(|trial| Sensitivity::new(model, trial, found, trials.len() == 1)).collect()
+}
+
+/// All the trials of a corner, those first that arithmetic says move the verdict most.
+fn ranked(model: &Model, survey: &Assessment, corner: Corner) -> Vec<Trial> {
     /// A queue limit or a timeout at a weak point moves no load, and yet may be the cure.
     const AT_THE_WEAK_POINT: f64 = 0.5;
-    let is_stable = verdict == Verdict::Stable;
-    let mut trials = trials(model, is_stable);
+    let mut trials = trials(model, corner);
     if trials.is_empty() {
         return trials;
     }
     let before = strain(model);
     let strain_at = |trial: &Trial| trial.service.map_or(f64::INFINITY, |service| before[service]);
     trials.sort_by(|a, b| strain_at(b).total_cmp(&strain_at(a)));
-    trials.truncate(MOST_WEIGHED);
+    let unranked = trials.split_off(MOST_RANKED.min(trials.len()));
 
     let weak: Vec<usize> = survey.weak_points.iter().map(|weak| weak.service).chain(survey.bottleneck(model)).collect();
     let weight = |trial: &Trial| {
         let after = model.with_settings(&trial.settings).map_or(before.clone(), |changed| strain(&changed));
-        if is_stable {
+        if corner != Corner::Mild {
             let risen = before.iter().zip(&after).filter(|(old, new)| new > old);
             return risen.map(|(_, &new)| new).fold(0.0, f64::max);
         }
@@ -119,18 +141,19 @@ fn ranked(model: &Model, survey: &Assessment, verdict: Verdict) -> Vec<Trial> {
         weak.iter().map(relief).sum()
     };
     let mut weighed: Vec<(f64, Trial)> = trials.into_iter().map(|trial| (weight(&trial), trial)).collect();
-    weighed.retain(|&(weight, _)| weight > 0.0);
+    // What does not relieve a failure may only add another. A pass has to hold for all.
+    weighed.retain(|&(weight, _)| weight > 0.0 || corner != Corner::Mild);
     weighed.sort_by(|(a, _), (b, _)| b.total_cmp(a));
-    weighed.into_iter().map(|(_, trial)| trial).collect()
+    weighed.into_iter().map(|(_, trial)| trial).chain(unranked).collect()
 }
 
 /// The first few, with at most two for any one field, to leave room for the others.
-fn likeliest(ranked: &[Trial]) -> Vec<&Trial> {
-    let mut chosen: Vec<&Trial> = Vec::new();
+fn likeliest(ranked: &[Trial]) -> Vec<Trial> {
+    let mut chosen: Vec<Trial> = Vec::new();
     for trial in ranked {
         let alike = chosen.iter().filter(|other| other.first.field_name() == trial.first.field_name()).count();
-        if alike < 2 && chosen.len() < MOST_TRIED {
-            chosen.push(trial);
+        if alike < 2 && chosen.len() < MOST_ALONE {
+            chosen.push(trial.clone());
         }
     }
     chosen
@@ -144,16 +167,31 @@ pub(crate) fn strain(model: &Model) -> Vec<f64> {
     asked.zip(&calm.services).map(|(asked, figures)| asked / figures.capacity).collect()
 }
 
-/// One for each guess that has a range, but one for all the loads together.
-fn trials(model: &Model, for_worse: bool) -> Vec<Trial> {
+impl Corner {
+    /// Whether a guess goes to the high end of its range.
+    fn takes_high(self, model: &Model, guess: &Guess) -> bool {
+        let field = guess.field();
+        let makes_calls =
+            || model.service_at(&guess.path).is_some_and(|service| !model.service(service).calls.is_empty());
+        let is_turned = match self {
+            Self::Harsh => false,
+            Self::Unshielded => field == Field::Workers && makes_calls(),
+            Self::Holding => field.is_a_limit(),
+            Self::Mild => true,
+        };
+        (field.harm() == Harm::More) != is_turned
+    }
+}
+
+/// One for each guess that can move that way, but one for all the loads together.
+fn trials(model: &Model, corner: Corner) -> Vec<Trial> {
     let guesses = model.guesses();
     let mut trials = Vec::<Trial>::new();
     for guess in &guesses {
         let field = guess.field();
-        let is_high = (field.harm() == Harm::More) == for_worse;
-        let Some(end) = guess.at_end(is_high).filter(|end| end.value() != guess.value) else { continue };
+        let Some(end) = guess.at_end(corner.takes_high(model, guess)) else { continue };
         let mut settings = vec![end];
-        if for_worse && field == Field::Attempts {
+        if matches!(corner, Corner::Harsh | Corner::Unshielded) && field == Field::Attempts {
             settings.extend(shortest_timeout(&guesses, &FieldPath::new(&guess.path).owner));
         }
         let is_of_the_load = |trial: &&mut Trial| field == Field::Load && trial.first.field() == Field::Load;
@@ -171,41 +209,4 @@ fn trials(model: &Model, for_worse: bool) -> Vec<Trial> {
 fn shortest_timeout(guesses: &[Guess], call: &Owner) -> Option<Setting> {
     let is_its_timeout = |guess: &&Guess| guess.field() == Field::Timeout && FieldPath::new(&guess.path).owner == *call;
     guesses.iter().filter(|guess| guess.value == "none").find(is_its_timeout)?.at_end(false)
-}
-
-impl Trial {
-    fn described(&self, verdict: Verdict, alone: bool) -> Sensitivity {
-        let field = self.first.field();
-        let Guess { mut path, mut value, .. } = self.first.clone();
-        let values: Vec<&str> = self.settings.iter().map(Setting::value).collect();
-        let tried = match values[..] {
-            [only] => only.to_owned(),
-            [attempts, timeout] if field != Field::Load => format!("{attempts} with a timeout of {timeout}"),
-            _ => {
-                path = "clients.*.load".to_owned();
-                value = "the traces' own rate".to_owned();
-                let rates = values.iter().filter_map(|text| text.parse::<Rate>().ok());
-                Rate::computed(rates.map(Rate::as_per_second).sum()).to_string()
-            }
-        };
-        Sensitivity { path, value, tried, verdict, alone, advice: where_to_look(field).to_owned() }
-    }
-}
-
-fn where_to_look(field: Field) -> &'static str {
-    match field {
-        Field::Workers => {
-            "Look for the server's threads or processes, or a database's connections. In a load test it is the \
-                           most requests in flight at which throughput still rises."
-        }
-        Field::QueueLimit => {
-            "Look for the server's backlog or its limit on requests in flight. Under overload it shows as quick 503s."
-        }
-        Field::Attempts | Field::Timeout => {
-            "Look in the caller's code or its library's defaults, or trace a minute in which calls failed."
-        }
-        Field::Load => "Take the peak from a dashboard, and import again with it.",
-        Field::Work | Field::Count => "Import traces of a normal day.",
-        _ => "Look it up or measure it.",
-    }
 }

@@ -24,6 +24,9 @@ pub fn output(report: &Report, shows_all: bool) -> Output {
     weak_points(&mut output, report, most(MOST_WEAK_POINTS));
     requirements(&mut output, report);
     output.list("It hangs on these guesses", report.hangs_on().iter().map(guess));
+    if !report.hangs_on().is_empty() {
+        output.paragraph("Where a guess is right, remove its line under `assumed`.");
+    }
     output.list("Near an edge", report.cliffs().iter().take(most(1)).map(|cliff| Vec::from_iter(cliff.sentence())));
     output.list("Blast radius", report.blast_radius().iter().map(|blast| vec![blast.sentence()]));
     // The first line has the number of guesses, and those that matter are named above.
@@ -151,16 +154,17 @@ fn weak_points(output: &mut Output, report: &Report, most: usize) {
     }
 }
 
-fn guess(sensitivity: &Sensitivity) -> Vec<String> {
-    let others = if sensitivity.alone() { "" } else { ", with other guesses as far off," };
-    let change = format!(
-        "{} is guessed as {}. At {}{others} it is {}.",
-        sensitivity.path(),
-        sensitivity.value(),
-        sensitivity.tried(),
-        sensitivity.verdict()
-    );
-    vec![change, sensitivity.advice().to_owned()]
+fn guess(asked: &Sensitivity) -> Vec<String> {
+    let reason = asked.reason().map_or(String::new(), |reason| format!(", because {reason}"));
+    let others = if asked.alone() { "" } else { ", with other guesses as far off," };
+    let change = match asked.tried() {
+        "" => String::new(),
+        tried => format!(" At {tried}{others} it is {}.", asked.verdict()),
+    };
+    vec![
+        format!("{} The guess is {}{reason}.{change}", asked.question(), asked.value()),
+        format!("{} In {}, write it as in: {}", asked.advice(), asked.paste_in(), asked.paste()),
+    ]
 }
 
 fn requirements(output: &mut Output, report: &Report) {

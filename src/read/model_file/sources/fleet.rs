@@ -44,7 +44,10 @@ pub(super) fn apply(parts: &mut Parts, service: usize, all: &[&Workload], writte
     for workload in pods.first().into_iter().chain(servers.first()) {
         let mut origin = workload.notes.origin.clone();
         for (field, value) in &workload.values {
-            if written.at_service(service, field) {
+            // The model's own workers may stand for a limit on requests, which an event loop would not keep to.
+            if *field == "blocking" && written.at_service(service, "workers") {
+                continue;
+            } else if written.at_service(service, field) {
                 origin.overruled.push(field);
                 parts.provenance.add_unread([UnreadSetting::overruled(&origin, &at, field, value.clone())]);
                 continue;

@@ -1,11 +1,14 @@
 //! Joins what a model's `sources` say to its services and calls. The model's own fields win.
 
+mod bindings;
 mod fleet;
 mod names;
+pub(crate) mod programs;
 mod routes;
 
 use std::path::Path;
 
+pub(crate) use bindings::value_of;
 pub(crate) use names::Names;
 pub(crate) use routes::{Routes, is_in_the_program};
 
@@ -15,7 +18,7 @@ use crate::{
     base::{error::quoted, notation::ron::to_ron},
     model::{Call, Caller, Layer, Parts, UnreadKind, UnreadSetting},
     read::{
-        stack::{Deployment, Owners, Policy, Reader},
+        stack::{Deployment, Owners, Policy, Reader, Workload},
         traces::has_spans,
     },
 };
@@ -31,6 +34,8 @@ pub(crate) struct Joined {
     pub by_default: Vec<String>,
     /// Each match that is not by the same name, in words.
     pub matches: Vec<String>,
+    /// For each service, what its launch says of it.
+    pub launches: Vec<Option<Workload>>,
 }
 
 pub(super) fn resolve(parts: &mut Parts, folder: &Path, written: &Written) -> Result<(), Error> {
@@ -39,12 +44,15 @@ pub(super) fn resolve(parts: &mut Parts, folder: &Path, written: &Written) -> Re
     let paths: Vec<_> = parts.sources.iter().map(|source| path_clean::clean(folder.join(source))).collect();
     let found = reader.deployment(&paths, |file| has_spans(&files, file))?;
     if let Some(place) = (0..paths.len()).find(|place| !found.used.contains(place)) {
-        let message = format!("{} has no manifests or settings; correct or remove it", quoted(&parts.sources[place]));
+        let message =
+            format!("{} has no manifests, settings or code; correct or remove it", quoted(&parts.sources[place]));
         return Err(Error::model(message).at_path(format!("sources.{place}")));
     }
     let joined = join(parts, &found, written, &mut reader, folder)?;
     let owners = joined.owners(parts, &found, &mut reader);
-    parts.provenance.add_unread(reader.unread(&owners));
+    parts.provenance.add_unread(reader.unread(&owners, &found.code));
+    parts.provenance.other_files.extend(found.inputs.iter().cloned());
+    parts.provenance.unmodelled.extend(found.not_read.iter().cloned());
     let idle = found.policies.iter().zip(&joined.governed).filter(|(_, calls)| calls.is_empty());
     let mut unjoined = Vec::from_iter(idle.map(|(policy, _)| policy.name()));
     unjoined.extend(joined.left_over(&found).map(|index| found.workloads[index].notes.name()));
@@ -67,9 +75,20 @@ pub(crate) fn join(
     let names = Names::new(parts, found)?;
     let mut joined = Joined { governed: vec![Vec::new(); found.policies.len()], ..Joined::default() };
     parts.provenance.doubts.extend(found.doubts.iter().cloned());
-    for (service, running) in names.workloads.iter().enumerate() {
-        fleet::apply(parts, service, &Vec::from_iter(running.iter().map(|&index| &found.workloads[index])), written)?;
+    let programs = programs::all(parts, found, &names);
+    let mut taken = bindings::apply(parts, &programs, folder)?;
+    programs::note_options(parts, &programs);
+    for (service, (running, program)) in names.workloads.iter().zip(&programs).enumerate() {
+        let name = parts.services.name(service).to_owned();
+        let mut all = Vec::from_iter(running.iter().map(|&index| &found.workloads[index]));
+        let launch =
+            program.as_workload(&name, &mut taken).filter(|_| all.iter().all(|workload| workload.is_kubernetes()));
+        all.extend(&launch);
+        fleet::apply(parts, service, &all, written)?;
+        parts.provenance.processes.extend(program.launched().map(|launched| (name, launched.processes())));
+        joined.launches.push(launch);
     }
+    reader.note_taken(&taken);
     let routes = Routes::new(parts, found, &names);
     let chosen = Vec::from_iter(Caller::all(parts).map(|caller| (caller, routes.of(parts, caller))));
     for (caller, chosen) in chosen {

@@ -88,7 +88,7 @@ impl<'a> Routes<'a> {
         let is_edge = from.is_none_or(|service| {
             !parts.services[service].blocking && self.called[service].by_a_client && !self.called[service].by_a_service
         });
-        let is_meshed = self.is_meshed(from);
+        let is_meshed = self.is_meshed(from, callee);
         for stage in [Library, Stub, OwnPool, Cluster, Proxy, Pooler] {
             let at_stage =
                 || self.to[callee].iter().copied().filter(|&index| policies[index].origin.system.stage == stage);
@@ -132,9 +132,14 @@ impl<'a> Routes<'a> {
         chosen
     }
 
-    /// Whether a service has a sidecar, if its workloads say.
-    fn is_meshed(&self, service: Option<usize>) -> Option<bool> {
-        self.names.workloads[service?].iter().filter_map(|&index| self.found.workloads[index].is_meshed).max()
+    /// Whether a service's calls to another go through the mesh's routes, if its workloads say.
+    fn is_meshed(&self, service: Option<usize>, callee: usize) -> Option<bool> {
+        let workloads =
+            |service: usize| self.names.workloads[service].iter().map(|&index| &self.found.workloads[index]);
+        let has_waypoint = workloads(callee).any(|workload| workload.has_waypoint);
+        workloads(service?)
+            .filter_map(|workload| if workload.is_ambient { Some(has_waypoint) } else { workload.is_meshed })
+            .max()
     }
 }
 

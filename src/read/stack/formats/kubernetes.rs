@@ -7,7 +7,8 @@ use indexmap::IndexMap;
 use super::tree::Node;
 
 /// The kinds that say how a program is run. A fault in one spoils that program, and nothing else.
-pub(super) const WORKLOADS: [&str; 5] = ["Deployment", "StatefulSet", "DaemonSet", "Rollout", "DeploymentConfig"];
+pub(super) const WORKLOADS: [&str; 6] =
+    ["Deployment", "StatefulSet", "DaemonSet", "Rollout", "DeploymentConfig", super::compose::KIND];
 pub(super) const SCALERS: [&str; 2] = ["HorizontalPodAutoscaler", "ScaledObject"];
 
 pub(super) fn of_kind<'a>(documents: &'a [Node], kind: &'a str) -> impl Iterator<Item = &'a Node> {

@@ -6,7 +6,7 @@ use std::{
 };
 
 use super::tree::Node;
-use crate::read::stack::Policy;
+use crate::{model::Quote, read::stack::Policy};
 
 /// A checksum of a file's name, a line, and a word on it.
 pub(super) type Mark = u64;
@@ -35,6 +35,10 @@ pub(super) fn of_word(place: &Node, word: &str) -> Mark {
     let mut hasher = fnv::FnvHasher::default();
     (&place.file, place.line, word).hash(&mut hasher);
     hasher.finish()
+}
+
+pub(super) fn of_quote(quote: &Quote, word: &str) -> Mark {
+    of_word(&Node::at(&quote.file.as_str().into(), quote.line), word)
 }
 
 pub(super) fn of_line(place: &Node) -> Mark {

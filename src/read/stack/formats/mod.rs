@@ -1,5 +1,6 @@
 //! A file or a folder for each system whose configuration is read, and what those readers share.
 
+mod compose;
 mod envoy;
 mod fields;
 mod format;
@@ -8,8 +9,10 @@ mod grpc;
 mod haproxy;
 mod ingress;
 mod istio;
+mod keyed;
 mod kubernetes;
 mod linkerd;
+mod listing;
 mod marks;
 mod nginx;
 mod pgbouncer;
@@ -20,12 +23,14 @@ mod review;
 mod signs;
 mod source;
 mod spring;
+mod templates;
 mod tree;
 mod unread;
 mod workloads;
 mod yaml;
 
 use format::Format;
+pub(crate) use keyed::values_at_key;
 pub(crate) use reader::Reader;
 pub(crate) use unread::Owners;
 

@@ -1,20 +1,29 @@
 //! Reads configuration files and folders, and tells their kinds by their content.
 
 use std::{
-    collections::HashMap,
+    collections::{BTreeSet, HashMap},
     path::{Path, PathBuf},
     rc::Rc,
 };
 
 use super::{
-    FORMATS, Owners, format::Reads, istio, marks::Marked, names_of_formats, nginx, review, signs, source::Source,
-    spring, unread, workloads,
+    FORMATS, Owners,
+    compose::{self, Choice},
+    format::Reads,
+    istio,
+    kubernetes::{WORKLOADS, of_kind},
+    listing::{Listed, Listing},
+    marks::{self, Marked},
+    names_of_formats, nginx, review, signs,
+    source::Source,
+    spring, templates,
+    tree::Node,
+    unread, workloads,
 };
 use crate::{
     Error, ErrorKind, Files,
-    base::files::unreadable,
-    model::UnreadSetting,
-    read::stack::{Deployment, Policy},
+    model::{Quote, UnreadSetting},
+    read::stack::{Deployment, Policy, Workload, code::CodeFile},
 };
 
 /// Reads each file once, and each list of files once.
@@ -50,37 +59,84 @@ impl<'a> Reader<'a> {
         paths: &[impl AsRef<Path>],
         is_other: impl Fn(&Path) -> bool,
     ) -> Result<Deployment, Error> {
-        let mut files = indexmap::IndexMap::new();
-        let mut used = Vec::new();
-        for (place, path) in paths.iter().map(AsRef::as_ref).enumerate() {
-            let inside =
-                self.files.list(path).map_err(|error| unreadable(error).in_file(path.display().to_string()))?;
-            let is_wanted = |file: &Path| {
-                let has_ending = file.extension().is_some_and(signs::is_known_ending);
-                (file == path || has_ending || file.parent().is_some_and(|folder| folder.ends_with("sites-enabled")))
-                    && !is_other(file)
+        let listing = Listing::new(self.files, &Vec::from_iter(paths.iter().map(AsRef::as_ref)), &is_other)?;
+        let named = listing.named();
+        let rendered = templates::render(self.files, &listing.all(), &named);
+        let mut files = Vec::new();
+        let mut code = Vec::new();
+        let mut used = BTreeSet::new();
+        for (clean, listed) in &listing.entries {
+            let is_used = match listed.code {
+                _ if rendered.inputs.contains(clean) && listed.code.is_none() => true,
+                Some(kind) => CodeFile::read(self.files, clean, kind).map(|file| code.push(file)).is_some(),
+                None => self.is_configuration(listed)?.then(|| files.push(listed.path.clone())).is_some(),
             };
-            for file in inside.into_iter().filter(|file| is_wanted(file)) {
-                // What is not ours need not be readable.
-                let is_foreign = |files: &Files| {
-                    !files.text(&file, 64).is_ok_and(|text| signs::may_matter(&text))
-                        && !spring::is_named_so(&file.file_name().unwrap_or_default().to_string_lossy())
-                };
-                match self.source(&file).map(drop) {
-                    Err(error) if file != path && error.kind() == ErrorKind::Syntax && is_foreign(self.files) => {
-                        continue;
-                    }
-                    read => read?,
-                }
-                if used.last() != Some(&place) {
-                    used.push(place);
-                }
-                files.entry(path_clean::clean(&file)).or_insert(file);
-            }
+            used.extend(listed.within.iter().filter(|_| is_used));
         }
-        let files: Vec<_> = files.into_values().collect();
-        let found = self.read(&files)?.0;
-        Ok(Deployment { used, files, ..found })
+        for (name, text) in rendered.texts {
+            let source =
+                Source::new(&name, &text).map_err(|error| self.discreet(quoting(error, &text)).in_file(&name))?;
+            files.push(PathBuf::from(&name));
+            self.sources.insert(name, (text, source));
+        }
+        let mut others = Deployment { inputs: rendered.kept, doubts: rendered.doubts, ..Deployment::default() };
+        self.translate_compose(&files, &named, &mut others)?;
+        let (found, all) = self.read(&files)?;
+        others.not_read.extend(unread::other_tools(&all.documents, &code));
+        let Deployment { inputs, doubts, builds, not_read, .. } = others;
+        Ok(Deployment { used: used.into_iter().collect(), files, code, inputs, doubts, builds, not_read, ..found })
+    }
+
+    /// Reads it, if so. What is not ours need not be readable.
+    fn is_configuration(&mut self, listed: &Listed) -> Result<bool, Error> {
+        if !listed.may_be_configuration {
+            return Ok(false);
+        }
+        let file = &listed.path;
+        let is_foreign = |files: &Files| {
+            !files.text(file, 64).is_ok_and(|text| signs::may_matter(&text))
+                && !spring::is_named_so(&file.file_name().unwrap_or_default().to_string_lossy())
+        };
+        match self.source(file).map(drop) {
+            Err(error) if !listed.is_named && error.kind() == ErrorKind::Syntax && is_foreign(self.files) => Ok(false),
+            read => read.map(|()| true),
+        }
+    }
+
+    /// Puts objects in the place of the Compose files among `files`, and what else those say into `found`.
+    fn translate_compose(&mut self, files: &[PathBuf], named: &[PathBuf], found: &mut Deployment) -> Result<(), Error> {
+        let sources = files.iter().filter_map(|file| self.sources.get(&file.display().to_string()));
+        let documents: Vec<Node> = sources.flat_map(|(_, source)| source.documents.clone()).collect();
+        let has_manifests = WORKLOADS.iter().any(|kind| of_kind(&documents, kind).next().is_some());
+        for Choice { used, left_out, is_named } in compose::choose(&documents, named) {
+            let project = compose::read(self.files, &used).map_err(|error| self.placed(error))?;
+            for document in used.iter().chain(&left_out) {
+                self.sources.insert(document.file.to_string(), Default::default());
+            }
+            found.builds.extend(project.builds);
+            let Some(file) = used.first().map(|first| first.file.to_string()) else { continue };
+            if has_manifests && !is_named {
+                found
+                    .not_read
+                    .push(format!("{file} is not read, since there are manifests; give it by name if it is deployed"));
+                continue;
+            }
+            if let Some(other) = left_out.first().filter(|_| !is_named) {
+                found.doubts.push(format!(
+                    "{} may be deployed; give the Compose files that are by name, be that {file}",
+                    other.file
+                ));
+            }
+            found.doubts.extend(project.doubts);
+            found.inputs.extend(project.files);
+            self.sources.insert(file, (String::new(), Source { documents: project.objects, ..Source::default() }));
+        }
+        Ok(())
+    }
+
+    /// Notes values that the model has taken from a launch, or that it is bound to.
+    pub fn note_taken(&mut self, values: &[Quote]) {
+        self.marked.read.extend(values.iter().map(|value| marks::of_quote(value, &value.text)));
     }
 
     /// Notes that the model uses a policy, or a workload's notes.
@@ -89,11 +145,11 @@ impl<'a> Reader<'a> {
     }
 
     /// What may matter in all the files so far, and was not read.
-    pub fn unread(&self, owners: &Owners) -> Vec<UnreadSetting> {
+    pub fn unread(&self, owners: &Owners, code: &[CodeFile]) -> Vec<UnreadSetting> {
         let mut files: Vec<_> =
             self.sources.iter().map(|(file, (text, source))| (file.as_str(), text.as_str(), source)).collect();
         files.sort_by_key(|&(file, ..)| file);
-        unread::all(&files, &self.marked, owners)
+        [unread::all(&files, &self.marked, owners), unread::in_code(code, &self.marked)].concat()
     }
 
     /// Refuses files from which nothing could be read.
@@ -101,6 +157,9 @@ impl<'a> Reader<'a> {
         match found.workloads.iter().map(|workload| &workload.notes.fault).min_by_key(|fault| fault.is_some()) {
             Some(None) => Ok(()),
             Some(Some(fault)) if found.policies.is_empty() => Err(self.placed(fault.clone())),
+            None if found.policies.is_empty() && !(found.doubts.is_empty() && found.not_read.is_empty()) => {
+                Err(Error::syntax([&found.doubts[..], &found.not_read].concat().join("; ")))
+            }
             _ => self.some_in(&found.policies, paths, &Source::default()),
         }
     }
@@ -139,6 +198,10 @@ impl<'a> Reader<'a> {
         for policy in &mut policies {
             policy.is_of_a_later_kind |= map_at(policy.file(), policy.line()).is_some();
             policy.scope.owners.extend(owners(policy.file(), policy.line()));
+            let file = path_clean::clean(policy.file());
+            let mounting =
+                found.workloads.iter().filter(|workload| workload.mounts.iter().any(|mount| file.starts_with(mount)));
+            policy.scope.owners.extend(mounting.map(Workload::address));
             let running = found.workloads.iter().filter(|workload| policy.pool.is_some() && workload.has(policy));
             policy.copies =
                 running.filter_map(|workload| workload.count("instances")).fold(0, u64::saturating_add).max(1);

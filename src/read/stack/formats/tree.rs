@@ -2,7 +2,7 @@
 
 use std::{collections::HashMap, rc::Rc};
 
-use crate::{Error, base::error::quoted};
+use crate::{Error, base::error::quoted, model::Quote};
 
 /// Aliases share their value, so cloning is cheap.
 #[derive(Clone, Debug, Default)]
@@ -97,6 +97,16 @@ impl Node {
         }
     }
 
+    /// The same, where the first of two values for a key is meant to win.
+    pub fn as_unambiguous(&self) -> Self {
+        let index = self.value.as_ref().and_then(|value| value.index.clone());
+        self.holding(Value { entries: self.entries().to_vec(), index, ..Value::default() })
+    }
+
+    pub fn quote(&self) -> Option<Quote> {
+        Some(Quote { text: self.text()?.to_owned(), file: self.file.to_string(), line: self.line })
+    }
+
     pub fn is_there(&self) -> bool {
         self.value.is_some()
     }
@@ -173,4 +183,4 @@ pub(super) fn letters(key: &str) -> impl Iterator<Item = char> {
 }
 
 pub(super) const UNRENDERED: &str =
-    "this is a template that has not been rendered; run `helm template`, and import what that prints";
+    "this is a template that has not been rendered; give the folder of its chart, or what `helm template` prints";

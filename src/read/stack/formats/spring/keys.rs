@@ -4,12 +4,6 @@ use std::collections::BTreeMap;
 
 use crate::read::stack::formats::tree::{Node, letters};
 
-/// Those that a container's variable is looked for under.
-const FROM_VARIABLES: &str = "server.tomcat.threads.max server.tomcat.max-threads server.tomcat.max-connections \
-    server.tomcat.accept-count server.tomcat.threads.max-queue-capacity spring.threads.virtual.enabled \
-    spring.datasource.url spring.datasource.hikari.maximum-pool-size spring.datasource.hikari.connection-timeout \
-    spring.application.name spring.cloud.gateway.httpclient.response-timeout";
-
 #[derive(Clone, Default)]
 pub(super) struct Keys(BTreeMap<String, Node>);
 
@@ -33,16 +27,6 @@ impl Keys {
             self.add(&format!("{key}.{inner}"), entry, resolved);
         }
         self.0.extend(value.text().map(|_| (plain(key), resolved(value))));
-    }
-
-    /// Returns whether it is one of Spring's.
-    pub fn add_variable(&mut self, name: &str, value: &Node) -> bool {
-        let is_so = |key: &&str| letters(key).filter(|&c| c != '.').eq(letters(name));
-        let key = FROM_VARIABLES.split(' ').find(is_so);
-        self.0.extend(key.map(|key| {
-            (plain(key), if value.is_there() { value.clone() } else { value.with_text(&format!("${{{name}}}")) })
-        }));
-        key.is_some()
     }
 
     pub fn get(&self, key: &str) -> Node {

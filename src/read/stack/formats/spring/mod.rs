@@ -2,6 +2,7 @@
 
 mod gateway;
 mod keys;
+mod launch;
 mod pools;
 
 use std::{
@@ -18,7 +19,7 @@ use super::{
     format::{Format, Reads},
     resilience4j::{RESILIENCE4J, Settings},
     tree::{Entry, Node, letters},
-    workloads::Programs,
+    workloads::{Programs, Running},
 };
 use crate::{
     Error,
@@ -120,15 +121,6 @@ impl File {
     }
 
     pub fn from_yaml(path: &Path, roots: &[Node]) -> Result<Self, Error> {
-        fn flatten(node: &Node, path: &str, into: &mut Document) {
-            if node.entries().is_empty() {
-                into.0.push((path.to_owned(), node.clone()));
-            }
-            // The later wins, and merged entries come last. No key that matters is long.
-            for (key, value) in node.entries().iter().rev().filter(|(key, _)| path.len() + key.len() < 256) {
-                flatten(value, format!("{path}.{key}").trim_start_matches('.'), into);
-            }
-        }
         let document = |root: &Node| {
             let mut flat = Document::default();
             let is_springs = |(key, value): &Entry| {
@@ -147,6 +139,16 @@ impl File {
             Ok(flat)
         };
         Ok(Self::new(path, false, roots.iter().map(document).collect::<Result<_, Error>>()?))
+    }
+}
+
+fn flatten(node: &Node, path: &str, into: &mut Document) {
+    if node.entries().is_empty() {
+        into.0.push((path.to_owned(), node.clone()));
+    }
+    // The later wins, and merged entries come last. No key that matters is long.
+    for (key, value) in node.entries().iter().rev().filter(|(key, _)| path.len() + key.len() < 256) {
+        flatten(value, format!("{path}.{key}").trim_start_matches('.'), into);
     }
 }
 
@@ -181,10 +183,11 @@ impl Document {
         [self.words("spring.config.activate.on-profile"), self.words("spring.profiles")].concat()
     }
 
-    fn applies(&self, active: &IndexSet<String>) -> bool {
+    fn applies(&self, active: &IndexSet<String>, is_in_kubernetes: bool) -> bool {
+        let is_its_platform = |platform: &String| is_in_kubernetes && platform.eq_ignore_ascii_case("kubernetes");
         let conditions = self.conditions();
         (conditions.is_empty() || conditions.iter().any(|condition| holds(condition, active)))
-            && self.values("spring.config.activate.on-cloud-platform").next().is_none()
+            && self.words("spring.config.activate.on-cloud-platform").iter().all(is_its_platform)
     }
 }
 
@@ -203,19 +206,25 @@ fn holds(expression: &str, active: &IndexSet<String>) -> bool {
     flat(&expression)
 }
 
-/// With each placeholder that names another of the application's keys as that key's value.
-fn resolved(value: &Node, keys: &HashMap<String, &str>) -> Node {
+/// With each placeholder that names a variable, or another of the application's keys, as its value.
+fn resolved(value: &Node, keys: &HashMap<String, &str>, variables: &HashMap<String, Node>) -> Node {
     let Some(mut text) = value.text().filter(|text| text.contains("${")).map(str::to_owned) else {
         return value.clone();
     };
+    let whole = text.strip_prefix("${").and_then(|rest| rest.strip_suffix('}')).filter(|inside| !inside.contains('}'));
+    // It is then set at the variable.
+    if let Some(variable) = whole.and_then(|inside| variables.get(&launch::relaxed(inside.split(':').next()?))) {
+        return variable.clone();
+    }
     for _ in 0..8 {
         let known = text.match_indices("${").take(8).find_map(|(start, _)| {
             let end = start + text[start..].find('}')?;
             let name = text[start + 2..end].split(':').next()?;
             let is_innermost = !text[start + 2..end].contains("${");
-            let value = keys.get(&String::from_iter(letters(name)))?;
+            let of_variable = variables.get(&launch::relaxed(name)).and_then(Node::text);
+            let value = of_variable.or(keys.get(&String::from_iter(letters(name))).copied())?;
             // A default may hold placeholders of its own, and ends where the value does.
-            Some((start..=if is_innermost { end } else { text.rfind('}')? }, *value))
+            Some((start..=if is_innermost { end } else { text.rfind('}')? }, value))
         });
         let Some((place, known)) = known else { break };
         text.replace_range(place, known);
@@ -234,32 +243,31 @@ pub(super) fn read(
     for file in files {
         by_folder.entry(&file.application).or_default().push(file);
     }
-    let mut applications: Vec<_> = by_folder
-        .into_values()
-        .map(application)
-        .filter(|application| application.keys.first("").is_there() || !application.policies.is_empty())
-        .collect();
+    let mut applications = Vec::new();
+    let mut files_of = Vec::new();
     let mut by_name = HashMap::new();
-    for (place, application) in applications.iter_mut().enumerate() {
-        let first = application.keys.first("");
-        let name = application.keys.get("spring.application.name");
-        application.names = name
-            .text()
-            .filter(|name| !name.contains("${"))
-            .map(Into::into)
-            .into_iter()
-            .chain(owners(&first.file, first.line))
-            .collect();
-        by_name.extend(application.names.iter().map(|name| (name.clone(), place)));
+    for files in by_folder.into_values() {
+        let mut found = application(files.clone(), None);
+        let first = found.keys.first("");
+        if !first.is_there() && found.policies.is_empty() {
+            continue;
+        }
+        let name = found.keys.get("spring.application.name");
+        found.names.extend(name.text().filter(|name| !name.contains("${")).map(Into::into));
+        found.names.extend(owners(&first.file, first.line));
+        by_name.extend(found.names.iter().map(|name| (name.clone(), applications.len())));
+        applications.push(found);
+        files_of.push(files);
     }
-    // A container's variables win over its files.
-    for (address, environment) in &programs.environments {
-        let known = by_name.get(address).or(address.split('.').next().and_then(|name| by_name.get(name))).copied();
-        let mut keys = known.map(|place| applications[place].keys.clone()).unwrap_or_default();
-        match (environment.0.iter().filter(|(name, value)| keys.add_variable(name, value)).count(), known) {
-            (0, _) => {}
-            (_, Some(place)) => applications[place].keys = keys,
-            (_, None) => applications.push(Application { keys, names: vec![address.clone()], policies: Vec::new() }),
+    for running in &programs.running {
+        let address = &running.address;
+        match by_name.get(address).or(address.split('.').next().and_then(|name| by_name.get(name))) {
+            Some(&place) => {
+                let names = std::mem::take(&mut applications[place].names);
+                applications[place] = Application { names, ..application(files_of[place].clone(), Some(running)) };
+            }
+            None => applications
+                .push(Application { names: vec![address.clone()], ..application(Vec::new(), Some(running)) }),
         }
     }
     applications.into_iter().flat_map(|application| application.read(workloads)).collect()
@@ -299,10 +307,17 @@ impl Application {
 /// No key of Spring's: the first setting of a pool or a route that a profile would change.
 const INACTIVE: &str = "~inactive";
 
-fn application(mut files: Vec<&File>) -> Application {
+/// `running` is the workload that runs it, if that is known.
+fn application(mut files: Vec<&File>, running: Option<&Running>) -> Application {
+    let written = files.iter().flat_map(|file| &file.documents).flat_map(|document| &document.0);
+    let at_launch =
+        running.map(|running| launch::settings(running, written.map(|(key, _)| key.as_str()))).unwrap_or_default();
+    let variables = running.iter().flat_map(|running| &running.environment.0);
+    let variables: HashMap<String, Node> =
+        variables.map(|(name, value)| (launch::relaxed(name), launch::value_of(name, value))).collect();
     // The later wins.
     files.sort_by_key(|file| (!file.is_bootstrap, file.is_in_config, file.is_properties));
-    let (active, guessed) = active_profiles(&files);
+    let (active, guessed) = active_profiles(&files, &at_launch, &variables);
     let rank = |file: &File| file.profile.as_ref().map_or(Some(0), |name| Some(1 + active.get_index_of(name)?));
     files.sort_by_key(|file| (!file.is_bootstrap, rank(file)));
     let mut settings = Settings::default();
@@ -310,7 +325,7 @@ fn application(mut files: Vec<&File>) -> Application {
     let mut skipped = Vec::new();
     let mut others = Keys::default();
     for (file, document) in files.iter().flat_map(|file| file.documents.iter().map(move |document| (file, document))) {
-        if rank(file).is_some() && document.applies(&active) {
+        if rank(file).is_some() && document.applies(&active, running.is_some_and(|running| running.is_in_kubernetes)) {
             used.push(document);
         } else {
             skipped.extend(document.first_setting());
@@ -324,6 +339,7 @@ fn application(mut files: Vec<&File>) -> Application {
             }
         }
     }
+    used.push(&at_launch);
     let all = || used.iter().flat_map(|document| &document.0);
     // No setting that matters is long.
     let keys =
@@ -331,10 +347,12 @@ fn application(mut files: Vec<&File>) -> Application {
     let keys = HashMap::from_iter(keys);
     for document in &used {
         let entries = document.0.iter().filter(|(key, _)| key.starts_with("resilience4j"));
-        settings.add_document(&Vec::from_iter(entries.map(|(key, value)| (key.clone(), resolved(value, &keys)))));
+        settings.add_document(&Vec::from_iter(
+            entries.map(|(key, value)| (key.clone(), resolved(value, &keys, &variables))),
+        ));
     }
     for (key, value) in all().filter(|(key, _)| key.starts_with("spring.") || key.starts_with("server.")) {
-        others.add(key, value, &|value| resolved(value, &keys));
+        others.add(key, value, &|value| resolved(value, &keys, &variables));
     }
     let with = |policies| Application { keys: others, names: Vec::new(), policies };
     let imports = used.iter().find_map(|document| document.values("spring.config.import").next());
@@ -365,16 +383,25 @@ fn application(mut files: Vec<&File>) -> Application {
 }
 
 /// In rising order of precedence, and the one that had to be taken as active, if any.
-fn active_profiles(files: &[&File]) -> (IndexSet<String>, Option<String>) {
+fn active_profiles(
+    files: &[&File],
+    at_launch: &Document,
+    variables: &HashMap<String, Node>,
+) -> (IndexSet<String>, Option<String>) {
     let documents = || files.iter().filter(|file| file.profile.is_none()).flat_map(|file| &file.documents);
-    let base = Vec::from_iter(documents().filter(|document| document.conditions().is_empty()));
+    let with_variables = |document: &Document| {
+        let profiles = document.0.iter().filter(|(key, _)| key.starts_with("spring.profiles"));
+        Document(profiles.map(|(key, value)| (key.clone(), resolved(value, &HashMap::new(), variables))).collect())
+    };
+    let unconditional = || documents().filter(|document| document.conditions().is_empty());
+    let base = Vec::from_iter(unconditional().chain([at_launch]).map(with_variables));
     let last = |key: &str| base.iter().rev().map(|document| document.words(key)).find(|words| !words.is_empty());
     let named = last("spring.profiles.active");
     let mut guessed = None;
     if named.is_none() {
         // A profile's file that was given is meant to be read, and so is the only document that has any policy.
         let mut only: IndexSet<String> = files.iter().filter_map(|file| file.profile.clone()).collect();
-        if only.is_empty() && base.iter().all(|document| document.first_setting().is_none()) {
+        if only.is_empty() && unconditional().all(|document| document.first_setting().is_none()) {
             only.extend(
                 documents().filter(|document| document.first_setting().is_some()).flat_map(Document::conditions),
             );

@@ -4,6 +4,7 @@
 //! reader for a change to it to be noticed.
 
 mod bearing;
+mod code;
 mod lines;
 mod program;
 
@@ -13,6 +14,7 @@ use std::{
 };
 
 use bearing::Bearing;
+pub(super) use code::{in_code, other_tools};
 
 use super::{
     kubernetes::{ByName, Name, WORKLOADS, of_kind},
@@ -24,8 +26,18 @@ use super::{
 use crate::model::{UnreadKind, UnreadSetting};
 
 /// An object whose `apiVersion` has one of these may shape traffic, though nothing in it was read.
-const TRAFFIC: [&str; 8] =
-    ["istio.io", "networking", "linkerd.io", "envoyproxy.io", "traefik", "projectcontour", "konghq", "nginx.org"];
+const TRAFFIC: [&str; 10] = [
+    "knative.dev",
+    "fluxcd.io",
+    "istio.io",
+    "networking",
+    "linkerd.io",
+    "envoyproxy.io",
+    "traefik",
+    "projectcontour",
+    "konghq",
+    "nginx.org",
+];
 /// The parts of a container that are looked at, beside what it gives its program.
 const OF_A_CONTAINER: [&str; 4] = ["resources.limits.cpu", "livenessProbe", "readinessProbe", "startupProbe"];
 /// No setting lies deeper than this.

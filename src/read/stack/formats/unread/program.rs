@@ -86,7 +86,9 @@ impl Scan<'_> {
                         .map_or((text, "", word), |next| (text, next.text().unwrap_or_default(), next)),
                 },
             };
-            if bearing::may_bear(name, value) {
+            if self.is_read(&place.with_text(value)) && bearing::is_quantity(value) {
+                continue;
+            } else if bearing::may_bear(name, value) {
                 // Of a flag that is repeated, the last often wins.
                 let turn = names_so_far.iter().filter(|&&earlier| earlier == name).count();
                 names_so_far.push(name);

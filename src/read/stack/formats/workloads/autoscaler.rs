@@ -1,16 +1,78 @@
 //! A HorizontalPodAutoscaler of any version, or KEDA's ScaledObject.
 
-use super::container::cores;
+use std::rc::Rc;
+
+use super::container::{self, cores};
 use crate::{
-    Cores, Error,
+    Cores, Error, Seconds,
     read::stack::{
         Workload,
         formats::{fields::OTHER, kubernetes::Name, tree::Node},
     },
 };
 
+/// The pod that is scaled.
+pub(super) struct Pod<'a> {
+    pub template: &'a Node,
+    /// The container that serves its requests, and the defaults of its namespace.
+    pub main: &'a Node,
+    pub usual: &'a Node,
+}
+
+/// What an autoscaler wants of the CPU.
+#[derive(Default)]
+struct CpuTarget {
+    percent: Node,
+    amount: Node,
+    /// If it looks at only one.
+    container: Option<Rc<str>>,
+}
+
+impl CpuTarget {
+    /// `None` if it scales by other things alone.
+    fn of(spec: &Node, is_keda: bool) -> Option<Self> {
+        if is_keda {
+            let triggers = spec.get("triggers");
+            let trigger = triggers.items().iter().find(|trigger| trigger.word("type").as_deref() == Some("cpu"))?;
+            let value = trigger.get("metadata.value");
+            let is_amount =
+                trigger.word("metricType").or(trigger.word("metadata.type")).as_deref() == Some("AverageValue");
+            let usual = Self { container: trigger.word("metadata.containerName"), ..Self::default() };
+            return Some(if is_amount { Self { amount: value, ..usual } } else { Self { percent: value, ..usual } });
+        }
+        let metrics = spec.get("metrics");
+        if metrics.items().is_empty() {
+            return Some(Self { percent: spec.get("targetCPUUtilizationPercentage"), ..Self::default() });
+        }
+        let mut resources =
+            metrics.items().iter().map(|metric| metric.get("resource").or(metric.get("containerResource")));
+        let cpu = resources.find(|resource| resource.word("name").as_deref() == Some("cpu"))?;
+        Some(Self {
+            percent: cpu.get("target.averageUtilization").or(cpu.get("targetAverageUtilization")),
+            amount: cpu.get("target.averageValue").or(cpu.get("targetAverageValue")),
+            container: cpu.word("container"),
+        })
+    }
+
+    /// The CPU that its percentage is of. `None` if a container that counts requests none.
+    fn base(&self, workload: &mut Workload, pod: &Pod<'_>) -> Result<Option<Cores>, Error> {
+        let of_pod = pod.template.get("spec.resources.requests.cpu");
+        let requests = match self.container {
+            _ if self.amount.is_there() => vec![self.amount.clone()],
+            Some(_) => vec![container::request(pod.main, pod.usual)],
+            None if of_pod.is_there() => vec![of_pod],
+            None => container::all(pod.template).iter().map(|each| container::request(each, pod.usual)).collect(),
+        };
+        let mut all = Vec::new();
+        for request in &requests {
+            all.push(cores(workload, request)?.map(Cores::get));
+        }
+        Ok(all.into_iter().sum::<Option<f64>>().filter(|&sum| sum > 0.0).map(Cores::computed))
+    }
+}
+
 /// One that the model cannot follow leaves the workload at its fewest instances, which errs towards failure.
-pub(super) fn read(workload: &mut Workload, all: &[&Node], request: Option<Cores>) -> Result<(), Error> {
+pub(super) fn read(workload: &mut Workload, all: &[&Node], pod: &Pod<'_>) -> Result<(), Error> {
     // KEDA makes an autoscaler of its own, which `kubectl get` shows beside its object.
     let all: Vec<_> =
         all.iter().filter(|scaler| all.len() == 1 || !Name::of(scaler).name.starts_with("keda-hpa-")).collect();
@@ -29,28 +91,23 @@ pub(super) fn read(workload: &mut Workload, all: &[&Node], request: Option<Cores
     workload.scaled = Some([fewest, most]);
     workload.set("instances", fewest, min, &spec.get(min));
 
-    let metrics = spec.get("metrics");
-    let of_cpu = |metric: &Node| {
-        Some(metric.get("resource").or(metric.get("containerResource")))
-            .filter(|resource| resource.word("name").as_deref() == Some("cpu"))
-    };
-    let cpu = metrics.items().iter().find_map(of_cpu);
-    let metric = cpu.clone().unwrap_or_default();
-    let amount = cores(workload, &metric.get("target.averageValue").or(metric.get("targetAverageValue")))?;
-    let share = metric
-        .get("target.averageUtilization")
-        .or(metric.get("targetAverageUtilization"))
-        .or(spec.get("targetCPUUtilizationPercentage"));
-    let up = spec.get("behavior.scaleUp");
+    let metrics = spec.get(if is_keda { "triggers" } else { "metrics" });
+    let target = CpuTarget::of(&spec, is_keda);
+    let base = target.as_ref().map(|target| target.base(workload, pod)).transpose()?.flatten();
+    let rules = spec.get("behavior").or(spec.get("advanced.horizontalPodAutoscalerConfig.behavior"));
+    let up = rules.get("scaleUp");
     let notes = &mut workload.notes;
     let is_stale = |scaler: &&&Node| scaler.identity() != object.identity() && Name::of(scaler) != Name::of(object);
-    let idle = match (all.iter().copied().find(is_stale), amount.or(request)) {
-        (Some(other), _) => format!("a second autoscaler ({}), with which neither acts", notes.place(other)),
-        _ if is_keda || cpu.is_none() && !metrics.items().is_empty() => "scaling by anything but CPU".to_owned(),
+    let idle = match (all.iter().copied().find(is_stale), target, base) {
+        (Some(other), ..) => format!("a second autoscaler ({}), with which neither acts", notes.place(other)),
+        (_, None, _) => "scaling by anything but CPU".to_owned(),
         _ if up.word("selectPolicy").as_deref() == Some("Disabled") => "an autoscaler that never scales up".to_owned(),
-        (_, None) => "scaling by CPU, which does nothing without a CPU request".to_owned(),
-        (None, Some(request)) => {
-            let percent = notes.count(&share, OTHER)?.unwrap_or(if amount.is_some() { 100 } else { 80 }).max(1);
+        (_, Some(CpuTarget { container: Some(name), .. }), _) if Some(&name) != pod.main.word("name").as_ref() => {
+            format!("scaling by the CPU of the container {name}")
+        }
+        (.., None) => "scaling by CPU, which does nothing unless each container has a CPU request".to_owned(),
+        (None, Some(CpuTarget { percent: share, amount, .. }), Some(request)) => {
+            let percent = notes.count(&share, OTHER)?.unwrap_or(if amount.is_there() { 100 } else { 80 }).max(1);
             if metrics.items().len() > 1 {
                 notes.name_if_there("its autoscaler's metrics other than CPU", &metrics);
             }
@@ -60,7 +117,7 @@ pub(super) fn read(workload: &mut Workload, all: &[&Node], request: Option<Cores
                 ("autoscale.cpu_request", request.get().to_string()),
                 ("autoscale.counts_unready", "true".to_owned()),
             ]);
-            return behaviour(workload, &spec.get("behavior"));
+            return behaviour(workload, &rules);
         }
     };
     let place = notes.place(object);
@@ -70,6 +127,9 @@ pub(super) fn read(workload: &mut Workload, all: &[&Node], request: Option<Cores
 
 /// The seconds between two decisions of Kubernetes' controller.
 const SYNC_PERIOD: f64 = 15.0;
+
+/// The seconds until a new pod serves, unless its probes make it longer.
+const USUAL_DELAY: f64 = 60.0;
 
 /// How much may be added in `period` seconds: so many pods, or else so many percent.
 struct ScalingPolicy {
@@ -109,6 +169,10 @@ fn behaviour(workload: &mut Workload, block: &Node) -> Result<(), Error> {
         ("autoscale.scale_up.instances", if percent == 0.0 { pods.max(1.0) } else { pods }.to_string()),
         ("autoscale.scale_up.share", format!("{percent}%")),
     ]);
-    workload.values.extend(wait.map(|wait| ("autoscale.delay", format!("{}s", 60 + wait))));
+    let startup = workload.value("startup").and_then(|time| time.parse().ok()).map_or(0.0, Seconds::as_secs);
+    let delay = startup.max(USUAL_DELAY) + wait.unwrap_or(0) as f64;
+    if delay > USUAL_DELAY {
+        workload.values.push(("autoscale.delay", format!("{delay}s")));
+    }
     Ok(())
 }

@@ -1,7 +1,7 @@
-//! The container that serves a pod's requests: its CPU and its probes.
+//! The container that serves a pod's requests: its limits and its probes.
 
 use crate::{
-    Cores, Error,
+    Bytes, Cores, Error,
     base::error::quoted,
     read::stack::{
         Workload,
@@ -40,17 +40,53 @@ pub(super) fn cores(workload: &mut Workload, node: &Node) -> Result<Option<Cores
     Ok(workload.notes.text(node, OTHER)?.map(parsed).transpose()?.filter(|cores| cores.get() > 0.0))
 }
 
-/// `usual` has the defaults of its namespace. Returns the CPU that it requests.
-pub(super) fn read(workload: &mut Workload, main: &Node, pod: &Node, usual: &Node) -> Result<Option<Cores>, Error> {
-    let own_limit = main.get("resources.limits.cpu");
-    let limits = usual.get("default.cpu");
-    let limit = if limits.is_there() { own_limit.clone().or(limits) } else { own_limit.clone() };
-    if let Some(cores) = cores(workload, &limit)? {
-        workload.set("slowdown.cores", cores.get(), "resources.limits.cpu", &limit);
+/// The CPU that a container requests, with the defaults of its namespace, which `usual` has.
+pub(super) fn request(container: &Node, usual: &Node) -> Node {
+    let written = container.get("resources.requests.cpu").or(container.get("resources.limits.cpu"));
+    [written, usual.get("defaultRequest.cpu"), usual_limit(usual, "cpu"), usual.get("min.cpu")]
+        .into_iter()
+        .fold(Node::default(), Node::or)
+}
+
+/// A LimitRange's `max` is its default too, unless it has another.
+fn usual_limit(usual: &Node, resource: &str) -> Node {
+    usual.get("default").key(resource).or(usual.get("max").key(resource))
+}
+
+/// Those that run beside each other for the pod's whole life.
+pub(super) fn all(pod: &Node) -> Vec<Node> {
+    let initial = pod.get("spec.initContainers");
+    let sidecars =
+        initial.items().iter().filter(|container| container.word("restartPolicy").as_deref() == Some("Always"));
+    pod.get("spec.containers").items().iter().chain(sidecars).cloned().collect()
+}
+
+/// The container's limits on CPU and memory, or the whole pod's if those are lower.
+fn limits(workload: &mut Workload, main: &Node, pod: &Node, usual: &Node) -> Result<(), Error> {
+    let both = |resource: &str| {
+        [
+            main.get("resources.limits").key(resource).or(usual_limit(usual, resource)),
+            pod.get("spec.resources.limits").key(resource),
+        ]
+    };
+    let mut of_cpu = Vec::new();
+    for limit in both("cpu") {
+        of_cpu.extend(cores(workload, &limit)?.map(|cores| (cores.get(), limit)));
+    }
+    if let Some((cores, limit)) = of_cpu.into_iter().min_by(|(a, _), (b, _)| a.total_cmp(b)) {
+        workload.set("slowdown.cores", cores, "resources.limits.cpu", &limit);
         workload.values.push(("slowdown.quota_period", "100ms".to_owned()));
     }
-    let request = main.get("resources.requests.cpu").or(own_limit).or(usual.get("defaultRequest.cpu")).or(limit);
-    let request = cores(workload, &request)?;
+    let bytes = |limit: Node| Some((limit.text()?.parse::<Bytes>().ok().filter(|bytes| bytes.get() > 0)?, limit));
+    if let Some((bytes, limit)) = both("memory").into_iter().filter_map(bytes).min_by_key(|(bytes, _)| *bytes) {
+        workload.set("memory.limit", bytes, "resources.limits.memory", &limit);
+    }
+    Ok(())
+}
+
+/// `usual` has the defaults of its namespace.
+pub(super) fn read(workload: &mut Workload, main: &Node, pod: &Node, usual: &Node) -> Result<(), Error> {
+    limits(workload, main, pod, usual)?;
     for other in
         pod.get("spec.containers").items().iter().filter(|container| container.identity() != main.identity()).take(10)
     {
@@ -79,18 +115,17 @@ pub(super) fn read(workload: &mut Workload, main: &Node, pod: &Node, usual: &Nod
             workload.notes.name_if_there("successThreshold", &successes);
         }
     }
-    if main.has("livenessProbe") {
+    if main.has("livenessProbe") || workload.value("memory.limit").is_some() {
         workload.values.push(("restart_backoff.base", "10s".to_owned()));
     }
+    // Both count from the container's start, and it is not ready before both have passed.
+    let mut delays = Vec::new();
     for key in ["readinessProbe.initialDelaySeconds", "startupProbe.initialDelaySeconds"] {
-        // No start is quicker than this, and the model's own ten seconds are nearer the truth below that.
-        let delay = workload
-            .notes
-            .count(&main.get(key), OTHER)?
-            .filter(|&seconds| seconds > 10 && workload.value("startup").is_none());
-        if let Some(delay) = delay {
-            workload.set("startup", format!("{delay}s"), key, &main.get(key));
-        }
+        delays.extend(workload.notes.count(&main.get(key), OTHER)?.map(|seconds| (seconds, key)));
     }
-    Ok(request)
+    // The model's own ten seconds are nearer the truth below that.
+    if let Some((delay, key)) = delays.into_iter().max().filter(|&(seconds, _)| seconds > 10) {
+        workload.set("startup", format!("{delay}s"), key, &main.get(key));
+    }
+    Ok(())
 }

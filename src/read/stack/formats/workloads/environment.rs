@@ -2,12 +2,16 @@
 
 use indexmap::{IndexMap, IndexSet};
 
-use crate::read::stack::{
-    formats::{
-        kubernetes::{ByName, Name},
-        tree::Node,
+use crate::{
+    model::Quote,
+    read::stack::{
+        Container,
+        formats::{
+            kubernetes::{ByName, Name},
+            tree::Node,
+        },
+        hosts,
     },
-    hosts,
 };
 
 /// The most variables of one ConfigMap that are looked at, so that one which all workloads share costs each little.
@@ -70,9 +74,36 @@ impl Environment {
         let arguments = container.get("args");
         let flags = command.items().iter().chain(arguments.items()).filter_map(|word| word.text()?.split_once('='));
         let named = self.0.iter().filter_map(|(key, value)| Some((key.as_str(), value.text()?))).chain(flags);
-        let wanted = named.filter(|&(key, value)| !is_telemetry(key) && (is_address(key) || value.contains(':')));
-        let host = |(_, value): (&str, &str)| Some(hosts::short(hosts::in_url(&self.expanded(value))?.0).to_owned());
-        IndexSet::<String>::from_iter(wanted.filter_map(host).filter(|host| hosts::is_name(host))).into_iter().collect()
+        let wanted = named.filter(|&(key, value)| {
+            !is_telemetry(key)
+                && (is_address(key) || value.contains(':') || hosts::in_connection_string(value).is_some())
+        });
+        let host = |(_, value): (&str, &str)| {
+            let value = self.expanded(value);
+            Some(hosts::short(hosts::in_url(hosts::in_connection_string(&value).unwrap_or(&value))?.0).to_owned())
+        };
+        let needed = container.get("dependsOn");
+        let all = wanted.filter_map(host).chain(needed.items().iter().filter_map(Node::text).map(Into::into));
+        IndexSet::<String>::from_iter(all.filter(|host| hosts::is_name(host))).into_iter().collect()
+    }
+
+    /// What that container is given.
+    pub(super) fn launch(&self, container: &Node) -> Container {
+        let words = |key: &str| container.get(key).items().iter().filter_map(Node::quote).collect();
+        let value = |node: &Node| {
+            let quote = node.quote().filter(|quote| !quote.text.contains("${"))?;
+            Some(Quote { text: self.expanded(&quote.text), ..quote })
+        };
+        let without_tag = |image: &str| {
+            let image = image.split('@').next().unwrap_or(image);
+            image.rsplit_once(':').filter(|(_, tag)| !tag.contains('/')).map_or(image, |(name, _)| name).to_owned()
+        };
+        Container {
+            image: container.word("image").as_deref().map(without_tag),
+            entrypoint: words("command"),
+            arguments: words("args"),
+            variables: self.0.iter().map(|(name, node)| (name.clone(), value(node))).collect(),
+        }
     }
 }
 

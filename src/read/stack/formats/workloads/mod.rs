@@ -9,6 +9,7 @@ use std::{collections::HashMap, rc::Rc};
 pub(super) use environment::{Environment, config_maps};
 
 use super::{
+    compose,
     fields::OTHER,
     kubernetes::{ByName, Name, SCALERS, WORKLOADS, of_kind},
     tree::Node,
@@ -21,9 +22,17 @@ use crate::{
 
 /// What the readers of a program's own files need to know of the workloads.
 pub(super) struct Programs {
-    /// Each workload's address, with its variables.
-    pub environments: Vec<(String, Environment)>,
+    pub running: Vec<Running>,
     users: ByName<String>,
+}
+
+/// One workload's program.
+pub(super) struct Running {
+    pub address: String,
+    pub environment: Environment,
+    /// Its command and its arguments.
+    pub words: Vec<Node>,
+    pub is_in_kubernetes: bool,
 }
 
 impl Programs {
@@ -38,6 +47,9 @@ struct Cluster<'a> {
     /// Services by one label that they select.
     services: HashMap<(Rc<str>, Rc<str>), Vec<&'a Node>>,
     scalers: ByName<&'a Node>,
+    deployments: ByName<()>,
+    /// Rollouts, by the Deployment whose pods they run in its place.
+    rollouts: ByName<&'a Node>,
     maps: ByName<&'a Node>,
     namespaces: HashMap<Rc<str>, &'a Node>,
     limits: Vec<&'a Node>,
@@ -46,19 +58,18 @@ struct Cluster<'a> {
 }
 
 const NAMING_LABELS: [&str; 3] = ["service.istio.io/canonical-name", "app.kubernetes.io/name", "app"];
-const OVERLAYS: &str = "patches patchesStrategicMerge patchesJson6902 replicas replacements components";
 
 pub(super) fn read(documents: &[Node], broken: &[Broken]) -> (Deployment, Programs) {
     let cluster = Cluster::new(documents);
     let mut found = Deployment::default();
-    let mut environments = Vec::new();
+    let mut running = Vec::new();
     let mut users = Vec::new();
     for object in
         documents.iter().filter(|document| document.word("kind").is_some_and(|kind| WORKLOADS.contains(&&*kind)))
     {
         let name = Name::of(object);
         let kind = object.word("kind").unwrap_or_default();
-        if !object.has("metadata.name") {
+        if !object.has("metadata.name") || cluster.only_controls_another(object) {
             continue;
         }
         let notes = Policy::at(&KUBERNETES, format!("{kind} {}", name.name), object, &*name.name);
@@ -68,9 +79,17 @@ pub(super) fn read(documents: &[Node], broken: &[Broken]) -> (Deployment, Progra
         let environment = Environment::of(&main, &pod, object, &cluster.maps);
         cluster.name(&mut workload, object, &environment);
         workload.addresses = environment.addresses(&main);
+        workload.container = environment.launch(&main);
+        workload.mounts = main.get("mounts").items().iter().filter_map(Node::text).map(Into::into).collect();
         workload.notes.fault = cluster.read(&mut workload, object, &main).err();
+        cluster.read_mesh(&mut workload, object);
+        let is_in_kubernetes = *kind != *compose::KIND;
+        for place in workload.notes.origin.places.iter_mut().filter(|_| !is_in_kubernetes) {
+            place.key = compose::own_key(place.key);
+        }
         users.extend(config_maps(&pod, object).into_iter().map(|map| (map, name.address())));
-        environments.push((name.address(), environment));
+        let words = [main.get("command").items(), main.get("args").items()].concat();
+        running.push(Running { address: name.address(), environment, words, is_in_kubernetes });
         found.workloads.push(workload);
     }
     for broken in broken {
@@ -90,15 +109,7 @@ pub(super) fn read(documents: &[Node], broken: &[Broken]) -> (Deployment, Progra
     }
     let is_istios = |document: &Node| document.word("apiVersion").is_some_and(|version| version.contains("istio.io/"));
     found.has_mesh = documents.iter().any(|document| is_istios(document) || document.has("defaultHttpRetryPolicy"));
-    for overlay in documents
-        .iter()
-        .filter(|document| document.file.contains("kustomization.") && OVERLAYS.split(' ').any(|key| document.has(key)))
-    {
-        found
-            .doubts
-            .push(format!("{} changes the manifests; give what `kustomize build` prints in their place", overlay.file));
-    }
-    (found, Programs { environments, users: users.into_iter().collect() })
+    (found, Programs { running, users: users.into_iter().collect() })
 }
 
 impl Workload {
@@ -137,6 +148,11 @@ impl<'a> Cluster<'a> {
             scalers: scalers
                 .map(|scaler| (Name::in_reference(&scaler.get("spec.scaleTargetRef"), scaler), scaler))
                 .collect(),
+            deployments: of_kind(documents, "Deployment").map(|object| (Name::of(object), ())).collect(),
+            rollouts: of_kind(documents, "Rollout")
+                .filter(|rollout| rollout.has("spec.workloadRef"))
+                .map(|rollout| (Name::in_reference(&rollout.get("spec.workloadRef"), rollout), rollout))
+                .collect(),
             maps: of_kind(documents, "ConfigMap").map(|map| (Name::of(map), map)).collect(),
             namespaces: of_kind(documents, "Namespace")
                 .map(|namespace| (Name::of(namespace).name, namespace))
@@ -158,8 +174,8 @@ impl<'a> Cluster<'a> {
                 name.namespace.as_ref().zip(namespace.as_ref()).is_none_or(|(of_service, other)| of_service == other);
             if is_near && selects(&service.get("spec.selector"), &labels) {
                 workload.names.push((Basis::Selector, name.name.to_string()));
+                workload.has_waypoint |= uses_a_waypoint(&service.get("metadata.labels"));
                 let routes = self.routed.all(&name);
-
                 reached.push(routes.is_empty() || routes.iter().any(|subset| selects(subset, &labels)));
             }
         }
@@ -174,9 +190,11 @@ impl<'a> Cluster<'a> {
 
     fn read(&self, workload: &mut Workload, object: &Node, main: &Node) -> Result<(), Error> {
         object.unambiguous()?;
+        let pod = object.get("spec.template");
+        let is_a_deployment = object.word("kind").as_deref() == Some("Deployment");
+        let object = self.rollouts.get(&Name::of(object)).filter(|_| is_a_deployment).unwrap_or(&object);
         let name = Name::of(object);
         let kind = object.word("kind").unwrap_or_default();
-        let pod = object.get("spec.template");
         let notes = &mut workload.notes;
         notes.text(&object.get("metadata.name"), OTHER)?;
         let replicas = notes.count(&object.get("spec.replicas"), OTHER)?;
@@ -192,26 +210,42 @@ impl<'a> Cluster<'a> {
         };
         let limits = self.limits.iter().find(is_near).map(|range| range.get("spec.limits")).unwrap_or_default();
         let usual = limits.items().iter().find(|limit| limit.word("type").as_deref() == Some("Container"));
-        let request = container::read(workload, main, &pod, &usual.cloned().unwrap_or_default())?;
+        let usual = &usual.cloned().unwrap_or_default();
+        container::read(workload, main, &pod, usual)?;
         let is_for_it = |scaler: &&Node| scaler.word("spec.scaleTargetRef.kind").is_none_or(|target| target == kind);
         let scalers: Vec<_> = self.scalers.all(&name).iter().copied().filter(is_for_it).collect();
-        if scalers.is_empty() {
+        // An autoscaler leaves what has no replicas alone, unless it is KEDA's.
+        let is_kedas = |scaler: &&Node| scaler.word("kind").as_deref() == Some("ScaledObject");
+        let is_off = replicas == Some(0) && !scalers.iter().any(is_kedas);
+        if scalers.is_empty() || is_off {
             workload.set("instances", replicas.unwrap_or(1), "replicas", &object.get("spec.replicas"));
         } else {
-            autoscaler::read(workload, &scalers, request)?;
+            autoscaler::read(workload, &scalers, &autoscaler::Pod { template: &pod, main, usual })?;
         }
-        if replicas == Some(0) && scalers.is_empty() {
+        if is_off {
             workload.is_idle = true;
             workload.notes.warn("It is scaled to zero.");
         }
+        Ok(())
+    }
+
+    /// Whether it is a Rollout whose pods are those of a Deployment that is here too.
+    fn only_controls_another(&self, object: &Node) -> bool {
+        let reference = object.get("spec.workloadRef");
+        reference.is_there() && self.deployments.get(&Name::in_reference(&reference, object)).is_some()
+    }
+
+    fn read_mesh(&self, workload: &mut Workload, object: &Node) {
+        let name = Name::of(object);
+        let pod = object.get("spec.template");
         let setting = |key: &str| pod.get("metadata.labels").key(key).or(pod.get("metadata.annotations").key(key));
         let labels = name
             .namespace
             .and_then(|name| self.namespaces.get(&name))
             .map(|namespace| namespace.get("metadata.labels"));
-        let of_namespace = labels.and_then(|labels| {
-            labels.key("istio-injection").or(labels.key("istio.io/rev")).text().map(|value| value != "disabled")
-        });
+        let labels = labels.unwrap_or_default();
+        let of_namespace =
+            labels.key("istio-injection").or(labels.key("istio.io/rev")).text().map(|value| value != "disabled");
         let is_injected = pod
             .get("spec.containers")
             .items()
@@ -220,6 +254,12 @@ impl<'a> Cluster<'a> {
         let written =
             setting("sidecar.istio.io/inject").or(setting("istio.io/rev")).text().map(|value| value != "false");
         workload.is_meshed = is_injected.then_some(true).or(written).or(of_namespace);
-        Ok(())
+        let mode = setting("istio.io/dataplane-mode").or(labels.key("istio.io/dataplane-mode"));
+        workload.is_ambient = mode.text() == Some("ambient") && workload.is_meshed != Some(true);
+        workload.has_waypoint |= uses_a_waypoint(&labels);
     }
+}
+
+fn uses_a_waypoint(labels: &Node) -> bool {
+    labels.key("istio.io/use-waypoint").text().is_some_and(|name| name != "none")
 }

@@ -1,0 +1,80 @@
+//! What a Dockerfile, a Procfile or a shell script runs, and with which variables.
+
+use indexmap::IndexMap;
+
+use super::{CodeFile, mentions::starts_a_server};
+use crate::model::Quote;
+
+/// That of a Dockerfile's last stage.
+#[derive(Clone, Default)]
+pub(super) struct Image {
+    pub entrypoint: Vec<Quote>,
+    pub command: Vec<Quote>,
+    pub variables: IndexMap<String, Option<Quote>>,
+}
+
+/// The words of a line, or of several that end in a backslash. Each has the place of its own line.
+fn statements(file: &CodeFile) -> Vec<Vec<Quote>> {
+    let mut statements = Vec::<Vec<Quote>>::new();
+    let mut goes_on = false;
+    for line in file.lines() {
+        let words = split(&Quote { text: line.text.trim_end_matches('\\').to_owned(), ..line.clone() });
+        match statements.last_mut().filter(|_| goes_on) {
+            Some(statement) => statement.extend(words),
+            None => statements.push(words),
+        }
+        goes_on = line.text.ends_with('\\');
+    }
+    statements
+}
+
+/// As a shell would. A list in JSON has its brackets and commas left out.
+pub(super) fn split(line: &Quote) -> Vec<Quote> {
+    let words = shlex::split(&line.text).unwrap_or_else(|| line.text.split_whitespace().map(Into::into).collect());
+    let is_a_list = line.text.contains("[\"") || line.text.contains("[ \"") || line.text.starts_with('"');
+    let pieces = words.iter().flat_map(|word| word.split(move |letter| is_a_list && matches!(letter, '[' | ']' | ',')));
+    pieces.filter(|word| !word.is_empty()).map(|word| Quote { text: word.to_owned(), ..line.clone() }).collect()
+}
+
+pub(super) fn image(dockerfile: &CodeFile) -> Image {
+    let mut stages = IndexMap::<String, Image>::new();
+    let mut stage = String::new();
+    let mut image = Image::default();
+    for statement in statements(dockerfile) {
+        let Some((instruction, words)) = statement.split_first() else { continue };
+        match (instruction.text.to_uppercase().as_str(), words) {
+            ("FROM", [.., last]) => {
+                stages.insert(std::mem::replace(&mut stage, last.text.clone()), image);
+                image = words.iter().find_map(|word| stages.get(&word.text)).cloned().unwrap_or_default();
+            }
+            ("ENTRYPOINT", _) => image.entrypoint = words.to_vec(),
+            ("CMD", _) => image.command = words.to_vec(),
+            ("ENV", [name, value]) if !name.text.contains('=') => {
+                image.variables.insert(name.text.clone(), Some(value.clone()));
+            }
+            ("ENV", _) => {
+                for word in words {
+                    let Some((name, value)) = word.text.split_once('=') else { continue };
+                    image.variables.insert(name.to_owned(), Some(Quote { text: value.to_owned(), ..word.clone() }));
+                }
+            }
+            _ => {}
+        }
+    }
+    image
+}
+
+/// That of the process of this name, or else of `web`.
+pub(super) fn procfile_command(procfile: &CodeFile, name: &str) -> Vec<Quote> {
+    let processes = statements(procfile);
+    let named = |name: &str| {
+        let mut split = processes.iter().filter_map(|words| words.split_first());
+        split.find(|(first, _)| first.text.strip_suffix(':') == Some(name)).map(|(_, command)| command.to_vec())
+    };
+    named(name).or_else(|| named("web")).unwrap_or_default()
+}
+
+/// The last statement that starts a known server.
+pub(super) fn script_command(script: &CodeFile) -> Option<Vec<Quote>> {
+    statements(script).into_iter().rfind(|words| words.iter().any(|word| starts_a_server(&word.text)))
+}

@@ -1,0 +1,142 @@
+//! Which known libraries a file uses, and which of its lines may set a time, attempts or concurrency.
+
+use std::{collections::HashMap, path::Path, sync::LazyLock};
+
+use regex::Regex;
+
+use super::Kind;
+use crate::{
+    model::Quote,
+    read::{
+        pattern,
+        stack::runtimes::{LIBRARIES, Language, Library, LibrarySetting, SERVERS},
+    },
+};
+
+/// A longer line was generated.
+const LONGEST_LINE: usize = 400;
+
+static IMPORT: LazyLock<Regex> = LazyLock::new(|| {
+    pattern(concat!(
+        r#"(?m)(?:\brequire\s*\(?|\bfrom|\bimport\s*\(?)\s*["']([^"']+)["']"#,
+        r"|^\s*(?:from|import|(?:global )?using)\s+(?:static\s+)?([\w.]+(?:\s*,\s*[\w.]+)*)",
+        // One of several in Go's brackets.
+        r#"|^\s*(?:import\s+)?(?:\w+\s+)?"([\w./-]+)"\s*$"#,
+    ))
+});
+
+/// A name that speaks of time, attempts or concurrency, and is given something.
+static SETTING: LazyLock<Regex> = LazyLock::new(|| {
+    pattern(concat!(
+        r"(?i)(?:timeout|deadline|retry|retries|attempts|backoff|concurren|workers|worker_(?:class|processes)|threads|semaphore",
+        r"|pool_?(?:size|max)|max_?(?:conn|open|sockets|children|inflight|queue)|replicas|(?:desired|instance)_count)",
+        r#"\w*["'\]]*\s*(?:[:(]|=[^=>]|\s[\dA-Z])"#,
+    ))
+});
+
+/// A number, a switch or a constant, as against a value that is only passed on.
+static VALUE: LazyLock<Regex> =
+    LazyLock::new(|| pattern(r"\b(?:\d|[A-Z][A-Z_]{2,}\b|[Tt]rue\b|[Ff]alse\b|None\b|null\b|nil\b)"));
+
+impl LibrarySetting {
+    pub fn pattern(&self) -> &'static Regex {
+        static ALL: LazyLock<HashMap<&str, Regex>> = LazyLock::new(|| {
+            let settings = LIBRARIES.iter().flat_map(|library| library.settings);
+            settings.map(|setting| (setting.before, pattern(setting.before))).collect()
+        });
+        &ALL[self.before]
+    }
+}
+
+pub(super) fn libraries_in(text: &str, kind: Kind, path: &Path) -> Vec<&'static Library> {
+    match kind {
+        Kind::Source(language) => {
+            let found = IMPORT.captures_iter(text).filter_map(|found| found.iter().skip(1).flatten().next());
+            let modules: Vec<&str> = found.flat_map(|names| names.as_str().split(',')).map(str::trim).collect();
+            let is_imported = |name: &&str| {
+                let mut rests = modules.iter().filter_map(|module| module.strip_prefix(name));
+                rests.any(|rest| rest.is_empty() || rest.starts_with(['.', '/']))
+            };
+            let is_used = |library: &&Library| library.language == language && library.modules.iter().any(is_imported);
+            LIBRARIES.iter().filter(is_used).collect()
+        }
+        // A lock file has what the dependencies depend on too.
+        Kind::Dependencies if !path.file_name().unwrap_or_default().to_string_lossy().contains("lock") => {
+            let language = language_of_list(path);
+            LIBRARIES.iter().filter(|library| library.language == language && lists(text, library.package)).collect()
+        }
+        _ => Vec::new(),
+    }
+}
+
+pub(super) fn language_of_list(path: &Path) -> Language {
+    match &*path.file_name().unwrap_or_default().to_string_lossy() {
+        "package.json" | "package-lock.json" | "yarn.lock" | "pnpm-lock.yaml" => Language::Node,
+        "go.mod" => Language::Go,
+        "Gemfile" | "Gemfile.lock" => Language::Ruby,
+        "pom.xml" | "build.gradle" | "build.gradle.kts" => Language::Java,
+        name if name.ends_with(".csproj") => Language::DotNet,
+        _ => Language::Python,
+    }
+}
+
+/// What follows each place at which a list of dependencies has this package. Python's tools take `_` for `-`.
+fn after_package(text: &str, package: &str) -> Vec<String> {
+    let plain = |text: &str| text.to_ascii_lowercase().replace('_', "-");
+    let text = plain(text);
+    let is_in_a_name = |letter: char| letter.is_alphanumeric() || letter == '-' || letter == '.';
+    let mut found = Vec::new();
+    for (start, name) in text.match_indices(&plain(package)) {
+        let after = &text[start + name.len()..];
+        if !text[..start].ends_with(is_in_a_name) && !after.starts_with(is_in_a_name) {
+            found.push(after.chars().take(LONGEST_LINE).collect());
+        }
+    }
+    found
+}
+
+pub(super) fn lists(text: &str, package: &str) -> bool {
+    !after_package(text, package).is_empty()
+}
+
+/// A version that is only a lower bound says nothing.
+pub(super) fn major_version(text: &str, package: &str) -> Option<u64> {
+    static VERSION: LazyLock<Regex> =
+        LazyLock::new(|| pattern(r#"^(?:\[[^\]]*\])?["'\s:={(@^~,/]*(?:version["\s:=]*)?v?(\d+)"#));
+    after_package(text, package).iter().find_map(|after| VERSION.captures(after)?[1].parse().ok())
+}
+
+pub(super) fn code_lines(text: &str, path: &Path) -> impl Iterator<Item = Quote> {
+    let is_a_comment = |line: &str| ["#", "//", "/*", "* ", "*/", ";"].iter().any(|start| line.starts_with(start));
+    let lines = (1..).zip(text.lines().map(str::trim));
+    let code = lines.filter(move |(_, line)| !line.is_empty() && line.len() <= LONGEST_LINE && !is_a_comment(line));
+    code.map(move |(number, line)| {
+        let end = [" # ", " // "].iter().filter_map(|mark| line.find(mark)).min().unwrap_or(line.len());
+        Quote { text: line[..end].trim_end().to_owned(), file: path.display().to_string(), line: number }
+    })
+}
+
+pub(super) fn lines_in(text: &str, kind: Kind, path: &Path, libraries: &[&Library]) -> Vec<Quote> {
+    let settings: Vec<&Regex> =
+        libraries.iter().flat_map(|library| library.settings).map(LibrarySetting::pattern).collect();
+    if kind == Kind::Dependencies || matches!(kind, Kind::Source(_)) && settings.is_empty() && !SETTING.is_match(text) {
+        return Vec::new();
+    }
+    let matters = |line: &Quote| {
+        let line = &line.text;
+        let launches = match kind {
+            Kind::Dockerfile => line.starts_with("CMD") || line.starts_with("ENTRYPOINT") || line.starts_with('-'),
+            Kind::Procfile => true,
+            Kind::Script => starts_a_server(line) || line.starts_with('-'),
+            _ => false,
+        };
+        let sets = SETTING.is_match(line) && (VALUE.is_match(line) || line.starts_with("worker_class"));
+        launches || sets || settings.iter().any(|setting| setting.is_match(line))
+    };
+    code_lines(text, path).filter(matters).collect()
+}
+
+pub(super) fn starts_a_server(line: &str) -> bool {
+    let is_a_server = |word: &str| SERVERS.iter().any(|server| server.commands.contains(&word));
+    line.split([' ', '/', '"']).any(is_a_server)
+}

@@ -1,0 +1,261 @@
+//! One service's program: how it is launched, where its code is, and which libraries that uses.
+
+use std::{
+    path::{Path, PathBuf},
+    sync::LazyLock,
+};
+
+use indexmap::{IndexMap, IndexSet};
+use regex::Regex;
+
+use super::{
+    CodeFile, Kind, Reading, dockerfile,
+    expression::{Expression, unit_named},
+    mentions,
+};
+use crate::{
+    model::Quote,
+    read::{
+        pattern,
+        stack::{
+            Container, Deployment,
+            runtimes::{Aspect, LIBRARIES, Language, Library, LibrarySetting, Protocol},
+        },
+        traces::Signs,
+    },
+};
+
+#[derive(Default)]
+pub(crate) struct Program<'a> {
+    pub image: Option<String>,
+    /// With shells' strings split into words, and variables not yet put in.
+    pub command: Vec<Quote>,
+    /// One that has no value here comes from a secret, or from outside.
+    pub variables: IndexMap<String, Option<Quote>>,
+    /// Those in its folder.
+    pub files: Vec<&'a CodeFile>,
+    pub signs: Signs,
+}
+
+/// Something that may decide an aspect of a call.
+#[derive(Clone)]
+pub(crate) struct Evidence {
+    pub aspect: Aspect,
+    pub reading: Reading,
+    pub unit: Option<&'static str>,
+    /// The line of code, if it is not only a variable's name.
+    pub line: Option<Quote>,
+}
+
+impl<'a> Program<'a> {
+    /// `names` are all that its service goes by. If it `is_alone`, any one folder of code is its own.
+    pub fn new(found: &'a Deployment, names: &[&str], container: Option<&Container>, is_alone: bool) -> Self {
+        let container = container.cloned().unwrap_or_default();
+        let build = names.iter().find_map(|name| found.builds.get(*name));
+        let of_image = container.image.as_deref().and_then(|image| image.rsplit('/').next());
+        let folder = build.map(|build| build.context.clone()).or_else(|| {
+            let named = folder_named(&found.code, &Vec::from_iter(names.iter().copied().chain(of_image)));
+            named.or_else(|| only_project(&found.code).filter(|_| is_alone))
+        });
+        let is_inside = |file: &&CodeFile| {
+            let folder = folder.as_deref();
+            folder.is_some_and(|folder| folder == Path::new(".") || file.path.starts_with(folder))
+        };
+        let mut files: Vec<&CodeFile> = found.code.iter().filter(is_inside).collect();
+        files.sort_by_key(|file| (file.path.components().count(), file.name().len()));
+        let dockerfile = match build {
+            Some(build) => found.code.iter().find(|file| file.path == build.dockerfile),
+            None => files.iter().copied().find(|file| file.kind == Kind::Dockerfile),
+        };
+        let image = dockerfile.map(dockerfile::image).unwrap_or_default();
+        // A container's own entrypoint also does away with the image's command.
+        let mut command = match (container.entrypoint.is_empty(), container.arguments.is_empty()) {
+            (true, true) => [image.entrypoint, image.command].concat(),
+            (true, false) => [image.entrypoint, container.arguments].concat(),
+            (false, _) => [container.entrypoint, container.arguments].concat(),
+        };
+        if let Some(procfile) = files.iter().find(|file| file.kind == Kind::Procfile).filter(|_| command.is_empty()) {
+            command = dockerfile::procfile_command(procfile, names.first().unwrap_or(&""));
+        }
+        let mut variables = image.variables;
+        variables.extend(container.variables);
+        let command = through_shells(&command, &files);
+        Self { image: container.image, command, variables, files, signs: Signs::default() }
+    }
+
+    /// A word with `$NAME`, `${NAME:-default}` or `$(NAME)` in place of the whole of it.
+    pub fn reading_of(&self, word: &Quote) -> Reading {
+        static REFERENCE: LazyLock<Regex> = LazyLock::new(|| pattern(r"^\$[{(]?(\w+)(?::?[-=]([^}]*))?[})]?$"));
+        let as_written = |text: &str| {
+            let value = Quote { text: text.to_owned(), ..word.clone() };
+            Reading::Number { value, line: word.clone(), start: 0 }
+        };
+        let Some(reference) = REFERENCE.captures(&word.text) else { return as_written(&word.text) };
+        match (self.variables.get(&reference[1]), reference.get(2)) {
+            (Some(Some(value)), _) => Reading::Variable { name: reference[1].to_owned(), value: value.clone() },
+            (None, Some(default)) => as_written(default.as_str()),
+            _ => Reading::Open(word.clone()),
+        }
+    }
+
+    /// That of its spans, or of most of its code.
+    pub fn language(&self) -> Option<Language> {
+        let of_file = |file: &&CodeFile| match file.kind {
+            Kind::Source(language) => Some(language),
+            Kind::Dependencies => Some(mentions::language_of_list(&file.path)),
+            _ => None,
+        };
+        let mut all: Vec<Language> = self.files.iter().filter_map(of_file).collect();
+        all.sort_unstable();
+        let commonest = all.chunk_by(|a, b| a == b).max_by_key(|same| same.len()).map(|same| same[0]);
+        self.signs.language.as_deref().and_then(Language::in_telemetry).or(commonest)
+    }
+
+    pub fn lists(&self, package: &str) -> bool {
+        self.files.iter().any(|file| file.kind == Kind::Dependencies && mentions::lists(&file.text, package))
+    }
+
+    /// Those that it may call a service with. Of a library whose version is not known, there is a row for each.
+    pub fn libraries(&self, protocol: Protocol) -> Vec<&'static Library> {
+        let language = self.language();
+        // Elsewhere a framework brings libraries that the code never names.
+        let goes_by_imports = matches!(language, Some(Language::Python | Language::Node | Language::Go))
+            && self.files.iter().any(|file| Some(file.kind) == language.map(Kind::Source));
+        let files = || self.files.iter().filter(|file| !goes_by_imports || file.kind != Kind::Dependencies);
+        let is_used = |library: &Library| {
+            let in_spans = library.scope.is_some_and(|end| self.signs.scopes.iter().any(|scope| scope.ends_with(end)))
+                || library.agent.is_some_and(|start| self.signs.agents.iter().any(|agent| agent.starts_with(start)));
+            let in_files = files().flat_map(|file| &file.libraries).any(|used| std::ptr::eq(*used, library));
+            (in_spans || in_files) && language.is_none_or(|language| language == library.language)
+        };
+        let has_its_version = |library: &Library| {
+            let version = self.files.iter().find_map(|file| file.major_version(library.package));
+            version.is_none_or(|version| library.versions.contains(&version))
+        };
+        LIBRARIES
+            .iter()
+            .filter(|library| library.speaks == protocol && is_used(library) && has_its_version(library))
+            .collect()
+    }
+
+    /// The lines that give one of these libraries' settings. If any lie near the callee's name, only those.
+    pub fn evidence_in_code(&self, libraries: &[&'static Library], field: &str, callee: &str) -> Vec<Evidence> {
+        /// So many lines above or below a setting may say whom it is for.
+        const NEAR: usize = 6;
+        let mut all = Vec::new();
+        let mut near_the_name = Vec::new();
+        for file in self.files.iter().filter(|file| matches!(file.kind, Kind::Source(_))) {
+            let used = libraries.iter().filter(|library| file.libraries.iter().any(|other| other.name == library.name));
+            let settings: Vec<&LibrarySetting> =
+                used.flat_map(|library| library.settings).filter(|setting| setting.aspect.field() == field).collect();
+            for line in &file.mentions {
+                let Some(evidence) = self.evidence_in(line, &settings) else { continue };
+                let around = file.text.lines().skip(line.line.saturating_sub(NEAR + 1)).take(2 * NEAR + 1);
+                if around.chain([file.name()]).any(|text| letters(text).contains(&letters(callee))) {
+                    near_the_name.push(evidence.clone());
+                }
+                all.push(evidence);
+            }
+        }
+        if near_the_name.is_empty() { all } else { near_the_name }
+    }
+
+    /// Of several matches on a line, as in `timeout: { request: 500 }`, the first that has a value counts.
+    fn evidence_in(&self, line: &Quote, settings: &[&LibrarySetting]) -> Option<Evidence> {
+        let mut found = Vec::new();
+        for setting in settings {
+            for before in setting.pattern().find_iter(&line.text) {
+                let rest = line.text[before.end()..].trim();
+                // What it is given goes on below, where it has a line of its own.
+                if rest.is_empty() || rest.ends_with(['{', '(']) && !rest.contains(',') {
+                    continue;
+                }
+                let Expression { reading, unit } = self.expression(line, before.end());
+                let unit = setting.aspect.unit().map(|usual| unit.unwrap_or(usual));
+                found.push(Evidence { aspect: setting.aspect, reading, unit, line: Some(line.clone()) });
+            }
+        }
+        found.into_iter().min_by_key(|evidence| evidence.reading.value().is_none())
+    }
+
+    /// The variables that are named for a callee and an aspect, such as `ORDERS_TIMEOUT_MS` or `DB_POOL_SIZE`.
+    pub fn evidence_in_variables(&self, field: &str, callee: &str, protocol: Protocol) -> Vec<Evidence> {
+        static ENDINGS: LazyLock<[(Regex, Aspect); 4]> = LazyLock::new(|| {
+            let endings = [
+                (r"(?:(?:REQUEST|READ|QUERY|CALL)_)?TIMEOUT(?:_[A-Z]+)?", Aspect::Timeout("s")),
+                (r"(?:(?:MAX|NUM)_)?RETRIES|RETRY_(?:COUNT|LIMIT|MAX)", Aspect::Retries),
+                (r"(?:RETRY_)?(?:MAX_)?ATTEMPTS", Aspect::Attempts),
+                (r"(?:MAX_)?POOL(?:_SIZE|_MAX|_MAX_SIZE)?|MAX_(?:OPEN_)?CONN(?:S|ECTIONS)", Aspect::PoolSize),
+            ];
+            endings.map(|(ending, aspect)| {
+                (pattern(&format!("^(.+?)(?:_SERVICE|_CLIENT|_API|_HTTP)?_(?:{ending})$")), aspect)
+            })
+        });
+        let of_its_kind: &[&str] = match protocol {
+            Protocol::Sql => &["db", "database", "pg", "postgres", "mysql", "sql"],
+            Protocol::Redis => &["redis"],
+            Protocol::Http | Protocol::Other => &[],
+        };
+        let mut found = Vec::new();
+        for (name, value) in &self.variables {
+            for (ending, aspect) in ENDINGS.iter().filter(|(_, aspect)| aspect.field() == field) {
+                let Some(whose) = ending.captures(name).map(|parts| letters(&parts[1])) else { continue };
+                let is_for_it = whose == letters(callee).trim_end_matches("service") || whose == letters(callee);
+                if let Some(value) = value.clone().filter(|_| is_for_it || of_its_kind.contains(&whose.as_str())) {
+                    // Nobody waits for 100 seconds, so such a number is of milliseconds.
+                    let by_size = if value.text.parse().is_ok_and(|number: f64| number >= 100.0) { "ms" } else { "s" };
+                    let unit = aspect.unit().map(|_| unit_named(name).unwrap_or(by_size));
+                    let reading = Reading::Variable { name: name.clone(), value };
+                    found.push(Evidence { aspect: *aspect, reading, unit, line: None });
+                }
+            }
+        }
+        found
+    }
+}
+
+/// In lower case, and with nothing between its words.
+fn letters(text: &str) -> String {
+    text.chars().filter(|letter| !matches!(letter, '-' | '_')).flat_map(char::to_lowercase).collect()
+}
+
+/// The outermost folder of code that has one of these names, if there is only one.
+fn folder_named(code: &[CodeFile], names: &[&str]) -> Option<PathBuf> {
+    let has_name = |folder: &&Path| {
+        let is_named = |name: &&str| {
+            if name.contains('/') {
+                folder.ends_with(name)
+            } else {
+                folder.file_name().is_some_and(|last| last == *name)
+            }
+        };
+        names.iter().any(is_named)
+    };
+    let mut folders = IndexSet::<&Path>::from_iter(
+        code.iter().filter_map(|file| file.path.ancestors().skip(1).filter(has_name).last()),
+    );
+    let depth = folders.iter().map(|folder| folder.components().count()).min()?;
+    folders.retain(|folder| folder.components().count() == depth);
+    folders.first().filter(|_| folders.len() == 1).map(|folder| folder.to_path_buf())
+}
+
+/// The one folder that says how something is built or run.
+fn only_project(code: &[CodeFile]) -> Option<PathBuf> {
+    let roots = code.iter().filter(|file| matches!(file.kind, Kind::Dependencies | Kind::Dockerfile | Kind::Procfile));
+    let folders = IndexSet::<PathBuf>::from_iter(roots.filter_map(|file| file.path.parent()).map(path_clean::clean));
+    folders.first().filter(|_| folders.len() == 1).cloned()
+}
+
+/// With the string after `sh -c` as words, and a script as the command that it ends in.
+fn through_shells(command: &[Quote], files: &[&CodeFile]) -> Vec<Quote> {
+    let mut words = Vec::new();
+    for word in command
+        .iter()
+        .flat_map(|word| if word.text.contains([' ', '\n']) { dockerfile::split(word) } else { vec![word.clone()] })
+    {
+        let name = word.text.rsplit('/').next().unwrap_or_default();
+        let script = files.iter().find(|file| file.kind == Kind::Script && file.name() == name);
+        words.extend(script.and_then(|script| dockerfile::script_command(script)).unwrap_or(vec![word]));
+    }
+    words
+}
