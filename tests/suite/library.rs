@@ -135,7 +135,8 @@ fn a_model_in_json_is_read_and_refused_as_one_in_ron_is() -> Result<(), Error> {
         ("{ \"attempts\": 3 }", "3", 4, "expected fields here"),
         ("{ \"Poisson\": \"700/s\" }", "\"Poisson\"", 3, "needs its values"),
     ];
-    let by_position = Model::from_ron(&text.replace(r#"{ "limit": 2000 }"#, "[2000, null, null, null, null, null]"));
+    let by_position =
+        Model::from_ron(&text.replace(r#"{ "limit": 2000 }"#, "[2000, null, null, null, null, null, null]"));
     assert!(by_position.is_err_and(|error| error.path() == Some("services.db.queue")));
     for (right, wrong, line, words) in slips {
         let error = Model::from_ron(&text.replacen(right, wrong, 1)).expect_err(wrong);

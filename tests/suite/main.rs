@@ -1,10 +1,12 @@
 //! The tests that use only what a user can: the binary and the public API. One program, so that it is linked once.
 
+mod bad_minute;
 mod brute_force;
 mod calc;
 mod calibrate;
 mod check;
 mod cli;
+mod cluster;
 mod common;
 mod configs;
 mod defences;
@@ -16,11 +18,13 @@ mod fleets;
 mod import;
 mod incidents;
 mod library;
+mod limits;
 mod live;
 mod models;
 mod occasional;
 mod platforms;
 mod released;
+mod repository;
 mod requirements;
 mod review;
 mod risk;
@@ -33,4 +37,5 @@ mod simulator;
 mod sources;
 mod spans;
 mod systems;
+mod templates;
 mod traces;

@@ -427,18 +427,18 @@ fn retries_further_down_explain_a_small_fall_at_the_pool_that_waits_for_them() -
 }
 
 #[test]
-fn the_readmes_walk_from_traces_to_a_pull_request_works_as_typed() -> std::io::Result<()> {
+fn the_readmes_walk_from_a_repository_to_a_pull_request_works_as_typed() -> std::io::Result<()> {
     let readme = fs::read_to_string("README.md")?.replace("\r\n", "\n");
     let mut blocks = readme.split("```sh\n").filter_map(|rest| rest.split("```").next());
     let walk = blocks.find(|block| block.contains("tipover diff")).expect("the README has the walk");
     let checkout = std::env::current_dir()?;
     let script = walk
-        .replace("docs/example", &format!("'{}/docs/example'", checkout.display()))
-        .replace("/tmp/shop", "shop")
+        .replace("examples/quotes", &format!("'{}/examples/quotes'", checkout.display()))
+        .replace("/tmp/quotes", "quotes")
         .replace("git commit", "git -c user.name=test -c user.email=test@example.org -c commit.gpgsign=false commit");
     let ran = Repository(tempfile::tempdir()?).shell(&script);
-    assert!(ran.out.contains("\nUnknown"), "{}{}", ran.out, ran.err);
-    assert!(ran.out.contains("\nWorse") && ran.out.contains("k8s/stock.yaml:"), "{}{}", ran.out, ran.err);
+    assert!(ran.out.contains("\nVulnerable"), "{}{}", ran.out, ran.err);
+    assert!(ran.out.contains("\nWorse") && ran.out.contains(".env:1"), "{}{}", ran.out, ran.err);
     assert_eq!(ran.code, 1);
     Ok(())
 }

@@ -109,7 +109,7 @@ fn sources_that_may_not_be_what_runs_give_no_verdict() -> Result<(), Error> {
         (
             "kustomization.yaml",
             "resources: [a.yaml]\nreplicas: [{name: api, count: 1}]\n".to_owned(),
-            "kustomize build",
+            "kubectl kustomize",
         ),
         ("b.yaml", deployment("db", "db", 1, "resources: {limits: {cpu: lots}}"), "cannot be read"),
     ];

@@ -42,7 +42,7 @@ pub(super) fn fit(parts: &mut Parts, spans: Spans, sampled: f64) -> Result<Calib
         }
         fit_calls(parts, name, &traces, &mut found);
         let entries = || traces.entries.iter().filter(|entry| entry.to == *name);
-        let requests = entries().map(|entry| entry.requests as f64).sum::<f64>();
+        let requests = entries().map(|entry| entry.requests).sum::<f64>();
         if requests > 0.0 {
             fit_load(parts, name, requests / traces.window / sampled, 1.0 + 2.0 / requests.sqrt(), &mut found);
             total += short(requests / traces.window / sampled);

@@ -112,7 +112,10 @@ pub(super) fn resources(parts: &mut Parts, joined: &Model, index: usize, program
     if let Some(limit) = service.memory.limit.filter(|_| service.consumer.is_none() && !service.store) {
         let most = Bytes::new(LARGEST_REQUEST.min(limit.get() / 100).max(1));
         let reason = format!("no file says what a request takes of its {limit}");
-        parts.assumed.insert(format!("{at}.memory.per_request"), because(ranged("none", "1B", most), Some(reason)));
+        parts.assumed.insert(
+            format!("{at}.memory.per_request"),
+            because(ranged("none", most.min(Bytes::new(1 << 10)), most), Some(reason)),
+        );
     }
     let has_a_lock = |launched: &Launched| matches!(launched.server.language, Language::Python | Language::Ruby);
     if let Some(launched) = program.launched().filter(has_a_lock).filter(|_| service.slowdown.cores.is_none()) {

@@ -29,37 +29,8 @@ pub(super) fn build(
     work: Option<Seconds>,
     parts: &mut Parts,
 ) -> Result<Vec<String>, Error> {
-    let mut selected = HashMap::<&str, usize>::new();
-    for name in found.workloads.iter().flat_map(selectors) {
-        *selected.entry(name).or_default() += 1;
-    }
     let blank = Service::new(0, Work::exponential(work.unwrap_or(Seconds::computed(0.005))));
-    // One that no Service selects takes no requests, unless there are no Services to tell by.
-    let takes_requests = |workload: &&Workload| {
-        let only_watches = workload.container.image.as_deref().is_some_and(is_telemetry);
-        !only_watches && (selected.is_empty() || selectors(workload).next().is_some())
-    };
-    for workload in found.workloads.iter().filter(|workload| workload.is_kubernetes()).filter(takes_requests) {
-        let shared = selectors(workload).min_by_key(|name| selected[name]).filter(|name| selected[name] > 1);
-        let name = shared.unwrap_or(workload.name());
-        // An image such as `shop/redis-client` is no store.
-        let image = workload.container.image.as_deref().and_then(|image| image.rsplit('/').next());
-        let is_a_store = image.is_some_and(|image| {
-            Protocol::of_store(image.trim_end_matches("-server")).is_some()
-                && !image.trim_end_matches("-server").contains('-')
-        });
-        parts
-            .services
-            .insert(parts.aliases.get(name).map_or(name, String::as_str).to_owned(), blank.clone().store(is_a_store));
-    }
-    let taken = Names::new(&Parts { aliases: Named::default(), ..parts.clone() }, found)?.workloads.concat();
-    for (_, server) in
-        found.workloads.iter().enumerate().filter(|(index, server)| !server.is_kubernetes() && !taken.contains(index))
-    {
-        parts
-            .services
-            .insert(parts.aliases.get(server.name()).map_or(server.name(), String::as_str).to_owned(), blank.clone());
-    }
+    add_services(found, &blank, parts)?;
     let names = Names::new(parts, found)?;
     let callees = |workload: &Workload| Vec::from_iter(workload.addresses.iter().flat_map(|host| names.of(host)));
     let mut edges = IndexSet::new();
@@ -115,6 +86,42 @@ pub(super) fn build(
             .to_owned(),
     );
     Ok(warnings)
+}
+
+/// One for each workload that takes requests.
+fn add_services(found: &Deployment, blank: &Service, parts: &mut Parts) -> Result<(), Error> {
+    let mut selected = HashMap::<&str, usize>::new();
+    for name in found.workloads.iter().flat_map(selectors) {
+        *selected.entry(name).or_default() += 1;
+    }
+    // One that no Service selects takes no requests, unless there are no Services to tell by.
+    let takes_requests = |workload: &&Workload| {
+        let only_watches = workload.container.image.as_deref().is_some_and(is_telemetry);
+        !only_watches && (selected.is_empty() || selectors(workload).next().is_some())
+    };
+    for workload in found.workloads.iter().filter(|workload| workload.is_kubernetes()).filter(takes_requests) {
+        let shared = selectors(workload).min_by_key(|name| selected[name]).filter(|name| selected[name] > 1);
+        let name = shared.unwrap_or(workload.name());
+        let is_a_store = workload.container.image.as_deref().is_some_and(is_of_a_store);
+        parts
+            .services
+            .insert(parts.aliases.get(name).map_or(name, String::as_str).to_owned(), blank.clone().store(is_a_store));
+    }
+    let taken = Names::new(&Parts { aliases: Named::default(), ..parts.clone() }, found)?.workloads.concat();
+    for (_, server) in
+        found.workloads.iter().enumerate().filter(|(index, server)| !server.is_kubernetes() && !taken.contains(index))
+    {
+        parts
+            .services
+            .insert(parts.aliases.get(server.name()).map_or(server.name(), String::as_str).to_owned(), blank.clone());
+    }
+    Ok(())
+}
+
+/// `shop/redis-client` is not.
+fn is_of_a_store(image: &str) -> bool {
+    let name = image.rsplit('/').next().unwrap_or(image).trim_end_matches("-server");
+    !name.contains('-') && Protocol::of_store(name).is_some()
 }
 
 fn leads_to(outgoing: &[Vec<usize>], from: usize, to: usize) -> bool {

@@ -190,10 +190,19 @@ impl Attempts {
         if last.seems_failed {
             self.survived.add(!caller.has_failed);
         }
-        for attempt in attempts {
+        for (turn, attempt) in attempts.iter().enumerate() {
             let waited = attempt.answered - attempt.sent;
             self.is_linked |= attempt.has_spans;
-            if attempt.was_given_up {
+            // Under one span of the caller's, an attempt was given up when the next began while it went on.
+            let has_its_span = |other: &&&Request| (other.sent, other.answered) == (attempt.sent, attempt.answered);
+            let until_the_next =
+                attempts.get(turn + 1).filter(has_its_span).map(|next| next.start.saturating_sub(attempt.start));
+            if let Some(gap) = until_the_next {
+                self.times_to_give_up.extend((gap < attempt.took).then_some(gap as f32 / 1e9));
+            } else if attempts[..turn].iter().any(|earlier| has_its_span(&earlier)) {
+                self.times_to_succeed
+                    .extend((!attempt.has_failed && attempt.took < waited).then_some(attempt.took as f32 / 1e9));
+            } else if attempt.was_given_up {
                 self.times_to_give_up.push(waited as f32 / 1e9);
             } else if !attempt.seems_failed {
                 self.times_to_succeed.push(waited as f32 / 1e9);
@@ -215,15 +224,15 @@ impl Attempts {
     pub fn retries(&self) -> Option<Retries> {
         let by_proxy = self.by_the_code.longest < 2;
         let chains = if by_proxy { &self.by_a_proxy } else { &self.by_the_code };
-        let first = mean(chains.first_pauses.iter().copied());
-        let second = mean(chains.second_pauses.iter().copied());
-        let spread = mean(chains.first_pauses.iter().map(|pause| (pause - first).abs()));
+        let first = median(chains.first_pauses.clone());
+        let second = median(chains.second_pauses.clone());
+        let spread = median(chains.first_pauses.iter().map(|pause| (pause - first).abs()).collect());
         (chains.longest > 1).then_some(Retries {
             attempts: chains.longest,
             is_limit: chains.given_up == chains.longest,
             by_proxy,
             backoff: first,
-            // A wait that is uniform from zero is off its mean by half of that, on average.
+            // A wait that is uniform from zero is usually off its middle by half of that.
             has_jitter: spread > 0.3 * first,
             grows: chains.second_pauses.is_empty() || second > 1.4 * first,
         })
@@ -260,8 +269,9 @@ impl Attempts {
     }
 }
 
-/// Zero if there are none.
-fn mean(values: impl ExactSizeIterator<Item = f64>) -> f64 {
-    let count = values.len().max(1) as f64;
-    values.sum::<f64>() / count
+/// Zero if there are none. A mean would follow the timers that a busy process fires late.
+fn median(mut values: Vec<f64>) -> f64 {
+    values.sort_unstable_by(f64::total_cmp);
+    let middle = |place: usize| values.get(place).copied().unwrap_or(0.0);
+    (middle(values.len().saturating_sub(1) / 2) + middle(values.len() / 2)) / 2.0
 }

@@ -113,7 +113,7 @@ pub(crate) struct Retries {
     pub attempts: u64,
     pub is_limit: bool,
     pub by_proxy: bool,
-    /// The mean seconds before the second attempt.
+    /// The usual seconds before the second attempt.
     pub backoff: f64,
     pub has_jitter: bool,
     pub grows: bool,

@@ -154,28 +154,8 @@ impl Summary<'_> {
     ) -> Seen {
         let name = self.names.text(service);
         let requests = || all.iter().map(|&index| &self.requests[index]);
-        let of_a_calm_day = |all: &[usize]| self.preferring(all, FEWEST_CALM, |_, request| !request.is_in_trouble);
-        let untroubled = of_a_calm_day(all);
-        let measured = || {
-            untroubled
-                .iter()
-                .map(|&index| &self.requests[index])
-                .filter(|request| request.is_request() && request.is_measured)
-        };
-        let failing = measured().filter(|request| request.has_failed && !request.has_failed_call).count() as f64;
-        let errors = failing / measured().count().max(1) as f64;
-        let is_normal = errors <= if is_retried { 0.5 } else { MOST_ERRORS };
-        if !is_normal {
-            warnings.push({
-                let share = crate::base::units::about(errors);
-                let what = if errors < 1.0 {
-                    "which is taken as an incident and left out"
-                } else {
-                    "so its work is unknown; trace a normal day"
-                };
-                format!("{share} of the traced requests to {name} failed, {what}")
-            });
-        }
+        let usual_errors = self.usual_errors(name, all, is_retried, warnings);
+        let is_normal = usual_errors.is_some();
         let mut by_node = IndexMap::<u32, Vec<usize>>::new();
         for (&index, node) in all
             .iter()
@@ -192,7 +172,7 @@ impl Summary<'_> {
                     request.is_measured && !request.has_failed_call && (is_normal || !request.has_failed)
                 };
                 let usual = self.preferring(
-                    &self.preferring(&of_a_calm_day(all), 1, |_, request| request.is_measured),
+                    &self.preferring(&self.of_a_calm_day(all), 1, |_, request| request.is_measured),
                     1,
                     |_, request| is_usual(request),
                 );
@@ -228,12 +208,35 @@ impl Summary<'_> {
         };
         Seen {
             role,
-            errors: if is_normal { errors } else { 0.0 },
+            errors: usual_errors.unwrap_or(0.0),
             jobs: requests().filter(|request| request.arrival == Arrival::Job).count(),
             limit_at_once: trouble::limit_at_once(requests()),
             signs: self.signs.get(&service).cloned().unwrap_or_default(),
             endpoints: by_node.iter().zip(&samples).map(endpoint).collect(),
         }
+    }
+
+    /// The share of a service's requests that fail of themselves. `None` if that is too many for a normal day.
+    fn usual_errors(&self, name: &str, all: &[usize], is_retried: bool, warnings: &mut Vec<String>) -> Option<f64> {
+        let mut measured = Vec::from_iter(self.of_a_calm_day(all).into_iter().map(|index| &self.requests[index]));
+        measured.retain(|request| request.is_request() && request.is_measured);
+        let failing = measured.iter().filter(|request| request.outcome() == Outcome::Failed).count();
+        let errors = failing as f64 / measured.len().max(1) as f64;
+        if errors <= if is_retried { 0.5 } else { MOST_ERRORS } {
+            return Some(errors);
+        }
+        let share = crate::base::units::about(errors);
+        let what = if errors < 1.0 {
+            "which is taken as an incident and left out"
+        } else {
+            "so its work is unknown; trace a normal day"
+        };
+        warnings.push(format!("{share} of the traced requests to {name} failed, {what}"));
+        None
+    }
+
+    fn of_a_calm_day(&self, all: &[usize]) -> Vec<usize> {
+        self.preferring(all, FEWEST_CALM, |_, request| !request.is_in_trouble)
     }
 
     fn weight_of(&self, all: &[usize]) -> f64 {
@@ -306,7 +309,7 @@ impl Summary<'_> {
         }
         let entry = |((from, node, is_message), all): ((Option<Name>, Option<u32>, bool), Vec<usize>)| {
             let (to, endpoint) = &self.nodes.endpoints[node? as usize];
-            let calm = self.preferring(&all, FEWEST_CALM, |_, request| !request.is_in_trouble);
+            let calm = self.of_a_calm_day(&all);
             let mut times: Vec<u64> = calm.iter().map(|&index| self.requests[index].took).collect();
             times.sort_unstable();
             let from = from.map(|service| self.text(service));

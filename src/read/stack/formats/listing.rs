@@ -36,6 +36,7 @@ impl Listing {
                 let has_ending = path.extension().is_some_and(signs::is_known_ending);
                 let is_a_site = path.parent().is_some_and(|folder| folder.ends_with("sites-enabled"));
                 let may_be_configuration = (is_named || has_ending || is_a_site) && code.is_none() && !is_other(&path);
+                let path = path.strip_prefix(".").ok().filter(|_| !is_named).map_or(path.clone(), Path::to_owned);
                 let listed = listing.entries.entry(path_clean::clean(&path));
                 let listed =
                     listed.or_insert(Listed { path, within: Vec::new(), is_named, may_be_configuration, code });

@@ -1,6 +1,9 @@
 //! The servers. Of several that fit a program, the first counts.
 
-use super::{Concurrency::*, Knob, Language, Server};
+use super::{
+    Concurrency::{EventLoop, SomeThreads, Threads, Unlimited},
+    Knob, Language, Server,
+};
 
 const NONE: Knob = Knob { flags: &[], keys: &[], variables: &[] };
 
