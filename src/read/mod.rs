@@ -13,9 +13,9 @@ pub(crate) mod stack;
 #[cfg(feature = "import")]
 pub(crate) mod traces;
 
-/// Compiles a regular expression that is written in this crate's source.
+/// Compiles a regular expression that is written in this crate's source. Of any input, it may have only a short name.
 #[cfg(feature = "import")]
-#[expect(clippy::expect_used, reason = "no input reaches it")]
+#[expect(clippy::expect_used, reason = "no input can make it invalid")]
 fn pattern(text: &str) -> regex::Regex {
     regex::Regex::new(text).expect("a valid pattern")
 }

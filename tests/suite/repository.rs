@@ -44,7 +44,13 @@ fn api(container: &str) -> String {
 #[test]
 fn a_launch_gives_the_workers_as_fact() -> Result<(), Error> {
     let with_variable = |variable: &str| format!("command: [gunicorn, app], env: [{variable}]");
-    let cases: [(String, Repository<'_>, u64); 11] = [
+    let cases: [(String, Repository<'_>, u64); 13] = [
+        (
+            "command: [gunicorn, -c, /app/prod/g.py]".into(),
+            &[("api/dev/g.py", "workers = 2\n"), ("api/prod/g.py", "workers = 9\n")],
+            9,
+        ),
+        ("command: [./run.sh]".into(), &[("api/run.sh", "export N=2\ngunicorn -w ${N:-8}\n")], 2),
         ("command: [gunicorn, -w3, --threads, '4', app]".into(), &[], 12),
         ("command: [sh, -c, 'exec gunicorn -w $N app'], env: [{name: N, value: '6'}]".into(), &[], 6),
         (with_variable("{name: WEB_CONCURRENCY, value: '5'}"), &[], 5),
@@ -108,6 +114,31 @@ fn a_servers_default_is_a_guess_with_its_reason() -> Result<(), Error> {
 }
 
 #[test]
+fn a_launch_that_may_be_otherwise_is_no_fact() -> Result<(), Error> {
+    let plain = "command: [gunicorn, app]";
+    let settings = |text| vec![("api/gunicorn.conf.py", text)];
+    let cases = [
+        (plain, settings("workers = min(cpu_count(), 8)\n")),
+        (plain, settings("workers = CORES - 1\n")),
+        (plain, settings("if DEBUG:\n    workers = 16\n")),
+        (plain, vec![("api/dev/gunicorn.conf.py", "workers = 2\n"), ("api/prod/gunicorn.conf.py", "workers = 9\n")]),
+        ("command: [pm2-runtime, -i, '0']", vec![]),
+        ("command: [sh, -c, 'gunicorn -w ${N:-8}'], envFrom: [{secretRef: {name: s}}]", vec![]),
+        (
+            "image: a",
+            vec![("api/Dockerfile.dev", "CMD gunicorn -w 9\n"), ("api/Dockerfile.prod", "CMD gunicorn -w 2\n")],
+        ),
+        ("command: [./run.sh]", vec![("api/run.sh", "case $1 in\nweb) gunicorn -w 2;;\n*) celery -c 32;;\nesac\n")]),
+    ];
+    for (container, files) in cases {
+        let manifest = api(container);
+        let text = model_text(&[&files[..], &[("k8s.yaml", &manifest)]].concat())?;
+        assert!(text.contains("services.api.workers"), "{container} with {files:?} gives {text}");
+    }
+    Ok(())
+}
+
+#[test]
 fn a_librarys_defaults_hold_until_its_code_says_otherwise() -> Result<(), Error> {
     let cases = [
         ("web/a.js", "import got from 'got';\n", "web.calls.api.retry.attempts=3 | web.calls.api.timeout=none"),
@@ -132,6 +163,18 @@ fn a_librarys_defaults_hold_until_its_code_says_otherwise() -> Result<(), Error>
             "import okhttp3.OkHttpClient;\nb.readTimeout(900, TimeUnit.MILLISECONDS);\n",
             "web.calls.api.timeout=900ms",
         ),
+        (
+            "web/a.js",
+            "import got from 'got';\nconst limit = parseInt(process.env.N || '4', 10);\ngot({retry: {limit: limit}});\n",
+            "web.calls.api.retry.attempts=5",
+        ),
+        ("web/a.js", "fetch(url, {signal: AbortSignal.timeout(600)});\n", "web.calls.api.timeout=600ms"),
+        (
+            "web/a.py",
+            "import tenacity\nGOES = 7\n@retry(stop=stop_after_attempt(GOES))\n",
+            "web.calls.api.retry.attempts=7",
+        ),
+        ("web/a.py", "import requests\nHTTPAdapter(max_retries=9999)\n", "web.calls.api.retry.attempts=1000"),
         // A comment and a test set nothing.
         ("web/a.js", "const axios = require('axios');\n// timeout: 300\n", "web.calls.api.timeout=none"),
         ("web/tests/a.js", "import got from 'got';\n", "web.calls.api.retry=none"),
@@ -165,8 +208,8 @@ fn each_process_has_its_own_pool() -> Result<(), Error> {
 }
 
 const COMPOSE: &str = "services:\n  web:\n    build: ./front\n    environment: [API_TIMEOUT_MS=400, API_RETRIES]\n  \
-    api:\n    image: shop/api\n    command: gunicorn --threads ${THREADS:-2} app\n    env_file: api.env\n    mem_limit: 256m\n    \
-    deploy: {replicas: 2, resources: {limits: {cpus: '0.5'}}}\n  debugger: {image: a, profiles: [debug]}\n";
+    api:\n    image: shop/api\n    command: gunicorn --threads ${THREADS:-2} app\n    env_file: api.env\n    \
+    deploy: {replicas: 2, resources: {limits: {cpus: '0.5', memory: 256m}}}\n  debugger: {image: a, profiles: [debug]}\n";
 
 #[test]
 fn compose_is_read_with_its_variables_and_its_override() -> Result<(), Error> {
@@ -265,6 +308,9 @@ fn a_change_in_code_is_judged_if_it_is_bound_and_unread_if_it_may_matter() -> Re
         ["} }", "900"].map(|old| code.replace(old, if old == "900" { "900 / 9" } else { "}, retry: { limit: 9 } }" }))
     {
         assert_eq!(compared(&unread)?.unread()[0].line(), Some(2), "{unread}");
+    }
+    for lost in [code.replace("900", "900 / 9"), code.replace("const api", "// const api")] {
+        assert_eq!(solve(&read(&text, &[("web/a.js", &lost)])?).verdict(), Verdict::Unknown, "{lost}");
     }
     assert_eq!(compared(&format!("import retry from 'axios-retry';\n{code}"))?.change(), Change::Unknown);
     assert_eq!(compared(&format!("// timeout: 5\n{}", code.replace("hello", "hi")))?.change(), Change::Same);

@@ -59,6 +59,8 @@ pub use probe::Probe;
 pub use queue::{Order, Queue};
 pub use restart::RestartBackoff;
 pub(crate) use retry::Attempts;
+#[cfg(feature = "import")]
+pub(crate) use retry::MOST_ATTEMPTS;
 pub use retry::{Backoff, Failure, Jitter, Retry};
 pub use slowdown::Slowdown;
 pub(crate) use timeout::or_never;

@@ -86,6 +86,9 @@ pub(super) fn workers(
 fn reason_for(launched: &Launched, workers: u64) -> String {
     let name = launched.server.name;
     let usual = match launched.server.concurrency {
+        _ if launched.may_differ => {
+            format!("{name} is started with {workers}, unless a secret or another Dockerfile changes that")
+        }
         Concurrency::Threads(_) => format!("{name} has {workers} by default"),
         Concurrency::SomeThreads(threads) => format!("{name} runs plain handlers on {threads} threads in each process"),
         Concurrency::EventLoop | Concurrency::Unlimited => {

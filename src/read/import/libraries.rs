@@ -11,7 +11,7 @@ use crate::{
         model_file::{guesses::Guess, sources::value_of},
         stack::{
             code::{Evidence, Program, Reading},
-            runtimes::{Library, Protocol},
+            runtimes::{Aspect, Library, Protocol},
         },
         traces::Retries,
     },
@@ -51,6 +51,8 @@ struct Proposal {
 const TIMEOUTS: [f64; 2] = [1.0, 30.0];
 /// Attempts that nothing tells of are at most these.
 const MOST_ATTEMPTS: u64 = 3;
+/// A count that is bound is written as this, which leaves it out of the file.
+const LEFT_TO_BIND: u64 = 0;
 /// A timeout in traces is that of the code if it is within this share of it.
 const AGREEING: f64 = 0.15;
 
@@ -120,8 +122,7 @@ impl Known<'_> {
                 parts.assumed.shift_remove(&at);
                 let is_sure = is_seen_whole || proposal.is_sure && proposals.len() == 1;
                 proposal.add_to(parts, &at, (!is_sure).then(|| range(proposal.size as u64)));
-                // A bound value is left out.
-                if proposal.binding.is_some() { 0 } else { proposal.size as u64 }
+                if proposal.binding.is_some() { LEFT_TO_BIND } else { proposal.size as u64 }
             }
             (None, Some(library)) if !is_seen_whole && usual >= seen => {
                 let reason = match usual {
@@ -138,7 +139,8 @@ impl Known<'_> {
             Some(seen) => Retry { attempts: Retry::attempts(attempts).attempts, ..seen },
             None => retrier.map_or(Retry::attempts(attempts), |library| self.usual_retry(library, attempts)),
         };
-        call.retry = Some(retry).filter(|retry| attempts != 1 && *retry != Retry::attempts(0));
+        let says_nothing = attempts == 1 || retry == Retry::attempts(LEFT_TO_BIND);
+        call.retry = (!says_nothing).then_some(retry);
     }
 
     fn usual_retry(&self, library: &Library, attempts: u64) -> Retry {
@@ -172,9 +174,11 @@ impl Known<'_> {
         };
         let size = match (proposals.first(), library.zip(usual)) {
             (Some(proposal), _) => {
-                let is_sure = proposal.is_sure && proposals.len() == 1;
+                // The binding has a fixed overflow, and the model a fixed number of processes.
+                let are_processes_open = self.program.launched().is_some_and(|launched| launched.open().is_some());
+                let is_sure = proposal.is_sure && proposals.len() == 1 && !has_overflow(used) && !are_processes_open;
                 proposal.add_to(parts, &at, (!is_sure).then(|| range(proposal.size as u64)));
-                if proposal.binding.is_some() { 0 } else { proposal.size as u64 }
+                if proposal.binding.is_some() { LEFT_TO_BIND } else { proposal.size as u64 }
             }
             (None, Some((library, usual))) if usual < AMPLE || self.protocol != Protocol::Http => {
                 let reason = format!("{} has a pool of {usual} by default", library.name);
@@ -212,7 +216,7 @@ impl Known<'_> {
             let value = value_of(&evidence.reading.value()?.text, evidence.unit, plus, FieldPath::new(at).field())?;
             let size = match FieldPath::new(at).field() {
                 Field::Timeout => value.parse::<Seconds>().ok()?.as_secs(),
-                _ => value.parse::<u64>().ok().filter(|count| (1..=1000).contains(count))? as f64,
+                _ => value.parse::<u64>().ok().filter(|&count| count > 0)? as f64,
             };
             let plus = (plus > 0).then(|| Count::new(plus));
             let binding = self.binding(&parts.provenance.files, &evidence.reading).filter(|_| !(self.is_typed)(at));
@@ -231,14 +235,13 @@ impl Known<'_> {
         (proposals, open)
     }
 
-    /// The connections that come on top of a pool's size. SQLAlchemy has ten unless it is told otherwise.
+    /// The connections that come on top of a pool's size.
     fn overflow(&self, used: &[&'static Library], callee: &str) -> u64 {
-        let has_some =
-            used.iter().flat_map(|library| library.settings).any(|setting| setting.aspect.field() == "overflow");
+        /// SQLAlchemy's, which alone has any.
+        const USUAL: u64 = 10;
         let written = self.program.evidence_in_code(used, "overflow", callee);
-        written.first().map_or(10 * u64::from(has_some), |evidence| {
-            evidence.reading.value().and_then(|value| value.text.parse().ok()).unwrap_or(0)
-        })
+        let count = written.first().and_then(|evidence| evidence.reading.value()?.text.parse().ok());
+        if has_overflow(used) { count.unwrap_or(USUAL) } else { 0 }
     }
 
     fn place(&self, line: &Quote) -> String {
@@ -255,11 +258,11 @@ impl Known<'_> {
 
     /// For a number in code, the shortest end of its line that finds it and nothing else.
     fn binding(&self, files: &Files, reading: &Reading) -> Option<Binding> {
-        let (line, start) = match reading {
+        let (value, line, start) = match reading {
             Reading::Variable { name, .. } => {
                 return Some(Binding { variable: Some(name.clone()), ..Binding::default() });
             }
-            Reading::Number { line, start, .. } => (line, *start),
+            Reading::Literal { value, line, start } => (value, line, *start),
             Reading::Open(_) => return None,
         };
         let text = files.text(Path::new(&line.file), 1).ok()?;
@@ -267,12 +270,19 @@ impl Known<'_> {
         let is_in_a_word = |letter: char| letter.is_alphanumeric() || letter == '_';
         let starts_a_word =
             |&(place, letter): &(usize, char)| is_in_a_word(letter) && !before[..place].ends_with(is_in_a_word);
-        let pattern_from = |(place, _): (usize, char)| {
-            let words: Vec<String> = before[place..].split(' ').map(regex::escape).collect();
-            format!(r"\b{}([\d_.]+)", words.join(r"\s*"))
+        let loosely = |text: &str| Vec::from_iter(text.split(' ').map(regex::escape)).join(r"\s*");
+        // Up to the end of the expression, so that it stops matching if the number gets another unit or a factor.
+        let after = &line.text[start + value.text.len()..];
+        let ends: &[char] = if after.contains("TimeUnit") { &[')'] } else { &[',', ';', ')', '}'] };
+        let rest = loosely(after.split(ends).next().unwrap_or_default().trim_end());
+        let pattern_from =
+            |(place, _): (usize, char)| format!(r"\b{}([\d_.]+){rest}\s*(?:[,;)}}#]|//|$)", loosely(&before[place..]));
+        let is_unique = |pattern: &String| {
+            regex::RegexBuilder::new(pattern)
+                .multi_line(true)
+                .build()
+                .is_ok_and(|compiled| compiled.find_iter(&text).count() == 1)
         };
-        let is_unique =
-            |pattern: &String| regex::Regex::new(pattern).is_ok_and(|compiled| compiled.find_iter(&text).count() == 1);
         let pattern = before.char_indices().rev().filter(starts_a_word).map(pattern_from).find(is_unique)?;
         Some(Binding {
             file: Some(relative(Path::new(&line.file), self.folder)),
@@ -296,6 +306,10 @@ impl Proposal {
             guess(parts, at, self.value.clone(), range, Some(self.reason.clone()));
         }
     }
+}
+
+fn has_overflow(used: &[&Library]) -> bool {
+    used.iter().flat_map(|library| library.settings).any(|setting| setting.aspect == Aspect::PoolOverflow)
 }
 
 fn guess(parts: &mut Parts, at: &str, value: String, range: [String; 2], reason: Option<String>) {

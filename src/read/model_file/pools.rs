@@ -46,6 +46,7 @@ fn leads_to(parts: &Parts, call: &Call, callee: &str) -> bool {
     std::iter::successors(Some(call), behind).take(parts.services.len()).any(|call| call.to == callee)
 }
 
+/// Moves the guess, the range and the binding of a value to its new path, and lets a setting find it by the old.
 fn note_move(parts: &mut Parts, written: String, now: String) {
     if let Some(guess) = parts.assumed.shift_remove(&written) {
         parts.assumed.insert(now.clone(), guess);

@@ -39,7 +39,10 @@ pub(crate) struct Deployment {
 #[derive(Clone)]
 pub(crate) struct Build {
     pub context: PathBuf,
-    pub dockerfile: PathBuf,
+    /// `None` if the image that is deployed may be built from another.
+    pub dockerfile: Option<PathBuf>,
+    /// The stage of that, if not the last.
+    pub target: Option<String>,
 }
 
 /// What the container that serves a workload's requests is given.
@@ -51,6 +54,8 @@ pub(crate) struct Container {
     pub arguments: Vec<Quote>,
     /// One that has no value here comes from a secret, or from outside.
     pub variables: IndexMap<String, Option<Quote>>,
+    /// Whether it gets all the keys of a Secret, or of a ConfigMap that is not in the sources.
+    pub has_unseen_variables: bool,
 }
 
 /// How one program is run: by Kubernetes or Compose, or inside its web server.

@@ -33,18 +33,22 @@ pub(crate) fn own_key(origin: &Origin, field: &str) -> Option<&'static str> {
 /// A value as the file has it: Istio's 3 for 4 attempts.
 pub(crate) fn own_value(origin: &Origin, field: &str, value: &str) -> String {
     let wanted = Wanted { field, value, noted_key: noted_key(origin, field) };
+    // A system has advice in words only for a change that is more than one value under one key.
     let is_one_value = (origin.system.advice)(&wanted).is_none();
     written(origin, &wanted).filter(|_| is_one_value).unwrap_or_else(|| value.to_owned())
 }
 
+/// The key under which the reader found a field in this very file.
 fn noted_key(origin: &Origin, field: &str) -> Option<&'static str> {
     origin.places.iter().find(|place| place.field == field && !place.key.is_empty()).map(|place| place.key)
 }
 
+/// The system's usual key for a field, whether or not the file has it.
 fn term(origin: &Origin, field: &str) -> Option<&'static Term> {
     origin.system.terms.iter().find(|term| term.field == field)
 }
 
+/// A value in the system's own unit, as it goes under either of those keys.
 fn written(origin: &Origin, wanted: &Wanted<'_>) -> Option<String> {
     match wanted.noted_key {
         Some(_) => (origin.system.noted_value)(wanted),

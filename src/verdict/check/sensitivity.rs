@@ -27,7 +27,7 @@ pub(super) struct Trial {
 
 /// What came of trying guesses at the ends of their ranges.
 pub(super) enum Weighed {
-    /// The verdict held at every end that was tried.
+    /// No end that was tried changed the verdict.
     Held,
     HangsOn(Vec<Sensitivity>),
     /// Nothing says who calls whom.
@@ -99,7 +99,7 @@ fn verdicts<'t>(model: &Model, sets: impl Iterator<Item = &'t [Trial]>) -> Vec<V
     Vec::from_iter(sets).into_par_iter().with_max_len(1).map(verdict_with).collect()
 }
 
-/// The questions about guesses that change the verdict together. Those without which they would not come first.
+/// Questions about guesses that change the verdict only together. If some of those are needed for that, only they are asked.
 fn needed(model: &Model, trials: &[Trial], found: Verdict, is_news: &dyn Fn(Verdict) -> bool) -> Vec<Sensitivity> {
     /// So many parts of them are left out in turn.
     const PARTS: usize = 8;

@@ -8,7 +8,7 @@ use crate::{
         error::{quoted, unknown},
         notation::tree,
     },
-    model::{Binding, Field, FieldPath, Home, Owner, Parts, Quote, path},
+    model::{Binding, Field, FieldPath, Home, MOST_ATTEMPTS, Owner, Parts, Quote, path},
     read::{
         model_file::guesses::Guess,
         stack::{
@@ -73,6 +73,7 @@ pub(crate) fn value_of(text: &str, unit: Option<&str>, plus: u64, field: Field) 
     match text.parse::<f64>() {
         // That is what nearly every library makes of it.
         Ok(0.0) if matches!(field, Field::Timeout | Field::Deadline) => Some("none".to_owned()),
+        Ok(number) if field == Field::Attempts && number >= MOST_ATTEMPTS as f64 => Some(MOST_ATTEMPTS.to_string()),
         _ if plus > 0 => Some(text.parse::<u64>().ok()?.checked_add(plus)?.to_string()),
         Ok(_) => Some(text + unit.unwrap_or_default()),
         Err(_) => Some(text),
@@ -82,7 +83,7 @@ pub(crate) fn value_of(text: &str, unit: Option<&str>, plus: u64, field: Field) 
 /// Each value that is there, or why there is none, as the end of a sentence.
 type Found = Result<Vec<Quote>, String>;
 
-/// With what the place is called.
+/// What the place of a binding is called, and what is found there.
 fn look_up(
     parts: &mut Parts,
     programs: &[Program<'_>],
@@ -152,7 +153,12 @@ fn compiled(pattern: &str) -> Result<regex::Regex, Error> {
 }
 
 fn matches(pattern: &regex::Regex, file: &str, text: &str) -> Vec<Quote> {
-    let values = pattern.captures_iter(text).filter_map(|found| found.get(1)).take(2);
+    let is_commented_out = |value: &regex::Match<'_>| {
+        let before = text[..value.start()].rsplit('\n').next().unwrap_or_default().trim_start();
+        before.starts_with('#') || before.starts_with("//")
+    };
+    let values =
+        pattern.captures_iter(text).filter_map(|found| found.get(1)).filter(|value| !is_commented_out(value)).take(2);
     let quote = |value: regex::Match<'_>| Quote {
         text: value.as_str().to_owned(),
         file: file.to_owned(),
@@ -163,7 +169,9 @@ fn matches(pattern: &regex::Regex, file: &str, text: &str) -> Vec<Quote> {
 
 /// The last word before a pattern's group, which is what the code calls the value.
 fn words_of(pattern: &str) -> String {
-    let before = pattern.rsplit_once('(').map_or(pattern, |(before, _)| before);
+    let is_the_group = |&start: &usize| !pattern[..start].ends_with('\\') && !pattern[start..].starts_with("(?:");
+    let before =
+        &pattern[..pattern.match_indices('(').map(|(start, _)| start).find(is_the_group).unwrap_or(pattern.len())];
     let plain = ["\\s", "\\b", "\\d", "\\w"].iter().fold(before.to_owned(), |text, class| text.replace(class, " "));
     let word = plain.rsplit(|letter: char| !letter.is_alphanumeric() && letter != '_').find(|word| !word.is_empty());
     word.unwrap_or(pattern).to_owned()

@@ -5,7 +5,7 @@ use indexmap::IndexMap;
 use super::{CodeFile, mentions::starts_a_server};
 use crate::model::Quote;
 
-/// That of a Dockerfile's last stage.
+/// What a stage of a Dockerfile runs.
 #[derive(Clone, Default)]
 pub(super) struct Image {
     pub entrypoint: Vec<Quote>,
@@ -36,7 +36,8 @@ pub(super) fn split(line: &Quote) -> Vec<Quote> {
     pieces.filter(|word| !word.is_empty()).map(|word| Quote { text: word.to_owned(), ..line.clone() }).collect()
 }
 
-pub(super) fn image(dockerfile: &CodeFile) -> Image {
+/// That of the stage named `target`, or else of the last.
+pub(super) fn image(dockerfile: &CodeFile, target: Option<&str>) -> Image {
     let mut stages = IndexMap::<String, Image>::new();
     let mut stage = String::new();
     let mut image = Image::default();
@@ -61,7 +62,7 @@ pub(super) fn image(dockerfile: &CodeFile) -> Image {
             _ => {}
         }
     }
-    image
+    target.and_then(|target| stages.swap_remove(target)).unwrap_or(image)
 }
 
 /// That of the process of this name, or else of `web`.
@@ -74,7 +75,20 @@ pub(super) fn procfile_command(procfile: &CodeFile, name: &str) -> Vec<Quote> {
     named(name).or_else(|| named("web")).unwrap_or_default()
 }
 
-/// The last statement that starts a known server.
-pub(super) fn script_command(script: &CodeFile) -> Option<Vec<Quote>> {
-    statements(script).into_iter().rfind(|words| words.iter().any(|word| starts_a_server(&word.text)))
+pub(super) struct Script {
+    pub command: Vec<Quote>,
+    /// Each variable that it sets, with the word that it is set to.
+    pub assignments: Vec<(String, Quote)>,
+}
+
+/// `None` unless exactly one statement starts a known server, since which of several runs depends on code.
+pub(super) fn script(file: &CodeFile) -> Option<Script> {
+    let all = statements(file);
+    let mut starting = all.iter().filter(|words| words.iter().any(|word| starts_a_server(&word.text)));
+    let command = starting.next().filter(|_| starting.next().is_none())?.clone();
+    let assignment = |word: &Quote| {
+        let (name, value) = word.text.split_once('=').filter(|(name, _)| !name.starts_with('-'))?;
+        Some((name.to_owned(), Quote { text: value.to_owned(), ..word.clone() }))
+    };
+    Some(Script { command, assignments: all.iter().flatten().filter_map(assignment).collect() })
 }

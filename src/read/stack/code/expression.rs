@@ -14,8 +14,8 @@ static NAME: LazyLock<Regex> = LazyLock::new(|| pattern(r"\b[A-Za-z_]\w*"));
 pub(crate) enum Reading {
     /// One of the program's variables, with its value.
     Variable { name: String, value: Quote },
-    /// A number, which starts at this byte of its line.
-    Number { value: Quote, line: Quote, start: usize },
+    /// A number or a word, which starts at this byte of its line.
+    Literal { value: Quote, line: Quote, start: usize },
     /// Anything else: arithmetic, a secret, or a name that leads nowhere.
     Open(Quote),
 }
@@ -23,7 +23,7 @@ pub(crate) enum Reading {
 impl Reading {
     pub fn value(&self) -> Option<&Quote> {
         match self {
-            Self::Variable { value, .. } | Self::Number { value, .. } => Some(value),
+            Self::Variable { value, .. } | Self::Literal { value, .. } => Some(value),
             Self::Open(_) => None,
         }
     }
@@ -63,7 +63,10 @@ impl Program<'_> {
     pub(super) fn expression(&self, line: &Quote, start: usize) -> Expression {
         let direct = self.plain_expression(line, start);
         let text = first_expression(&line.text[start..]);
-        let is_a_name = matches!(direct.reading, Reading::Open(_)) && !has_arithmetic(text);
+        let is_a_name = matches!(direct.reading, Reading::Open(_))
+            && !has_arithmetic(text)
+            && !NUMBER.is_match(text)
+            && !text.contains(',');
         let mut definitions =
             NAME.find_iter(text).filter(|_| is_a_name).flat_map(|name| self.definitions(name.as_str()));
         let (Some((defining, start)), None) = (definitions.next(), definitions.next()) else { return direct };
@@ -84,15 +87,27 @@ impl Program<'_> {
         let next = line.text[start + text.len()..].strip_prefix(',').filter(|rest| rest.contains("TimeUnit"));
         let unit = unit_named(text).or(next.and_then(unit_named));
         let open = Expression { reading: Reading::Open(line.clone()), unit };
+        if !NAME.find_iter(text).all(|name| only_passes_a_value_on(name.as_str())) {
+            return open;
+        }
         let variable = NAME.find_iter(text).find_map(|name| self.variables.get_key_value(name.as_str()));
-        let reading = match (variable, NUMBER.find_iter(text).last()) {
+        let mut numbers: Vec<_> = NUMBER.find_iter(text).collect();
+        if text.contains("parseInt")
+            && numbers.last().is_some_and(|last| text[..last.start()].trim_end().ends_with(','))
+        {
+            // That is its radix.
+            numbers.pop();
+        }
+        // Of a pair of timeouts, the second is for the answer.
+        let is_a_pair = text.trim_start().starts_with('(') && numbers.len() == 2;
+        let reading = match (variable, numbers.last()) {
             (Some((name, Some(value))), _) if !has_arithmetic(text) || is_only_scaled(text, name) => {
                 let unit = unit_named(name).or(unit);
                 return Expression { reading: Reading::Variable { name: name.clone(), value: value.clone() }, unit };
             }
-            (None, Some(number)) if !has_arithmetic(text) && !text.trim_start().starts_with(['{', '-']) => {
+            (None, Some(number)) if !has_arithmetic(text) && (numbers.len() == 1 || is_a_pair) => {
                 let value = Quote { text: number.as_str().to_owned(), ..line.clone() };
-                Reading::Number { value, line: line.clone(), start: start + number.start() }
+                Reading::Literal { value, line: line.clone(), start: start + number.start() }
             }
             _ => return open,
         };
@@ -100,10 +115,21 @@ impl Program<'_> {
     }
 }
 
+/// Whether a name in an expression is a variable's, or that of something which reads one, converts it or gives it a unit.
+fn only_passes_a_value_on(name: &str) -> bool {
+    const HARMLESS: &str = "int float Number parseInt parseFloat parseLong Integer Long valueOf to_i to_f Atoi strconv or \
+        os environ getenv Getenv get env process fetch System Environment GetEnvironmentVariable config default \
+        Duration TimeSpan time timedelta datetime httpx Timeout";
+    let is_in_capitals = !name.contains(|letter: char| letter.is_lowercase());
+    is_in_capitals
+        || unit_named(name).is_some() && !name.contains('_')
+        || HARMLESS.split(' ').any(|known| known == name)
+}
+
 /// Go's `2 * time.Second` is only a unit.
 fn has_arithmetic(text: &str) -> bool {
     static UNIT: LazyLock<Regex> = LazyLock::new(|| pattern(r"\*\s*time\.\w+|time\.\w+\s*\*|\?\?"));
-    UNIT.replace_all(text, "").contains(['*', '/', '+', '?'])
+    UNIT.replace_all(text, "").contains(['*', '/', '+', '-', '%', '<', '>', '?'])
 }
 
 /// Whether a variable whose name has its unit is only turned into another.

@@ -26,6 +26,8 @@ pub(crate) struct Launched {
     processes: Given,
     threads: Given,
     limit: Given,
+    /// Whether something outside the sources may change those.
+    pub may_differ: bool,
 }
 
 /// What a knob is set to.
@@ -35,23 +37,25 @@ enum Given {
     Value {
         key: &'static str,
         value: Quote,
+        is_sure: bool,
     },
     /// It is set here, but the files do not say to what.
     Open(Quote),
 }
 
 impl Given {
-    fn new(key: &'static str, reading: Reading) -> Self {
+    fn new(key: &'static str, reading: Reading, program: &Program<'_>) -> Self {
+        let is_sure = program.is_sure_of(&reading);
         match reading {
-            Reading::Variable { value, .. } | Reading::Number { value, .. } => Self::Value { key, value },
+            Reading::Variable { value, .. } | Reading::Literal { value, .. } => Self::Value { key, value, is_sure },
             Reading::Open(place) => Self::Open(place),
         }
     }
 
-    /// Puma's `0:16` is a least and a most, and its `0` processes are one.
+    /// Puma's `0:16` is a least and a most. Zero stands for one in some servers, and for all cores in others.
     fn count(&self) -> Option<u64> {
         let Self::Value { value, .. } = self else { return None };
-        value.text.rsplit(':').next()?.parse::<u64>().ok().map(|count| count.max(1))
+        value.text.rsplit(':').next()?.parse::<u64>().ok().filter(|&count| count > 0)
     }
 
     /// The place of a value that is no number.
@@ -85,7 +89,7 @@ struct Settings<'p> {
     /// From the least weighty to the most.
     flags: Vec<Quote>,
     file: Option<&'p CodeFile>,
-    /// Where it is given settings that are not among the sources.
+    /// Where it is given a file of settings that is not among the sources, or not only once.
     unseen: Option<Quote>,
 }
 
@@ -95,18 +99,19 @@ impl<'p> Settings<'p> {
         let more = server.more_flags.and_then(|name| program.variables.get(name)?.as_ref());
         let flags = [more.map(dockerfile::split).unwrap_or_default(), arguments.to_vec()].concat();
         let named = server.file_flags.iter().flat_map(|flag| flag_values(&flags, flag)).next_back();
-        let is_it = |file: &&CodeFile| match &named {
-            Some(named) => named.text.rsplit('/').next() == Some(file.name()),
-            None => server.files.contains(&file.name()),
+        let mut unasked = program.files.iter().copied().filter(|file| server.files.contains(&file.name()));
+        let (file, unseen) = match (named, unasked.next(), unasked.next()) {
+            (Some(named), ..) => program.file_at(&named.text).map_or((None, Some(named)), |file| (Some(file), None)),
+            (None, _, Some(second)) => (None, second.lines().next()),
+            (None, only, None) => (only, None),
         };
-        let file = program.files.iter().copied().find(is_it);
-        Self { program, flags, file, unseen: named.filter(|_| file.is_none()) }
+        Self { program, flags, file, unseen }
     }
 
     fn get(&self, knob: Knob) -> Given {
         let by_flag = knob.flags.iter().find_map(|flag| flag_values(&self.flags, flag).pop());
         if let Some(word) = by_flag {
-            return Given::new(knob.flags[0], self.program.reading_of(&word));
+            return Given::new(knob.flags[0], self.program.reading_of(&word), self.program);
         }
         if let Some(given) = knob.keys.iter().find_map(|key| self.in_the_file(key)) {
             return given;
@@ -115,7 +120,9 @@ impl<'p> Settings<'p> {
             return Given::Open(place);
         }
         match knob.variables.iter().find_map(|&name| Some((name, self.program.variables.get(name)?))) {
-            Some((key, Some(value))) => Given::Value { key, value: value.clone() },
+            Some((key, Some(value))) => {
+                Given::new(key, Reading::Variable { name: key.to_owned(), value: value.clone() }, self.program)
+            }
             Some((name, None)) => Given::Open(Quote { text: name.to_owned(), ..Quote::default() }),
             None => Given::Nothing,
         }
@@ -126,9 +133,15 @@ impl<'p> Settings<'p> {
         let before = pattern(&format!(r"^{}(?:\s*=\s*|\s+(?:\w+,\s*)?)", regex::escape(key)));
         let mut lines = self.file?.lines().filter_map(|line| Some((before.find(&line.text)?.end(), line)));
         let (start, line) = lines.next()?;
-        // Which of several counts depends on code.
-        let is_plain = lines.next().is_none() && !line.text.contains(" if ");
-        Some(if is_plain { Given::new(key, self.program.expression(&line, start).reading) } else { Given::Open(line) })
+        // Whether such a line counts depends on code.
+        let is_indented =
+            self.file?.text.lines().nth(line.line - 1).is_some_and(|written| written.starts_with([' ', '\t']));
+        let is_plain = lines.next().is_none() && !is_indented && !line.text.contains(" if ");
+        Some(if is_plain {
+            Given::new(key, self.program.expression(&line, start).reading, self.program)
+        } else {
+            Given::Open(line)
+        })
     }
 
     fn has_class(&self, server: &Server) -> bool {
@@ -164,12 +177,11 @@ impl Program<'_> {
                 .map(|server| (server, Settings::new(self, server, arguments)));
             fitting.find(|(server, settings)| settings.has_class(server))
         })?;
-        Some(Launched {
-            server,
-            processes: settings.get(server.processes),
-            threads: settings.get(server.threads),
-            limit: settings.get(server.limit),
-        })
+        let [processes, threads, limit] =
+            [server.processes, server.threads, server.limit].map(|knob| settings.get(knob));
+        let is_unsure = |given: &&Given| matches!(given, Given::Value { is_sure: false, .. });
+        let may_differ = self.is_command_in_doubt || [&processes, &threads].iter().any(is_unsure);
+        Some(Launched { server, processes, threads, limit, may_differ })
     }
 
     /// The fields that folly's flags for CoDel give, if the command turns that on.
@@ -181,7 +193,7 @@ impl Program<'_> {
         let given = |(field, key, usual): (&'static str, &'static str, &str)| {
             let word =
                 flag_values(&self.command, key).pop().unwrap_or(Quote { text: usual.to_owned(), ..switch.clone() });
-            (field, Given::new(key, self.reading_of(&word)))
+            (field, Given::new(key, self.reading_of(&word), self))
         };
         flags.map(given).into()
     }
@@ -192,7 +204,7 @@ impl Program<'_> {
         let what = launched.as_ref().map_or("The command", |launched| launched.server.name);
         let mut workload = Workload::new(Policy::new(&LAUNCH, format!("{what} of {name}"), 0, name));
         let mut set = |field: &'static str, value: String, given: &Given| {
-            if let Given::Value { key, value: Quote { text, file, line } } = given.clone() {
+            if let Given::Value { key, value: Quote { text, file, line }, .. } = given.clone() {
                 workload.notes.origin.places.push(FieldOrigin { field, key, file, line, written: text });
             }
             workload.values.push((field, value));
@@ -254,6 +266,6 @@ impl Launched {
     fn workers(&self) -> Option<u64> {
         let is_set = self.processes.count().is_some() || self.threads.count().is_some();
         let is_all = !matches!(self.server.concurrency, Concurrency::SomeThreads(_)) && self.open().is_none();
-        self.usual_workers().filter(|_| is_set && is_all)
+        self.usual_workers().filter(|_| is_set && is_all && !self.may_differ)
     }
 }

@@ -1,6 +1,10 @@
 //! Which known libraries a file uses, and which of its lines may set a time, attempts or concurrency.
 
-use std::{collections::HashMap, path::Path, sync::LazyLock};
+use std::{
+    collections::{HashMap, HashSet},
+    path::Path,
+    sync::LazyLock,
+};
 
 use regex::Regex;
 
@@ -28,7 +32,7 @@ static IMPORT: LazyLock<Regex> = LazyLock::new(|| {
 /// A name that speaks of time, attempts or concurrency, and is given something.
 static SETTING: LazyLock<Regex> = LazyLock::new(|| {
     pattern(concat!(
-        r"(?i)(?:timeout|deadline|retry|retries|attempts|backoff|concurren|workers|worker_(?:class|processes)|threads|semaphore",
+        r"(?i)(?:timeout|deadline|retry|tries|attempts|backoff|concurren|workers|worker_(?:class|processes)|threads|semaphore",
         r"|pool_?(?:size|max)|max_?(?:conn|open|sockets|children|inflight|queue)|replicas|(?:desired|instance)_count)",
         r#"\w*["'\]]*\s*(?:[:(]|=[^=>]|\s[\dA-Z])"#,
     ))
@@ -37,6 +41,10 @@ static SETTING: LazyLock<Regex> = LazyLock::new(|| {
 /// A number, a switch or a constant, as against a value that is only passed on.
 static VALUE: LazyLock<Regex> =
     LazyLock::new(|| pattern(r"\b(?:\d|[A-Z][A-Z_]{2,}\b|[Tt]rue\b|[Ff]alse\b|None\b|null\b|nil\b)"));
+
+/// A name that is given a number, perhaps from a variable.
+static CONSTANT: LazyLock<Regex> =
+    LazyLock::new(|| pattern(r"^(?:\w+\s+)*(\w+)\s*(?::\s*\w+\s*)?:?=\s*(?:\d|.*(?i:env))"));
 
 impl LibrarySetting {
     pub fn pattern(&self) -> &'static Regex {
@@ -52,7 +60,9 @@ pub(super) fn libraries_in(text: &str, kind: Kind, path: &Path) -> Vec<&'static 
     match kind {
         Kind::Source(language) => {
             let found = IMPORT.captures_iter(text).filter_map(|found| found.iter().skip(1).flatten().next());
-            let modules: Vec<&str> = found.flat_map(|names| names.as_str().split(',')).map(str::trim).collect();
+            let mut modules: Vec<&str> = found.flat_map(|names| names.as_str().split(',')).map(str::trim).collect();
+            // Node's own `fetch` needs no import.
+            modules.extend((language == Language::Node && text.contains("fetch(")).then_some("undici"));
             let is_imported = |name: &&str| {
                 let mut rests = modules.iter().filter_map(|module| module.strip_prefix(name));
                 rests.any(|rest| rest.is_empty() || rest.starts_with(['.', '/']))
@@ -133,7 +143,16 @@ pub(super) fn lines_in(text: &str, kind: Kind, path: &Path, libraries: &[&Librar
         let sets = SETTING.is_match(line) && (VALUE.is_match(line) || line.starts_with("worker_class"));
         launches || sets || settings.iter().any(|setting| setting.is_match(line))
     };
-    code_lines(text, path).filter(matters).collect()
+    let mut found: Vec<Quote> = code_lines(text, path).filter(matters).collect();
+    // A constant that such a line uses may have any name.
+    let is_in_a_name = |letter: char| letter.is_alphanumeric() || letter == '_';
+    let used: HashSet<String> =
+        found.iter().flat_map(|line| line.text.split(|letter| !is_in_a_name(letter))).map(Into::into).collect();
+    let defines_one = |line: &Quote| CONSTANT.captures(&line.text).is_some_and(|defined| used.contains(&defined[1]));
+    found.extend(code_lines(text, path).filter(defines_one));
+    found.sort_by_key(|line| line.line);
+    found.dedup();
+    found
 }
 
 pub(super) fn starts_a_server(line: &str) -> bool {

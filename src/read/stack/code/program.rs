@@ -32,6 +32,10 @@ pub(crate) struct Program<'a> {
     pub command: Vec<Quote>,
     /// One that has no value here comes from a secret, or from outside.
     pub variables: IndexMap<String, Option<Quote>>,
+    /// If its container also gets variables that are not in the sources, those that it surely has as they are here.
+    sure_variables: Option<IndexSet<String>>,
+    /// Whether its command is from one of several Dockerfiles, of which any may be built.
+    pub is_command_in_doubt: bool,
     /// Those in its folder.
     pub files: Vec<&'a CodeFile>,
     pub signs: Signs,
@@ -63,11 +67,15 @@ impl<'a> Program<'a> {
         };
         let mut files: Vec<&CodeFile> = found.code.iter().filter(is_inside).collect();
         files.sort_by_key(|file| (file.path.components().count(), file.name().len()));
-        let dockerfile = match build {
-            Some(build) => found.code.iter().find(|file| file.path == build.dockerfile),
-            None => files.iter().copied().find(|file| file.kind == Kind::Dockerfile),
+        let named = build.and_then(|build| build.dockerfile.as_ref());
+        let dockerfiles: Vec<&CodeFile> = match named {
+            Some(named) => found.code.iter().filter(|file| file.path == *named).collect(),
+            None => files.iter().copied().filter(|file| file.kind == Kind::Dockerfile).collect(),
         };
-        let image = dockerfile.map(dockerfile::image).unwrap_or_default();
+        let is_command_in_doubt =
+            dockerfiles.len() > 1 && container.entrypoint.is_empty() && container.arguments.is_empty();
+        let target = build.and_then(|build| build.target.as_deref());
+        let image = dockerfiles.first().map(|file| dockerfile::image(file, target)).unwrap_or_default();
         // A container's own entrypoint also does away with the image's command.
         let mut command = match (container.entrypoint.is_empty(), container.arguments.is_empty()) {
             (true, true) => [image.entrypoint, image.command].concat(),
@@ -77,10 +85,53 @@ impl<'a> Program<'a> {
         if let Some(procfile) = files.iter().find(|file| file.kind == Kind::Procfile).filter(|_| command.is_empty()) {
             command = dockerfile::procfile_command(procfile, names.first().unwrap_or(&""));
         }
+        let sure_variables = container.has_unseen_variables.then(|| container.variables.keys().cloned().collect());
         let mut variables = image.variables;
         variables.extend(container.variables);
-        let command = through_shells(&command, &files);
-        Self { image: container.image, command, variables, files, signs: Signs::default() }
+        let mut program =
+            Self { image: container.image, variables, sure_variables, is_command_in_doubt, files, ..Self::default() };
+        for word in command {
+            program.add_to_command(word);
+        }
+        program
+    }
+
+    /// The string after `sh -c` goes in as its words, and a script as the command that it ends in.
+    fn add_to_command(&mut self, given: Quote) {
+        let words = if given.text.contains([' ', '\n']) { dockerfile::split(&given) } else { vec![given] };
+        for word in words {
+            let script = self.file_at(&word.text).filter(|file| file.kind == Kind::Script).and_then(dockerfile::script);
+            let Some(dockerfile::Script { command, assignments }) = script else {
+                self.command.push(word);
+                continue;
+            };
+            for (name, value) in &assignments {
+                let is_the_only = assignments.iter().filter(|(other, _)| other == name).count() == 1;
+                let value = self.reading_of(value).value().filter(|_| is_the_only).cloned();
+                self.variables.insert(name.clone(), value);
+            }
+            self.command.extend(command);
+        }
+    }
+
+    /// The one file of its own that a path in its container can mean: that whose path has the longest end in common with it.
+    pub fn file_at(&self, path: &str) -> Option<&'a CodeFile> {
+        let in_common = |file: &CodeFile| {
+            file.path.iter().rev().zip(Path::new(path).iter().rev()).take_while(|(a, b)| a == b).count()
+        };
+        let longest = self.files.iter().map(|file| in_common(file)).max().filter(|&parts| parts > 0)?;
+        let mut best = self.files.iter().copied().filter(|file| in_common(file) == longest);
+        best.next().filter(|_| best.next().is_none())
+    }
+
+    /// Whether no variable from outside the sources could take the place of a value.
+    pub fn is_sure_of(&self, reading: &Reading) -> bool {
+        let Some(sure) = &self.sure_variables else { return true };
+        match reading {
+            Reading::Variable { name, .. } => sure.contains(name),
+            Reading::Literal { line, .. } => !line.text.contains('$') && !line.text.to_lowercase().contains("env"),
+            Reading::Open(_) => false,
+        }
     }
 
     /// A word with `$NAME`, `${NAME:-default}` or `$(NAME)` in place of the whole of it.
@@ -88,7 +139,7 @@ impl<'a> Program<'a> {
         static REFERENCE: LazyLock<Regex> = LazyLock::new(|| pattern(r"^\$[{(]?(\w+)(?::?[-=]([^}]*))?[})]?$"));
         let as_written = |text: &str| {
             let value = Quote { text: text.to_owned(), ..word.clone() };
-            Reading::Number { value, line: word.clone(), start: 0 }
+            Reading::Literal { value, line: word.clone(), start: 0 }
         };
         let Some(reference) = REFERENCE.captures(&word.text) else { return as_written(&word.text) };
         match (self.variables.get(&reference[1]), reference.get(2)) {
@@ -244,18 +295,4 @@ fn only_project(code: &[CodeFile]) -> Option<PathBuf> {
     let roots = code.iter().filter(|file| matches!(file.kind, Kind::Dependencies | Kind::Dockerfile | Kind::Procfile));
     let folders = IndexSet::<PathBuf>::from_iter(roots.filter_map(|file| file.path.parent()).map(path_clean::clean));
     folders.first().filter(|_| folders.len() == 1).cloned()
-}
-
-/// With the string after `sh -c` as words, and a script as the command that it ends in.
-fn through_shells(command: &[Quote], files: &[&CodeFile]) -> Vec<Quote> {
-    let mut words = Vec::new();
-    for word in command
-        .iter()
-        .flat_map(|word| if word.text.contains([' ', '\n']) { dockerfile::split(word) } else { vec![word.clone()] })
-    {
-        let name = word.text.rsplit('/').next().unwrap_or_default();
-        let script = files.iter().find(|file| file.kind == Kind::Script && file.name() == name);
-        words.extend(script.and_then(|script| dockerfile::script_command(script)).unwrap_or(vec![word]));
-    }
-    words
 }

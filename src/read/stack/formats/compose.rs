@@ -16,9 +16,10 @@ use crate::{
 
 /// The `kind` of those objects.
 pub(super) const KIND: &str = "Compose";
-/// The keys of a service that go into its object. The others are looked at for changes alone.
-const TRANSLATED: &str =
-    "image build command entrypoint environment env_file scale cpus mem_limit volumes depends_on ports healthcheck";
+/// The keys of a service that go into its object, or that cannot matter: Compose neither restarts nor avoids what is
+/// unhealthy. The others are looked at for changes alone.
+const UNDERSTOOD: &str =
+    "image command entrypoint environment env_file scale cpus mem_limit volumes depends_on ports healthcheck";
 
 /// What the files of one folder make together.
 #[derive(Default)]
@@ -54,7 +55,7 @@ pub(super) fn choose(documents: &[Node], named: &[PathBuf]) -> Vec<Choice> {
             if is_named {
                 turn(document).is_some()
             } else {
-                Some(document.identity()) == base || document.file.contains(".override.")
+                Some(document.identity()) == base || document.file.contains(".override.y")
             }
         };
         let (used, left_out) = all.into_iter().partition(is_used);
@@ -80,7 +81,7 @@ pub(super) fn own_key(key: &'static str) -> &'static str {
     }
 }
 
-struct Reading<'a> {
+struct Translator<'a> {
     files: &'a Files,
     folder: PathBuf,
     /// Those of the `.env` file.
@@ -92,8 +93,8 @@ struct Reading<'a> {
 pub(super) fn read(files: &Files, documents: &[Node]) -> Result<Project, Error> {
     let file = documents.first().map_or("", |first| &first.file);
     let folder = Path::new(file).parent().unwrap_or(Path::new("")).to_owned();
-    let mut reading = Reading { files, folder, variables: IndexMap::new(), project: Project::default() };
-    reading.variables = reading.variables_in(".env").unwrap_or_default();
+    let mut translator = Translator { files, folder, variables: IndexMap::new(), project: Project::default() };
+    translator.variables = translator.variables_in(".env").unwrap_or_default();
     let mut services = IndexMap::<&str, Vec<&Node>>::new();
     let all: Vec<Node> = documents.iter().map(|document| document.get("services")).collect();
     for (name, service) in all.iter().flat_map(Node::entries) {
@@ -105,7 +106,7 @@ pub(super) fn read(files: &Files, documents: &[Node]) -> Result<Project, Error> 
             document.get("services").entries().iter().map(|(_, service)| service.get("extends")).find(Node::is_there);
         if let Some(place) = borrowed.or(Some(document.get("include")).filter(Node::is_there)) {
             let advice = "give what `docker compose config` prints in its place";
-            reading
+            translator
                 .project
                 .doubts
                 .push(format!("{}:{} takes settings from elsewhere; {advice}", place.file, place.line));
@@ -114,11 +115,11 @@ pub(super) fn read(files: &Files, documents: &[Node]) -> Result<Project, Error> 
     for (name, layers) in services {
         // One with a profile is not started unless that is asked for.
         if !layers.iter().any(|layer| layer.has("profiles")) {
-            let object = reading.object(name, &layers)?;
-            reading.project.objects.push(object);
+            let object = translator.object(name, &layers)?;
+            translator.project.objects.push(object);
         }
     }
-    Ok(reading.project)
+    Ok(translator.project)
 }
 
 /// A map at a place, of those entries that are there.
@@ -127,7 +128,7 @@ fn map<const N: usize>(place: &Node, entries: [(&str, Node); N]) -> Result<Node,
     place.with_entries(&Vec::from_iter(there.flat_map(|(key, value)| [value.with_text(key), value])))
 }
 
-impl Reading<'_> {
+impl Translator<'_> {
     fn variables_in(&mut self, name: &str) -> Option<IndexMap<String, Node>> {
         let file = path_clean::clean(self.folder.join(name));
         let text = self.files.text(&file, 1).ok()?;
@@ -230,7 +231,7 @@ impl Reading<'_> {
         let others = layers
             .iter()
             .flat_map(|layer| layer.entries())
-            .filter(|(key, _)| !TRANSLATED.split(' ').any(|known| **key == *known));
+            .filter(|(key, _)| !UNDERSTOOD.split(' ').any(|known| **key == *known));
         let others = place.with_entries(&Vec::from_iter(
             others.rev().flat_map(|(key, value)| [value.with_text(key), value.clone()]),
         ))?;
@@ -245,7 +246,8 @@ impl Reading<'_> {
         {
             let context = path_clean::clean(self.folder.join(context));
             let dockerfile = path_clean::clean(context.join(value("build.dockerfile").text().unwrap_or("Dockerfile")));
-            self.project.builds.insert(name.to_owned(), Build { context, dockerfile });
+            let target = value("build.target").text().map(Into::into);
+            self.project.builds.insert(name.to_owned(), Build { context, dockerfile: Some(dockerfile), target });
         }
         let metadata = map(place, [("name", place.with_text(name))])?;
         map(
@@ -264,7 +266,7 @@ impl Reading<'_> {
         let on_the_host = |volume: &Node| {
             let source = volume.word("source").or_else(|| Some(volume.text()?.split(':').next()?.into()))?;
             let path = path_clean::clean(self.folder.join(&*source));
-            source.starts_with("./").then(|| volume.with_text(&path.to_string_lossy()))
+            source.starts_with('.').then(|| volume.with_text(&path.to_string_lossy()))
         };
         volumes.items().iter().filter_map(on_the_host).collect()
     }

@@ -23,7 +23,7 @@ use super::{
 use crate::{
     Error, ErrorKind, Files,
     model::{Quote, UnreadSetting},
-    read::stack::{Deployment, Policy, Workload, code::CodeFile},
+    read::stack::{Build, Deployment, Policy, Workload, code::CodeFile},
 };
 
 /// Reads each file once, and each list of files once.
@@ -113,9 +113,12 @@ impl<'a> Reader<'a> {
             for document in used.iter().chain(&left_out) {
                 self.sources.insert(document.file.to_string(), Default::default());
             }
-            found.builds.extend(project.builds);
             let Some(file) = used.first().map(|first| first.file.to_string()) else { continue };
             if has_manifests && !is_named {
+                // It still says where each service's code is.
+                let folder_only =
+                    |(name, build): (String, Build)| (name, Build { dockerfile: None, target: None, ..build });
+                found.builds.extend(project.builds.into_iter().map(folder_only));
                 found
                     .not_read
                     .push(format!("{file} is not read, since there are manifests; give it by name if it is deployed"));
@@ -123,10 +126,11 @@ impl<'a> Reader<'a> {
             }
             if let Some(other) = left_out.first().filter(|_| !is_named) {
                 found.doubts.push(format!(
-                    "{} may be deployed; give the Compose files that are by name, be that {file}",
+                    "{} may be deployed; add the Compose files that are to the sources by name, or {file} if it is the only one",
                     other.file
                 ));
             }
+            found.builds.extend(project.builds);
             found.doubts.extend(project.doubts);
             found.inputs.extend(project.files);
             self.sources.insert(file, (String::new(), Source { documents: project.objects, ..Source::default() }));

@@ -15,6 +15,9 @@ const CHANGING: &str = "patches patchesStrategicMerge patchesJson6902 replicas r
     namePrefix nameSuffix transformers helmCharts";
 /// Under these it names further folders and files.
 const INCLUDING: [&str; 3] = ["resources", "bases", "components"];
+/// At any depth, the keys whose values may be files.
+const NAMING_FILES: &str = "resources bases components path patches patchesStrategicMerge files envs env transformers \
+    generators validators configurations crds valuesFile";
 /// In MiB.
 const LARGEST_FILE: usize = 8;
 
@@ -69,10 +72,6 @@ impl Rendered {
         let name = documents(files, &folder.join("Chart.yaml")).first().and_then(|chart| chart.word("name"));
         let name = name.as_deref().unwrap_or("release");
         let is_inside = |file: &&PathBuf| folder == Path::new(".") || file.starts_with(folder);
-        let is_values = |file: &&PathBuf| {
-            let is_named_so = file.file_name().is_some_and(|name| name.to_string_lossy().contains("values"));
-            is_named_so && file.extension().is_some_and(|ending| ending == "yaml" || ending == "yml")
-        };
         let mut inputs: Vec<PathBuf> = all.iter().filter(is_inside).cloned().collect();
         let is_a_template = |file: &PathBuf| {
             ["templates", "charts"].iter().any(|part| file.starts_with(path_clean::clean(folder.join(part))))
@@ -87,24 +86,48 @@ impl Rendered {
             self.inputs.extend(inputs.into_iter().filter(is_a_template));
             return;
         }
-        // Those inside another chart are that one's.
-        let is_its_own =
-            |file: &&PathBuf| is_inside(file) || !file.ancestors().any(|above| all.contains(&above.join("Chart.yaml")));
-        let values: Vec<PathBuf> = named.iter().filter(is_values).filter(is_its_own).cloned().collect();
-        let usual = path_clean::clean(folder.join("values.yaml"));
-        let unused = inputs.iter().filter(is_values).find(|file| **file != usual && folder_of(file) == folder);
-        if let Some(unused) = unused.filter(|_| values.is_empty()) {
-            let [unused, usual] = [unused, &usual].map(|file| file.display());
-            self.doubts
-                .push(format!("{unused} may be deployed; name the values that are among the sources, be that {usual}"));
-        }
+        let values = self.values_for(folder, all, named);
         inputs.extend(values.iter().cloned());
         let template = Template { tool: Tool::Helm, name: name.to_owned(), folder: folder.to_owned(), inputs, values };
-        for piece in self.run(files, &template).split("\n---\n") {
+        // A template is no YAML, so it is left out even if it cannot be rendered.
+        self.inputs.extend(template.inputs.iter().cloned());
+        for piece in self.run(files, &template).unwrap_or_default().split("\n---\n") {
             let source = piece.lines().find_map(|line| line.strip_prefix("# Source: ")?.split_once('/'));
             let file = source.map_or(folder.to_owned(), |(_, inside)| path_clean::clean(folder.join(inside)));
             self.add_text(&file, piece);
         }
+    }
+
+    /// The files of values that were named. Any other that may be deployed leaves a doubt.
+    fn values_for(&mut self, chart: &Path, all: &IndexSet<PathBuf>, named: &[PathBuf]) -> Vec<PathBuf> {
+        const NO_VALUES: [&str; 5] = ["Chart.yaml", "templates", "charts", "crds", "ci"];
+        let chart_of =
+            |file: &Path| file.ancestors().find(|above| all.contains(&above.join("Chart.yaml"))).map(path_clean::clean);
+        let may_be_values = |file: &&PathBuf| {
+            let is_yaml = file.extension().is_some_and(|ending| ending == "yaml" || ending == "yml");
+            let is_a_part = NO_VALUES.iter().any(|part| file.starts_with(path_clean::clean(chart.join(part))));
+            match chart_of(file) {
+                Some(owner) => is_yaml && owner == chart && !is_a_part,
+                None => is_yaml && file.iter().rev().take(2).any(|name| name.to_string_lossy().contains("values")),
+            }
+        };
+        let values: Vec<PathBuf> = named.iter().filter(may_be_values).cloned().collect();
+        let usual = path_clean::clean(chart.join("values.yaml"));
+        if let Some(unused) = all.iter().filter(may_be_values).find(|file| **file != usual && values.is_empty()) {
+            let [unused, usual] = [unused, &usual].map(|file| file.display());
+            self.doubts.push(format!(
+                "{unused} may be deployed; add the values that are to the sources by name, or {usual} if it is the only one"
+            ));
+        }
+        let charts = all
+            .iter()
+            .filter(|file| file.ends_with("Chart.yaml") && !file.starts_with(chart) && chart != Path::new("."));
+        if let Some((other, shared)) = charts.last().zip(values.iter().find(|file| chart_of(file).is_none())) {
+            let [shared, other] = [shared, other].map(|file| file.display());
+            self.doubts
+                .push(format!("{shared} may be for {other} or for another chart; keep it in the folder of its own"));
+        }
+        values
     }
 
     fn add_overlay(&mut self, files: &Files, overlay: &Kustomization) {
@@ -118,21 +141,23 @@ impl Rendered {
         }
         let template =
             Template { tool: Tool::Kustomize, name: String::new(), folder: folder.clone(), inputs, values: Vec::new() };
-        let text = self.run(files, &template);
-        self.add_text(&folder, &text);
+        if let Some(text) = self.run(files, &template) {
+            self.add_text(&folder, &text);
+            self.inputs.extend(template.inputs);
+        }
     }
 
-    /// Empty if it fails.
-    fn run(&mut self, files: &Files, template: &Template) -> String {
+    /// A failure leaves a doubt.
+    fn run(&mut self, files: &Files, template: &Template) -> Option<String> {
         let is_fetched = |file: &&PathBuf| file.starts_with(path_clean::clean(template.folder.join("charts")));
         self.kept
             .extend(template.inputs.iter().filter(|file| !is_fetched(file)).map(|file| file.display().to_string()));
-        self.inputs.extend(template.inputs.iter().cloned());
-        files.render(template).unwrap_or_else(|error| {
+        let rendered = files.render(template);
+        if let Err(error) = &rendered {
             let folder = template.folder.display();
             self.doubts.push(format!("{folder} has to be rendered with `{}`, and {error}", template.tool.command()));
-            String::new()
-        })
+        }
+        rendered.ok()
     }
 
     fn add_text(&mut self, source: &Path, text: &str) {
@@ -172,7 +197,8 @@ impl Kustomization {
         self.changes |= CHANGING.split(' ').any(|key| document.has(key));
         // A generator's file may have its key before it.
         let on_disk = |value: &Node| {
-            let path = path_clean::clean(folder.join(value.text()?.rsplit('=').next()?));
+            let written = value.text()?.rsplit('=').next().filter(|written| !written.contains('\n'))?;
+            let path = path_clean::clean(folder.join(Some(Path::new(written)).filter(|path| path.is_relative())?));
             let candidates = ["kustomization.yaml", "kustomization.yml", "Kustomization"].map(|name| path.join(name));
             let is_a_file = |file: &PathBuf| files.text(file, LARGEST_FILE).is_ok();
             candidates.into_iter().chain([path]).map(path_clean::clean).find(is_a_file)
@@ -181,12 +207,15 @@ impl Kustomization {
             self.remote =
                 self.remote.take().or(document.get(key).items().iter().find(|item| on_disk(item).is_none()).cloned());
         }
+        let mut values = Vec::new();
         document.walk(&mut |map| {
-            let values = map.entries().iter().flat_map(|(_, value)| value.items().iter().chain([value]));
-            self.inputs.extend(
-                values.filter(|value| value.text().is_some_and(|text| !text.contains('\n'))).filter_map(on_disk),
-            );
+            let naming_files =
+                map.entries().iter().filter(|(key, _)| NAMING_FILES.split(' ').any(|known| **key == *known));
+            values.extend(naming_files.flat_map(|(_, value)| value.items().iter().chain([value])).cloned());
             false
         });
+        let is_a_url = |value: &&Node| value.text().is_some_and(|text| text.contains("://") && !text.contains('\n'));
+        self.remote = self.remote.take().or(values.iter().find(is_a_url).cloned());
+        self.inputs.extend(values.iter().filter_map(on_disk));
     }
 }

@@ -59,13 +59,13 @@ pub(in crate::read::stack::formats) fn in_code(code: &[CodeFile], marked: &Marke
     found
 }
 
-/// The word that bears, or else the first.
+/// What to call a line: the first of its words that speaks of time, attempts or concurrency, or else its first.
 fn key_of(line: &Quote) -> String {
     let words = || WORD.find_iter(&line.text).map(|word| word.as_str());
     words().find(|word| bearing::of_name(word) == Bearing::Likely).or(words().next()).unwrap_or_default().to_owned()
 }
 
-/// With nothing that a formatter would change either.
+/// A line with a blank for each value that the model reads, and with its spaces and quotes made uniform.
 fn without_what_was_read(line: &Quote, marked: &Marked) -> String {
     let blanked = WORD.replace_all(&line.text, |word: &regex::Captures<'_>| {
         if marked.read.contains(&marks::of_quote(line, &word[0])) { "…".to_owned() } else { word[0].to_owned() }

@@ -88,7 +88,8 @@ impl Environment {
     }
 
     /// What that container is given.
-    pub(super) fn launch(&self, container: &Node) -> Container {
+    pub(super) fn launch(&self, container: &Node, object: &Node, maps: &ByName<&Node>) -> Container {
+        let is_unseen = |source: &Node| maps.get(&Name::in_reference(&source.get("configMapRef"), object)).is_none();
         let words = |key: &str| container.get(key).items().iter().filter_map(Node::quote).collect();
         let value = |node: &Node| {
             let quote = node.quote().filter(|quote| !quote.text.contains("${"))?;
@@ -103,6 +104,7 @@ impl Environment {
             entrypoint: words("command"),
             arguments: words("args"),
             variables: self.0.iter().map(|(name, node)| (name.clone(), value(node))).collect(),
+            has_unseen_variables: container.get("envFrom").items().iter().any(is_unseen),
         }
     }
 }

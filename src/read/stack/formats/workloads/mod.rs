@@ -79,7 +79,7 @@ pub(super) fn read(documents: &[Node], broken: &[Broken]) -> (Deployment, Progra
         let environment = Environment::of(&main, &pod, object, &cluster.maps);
         cluster.name(&mut workload, object, &environment);
         workload.addresses = environment.addresses(&main);
-        workload.container = environment.launch(&main);
+        workload.container = environment.launch(&main, object, &cluster.maps);
         workload.mounts = main.get("mounts").items().iter().filter_map(Node::text).map(Into::into).collect();
         workload.notes.fault = cluster.read(&mut workload, object, &main).err();
         cluster.read_mesh(&mut workload, object);
