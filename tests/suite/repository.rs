@@ -122,6 +122,11 @@ fn a_launch_that_may_be_otherwise_is_no_fact() -> Result<(), Error> {
         (plain, settings("workers = CORES - 1\n")),
         (plain, settings("if DEBUG:\n    workers = 16\n")),
         (plain, vec![("api/dev/gunicorn.conf.py", "workers = 2\n"), ("api/prod/gunicorn.conf.py", "workers = 9\n")]),
+        (plain, settings("\"\"\"\nworkers = 32\n\"\"\"\n")),
+        (plain, vec![("api/deploy/gunicorn.conf.py", "workers = 32\n")]),
+        ("command: [gunicorn], volumeMounts: [{mountPath: /app/gunicorn.conf.py}]", settings("workers = 32\n")),
+        ("command: [./run.sh]", vec![("api/run.sh", ". ./prod.env\ngunicorn -w ${N:-32}\n")]),
+        ("command: [sh, -c, 'if x; then gunicorn -w 1; else gunicorn -w 32; fi']", vec![]),
         ("command: [pm2-runtime, -i, '0']", vec![]),
         ("command: [sh, -c, 'gunicorn -w ${N:-8}'], envFrom: [{secretRef: {name: s}}]", vec![]),
         (
@@ -175,6 +180,7 @@ fn a_librarys_defaults_hold_until_its_code_says_otherwise() -> Result<(), Error>
             "web.calls.api.retry.attempts=7",
         ),
         ("web/a.py", "import requests\nHTTPAdapter(max_retries=9999)\n", "web.calls.api.retry.attempts=1000"),
+        ("web/a.py", "import httpx\nhttpx.Timeout(30, read=.3)\nclient(timeout=30)\n", "web.calls.api.timeout=300ms"),
         // A comment and a test set nothing.
         ("web/a.js", "const axios = require('axios');\n// timeout: 300\n", "web.calls.api.timeout=none"),
         ("web/tests/a.js", "import got from 'got';\n", "web.calls.api.retry=none"),
@@ -184,6 +190,53 @@ fn a_librarys_defaults_hold_until_its_code_says_otherwise() -> Result<(), Error>
     ];
     for (file, code, expected) in cases {
         assert_has(&imported(&[(file, code), ("web/README.py", "")])?, expected);
+    }
+    Ok(())
+}
+
+#[test]
+fn the_range_of_attempts_has_every_retry_that_the_code_may_add() -> Result<(), Error> {
+    // A count may be of retries, so each stands for one attempt more.
+    let cases = [
+        ("import requests\nfor attempt in range(10):\n    get(url)\n", "1 in 1..11"),
+        ("@backoff.on_exception(expo, max_tries=6)\n", "1 in 1..7"),
+        ("import requests, tenacity\nHTTPAdapter(max_retries=2)\n@retry(stop=stop_after_attempt(4))\n", "4 in 1..20"),
+        ("import requests\nHTTPAdapter(max_retries=2)\nLIMIT = 9\nwhile tries < LIMIT:\n", "3 in 1..30"),
+    ];
+    for (code, guess) in cases {
+        let text = model_text(&[("web/a.py", code)])?;
+        assert!(text.contains(&format!("web.calls.api.retry.attempts\": \"{guess} because")), "{code} gives {text}");
+    }
+    Ok(())
+}
+
+#[test]
+fn a_change_beside_the_launch_cannot_pass() -> Result<(), Error> {
+    let repository = [
+        (
+            "compose.yaml",
+            "services:\n  web: {build: web}\n  api:\n    build: {context: api, target: big, args: {N: 16}}\n    cpuset: 0-3\n",
+        ),
+        ("api/Dockerfile", "FROM a AS small\nCMD gunicorn -w 1\nFROM a AS big\nCMD gunicorn -w 16\nFROM big\n"),
+        ("web/a.py", "import requests\nfor attempt in range(1):\n    get(url, auth='me:hunter2', timeout=5)\n"),
+        ("web/.env", "POLL_TIMEOUT=1\n"),
+    ];
+    let text = model_text(&repository)?;
+    let old = read(&text, &repository)?;
+    assert_has(&old, "api.workers=16 | api.slowdown.cores=4");
+    for (from, to) in [
+        ("target: big", "target: small"),
+        (" -w 16", ""),
+        ("N: 16", "N: 1"),
+        ("range(1)", "range(20)"),
+        ("TIMEOUT=1", "TIMEOUT=0.01"),
+        ("auth=", "login="),
+    ] {
+        let changed = repository.map(|(name, text)| (name, text.replace(from, to)));
+        let new = read(&text, &Vec::from_iter(changed.iter().map(|(name, text)| (*name, text.as_str()))))?;
+        let found = Diff::new(&old, &new).without_advice().run();
+        assert!(matches!(found.change(), Change::Worse | Change::Unknown), "{to}: {}", found.headline());
+        assert!(!format!("{:?}", found.unread()).contains("hunter2"));
     }
     Ok(())
 }

@@ -84,6 +84,16 @@ fn the_real_tools_render_both_revisions() -> io::Result<()> {
             "Unknown: chart has to be rendered",
         ),
         (
+            "\"chart\", \"prod\"",
+            "mkdir prod && echo 'replicas: 1' > prod/shop.yaml && tipover check m.ron",
+            "Unknown: prod/shop.yaml may be",
+        ),
+        (
+            "\"chart\", \"argo.yaml\"",
+            "echo 'source: {helm: {valuesObject: {replicas: 1}}}' > argo.yaml && tipover check m.ron",
+            "Unknown: argo.yaml:1 installs",
+        ),
+        (
             "\"live\"",
             "sed -i.old 's/count: 2/count: 1/' live/kustomization.yaml && tipover diff --base HEAD m.ron",
             "Worse",

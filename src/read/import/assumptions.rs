@@ -76,6 +76,8 @@ pub(super) fn workers(
         _ => (ample, None),
     };
     let low = if launched.is_some() { least } else { least.max(2.0) }.min(guess);
+    // A default that is too little for this load may be what it has all the same.
+    let low = launched.and_then(Launched::usual_workers).map_or(low, |usual| low.min(usual as f64));
     let high = (20.0 * guess).max(ample).min(1e7);
     parts.services[index].workers = Count::new(guess as u64);
     parts.services[index].blocking &= holds_threads;

@@ -6,7 +6,10 @@ use super::{from_traces, relative};
 use crate::{
     Count, Factor, Files, Seconds,
     base::units::Exact,
-    model::{Backoff, Binding, Caller, ConnectionPool, Failure, Field, FieldPath, Parts, Quote, Retry, path},
+    model::{
+        Backoff, Binding, Caller, ConnectionPool, Failure, Field, FieldPath, Harm, MOST_ATTEMPTS, Parts, Quote, Retry,
+        path,
+    },
     read::{
         model_file::{guesses::Guess, sources::value_of},
         stack::{
@@ -44,13 +47,46 @@ struct Proposal {
     binding: Option<Binding>,
     /// Whether a variable's name and a line of code say the same.
     is_sure: bool,
+    /// The lines of code that it rests on.
+    lines: Vec<Quote>,
     reason: String,
+}
+
+/// Those that may be the value at one path, the likeliest first.
+struct Proposals {
+    all: Vec<Proposal>,
+    /// What is to be said of a line that sets it to something that cannot be read.
+    open: Option<String>,
+}
+
+impl Proposals {
+    /// Keeps those that fit. The better founded come first, and then the harsher.
+    fn keeping(mut self, fits: impl Fn(f64) -> bool, harm: Harm) -> Self {
+        self.all.retain(|proposal| fits(proposal.size));
+        self.all.sort_by(|a, b| if harm == Harm::More { b.size.total_cmp(&a.size) } else { a.size.total_cmp(&b.size) });
+        self.all.sort_by_key(|proposal| (!proposal.is_sure, proposal.lines.is_empty()));
+        self
+    }
+
+    fn is_sure(&self) -> bool {
+        self.open.is_none()
+            && self
+                .all
+                .first()
+                .is_some_and(|first| first.is_sure && self.all.iter().all(|other| other.size == first.size))
+    }
+
+    /// The least and the most of these and of some other values.
+    fn span_with(&self, others: &[f64]) -> [f64; 2] {
+        let sizes = || self.all.iter().map(|proposal| proposal.size).chain(others.iter().copied());
+        [sizes().fold(f64::INFINITY, f64::min), sizes().fold(0.0, f64::max)]
+    }
 }
 
 /// In seconds: a timeout that nothing tells of lies between these.
 const TIMEOUTS: [f64; 2] = [1.0, 30.0];
 /// Attempts that nothing tells of are at most these.
-const MOST_ATTEMPTS: u64 = 3;
+const USUALLY_AT_MOST: u64 = 3;
 /// A count that is bound is written as this, which leaves it out of the file.
 const LEFT_TO_BIND: u64 = 0;
 /// A timeout in traces is that of the code if it is within this share of it.
@@ -78,13 +114,11 @@ impl Known<'_> {
             Some(seen) => (time / seen - 1.0).abs() <= AGREEING,
             None => time * (1.0 + AGREEING) >= self.slowest_success,
         };
-        let (proposals, open) = self.proposals(parts, used, &at, "timeout");
-        let mut proposals: Vec<Proposal> = proposals.into_iter().filter(|proposal| fits(proposal.size)).collect();
-        proposals.sort_by(|a, b| a.size.total_cmp(&b.size));
+        let proposals = self.proposals(parts, used, &at, "timeout").keeping(fits, Harm::Less);
         let shortest = TIMEOUTS[0].max(self.slowest_success);
-        let range = |time: f64| [shortest.min(time), TIMEOUTS[1].max(2.0 * shortest).max(time)].map(rounded_up);
-        if let Some(proposal) = proposals.first() {
-            let is_sure = self.timeout.is_some() || proposal.is_sure && proposals.len() == 1;
+        let range = |time: f64| proposals.span_with(&[time, shortest, 2.0 * shortest, TIMEOUTS[1]]).map(rounded_up);
+        if let Some(proposal) = proposals.all.first() {
+            let is_sure = self.timeout.is_some() || proposals.is_sure();
             self.caller.call_mut(parts).timeout = proposal.binding.is_none().then(|| Seconds::computed(proposal.size));
             proposal.add_to(parts, &at, (!is_sure).then(|| range(proposal.size)));
         } else if self.timeout.is_none() {
@@ -102,7 +136,13 @@ impl Known<'_> {
                 let timeout = usual.map(|(time, _)| Seconds::computed(time));
                 self.caller.call_mut(parts).timeout = timeout;
                 let value = timeout.map_or("none".to_owned(), |time| time.exact());
-                guess(parts, &at, value, range(usual.map_or(shortest, |(time, _)| time)), open.or(reason));
+                guess(
+                    parts,
+                    &at,
+                    value,
+                    range(usual.map_or(shortest, |(time, _)| time)),
+                    proposals.open.clone().or(reason),
+                );
             }
         }
     }
@@ -111,35 +151,52 @@ impl Known<'_> {
         let at = self.caller.path(parts) + ".retry.attempts";
         let seen = self.retries.map_or(1, |seen| seen.attempts);
         let is_seen_whole = self.retries.is_some_and(|seen| seen.is_limit);
-        let (mut proposals, open) = self.proposals(parts, used, &at, "retry.attempts");
-        proposals.retain(|proposal| proposal.size as u64 == seen || !is_seen_whole && proposal.size as u64 > seen);
-        proposals.sort_by(|a, b| b.size.total_cmp(&a.size));
+        let fits = |attempts: f64| attempts as u64 == seen || !is_seen_whole && attempts as u64 > seen;
+        let proposals = self.proposals(parts, used, &at, "retry.attempts").keeping(fits, Harm::More);
         let retrier = deciding.iter().max_by_key(|library| library.attempts);
         let usual = retrier.map_or(1, |library| library.attempts);
-        let range = |attempts: u64| [seen, attempts.max(usual).max(MOST_ATTEMPTS)].map(|count| count.to_string());
-        let attempts = match (proposals.first(), retrier) {
-            (Some(proposal), _) => {
-                parts.assumed.shift_remove(&at);
-                let is_sure = is_seen_whole || proposal.is_sure && proposals.len() == 1;
-                proposal.add_to(parts, &at, (!is_sure).then(|| range(proposal.size as u64)));
-                if proposal.binding.is_some() { LEFT_TO_BIND } else { proposal.size as u64 }
-            }
-            (None, Some(library)) if !is_seen_whole && usual >= seen => {
-                let reason = match usual {
-                    1 => format!("{} does not retry by default", library.name),
-                    _ => format!("{} makes {usual} attempts unless it is told otherwise", library.name),
-                };
-                guess(parts, &at, usual.to_string(), range(usual), open.or(Some(reason)));
-                usual
-            }
-            _ => return,
+        let chosen = proposals.all.first();
+        let attempts = chosen.map_or(usual.max(seen), |proposal| proposal.size as u64);
+        // A loop or a second library may be around the first, and its attempts then multiply.
+        let is_another = |(line, _): &(&Quote, u64)| {
+            chosen.is_none_or(|chosen| chosen.lines.iter().all(|known| known.place() != line.place()))
         };
+        let around = self.program.retrying_lines().into_iter().filter(is_another).filter(|&(_, count)| count > 0);
+        let around = around.max_by_key(|&(_, count)| count).filter(|_| !is_seen_whole);
+        let multiplied = around.map_or(0, |(_, count)| attempts.saturating_mul(count + 1).min(MOST_ATTEMPTS));
+        let range = proposals
+            .span_with(&[seen, usual, multiplied.max(USUALLY_AT_MOST)].map(|count| count as f64))
+            .map(|count| count.to_string());
+        let but = around.map(|(line, _)| format!("{} retries something too", self.place(line)));
+
+        let reason = match (chosen, retrier) {
+            (Some(proposal), _) => Some(proposal.reason.clone()),
+            (None, Some(_)) if is_seen_whole || usual < seen => None,
+            (None, Some(library)) if usual == 1 => Some(format!("{} does not retry by default", library.name)),
+            (None, Some(library)) => {
+                Some(format!("{} makes {usual} attempts unless it is told otherwise", library.name))
+            }
+            (None, None) => None,
+        };
+        if reason.is_none() && but.is_none() {
+            return;
+        }
+        let reason =
+            proposals.open.clone().filter(|_| chosen.is_none()).or(reason).unwrap_or("no more were seen".to_owned());
+        parts.assumed.shift_remove(&at);
+        if !is_seen_whole && (!proposals.is_sure() || but.is_some()) {
+            let reason = but.map_or(reason.clone(), |but| format!("{reason}, though {but}"));
+            guess(parts, &at, attempts.to_string(), range, Some(reason));
+        }
+        let binding = chosen.and_then(|proposal| proposal.binding.clone());
+        let written = if binding.is_some() { LEFT_TO_BIND } else { attempts };
+        parts.bind.extend(binding.map(|binding| (at, binding)));
         let call = self.caller.call_mut(parts);
         let retry = match call.retry.take() {
-            Some(seen) => Retry { attempts: Retry::attempts(attempts).attempts, ..seen },
-            None => retrier.map_or(Retry::attempts(attempts), |library| self.usual_retry(library, attempts)),
+            Some(seen) => Retry { attempts: Retry::attempts(written).attempts, ..seen },
+            None => retrier.map_or(Retry::attempts(written), |library| self.usual_retry(library, written)),
         };
-        let says_nothing = attempts == 1 || retry == Retry::attempts(LEFT_TO_BIND);
+        let says_nothing = written == 1 || retry == Retry::attempts(LEFT_TO_BIND);
         call.retry = (!says_nothing).then_some(retry);
     }
 
@@ -164,25 +221,24 @@ impl Known<'_> {
             return;
         };
         let at = path::join(&(path::join("services", parts.services.name(service)) + ".pools"), &callee) + ".size";
-        let (mut proposals, open) = self.proposals(parts, used, &at, "size");
-        proposals.sort_by(|a, b| a.size.total_cmp(&b.size));
+        let proposals = self.proposals(parts, used, &at, "size").keeping(|_| true, Harm::Less);
         let library = deciding.iter().filter(|library| library.pool.is_some()).min_by_key(|library| library.pool);
         let usual = library.and_then(|library| library.pool);
         let range = |size: u64| {
-            let both = [size, usual.unwrap_or(size)];
-            [both[0].min(both[1]).div_ceil(2), both[0].max(both[1]).saturating_mul(5)].map(|size| size.to_string())
+            let [least, most] = proposals.span_with(&[size, usual.unwrap_or(size)].map(|size| size as f64));
+            [(least / 2.0).ceil(), 5.0 * most].map(|size| size.to_string())
         };
-        let size = match (proposals.first(), library.zip(usual)) {
+        let size = match (proposals.all.first(), library.zip(usual)) {
             (Some(proposal), _) => {
                 // The binding has a fixed overflow, and the model a fixed number of processes.
                 let are_processes_open = self.program.launched().is_some_and(|launched| launched.open().is_some());
-                let is_sure = proposal.is_sure && proposals.len() == 1 && !has_overflow(used) && !are_processes_open;
+                let is_sure = proposals.is_sure() && !has_overflow(used) && !are_processes_open;
                 proposal.add_to(parts, &at, (!is_sure).then(|| range(proposal.size as u64)));
                 if proposal.binding.is_some() { LEFT_TO_BIND } else { proposal.size as u64 }
             }
             (None, Some((library, usual))) if usual < AMPLE || self.protocol != Protocol::Http => {
                 let reason = format!("{} has a pool of {usual} by default", library.name);
-                guess(parts, &at, usual.to_string(), range(usual), open.or(Some(reason)));
+                guess(parts, &at, usual.to_string(), range(usual), proposals.open.clone().or(Some(reason)));
                 usual
             }
             _ => return,
@@ -191,24 +247,15 @@ impl Known<'_> {
         parts.services[service].pools.insert(callee, ConnectionPool { max_wait, ..ConnectionPool::new(size) });
     }
 
-    /// Those for the value at a path, whose last part is `field`. With them comes what is to be said of a line that sets
-    /// it to something that cannot be read.
-    fn proposals(
-        &self,
-        parts: &Parts,
-        used: &[&'static Library],
-        at: &str,
-        field: &str,
-    ) -> (Vec<Proposal>, Option<String>) {
+    /// Those for the value at a path, whose last part is `field`.
+    fn proposals(&self, parts: &Parts, used: &[&'static Library], at: &str, field: &str) -> Proposals {
         let callee = &self.caller.call(parts).to;
         let in_code = self.program.evidence_in_code(used, field, callee);
         let by_name = self.program.evidence_in_variables(field, callee, self.protocol);
         let is_in = |all: &[Evidence], evidence: &Evidence| {
             all.iter().any(|other| other.variable().is_some() && other.variable() == evidence.variable())
         };
-        // A variable that is named for the callee is not outweighed by a line that may be for another.
-        let mut chosen: Vec<&Evidence> =
-            in_code.iter().filter(|evidence| by_name.is_empty() || is_in(&by_name, evidence)).collect();
+        let mut chosen: Vec<&Evidence> = in_code.iter().collect();
         chosen.extend(by_name.iter().filter(|evidence| !is_in(&in_code, evidence)));
         let more = if field == "size" { self.overflow(used, callee) } else { 0 };
         let proposal = |evidence: &&Evidence| {
@@ -222,7 +269,14 @@ impl Known<'_> {
             let binding = self.binding(&parts.provenance.files, &evidence.reading).filter(|_| !(self.is_typed)(at));
             let binding = binding.map(|place| Binding { unit: evidence.unit.map(Into::into), plus, ..place });
             let is_sure = evidence.line.is_some() && is_in(&by_name, evidence);
-            Some(Proposal { value, size, binding, is_sure, reason: self.reason(evidence) })
+            Some(Proposal {
+                value,
+                size,
+                binding,
+                is_sure,
+                lines: self.lines_behind(evidence),
+                reason: self.reason(evidence),
+            })
         };
         let mut proposals: Vec<Proposal> = chosen.iter().filter_map(proposal).collect();
         proposals.dedup_by(|later, earlier| later.binding == earlier.binding && later.value == earlier.value);
@@ -232,7 +286,15 @@ impl Known<'_> {
             }
             _ => None,
         });
-        (proposals, open)
+        Proposals { all: proposals, open }
+    }
+
+    /// That of the setting, and any that gives a constant its value.
+    fn lines_behind(&self, evidence: &Evidence) -> Vec<Quote> {
+        let names_the_variable = |line: &&Quote| evidence.variable().is_some_and(|name| line.text.contains(name));
+        let defining = self.program.files.iter().flat_map(|file| &file.mentions).filter(names_the_variable);
+        let literal = if let Reading::Literal { line, .. } = &evidence.reading { Some(line) } else { None };
+        evidence.line.iter().chain(literal).chain(defining).cloned().collect()
     }
 
     /// The connections that come on top of a pool's size.

@@ -56,6 +56,8 @@ pub(crate) struct Container {
     pub variables: IndexMap<String, Option<Quote>>,
     /// Whether it gets all the keys of a Secret, or of a ConfigMap that is not in the sources.
     pub has_unseen_variables: bool,
+    /// The paths in it at which something is mounted.
+    pub mounted_at: Vec<String>,
 }
 
 /// How one program is run: by Kubernetes or Compose, or inside its web server.

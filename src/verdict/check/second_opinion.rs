@@ -16,12 +16,14 @@ pub(super) fn on(model: &Model, mut solved: Assessment) -> Assessment {
         return if matches!(Verdict::of(&in_full), Verdict::Stable | Verdict::Unknown) { simulated } else { in_full };
     }
     if verdict == Verdict::Stable && seen == Verdict::Unknown {
+        // It says which services the simulator could not judge.
         solved.coverage = simulated.coverage;
     }
     let caveats = if verdict == Verdict::Stable { &mut solved.survey.doubts } else { &mut solved.survey.remarks };
     caveats.extend(simulated.survey.doubts);
     solved.survey.remarks.extend(simulated.survey.remarks);
-    // The witness starts from the triggers that the search found.
+    // The witness starts from the triggers that the search found: first from those at the solver's weakest point, and
+    // then from any that were fatal elsewhere.
     let mut trials = simulated.trials;
     for seen in simulated.weak_points {
         match solved.weak_points.first_mut().filter(|weakest| weakest.service == seen.service) {

@@ -14,11 +14,11 @@ pub(crate) use routes::{Routes, is_in_the_program};
 
 use super::{policies, written::Written};
 use crate::{
-    Error,
+    Count, Error,
     base::{error::quoted, notation::ron::to_ron},
-    model::{Call, Caller, Layer, Parts, UnreadKind, UnreadSetting},
+    model::{Call, Caller, Layer, Parts, UnreadKind, UnreadSetting, path},
     read::{
-        stack::{Deployment, Owners, Policy, Reader, Workload},
+        stack::{Deployment, Owners, Policy, Reader, Workload, code::Launched},
         traces::has_spans,
     },
 };
@@ -36,6 +36,8 @@ pub(crate) struct Joined {
     pub matches: Vec<String>,
     /// For each service, what its launch says of it.
     pub launches: Vec<Option<Workload>>,
+    /// For each service, the workers that its server has by default.
+    usual_workers: Vec<Option<u64>>,
 }
 
 pub(super) fn resolve(parts: &mut Parts, folder: &Path, written: &Written) -> Result<(), Error> {
@@ -49,6 +51,16 @@ pub(super) fn resolve(parts: &mut Parts, folder: &Path, written: &Written) -> Re
         return Err(Error::model(message).at_path(format!("sources.{place}")));
     }
     let joined = join(parts, &found, written, &mut reader, folder)?;
+    // The model left the workers to a launch, which no longer sets them.
+    for (service, usual) in joined.usual_workers.iter().enumerate() {
+        if let Some(usual) = usual.filter(|_| parts.services[service].workers.get() == 0) {
+            parts.services[service].workers = Count::new(usual);
+            let at = path::join("services", parts.services.name(service)) + ".workers";
+            parts
+                .assumed
+                .insert(at, format!("{usual} in 1..{} because that is its server's default", usual.saturating_mul(20)));
+        }
+    }
     let owners = joined.owners(parts, &found, &mut reader);
     parts.provenance.add_unread(reader.unread(&owners, &found.code));
     parts.provenance.other_files.extend(found.inputs.iter().cloned());
@@ -85,7 +97,9 @@ pub(crate) fn join(
             program.as_workload(&name, &mut taken).filter(|_| all.iter().all(|workload| workload.is_kubernetes()));
         all.extend(&launch);
         fleet::apply(parts, service, &all, written)?;
-        parts.provenance.processes.extend(program.launched().map(|launched| (name, launched.processes())));
+        let launched = program.launched();
+        joined.usual_workers.push(launched.as_ref().and_then(Launched::usual_workers));
+        parts.provenance.processes.extend(launched.map(|launched| (name, launched.processes())));
         joined.launches.push(launch);
     }
     reader.note_taken(&taken);

@@ -54,10 +54,7 @@ pub(super) fn image(dockerfile: &CodeFile, target: Option<&str>) -> Image {
                 image.variables.insert(name.text.clone(), Some(value.clone()));
             }
             ("ENV", _) => {
-                for word in words {
-                    let Some((name, value)) = word.text.split_once('=') else { continue };
-                    image.variables.insert(name.to_owned(), Some(Quote { text: value.to_owned(), ..word.clone() }));
-                }
+                image.variables.extend(words.iter().filter_map(assignment).map(|(name, value)| (name, Some(value))))
             }
             _ => {}
         }
@@ -79,6 +76,8 @@ pub(super) struct Script {
     pub command: Vec<Quote>,
     /// Each variable that it sets, with the word that it is set to.
     pub assignments: Vec<(String, Quote)>,
+    /// Whether it runs another, which may set any.
+    pub includes_another: bool,
 }
 
 /// `None` unless exactly one statement starts a known server, since which of several runs depends on code.
@@ -86,9 +85,24 @@ pub(super) fn script(file: &CodeFile) -> Option<Script> {
     let all = statements(file);
     let mut starting = all.iter().filter(|words| words.iter().any(|word| starts_a_server(&word.text)));
     let command = starting.next().filter(|_| starting.next().is_none())?.clone();
-    let assignment = |word: &Quote| {
-        let (name, value) = word.text.split_once('=').filter(|(name, _)| !name.starts_with('-'))?;
-        Some((name.to_owned(), Quote { text: value.to_owned(), ..word.clone() }))
-    };
-    Some(Script { command, assignments: all.iter().flatten().filter_map(assignment).collect() })
+    Some(Script {
+        command,
+        assignments: all.iter().flatten().filter_map(assignment).collect(),
+        includes_another: all.iter().any(|words| includes_a_script(words)),
+    })
+}
+
+pub(super) fn includes_a_script(words: &[Quote]) -> bool {
+    words.iter().rev().skip(1).any(|word| word.text == "." || word.text == "source")
+}
+
+/// The variables of a `.env` file.
+pub(super) fn assignments(file: &CodeFile) -> IndexMap<String, Option<Quote>> {
+    let words = statements(file).into_iter().flatten();
+    words.filter_map(|word| assignment(&word)).map(|(name, value)| (name, Some(value))).collect()
+}
+
+fn assignment(word: &Quote) -> Option<(String, Quote)> {
+    let (name, value) = word.text.split_once('=').filter(|(name, _)| !name.starts_with('-'))?;
+    Some((name.to_owned(), Quote { text: value.to_owned(), ..word.clone() }))
 }

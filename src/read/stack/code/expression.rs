@@ -7,7 +7,7 @@ use regex::Regex;
 use super::Program;
 use crate::{model::Quote, read::pattern};
 
-static NUMBER: LazyLock<Regex> = LazyLock::new(|| pattern(r"\b\d[\d_]*(?:\.\d+)?\b"));
+static NUMBER: LazyLock<Regex> = LazyLock::new(|| pattern(r"\b\d[\d_]*(?:\.\d+)?\b|\B\.\d+\b"));
 static NAME: LazyLock<Regex> = LazyLock::new(|| pattern(r"\b[A-Za-z_]\w*"));
 
 #[derive(Clone, Debug)]
@@ -74,6 +74,13 @@ impl Program<'_> {
         Expression { reading: defined.reading, unit: defined.unit.or(direct.unit) }
     }
 
+    /// The number that the code gives a name.
+    pub(super) fn constant(&self, name: &str) -> Option<Quote> {
+        let is_a_constant = name.chars().all(|letter| letter.is_ascii_uppercase() || letter == '_');
+        let &(line, start) = is_a_constant.then(|| self.definitions(name))?.first()?;
+        self.plain_expression(line, start).reading.value().cloned()
+    }
+
     /// The lines that give a name a value, each with where that starts.
     fn definitions(&self, name: &str) -> Vec<(&Quote, usize)> {
         let assigned = pattern(&format!(r"^(?:[\w<>\[\].]+\s+)*{name}\s*(?::\s*[\w.]+\s*)?:?=\s*"));
@@ -87,7 +94,8 @@ impl Program<'_> {
         let next = line.text[start + text.len()..].strip_prefix(',').filter(|rest| rest.contains("TimeUnit"));
         let unit = unit_named(text).or(next.and_then(unit_named));
         let open = Expression { reading: Reading::Open(line.clone()), unit };
-        if !NAME.find_iter(text).all(|name| only_passes_a_value_on(name.as_str())) {
+        let is_cut_off = line.text[..start].ends_with('(') && line.text[start + text.len()..].trim() == ",";
+        if is_cut_off || !NAME.find_iter(text).all(|name| only_passes_a_value_on(name.as_str())) {
             return open;
         }
         let variable = NAME.find_iter(text).find_map(|name| self.variables.get_key_value(name.as_str()));

@@ -1,5 +1,7 @@
 //! Which server a program runs in, and what its command, its variables and that server's own file say of it.
 
+use std::path::Path;
+
 use super::{CodeFile, Program, Reading, dockerfile};
 use crate::{
     model::{FieldOrigin, Quote, Stage, System},
@@ -99,12 +101,39 @@ impl<'p> Settings<'p> {
         let more = server.more_flags.and_then(|name| program.variables.get(name)?.as_ref());
         let flags = [more.map(dockerfile::split).unwrap_or_default(), arguments.to_vec()].concat();
         let named = server.file_flags.iter().flat_map(|flag| flag_values(&flags, flag)).next_back();
-        let mut unasked = program.files.iter().copied().filter(|file| server.files.contains(&file.name()));
-        let (file, unseen) = match (named, unasked.next(), unasked.next()) {
-            (Some(named), ..) => program.file_at(&named.text).map_or((None, Some(named)), |file| (Some(file), None)),
-            (None, _, Some(second)) => (None, second.lines().next()),
-            (None, only, None) => (only, None),
+        // Puma prefers `puma/production.rb` to `puma.rb`.
+        let is_unasked = |file: &&CodeFile| {
+            let folder = file.path.parent().unwrap_or(&file.path).with_extension("rb");
+            server.files.iter().any(|name| file.name() == *name || folder.ends_with(name))
         };
+        let candidates: Vec<&CodeFile> = program.files.iter().copied().filter(is_unasked).collect();
+        let is_where_it_looks = |file: &&CodeFile| {
+            let folder = path_clean::clean(file.path.parent().unwrap_or(&file.path));
+            program.folder.as_ref() == Some(&folder) || folder.ends_with("config") || file.name() == "www.conf"
+        };
+        let file = match &named {
+            Some(named) => program.file_at(&named.text),
+            None => candidates.first().copied().filter(|_| candidates.len() == 1).filter(is_where_it_looks),
+        };
+        let is_covered = |place: &String| {
+            let is_around = named.as_ref().is_some_and(|named| Path::new(&named.text).starts_with(place));
+            is_around
+                || server
+                    .files
+                    .iter()
+                    .copied()
+                    .chain(file.map(CodeFile::name))
+                    .any(|name| Path::new(place).ends_with(name))
+        };
+        if let Some(place) = program.mounted_at.iter().find(|place| is_covered(place)) {
+            return Self {
+                program,
+                flags,
+                file: None,
+                unseen: Some(Quote { text: place.clone(), ..Quote::default() }),
+            };
+        }
+        let unseen = named.or_else(|| candidates.first()?.lines().next()).filter(|_| file.is_none());
         Self { program, flags, file, unseen }
     }
 
@@ -180,7 +209,8 @@ impl Program<'_> {
         let [processes, threads, limit] =
             [server.processes, server.threads, server.limit].map(|knob| settings.get(knob));
         let is_unsure = |given: &&Given| matches!(given, Given::Value { is_sure: false, .. });
-        let may_differ = self.is_command_in_doubt || [&processes, &threads].iter().any(is_unsure);
+        let starts = self.command.iter().filter(|word| server.commands.contains(&word.text.as_str())).count();
+        let may_differ = self.is_command_in_doubt || starts > 1 || [&processes, &threads].iter().any(is_unsure);
         Some(Launched { server, processes, threads, limit, may_differ })
     }
 

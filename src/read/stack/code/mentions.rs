@@ -38,6 +38,13 @@ static SETTING: LazyLock<Regex> = LazyLock::new(|| {
     ))
 });
 
+/// A loop over attempts, or a decorator that retries.
+static RETRYING: LazyLock<Regex> = LazyLock::new(|| {
+    pattern(
+        r"(?i)^(?:for|while)\b.*\b_?(?:attempt|retr[yi]|tries)|^@[\w.]*(?:retry|backoff)|\.times do.*(?:attempt|retry)",
+    )
+});
+
 /// A number, a switch or a constant, as against a value that is only passed on.
 static VALUE: LazyLock<Regex> =
     LazyLock::new(|| pattern(r"\b(?:\d|[A-Z][A-Z_]{2,}\b|[Tt]rue\b|[Ff]alse\b|None\b|null\b|nil\b)"));
@@ -116,22 +123,46 @@ pub(super) fn major_version(text: &str, package: &str) -> Option<u64> {
     after_package(text, package).iter().find_map(|after| VERSION.captures(after)?[1].parse().ok())
 }
 
+/// The lines that are no comments, without any comment at their ends.
 pub(super) fn code_lines(text: &str, path: &Path) -> impl Iterator<Item = Quote> {
-    let is_a_comment = |line: &str| ["#", "//", "/*", "* ", "*/", ";"].iter().any(|start| line.starts_with(start));
-    let lines = (1..).zip(text.lines().map(str::trim));
-    let code = lines.filter(move |(_, line)| !line.is_empty() && line.len() <= LONGEST_LINE && !is_a_comment(line));
-    code.map(move |(number, line)| {
-        let end = [" # ", " // "].iter().filter_map(|mark| line.find(mark)).min().unwrap_or(line.len());
-        Quote { text: line[..end].trim_end().to_owned(), file: path.display().to_string(), line: number }
-    })
+    const BLOCKS: [[&str; 2]; 4] = [["\"\"\"", "\"\"\""], ["'''", "'''"], ["/*", "*/"], ["=begin", "=end"]];
+    let mut lines = Vec::new();
+    // What ends the block comment that is open.
+    let mut closing = None;
+    for (number, line) in (1..).zip(text.lines().map(str::trim)) {
+        if let Some(end) = closing {
+            closing = (!line.contains(end)).then_some(end);
+        } else if let Some([start, end]) = BLOCKS.iter().find(|[start, _]| line.starts_with(start)) {
+            // Quotes that stand alone may as well close a string that began in the middle of a line.
+            let opens = !line[start.len()..].contains(end) && (start != end || !closes_a_string(text, number, start));
+            closing = opens.then_some(*end);
+        } else if !line.is_empty()
+            && line.len() <= LONGEST_LINE
+            && !["#", "//", ";"].iter().any(|start| line.starts_with(start))
+        {
+            let end = [" # ", " // "].iter().filter_map(|mark| line.find(mark)).min().unwrap_or(line.len());
+            lines.push(Quote {
+                text: line[..end].trim_end().to_owned(),
+                file: path.display().to_string(),
+                line: number,
+            });
+        }
+    }
+    lines.into_iter()
+}
+
+/// Whether an odd number of these quotes comes before a line.
+fn closes_a_string(text: &str, line: usize, quotes: &str) -> bool {
+    text.lines().take(line - 1).map(|above| above.matches(quotes).count()).sum::<usize>() % 2 == 1
 }
 
 pub(super) fn lines_in(text: &str, kind: Kind, path: &Path, libraries: &[&Library]) -> Vec<Quote> {
     let settings: Vec<&Regex> =
         libraries.iter().flat_map(|library| library.settings).map(LibrarySetting::pattern).collect();
-    if kind == Kind::Dependencies || matches!(kind, Kind::Source(_)) && settings.is_empty() && !SETTING.is_match(text) {
+    if kind == Kind::Dependencies || matches!(kind, Kind::Source(_)) && settings.is_empty() && !may_have_any(text) {
         return Vec::new();
     }
+    let is_a_servers = SERVERS.iter().flat_map(|server| server.files).any(|name| path.ends_with(name));
     let matters = |line: &Quote| {
         let line = &line.text;
         let launches = match kind {
@@ -140,8 +171,8 @@ pub(super) fn lines_in(text: &str, kind: Kind, path: &Path, libraries: &[&Librar
             Kind::Script => starts_a_server(line) || line.starts_with('-'),
             _ => false,
         };
-        let sets = SETTING.is_match(line) && (VALUE.is_match(line) || line.starts_with("worker_class"));
-        launches || sets || settings.iter().any(|setting| setting.is_match(line))
+        let sets = SETTING.is_match(line) && (is_a_servers || VALUE.is_match(line));
+        launches || sets || RETRYING.is_match(line) || settings.iter().any(|setting| setting.is_match(line))
     };
     let mut found: Vec<Quote> = code_lines(text, path).filter(matters).collect();
     // A constant that such a line uses may have any name.
@@ -153,6 +184,23 @@ pub(super) fn lines_in(text: &str, kind: Kind, path: &Path, libraries: &[&Librar
     found.sort_by_key(|line| line.line);
     found.dedup();
     found
+}
+
+/// Most files have nothing, and this is quicker than going through their lines.
+fn may_have_any(text: &str) -> bool {
+    static WORDS: LazyLock<Regex> = LazyLock::new(|| pattern("(?i)attempt|retr[yi]|tries|backoff"));
+    SETTING.is_match(text) || WORDS.is_match(text)
+}
+
+/// The largest count on a line that speaks of attempts, and not of the time between them.
+pub(super) fn attempts_on(line: &str, value_of: &dyn Fn(&str) -> Option<u64>) -> Option<u64> {
+    static COUNTING: LazyLock<Regex> =
+        LazyLock::new(|| pattern(r"(?i)attempts?(?:\b|_)|tries|retry_?(?:count|limit|max)?\s*[:(=]"));
+    static WORD: LazyLock<Regex> = LazyLock::new(|| pattern(r"[\w.]+"));
+    /// A larger number is a status or a time.
+    const MOST: u64 = 99;
+    let counts = WORD.find_iter(line).filter_map(|word| word.as_str().parse().ok().or_else(|| value_of(word.as_str())));
+    (COUNTING.is_match(line) || RETRYING.is_match(line)).then(|| counts.filter(|&count| count <= MOST).max())?
 }
 
 pub(super) fn starts_a_server(line: &str) -> bool {

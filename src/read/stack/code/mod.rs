@@ -32,7 +32,7 @@ pub(crate) enum Kind {
     Dockerfile,
     Procfile,
     Script,
-    /// Of a server, such as `uwsgi.ini`.
+    /// Of a server, such as `uwsgi.ini`, or a `.env`.
     Settings,
     /// A description of infrastructure that is not read, by the name of its tool.
     Infrastructure(&'static str),
@@ -82,6 +82,17 @@ impl Kind {
 fn is_in_a_skipped_folder(inside: &Path) -> bool {
     let mut folders = inside.parent().into_iter().flatten();
     folders.any(|folder| SKIPPED.split(' ').any(|skipped| folder == skipped))
+}
+
+/// The `.env` files that the programs among this code may load. They are hidden, so no listing has them.
+pub(crate) fn env_files(files: &Files, code: &[CodeFile]) -> Vec<CodeFile> {
+    let sources = code.iter().filter(|file| matches!(file.kind, Kind::Source(_)));
+    let folders = std::collections::BTreeSet::from_iter(sources.filter_map(|file| file.path.parent()));
+    let is_outermost =
+        |folder: &&&Path| !folder.ancestors().skip(1).any(|above| folders.contains(above) && above != Path::new(""));
+    let lists = code.iter().filter(|file| file.kind == Kind::Dependencies).filter_map(|file| file.path.parent());
+    let roots = std::collections::BTreeSet::from_iter(folders.iter().filter(is_outermost).copied().chain(lists));
+    roots.into_iter().filter_map(|root| CodeFile::read(files, &root.join(".env"), Kind::Settings)).collect()
 }
 
 impl CodeFile {

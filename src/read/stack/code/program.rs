@@ -36,7 +36,10 @@ pub(crate) struct Program<'a> {
     sure_variables: Option<IndexSet<String>>,
     /// Whether its command is from one of several Dockerfiles, of which any may be built.
     pub is_command_in_doubt: bool,
-    /// Those in its folder.
+    /// Where its container has something of the host or the cluster in place of its own files.
+    pub mounted_at: Vec<String>,
+    pub folder: Option<PathBuf>,
+    /// Those in that.
     pub files: Vec<&'a CodeFile>,
     pub signs: Signs,
 }
@@ -85,11 +88,28 @@ impl<'a> Program<'a> {
         if let Some(procfile) = files.iter().find(|file| file.kind == Kind::Procfile).filter(|_| command.is_empty()) {
             command = dockerfile::procfile_command(procfile, names.first().unwrap_or(&""));
         }
-        let sure_variables = container.has_unseen_variables.then(|| container.variables.keys().cloned().collect());
-        let mut variables = image.variables;
+        // Nothing shows whether the program loads its `.env`, which never wins over a variable that is set.
+        let mut variables = files
+            .iter()
+            .find(|file| file.name() == ".env")
+            .map(|file| dockerfile::assignments(file))
+            .unwrap_or_default();
+        let sure_variables = (container.has_unseen_variables || !variables.is_empty()).then(|| {
+            let of_image = image.variables.keys().filter(|_| !container.has_unseen_variables);
+            container.variables.keys().chain(of_image).cloned().collect()
+        });
+        variables.extend(image.variables);
         variables.extend(container.variables);
-        let mut program =
-            Self { image: container.image, variables, sure_variables, is_command_in_doubt, files, ..Self::default() };
+        let mut program = Self {
+            image: container.image,
+            variables,
+            sure_variables,
+            is_command_in_doubt,
+            mounted_at: container.mounted_at,
+            folder,
+            files,
+            ..Self::default()
+        };
         for word in command {
             program.add_to_command(word);
         }
@@ -99,9 +119,12 @@ impl<'a> Program<'a> {
     /// The string after `sh -c` goes in as its words, and a script as the command that it ends in.
     fn add_to_command(&mut self, given: Quote) {
         let words = if given.text.contains([' ', '\n']) { dockerfile::split(&given) } else { vec![given] };
+        if dockerfile::includes_a_script(&words) {
+            self.sure_variables = Some(IndexSet::new());
+        }
         for word in words {
             let script = self.file_at(&word.text).filter(|file| file.kind == Kind::Script).and_then(dockerfile::script);
-            let Some(dockerfile::Script { command, assignments }) = script else {
+            let Some(dockerfile::Script { command, assignments, includes_another }) = script else {
                 self.command.push(word);
                 continue;
             };
@@ -109,6 +132,9 @@ impl<'a> Program<'a> {
                 let is_the_only = assignments.iter().filter(|(other, _)| other == name).count() == 1;
                 let value = self.reading_of(value).value().filter(|_| is_the_only).cloned();
                 self.variables.insert(name.clone(), value);
+            }
+            if includes_another {
+                self.sure_variables = Some(IndexSet::new());
             }
             self.command.extend(command);
         }
@@ -200,19 +226,21 @@ impl<'a> Program<'a> {
             let settings: Vec<&LibrarySetting> =
                 used.flat_map(|library| library.settings).filter(|setting| setting.aspect.field() == field).collect();
             for line in &file.mentions {
-                let Some(evidence) = self.evidence_in(line, &settings) else { continue };
+                let evidence = self.evidence_in(line, &settings);
                 let around = file.text.lines().skip(line.line.saturating_sub(NEAR + 1)).take(2 * NEAR + 1);
-                if around.chain([file.name()]).any(|text| letters(text).contains(&letters(callee))) {
-                    near_the_name.push(evidence.clone());
+                if !evidence.is_empty()
+                    && around.chain([file.name()]).any(|text| letters(text).contains(&letters(callee)))
+                {
+                    near_the_name.extend(evidence.clone());
                 }
-                all.push(evidence);
+                all.extend(evidence);
             }
         }
         if near_the_name.is_empty() { all } else { near_the_name }
     }
 
-    /// Of several matches on a line, as in `timeout: { request: 500 }`, the first that has a value counts.
-    fn evidence_in(&self, line: &Quote, settings: &[&LibrarySetting]) -> Option<Evidence> {
+    /// Of several matches on a line, as in `timeout: { request: 500 }`, those that have a value count.
+    fn evidence_in(&self, line: &Quote, settings: &[&LibrarySetting]) -> Vec<Evidence> {
         let mut found = Vec::new();
         for setting in settings {
             for before in setting.pattern().find_iter(&line.text) {
@@ -226,7 +254,21 @@ impl<'a> Program<'a> {
                 found.push(Evidence { aspect: setting.aspect, reading, unit, line: Some(line.clone()) });
             }
         }
-        found.into_iter().min_by_key(|evidence| evidence.reading.value().is_none())
+        if found.iter().any(|evidence| evidence.reading.value().is_some()) {
+            found.retain(|evidence| evidence.reading.value().is_some());
+        }
+        found
+    }
+
+    /// The lines that give a count of attempts in any way at all, such as in a loop or to a library that is not known.
+    pub fn retrying_lines(&self) -> Vec<(&Quote, u64)> {
+        let value_of = |name: &str| {
+            let of_variable = self.variables.get(name.rsplit('.').next()?).and_then(Option::as_ref);
+            of_variable.cloned().or_else(|| self.constant(name))?.text.parse().ok()
+        };
+        let lines =
+            self.files.iter().filter(|file| matches!(file.kind, Kind::Source(_))).flat_map(|file| &file.mentions);
+        lines.filter_map(|line| Some((line, mentions::attempts_on(&line.text, &value_of)?))).collect()
     }
 
     /// The variables that are named for a callee and an aspect, such as `ORDERS_TIMEOUT_MS` or `DB_POOL_SIZE`.

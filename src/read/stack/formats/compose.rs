@@ -18,8 +18,9 @@ use crate::{
 pub(super) const KIND: &str = "Compose";
 /// The keys of a service that go into its object, or that cannot matter: Compose neither restarts nor avoids what is
 /// unhealthy. The others are looked at for changes alone.
-const UNDERSTOOD: &str =
-    "image command entrypoint environment env_file scale cpus mem_limit volumes depends_on ports healthcheck";
+const UNDERSTOOD: &str = "image command entrypoint environment env_file scale cpus cpu_quota cpu_period cpuset mem_limit volumes depends_on ports healthcheck";
+
+const RESOLVED: &str = "give what `docker compose config` prints in its place";
 
 /// What the files of one folder make together.
 #[derive(Default)]
@@ -95,6 +96,10 @@ pub(super) fn read(files: &Files, documents: &[Node]) -> Result<Project, Error> 
     let folder = Path::new(file).parent().unwrap_or(Path::new("")).to_owned();
     let mut translator = Translator { files, folder, variables: IndexMap::new(), project: Project::default() };
     translator.variables = translator.variables_in(".env").unwrap_or_default();
+    let choosing = ["COMPOSE_FILE", "COMPOSE_PROFILES"].iter().find_map(|name| translator.variables.get(*name));
+    if let Some(place) = choosing.cloned() {
+        translator.project.doubts.push(format!("{}:{} chooses what Compose runs; {RESOLVED}", place.file, place.line));
+    }
     let mut services = IndexMap::<&str, Vec<&Node>>::new();
     let all: Vec<Node> = documents.iter().map(|document| document.get("services")).collect();
     for (name, service) in all.iter().flat_map(Node::entries) {
@@ -105,11 +110,10 @@ pub(super) fn read(files: &Files, documents: &[Node]) -> Result<Project, Error> 
         let borrowed =
             document.get("services").entries().iter().map(|(_, service)| service.get("extends")).find(Node::is_there);
         if let Some(place) = borrowed.or(Some(document.get("include")).filter(Node::is_there)) {
-            let advice = "give what `docker compose config` prints in its place";
             translator
                 .project
                 .doubts
-                .push(format!("{}:{} takes settings from elsewhere; {advice}", place.file, place.line));
+                .push(format!("{}:{} takes settings from elsewhere; {RESOLVED}", place.file, place.line));
         }
     }
     for (name, layers) in services {
@@ -187,18 +191,7 @@ impl Translator<'_> {
                 }
             }
         }
-        for written in layers.iter().map(|layer| layer.get("environment")) {
-            let listed = written.items().iter().filter_map(|item| {
-                let (name, value) =
-                    item.text()?.split_once('=').map_or((item.text()?, None), |(name, value)| (name, Some(value)));
-                Some((name, value.map(|value| item.with_text(value)).unwrap_or_default()))
-            });
-            for (name, value) in written.entries().iter().map(|(name, value)| (&**name, value.clone())).chain(listed) {
-                // A name alone passes on a variable of that name.
-                let passed_on = self.variables.get(name).cloned().unwrap_or_default();
-                all.insert(name.to_owned(), self.interpolated(&value).or(passed_on));
-            }
-        }
+        all.extend(layers.iter().flat_map(|layer| self.assigned(&layer.get("environment"))));
         all
     }
 
@@ -212,12 +205,21 @@ impl Translator<'_> {
         }
         let value = |path: &str| self.interpolated(&written(path));
         let limits = [
-            ("cpu", value("deploy.resources.limits.cpus").or(value("cpus"))),
+            ("cpu", cpu_limit(&value)),
             ("memory", in_binary_units(&value("deploy.resources.limits.memory").or(value("mem_limit")))),
         ];
         let needed = written("depends_on");
         let by_key = needed.entries().iter().map(|(name, _)| needed.with_text(name));
         let needed = by_key.chain(needed.items().iter().filter(|item| item.text().is_some()).cloned());
+        let mut targets = Vec::new();
+        for volume in layers
+            .iter()
+            .flat_map(|layer| [layer.get("volumes"), layer.get("configs")])
+            .flat_map(|all| all.items().to_vec())
+        {
+            let short = volume.text().and_then(|text| text.split(':').nth(1)).map(|target| volume.with_text(target));
+            targets.push(map(place, [("mountPath", short.unwrap_or(volume.get("target")))])?);
+        }
         let container = [
             ("name", place.with_text(name)),
             ("image", value("image")),
@@ -225,6 +227,7 @@ impl Translator<'_> {
             ("args", self.words(&written("command"))),
             ("env", place.with_items(variables)),
             ("resources", map(place, [("limits", map(place, limits)?)])?),
+            ("volumeMounts", place.with_items(targets)),
             ("dependsOn", place.with_items(needed.collect())),
             ("mounts", place.with_items(layers.iter().flat_map(|layer| self.mounts(&layer.get("volumes"))).collect())),
         ];
@@ -237,7 +240,16 @@ impl Translator<'_> {
         ))?;
         let pod = [
             ("metadata", map(place, [("annotations", others.as_unambiguous())])?),
-            ("spec", map(place, [("containers", place.with_items(vec![map(place, container)?]))])?),
+            (
+                "spec",
+                map(
+                    place,
+                    [(
+                        "containers",
+                        place.with_items(vec![map(place, container)?, self.builder(place, &written("build.args"))?]),
+                    )],
+                )?,
+            ),
         ];
         let spec =
             map(place, [("replicas", value("deploy.replicas").or(value("scale"))), ("template", map(place, pod)?)])?;
@@ -261,6 +273,27 @@ impl Translator<'_> {
         )
     }
 
+    /// A second container, whose variables are the arguments of the build. That way a change to one is noticed.
+    fn builder(&self, place: &Node, arguments: &Node) -> Result<Node, Error> {
+        let mut variables = Vec::new();
+        for (name, value) in self.assigned(arguments) {
+            variables.push(map(place, [("name", place.with_text(&name)), ("value", value)])?);
+        }
+        map(place, [("name", place.with_text("build")), ("env", place.with_items(variables))])
+    }
+
+    /// The variables of a map, or of a list of `NAME=value`.
+    fn assigned(&self, written: &Node) -> Vec<(String, Node)> {
+        let listed = written.items().iter().filter_map(|item| {
+            let text = item.text()?;
+            Some(text.split_once('=').map_or((text, Node::default()), |(name, value)| (name, item.with_text(value))))
+        });
+        let all = written.entries().iter().map(|(name, value)| (&**name, value.clone())).chain(listed);
+        // A name alone passes on a variable of that name.
+        let passed_on = |name: &str| self.variables.get(name).cloned().unwrap_or_default();
+        all.map(|(name, value)| (name.to_owned(), self.interpolated(&value).or(passed_on(name)))).collect()
+    }
+
     /// The files and folders on the host that a service is given.
     fn mounts(&self, volumes: &Node) -> Vec<Node> {
         let on_the_host = |volume: &Node| {
@@ -269,6 +302,27 @@ impl Translator<'_> {
             source.starts_with('.').then(|| volume.with_text(&path.to_string_lossy()))
         };
         volumes.items().iter().filter_map(on_the_host).collect()
+    }
+}
+
+/// The lowest of the three ways to give one. `value` looks up a key of the service.
+fn cpu_limit(value: &dyn Fn(&str) -> Node) -> Node {
+    /// In microseconds.
+    const USUAL_PERIOD: f64 = 100_000.0;
+    let number = |node: &Node| node.text()?.parse::<f64>().ok().filter(|&number| number > 0.0);
+    let in_range = |range: &str| {
+        let (first, last) = range.split_once('-').unwrap_or((range, range));
+        Some(last.trim().parse::<f64>().ok()? - first.trim().parse::<f64>().ok()? + 1.0)
+    };
+    let [quota, set] = [value("cpu_quota"), value("cpuset")];
+    let by_quota = number(&quota).map(|time| (time / number(&value("cpu_period")).unwrap_or(USUAL_PERIOD), &quota));
+    let by_set =
+        set.text().and_then(|ranges| ranges.split(',').map(in_range).sum::<Option<f64>>()).map(|cores| (cores, &set));
+    let written = value("deploy.resources.limits.cpus").or(value("cpus"));
+    let lowest = by_quota.into_iter().chain(by_set).min_by(|(a, _), (b, _)| a.total_cmp(b));
+    match lowest.filter(|(cores, _)| number(&written).is_none_or(|written| *cores < written)) {
+        Some((cores, place)) => place.with_text(&cores.to_string()),
+        None => written,
     }
 }
 

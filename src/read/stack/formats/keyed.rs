@@ -53,7 +53,7 @@ fn in_toml(file: &str, text: &str, segments: &[String]) -> Result<Vec<Quote>, Er
 pub(super) fn variables(file: &Rc<str>, text: &str) -> impl Iterator<Item = (String, Node)> {
     let lines = (1..).zip(text.lines().map(str::trim)).filter(|(_, line)| !line.starts_with('#'));
     lines.filter_map(|(number, line)| {
-        let (name, value) = line.strip_prefix("export ").unwrap_or(line).split_once('=')?;
+        let (name, value) = line.strip_prefix("export ").unwrap_or(line).split_once(['=', ':'])?;
         let value = value.trim();
         let value = match value.chars().next() {
             Some(quote @ ('"' | '\'')) => value[1..].split(quote).next()?,

@@ -23,7 +23,10 @@ use super::{
 use crate::{
     Error, ErrorKind, Files,
     model::{Quote, UnreadSetting},
-    read::stack::{Build, Deployment, Policy, Workload, code::CodeFile},
+    read::stack::{
+        Build, Deployment, Policy, Workload,
+        code::{CodeFile, env_files},
+    },
 };
 
 /// Reads each file once, and each list of files once.
@@ -61,7 +64,7 @@ impl<'a> Reader<'a> {
     ) -> Result<Deployment, Error> {
         let listing = Listing::new(self.files, &Vec::from_iter(paths.iter().map(AsRef::as_ref)), &is_other)?;
         let named = listing.named();
-        let rendered = templates::render(self.files, &listing.all(), &named);
+        let mut rendered = templates::render(self.files, &listing.all(), &named);
         let mut files = Vec::new();
         let mut code = Vec::new();
         let mut used = BTreeSet::new();
@@ -73,15 +76,19 @@ impl<'a> Reader<'a> {
             };
             used.extend(listed.within.iter().filter(|_| is_used));
         }
-        for (name, text) in rendered.texts {
+        for (name, text) in std::mem::take(&mut rendered.texts) {
             let source =
                 Source::new(&name, &text).map_err(|error| self.discreet(quoting(error, &text)).in_file(&name))?;
             files.push(PathBuf::from(&name));
             self.sources.insert(name, (text, source));
         }
-        let mut others = Deployment { inputs: rendered.kept, doubts: rendered.doubts, ..Deployment::default() };
+        let mut others = Deployment::default();
         self.translate_compose(&files, &named, &mut others)?;
         let (found, all) = self.read(&files)?;
+        rendered.doubt_if_installed_otherwise(&all.documents);
+        others.doubts.extend(rendered.doubts);
+        others.inputs.extend(rendered.kept);
+        code.extend(env_files(self.files, &code));
         others.not_read.extend(unread::other_tools(&all.documents, &code));
         let Deployment { inputs, doubts, builds, not_read, .. } = others;
         Ok(Deployment { used: used.into_iter().collect(), files, code, inputs, doubts, builds, not_read, ..found })

@@ -30,6 +30,9 @@ pub(super) struct Rendered {
     /// Those of them that git has to keep, which leaves out the charts that a chart depends on.
     pub kept: Vec<String>,
     pub doubts: Vec<String>,
+    /// Whether a chart was rendered, and whether that was with values that were named.
+    has_a_chart: bool,
+    has_values: bool,
 }
 
 /// `all` are the files among the sources, and `named` those of them that were given by name.
@@ -68,6 +71,26 @@ fn is_a_kustomization(file: &Path) -> bool {
 }
 
 impl Rendered {
+    /// Leaves a doubt if Argo CD, Flux or Helmfile installs a chart with values that it was not rendered with.
+    pub fn doubt_if_installed_otherwise(&mut self, documents: &[Node]) {
+        const INLINE: [&str; 5] =
+            ["helm.values", "helm.valuesObject", "helm.parameters", "spec.values", "spec.valuesFrom"];
+        const IN_FILES: [&str; 3] = ["helm.valueFiles", "spec.chart.spec.valuesFiles", "releases"];
+        let keys = || INLINE.iter().chain(IN_FILES.iter().filter(|_| !self.has_values));
+        let mut found = None;
+        for document in documents.iter().filter(|document| document.word("kind").as_deref() != Some("IstioOperator")) {
+            document.walk(&mut |map| {
+                found = found.take().or(keys().map(|key| map.get(key)).find(Node::is_there));
+                found.is_some()
+            });
+        }
+        if let Some(place) = found.filter(|_| self.has_a_chart) {
+            let advice = "give what `helm template` prints with those";
+            self.doubts
+                .push(format!("{}:{} installs a chart with values of its own; {advice}", place.file, place.line));
+        }
+    }
+
     fn add_chart(&mut self, files: &Files, folder: &Path, all: &IndexSet<PathBuf>, named: &[PathBuf]) {
         let name = documents(files, &folder.join("Chart.yaml")).first().and_then(|chart| chart.word("name"));
         let name = name.as_deref().unwrap_or("release");
@@ -86,7 +109,9 @@ impl Rendered {
             self.inputs.extend(inputs.into_iter().filter(is_a_template));
             return;
         }
-        let values = self.values_for(folder, all, named);
+        let values = self.values_for(files, folder, all, named);
+        self.has_a_chart = true;
+        self.has_values |= !values.is_empty();
         inputs.extend(values.iter().cloned());
         let template = Template { tool: Tool::Helm, name: name.to_owned(), folder: folder.to_owned(), inputs, values };
         // A template is no YAML, so it is left out even if it cannot be rendered.
@@ -99,20 +124,26 @@ impl Rendered {
     }
 
     /// The files of values that were named. Any other that may be deployed leaves a doubt.
-    fn values_for(&mut self, chart: &Path, all: &IndexSet<PathBuf>, named: &[PathBuf]) -> Vec<PathBuf> {
+    fn values_for(&mut self, files: &Files, chart: &Path, all: &IndexSet<PathBuf>, named: &[PathBuf]) -> Vec<PathBuf> {
         const NO_VALUES: [&str; 5] = ["Chart.yaml", "templates", "charts", "crds", "ci"];
         let chart_of =
             |file: &Path| file.ancestors().find(|above| all.contains(&above.join("Chart.yaml"))).map(path_clean::clean);
+        let usual = path_clean::clean(chart.join("values.yaml"));
+        let defaults = documents(files, &usual).into_iter().next().unwrap_or_default();
+        let overrides =
+            |root: &Node| !root.has("kind") && root.entries().iter().any(|(key, _)| defaults.key(key).is_there());
         let may_be_values = |file: &&PathBuf| {
             let is_yaml = file.extension().is_some_and(|ending| ending == "yaml" || ending == "yml");
             let is_a_part = NO_VALUES.iter().any(|part| file.starts_with(path_clean::clean(chart.join(part))));
             match chart_of(file) {
                 Some(owner) => is_yaml && owner == chart && !is_a_part,
-                None => is_yaml && file.iter().rev().take(2).any(|name| name.to_string_lossy().contains("values")),
+                None => {
+                    let is_named_so = file.file_name().is_some_and(|name| name.to_string_lossy().contains("values"));
+                    is_yaml && (is_named_so || documents(files, file).iter().any(overrides))
+                }
             }
         };
         let values: Vec<PathBuf> = named.iter().filter(may_be_values).cloned().collect();
-        let usual = path_clean::clean(chart.join("values.yaml"));
         if let Some(unused) = all.iter().filter(may_be_values).find(|file| **file != usual && values.is_empty()) {
             let [unused, usual] = [unused, &usual].map(|file| file.display());
             self.doubts.push(format!(

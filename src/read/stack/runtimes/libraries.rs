@@ -79,6 +79,7 @@ pub(crate) static LIBRARIES: &[Library] = &[
         pool_wait: Some(5.0),
         settings: &[
             setting(SECONDS, "timeout", r"\btimeout\s*=(?:\s*(?:httpx\.)?Timeout\()?"),
+            setting(SECONDS, "read", r"\bread\s*="),
             setting(PoolSize, "max_connections", r"\bmax_connections\s*="),
         ],
         ..ANY

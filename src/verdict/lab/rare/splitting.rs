@@ -38,21 +38,36 @@ impl Replica<'_> {
     }
 }
 
+/// The levels at which copies are split.
+#[derive(Default)]
+struct Ladder {
+    levels: Vec<u64>,
+    /// The work that takes one copy through all of them, and the most records that it holds on the way.
+    cost: u64,
+    records: u64,
+}
+
 impl<'a> Study<'a> {
     /// With some of the states in which it collapsed.
     pub(super) fn collapse(&self) -> (MeanTime, Vec<Engine<'a>>) {
+        /// With so many collapses in the pilot run, plain simulation sees enough of them.
+        const FREQUENT: u64 = 12;
+        /// The records of attempts and calls that all the copies of a replica may hold.
+        const MOST_RECORDS: u64 = 3_000_000;
+        // A fiftieth of the work goes to the pilot, a sixth to choosing the levels, and four fifths to the estimate.
         let mut pilot = self.shard(0, self.work / 50);
         let (collapses, usual, time) = pilot.survey();
-        if collapses >= 12 {
+        if collapses >= FREQUENT {
             return self.plainly();
         }
+        // With none in that time, the mean time is over a third of it, at 95% confidence.
         let unseen = if collapses == 0 { time / 3.0 } else { 0.0 };
-        let (ladder, cost, weight) = self.shard(1, self.work / 6).ladder(usual);
+        let Ladder { levels: ladder, cost, records } = self.shard(1, self.work / 6).ladder(usual);
         if ladder.len() < 2 {
             return (MeanTime::at_least(unseen), Vec::new());
         }
         let work = self.work / 5 * 4;
-        let most_held = (3_000_000 / weight.max(1)).clamp(16, 1000);
+        let most_held = (MOST_RECORDS / records.max(1)).clamp(16, 1000);
         // Few replicas of many copies, because the estimate from few copies is so skewed that no interval holds.
         let copies = (work / 12 / cost.max(1)).clamp(16, most_held);
         let count = (work / (copies * cost.max(1)) * 3 / 4).clamp(4, 200);
@@ -220,13 +235,13 @@ impl<'a> Shard<'a> {
         Ok(peaks[peaks.len() * 7 / 10].max(ladder[ladder.len() - 1] + 1))
     }
 
-    /// The levels from the usual one as far as the work goes, what one copy costs through all, and its greatest weight.
-    fn ladder(&mut self, usual: u64) -> (Vec<u64>, u64, u64) {
+    /// From the usual level, as far as the work goes.
+    fn ladder(&mut self, usual: u64) -> Ladder {
         let mut ladder = vec![usual, usual + 1 + usual.isqrt()];
         let mut cost = 0;
-        let mut weight = 1;
+        let mut records = 1;
         let Ok((count, time, mut states)) = self.rises([ladder[0], ladder[1]], PILOT_COPIES, self.left / 50) else {
-            return (Vec::new(), 0, 0);
+            return Ladder::default();
         };
         let mut mean = time / count;
         while ladder.last() != Some(&TOP)
@@ -243,11 +258,11 @@ impl<'a> Shard<'a> {
                 break;
             };
             cost += (before - self.left) / PILOT_COPIES as u64;
-            weight = weight.max(arrived[0].0.weight());
+            records = records.max(arrived[0].0.weight());
             mean /= share;
             states = arrived;
         }
-        (ladder, cost, weight)
+        Ladder { levels: ladder, cost, records }
     }
 
     fn replica(&mut self, ladder: &[u64], copies: usize, work: u64) -> Result<Replica<'a>, Limit> {

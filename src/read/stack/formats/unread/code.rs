@@ -22,7 +22,7 @@ use crate::{
     },
 };
 
-static WORD: LazyLock<Regex> = LazyLock::new(|| pattern(r"\d[\d_]*(?:\.\d+)?|[A-Za-z_]\w*"));
+static WORD: LazyLock<Regex> = LazyLock::new(|| pattern(r"\d[\d_]*(?:\.\d+)?|\.\d+|[A-Za-z_]\w*"));
 
 /// The lines that may set a time, attempts or concurrency, and the known libraries that are used.
 pub(in crate::read::stack::formats) fn in_code(code: &[CodeFile], marked: &Marked) -> Vec<UnreadSetting> {
@@ -30,8 +30,8 @@ pub(in crate::read::stack::formats) fn in_code(code: &[CodeFile], marked: &Marke
     for file in code {
         let setting = |key: String, value: String, line: usize| UnreadSetting {
             scope: file.name().to_owned(),
-            // Any string could be a password.
-            is_private: value.contains(['"', '\'', '`']) || bearing::is_private_name(&value),
+            // Any line could have a password.
+            is_private: true,
             key,
             value,
             file: file.path.display().to_string(),

@@ -26,7 +26,8 @@ use super::{
 use crate::model::{UnreadKind, UnreadSetting};
 
 /// An object whose `apiVersion` has one of these may shape traffic, though nothing in it was read.
-const TRAFFIC: [&str; 10] = [
+const TRAFFIC: [&str; 11] = [
+    "argoproj.io",
     "knative.dev",
     "fluxcd.io",
     "istio.io",

@@ -104,6 +104,12 @@ impl Environment {
             entrypoint: words("command"),
             arguments: words("args"),
             variables: self.0.iter().map(|(name, node)| (name.clone(), value(node))).collect(),
+            mounted_at: container
+                .get("volumeMounts")
+                .items()
+                .iter()
+                .filter_map(|mount| Some(mount.word("mountPath")?.to_string()))
+                .collect(),
             has_unseen_variables: container.get("envFrom").items().iter().any(is_unseen),
         }
     }
