@@ -31,7 +31,7 @@ impl Batches {
         Self { excess_dispersion: self.excess_dispersion * share, ..self }
     }
 
-    /// The attempts that these lead to if each makes `calls` calls, and each call `attempts` that come as `own`.
+    /// The attempts that these lead to if each makes `calls` calls, and each call `attempts` batched as `added_here`.
     /// The calls take as long as `in_a_row` of them do.
     pub fn through(self, calls: f64, in_a_row: f64, attempts: f64, added_here: Self) -> Self {
         let above = self.excess_dispersion * calls * attempts;

@@ -30,7 +30,7 @@ impl Service {
         self.endpoint_for(call).and_then(|endpoint| endpoint.work).unwrap_or(self.work)
     }
 
-    /// Whether an attempt of `incoming` makes the call `own`.
+    /// Whether an attempt of `incoming` makes the call `outgoing`.
     pub(crate) fn makes(&self, incoming: &Call, outgoing: &Call) -> bool {
         let names = self.endpoint_for(incoming).and_then(|endpoint| endpoint.calls.as_ref());
         names.is_none_or(|names| names.iter().any(|name| name == outgoing.label()))

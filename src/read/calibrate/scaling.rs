@@ -9,7 +9,7 @@ use crate::{
     model::{Service, Slowdown},
 };
 
-/// With N at work, each takes `own + contention × (N − 1) + coherency × N(N − 1)` seconds. Any beyond `workers` wait.
+/// With N at work, each takes `alone + contention × (N − 1) + coherency × N(N − 1)` seconds. Any beyond `workers` wait.
 #[derive(Clone, Copy)]
 struct Law {
     terms: [f64; 3],

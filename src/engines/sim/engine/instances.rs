@@ -96,7 +96,7 @@ impl Engine<'_> {
         }
     }
 
-    /// `common` is what applies to every instance, and so to any that is added. `own` is given each one's number.
+    /// `common` is what applies to every instance, and so to any that is added. `of_instance` is given each one's number.
     pub fn set_conditions(&mut self, service: usize, common: Conditions, of_instance: impl Fn(u64) -> Conditions) {
         self.state.fleets.common[service] = common;
         for number in 0..self.members(service).len() {
