@@ -199,6 +199,7 @@ fn the_range_of_attempts_has_every_retry_that_the_code_may_add() -> Result<(), E
     // A count may be of retries, so each stands for one attempt more.
     let cases = [
         ("import requests\nfor attempt in range(10):\n    get(url)\n", "1 in 1..11"),
+        ("import requests\nfor _ in range(12):\n    try:\n        get(url)\n", "1 in 1..13"),
         ("@backoff.on_exception(expo, max_tries=6)\n", "1 in 1..7"),
         ("import requests, tenacity\nHTTPAdapter(max_retries=2)\n@retry(stop=stop_after_attempt(4))\n", "4 in 1..20"),
         ("import requests\nHTTPAdapter(max_retries=2)\nLIMIT = 9\nwhile tries < LIMIT:\n", "3 in 1..30"),
@@ -231,6 +232,7 @@ fn a_change_beside_the_launch_cannot_pass() -> Result<(), Error> {
         ("range(1)", "range(20)"),
         ("TIMEOUT=1", "TIMEOUT=0.01"),
         ("auth=", "login="),
+        ("import requests\n", "import requests\nwhile True:\n    try: return get(url)\n"),
     ] {
         let changed = repository.map(|(name, text)| (name, text.replace(from, to)));
         let new = read(&text, &Vec::from_iter(changed.iter().map(|(name, text)| (*name, text.as_str()))))?;

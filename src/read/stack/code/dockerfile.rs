@@ -54,7 +54,7 @@ pub(super) fn image(dockerfile: &CodeFile, target: Option<&str>) -> Image {
                 image.variables.insert(name.text.clone(), Some(value.clone()));
             }
             ("ENV", _) => {
-                image.variables.extend(words.iter().filter_map(assignment).map(|(name, value)| (name, Some(value))))
+                image.variables.extend(words.iter().filter_map(assignment).map(|(name, value)| (name, Some(value))));
             }
             _ => {}
         }

@@ -45,6 +45,16 @@ static RETRYING: LazyLock<Regex> = LazyLock::new(|| {
     )
 });
 
+/// A loop that runs a set number of times, or for ever. It may be one over attempts if [`CATCHING`] comes next.
+static REPEATING: LazyLock<Regex> = LazyLock::new(|| {
+    pattern(
+        r"^for\b.*(?:\brange\(|<=?\s*[\dA-Z]|\brange \d)|^while\s*\(?[Tt]rue\b|^for\s*(?:\{|\(;;\))|\.times do\b|^loop do\b",
+    )
+});
+
+/// The start of something whose failure is handled.
+static CATCHING: LazyLock<Regex> = LazyLock::new(|| pattern(r"^(?:try|begin)\b|\berr\s*:?=[^=]"));
+
 /// A number, a switch or a constant, as against a value that is only passed on.
 static VALUE: LazyLock<Regex> =
     LazyLock::new(|| pattern(r"\b(?:\d|[A-Z][A-Z_]{2,}\b|[Tt]rue\b|[Ff]alse\b|None\b|null\b|nil\b)"));
@@ -175,6 +185,7 @@ pub(super) fn lines_in(text: &str, kind: Kind, path: &Path, libraries: &[&Librar
         launches || sets || RETRYING.is_match(line) || settings.iter().any(|setting| setting.is_match(line))
     };
     let mut found: Vec<Quote> = code_lines(text, path).filter(matters).collect();
+    found.extend(loops_that_catch(text, path));
     // A constant that such a line uses may have any name.
     let is_in_a_name = |letter: char| letter.is_alphanumeric() || letter == '_';
     let used: HashSet<String> =
@@ -186,9 +197,17 @@ pub(super) fn lines_in(text: &str, kind: Kind, path: &Path, libraries: &[&Librar
     found
 }
 
+fn loops_that_catch(text: &str, path: &Path) -> impl Iterator<Item = Quote> {
+    let with_the_next = code_lines(text, path).zip(code_lines(text, path).skip(1));
+    with_the_next
+        .filter(|(line, next)| REPEATING.is_match(&line.text) && CATCHING.is_match(&next.text))
+        .map(|(line, _)| line)
+}
+
 /// Most files have nothing, and this is quicker than going through their lines.
 fn may_have_any(text: &str) -> bool {
-    static WORDS: LazyLock<Regex> = LazyLock::new(|| pattern("(?i)attempt|retr[yi]|tries|backoff"));
+    static WORDS: LazyLock<Regex> =
+        LazyLock::new(|| pattern(r"(?i)attempt|retr[yi]|tries|backoff|\b(?:try|begin|err)\b"));
     SETTING.is_match(text) || WORDS.is_match(text)
 }
 
@@ -200,7 +219,8 @@ pub(super) fn attempts_on(line: &str, value_of: &dyn Fn(&str) -> Option<u64>) ->
     /// A larger number is a status or a time.
     const MOST: u64 = 99;
     let counts = WORD.find_iter(line).filter_map(|word| word.as_str().parse().ok().or_else(|| value_of(word.as_str())));
-    (COUNTING.is_match(line) || RETRYING.is_match(line)).then(|| counts.filter(|&count| count <= MOST).max())?
+    let counts_attempts = [&COUNTING, &RETRYING, &REPEATING].iter().any(|kind| kind.is_match(line));
+    counts.filter(|&count| counts_attempts && count <= MOST).max()
 }
 
 pub(super) fn starts_a_server(line: &str) -> bool {

@@ -150,10 +150,10 @@ impl Rendered {
                 "{unused} may be deployed; add the values that are to the sources by name, or {usual} if it is the only one"
             ));
         }
-        let charts = all
+        let mut charts = all
             .iter()
             .filter(|file| file.ends_with("Chart.yaml") && !file.starts_with(chart) && chart != Path::new("."));
-        if let Some((other, shared)) = charts.last().zip(values.iter().find(|file| chart_of(file).is_none())) {
+        if let Some((other, shared)) = charts.next_back().zip(values.iter().find(|file| chart_of(file).is_none())) {
             let [shared, other] = [shared, other].map(|file| file.display());
             self.doubts
                 .push(format!("{shared} may be for {other} or for another chart; keep it in the folder of its own"));
