@@ -212,6 +212,12 @@ fn the_range_of_attempts_has_every_retry_that_the_code_may_add() -> Result<(), E
 }
 
 #[test]
+fn a_compose_file_that_does_not_parse_is_refused_at_its_line() {
+    let refused = model_text(&[("compose.yaml", "services:\n\tweb:\n\t\tbuild: web\n"), ("web/a.py", "")]);
+    assert!(refused.is_err_and(|error| error.file() == Some("compose.yaml") && error.location().is_some()));
+}
+
+#[test]
 fn a_change_beside_the_launch_cannot_pass() -> Result<(), Error> {
     let repository = [
         (

@@ -15,7 +15,14 @@ pub(super) fn is_known_ending(ending: &std::ffi::OsStr) -> bool {
 /// Whether a file in a folder has any sign of being configuration that is read here.
 pub(super) fn may_matter(text: &str) -> bool {
     let is_read = |kind: &str| may_have_policies(kind) || is_of_a_workload(kind);
-    text.lines().filter_map(kind_on).any(is_read) || has_a_mark(text) || text.contains("\"apiVersion\"")
+    text.lines().filter_map(kind_on).any(is_read)
+        || has_a_mark(text)
+        || text.contains("\"apiVersion\"")
+        || may_be_compose(text)
+}
+
+fn may_be_compose(text: &str) -> bool {
+    text.lines().any(|line| line.starts_with("services:")) && ["image:", "build:"].iter().any(|key| text.contains(key))
 }
 
 /// Whether a file in a ConfigMap may have a policy.

@@ -33,6 +33,21 @@ const ANY: Library = Library {
     settings: &[],
 };
 
+/// What all its versions share.
+const REDIS_PY: Library = Library {
+    name: "redis-py",
+    language: Python,
+    speaks: Redis,
+    package: "redis",
+    modules: &["redis"],
+    scope: Some("instrumentation.redis"),
+    settings: &[
+        setting(SECONDS, "socket_timeout", r"\bsocket_timeout\s*="),
+        setting(Retries, "Retry(retries)", r"\bretries\s*="),
+    ],
+    ..ANY
+};
+
 const fn setting(aspect: Aspect, name: &'static str, before: &'static str) -> LibrarySetting {
     LibrarySetting { aspect, name, before }
 }
@@ -162,53 +177,9 @@ pub(crate) static LIBRARIES: &[Library] = &[
         ],
         ..ANY
     },
-    Library {
-        name: "redis-py",
-        language: Python,
-        speaks: Redis,
-        package: "redis",
-        modules: &["redis"],
-        scope: Some("instrumentation.redis"),
-        versions: 0..=5,
-        settings: &[
-            setting(SECONDS, "socket_timeout", r"\bsocket_timeout\s*="),
-            setting(Retries, "Retry(retries)", r"\bretries\s*="),
-        ],
-        ..ANY
-    },
-    Library {
-        name: "redis-py",
-        language: Python,
-        speaks: Redis,
-        package: "redis",
-        modules: &["redis"],
-        scope: Some("instrumentation.redis"),
-        versions: 6..=7,
-        attempts: 4,
-        backoff: Some(1.0),
-        settings: &[
-            setting(SECONDS, "socket_timeout", r"\bsocket_timeout\s*="),
-            setting(Retries, "Retry(retries)", r"\bretries\s*="),
-        ],
-        ..ANY
-    },
-    Library {
-        name: "redis-py",
-        language: Python,
-        speaks: Redis,
-        package: "redis",
-        modules: &["redis"],
-        scope: Some("instrumentation.redis"),
-        versions: 8..=LATEST,
-        timeout: Some(5.0),
-        attempts: 11,
-        backoff: Some(0.01),
-        settings: &[
-            setting(SECONDS, "socket_timeout", r"\bsocket_timeout\s*="),
-            setting(Retries, "Retry(retries)", r"\bretries\s*="),
-        ],
-        ..ANY
-    },
+    Library { versions: 0..=5, ..REDIS_PY },
+    Library { versions: 6..=7, attempts: 4, backoff: Some(1.0), ..REDIS_PY },
+    Library { versions: 8..=LATEST, timeout: Some(5.0), attempts: 11, backoff: Some(0.01), ..REDIS_PY },
     Library {
         name: "axios",
         language: Node,
