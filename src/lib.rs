@@ -14,6 +14,7 @@
 //! | How near is each number to an edge? | [`margins`] |
 //! | It is down now; why, and how do I get out? | `diagnose` with the `import` feature, and [`recover`] |
 //! | Is the model right about the real service? | [`confirm`] |
+//! | What timeouts and retries does my code really have? | `measure`, with the `live` feature |
 //! | Can I start from my traces, manifests and metrics? | `import` and `calibrate`, with the `import` feature |
 //! | Can I keep it off the disk? | [`Files`] |
 //! | Something to show at a review | `report`, with the `report` feature |
@@ -71,6 +72,8 @@ pub use engines::{fixed_point, formula, sim};
 pub use live::confirm;
 #[cfg(feature = "import")]
 pub use live::diagnose;
+#[cfg(feature = "live")]
+pub use live::measure;
 pub use model::Model;
 pub use read::model_file::Setting;
 #[cfg(feature = "import")]

@@ -29,7 +29,7 @@ CALM_LOAD, LOAD = 8, 20
 # How users behave is in no file, so these are the two answers that the model is given.
 ANSWERS = ["--set=clients.*.call.timeout=6s", "--set=clients.*.call.retry.attempts=1"]
 # The share by which the predicted exit load may lie outside what was measured.
-TOLERANCE = 0.2
+TOLERANCE = 0.15
 
 
 def sql(*arguments: str) -> None:
@@ -139,23 +139,44 @@ def answer_of(tipover: str, *arguments: str) -> str:
     return subprocess.run([tipover, *arguments, "--format=json"], check=False, stdout=subprocess.PIPE, text=True).stdout
 
 
+def measure_web(tipover: str, model: str, folder: Path, *flags: str) -> int:
+    """Holds the code in that folder against the model, with tipover in the place of rates. Returns the exit code."""
+    variables = {"HOST": HOST, "PORT": str(WEB_PORT), "RATES_URL": f"http://{HOST}:{RATES_PORT}"}
+    call = ["--call=services.web.calls.rates", f"--listen={HOST}:{RATES_PORT}", f"--url={URL}"]
+    command = [tipover, "measure", model, *call, *flags, "--", "node", str(folder / "server.js")]
+    return subprocess.run(command, check=False, env=os.environ | variables).returncode
+
+
+def fails_with_one_more_retry(tipover: str, model: str, scratch: Path) -> bool:
+    code = (REPO / "web/server.js").read_text()
+    (scratch / "server.js").write_text(code.replace("  timeout:", "  retry: { limit: 3 },\n  timeout:"))
+    return measure_web(tipover, model, scratch, "--format=junit") == 1
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--tipover", default="tipover", help="the binary")
     parser.add_argument("--traces", type=Path, help="keep the traces in this folder")
+    parser.add_argument("--measure", action="store_true", help="use `measure` in place of the blip and the answers")
     options = parser.parse_args()
+    answers = [] if options.measure else ANSWERS
+    names = ["calm.pb.gz"] if options.measure else ["calm.pb.gz", "blip.pb.gz"]
     with tempfile.TemporaryDirectory() as scratch:
         folder = options.traces or Path(scratch)
         with stack(is_traced=True):
             asyncio.run(trace(folder))
         model = f"{scratch}/model.ron"
-        traces = [str(folder / name) for name in ("calm.pb.gz", "blip.pb.gz")]
+        traces = [str(folder / name) for name in names]
         answer_of(options.tipover, "import", str(REPO), *traces, f"--load={LOAD}/s", "-o", model)
-        checked = json.loads(answer_of(options.tipover, "check", model, *ANSWERS))
+        if options.measure:
+            measure_web(options.tipover, model, REPO / "web", "--write")
+            if not fails_with_one_more_retry(options.tipover, model, Path(scratch)):
+                sys.exit("A change to the retries passed.")
+        checked = json.loads(answer_of(options.tipover, "check", model, *answers))
         print(checked["summary"], flush=True)
         with stack(is_traced=False):
             plan = ["--url", URL, "--yes", "--spike=3", "--spike-for=5s", "--hold=25s"]
-            measured = json.loads(answer_of(options.tipover, "confirm", model, *ANSWERS, *plan))
+            measured = json.loads(answer_of(options.tipover, "confirm", model, *answers, *plan))
     print(measured["summary"])
     low, high = measured["exit_load_per_s"]["low"], measured["exit_load_per_s"]["high"]
     predicted = checked["exit_load_per_s"]

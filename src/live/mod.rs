@@ -3,3 +3,8 @@
 pub mod confirm;
 #[cfg(feature = "import")]
 pub mod diagnose;
+#[cfg(feature = "live")]
+pub mod measure;
+mod request;
+#[cfg(feature = "live")]
+mod sending;

@@ -2,12 +2,16 @@
 
 use std::path::PathBuf;
 
-use tipover::{Probability, Seconds, calibrate::Calibrate};
+use tipover::{
+    Model, Probability, Rate, Seconds,
+    calibrate::Calibrate,
+    diagnose::{Diagnose, Replayed},
+};
 
 use crate::{
     diagnostic::{BadInput, say},
     files,
-    output::{Output, printable},
+    output::{Output, printable, sparklines},
 };
 
 /// Fit a model to latencies, a load test or traces
@@ -15,12 +19,16 @@ use crate::{
 #[command(after_help = "\
 Examples:
   tipover calibrate model.ron latency.csv --service db -o fitted.ron
-  tipover calibrate model.ron traces.json --sampled 1%")]
+  tipover calibrate model.ron traces.json --sampled 1%
+  tipover calibrate model.ron incident.csv --incident")]
 pub struct Args {
     /// The model file
     model: PathBuf,
     /// Samples, percentiles or a load test as CSV, Prometheus text, or traces
     data: PathBuf,
+    /// The data is an incident's metrics: replay it in the model, and compare
+    #[arg(long, conflicts_with_all = ["column", "unit", "sampled", "output"])]
+    incident: bool,
     /// The service that was measured [default: the only one]
     #[arg(long, value_name = "NAME")]
     service: Option<String>,
@@ -43,6 +51,9 @@ pub struct Args {
 
 impl Args {
     pub fn run(self) -> Result<Output, BadInput> {
+        if self.incident {
+            return self.replay();
+        }
         let mut calibrate = Calibrate::new();
         if let Some(service) = self.service {
             calibrate = calibrate.service(service);
@@ -71,6 +82,38 @@ impl Args {
         output.paragraph(self.output.map_or("Nothing was written; -o FILE saves the model.".to_owned(), |file| {
             format!("Wrote {}.", file.display())
         }));
+        Ok(output)
+    }
+
+    fn replay(&self) -> Result<Output, BadInput> {
+        /// The points of a curve that fit on a line.
+        const WIDTH: usize = 48;
+        let model = Model::from_file_in(&files::disk(), &self.model, [""; 0])?;
+        let question = self.service.iter().fold(Diagnose::new(), Diagnose::service);
+        let found = question.replay_in(&model, &files::disk(), &[&self.data])?;
+        let mut output = Output::of(found.headline(), &found);
+        output.outcome = Some(found.follows()).into();
+        let timeline = found.timeline();
+        let curve = |name: &str, rate: fn(&Replayed) -> Rate| {
+            let mean = |points: &[Replayed]| {
+                Some(points.iter().map(|point| rate(point).as_per_second()).sum::<f64>() / points.len() as f64)
+            };
+            (name.to_owned(), Vec::from_iter(timeline.chunks(timeline.len().div_ceil(WIDTH).max(1)).map(mean)))
+        };
+        let curves = [
+            curve("requests", Replayed::requests),
+            curve("succeeded", Replayed::succeeded),
+            curve("predicted", Replayed::predicted),
+        ];
+        let end = timeline.last().map(Replayed::time).unwrap_or_default();
+        if let Some(plot) = sparklines(&curves, &format!("0 s to {end}")) {
+            output.code(plot);
+        }
+        output.paragraph(match found.trigger() {
+            Some(trigger) => format!("The load is that of the metrics. The trigger is fitted: {trigger}."),
+            None => "The load is that of the metrics, and nothing is fitted.".to_owned(),
+        });
+        output.rows("timeline", timeline);
         Ok(output)
     }
 }

@@ -1,7 +1,6 @@
 //! `tipover confirm`.
 
 use std::{
-    io::{self, IsTerminal},
     path::PathBuf,
     sync::{
         Arc,
@@ -11,7 +10,7 @@ use std::{
 
 use tipover::{
     Factor, Rate, Seconds,
-    confirm::{Confirm, Confirmation, Controls, Experiment, Observed, Phase, Request, Second},
+    confirm::{Confirm, Confirmation, Controls, Experiment, Observed, Phase, Second},
 };
 
 use crate::{
@@ -20,6 +19,7 @@ use crate::{
     files,
     input::ModelArgs,
     output::{Outcome, Output, printable, sparklines},
+    sending::{Sending, watch_for_ctrl_c},
 };
 
 /// Try the verdict on a running service, by overloading it
@@ -39,27 +39,14 @@ pub struct Args {
     /// Where to send the requests
     #[arg(long)]
     url: String,
-    /// The URL's host, if that is not this machine
-    #[arg(long, value_name = "HOST")]
-    allow_host: Vec<String>,
-    /// Do not ask before starting
-    #[arg(long, short)]
-    yes: bool,
+    #[command(flatten)]
+    sending: Sending,
     /// The most attempts a second, retries included [default: what the plan needs]
     #[arg(long, value_name = "RATE")]
     max_rate: Option<Rate>,
     /// The client to play [default: the only one]
     #[arg(long, value_name = "NAME")]
     client: Option<String>,
-    /// The HTTP method
-    #[arg(long, default_value = "GET")]
-    method: String,
-    /// A header, such as 'Accept: text/html'
-    #[arg(long, short = 'H', value_name = "NAME: VALUE")]
-    header: Vec<String>,
-    /// The body, or @FILE
-    #[arg(long, value_name = "TEXT")]
-    body: Option<String>,
     /// The factor on the load in the spike [default: twice what tips the model]
     #[arg(long, value_name = "FACTOR", conflicts_with = "start_fault")]
     spike: Option<Factor>,
@@ -88,16 +75,10 @@ pub struct Args {
 
 impl Args {
     pub fn run(self) -> Result<Output, BadInput> {
-        let request = self.request()?;
+        let request = self.sending.request(&self.url)?;
         let model = self.model.read()?;
         let (host, is_loopback) = request.host()?;
-        if !is_loopback
-            && !self.allow_host.iter().any(|allowed| allowed.trim_matches(['[', ']']).eq_ignore_ascii_case(&host))
-        {
-            return Err(BadInput::Plain(format!(
-                "{host} is not this machine; if it is yours to overload, add --allow-host {host}"
-            )));
-        }
+        self.sending.allow(&host, is_loopback)?;
         let mut plan = Confirm::new(&model).has_fault(self.start_fault.is_some());
         if let Some(client) = &self.client {
             plan = plan.client(client);
@@ -130,8 +111,7 @@ impl Args {
         // Before the run, so that its result cannot be lost for want of a place.
         self.report.iter().try_for_each(|file| files::may_write(file, self.force))?;
         self.ask(&experiment, &host)?;
-        let mut operator = Operator::new(self.start_fault.clone().zip(self.stop_fault.clone()))
-            .map_err(|error| BadInput::Plain(format!("cannot watch for Ctrl-C: {error}")))?;
+        let mut operator = Operator::new(self.start_fault.clone().zip(self.stop_fault.clone()))?;
         let found = experiment.run(&request, &mut operator)?;
         let mut output = output(&found);
         if let Some(file) = &self.report {
@@ -139,24 +119,6 @@ impl Args {
             output.paragraph(format!("Wrote {}.", file.display()));
         }
         Ok(output)
-    }
-
-    fn request(&self) -> Result<Request, BadInput> {
-        let mut request = Request::new(&self.url).method(&self.method);
-        for header in &self.header {
-            let (name, value) =
-                header.split_once(':').ok_or(BadInput::Plain("write a header like 'Accept: text/html'".to_owned()))?;
-            request = request.header(name.trim(), value.trim());
-        }
-        let read = |file: &str| {
-            std::fs::read(file).map_err(|error| BadInput::Plain(format!("cannot read {file}: {}", error.kind())))
-        };
-        let body = self
-            .body
-            .as_ref()
-            .map(|body| body.strip_prefix('@').map_or(Ok(body.clone().into_bytes()), read))
-            .transpose()?;
-        Ok(request.body(body.unwrap_or_default()))
     }
 
     fn ask(&self, experiment: &Experiment, host: &str) -> Result<(), BadInput> {
@@ -168,18 +130,7 @@ impl Args {
         for (number, step) in (1..).zip(experiment.steps()) {
             say(&format!("  {number}. {}", printable(&step)));
         }
-        if self.yes {
-            return Ok(());
-        } else if !io::stdin().is_terminal() {
-            return Err(BadInput::Plain(
-                "nothing was sent, since there is no terminal to ask at; add --yes".to_owned(),
-            ));
-        }
-        say("Type yes to start.");
-        match io::stdin().lines().next() {
-            Some(Ok(answer)) if answer.trim().eq_ignore_ascii_case("yes") => Ok(()),
-            _ => Err(BadInput::Plain("nothing was sent".to_owned())),
-        }
+        self.sending.ask()
     }
 }
 
@@ -195,14 +146,8 @@ struct Operator {
 }
 
 impl Operator {
-    fn new(commands: Option<(String, String)>) -> io::Result<Self> {
-        let is_interrupted = Arc::new(AtomicBool::new(false));
-        for &signal in signal_hook::consts::TERM_SIGNALS {
-            signal_hook::flag::register(signal, is_interrupted.clone())?;
-        }
-        #[cfg(unix)]
-        signal_hook::flag::register(signal_hook::consts::SIGHUP, is_interrupted.clone())?;
-        Ok(Self { commands, fault: None, error: None, is_interrupted, last: None, seconds: 0 })
+    fn new(commands: Option<(String, String)>) -> Result<Self, BadInput> {
+        Ok(Self { commands, fault: None, error: None, is_interrupted: watch_for_ctrl_c()?, last: None, seconds: 0 })
     }
 }
 

@@ -41,7 +41,7 @@ impl BadInput {
 
 /// The options of the library are flags of the same name here.
 fn with_flag(error: &tipover::Error) -> String {
-    error.option().map_or_else(|| error.to_string(), |option| format!("{error} (--{option})"))
+    error.option().map_or_else(|| error.to_string(), |option| format!("{error} (--{})", option.replace('_', "-")))
 }
 
 /// The message with its place on one line, for editors and `grep`, and then the offending text.

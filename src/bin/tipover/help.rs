@@ -7,7 +7,7 @@ use clap::Command;
 use crate::{diagnostic::BadInput, output::Output};
 
 const JOBS: [(&str, &[&str]); 6] = [
-    ("Get a model", &["init", "import", "calibrate", "show"]),
+    ("Get a model", &["init", "import", "measure", "calibrate", "show"]),
     ("Before launch", &["check", "fix", "tune", "margins", "simulate", "report", "confirm", "risk", "verify", "sweep"]),
     ("In a pull request", &["diff"]),
     ("During an incident", &["diagnose", "recover"]),
@@ -34,6 +34,7 @@ pub fn by_job(command: Command) -> Command {
     ))
 }
 
+#[cfg_attr(target_family = "wasm", expect(dead_code))]
 pub fn write_manual(command: Command, folder: &Path) -> Result<Output, BadInput> {
     let written = std::fs::create_dir_all(folder).and_then(|()| clap_mangen::generate_to(command, folder));
     written.map_err(|error| BadInput::Plain(format!("cannot write to {}: {}", folder.display(), error.kind())))?;

@@ -44,6 +44,9 @@ pub struct Args {
     /// Only the policies with this in their name, and no whole system
     #[arg(long, value_name = "TEXT")]
     policy: Option<String>,
+    #[cfg(feature = "live")]
+    #[command(flatten)]
+    metrics: crate::observe::Args,
 }
 
 fn after_help() -> String {
@@ -83,7 +86,13 @@ impl Args {
             import = import.afresh();
         }
         let found = import.run_in(&files::disk(), &self.files, self.output.as_deref())?;
-        if found.is_system() && self.policy.is_none() { self.system(&found) } else { self.policies(&found) }
+        let is_a_system = found.is_system() && self.policy.is_none();
+        let output = if is_a_system { self.system(&found) } else { self.policies(&found) }?;
+        #[cfg(feature = "live")]
+        if let Some(model) = &self.output {
+            return self.metrics.update(model, &self.same, output);
+        }
+        Ok(output)
     }
 
     fn system(&self, found: &Imported) -> Result<Output, BadInput> {
@@ -102,7 +111,7 @@ impl Args {
         };
         let warnings = found.warnings().iter().cloned().chain(found.policies().iter().flat_map(of_policy));
         output.list("Warnings", warnings.map(|warning| vec![warning]));
-        if let Some(load) = found.load() {
+        if let Some(load) = found.load().filter(|_| !self.asks_a_prometheus()) {
             let how = if found.is_load_guessed() {
                 " That is a guess, since traces may be a sample; give the real load with --load or --sampled."
             } else {
@@ -140,6 +149,13 @@ impl Args {
             .map(|all| format!("and {} more, which --format json lists", all.len() - 20));
         output.list("Changes", changes.into_iter().flatten().take(20).cloned().chain(rest).map(|change| vec![change]));
         Ok(output)
+    }
+
+    fn asks_a_prometheus(&self) -> bool {
+        #[cfg(feature = "live")]
+        return self.metrics.prometheus.is_some();
+        #[cfg(not(feature = "live"))]
+        false
     }
 
     fn draft(&self) -> Draft {

@@ -20,6 +20,10 @@ mod import;
 mod init;
 mod input;
 mod margins;
+#[cfg(feature = "live")]
+mod measure;
+#[cfg(feature = "live")]
+mod observe;
 mod output;
 #[cfg(feature = "live")]
 mod prometheus;
@@ -27,6 +31,8 @@ mod recover;
 mod render;
 mod report;
 mod risk;
+#[cfg(feature = "live")]
+mod sending;
 mod show;
 mod simulate;
 mod sweep;
@@ -84,13 +90,17 @@ enum Command {
     Recover(recover::Args),
     #[cfg(feature = "live")]
     Confirm(confirm::Args),
+    #[cfg(feature = "live")]
+    Measure(measure::Args),
     Sweep(sweep::Args),
     Risk(risk::Args),
     Import(import::Args),
     Calibrate(calibrate::Args),
     Report(report::Args),
     Explain(explain::Args),
+    // The playground has no use for this or for completions, and its first load has to be small.
     /// Write the manual pages
+    #[cfg(not(target_family = "wasm"))]
     #[command(after_help = "Example:\n  tipover man ~/.local/share/man/man1")]
     Man {
         /// The folder for them
@@ -100,6 +110,7 @@ enum Command {
     #[command(after_help = "Example:\n  tipover schema > model.schema.json")]
     Schema,
     /// Print completions for a shell
+    #[cfg(not(target_family = "wasm"))]
     #[command(after_help = "Example:\n  tipover completions bash > ~/.local/share/bash-completion/completions/tipover")]
     Completions {
         shell: clap_complete::Shell,
@@ -117,10 +128,18 @@ fn main() -> ExitCode {
 
 fn run(Cli { command, format }: Cli) -> Result<Outcome, BadInput> {
     let output = match command {
-        Command::Check(args) => args.run(format == Format::Junit),
+        Command::Check(args) => args.run([Format::Junit, Format::Prometheus].contains(&format)),
+        _ if format == Format::Prometheus => {
+            Err(BadInput::Plain("only check writes that format; try --format json".to_owned()))
+        }
         Command::Diff(args) => args.run(),
-        _ if [Format::Junit, Format::Github, Format::Sarif].contains(&format) => {
+        _ if [Format::Github, Format::Sarif].contains(&format) => {
             Err(BadInput::Plain("only check and diff write that format; try --format json".to_owned()))
+        }
+        #[cfg(feature = "live")]
+        Command::Measure(args) => args.run(),
+        _ if format == Format::Junit => {
+            Err(BadInput::Plain("only check, diff and measure write that format; try --format json".to_owned()))
         }
         Command::Init(args) => match args.to_print()? {
             Some(model) => return verbatim(model.as_bytes()),
@@ -143,8 +162,10 @@ fn run(Cli { command, format }: Cli) -> Result<Outcome, BadInput> {
         Command::Calibrate(args) => args.run(),
         Command::Report(args) => args.run(),
         Command::Explain(args) => args.run(),
+        #[cfg(not(target_family = "wasm"))]
         Command::Man { folder } => help::write_manual(Cli::command(), &folder),
         Command::Schema => return verbatim(tipover::Model::JSON_SCHEMA.as_bytes()),
+        #[cfg(not(target_family = "wasm"))]
         Command::Completions { shell } => {
             let mut script = Vec::new();
             clap_complete::generate(shell, &mut Cli::command(), "tipover", &mut script);

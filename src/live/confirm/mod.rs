@@ -21,6 +21,8 @@ pub use confirmation::{Confirmation, ExitBracket, Observed, Phase, Second};
 #[cfg(feature = "live")]
 pub use run::Controls;
 
+pub use super::request::Request;
+
 use crate::{
     Error, Factor, Model, Rate, Seconds,
     base::{error::unknown, units::short},
@@ -41,46 +43,6 @@ const HOLDS_IN_A_SECOND_ROUND: u64 = 4;
 const MOST_SIMULATED: u64 = 60_000_000;
 /// The share of a limit on the rate that is planned for, since arrivals are random.
 const UNDER_LIMIT: f64 = 0.8;
-
-/// What is sent.
-#[derive(Clone)]
-#[must_use]
-pub struct Request {
-    url: String,
-    method: String,
-    headers: Vec<[String; 2]>,
-    body: Vec<u8>,
-}
-
-/// The URL, the headers and the body may all hold credentials.
-impl std::fmt::Debug for Request {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        f.debug_struct("Request").field("method", &self.method).finish_non_exhaustive()
-    }
-}
-
-impl Request {
-    /// A GET.
-    pub fn new(url: impl Into<String>) -> Self {
-        Self { url: url.into(), method: "GET".to_owned(), headers: Vec::new(), body: Vec::new() }
-    }
-
-    /// With another method.
-    pub fn method(self, method: &str) -> Self {
-        Self { method: method.to_uppercase(), ..self }
-    }
-
-    /// With a further header.
-    pub fn header(mut self, name: impl Into<String>, value: impl Into<String>) -> Self {
-        self.headers.push([name.into(), value.into()]);
-        self
-    }
-
-    /// With a body.
-    pub fn body(self, body: impl Into<Vec<u8>>) -> Self {
-        Self { body: body.into(), ..self }
-    }
-}
 
 /// Plans an [`Experiment`].
 ///

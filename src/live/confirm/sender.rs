@@ -12,7 +12,7 @@ use std::{
 use hdrhistogram::Histogram;
 use rand::{RngExt, SeedableRng};
 use rand_xoshiro::Xoshiro256PlusPlus;
-use reqwest::{Client, Method, Url, header::HeaderMap, redirect};
+use reqwest::Client;
 use tokio::time::{Instant, sleep_until, timeout_at};
 
 use super::{Experiment, Phase, Request, Second, trend::Probe};
@@ -71,57 +71,10 @@ impl Second {
     }
 }
 
-impl Request {
-    fn parsed_url(&self) -> Result<Url, Error> {
-        let url = Url::parse(&self.url).ok().filter(|url| ["http", "https"].contains(&url.scheme()) && url.has_host());
-        url.ok_or_else(|| Error::syntax("this is not a URL such as http://127.0.0.1:8080/items").with_option("url"))
-    }
-
-    /// The host that it goes to, and whether that is this machine.
-    pub fn host(&self) -> Result<(String, bool), Error> {
-        let host = self.parsed_url()?.host_str().unwrap_or_default().trim_matches(['[', ']']).to_owned();
-        let is_loopback =
-            host == "localhost" || host.parse::<std::net::IpAddr>().is_ok_and(|address| address.is_loopback());
-        Ok((host, is_loopback))
-    }
-
-    /// A header's value may be a secret, so no error has it.
-    fn built(&self) -> Result<reqwest::Request, Error> {
-        let method = Method::from_bytes(self.method.as_bytes())
-            .map_err(|_| Error::syntax("this is not a method such as POST").with_option("method"))?;
-        let mut request = reqwest::Request::new(method, self.parsed_url()?);
-        let mut headers = HeaderMap::new();
-        for [name, value] in &self.headers {
-            let header = reqwest::header::HeaderName::try_from(name).ok().zip(value.parse().ok());
-            let (name, value) = header.ok_or_else(|| {
-                Error::syntax("a header has a character that HTTP does not allow").with_option("header")
-            })?;
-            headers.append(name, value);
-        }
-        *request.headers_mut() = headers;
-        *request.body_mut() = (!self.body.is_empty()).then(|| self.body.clone().into());
-        Ok(request)
-    }
-}
-
 impl Sender {
     pub fn new(experiment: &Experiment, request: &Request) -> Result<Rc<Self>, Error> {
-        // Either is done already, or shows later as an error of its own.
-        #[allow(deprecated, reason = "the other provider takes minutes to build")]
-        rustls::crypto::ring::default_provider().install_default().ok();
-        rlimit::increase_nofile_limit(2 * MOST_OUT).ok();
-        let client = Client::builder()
-            .redirect(redirect::Policy::none())
-            .no_proxy()
-            .retry(reqwest::retry::never())
-            .user_agent("tipover");
-        // Plain HTTP needs no certificates, and a machine may have none.
-        let client = if request.parsed_url()?.scheme() == "http" { client.tls_certs_only([]) } else { client };
-        let failed = |error: &dyn std::fmt::Display| {
-            Error::new(ErrorKind::Io, format!("the HTTP client could not start: {error}"))
-        };
         let call = experiment.call().clone();
-        let latencies = Histogram::new(3).map_err(|error| failed(&error))?;
+        let latencies = Histogram::new(3).map_err(|error| Error::new(ErrorKind::Io, error.to_string()))?;
         let random = Xoshiro256PlusPlus::seed_from_u64(0);
         let tokens = super::budget(&call).map_or(0.0, |(_, saved)| saved);
         let state = State {
@@ -136,7 +89,7 @@ impl Sender {
             sent: VecDeque::new(),
         };
         Ok(Rc::new(Self {
-            client: client.build().map_err(|error| failed(&error))?,
+            client: request.client()?,
             request: request.built()?,
             within: or_never(experiment.model.parts().clients[experiment.client].within),
             max_rate: experiment.max_rate as usize,

@@ -13,10 +13,12 @@ mod fitted;
 mod gaps;
 mod metrics;
 mod modelled;
+mod observed;
 mod options;
 mod patient;
 mod promql;
 mod read;
+mod replay;
 mod rows;
 mod signal;
 mod state;
@@ -26,8 +28,10 @@ use std::path::Path;
 
 pub use diagnosis::{Affected, Diagnosis};
 pub use modelled::Limit;
+pub use observed::Observed;
 pub use options::Diagnose;
 pub use read::{Post, unix_time};
+pub use replay::{Replay, Replayed};
 pub use signal::Signal;
 pub use state::State;
 

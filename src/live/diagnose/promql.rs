@@ -35,14 +35,19 @@ pub(super) fn having(query: &str, label: &str, value: &str) -> String {
 
 /// A matcher for any of these values.
 pub(super) fn one_of<'a>(label: &str, values: impl Iterator<Item = &'a str>) -> String {
+    format!("{label}=~{}", string(&any_of(values)))
+}
+
+/// The same as a regular expression.
+pub(super) fn any_of<'a>(values: impl Iterator<Item = &'a str>) -> String {
     let escaped = |value: &str| {
         let escape = |c: char| if r"\.+*?()|[]{}^$".contains(c) { format!(r"\{c}") } else { c.to_string() };
         value.chars().map(escape).collect::<String>()
     };
-    format!("{label}=~{}", string(&Vec::from_iter(values.map(escaped)).join("|")))
+    Vec::from_iter(values.map(escaped)).join("|")
 }
 
 /// PromQL's strings take JSON's escapes.
-fn string(text: &str) -> String {
+pub(super) fn string(text: &str) -> String {
     serde_json::Value::from(text).to_string()
 }

@@ -230,4 +230,33 @@ impl Model {
             || Error::model("that value comes from the model's sources; change it there, or print the model resolved");
         Ok(files.with_line_ends_of(file, &changed.ok().filter(is_right).ok_or_else(in_source)?))
     }
+
+    /// The same with what was measured, which is no guess any more. A `changed` value takes the place of its binding, and a
+    /// `confirmed` one keeps it.
+    #[cfg(any(feature = "import", feature = "live"))]
+    pub(crate) fn with_facts(
+        files: &Files,
+        file: &Path,
+        changed: &[crate::Setting],
+        confirmed: &[crate::Setting],
+    ) -> Result<String, Error> {
+        let guesses = Self::from_file_in(files, file, [""; 0])?.guesses();
+        let text = files.text(file, super::LARGEST_FILE)?;
+        let before = super::parse(&text, files)?;
+        let mut after = super::parse(&text, files)?;
+        let is_a_guess = |path: &str| guesses.iter().any(|guess| guess.path == path) && !before.bind.contains_key(path);
+        let written = changed.iter().chain(confirmed.iter().filter(|setting| is_a_guess(setting.path())));
+        super::apply(&mut after, written.map(ToString::to_string))?;
+        after.bind.retain(|path, _| changed.iter().all(|setting| setting.path() != path));
+        after.assumed.retain(|path, _| changed.iter().chain(confirmed).all(|setting| setting.path() != path));
+
+        let edited = with_changes(&text, &before, &after);
+        let model = super::read(&edited, files, file.parent().unwrap_or(Path::new("")), [""; 0])?;
+        if !model.with_settings(changed.iter().chain(confirmed))?.differences(&model).is_empty() {
+            return Err(Error::model(
+                "what was measured cannot be written over what the model's sources say; change those",
+            ));
+        }
+        Ok(files.with_line_ends_of(file, &edited))
+    }
 }

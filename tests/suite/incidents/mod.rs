@@ -2,6 +2,7 @@
 
 mod alerts;
 mod counters;
+mod modelled;
 mod tables;
 
 use tipover::{

@@ -1,6 +1,7 @@
 //! `tipover check`, on one model or several.
 
 mod findings;
+mod gauges;
 mod report;
 
 use std::path::{Path, PathBuf};
@@ -75,6 +76,7 @@ impl Args {
         }
         output.cases = cases(&file.display().to_string(), &report);
         let name = file.display().to_string();
+        output.gauges = gauges::all(&name, &model, &report);
         let failures = output.cases.iter().filter(|case| case.outcome != Outcome::Pass);
         output.annotations =
             failures.map(|case| Annotation::new(Level::Error, "verdict", &case.message, (None, None), &name)).collect();
@@ -121,6 +123,7 @@ fn unreadable(file: &str, error: &BadInput) -> Output {
     output.key("file", file);
     output.key("error", error.to_string());
     output.outcome = Outcome::BadInput;
+    output.gauges = vec![gauges::verdict(file, tipover::check::Verdict::Unknown)];
     output.annotations = vec![Annotation::new(Level::Error, "input", &error.to_string(), (None, None), file)];
     output.cases = vec![Case {
         suite: file.to_owned(),

@@ -2,6 +2,7 @@
 
 mod annotations;
 mod csv;
+mod gauges;
 mod junit;
 mod markdown;
 mod plot;
@@ -15,6 +16,7 @@ use std::io::{self, Write};
 use tipover::check::{Caveat, CaveatKind};
 
 pub use annotations::{Annotation, Level};
+pub use gauges::Gauge;
 pub use junit::Case;
 pub use plot::{Plot, sparklines};
 pub use progress::{progress_bar, while_waiting, with_status};
@@ -31,12 +33,14 @@ pub enum Format {
     Json,
     Csv,
     Markdown,
-    /// JUnit XML, for check and diff
+    /// JUnit XML, for check, diff and measure
     Junit,
-    /// GitHub's annotations, likewise
+    /// GitHub's annotations, for check and diff
     Github,
     /// SARIF, likewise
     Sarif,
+    /// Gauges, for check
+    Prometheus,
 }
 
 /// How a command ends, the worst last.
@@ -81,6 +85,8 @@ pub struct Output {
     pub cases: Vec<Case>,
     /// What GitHub and SARIF show.
     pub annotations: Vec<Annotation>,
+    /// What Prometheus gets.
+    pub gauges: Vec<Gauge>,
     blocks: Vec<Block>,
     keys: Map<String, Json>,
     /// Writes those keys and then a result that is too long to hold as JSON.
@@ -122,6 +128,7 @@ impl Output {
             outcome: Outcome::Pass,
             cases: Vec::new(),
             annotations: Vec::new(),
+            gauges: Vec::new(),
             blocks,
             keys,
             long: None,
@@ -226,6 +233,7 @@ impl Output {
             self.blocks.extend([Block::Title(title)].into_iter().chain(part.blocks));
             self.cases.extend(part.cases);
             self.annotations.extend(part.annotations);
+            self.gauges.extend(part.gauges);
         }
     }
 
@@ -237,6 +245,7 @@ impl Output {
             (Format::Junit, _) => junit::write(&self.cases, to),
             (Format::Github, _) => annotations::for_github(&self.annotations, to),
             (Format::Sarif, _) => writeln!(to, "{:#}", annotations::as_sarif(&self.annotations)),
+            (Format::Prometheus, _) => gauges::write(&self.gauges, to),
             (Format::Csv, _) => csv::write(&self.keys, self.rows.as_ref(), to),
             (Format::Markdown, _) => to.write_all(markdown::render(&self.blocks).as_bytes()),
         }

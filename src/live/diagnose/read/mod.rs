@@ -6,12 +6,14 @@ mod live;
 mod saved;
 mod scrapes;
 mod table;
+mod usage;
 
 use std::path::Path;
 
 pub use live::Post;
 pub(super) use live::from_prometheus;
 pub use table::unix_time;
+pub(super) use usage::{Usage, usage};
 
 use super::{
     Diagnose, Signal,
