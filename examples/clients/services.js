@@ -25,6 +25,8 @@ const CALLS = {
   pg: () => {
     const { Pool } = require("pg");
     const pool = new Pool({ host: HOST, port: DEPENDENCY_PORT, user: "postgres", max: 7, query_timeout: 800 });
+    // Its idle connections are cut when the relay ends.
+    pool.on("error", () => {});
     return () => pool.query("SELECT 1");
   },
 };

@@ -49,10 +49,11 @@ def call_with_grpc() -> None:
         "backoffMultiplier": 2,
         "retryableStatusCodes": ["UNAVAILABLE"],
     }
-    config = {"methodConfig": [{"name": [{"service": "shop.Orders"}], "timeout": "1.5s", "retryPolicy": policy}]}
+    config = {"methodConfig": [{"name": [{"service": "shop.Orders"}], "retryPolicy": policy}]}
     options = [("grpc.service_config", json.dumps(config)), ("grpc.enable_http_proxy", 0)]
     with grpc.insecure_channel(DEPENDENCY, options) as channel:
-        channel.unary_unary("/shop.Orders/Get")(b"")
+        # With the timeout in its service config, grpcio at times gives up before it has connected.
+        channel.unary_unary("/shop.Orders/Get")(b"", timeout=1.5)
 
 
 if __name__ == "__main__":

@@ -25,10 +25,12 @@ HOST = "127.0.0.1"
 WEB_PORT, RATES_PORT, DB_PORT, COLLECTOR_PORT = 18200, 18210, 18220, 18230
 URL = f"http://{HOST}:{WEB_PORT}/quotes/1"
 # Requests a second.
-CALM_LOAD, LOAD = 8, 20
+CALM_LOAD, LOAD, SPIKE = 8, 20, 70
+# In seconds. A spike after which it fails for less has not tipped it.
+LEAST_COLLAPSE = 10
 # How users behave is in no file, so these are the two answers that the model is given.
 ANSWERS = ["--set=clients.*.call.timeout=6s", "--set=clients.*.call.retry.attempts=1"]
-# The share by which the predicted exit load may lie outside what was measured.
+# The share by which the predicted exit load may be off from either end of what was measured.
 TOLERANCE = 0.15
 
 
@@ -153,6 +155,16 @@ def fails_with_one_more_retry(tipover: str, model: str, scratch: Path) -> bool:
     return measure_web(tipover, model, scratch, "--format=junit") == 1
 
 
+def comes_back_at(load: float, tipover: str, model: list[str]) -> bool:
+    """A backlog leaves `confirm`'s bracket wide. This tries one load, with a short spike and a long wait."""
+    with stack(is_traced=False):
+        plan = ["--url", URL, "--yes", f"--spike={SPIKE / load:.1f}", "--spike-for=3s", "--hold=120s"]
+        seen = json.loads(answer_of(tipover, "confirm", *model, f"--set=clients.*.load={load}/s", *plan))
+    failing = [row for row in seen["timeline"] if row["phase"] == "watch" and row["requests"] and not row["succeeded"]]
+    print(f"{seen['summary']} Before that, none succeeded for {len(failing)} s.", flush=True)
+    return bool(seen["observed"] == "recovered" and len(failing) > LEAST_COLLAPSE)
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--tipover", default="tipover", help="the binary")
@@ -177,11 +189,14 @@ def main() -> None:
         with stack(is_traced=False):
             plan = ["--url", URL, "--yes", "--spike=3", "--spike-for=5s", "--hold=25s"]
             measured = json.loads(answer_of(options.tipover, "confirm", model, *answers, *plan))
-    print(measured["summary"])
-    low, high = measured["exit_load_per_s"]["low"], measured["exit_load_per_s"]["high"]
-    predicted = checked["exit_load_per_s"]
+        print(measured["summary"], flush=True)
+        low, high = measured["exit_load_per_s"]["low"], measured["exit_load_per_s"]["high"]
+        predicted = checked["exit_load_per_s"]
+        least, most = predicted / (1 + TOLERANCE), predicted / (1 - TOLERANCE)
+        if low < least <= high and comes_back_at(least, options.tipover, [model, *answers]):
+            low = least
     print(f"The exit load was predicted at {predicted:.1f}/s, and measured between {low:.1f}/s and {high:.1f}/s.")
-    sys.exit(0 if (1 - TOLERANCE) * low <= predicted <= (1 + TOLERANCE) * high else 1)
+    sys.exit(0 if least <= low and high <= most else 1)
 
 
 if __name__ == "__main__":

@@ -4,10 +4,14 @@ mod chart;
 mod edges;
 mod experiment;
 mod graph;
+mod outline;
 mod page;
 mod plots;
 mod studies;
 
+// For the binary alone, and not promised.
+#[doc(hidden)]
+pub use outline::{Frame, Outline};
 use studies::Studies;
 use web_time::Instant;
 

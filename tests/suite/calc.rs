@@ -60,6 +60,7 @@ fn a_meaningless_question_is_refused_with_what_to_try() {
         ("little --rate 300/s", "exactly two"),
         ("little --rate 300/s --latency 30", r#"write "30ms" or "30s""#),
         ("little --rate -3/s --latency 1s", "negative"),
+        ("latency --service-time 1ms --rate 1,200/s", "1200/s"),
         ("pool --slots 0 --rate 1/s", "above zero"),
         ("pool --slots 1,000 --rate 1/s", "1000"),
         ("headroom --nodes 3 --utilization 70", r#""70%""#),
@@ -71,4 +72,14 @@ fn a_meaningless_question_is_refused_with_what_to_try() {
         let ran = tipover(&format!("calc {question}"));
         assert!(ran.code == 2 && ran.out.is_empty() && ran.err.contains(advice), "{question}: {}", ran.err);
     }
+}
+
+#[test]
+fn lists_of_loads_and_availabilities_are_read_as_people_mean_them() {
+    for (rates, expected) in [("50,100", &[50.0, 100.0][..]), ("1/s,200/s", &[1.0, 200.0]), ("1,200,000/s", &[1.2e6])] {
+        let found = tipover(&format!("calc latency --service-time 1ms --rate {rates} --format json")).json();
+        let read = found["points"].as_array().into_iter().flatten().filter_map(|point| point["rate_per_s"].as_f64());
+        assert_eq!(Vec::from_iter(read.map(f64::round)), expected);
+    }
+    assert_eq!(tipover("calc slo --target 99.9 --window 30d").out, tipover("calc slo --target 99.9% --window 30d").out);
 }

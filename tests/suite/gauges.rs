@@ -34,6 +34,27 @@ fn the_gauges_are_the_figures_of_the_json() {
 }
 
 #[test]
+fn each_weak_point_has_its_own_tip_load() {
+    let service = |workers: u32| format!(r#"(workers: {workers}, work: Exponential("5ms"), queue: (limit: 5000))"#);
+    let client =
+        |to: &str| format!(r#"(load: Poisson("600/s"), call: (to: "{to}", timeout: "1s", retry: (attempts: 3)))"#);
+    let model = format!(
+        r#"(services: {{"a": {}, "b": {}}}, clients: {{"x": {}, "y": {}}})"#,
+        service(5),
+        service(7),
+        client("a"),
+        client("b")
+    );
+    let out = crate::common::piped("check - --no-witness --format prometheus", model).out;
+    for (name, capacity) in [("a", 1000.0), ("b", 1400.0)] {
+        let series = format!(r#"tipover_weak_point_tip_load_per_second{{model="-",service="{name}"}} "#);
+        let tip: f64 = out.lines().find_map(|line| line.strip_prefix(&series)?.parse().ok()).expect(&out);
+        // Each gets half of the load, and with a timeout of 200 times its work it falls over only when nearly full.
+        assert!((0.9..=1.0).contains(&(tip / 2.0 / capacity)), "{name}: {tip}");
+    }
+}
+
+#[test]
 #[ignore = "needs promtool"]
 fn the_alerts_fire_by_the_live_load_and_every_panel_has_data() -> io::Result<()> {
     let gauges = gauges(MODEL);

@@ -25,6 +25,8 @@ mod measure;
 mod models;
 mod occasional;
 mod platforms;
+mod playground;
+mod production;
 mod released;
 mod repository;
 mod requirements;

@@ -1,100 +1,108 @@
-// Starts the page, and switches between its views.
+// Starts the page, and shows the view of its address.
 
-import { startCalculators } from "./calculators";
-import { find, notify } from "./dom";
-import { Lane, guarded, showProgress } from "./engine";
-import { type Picked, dropped, take } from "./files";
-import { MODELS, fillGallery } from "./gallery";
-import { fromFragment } from "./link";
-import { type Draft, Store } from "./store";
+import { currentAddress } from "./base/address";
+import { find, notify } from "./base/dom";
+import { refusalOf } from "./base/engine";
+import { fromFragment, toFragment } from "./base/link";
+import { sentence } from "./base/words";
+import { Session } from "./model/session";
+import { type Draft, Shelf, hasSources, plainDraft } from "./model/shelf";
+import { startWorkbench } from "./model/workbench";
 import "./style.css";
-import { Workbench } from "./workbench";
+import { startCalculators } from "./views/calculators";
+import { FilesView } from "./views/files";
+import { MODELS, startGallery } from "./views/gallery";
+import { showMine } from "./views/mine";
+import { startNumbers } from "./views/start";
 
-const store = new Store();
-const workbench = new Workbench(store);
-const openCalculator = startCalculators();
-const tabs = [...document.querySelectorAll<HTMLElement>("nav button")];
+/** What an entry in the browser's history has beside its address. */
+interface Entry {
+  /** The name of the visitor's own model that was open. */
+  own?: string;
+}
 
-function show(view: string): void {
-  for (const tab of tabs) {
-    find(`#${tab.dataset["view"]}`).hidden = tab.dataset["view"] !== view;
-    tab.ariaCurrent = tab.dataset["view"] === view ? "page" : null;
+const EXAMPLE = "checkout";
+
+const shelf = new Shelf();
+const session = new Session(shelf);
+const files = new FilesView(openNew);
+const VIEWS: Record<string, () => unknown> = {
+  start: startNumbers(openNew),
+  files: () => files.show(),
+  calc: startCalculators(),
+  gallery: () => {},
+  mine: () => showMine(shelf, session, openOwn),
+};
+
+function showView(view: string): void {
+  for (const link of document.querySelectorAll<HTMLAnchorElement>("nav a")) {
+    const isShown = link.hash === `#${view}`;
+    find(`${link.hash}-view`).hidden = !isShown;
+    link.ariaCurrent = isShown ? "page" : null;
   }
-  sessionStorage.setItem("view", view);
-  notify();
-  if (view === "calculators") void guarded(openCalculator);
 }
 
-function open(draft: Draft): void {
-  show("model");
+/** One that is open already keeps its verdict and its Undo. */
+function showModel(draft: Draft, isOwn: boolean): void {
+  showView("model");
+  if (draft.name !== session.draft.name || draft.text !== session.draft.text || isOwn !== session.isOwn) {
+    session.open(draft, isOwn);
+  }
+  if (isOwn) void keepInAddress();
+}
+
+function openOwn(draft: Draft): void {
+  history.pushState({ own: draft.name } satisfies Entry, "", "#model");
   scrollTo(0, 0);
-  tabs[0]?.focus();
-  void workbench.open(draft);
+  showModel(draft, true);
 }
 
-/** A link's model takes the place of the last one, which Undo brings back. */
-async function followLink(): Promise<void> {
-  const model = location.hash === store.fragment ? undefined : await fromFragment(location.hash);
-  if (model !== undefined) open({ model, sources: {} });
+/** It goes on the shelf, under a name of its own unless it is there already. */
+function openNew(draft: Draft): void {
+  const same = shelf.all().find((kept) => kept.text === draft.text && kept.file === draft.file);
+  const named = { ...draft, name: same?.name ?? shelf.unusedName(draft.name) };
+  shelf.keep(named);
+  openOwn(named);
 }
 
-let picked: Picked = [];
-/** The load that was typed when those files were last read. */
-let readAt = "";
-const load = find<HTMLInputElement>("#load");
-function read(files: Promise<Picked> | Picked): void {
-  void guarded(async () => {
-    picked = await files;
-    readAt = load.value;
-    if (picked.length === 0) return;
-    show("files");
-    find("#result").replaceChildren();
-    await take(picked, open);
-  });
+/** The address is a link to the model, unless that would not open without its files. */
+async function keepInAddress(): Promise<void> {
+  const { draft } = session;
+  const fragment = hasSources(draft) ? "#model" : await toFragment(draft.text);
+  if (draft !== session.draft || find("#model-view").hidden) return;
+  history.replaceState({ own: draft.name } satisfies Entry, "", fragment);
 }
 
-for (const tab of tabs) tab.addEventListener("click", () => show(tab.dataset["view"] ?? "model"));
-fillGallery((model) => open({ model, sources: {} }));
-showProgress(() => workbench.cancelled());
-
-const numbers = new Lane();
-find<HTMLFormElement>("#start form").addEventListener("submit", (event) => {
-  event.preventDefault();
-  const flags = [...new FormData(find<HTMLFormElement>("#start form"))].map(
-    ([name, value]) => `--${name}=${String(value).trim()}`,
-  );
-  void guarded(async () =>
-    open({
-      model: (await numbers.run("Writing", { args: ["init", ...flags, "--output=-"], files: {} })).out,
-      sources: {},
-    }),
-  );
-});
-
-for (const input of [find<HTMLInputElement>("#pick"), find<HTMLInputElement>("#folder")]) {
-  input.addEventListener("change", () => {
-    read([...(input.files ?? [])].map((file) => [file.webkitRelativePath || file.name, file]));
-    // So that the same files can be picked again once they are corrected.
-    input.value = "";
-  });
+async function showModelOfAddress(item: string): Promise<void> {
+  const { hash } = location;
+  const own = shelf.named((history.state as Entry | null)?.own ?? "");
+  if (own) return showModel(own, true);
+  const shipped = MODELS.get(item);
+  if (shipped) return showModel(plainDraft(item, shipped), false);
+  const linked = await fromFragment(hash).catch((error: Error) => notify(error.message));
+  if (hash !== location.hash) return;
+  if (linked !== undefined) return showModel(plainDraft("shared model", linked), false);
+  // The tab of the model that is open. On a first visit there is none.
+  if (session.draft.text && hash) return showModel(session.draft, session.isOwn);
+  showModel(plainDraft(EXAMPLE, MODELS.get(EXAMPLE) ?? ""), false);
 }
-// It also changes when it loses the focus, to a click on the result for that very load.
-load.addEventListener("change", () => load.value !== readAt && read(picked));
-find("#files form").addEventListener("submit", (event) => event.preventDefault());
-addEventListener("dragover", (event) => event.preventDefault());
-addEventListener(
-  "drop",
-  (event) => {
-    if (!event.dataTransfer?.files.length) return;
-    event.preventDefault();
-    read(dropped(event.dataTransfer));
-  },
-  { capture: true },
-);
-addEventListener("hashchange", () => void guarded(followLink));
 
-show(sessionStorage.getItem("view") ?? "model");
-const first = store.now;
-await guarded(followLink);
-if (store.now === first)
-  void workbench.open(first.model ? first : { model: MODELS.get("checkout") ?? "", sources: {} });
+async function route(): Promise<void> {
+  const { view, item } = currentAddress();
+  const show = Object.hasOwn(VIEWS, view) && !(view === "gallery" && item) ? VIEWS[view] : undefined;
+  notify();
+  if (show) showView(view);
+  try {
+    await shelf.load();
+    await (show ? show() : showModelOfAddress(view === "gallery" ? item : ""));
+  } catch (error) {
+    notify(sentence(refusalOf(error)?.message ?? ""));
+  }
+}
+
+startWorkbench(session);
+startGallery();
+session.on("changed", () => session.isOwn && void keepInAddress());
+addEventListener("popstate", () => void route());
+find("#gallery-view").addEventListener("click", ({ target }) => target instanceof HTMLAnchorElement && scrollTo(0, 0));
+await route();

@@ -34,7 +34,6 @@ pub fn by_job(command: Command) -> Command {
     ))
 }
 
-#[cfg_attr(target_family = "wasm", expect(dead_code))]
 pub fn write_manual(command: Command, folder: &Path) -> Result<Output, BadInput> {
     let written = std::fs::create_dir_all(folder).and_then(|()| clap_mangen::generate_to(command, folder));
     written.map_err(|error| BadInput::Plain(format!("cannot write to {}: {}", folder.display(), error.kind())))?;

@@ -114,7 +114,7 @@ impl Args {
         Err(BadInput::Plain(format!("no shipped model is named {name}; {hint}")))
     }
 
-    fn starter(&self) -> String {
+    pub fn starter(&self) -> String {
         let Self { load, workers, work, timeout, attempts, .. } = self;
         // The scenario keeps the system's own pace, to the nearest power of ten.
         let pace = timeout.as_secs().max(50.0 * work.as_secs()).max((5.0 / load.as_per_second()).min(1e4));

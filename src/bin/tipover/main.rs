@@ -25,6 +25,7 @@ mod measure;
 #[cfg(feature = "live")]
 mod observe;
 mod output;
+mod playground;
 #[cfg(feature = "live")]
 mod prometheus;
 mod recover;
@@ -98,9 +99,7 @@ enum Command {
     Calibrate(calibrate::Args),
     Report(report::Args),
     Explain(explain::Args),
-    // The playground has no use for this or for completions, and its first load has to be small.
     /// Write the manual pages
-    #[cfg(not(target_family = "wasm"))]
     #[command(after_help = "Example:\n  tipover man ~/.local/share/man/man1")]
     Man {
         /// The folder for them
@@ -110,14 +109,21 @@ enum Command {
     #[command(after_help = "Example:\n  tipover schema > model.schema.json")]
     Schema,
     /// Print completions for a shell
-    #[cfg(not(target_family = "wasm"))]
     #[command(after_help = "Example:\n  tipover completions bash > ~/.local/share/bash-completion/completions/tipover")]
     Completions {
         shell: clap_complete::Shell,
     },
+    /// Answer one request of the playground's, as in a browser
+    #[command(hide = true)]
+    Playground,
 }
 
 fn main() -> ExitCode {
+    // The linker then leaves out all else, which keeps the page's first load small.
+    if cfg!(target_family = "wasm") {
+        playground::serve();
+        return ExitCode::SUCCESS;
+    }
     let given = Cli::from_arg_matches(&help::by_job(Cli::command()).get_matches_from(input::arguments()));
     let outcome = run(given.unwrap_or_else(|error| error.exit())).unwrap_or_else(|error| {
         error.print();
@@ -128,7 +134,7 @@ fn main() -> ExitCode {
 
 fn run(Cli { command, format }: Cli) -> Result<Outcome, BadInput> {
     let output = match command {
-        Command::Check(args) => args.run([Format::Junit, Format::Prometheus].contains(&format)),
+        Command::Check(args) => args.run(format),
         _ if format == Format::Prometheus => {
             Err(BadInput::Plain("only check writes that format; try --format json".to_owned()))
         }
@@ -162,10 +168,12 @@ fn run(Cli { command, format }: Cli) -> Result<Outcome, BadInput> {
         Command::Calibrate(args) => args.run(),
         Command::Report(args) => args.run(),
         Command::Explain(args) => args.run(),
-        #[cfg(not(target_family = "wasm"))]
         Command::Man { folder } => help::write_manual(Cli::command(), &folder),
+        Command::Playground => {
+            playground::serve();
+            return Ok(Outcome::Pass);
+        }
         Command::Schema => return verbatim(tipover::Model::JSON_SCHEMA.as_bytes()),
-        #[cfg(not(target_family = "wasm"))]
         Command::Completions { shell } => {
             let mut script = Vec::new();
             clap_complete::generate(shell, &mut Cli::command(), "tipover", &mut script);

@@ -187,13 +187,14 @@ impl Args {
             files::may_update(file);
             files::write_model(file, &text, true)?;
             headline += &format!(" Wrote {}.", file.display());
-            let is_settled = comparison.is_complete() && comparison.unconfirmed().is_empty();
-            outcome = if is_settled { Outcome::Pass } else { Outcome::Unknown };
+            outcome = if comparison.is_complete() { Outcome::Pass } else { Outcome::Unknown };
         }
         let mut output = self.output(&headline, found, outcome);
         output.paragraph(found.headline(call.caller()));
         output.key("agrees", comparison.agrees());
         output.key("comparison", &comparison);
+        let unconfirmed = comparison.unconfirmed().iter().filter(|_| comparison.agrees().is_some());
+        output.list("In the model, and not confirmed", unconfirmed.map(|what| vec![what.clone()]));
         let heading = if self.write { "Written" } else { "What --write puts into the model" };
         output.list(heading, comparison.settings().iter().map(|setting| vec![setting.to_string()]));
         Ok(output)

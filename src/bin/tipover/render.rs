@@ -9,9 +9,6 @@ use std::{
 use tipover::{Files, Template, Tool};
 
 pub fn run(files: &Files, template: &Template) -> io::Result<String> {
-    if cfg!(target_os = "wasi") {
-        return Err(io::Error::other("a browser cannot run that; give what it prints"));
-    }
     let copy = tempfile::tempdir()?;
     let in_copy = |path: &Path| {
         let whole = path_clean::clean(std::path::absolute(path)?);

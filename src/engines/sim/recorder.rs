@@ -8,7 +8,7 @@ use super::{
         Engine, Latencies,
         clock::{Ticks, seconds},
     },
-    run::Names,
+    run::{Names, Sent},
 };
 use crate::base::units::Seconds;
 
@@ -16,6 +16,7 @@ use crate::base::units::Seconds;
 pub(super) struct Recorder {
     clients: Vec<Requests>,
     services: Vec<Served>,
+    sent: Vec<Sent>,
     latencies: Latencies,
     names: Arc<Names>,
     pub row_start: Ticks,
@@ -27,6 +28,7 @@ impl Recorder {
             names,
             clients: engine.requests().collect(),
             services: engine.served().collect(),
+            sent: vec![Sent::default(); engine.sent().len()],
             latencies: Latencies::default(),
             row_start: 0,
         }
@@ -40,6 +42,10 @@ impl Recorder {
             engine.requests().zip(&mut self.clients).map(|(now, then)| now.since(std::mem::replace(then, now)));
         let services =
             engine.served().zip(&mut self.services).map(|(now, then)| now.since(std::mem::replace(then, now)));
+        let sent = engine.sent().iter().zip(&mut self.sent).map(|(&(calls, attempts, _), then)| {
+            let then = std::mem::replace(then, Sent { calls, attempts });
+            Sent { calls: calls - then.calls, attempts: attempts - then.attempts }
+        });
         let start = std::mem::replace(&mut self.row_start, engine.now());
         let [start, length] = [start, engine.now() - start].map(duration);
         Period {
@@ -47,6 +53,7 @@ impl Recorder {
             length,
             clients: clients.collect(),
             services: services.collect(),
+            sent: sent.collect(),
             latency,
             names: self.names.clone(),
         }
@@ -60,6 +67,7 @@ impl Recorder {
             length,
             clients: self.clients.into(),
             services: self.services.into(),
+            sent: self.sent.into(),
             latency,
             names: self.names,
         }

@@ -47,8 +47,18 @@ pub struct Period {
     /// Over the requests that ended, if any did.
     #[field(copy)]
     pub(super) latency: Option<Percentiles>,
+    /// By call site.
+    #[field(skip)]
+    pub(crate) sent: Box<[Sent]>,
     #[field(skip)]
     pub(super) names: Arc<Names>,
+}
+
+/// The calls from one place that began to send, and all attempts from there.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub(crate) struct Sent {
+    pub calls: u64,
+    pub attempts: u64,
 }
 
 /// The names of a model's parts, which all rows share.

@@ -5,7 +5,7 @@ use rayon::prelude::*;
 use super::{
     InstanceTotals, Limit, Period, Run, Runs,
     engine::{
-        Engine, Rules,
+        Engine, Rules, can_reload,
         clock::{Ticks, seconds, ticks},
     },
     judge::{Standard, Timeline},
@@ -43,6 +43,8 @@ pub struct Simulation<'a> {
     model: &'a Model,
     name: Option<&'a str>,
     scenario: Scenario,
+    /// A time, and the model whose settings it has from then on.
+    reload: Option<(Seconds, &'a Model)>,
     seed: u64,
     interval: Option<Seconds>,
     max_attempts: u64,
@@ -60,6 +62,7 @@ impl<'a> Simulation<'a> {
             model,
             name: first.map(|(name, _)| name.as_str()),
             scenario: first.map_or_else(|| Scenario::new(Seconds::computed(60.0)), |(_, scenario)| scenario.clone()),
+            reload: None,
             seed: 0,
             interval: None,
             max_attempts: Self::DEFAULT_MAX_ATTEMPTS,
@@ -79,6 +82,14 @@ impl<'a> Simulation<'a> {
     pub fn play(self, scenario: Scenario) -> Result<Self, Error> {
         self.model.admits(&scenario)?;
         Ok(Self { name: None, scenario, ..self })
+    }
+
+    /// Goes on with the settings of `changed` from the first row that starts at `at` or later, with all that is in flight.
+    ///
+    /// Timeouts, retries, breakers, bulkheads, queues, workers and cancelling can change, and instances can be added.
+    /// `None` if anything else differs.
+    pub fn reload(self, at: Seconds, changed: &'a Model) -> Option<Self> {
+        can_reload(self.model, changed).then_some(Self { reload: Some((at, changed)), ..self })
     }
 
     setters! {
@@ -157,6 +168,8 @@ impl<'a> Simulation<'a> {
     }
 
     fn run_with(&self, rules: &Rules, interval: Ticks, seed: u64) -> Run {
+        let reload = self.reload.map(|(at, changed)| (ticks(at.as_secs()), Rules::new(changed)));
+        let mut coming_reload = reload.as_ref();
         let mut engine = Engine::new(rules, seed);
         let mut script = Script::new(self.model, &self.scenario);
         let names = Names {
@@ -166,7 +179,7 @@ impl<'a> Simulation<'a> {
         let mut recorder = Recorder::new(&engine, names.into());
         let mut timeline = Vec::new();
         let run = ticks(self.scenario.run.as_secs());
-        let calm_from = script.calm_from().min(run);
+        let calm_from = script.calm_from().max(coming_reload.map_or(0, |&(at, _)| at)).min(run);
         // The judge has rows of its own, so that the length of those that are shown does not change the outcome.
         let mut judged = Timeline::new(&engine);
         let mut stopped = None;
@@ -174,6 +187,9 @@ impl<'a> Simulation<'a> {
             || self.model.parts().services.values().any(|service| service.poll().is_some());
         let mut last_answer = run;
         while stopped.is_none() {
+            if let Some((_, rules)) = coming_reload.take_if(|(at, _)| *at <= engine.now()) {
+                engine.reload(rules);
+            }
             let end = if engine.now() < run {
                 (engine.now() + interval).min(run)
             } else if never_gives_up && engine.now() - last_answer > run && timeline.last().is_some_and(is_retrying) {

@@ -30,7 +30,7 @@ pub use diagnosis::{Affected, Diagnosis};
 pub use modelled::Limit;
 pub use observed::Observed;
 pub use options::Diagnose;
-pub use read::{Post, unix_time};
+pub use read::{MetricsFile, Post, unix_time};
 pub use replay::{Replay, Replayed};
 pub use signal::Signal;
 pub use state::State;

@@ -86,7 +86,7 @@ impl Observed {
                     self.settings.push(Setting::new(path::join("clients", name) + ".load", load.exact()));
                 }
                 None => {
-                    self.notes.push(format!("It has no requests for {service}, so the load of {name} is as it was"))
+                    self.notes.push(format!("It has no requests for {service}, so the load of {name} is as it was"));
                 }
             }
         }
@@ -141,6 +141,7 @@ impl Observed {
         // The rest of its work is waiting, during which a core serves another request.
         let of_cores = format!("{at}.slowdown.cores");
         let guess = model.guesses().into_iter().find(|guess| guess.path == of_cores);
+        // The low end of the guess is the cores themselves, as if all of the work were CPU.
         let cores = guess.and_then(|guess| guess.range?[0].parse::<f64>().ok()).filter(|_| has_every_process);
         if let Some(cores) = cores {
             self.settings.push(Setting::new(of_cores, short(cores * (work / cpu.as_secs()).max(1.0))));

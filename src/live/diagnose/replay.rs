@@ -26,6 +26,9 @@ const MOST_SIMULATED: u64 = 20_000_000;
 const WORTH_IT: f64 = 0.01;
 /// The most error with which a model still counts as following history. Chance and the rates' windows give about half of it.
 const MOST_ERROR: f64 = 0.2;
+/// The same for the rows in which over the share [`FAILING`] of the requests fail.
+const MOST_ERROR_IN_TROUBLE: f64 = 0.5;
+const FAILING: f64 = 0.25;
 
 /// A model's prediction beside what happened.
 #[derive(Clone, Debug, PartialEq, Fieldwork, Serialize)]
@@ -145,14 +148,16 @@ impl History<'_> {
         let trigger = slowdown.map(|Slowdown { service, by, rows, .. }| {
             format!("{} {by}× slower for {}", self.model.service_name(service), self.time(rows))
         });
-        let follows = played.success_error.max(played.completion_error.unwrap_or(0.0)) <= MOST_ERROR;
+        let has_the_outage = self.error_in_trouble(&played.successes) <= MOST_ERROR_IN_TROUBLE;
+        let follows = has_the_outage && played.success_error.max(played.completion_error.unwrap_or(0.0)) <= MOST_ERROR;
         let completions =
             played.completion_error.map(|error| format!(", and its completions by {:.0}%", 100.0 * error));
         let headline = format!(
-            "The model {} the incident at {service}: its successes are off by {:.0}% of the load{}.",
+            "The model {} the incident at {service}: its successes are off by {:.0}% of the load{}.{}",
             if follows { "follows" } else { "does not follow" },
             100.0 * played.success_error,
-            completions.unwrap_or_default()
+            completions.unwrap_or_default(),
+            if has_the_outage { "" } else { " It misses most of the outage, or has one of its own." }
         );
         let point = |(place, (row, &predicted)): (usize, (&Row, &f64))| Replayed {
             time: self.time(place + 1),
@@ -205,10 +210,26 @@ impl History<'_> {
         let successes = Vec::from_iter(served().map(|served| served.useful() as f64 / self.step));
         let completions = Vec::from_iter(served().map(|served| served.completed() as f64 / self.step));
         Ok(Played {
-            success_error: self.error(&successes, |row| row.rates.succeeded).unwrap_or_default(),
+            success_error: self
+                .error(&successes, |row| row.rates.succeeded)
+                .ok_or_else(|| Error::model("a replay needs requests and successes"))?,
             completion_error: self.error(&completions, |row| row.rates.completed),
             successes,
         })
+    }
+
+    /// The share of the failures in history and in the model together that only one of them has. A long calm time
+    /// would hide a short outage in the mean error.
+    fn error_in_trouble(&self, predicted: &[f64]) -> f64 {
+        let failures = self.rows.iter().zip(predicted).filter_map(|(row, predicted)| {
+            let asked = row.rates.asked();
+            let [real, modelled] = [row.rates.succeeded?, *predicted].map(|succeeded| (asked - succeeded).max(0.0));
+            (real.max(modelled) > FAILING * asked).then_some((real, modelled))
+        });
+        let (apart, in_all) = failures.fold((0.0, 0.0), |(apart, in_all), (real, modelled)| {
+            (apart + (real - modelled).abs(), in_all + real.max(modelled))
+        });
+        if in_all > 0.0 { apart / in_all } else { 0.0 }
     }
 
     /// `None` if history lacks that rate.

@@ -16,11 +16,13 @@ use crate::{
         error::{counted, unknown},
         units::Exact,
     },
-    model::{Attempts, Call, Failure, Retry},
+    model::{Attempts, Call, CallSite, Failure, Retry},
 };
 
 /// Times agree within this share, and [`LATENESS`].
 const TOLERANCE: f64 = 0.1;
+/// With full jitter, the mean of two or more pauses is under this share of its own less than once in 200 times.
+const LEAST_OF_THE_MEAN: f64 = 0.05;
 
 /// One call of a model.
 #[derive(Clone, Copy, Debug)]
@@ -29,6 +31,7 @@ pub struct ModelCall<'a> {
     path: &'a str,
     call: &'a Call,
     caller: &'a str,
+    site: &'a CallSite,
 }
 
 /// Where a model and the code differ.
@@ -45,6 +48,10 @@ pub struct Comparison {
     #[serde(skip)]
     #[field(skip)]
     confirmed: Vec<Setting>,
+    /// Whether a difference is only a lower bound, which no setting accounts for.
+    #[serde(skip)]
+    #[field(skip)]
+    has_a_lower_bound: bool,
 }
 
 impl<'a> ModelCall<'a> {
@@ -55,7 +62,7 @@ impl<'a> ModelCall<'a> {
         let place = paths.iter().position(|known| known == model.provenance().as_resolved(path));
         let site =
             &sites[place.ok_or_else(|| unknown("call", path, paths.iter().map(String::as_str)).with_option("call"))?];
-        Ok(Self { model, path, call: model.call(site), caller: model.caller_name(site) })
+        Ok(Self { model, path, call: model.call(site), caller: model.caller_name(site), site })
     }
 
     /// The service or client that makes it.
@@ -68,16 +75,12 @@ impl<'a> ModelCall<'a> {
         let mut comparison = Comparison::default();
         self.compare_times(found, &mut comparison);
         self.compare_attempts(found, &mut comparison);
-        if let Some(cancels) = found.cancels.filter(|&cancels| cancels != self.call.inherit_deadline) {
-            let does = |cancels: bool| if cancels { "stops" } else { "goes on" };
-            let difference =
-                format!("the model {} when its caller leaves and the code {}", does(!cancels), does(cancels));
-            comparison.differ(difference, self.setting("inherit_deadline", cancels));
-        }
+        self.compare_cancelling(found, &mut comparison);
         let guards = [
             ("budget", self.call.retries().is_some_and(|retry| retry.budget.is_some()), found.budget),
             ("breaker", self.call.breaker.is_some(), found.breaker),
-            ("end with its caller", self.call.inherit_deadline, found.cancels.map(|_| true)),
+            ("hedge", self.call.hedge.is_some(), None),
+            ("end with its caller", self.cancels(), found.cancels.map(|_| true)),
         ];
         let unseen = guards.into_iter().filter(|&(_, is_modelled, seen)| is_modelled && seen != Some(true));
         comparison.unconfirmed.extend(unseen.map(|(name, ..)| format!("the call's {name}")));
@@ -93,6 +96,24 @@ impl<'a> ModelCall<'a> {
         Setting::new(format!("{}.{field}", self.path), value.to_string())
     }
 
+    /// The calling service, if the model has it give up its calls when its own caller leaves.
+    fn cancelling_caller(&self) -> Option<usize> {
+        self.site.caller.service().filter(|&service| self.model.service(service).cancels)
+    }
+
+    fn cancels(&self) -> bool {
+        self.call.inherit_deadline || self.cancelling_caller().is_some()
+    }
+
+    fn compare_cancelling(&self, found: &Measurement, comparison: &mut Comparison) {
+        let Some(cancels) = found.cancels.filter(|&cancels| cancels != self.cancels()) else { return };
+        let does = |cancels: bool| if cancels { "stops" } else { "goes on" };
+        let difference = format!("the model {} when its caller leaves and the code {}", does(!cancels), does(cancels));
+        comparison.differ(difference, self.setting("inherit_deadline", cancels));
+        let of_caller = |service| Setting::new(format!("{}.cancels", self.model.service_path(service)), false);
+        comparison.settings.extend(self.cancelling_caller().map(of_caller));
+    }
+
     fn compare_times(&self, found: &Measurement, comparison: &mut Comparison) {
         let in_words = |time: Option<Seconds>| time.map_or("no".to_owned(), |time| format!("a {time}"));
         // The shorter of the two is what ends a first attempt.
@@ -101,21 +122,23 @@ impl<'a> ModelCall<'a> {
             (Some(measured), Some(modelled), _)
                 if is_near(measured.as_secs(), modelled.as_secs(), modelled.as_secs()) =>
             {
-                comparison.confirmed.extend(self.call.timeout.map(|timeout| self.setting("timeout", timeout.exact())));
+                let seen = self.call.timeout.filter(|&timeout| timeout == modelled);
+                comparison.confirmed.extend(seen.map(|timeout| self.setting("timeout", timeout.exact())));
             }
             (Some(measured), ..) => {
                 let difference = format!("the model has {} timeout and the code waits {measured}", in_words(patience));
                 comparison.differ(difference, self.setting("timeout", measured.exact()));
             }
             (None, Some(modelled), Some(waited)) if modelled.as_secs() * (1.0 + TOLERANCE) < waited.as_secs() => {
-                comparison
-                    .differences
-                    .push(format!("the model has a {modelled} timeout and the code waits over {waited}"));
+                comparison.exceed(format!("the model has a {modelled} timeout and the code waits over {waited}"));
             }
             (None, ..) => comparison.unconfirmed.push("the timeout".to_owned()),
         }
-        let spent =
-            found.reactions.first().zip(found.timeout).map(|(hung, timeout)| hung.attempts as f64 * timeout.as_secs());
+        if found.hung.is_some_and(|hung| hung.are_unequal) {
+            comparison.confirmed.clear();
+            comparison.unconfirmed.push("one timeout for all attempts".to_owned());
+        }
+        let settings_before = comparison.settings.len();
         match (found.deadline, self.call.deadline) {
             (Some(measured), Some(modelled)) if is_near(measured.as_secs(), modelled.as_secs(), modelled.as_secs()) => {
             }
@@ -124,11 +147,17 @@ impl<'a> ModelCall<'a> {
                     format!("the model has {} deadline and the code has one of {measured}", in_words(modelled));
                 comparison.differ(difference, self.setting("deadline", measured.exact()));
             }
-            (None, Some(modelled)) if spent.is_some_and(|spent| spent > modelled.as_secs() * (1.0 + TOLERANCE)) => {
+            (None, Some(modelled))
+                if found.hung.is_some_and(|hung| hung.last_ended > modelled.as_secs() * (1.0 + TOLERANCE)) =>
+            {
                 let difference = format!("the model has a {modelled} deadline and the code goes on past it");
                 comparison.differ(difference, self.setting("deadline", "none"));
             }
             _ => {}
+        }
+        // A deadline that stood for the timeout does so no longer.
+        if comparison.settings.len() > settings_before && patience != self.call.timeout {
+            comparison.settings.extend(found.timeout.map(|timeout| self.setting("timeout", timeout.exact())));
         }
     }
 
@@ -144,11 +173,14 @@ impl<'a> ModelCall<'a> {
         let setting = self.setting("retry.attempts", seen);
         match found.attempts {
             Some(attempts) if attempts == modelled => comparison.confirmed.push(setting),
+            Some(attempts) if attempts < modelled && found.budget == Some(true) => {
+                comparison.unconfirmed.push("the attempts, which its budget may have cut short".to_owned());
+            }
             Some(attempts) => {
-                comparison.differ(format!("the model says {says} and the code makes {attempts}"), setting)
+                comparison.differ(format!("the model says {says} and the code makes {attempts}"), setting);
             }
             None if seen > modelled => {
-                comparison.differences.push(format!("the model says {says} and the code makes at least {seen}"))
+                comparison.exceed(format!("the model says {says} and the code makes at least {seen}"));
             }
             None => comparison.unconfirmed.push("the attempts".to_owned()),
         }
@@ -174,12 +206,26 @@ impl<'a> ModelCall<'a> {
             comparison.differ(difference, self.setting("retry.on", format!("{retried:?}")));
         }
 
+        let is_overrun =
+            |window: &Seconds| found.hung.is_some_and(|hung| !is_near(hung.last_began, 0.0, window.as_secs()));
+        if let Some(window) = retry.window.filter(is_overrun) {
+            let difference = format!("the model retries for {window} and the code for longer");
+            comparison.differ(difference, self.setting("retry.window", "none"));
+        }
+        let is_asked_to_wait = self.model.service(self.model.behind_layers(self.site.to)).retry_after.is_some();
+        if is_asked_to_wait && retry.obey_retry_after && found.obeys_retry_after == Some(false) {
+            let difference = "the model obeys Retry-After and the code does not".to_owned();
+            comparison.differ(difference, self.setting("retry.obey_retry_after", false));
+        }
+
         let pauses = Vec::from_iter(found.backoff.iter().map(|pause| pause.as_secs()));
         let total: f64 = pauses.iter().sum();
         let extremes = || (1..=pauses.len() as u64).map(|number| retry.pause(number));
         let least: f64 = extremes().map(|(least, _)| least).sum();
         let most: f64 = extremes().map(|(_, most)| most).sum();
-        if !is_near(total, least, most + LATENESS * pauses.len() as f64) {
+        // Full jitter allows any short pause, but not next to none every time.
+        let is_all_too_short = total < LEAST_OF_THE_MEAN * f64::midpoint(least, most) - LATENESS;
+        if is_all_too_short || !is_near(total, least, most + LATENESS * pauses.len() as f64) {
             let [modelled, measured] = [f64::midpoint(least, most), total].map(rounded);
             let difference = format!("the model pauses {modelled} in all and the code {measured}");
             comparison.differ(difference, self.setting("retry.backoff", backoff(&pauses, found.jitter == Some(true))));
@@ -195,7 +241,7 @@ fn failure_of(fault: Fault) -> Failure {
     match fault {
         Fault::Hang => Failure::Timeout,
         Fault::Unavailable | Fault::TooMany => Failure::Rejected,
-        Fault::Error | Fault::Reset => Failure::Error,
+        Fault::Error | Fault::BadGateway | Fault::GatewayTimeout | Fault::Reset => Failure::Error,
     }
 }
 
@@ -220,15 +266,20 @@ impl Comparison {
         self.settings.push(setting);
     }
 
+    fn exceed(&mut self, difference: String) {
+        self.differences.push(difference);
+        self.has_a_lower_bound = true;
+    }
+
     /// `None` if nothing differs but something is unconfirmed.
     pub fn agrees(&self) -> Option<bool> {
         let agrees = self.differences.is_empty();
         (!agrees || self.unconfirmed.is_empty()).then_some(agrees)
     }
 
-    /// Whether the settings account for every difference. A lower bound has none.
+    /// Whether the model with these settings is all as it was measured.
     pub fn is_complete(&self) -> bool {
-        self.settings.len() == self.differences.len()
+        !self.has_a_lower_bound && self.unconfirmed.is_empty()
     }
 
     /// The text of a model file with what was measured, its comments kept, and those guesses ended.

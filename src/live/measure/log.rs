@@ -25,6 +25,12 @@ pub enum Fault {
     /// 500, or INTERNAL.
     #[serde(rename = "500")]
     Error,
+    /// 502, which is tried only if neither of those is retried.
+    #[serde(rename = "502")]
+    BadGateway,
+    /// 504, likewise.
+    #[serde(rename = "504")]
+    GatewayTimeout,
     /// 429 with Retry-After, or RESOURCE_EXHAUSTED with a pushback.
     #[serde(rename = "429")]
     TooMany,
@@ -39,6 +45,8 @@ impl fmt::Display for Fault {
             Self::Hang => "timeouts",
             Self::Unavailable => "503s",
             Self::Error => "500s",
+            Self::BadGateway => "502s",
+            Self::GatewayTimeout => "504s",
             Self::TooMany => "429s",
             Self::Reset => "resets",
         })
@@ -66,8 +74,8 @@ struct State {
     attempts: Vec<Attempt>,
     /// The start of the paths that the user wants.
     prefix: String,
-    /// Once this is chosen, other calls are answered well and not noted.
-    route: Option<String>,
+    /// The routes of the other calls, which are answered well and not noted. One that comes only after a failure is a retry.
+    others: Vec<String>,
 }
 
 /// An attempt that ends when this is dropped.
@@ -84,7 +92,7 @@ impl Drop for Open {
 
 impl Log {
     pub fn new(prefix: Option<String>) -> Self {
-        let state = State { attempts: Vec::new(), prefix: prefix.unwrap_or_default(), route: None };
+        let state = State { attempts: Vec::new(), prefix: prefix.unwrap_or_default(), others: Vec::new() };
         Self { state: Arc::new(Mutex::new(state)), fault: watch::Sender::new(None) }
     }
 
@@ -96,15 +104,18 @@ impl Log {
     pub fn arrive(&self, path: &str, has_deadline: bool) -> Option<Open> {
         let route = route_of(path);
         let mut state = self.state();
-        if !path.starts_with(&state.prefix) || state.route.as_ref().is_some_and(|chosen| *chosen != route) {
+        if !path.starts_with(&state.prefix) || state.others.contains(&route) {
             return None;
         }
         state.attempts.push(Attempt { route, arrived: Instant::now(), ended: None, has_deadline });
         Some(Open { log: self.clone(), place: state.attempts.len() - 1 })
     }
 
-    pub fn choose(&self, route: String) {
-        self.state().route = Some(route);
+    /// All the other routes that have been called so far are from now on left alone.
+    pub fn choose(&self, route: &str) {
+        let mut state = self.state();
+        state.others =
+            state.attempts.iter().map(|attempt| attempt.route.clone()).filter(|other| other != route).collect();
     }
 
     /// Returns the number of attempts so far, for [`Self::since`].

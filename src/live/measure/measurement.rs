@@ -6,7 +6,7 @@ use serde::Serialize;
 use super::Fault;
 use crate::{Seconds, base::error::counted};
 
-/// How a service calls a dependency. What is `None` was not seen, and [`Self::not_seen`] says why.
+/// How a service calls a dependency. What is `None` did not show, and [`Self::not_seen`] has the limits of the trials.
 #[derive(Clone, Debug, Default, PartialEq, Fieldwork, Serialize)]
 #[fieldwork(get(doc_template = "{}"))]
 pub struct Measurement {
@@ -54,6 +54,18 @@ pub struct Measurement {
     #[field(copy)]
     #[serde(rename = "timeout_above_s", serialize_with = "in_seconds")]
     pub(super) timeout_above: Option<Seconds>,
+    #[field(skip)]
+    #[serde(skip)]
+    pub(super) hung: Option<Hung>,
+}
+
+/// The attempts of the request whose calls hung. Times are in seconds from the first.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(super) struct Hung {
+    pub last_began: f64,
+    pub last_ended: f64,
+    /// Whether they had timeouts of different lengths.
+    pub are_unequal: bool,
 }
 
 /// What one request did when all its attempts met one fault.

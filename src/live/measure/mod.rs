@@ -98,7 +98,7 @@ impl Measure {
             Target::Service(_) => format!("It sends up to {} requests at once", self.most_open),
             Target::Program(_) => "It runs the program once for each".to_owned(),
         };
-        let longest = Seconds::computed(trials::longest(self.wait.as_secs()));
+        let longest = Seconds::computed((trials::longest(self.wait.as_secs()) / 60.0).ceil() * 60.0);
         format!("Its calls will {faults}. {sent}, and stops after {longest} at the latest.")
     }
 

@@ -80,6 +80,8 @@ fn in_http(fault: Option<Fault>, good_body: Bytes) -> Answer {
         None => StatusCode::OK,
         Some(Fault::TooMany) => StatusCode::TOO_MANY_REQUESTS,
         Some(Fault::Error) => StatusCode::INTERNAL_SERVER_ERROR,
+        Some(Fault::BadGateway) => StatusCode::BAD_GATEWAY,
+        Some(Fault::GatewayTimeout) => StatusCode::GATEWAY_TIMEOUT,
         Some(_) => StatusCode::SERVICE_UNAVAILABLE,
     };
     if fault == Some(Fault::TooMany) {

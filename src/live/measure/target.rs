@@ -39,6 +39,8 @@ pub(super) struct End {
     pub at: Instant,
     /// Such as "it answered 502 Bad Gateway".
     pub how: String,
+    /// Whether the service itself answered, well or not.
+    pub is_an_answer: bool,
 }
 
 impl Caller {
@@ -61,8 +63,7 @@ impl Caller {
                 let (tell, told) = oneshot::channel();
                 let sent = client.execute(request);
                 let task = tokio::spawn(async move {
-                    let how = exchange(sent).await;
-                    tell.send(End { at: Instant::now(), how }).ok();
+                    tell.send(exchange(sent).await).ok();
                 });
                 Way::Request(task, told)
             }
@@ -78,15 +79,18 @@ impl Caller {
 }
 
 /// To the last byte, since a service may send its status before it makes its call.
-async fn exchange(sent: impl Future<Output = reqwest::Result<reqwest::Response>>) -> String {
-    match sent.await {
+async fn exchange(sent: impl Future<Output = reqwest::Result<reqwest::Response>>) -> End {
+    let result = sent.await;
+    let is_an_answer = result.is_ok();
+    let how = match result {
         Ok(mut response) => {
             while let Ok(Some(_)) = response.chunk().await {}
             format!("it answered {}", response.status())
         }
         Err(error) if error.is_connect() => "nothing listens at its URL".to_owned(),
         Err(_) => "it closed the connection".to_owned(),
-    }
+    };
+    End { at: Instant::now(), how, is_an_answer }
 }
 
 impl Pending {
@@ -96,7 +100,11 @@ impl Pending {
                 Way::Request(_, told) => told.try_recv().ok(),
                 Way::Run(child) => {
                     let status = child.try_wait().ok().flatten();
-                    status.map(|status| End { at: Instant::now(), how: format!("it ended with {status}") })
+                    status.map(|status| End {
+                        at: Instant::now(),
+                        how: format!("it ended with {status}"),
+                        is_an_answer: false,
+                    })
                 }
             };
         }

@@ -108,12 +108,25 @@ impl Bench<'_> {
     pub async fn run(&self, is_starting: bool) -> Result<Seen, Error> {
         let mut seen = self.find_the_call(is_starting).await?;
         let is_countable = !(self.is_relayed || seen.calls_several_times);
-        let faults = [Fault::Hang, Fault::Unavailable, Fault::Error, Fault::TooMany, Fault::Reset];
+        let faults = [
+            Fault::Hang,
+            Fault::Unavailable,
+            Fault::Error,
+            Fault::BadGateway,
+            Fault::GatewayTimeout,
+            Fault::TooMany,
+            Fault::Reset,
+        ];
         for &fault in if is_countable { &faults[..] } else { &faults[..1] } {
+            // Each trial of a caller that retries takes all its pauses.
+            let retries_a_status = |trial: &Trial| trial.fault != Fault::Hang && trial.attempts.len() > 1;
+            if matches!(fault, Fault::BadGateway | Fault::GatewayTimeout) && seen.trials.iter().any(retries_a_status) {
+                continue;
+            }
             let works_on = seen.trials.iter().any(Trial::outlives_its_request);
             let mut trial = self.fail_one_request(fault, works_on).await?;
-            // A breaker that has opened may have cut its attempts short.
-            trial.is_whole &= self.calm_down(&mut seen).await?;
+            let may_be_cut_short_by_a_breaker = self.calm_down(&mut seen).await?;
+            trial.is_whole &= !may_be_cut_short_by_a_breaker;
             seen.trials.push(trial);
             if seen.stayed_silent {
                 return Ok(seen);
@@ -129,13 +142,13 @@ impl Bench<'_> {
         seen.open_calls = Some(open_calls).filter(|_| !seen.stayed_silent);
         let at_once = match open_calls {
             OpenCalls::Limit(limit) => limit,
-            OpenCalls::AtLeast(_) => BURST,
+            OpenCalls::AtLeast(_) => BURST.min(self.most_open),
         };
         let quick = seen.trials.iter().filter(|trial| trial.is_whole && trial.fault != Fault::Hang);
         let most_retried = quick.rev().max_by_key(|trial| trial.attempts.len());
         if let Some(alone) = most_retried.filter(|_| !seen.stayed_silent && !seen.trials[0].outlives_its_request()) {
             seen.burst = self.fail_many(alone, at_once).await?;
-            seen.has_breaker |= self.calm_request().await?.0.is_empty();
+            seen.has_breaker |= self.holds_back().await?;
         }
         Ok(seen)
     }
@@ -176,6 +189,22 @@ impl Bench<'_> {
         Ok((self.log.since(first), request.end().map_or("it did not answer".to_owned(), |end| end.how.clone())))
     }
 
+    /// Whether a request that meets no fault makes no call. A service that has gone makes none either, and is an error.
+    async fn holds_back(&self) -> Result<bool, Error> {
+        let first = self.log.set_fault(None);
+        let mut request = self.caller.start()?;
+        self.until(self.wait, || request.end().is_some()).await?;
+        if self.until(AT_ONCE, || !self.log.since(first).is_empty()).await? {
+            return Ok(false);
+        }
+        match request.end() {
+            Some(end) if end.is_an_answer => Ok(true),
+            _ => {
+                Err(Error::new(ErrorKind::Io, "the service has stopped answering since its calls failed; see its log"))
+            }
+        }
+    }
+
     async fn find_the_call(&self, is_starting: bool) -> Result<Seen, Error> {
         let no_call = |message: String| Err(Error::new(ErrorKind::Io, message));
         loop {
@@ -194,7 +223,7 @@ impl Bench<'_> {
         let Some(route) = attempts.first().map(|first| first.route.clone()) else {
             return no_call(format!("a second request made no call, and {how}; turn its cache off"));
         };
-        self.log.choose(route.clone());
+        self.log.choose(&route);
         let others = attempts.into_iter().map(|attempt| attempt.route).filter(|other| *other != route);
         let other_routes = indexmap::IndexSet::<String>::from_iter(others).into_iter().collect();
         let first = self.log.set_fault(None);
@@ -212,26 +241,26 @@ impl Bench<'_> {
         })
     }
 
-    /// Sends good requests, until they get through again. Returns whether they did from the first.
+    /// Sends good requests, until they get through again. Returns whether any was held back.
     async fn calm_down(&self, seen: &mut Seen) -> Result<bool, Error> {
         if !seen.is_a_service || seen.stayed_silent {
-            return Ok(true);
+            return Ok(seen.stayed_silent);
         }
         let start = Instant::now();
         let mut was_silent = false;
-        while self.calm_request().await?.0.is_empty() {
+        while self.holds_back().await? {
             was_silent = true;
             seen.has_breaker = true;
             if start.elapsed() > self.wait * WAITS_IN_A_TRIAL {
                 seen.stayed_silent = true;
-                return Ok(false);
+                return Ok(true);
             }
         }
         let start = Instant::now();
         for _ in (0..MOST_CALM).take_while(|_| start.elapsed() < GRACE) {
             self.calm_request().await?;
         }
-        Ok(!was_silent)
+        Ok(was_silent)
     }
 
     /// A caller that `works_on` after it has answered may retry at any time, and so gets the whole wait.

@@ -18,6 +18,8 @@ use crate::{
 #[derive(Default)]
 pub(super) struct Inputs {
     pub spans: Option<Spans>,
+    /// The files that those are from.
+    pub trace_files: Vec<PathBuf>,
     pub rates: Vec<Series>,
     pub deployment: Deployment,
     /// The paths that have any configuration.
@@ -30,7 +32,6 @@ impl Inputs {
     pub fn read(files: &Files, reader: &mut Reader<'_>, paths: &[PathBuf]) -> Result<Self, Error> {
         let mut inputs = Self::default();
         let mut spans = Spans::default();
-        let mut has_spans = false;
         let mut seen = HashSet::new();
         let mut others = HashSet::new();
         for path in paths {
@@ -46,7 +47,7 @@ impl Inputs {
                     others.insert(path_clean::clean(file));
                 }
                 inputs.rates.extend(series.into_iter().flatten());
-                has_spans |= is_traces;
+                inputs.trace_files.extend(is_traces.then(|| file.clone()));
             }
         }
         let is_other = |file: &Path| others.contains(&path_clean::clean(file));
@@ -65,6 +66,7 @@ impl Inputs {
         };
         inputs.unread = seen.iter().filter(is_unread).map(|file| file.display().to_string()).collect();
         inputs.unread.sort();
+        let has_spans = !inputs.trace_files.is_empty();
         if !has_spans {
             reader.refuse_empty(&inputs.deployment, paths)?;
         }

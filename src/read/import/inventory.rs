@@ -47,6 +47,8 @@ pub struct Imported {
     pub(super) is_load_guessed: bool,
     /// The files of configuration that were read.
     files: Vec<PathBuf>,
+    /// Those of traces.
+    pub(super) trace_files: Vec<PathBuf>,
     #[field(skip)]
     traces: Option<usize>,
     #[field(skip)]

@@ -112,12 +112,14 @@ impl Import {
         }
         parts.aliases.extend(self.same.iter().cloned().map(|[name, service]| (name, service)));
         let mut reader = Reader::new(files, true);
-        let Inputs { spans, rates, deployment, sources, unread } = Inputs::read(files, &mut reader, &paths)?;
+        let Inputs { spans, trace_files, rates, deployment, sources, unread } =
+            Inputs::read(files, &mut reader, &paths)?;
         let aliases = parts.aliases.clone();
         let same = |name: &str| aliases.get(name).map_or(name, String::as_str).to_owned();
         let traces =
             spans.map(|spans| spans.summarise(&Naming { has_endpoints: true, by_host: &|_| true, same: &same }));
         let mut found = Imported::new(&deployment, traces.as_ref());
+        found.trace_files = trace_files;
         if !unread.is_empty() {
             found
                 .warnings

@@ -253,9 +253,7 @@ impl Model {
         let edited = with_changes(&text, &before, &after);
         let model = super::read(&edited, files, file.parent().unwrap_or(Path::new("")), [""; 0])?;
         if !model.with_settings(changed.iter().chain(confirmed))?.differences(&model).is_empty() {
-            return Err(Error::model(
-                "what was measured cannot be written over what the model's sources say; change those",
-            ));
+            return Err(Error::model("that cannot be written over what the model's sources say; change those"));
         }
         Ok(files.with_line_ends_of(file, &edited))
     }

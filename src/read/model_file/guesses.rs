@@ -15,6 +15,9 @@ use crate::{
     model::{Caller, Field, FieldPath, Parts, path},
 };
 
+/// The path of a question about all the loads that are guessed.
+pub(crate) const ALL_LOADS: &str = "clients.*.load";
+
 /// A value that nobody has measured.
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) struct Guess {

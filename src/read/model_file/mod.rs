@@ -1,5 +1,7 @@
 //! Model files: reading RON and JSON, writing them back, and changing one value by its path.
 
+#[cfg(feature = "import")]
+mod answers;
 pub(crate) mod differences;
 pub(crate) mod edit;
 pub(crate) mod guesses;

@@ -5,9 +5,15 @@ use rayon::prelude::*;
 use serde::Serialize;
 
 use super::{
-    Assessment, Goal, Method, Report, Threshold, Verdict, assess, opinion::switches_that_can_act, solved_at_rest,
+    Assessment, Goal, Method, Report, Threshold, Verdict, WeakPoint, assess, opinion::switches_that_can_act,
+    solved_at_rest,
 };
-use crate::{Factor, Model, Rate, Seconds, base::json::as_number, engines::survey::EquilibriumKind};
+use crate::{
+    Factor, Model, Rate, Seconds,
+    base::json::as_number,
+    engines::{fixed_point::nominal, survey::EquilibriumKind},
+    verdict::reduce::slice,
+};
 
 /// The system at one load.
 #[derive(Clone, Copy, Debug, PartialEq, Fieldwork, Serialize)]
@@ -15,7 +21,7 @@ use crate::{Factor, Model, Rate, Seconds, base::json::as_number, engines::survey
 pub struct AtLoad {
     /// The factor on the model's load.
     #[field(copy)]
-    scale: Factor,
+    pub(super) scale: Factor,
     /// The verdict there.
     #[field(copy)]
     verdict: Verdict,
@@ -26,11 +32,30 @@ pub struct AtLoad {
     /// The same in the worst state that it can be tipped into, if it can stay so.
     #[field(copy)]
     #[serde(rename = "tipped_per_s", serialize_with = "as_number")]
-    tipped: Option<Rate>,
+    pub(super) tipped: Option<Rate>,
+    /// The same where the witness's trigger leaves it down less deeply than that, at loads near the model's.
+    #[field(copy)]
+    #[serde(rename = "less_tipped_per_s", serialize_with = "as_number")]
+    pub(super) less_tipped: Option<Rate>,
     /// The mean latency while it is healthy.
     #[field(copy)]
     #[serde(rename = "latency_s", serialize_with = "as_number")]
     latency: Option<Seconds>,
+}
+
+impl AtLoad {
+    pub(super) fn new(scale: f64, found: &Assessment) -> Self {
+        let healthy =
+            found.equilibria.iter().find(|(kind, _)| *kind == EquilibriumKind::Stable).map(|(_, state)| state);
+        Self {
+            scale: Factor::computed(scale),
+            verdict: Verdict::of(found),
+            healthy: healthy.map(|state| Rate::computed(state.goodput)),
+            tipped: found.worst().map(|state| Rate::computed(state.goodput)),
+            less_tipped: None,
+            latency: healthy.and_then(|state| state.latency()).map(Seconds::computed),
+        }
+    }
 }
 
 impl Report {
@@ -71,23 +96,36 @@ impl Report {
                 .filter(|found| Some(Verdict::of(found)) == self.verdict_at(scale));
             let is_at_rest =
                 |found: &Assessment| found.worst().is_none_or(|stuck| switches_that_can_act(&loaded, stuck).is_empty());
-            let survey = solved.filter(is_at_rest).unwrap_or_else(|| assess(&loaded, goal));
-            let healthy =
-                survey.equilibria.iter().find(|(kind, _)| *kind == EquilibriumKind::Stable).map(|(_, state)| state);
-            AtLoad {
-                scale: Factor::computed(scale),
-                verdict: Verdict::of(&survey),
-                healthy: healthy.map(|state| Rate::computed(state.goodput)),
-                tipped: survey.worst().map(|state| Rate::computed(state.goodput)),
-                latency: healthy.and_then(|state| state.latency()).map(Seconds::computed),
-            }
+            AtLoad::new(scale, &solved.filter(is_at_rest).unwrap_or_else(|| assess(&loaded, goal)))
         };
+        let mut curve: Vec<AtLoad> = self.scales_with_corners(points).into_par_iter().map(at).collect();
+        super::replayed::add_to(&mut curve, model, self);
+        curve
+    }
+
+    /// Those of a curve: evenly spaced ones, the load itself, and the corners of the loop.
+    pub(super) fn scales_with_corners(&self, points: u32) -> Vec<f64> {
         let mut scales = self.scales([points.clamp(1, 1000), points.clamp(1, 12)]);
-        // The load itself, and the corners of the loop.
         let corners = [(self.exit(), 1.002), (self.tip(), 0.998)].map(|(at, inside)| Some(at?.scale().get() * inside));
         let top = scales[scales.len() - 1];
         scales.extend(corners.into_iter().flatten().chain([1.0]).filter(|scale| (1e-9..top).contains(scale)));
         scales.sort_by(f64::total_cmp);
-        scales.into_par_iter().map(at).collect()
+        scales.dedup();
+        scales
+    }
+
+    /// The load from all clients above which a weak point, with all that can feed back on it, falls over unaided. It is
+    /// never below the system's tip load. `None` if that was not found.
+    pub fn tip_load_of(&self, model: &Model, weak: &WeakPoint) -> Option<Rate> {
+        let whole = self.tip()?;
+        let service = model.service_index(weak.service()).ok()?;
+        let normal = self.found().normal();
+        let part = slice(model, service, &if normal.healthy { normal.clone() } else { nominal(model) }, 1.0);
+        if part.service_names().eq(model.service_names()) {
+            return Some(whole.load());
+        }
+        let found = assess(&part, Goal::Everything);
+        let scale = found.tip.as_ref().filter(|_| Verdict::of(&found) != Verdict::Unknown)?.scale.estimate;
+        Some(Rate::computed(whole.load().as_per_second() * (scale / whole.scale().get()).max(1.0)))
     }
 }

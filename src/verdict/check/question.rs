@@ -7,7 +7,7 @@ use super::{Verdict, sensitivity::Trial};
 use crate::{
     Model, Rate, Setting,
     model::{Field, FieldPath, Owner, path},
-    read::model_file::guesses::Guess,
+    read::model_file::guesses::{ALL_LOADS, Guess},
 };
 
 /// A guess with which the verdict may change.
@@ -51,7 +51,7 @@ impl Sensitivity {
             [] | [_] => values.concat(),
             [attempts, timeout] if field != Field::Load => format!("{attempts} with a timeout of {timeout}"),
             _ => {
-                path = "clients.*.load".to_owned();
+                path = ALL_LOADS.to_owned();
                 value = "the traces' own rate".to_owned();
                 let rates = values.iter().filter_map(|text| text.parse::<Rate>().ok());
                 Rate::computed(rates.map(Rate::as_per_second).sum()).to_string()

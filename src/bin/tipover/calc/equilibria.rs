@@ -24,7 +24,7 @@ pub struct Equilibria {
     #[arg(long)]
     rate: Rate,
     /// Work per request, as a formula in rho: + - * / ^, exp, ln, sqrt, tanh, floor, abs, min(a, b), max(a, b)
-    #[arg(long, value_name = "FORMULA", allow_hyphen_values = true)]
+    #[arg(long, value_name = "FORMULA", allow_hyphen_values = true, value_parser = formula)]
     amplification: Option<String>,
     /// Work per request as a table, linear between the points and flat outside
     #[arg(long, value_name = "RHO:A", value_delimiter = ',', value_parser = point)]
@@ -32,6 +32,10 @@ pub struct Equilibria {
     /// Also show the iteration from this amplified load
     #[arg(long)]
     start: Option<Rate>,
+}
+
+fn formula(text: &str) -> Result<String, String> {
+    expression::of_rho(text).map(|_| text.to_owned())
 }
 
 fn point(text: &str) -> Result<(Ratio, Factor), String> {

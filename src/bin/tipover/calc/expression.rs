@@ -9,7 +9,7 @@ pub fn of_rho(formula: &str) -> Result<impl Fn(f64) -> f64 + use<>, String> {
     let refusal =
         |why: &str| format!("cannot read the formula \"{formula}\": {why}; write it like '1 + 2 * min(rho, 1)^4'");
     if formula.len() > LONGEST {
-        return Err(format!("the formula is beyond the limit of {LONGEST} characters; give --points instead"));
+        return Err(format!("the formula is beyond the limit of {LONGEST} characters; give a table of points instead"));
     }
     let parsed = exmex::parse::<f64>(&conventional(formula)).map_err(|error| refusal(error.msg()))?;
     if let Some(name) = parsed.var_names().iter().find(|name| *name != "rho") {

@@ -4,6 +4,11 @@ use tipover::{Count, Probability, Seconds, formula};
 
 use super::{Answer, answer};
 
+/// People leave out the sign, and no availability is 99.9 times the whole.
+fn availability(text: &str) -> Result<Probability, tipover::Error> {
+    text.parse().or_else(|refusal| format!("{text}%").parse().map_err(|_| refusal))
+}
+
 /// What is left of a deadline, and whether work still fits
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  tipover calc deadline --deadline 2s --elapsed 1.8s --work 300ms")]
@@ -36,7 +41,7 @@ pub struct Availability {
     #[arg(long)]
     nodes: Count,
     /// The availability of each
-    #[arg(long)]
+    #[arg(long, value_parser = availability)]
     each: Probability,
 }
 
@@ -54,7 +59,7 @@ impl Availability {
 #[command(after_help = "Example:\n  tipover calc slo --target 99.9% --window 30d --outage 44min")]
 pub struct Slo {
     /// The availability promised
-    #[arg(long)]
+    #[arg(long, value_parser = availability)]
     target: Probability,
     /// The period that it is measured over
     #[arg(long)]

@@ -82,7 +82,8 @@ impl Pool {
         let slow = slow.transpose()?;
         let cases = [(slow, latency, "at a latency of"), (hung, timeout, "if the dependency hangs, with a timeout of")];
         let cases = cases.into_iter().filter_map(|(used, time, when)| Some((used?, format!("{when} {}", time?))));
-        let worst = cases.max_by(|a, b| a.0.in_flight().get().total_cmp(&b.0.in_flight().get()));
+        let mut cases = Vec::from_iter(cases);
+        cases.sort_by(|a, b| b.0.in_flight().get().total_cmp(&a.0.in_flight().get()));
 
         let sum = if attempts.get() > 1 {
             format!("{slots} ÷ {rate} ÷ {attempts} attempts")
@@ -100,13 +101,17 @@ impl Pool {
                 )
             }
         };
-        let sentence = worst.as_ref().map_or(advice.clone(), |(used, when)| match used.exhausted_after() {
-            Some(time) => format!(
-                "{when} the pool needs {} slots, and its {slots} are gone in {time}. {advice}",
-                used.in_flight()
-            ),
-            None => format!("{when} the pool needs {} of its {slots} slots. {advice}", used.in_flight()),
-        });
+        let need = |(used, when): &(formula::PoolUse, String)| match used.exhausted_after() {
+            Some(time) => {
+                format!("{when} the pool needs {} slots, and its {slots} are gone in {time}.", used.in_flight())
+            }
+            None => format!("{when} the pool needs {} of its {slots} slots.", used.in_flight()),
+        };
+        let sentence = match &cases[..] {
+            [] => advice,
+            [only] => format!("{} {advice}", need(only)),
+            [worst, other, ..] => format!("{} And {} {advice}", need(worst), need(other)),
+        };
         let used = slow.or(hung);
         let fields = [
             ("max_timeout_s", "", longest.into()),
@@ -114,7 +119,7 @@ impl Pool {
             ("utilization", "", used.map(|used| used.utilization()).into()),
             ("exhausted_after_s", "", Value::from(used.and_then(|used| used.exhausted_after()))),
         ];
-        Ok(answer(worst.map(|(used, _)| used.exhausted_after().is_none()), sentence, fields))
+        Ok(answer(cases.first().map(|(used, _)| used.exhausted_after().is_none()), sentence, fields))
     }
 }
 

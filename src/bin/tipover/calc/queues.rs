@@ -1,5 +1,7 @@
 //! Questions about one queue and what feeds it.
 
+use std::str::FromStr;
+
 use tipover::{
     Count, Probability, Rate, Ratio, Seconds,
     formula::{self, Station},
@@ -26,8 +28,29 @@ pub struct Latency {
     #[arg(long, alias = "utilisation", value_delimiter = ',')]
     utilization: Vec<Ratio>,
     /// Arrivals; may be repeated, or a list
-    #[arg(long, value_delimiter = ',')]
-    rate: Vec<Rate>,
+    #[arg(long)]
+    rate: Vec<Rates>,
+}
+
+/// One or more, with commas between.
+#[derive(Clone)]
+struct Rates(Vec<Rate>);
+
+impl FromStr for Rates {
+    type Err = tipover::Error;
+
+    /// In "1,200/s" the comma is inside a number: no piece before it has a unit, and three digits follow it.
+    fn from_str(text: &str) -> Result<Self, Self::Err> {
+        let digits = |piece: &str| piece.bytes().take_while(u8::is_ascii_digit).count();
+        let pieces = Vec::from_iter(text.trim().split(','));
+        let has_unit = |piece: &str| digits(piece) < piece.len();
+        let is_one_number = pieces
+            .split_last()
+            .is_some_and(|(last, before)| has_unit(last) && !before.iter().any(|piece| has_unit(piece)))
+            && pieces[1..].iter().all(|piece| digits(piece) == 3);
+        let each = if is_one_number { vec![text] } else { pieces };
+        each.into_iter().map(str::parse).collect::<Result<_, _>>().map(Self)
+    }
 }
 
 impl Latency {
@@ -35,7 +58,7 @@ impl Latency {
         let station = Station::new(self.service_time, self.workers.get(), self.queue.map(Count::get))?;
         let knee = station.at(station.knee());
         let capacity = station.capacity();
-        let at_rates = self.rate.iter().map(|&rate| station.at_rate(rate));
+        let at_rates = self.rate.iter().flat_map(|rates| &rates.0).map(|&rate| station.at_rate(rate));
         let mut points: Vec<_> = self.utilization.iter().map(|&used| station.at(used)).chain(at_rates).collect();
         if points.is_empty() {
             for used in [0.1, 0.3, 0.5, 0.6, 0.7, 0.8, 0.9, 0.95, 0.99, 1.0, 1.2] {
@@ -114,9 +137,7 @@ impl Drain {
         let live = backlog.get() - expired.get();
         let sentence = match outlook.time() {
             Some(time) => format!("it drains in {time}: {live} ÷ ({capacity} − {admitted})."),
-            None => format!(
-                "it never drains, because {admitted} comes in and {capacity} goes out. Admit less, with --admit."
-            ),
+            None => format!("it never drains, because {admitted} comes in and {capacity} goes out. Admit less."),
         };
         let fields = [
             ("drain_s", "", outlook.time().into()),

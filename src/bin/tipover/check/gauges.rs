@@ -43,6 +43,11 @@ pub(super) fn all(file: &str, model: &Model, report: &Report) -> Vec<Gauge> {
         report.tip().map(|tip| threshold("tipover_tip_load_per_second", "Above this load it falls over unaided.", tip)),
     );
     for weak in report.weak_points() {
+        let help = "Above this load from all clients, the service or what feeds it falls over unaided.";
+        let tip = report
+            .tip_load_of(model, weak)
+            .map(|load| gauge(file, "tipover_weak_point_tip_load_per_second", help, load.as_per_second()));
+        all.extend(tip.map(|tip| labelled(tip, "service", weak.service())));
         let help = "Below this load from all clients, the service always recovers.";
         all.push(labelled(
             threshold("tipover_weak_point_exit_load_per_second", help, weak.exit()),

@@ -14,7 +14,7 @@ use tipover::{
 use crate::{
     diagnostic::BadInput,
     input::Changes,
-    output::{Annotation, Case, Level, Outcome, Output, Value},
+    output::{Annotation, Case, Format, Level, Outcome, Output, Value},
 };
 
 /// Find out whether a failure can outlive its cause, and at what load
@@ -45,21 +45,22 @@ pub struct Args {
 }
 
 impl Args {
-    /// With `always_reports`, even a lone model that cannot be read gets a result.
-    pub fn run(self, always_reports: bool) -> Result<Output, BadInput> {
+    pub fn run(self, format: Format) -> Result<Output, BadInput> {
+        // Their readers never see an error, so even a lone model that cannot be read gets a result.
+        let always_reports = [Format::Junit, Format::Prometheus].contains(&format);
         match &self.models[..] {
-            [file] => match self.one(file) {
+            [file] => match self.one(file, format) {
                 Err(error) if always_reports => Ok(unreadable(&file.display().to_string(), &error)),
                 result => result.map(|(output, _)| output),
             },
             files if files.iter().filter(|file| file.as_os_str() == "-").count() > 1 => {
                 Err(BadInput::Plain("standard input holds one model, so give - only once".to_owned()))
             }
-            files => Ok(self.several(files)),
+            files => Ok(self.several(files, format)),
         }
     }
 
-    fn one(&self, file: &Path) -> Result<(Output, Report), BadInput> {
+    fn one(&self, file: &Path, format: Format) -> Result<(Output, Report), BadInput> {
         let model = self.changes.read(file)?;
         let mut checker = Checker::new(&model);
         if let Some(witness_attempts) = self.witness_attempts {
@@ -76,7 +77,9 @@ impl Args {
         }
         output.cases = cases(&file.display().to_string(), &report);
         let name = file.display().to_string();
-        output.gauges = gauges::all(&name, &model, &report);
+        if format == Format::Prometheus {
+            output.gauges = gauges::all(&name, &model, &report);
+        }
         let failures = output.cases.iter().filter(|case| case.outcome != Outcome::Pass);
         output.annotations =
             failures.map(|case| Annotation::new(Level::Error, "verdict", &case.message, (None, None), &name)).collect();
@@ -85,13 +88,13 @@ impl Args {
     }
 
     /// A file that cannot be read does not keep the others from being checked.
-    fn several(&self, files: &[PathBuf]) -> Output {
+    fn several(&self, files: &[PathBuf], format: Format) -> Output {
         let mut rows = Vec::new();
         let mut parts = Vec::new();
         for file in files {
             let name = file.display().to_string();
             let (part, report) = self
-                .one(file)
+                .one(file, format)
                 .map_or_else(|error| (unreadable(&name, &error), None), |(part, report)| (part, Some(report)));
             let report = report.as_ref();
             let result = part.outcome.word();

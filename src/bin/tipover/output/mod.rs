@@ -104,6 +104,8 @@ pub fn json(result: &impl Serialize) -> Json {
     serde_json::to_value(result).unwrap_or_default()
 }
 
+#[derive(Serialize)]
+#[serde(rename_all = "snake_case")]
 pub enum Block {
     Paragraph(String),
     /// Starts one of several whole results.
@@ -235,6 +237,16 @@ impl Output {
             self.annotations.extend(part.annotations);
             self.gauges.extend(part.gauges);
         }
+    }
+
+    /// What scripts see.
+    pub fn keys(self) -> Json {
+        Json::Object(self.keys)
+    }
+
+    /// What people see, for a page to lay out.
+    pub fn blocks(&self) -> Json {
+        json(&self.blocks)
     }
 
     pub fn write(&self, format: Format, to: &mut impl Write) -> io::Result<()> {

@@ -28,3 +28,10 @@ impl Table {
         self.0[0].iter().map(|(_, value)| value.json.is_number() || value.json.is_null())
     }
 }
+
+impl serde::Serialize for Table {
+    fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        let rows = Vec::from_iter(self.text(str::to_owned));
+        serde_json::json!({ "rows": rows, "is_numeric": Vec::from_iter(self.numeric()) }).serialize(serializer)
+    }
+}

@@ -54,6 +54,22 @@ impl Engine<'_> {
         self.rules.calls[self.calls[id].site as usize].is_guarded
     }
 
+    /// Gives each process of a site's caller a new guard, of which no call that is out holds anything.
+    pub(super) fn renew_guards(&mut self, site: usize) {
+        let caller = self.rules.services.iter().position(|service| service.sites.contains(&(site as u32)));
+        let processes = match caller {
+            Some(service) => self.members(service).len(),
+            None => self.rules.clients[site].processes as usize,
+        };
+        let guard = Guard::new(&self.rules.calls[site].spec);
+        self.state.guards.0[site] = guard.map_or(Vec::new(), |guard| vec![guard; processes]);
+        for id in 0..self.calls.places() as u32 {
+            if self.calls[id].site as usize == site {
+                self.calls[id].permits = Permits::default();
+            }
+        }
+    }
+
     /// With what the call holds of it, and the counts of the callee, in which refusals show.
     #[inline(always)]
     fn guard(&mut self, id: u32) -> (&mut Guard, &mut Permits, &mut Served) {

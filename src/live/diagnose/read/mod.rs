@@ -2,6 +2,7 @@
 
 mod counters;
 mod families;
+mod kind;
 mod live;
 mod saved;
 mod scrapes;
@@ -10,6 +11,7 @@ mod usage;
 
 use std::path::Path;
 
+pub use kind::MetricsFile;
 pub use live::Post;
 pub(super) use live::from_prometheus;
 pub use table::unix_time;

@@ -71,7 +71,8 @@ impl RetryRules {
     /// Nothing changes within an instant, so if one attempt is refused, so are all that follow at once: this many.
     #[inline(always)]
     pub fn refused_in_a_row(&self, made: u32) -> Option<u32> {
-        self.hammers.then(|| self.attempts - made)
+        // A call may have made more than a reload has since allowed.
+        self.hammers.then(|| self.attempts.saturating_sub(made).max(1))
     }
 }
 

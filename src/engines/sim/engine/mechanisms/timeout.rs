@@ -76,6 +76,21 @@ impl Engine<'_> {
         }
     }
 
+    /// Empties a site's line, for attempts with another timeout would not expire in its order.
+    pub(in crate::engines::sim) fn time_each_by_itself(&mut self, site: usize) {
+        while let id = self.state.mechanisms.timeout[site].line.first
+            && id != NONE
+        {
+            self.stop_timer(id);
+            self.calls[id].timer = Timer::Deadline(self.agendas.timeouts.add(self.calls[id].leaves, Due::Deadline(id)));
+        }
+        // The line's turn on the agenda may be too late for the next to join it.
+        let now = self.now;
+        self.agendas
+            .timeouts
+            .retime(|due, what| if matches!(what, Due::Oldest(of) if of as usize == site) { now } else { due });
+    }
+
     pub(in crate::engines::sim) fn oldest_due(&mut self, index: u32) {
         let oldest = self.state.mechanisms.timeout[index as usize].line.first;
         if oldest != NONE && self.calls[oldest].leaves <= self.now {

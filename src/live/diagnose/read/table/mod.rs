@@ -29,9 +29,13 @@ use crate::{
     },
 };
 
+pub(super) fn sheet_of(text: &str) -> Option<Sheet<'_>> {
+    Sheet::new(text, |cell| times::time(cell).is_some())
+}
+
 impl Reader<'_> {
     pub fn add_table(&mut self, file: &Path, text: &str) -> Result<(), Error> {
-        let mut sheet = Sheet::new(text, |cell| times::time(cell).is_some())
+        let mut sheet = sheet_of(text)
             .ok_or_else(|| Error::syntax("this has no row of headings over rows that start with a time"))?;
         if let Some(test) = LoadTest::of(&sheet).filter(|_| self.options.places.is_empty()) {
             return test.read(sheet, &mut self.metrics);

@@ -1,0 +1,22 @@
+// The page's address. All of it is in the fragment, so that any host can serve the page and none is told of it.
+
+import type { Values } from "./protocol";
+
+/** As in `#calc/pool?slots=120`. */
+export interface Address {
+  view: string;
+  item: string;
+  values: Values;
+}
+
+export function currentAddress(): Address {
+  const { pathname, searchParams } = new URL(`page:/${location.hash.slice(1).replaceAll("#", "%23")}`);
+  const [view = "", item = ""] = pathname.slice(1).split("/");
+  return { view, item, values: Object.fromEntries(searchParams) };
+}
+
+/** Notes what has been typed, with no new step for the Back button. */
+export function keepInAddress(values: Values): void {
+  const [place] = location.hash.split("?");
+  history.replaceState(history.state, "", `${place}?${new URLSearchParams(values)}`);
+}
