@@ -11,7 +11,7 @@ const args = [
 ];
 
 export default defineConfig({
-  projects: ["tests", "benches"].map((name) => ({ name, testDir: name })),
+  projects: ["tests", "benches", "film"].map((name) => ({ name, testDir: name })),
   timeout: 120_000,
   expect: { timeout: 60_000 },
   workers: 1,

@@ -81,10 +81,10 @@ fn the_alerts_fire_by_the_live_load_and_every_panel_has_data() -> io::Result<()>
         json!({"interval": "1m", "input_series": series, "promql_expr_test": checks})
     };
     let tests = [
-        test("shop/db", 0.9 * exit, &[]),
-        test("db", 1.1 * exit, &["AboveTheExitLoad"]),
-        test("db", 0.81 * tip, &["AboveTheExitLoad", "NearTheTipLoad"]),
-        test("db", 2.0 * tip, &["AboveTheExitLoad", "NearTheTipLoad", "ModelLoadIsOutOfDate"]),
+        test("shop/api", 0.9 * exit, &[]),
+        test("api", 1.1 * exit, &["AboveTheExitLoad"]),
+        test("api", 0.81 * tip, &["AboveTheExitLoad", "NearTheTipLoad"]),
+        test("api", 2.0 * tip, &["AboveTheExitLoad", "NearTheTipLoad", "ModelLoadIsOutOfDate"]),
         test("another", tip, &["CannotTell"]),
     ];
     let folder = tempfile::tempdir()?;

@@ -112,10 +112,10 @@ fn a_real_prometheus_has_the_gauges_the_panels_and_the_alerts() -> Result<(), Bo
         assert!(!values(prometheus, &query).is_empty(), "{query}");
     }
 
-    wait_until("there is some history", || values(prometheus, r#"count_over_time(up{job="web"}[1m]) > 20"#).len() == 1);
+    wait_until("there is some history", || values(prometheus, r#"count_over_time(up{job="web"}[1m]) > 30"#).len() == 1);
     let imported = folder.path().join("shop.ron");
     let ran = tipover(&format!(
-        "import docs/example/shop --prometheus http://{prometheus} --last 20s -o {}",
+        "import docs/example/shop --prometheus http://{prometheus} --last 30s -o {}",
         imported.display()
     ));
     assert_eq!(ran.code, 0, "{}", ran.err);

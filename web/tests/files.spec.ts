@@ -7,7 +7,7 @@ import { SMALL, downloaded, expect, give, press, test, type, verdict, visit } fr
 const INCIDENT = readFileSync("../docs/example/incident.csv", "utf8");
 const results = (page) => page.locator("#results:not([inert])");
 const scrape = (seconds: number) =>
-  `# TYPE requests_total counter\nrequests_total ${100 * seconds}\nattempts_total ${100 * seconds}\nsucceeded_total ${100 * seconds}\n`;
+  `http_client_request_duration_seconds_count{server_address="orders",http_response_status_code="200"} ${100 * seconds}\n`;
 
 async function drop(page, paths: string[]) {
   const devtools = await page.context().newCDPSession(page);
@@ -38,7 +38,7 @@ test("a CSV with its own headings has a control for which is which", async ({ pa
   await give(page, { "panel.csv": INCIDENT.replace(/.*/, "Time,A,B,C,D") });
   await expect(results(page)).toContainText("which is which");
   const columns = { "First attempts": "A", "Attempts, retries included": "B", Successes: "C", Completions: "D" };
-  for (const [label, heading] of Object.entries(columns)) await page.getByLabel(label).selectOption(heading);
+  for (const [label, heading] of Object.entries(columns)) await page.locator("#columns").getByLabel(label).selectOption(heading);
   await expect(results(page)).toContainText("Metastable");
 });
 

@@ -46,7 +46,7 @@ mod tests {
 
     #[test]
     fn every_command_has_a_job() {
-        for command in crate::Cli::command().get_subcommands() {
+        for command in crate::Cli::command().get_subcommands().filter(|command| !command.is_hide_set()) {
             assert!(super::JOBS.iter().any(|(_, names)| names.contains(&command.get_name())), "{}", command.get_name());
         }
     }

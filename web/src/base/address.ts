@@ -15,8 +15,9 @@ export function currentAddress(): Address {
   return { view, item, values: Object.fromEntries(searchParams) };
 }
 
-/** Notes what has been typed, with no new step for the Back button. */
-export function keepInAddress(values: Values): void {
-  const [place] = location.hash.split("?");
-  history.replaceState(history.state, "", `${place}?${new URLSearchParams(values)}`);
+/** Notes what has been typed, with no new step for the Back button, unless the visitor has gone to another place. */
+export function keepInAddress(place: string, values: Values): void {
+  if (location.hash.split("?")[0] === `#${place}`) {
+    history.replaceState(history.state, "", `#${place}?${new URLSearchParams(values)}`);
+  }
 }

@@ -59,20 +59,20 @@ export function startCalculators(): () => Promise<void> {
       mark(form);
       say(first?.paragraph ?? "", is_no ? "bad" : "plain");
       find("#figures").replaceChildren(...rest.map(laidOut));
+      find("#details").hidden = rest.length === 0 && !curve;
       showCurve(chart, curve);
     } catch (error) {
       const refusal = refusalOf(error);
       if (!refusal) return;
       say(mark(form, refusal) ? "There is no answer yet: see what is marked." : sentence(refusal.message), "unsure");
-      find("#figures").replaceChildren();
-      chart.show();
+      find("#details").hidden = true;
     }
   };
   list.addEventListener("change", () => (location.hash = `calc/${list.value}`));
   form.addEventListener("submit", (event) => event.preventDefault());
   form.addEventListener("input", () => {
     typed.set(form.name, typedIn(form));
-    keepInAddress(typedIn(form));
+    keepInAddress(`calc/${form.name}`, typedIn(form));
     void answer();
   });
 
@@ -88,7 +88,7 @@ export function startCalculators(): () => Promise<void> {
     form.name = chosen.name;
     form.replaceChildren(...fieldsOf(chosen, shown));
     history.replaceState(null, "", `#calc/${chosen.name}`);
-    if (Object.keys(shown).length > 0) keepInAddress(shown);
+    if (Object.keys(shown).length > 0) keepInAddress(`calc/${form.name}`, shown);
     say("…", "unsure");
     await answer();
   };

@@ -38,7 +38,7 @@ export class FilesView {
     }
     this.form.addEventListener("submit", (event) => event.preventDefault());
     this.form.addEventListener("input", () => {
-      keepInAddress(typedIn(this.form));
+      keepInAddress("files", typedIn(this.form));
       void this.read();
     });
     addEventListener("dragover", (event) => event.preventDefault());

@@ -22,7 +22,7 @@ export function startNumbers(open: (draft: Draft) => void): () => Promise<void> 
       if (refusal && !mark(form, refusal)) notify(sentence(refusal.message));
     }
   };
-  form.addEventListener("input", () => keepInAddress(typedIn(form)));
+  form.addEventListener("input", () => keepInAddress("start", typedIn(form)));
   form.addEventListener("submit", (event) => {
     event.preventDefault();
     void submit();
@@ -36,6 +36,6 @@ export function startNumbers(open: (draft: Draft) => void): () => Promise<void> 
       ...fieldsOf(start, { ...typedIn(form), ...values }),
       html("button", { class: "main" }, "Check it"),
     );
-    keepInAddress(typedIn(form));
+    keepInAddress("start", typedIn(form));
   };
 }

@@ -1,13 +1,13 @@
 //! Whatever files the visitor has given: models are offered, metrics are diagnosed, and the rest is imported.
 
 use std::{
-    collections::{BTreeMap, BTreeSet},
+    collections::BTreeMap,
     path::{Path, PathBuf},
 };
 
 use serde::{Deserialize, Serialize};
 use tipover::{
-    Error, Files, Rate,
+    Error, Files, Model, Rate,
     diagnose::{Diagnose, Diagnosis, MetricsFile, Signal},
     import::{Draft, Import, Imported},
 };
@@ -96,21 +96,19 @@ impl Take {
             metrics.push(path.as_path());
         }
 
-        let others = self.paths.iter().filter(|&path| !taken.roles.contains_key(path));
-        let mut tops = Vec::from_iter(BTreeSet::from_iter(others.filter_map(|path| path.iter().next().map(Path::new))));
-        if !tops.is_empty() {
-            let mut system = self.import(&tops);
+        if self.paths.iter().any(|path| !taken.roles.contains_key(path)) {
+            // As a folder, so that a file which is nothing known is passed over.
+            let mut paths = vec![Path::new(".")];
+            let mut system = self.import(&paths);
             // Beside traces, a saved answer is the rate that scales them.
-            if system.as_ref().is_ok_and(|system| !system.found.trace_files().is_empty()) && metrics == saved_answers {
-                tops.append(&mut metrics);
-                system = if saved_answers.is_empty() { system } else { self.import(&tops) };
+            let has_traces = system.as_ref().is_ok_and(|system| !system.found.trace_files().is_empty());
+            if has_traces && !metrics.is_empty() && metrics == saved_answers {
+                paths.append(&mut metrics);
+                system = self.import(&paths);
             }
             taken.imported = Some(system.map(|system| taken.noting(system)));
         }
         taken.diagnosed = (!metrics.is_empty()).then(|| self.diagnose(&metrics));
-        for source in taken.models.iter().flat_map(|model| &model.sources) {
-            taken.roles.entry(source.clone()).or_insert(Role::Settings);
-        }
         taken
     }
 
@@ -161,7 +159,7 @@ impl Taken {
         let traces = system.found.trace_files().iter().map(path_clean::clean);
         self.roles.extend(traces.map(|file| (file, Role::Traces)));
         system.model.sources.retain(|source| !self.roles.contains_key(source));
-        for file in system.found.files().iter().map(path_clean::clean).chain(system.model.sources.clone()) {
+        for file in system.found.files().iter().map(path_clean::clean).chain(system.model.read_from()) {
             self.roles.entry(file).or_insert(Role::Settings);
         }
         system
@@ -171,6 +169,12 @@ impl Taken {
 impl Offered {
     fn new(file: &Path, text: String) -> Self {
         Self { sources: files_read_by(file, &text), file: file.to_owned(), text }
+    }
+
+    /// Those of its sources in which it has found something.
+    fn read_from(&self) -> Vec<PathBuf> {
+        let model = Model::from_text(&self.text, &Files::disk());
+        model.iter().flat_map(Model::source_files).map(path_clean::clean).collect()
     }
 }
 
