@@ -60,7 +60,9 @@ test("the check takes at most three times the binary's CPU time, and the report 
   const check = await secondsOf(() => expect(confirmed(page)).toBeVisible(patiently));
   await page.locator("#curve-note", { hasNotText: "solver" }).waitFor();
   const report = await secondsOf(() => downloaded(page, () => press(page, "Download report")));
-  console.log(`The check: ${check.toFixed(1)} s, against ${binary.toFixed(1)} s of CPU. The report: ${report.toFixed(1)} s`);
+  console.log(
+    `The check: ${check.toFixed(1)} s, against ${binary.toFixed(1)} s of CPU. The report: ${report.toFixed(1)} s`,
+  );
   expect(check).toBeLessThan(3 * binary);
   expect(report).toBeLessThan(45);
 });

@@ -38,7 +38,8 @@ test("a CSV with its own headings has a control for which is which", async ({ pa
   await give(page, { "panel.csv": INCIDENT.replace(/.*/, "Time,A,B,C,D") });
   await expect(results(page)).toContainText("which is which");
   const columns = { "First attempts": "A", "Attempts, retries included": "B", Successes: "C", Completions: "D" };
-  for (const [label, heading] of Object.entries(columns)) await page.locator("#columns").getByLabel(label).selectOption(heading);
+  for (const [label, heading] of Object.entries(columns))
+    await page.locator("#columns").getByLabel(label).selectOption(heading);
   await expect(results(page)).toContainText("Metastable");
 });
 

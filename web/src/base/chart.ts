@@ -50,7 +50,7 @@ const FONT = 12;
 const LABEL_ROW = 17;
 const LABEL_GAP = 12;
 const MARGIN = { left: 52, right: 14, bottom: 38 };
-const PIXELS_PER_TICK = { x: 90, y: 45 };
+const PIXELS_PER_TICK = { x: 70, y: 45 };
 /** So that the highest line does not lie on the frame. */
 const HEADROOM = 1.04;
 
@@ -101,7 +101,11 @@ function axes(plot: Plot, x: Linear, y: Linear): SVGElement[] {
   const columns = ticks(x, (right - left) / PIXELS_PER_TICK.x, plot.x).map((tick) =>
     svg("text", { class: "tick", x: Math.min(x(tick), right - 4), y: bottom + 13 }, tickText(tick, plot.x)),
   );
-  return [...rows, ...columns, svg("text", { class: "tick", x: (left + right) / 2, y: bottom + 30 }, plot.x.label)];
+  return [
+    ...rows,
+    ...columns,
+    svg("text", { class: "tick", x: (right + MARGIN.right) / 2, y: bottom + 30 }, plot.x.label),
+  ];
 }
 
 function drawn(plot: Plot, width: number, plotHeight: number): SVGElement {

@@ -41,7 +41,6 @@ export function startEditor(session: Session): void {
   });
   const view = new EditorView({
     parent: find("#editor"),
-    doc: session.draft.text,
     extensions: [
       keymap.of(defaultKeymap),
       typed,
@@ -60,7 +59,5 @@ export function startEditor(session: Session): void {
     view.dispatch({ changes: { from: 0, to: doc.length, insert }, selection: { anchor }, annotations: shown.of(true) });
     lastTyped = 0;
   });
-  const markMistake = () => view.dispatch(setDiagnostics(view.state, diagnostics(session, view.state.doc)));
-  session.on("read", markMistake);
-  markMistake();
+  session.on("read", () => view.dispatch(setDiagnostics(view.state, diagnostics(session, view.state.doc))));
 }

@@ -10,14 +10,14 @@ import { edgesOfLoop } from "./loop";
 const NAME_FONT = 14;
 const NOTE_FONT = 12;
 const LONGEST_NAME = 22;
-const SERVICE = { width: 120, height: 54 };
+const SERVICE = { width: 120, height: 57 };
 const CLIENT = { width: 72, height: 36 };
 const PADDING = 10;
 /** For the sign of a weak point. */
 const SIGN_WIDTH = 16;
 /** Narrower than this, the calls go downward. */
 const NARROW = 560;
-/** It shrinks to fit only as far as it can be read, and then scrolls. A small one grows a little. */
+/** It shrinks to fit only as far as it can be read, and then scrolls. A small one grows a little, unless it goes downward. */
 const SCALE = { least: 0.78, most: 1.3 };
 /** Between the dots of a flow, from a trickle to a flood. Each divides the distance of their animation. */
 const DOT_GAPS = [96, 48, 24, 16, 12, 8];
@@ -170,7 +170,7 @@ export class Graph {
     );
     for (const { element, node } of this.boxes) element.addEventListener("click", () => this.onChoose(node.path));
     for (const { element, edge } of this.wires) element.addEventListener("click", () => this.onChoose(edge.paths[0]));
-    const size = `min-width: ${SCALE.least * width}px; max-width: ${SCALE.most * width}px`;
+    const size = `min-width: ${SCALE.least * width}px; max-width: ${(this.isDownward ? 1 : SCALE.most) * width}px`;
     const parts = [...this.wires, ...this.boxes].map((part) => part.element);
     const picture = () => svg("svg", { viewBox: `0 0 ${width} ${height}`, style: size }, arrow(), ...parts);
     this.place.replaceChildren(...(outline ? [picture()] : []));

@@ -33,7 +33,7 @@ export function timeline(played: Played, moves: Moves, shown: number): Plot {
   ];
   return {
     x: { label: "", unit: "seconds", max: played.frames.at(-1)?.time ?? 1 },
-    y: { label: "A second", unit: "per_second", max: highest(seriesOf(played.frames)) },
+    y: { label: "Per second:", unit: "per_second", max: highest(seriesOf(played.frames)) },
     series: seriesOf(played.frames.slice(0, shown + 1)),
     marks: marksOf(played, moves),
     bands: played.causes.map(({ start, end }) => [start, end]),

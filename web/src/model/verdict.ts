@@ -57,7 +57,7 @@ function showCurve(chart: Chart, { load, exit, tip }: Finding, { points, isCheck
   if (tip) marks.push({ label: "falls over above", ink: "bad", at: tip * load });
   chart.show({
     x: { label: "requests a second", unit: "per_second", max: (points.at(-1)?.scale ?? 1) * load },
-    y: { label: "Successes a second", unit: "per_second", max: highest(series) },
+    y: { label: "Successes a second:", unit: "per_second", max: highest(series) },
     series,
     marks,
     labelRows: 2,

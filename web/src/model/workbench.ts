@@ -3,6 +3,7 @@
 import { find, onClick } from "../base/dom";
 import { Task } from "../base/task";
 import { Controls } from "./controls";
+import { startEditor } from "./editor";
 import { Fixes } from "./fixes";
 import { Graph } from "./graph";
 import { startGuesses } from "./guesses";
@@ -54,27 +55,13 @@ function startUndo(session: Session): void {
   });
 }
 
-/** It is most of the page's script, and below the fold. */
-function startEditorOnSight(session: Session): void {
-  const watcher = new IntersectionObserver(async (entries) => {
-    if (!entries.some((entry) => entry.isIntersecting)) return;
-    watcher.disconnect();
-    try {
-      (await import("./editor")).startEditor(session);
-    } catch {
-      find("#editor").textContent = "The editor did not load. Check your connection, and reload the page.";
-    }
-  });
-  watcher.observe(find("#editor"));
-}
-
 export function startWorkbench(session: Session): void {
   const judge: Judge = new Judge(session, new Task(find("#checking"), () => judge.fail("the check was cancelled")));
   const player = new Player(session, judge, startGraph(session, judge));
   new Fixes(session, player).start();
   startVerdict(session, judge);
   startGuesses(session, judge);
-  startEditorOnSight(session);
+  startEditor(session);
   startSharing(session);
   startUndo(session);
 }

@@ -13,7 +13,7 @@ const PLOT = { width: 300, height: 64 };
 /** Those whose file's name does not name the failure. */
 const TITLES: Record<string, string> = {
   checkout: "Retries at two layers",
-  shop: "Two weak points in twelve services",
+  shop: "A shop with two weak points",
   "gc-spiral": "Garbage collection spiral",
   "ttl-herd": "Keys that expire together",
   "night-incident": "A failover at night",

@@ -81,7 +81,7 @@ function rates({ curves, span }: Diagnosed): HTMLElement {
   if (series.length === 0) return place;
   new Chart(place, PLOT_HEIGHT).show({
     x: { label: span.join(" to "), unit: "share", max: 1, hasNoTicks: true },
-    y: { label: "A second", unit: "per_second", max: highest(series) },
+    y: { label: "Per second:", unit: "per_second", max: highest(series) },
     series,
     marks: [],
   });

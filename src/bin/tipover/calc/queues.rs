@@ -21,13 +21,13 @@ pub struct Latency {
     /// Requests served at once
     #[arg(long, default_value = "1")]
     workers: Count,
-    /// Waiting places [default: no limit]
+    /// Waiting places, if there is a limit
     #[arg(long)]
     queue: Option<Count>,
-    /// Load over capacity; may be repeated, or a list
+    /// Load over capacity, or several with commas between
     #[arg(long, alias = "utilisation", value_delimiter = ',')]
     utilization: Vec<Ratio>,
-    /// Arrivals; may be repeated, or a list
+    /// Arrivals, or several rates with commas between
     #[arg(long)]
     rate: Vec<Rates>,
 }

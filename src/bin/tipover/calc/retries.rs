@@ -12,7 +12,7 @@ pub struct Retries {
     /// Attempts at each layer, outermost first, the first try included
     #[arg(long, required = true, value_delimiter = ',')]
     attempts: Vec<Count>,
-    /// The share of attempts that fail at the innermost service [default: all, the worst case]
+    /// The share of attempts that fail at the innermost service, if not all
     #[arg(long)]
     failure: Option<Probability>,
     /// Retries allowed per call at each layer
