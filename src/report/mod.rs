@@ -71,6 +71,14 @@ impl<'a> Page<'a> {
         page::html(self.model, self.report, &self.studies().last().unwrap_or_default())
     }
 
+    /// The page with the replay and the curves, and with the names of the commands that give the rest. It takes no search.
+    pub fn brief(&self) -> String {
+        let mut studies = Studies::default();
+        studies::replay(self.model, self.report, &mut studies);
+        studies::branches(self.model, self.report, &mut studies);
+        page::html(self.model, self.report, &studies)
+    }
+
     /// The page before any study, and again after each, for a caller that shows progress or cannot wait.
     pub fn drafts(&self) -> impl Iterator<Item = String> {
         self.studies().map(|so_far| page::html(self.model, self.report, &so_far))

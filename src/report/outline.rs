@@ -15,6 +15,8 @@ pub struct Outline {
     nodes: Vec<Node>,
     edges: Vec<Edge>,
     scenarios: Vec<String>,
+    /// The paths of the values that are guesses.
+    guessed: Vec<String>,
 }
 
 #[derive(Clone, Debug, Serialize)]
@@ -98,6 +100,11 @@ impl Outline {
             name: model.name().map(str::to_owned),
             nodes: clients.chain(services).collect(),
             edges: (0..model.graph().sites.len()).filter(starts_a_call).map(|site| edge(model, site)).collect(),
+            guessed: model
+                .guesses()
+                .iter()
+                .map(|guess| model.provenance().as_written(&guess.path).to_owned())
+                .collect(),
             scenarios: model.parts().scenarios.names().map(str::to_owned).collect(),
         }
     }
@@ -117,6 +124,18 @@ impl Outline {
             calls: self.edges.iter().map(|edge| rate(calls(edge))).collect(),
             retries: self.edges.iter().map(|edge| rate(row.sent[edge.last_site].attempts - calls(edge))).collect(),
         }
+    }
+}
+
+impl Frame {
+    /// The attempts that wait at all services together.
+    pub fn backlog(&self) -> f64 {
+        self.queued.iter().sum::<u64>() as f64
+    }
+
+    /// Whether most requests fail.
+    pub fn is_failing(&self) -> bool {
+        2.0 * self.succeeded < self.requests
     }
 }
 
@@ -195,9 +214,20 @@ fn note(layers: &[&Call]) -> String {
     Vec::from_iter(timeout.map(|timeout| timeout.to_string()).into_iter().chain(attempts)).join(" ")
 }
 
+/// Such a call makes one attempt of its own, and its own timeout has become the deadline of the policy's.
+fn has_taken_on_a_policy(model: &Model, site: &CallSite) -> bool {
+    model.source_of(&format!("{}.retry.attempts", model.call_path(site))).is_some()
+}
+
 fn call_knobs(model: &Model, site: &CallSite) -> Vec<Knob> {
     let call = model.call(site);
     let at = |field: &str| model.provenance().as_written(&format!("{}.{field}", model.call_path(site))).to_owned();
+    if has_taken_on_a_policy(model, site) {
+        return vec![
+            Knob::optional("Timeout", at("timeout"), Unit::Seconds, call.deadline.map(|time| time.as_secs()), 1.0),
+            Knob::new("Attempts", at("retry.attempts"), Unit::Attempts, 1.0),
+        ];
+    }
     let attempts = (!call.has_unlimited_attempts()).then(|| call.attempts() as f64);
     let mut knobs = vec![
         Knob::optional("Timeout", at("timeout"), Unit::Seconds, call.timeout.map(|time| time.as_secs()), 1.0),

@@ -328,3 +328,19 @@ fn a_failure_is_told_before_its_exit_load_is_looked_for() -> Result<(), Error> {
     assert_eq!(stages.into_inner().expect("the list"), expected);
     Ok(())
 }
+
+#[test]
+fn requirements_that_are_met_only_on_a_guess_are_no_pass() {
+    // It recovers below a third of its capacity: at 333/s with 20 workers, at 267/s with 16, and at 400/s with 24.
+    let checked = |range: &str| {
+        let model = format!(
+            r#"(services: {{"db": (workers: 20, work: Exponential("20ms"), queue: (limit: 2000))}},
+                clients: {{"web": (load: Poisson("600/s"), call: (to: "db", timeout: "500ms", retry: (attempts: 3)))}},
+                require: [ExitLoadAtLeast("50%")], assumed: {{"services.db.workers": "20 in {range}"}})"#
+        );
+        piped("check - --format json", model)
+    };
+    assert_eq!(checked("19..24").code, 0);
+    let doubtful = checked("16..24");
+    assert_eq!((doubtful.code, &doubtful.json()["hangs_on"][0]["fails_requirements"]), (3, &true.into()));
+}

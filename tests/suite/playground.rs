@@ -105,7 +105,7 @@ fn an_answer_ends_a_guess_that_is_for_every_service_or_client() -> Result<(), Er
         assumed: {"clients.*.call.timeout": "1s in 1ms..9s", "services.*.queue.limit": "none in 0..none"},
     )"#;
     let files = tipover::Files::in_memory([("m.ron", text)]);
-    for (path, value) in [("clients.web.call.timeout", "1s"), ("services.db.queue.limit", "none")] {
+    for (path, value) in [("clients.web.call.timeout", Some("1s")), ("services.db.queue.limit", None)] {
         let answered = Model::answered(&files, "m.ron", path, value)?;
         let report = tipover::check(&Model::from_ron(&answered)?);
         assert!(
@@ -113,5 +113,39 @@ fn an_answer_ends_a_guess_that_is_for_every_service_or_client() -> Result<(), Er
             "{answered}"
         );
     }
+    Ok(())
+}
+
+#[test]
+fn a_run_goes_on_until_a_shed_load_has_worked_off_the_backlog() -> std::io::Result<()> {
+    // 500/s of capacity. A minute of 1,050 attempts a second leaves 33,000, which takes three minutes to clear at 315 a second.
+    let model = crate::common::one_service(
+        r#"workers: 10, work: Exponential("20ms")"#,
+        r#"Poisson("350/s")"#,
+        r#"timeout: "500ms", retry: (attempts: 3)"#,
+    );
+    let file = tempfile::NamedTempFile::new()?;
+    std::fs::write(&file, model)?;
+    let scenario = json!({"witness": r#"(run: "60s", events: [Pause(service: "db", at: "1s", lasts: "2s")])"#});
+    let played =
+        result(&json!({"job": "play", "file": file.path(), "scenario": scenario, "sheds": [{"at": 60, "admit": 0.3}]}));
+    assert!(played["frames"].as_array().and_then(|frames| frames.last()?["succeeded"].as_f64()) > Some(50.0));
+    Ok(())
+}
+
+#[test]
+fn a_callers_own_timeout_can_be_answered_under_a_meshs_policy() -> Result<(), Error> {
+    let found = tipover::import::Import::new().run_in(&tipover::Files::disk(), &["docs/example/shop"], None)?;
+    let text = found.model_text()?.as_bytes().to_vec();
+    let files = tipover::Files::new(move |path| {
+        if path.ends_with("m.ron") {
+            Ok(Box::new(std::io::Cursor::new(text.clone())))
+        } else {
+            tipover::Files::disk().open(path)
+        }
+    });
+    let files = files.listing(|path| tipover::Files::disk().list(path));
+    let answered = Model::answered(&files, "m.ron", "services.web.calls.price.timeout", Some("80ms"))?;
+    assert_eq!(Model::from_text(&answered, &files)?.get("services.web.calls.price.deadline")?, "80ms");
     Ok(())
 }

@@ -3,7 +3,7 @@
 import { expect, test } from "@playwright/test";
 import sharp from "sharp";
 
-const VIEW = { width: 1100, height: 720 };
+const VIEW = { width: 1200, height: 736 };
 /** Of a run's frames, every so many is filmed, for so long. */
 const STRIDE = 3;
 const FRAME_MS = 140;
@@ -20,6 +20,7 @@ test("a collapse and its cure", async ({ page }) => {
   const film = async (first: number, last: number) => {
     if (first > last) return delay.splice(-1, 1, HOLD_MS);
     await page.locator("#time").fill(String(first));
+    await page.locator("#time").blur();
     const moveDots = (time: number) => {
       for (const dots of document.getAnimations()) Object.assign(dots, { playbackRate: 0, currentTime: time });
     };

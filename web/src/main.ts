@@ -23,7 +23,9 @@ interface Entry {
 
 const EXAMPLE = "checkout";
 
-const shelf = new Shelf();
+/** Counts the visitor's moves to other addresses, so that nothing late is written over one. */
+let navigations = 0;
+const shelf = new Shelf(() => showMine(shelf, session, openOwn));
 const session = new Session(shelf);
 const files = new FilesView(openNew);
 const VIEWS: Record<string, () => unknown> = {
@@ -43,24 +45,28 @@ function showView(view: string): void {
 }
 
 /** One that is open already keeps its verdict and its Undo. */
-function showModel(draft: Draft, isOwn: boolean): void {
+function showModel(draft: Draft): void {
   showView("model");
-  if (draft.name !== session.draft.name || draft.text !== session.draft.text || isOwn !== session.isOwn) {
-    session.open(draft, isOwn);
-  }
-  if (isOwn) void keepInAddress();
+  if (draft !== session.draft) session.open(draft);
+  if (session.isOwn) void keepInAddress();
+}
+
+/** A model from the gallery or from a link, which is not the visitor's until it is changed. */
+function showOthers(name: string, text: string): void {
+  const isOpen = !session.isOwn && session.draft.name === name && session.draft.text === text;
+  showModel(isOpen ? session.draft : plainDraft(name, text));
 }
 
 function openOwn(draft: Draft): void {
   history.pushState({ own: draft.name } satisfies Entry, "", "#model");
   scrollTo(0, 0);
-  showModel(draft, true);
+  showModel(draft);
 }
 
 /** It goes on the shelf, under a name of its own unless it is there already. */
 function openNew(draft: Draft): void {
-  const same = shelf.all().find((kept) => kept.text === draft.text && kept.file === draft.file);
-  const named = { ...draft, name: same?.name ?? shelf.unusedName(draft.name) };
+  const same = shelf.all().find((kept) => kept.text === draft.text && !hasSources(kept) && !hasSources(draft));
+  const named = same ?? { ...draft, name: shelf.unusedName(draft.name) };
   shelf.keep(named);
   openOwn(named);
 }
@@ -68,32 +74,33 @@ function openNew(draft: Draft): void {
 /** The address is a link to the model, unless that would not open without its files. */
 async function keepInAddress(): Promise<void> {
   const { draft } = session;
+  const entry = navigations;
   const fragment = hasSources(draft) ? "#model" : await toFragment(draft.text);
-  if (draft !== session.draft || find("#model-view").hidden) return;
+  if (draft !== session.draft || entry !== navigations || find("#model-view").hidden) return;
   history.replaceState({ own: draft.name } satisfies Entry, "", fragment);
 }
 
 async function showModelOfAddress(item: string): Promise<void> {
   const { hash } = location;
   const own = shelf.named((history.state as Entry | null)?.own ?? "");
-  if (own) return showModel(own, true);
+  if (own) return showModel(own);
   const shipped = MODELS.get(item);
-  if (shipped) return showModel(plainDraft(item, shipped), false);
+  if (shipped) return showOthers(item, shipped);
   const linked = await fromFragment(hash).catch((error: Error) => notify(error.message));
   if (hash !== location.hash) return;
-  if (linked !== undefined) return showModel(plainDraft("shared model", linked), false);
+  if (linked !== undefined) return showOthers("shared model", linked);
   // The tab of the model that is open. On a first visit there is none.
-  if (session.draft.text && hash) return showModel(session.draft, session.isOwn);
-  showModel(plainDraft(EXAMPLE, MODELS.get(EXAMPLE) ?? ""), false);
+  if (session.draft.text && hash) return showModel(session.draft);
+  showOthers(EXAMPLE, MODELS.get(EXAMPLE) ?? "");
 }
 
 async function route(): Promise<void> {
   const { view, item } = currentAddress();
+  navigations++;
   const show = Object.hasOwn(VIEWS, view) && !(view === "gallery" && item) ? VIEWS[view] : undefined;
   notify();
   if (show) showView(view);
   try {
-    await shelf.load();
     await (show ? show() : showModelOfAddress(view === "gallery" ? item : ""));
   } catch (error) {
     notify(sentence(refusalOf(error)?.message ?? ""));
@@ -103,6 +110,7 @@ async function route(): Promise<void> {
 startWorkbench(session);
 startGallery();
 session.on("changed", () => session.isOwn && void keepInAddress());
+await shelf.load();
 addEventListener("popstate", () => void route());
 find("#gallery-view").addEventListener("click", ({ target }) => target instanceof HTMLAnchorElement && scrollTo(0, 0));
 await route();

@@ -105,3 +105,29 @@ test("a model is opened with the files beside it", async ({ page }, { outputDir 
   // Three instances serve 300/s.
   await expect(verdict(page)).toContainText("Overloaded: 600/s is more than the 300/s");
 });
+
+test("the same model with a changed source is judged anew", async ({ page }) => {
+  const model = SMALL.replace("(", '(sources: ["db.yaml"],').replace("700/s", "1500/s");
+  const open = async (replicas: number) => {
+    const manifest = `apiVersion: apps/v1\nkind: Deployment\nmetadata: {name: db}\nspec: {replicas: ${replicas}, template: {spec: {containers: [{name: db}]}}}`;
+    await give(page, { "m.ron": model, "db.yaml": manifest });
+    await press(page, "Open m.ron");
+  };
+  await open(2);
+  await expect(verdict(page)).toContainText("Vulnerable");
+  await visit(page, "Your files");
+  await press(page, "Remove db.yaml");
+  await open(1);
+  await expect(verdict(page)).toContainText("Overloaded");
+});
+
+test("a call under a mesh's policy shows and changes the caller's own numbers", async ({ page }) => {
+  await page.locator("#folder").setInputFiles("../docs/example/shop");
+  await press(page, "Check this model");
+  await page.locator("#part").selectOption({ label: "web → price" });
+  await expect(page.getByLabel("Timeout, typed")).toHaveValue("300 s");
+  await type(page, "Timeout", "80ms");
+  await type(page, "Attempts", "2");
+  await expect(page.locator("#graph .wire", { hasText: "web → price" })).toContainText("80 ms ×6");
+  await expect(page.getByLabel("Timeout, typed")).toHaveValue("80 ms");
+});

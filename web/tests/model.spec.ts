@@ -155,10 +155,50 @@ test("a mistake is marked at its place, names stay text, and a bad link gets a c
   await expect(text).toContainText("workers: 21");
   expect([await page.locator("main img:not(.cm-widgetBuffer)").count(), await page.title()]).toEqual([0, "tipover"]);
   await text.fill(shipped("checkout").replace("workers: 120", "wrokers: 120"));
-  await expect(verdict(page)).toContainText('Line 10: there is no field "wrokers"');
+  await expect(verdict(page)).toContainText('In line 10: there is no field "wrokers"');
   await expect(page.locator(".cm-lintRange-error")).toHaveText("wrokers");
   await page.goto(link(shipped("checkout")).slice(0, 200));
   await expect(page.getByRole("alert")).toContainText("damaged");
   await page.goto(link(" ".repeat(50e6)));
   await expect(page.getByRole("alert")).toContainText("over 1 MB");
+});
+
+test("two tabs that change one model each keep their own", async ({ page, context }) => {
+  const other = await context.newPage();
+  await page.goto(link(SMALL));
+  await other.goto(link(SMALL));
+  await type(page, "Load", "111/s");
+  await expect(page.locator("#name")).toHaveText("my shared model");
+  await type(other, "Load", "222/s");
+  await expect(other.locator("#name")).toHaveText("my shared model 2");
+  await visit(other, "Saved");
+  await press(other, "Open my shared model");
+  await type(other, "Load", "333/s");
+  await expect(verdict(other)).toContainText("333/s");
+  await type(page, "Attempts", "2");
+  await expect(page.locator("#name")).toHaveText("my shared model 3");
+});
+
+test("the list in one tab follows the edits in another, and a new name does not swallow a click", async ({
+  page,
+  context,
+}) => {
+  await page.goto(link(SMALL));
+  await type(page, "Load", "111/s");
+  await expect(verdict(page)).toContainText("111/s");
+  const other = await context.newPage();
+  await other.goto("./#mine");
+  await other.getByLabel("The name of my shared model").waitFor();
+  await type(page, "Load", "122/s");
+  await expect(verdict(page)).toContainText("122/s");
+  await other.getByLabel("The name of my shared model").fill("orders");
+  await other.getByText("Open", { exact: true }).click();
+  await expect(verdict(other)).toContainText("122/s");
+  await expect(other.locator("#name")).toHaveText("orders");
+});
+
+test("a model that only meets its requirements has no good colour", async ({ page }) => {
+  await page.goto(link(SMALL.replace("scenarios", 'require: [UtilizationAtMost("80%")], scenarios')));
+  await expect(confirmed(page)).toContainText("It meets its requirements");
+  await expect(page.locator("#verdict")).toHaveAttribute("data-tone", "plain");
 });

@@ -58,7 +58,7 @@ test("the chosen scenario outlasts the check, and the caption is of the run that
   await page.getByLabel("Scenario").selectOption("blip");
   await expect(confirmed(page)).toBeVisible();
   await expect(page.locator("#scenario option:checked")).toHaveText("blip");
-  await page.getByLabel("Scenario").selectOption("what the check found");
+  await page.getByLabel("Scenario").selectOption("the check's trigger");
   const { witness } = JSON.parse(
     spawnSync("../target/debug/tipover", ["check", "-", "--format=json"], { input: SMALL }).stdout,
   );

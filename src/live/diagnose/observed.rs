@@ -82,13 +82,19 @@ impl Observed {
                 combine(metrics, service, bar).measures.remove(&Measure::Requests).or_else(|| inbound(accounts))
             });
             let share = usual.clients[client].requests / usual.services[entry].attempts;
-            match seen.filter(|series| series.points.len() >= FEWEST_POINTS).and_then(|series| peak(&series.points)).filter(|_| share.is_finite()) {
+            match seen
+                .filter(|series| series.points.len() >= FEWEST_POINTS)
+                .and_then(|series| peak(&series.points))
+                .filter(|_| share.is_finite())
+            {
                 Some(peak) => {
                     let load = Rate::computed(short(share * peak));
                     self.settings.push(Setting::new(path::join("clients", name) + ".load", load.exact()));
                 }
                 None => {
-                    self.notes.push(format!("It has no requests for {service}, or too short a history, so the load of {name} is as it was"));
+                    self.notes.push(format!(
+                        "It has no requests for {service}, or too short a history, so the load of {name} is as it was"
+                    ));
                 }
             }
         }

@@ -240,6 +240,22 @@ impl Model {
         changed: &[crate::Setting],
         confirmed: &[crate::Setting],
     ) -> Result<String, Error> {
+        let edited = Self::with_written_facts(files, file, changed, confirmed)?;
+        let model = super::read(&edited, files, file.parent().unwrap_or(Path::new("")), [""; 0])?;
+        if !model.with_settings(changed.iter().chain(confirmed))?.differences(&model).is_empty() {
+            return Err(Error::model("that cannot be written over what the model's sources say; change those"));
+        }
+        Ok(edited)
+    }
+
+    /// The same for values that are the text's own, whatever its sources then make of them.
+    #[cfg(any(feature = "import", feature = "live"))]
+    pub(super) fn with_written_facts(
+        files: &Files,
+        file: &Path,
+        changed: &[crate::Setting],
+        confirmed: &[crate::Setting],
+    ) -> Result<String, Error> {
         let guesses = Self::from_file_in(files, file, [""; 0])?.guesses();
         let text = files.text(file, super::LARGEST_FILE)?;
         let before = super::parse(&text, files)?;
@@ -249,12 +265,6 @@ impl Model {
         super::apply(&mut after, written.map(ToString::to_string))?;
         after.bind.retain(|path, _| changed.iter().all(|setting| setting.path() != path));
         after.assumed.retain(|path, _| changed.iter().chain(confirmed).all(|setting| setting.path() != path));
-
-        let edited = with_changes(&text, &before, &after);
-        let model = super::read(&edited, files, file.parent().unwrap_or(Path::new("")), [""; 0])?;
-        if !model.with_settings(changed.iter().chain(confirmed))?.differences(&model).is_empty() {
-            return Err(Error::model("that cannot be written over what the model's sources say; change those"));
-        }
-        Ok(files.with_line_ends_of(file, &edited))
+        Ok(files.with_line_ends_of(file, &with_changes(&text, &before, &after)))
     }
 }

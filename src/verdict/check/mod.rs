@@ -140,8 +140,9 @@ impl<'a> Checker<'a> {
         let found = self.tested(assess::assess_aloud(model, Goal::Everything, listener));
         listener(Stage::Details(Verdict::of(&found)));
         let mut report = self.report_of(found);
-        let without_calls = sensitivity::without_calls(model).filter(|_| report.verdict == Verdict::Stable);
-        let weighed = without_calls.unwrap_or_else(|| sensitivity::weigh(model, report.found(), report.verdict));
+        let without_calls = sensitivity::without_calls(model).filter(|_| report.claims_a_pass());
+        let weighed =
+            without_calls.unwrap_or_else(|| sensitivity::weigh(model, report.found(), report.verdict, report.passes()));
         report.add_guesses(weighed, model.guesses().len());
         if let Some(doubt) = (report.verdict == Verdict::Stable).then(|| shape::doubt(model)).flatten() {
             report.headline += " That rests on the spread of the work; see below.";

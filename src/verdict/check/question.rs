@@ -3,7 +3,10 @@
 use fieldwork::Fieldwork;
 use serde::Serialize;
 
-use super::{Verdict, sensitivity::Trial};
+use super::{
+    Verdict,
+    sensitivity::{Trial, Tried},
+};
 use crate::{
     Model, Rate, Setting,
     model::{Field, FieldPath, Owner, path},
@@ -27,6 +30,8 @@ pub struct Sensitivity {
     /// The verdict there.
     #[field(copy)]
     verdict: Verdict,
+    /// Whether the model, which meets its requirements, fails them there.
+    fails_requirements: bool,
     /// Whether that takes no other guess to be wrong.
     alone: bool,
     /// How to learn the real value.
@@ -38,7 +43,7 @@ pub struct Sensitivity {
 }
 
 impl Sensitivity {
-    pub(super) fn new(model: &Model, trial: &Trial, verdict: Verdict, alone: bool) -> Self {
+    pub(super) fn new(model: &Model, trial: &Trial, Tried { verdict, fails_requirements }: Tried, alone: bool) -> Self {
         let Guess { path, mut value, reason, .. } = trial.first.clone();
         let is_bound = model.provenance().bound(&path).is_some();
         let mut path = model.provenance().as_written(&path).to_owned();
@@ -63,7 +68,19 @@ impl Sensitivity {
             where_to_look(&at)
         };
         let question = question(&at, &path);
-        Self { question, path, value, reason, tried, verdict, alone, advice: advice.to_owned(), paste, paste_in }
+        Self {
+            question,
+            path,
+            value,
+            reason,
+            tried,
+            verdict,
+            fails_requirements,
+            alone,
+            advice: advice.to_owned(),
+            paste,
+            paste_in,
+        }
     }
 }
 

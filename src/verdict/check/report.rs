@@ -307,12 +307,12 @@ impl Report {
     pub(super) fn add_guesses(&mut self, weighed: Weighed, guesses: usize) {
         let doubt = match weighed {
             Weighed::Held => return,
-            Weighed::LacksCalls(_) if self.verdict != Verdict::Stable => return,
+            Weighed::LacksCalls(_) if !self.claims_a_pass() => return,
             Weighed::LacksCalls(guesses) => {
                 self.hangs_on = guesses;
                 "nothing says which services call which"
             }
-            Weighed::HangsOn(guesses) if self.verdict != Verdict::Stable => {
+            Weighed::HangsOn(guesses) if !self.claims_a_pass() => {
                 self.headline += &format!(" That hangs on {}.", counted(guesses.len(), "guessed number"));
                 self.hangs_on = guesses;
                 return;
@@ -329,14 +329,17 @@ impl Report {
                 "that could not be shown over their ranges"
             }
         };
-        if self.verdict == Verdict::Stable && self.passes() == Some(true) {
+        if self.passes() == Some(true) {
+            let claim = if self.requirements.is_empty() { "is stable" } else { "meets its requirements" };
+            let guesses = counted(guesses, "guessed number");
             self.verdict = Verdict::Unknown;
-            self.headline = format!(
-                "Unknown: it is stable at {} on {}, but {doubt}.",
-                self.load,
-                counted(guesses, "guessed number")
-            );
+            self.headline = format!("Unknown: it {claim} at {} on {guesses}, but {doubt}.", self.load);
         }
+    }
+
+    /// Whether it says that the model is stable, or that it meets its requirements.
+    pub(super) fn claims_a_pass(&self) -> bool {
+        self.verdict == Verdict::Stable || self.passes() == Some(true)
     }
 
     /// Adds how the `require` list fared, and says so at once where the verdict alone would mislead.
@@ -346,6 +349,7 @@ impl Report {
             (Verdict::Stable, Some(false)) => {
                 self.headline = format!("{} Otherwise it is stable at {}.", self.shortfall(), self.load);
             }
+            (Verdict::Stable, None) => self.headline += " It is not known whether it meets its requirements.",
             (Verdict::Stable, _) | (_, None | Some(false)) => {}
             (_, Some(true)) => self.headline += " It meets its requirements.",
         }

@@ -2,7 +2,7 @@
 
 use rayon::prelude::*;
 
-use super::{Assessment, Sensitivity, Verdict, resting_states};
+use super::{Assessment, Sensitivity, Verdict, passes_cheaply, resting_states};
 use crate::{
     Model, Setting,
     engines::fixed_point::nominal,
@@ -52,26 +52,33 @@ enum Corner {
 pub(super) fn without_calls(model: &Model) -> Option<Weighed> {
     let open = model.guesses().into_iter().filter(|guess| guess.field() == Field::Calls);
     let trials = open.take(MOST_ASKED).map(|first| Trial { first, settings: Vec::new(), service: None });
-    let asked: Vec<Sensitivity> = trials.map(|trial| Sensitivity::new(model, &trial, Verdict::Unknown, true)).collect();
+    let asked: Vec<Sensitivity> = trials.map(|trial| Sensitivity::new(model, &trial, Tried::UNKNOWN, true)).collect();
     (!asked.is_empty()).then_some(Weighed::LacksCalls(asked))
 }
 
-pub(super) fn weigh(model: &Model, survey: &Assessment, verdict: Verdict) -> Weighed {
+/// `passes` is what the check has found with the guesses as they are.
+pub(super) fn weigh(model: &Model, survey: &Assessment, verdict: Verdict, passes: Option<bool>) -> Weighed {
+    let is_a_pass = passes == Some(true);
     let corners: &[Corner] = match verdict {
         Verdict::Unknown => return Weighed::Held,
-        Verdict::Stable => &[Corner::Harsh, Corner::Unshielded, Corner::Holding],
+        _ if is_a_pass || verdict == Verdict::Stable => &[Corner::Harsh, Corner::Unshielded, Corner::Holding],
         _ => &[Corner::Mild],
     };
-    let is_news = |found: Verdict| match verdict {
-        Verdict::Vulnerable => found == Verdict::Stable,
-        _ => found != verdict && found != Verdict::Unknown,
+    let has_requirements = is_a_pass && !model.requirements().is_empty();
+    let verdicts = |sets: Vec<&[Trial]>| tried(model, sets, has_requirements);
+    let is_news = |found: Tried| match verdict {
+        _ if found.fails_requirements => true,
+        Verdict::Stable => found.verdict != verdict && found.verdict != Verdict::Unknown,
+        _ if is_a_pass => false,
+        Verdict::Vulnerable => found.verdict == Verdict::Stable,
+        _ => found.verdict != verdict && found.verdict != Verdict::Unknown,
     };
     let mut corners: Vec<Vec<Trial>> = corners.iter().map(|&corner| ranked(model, survey, corner)).collect();
     let settings = |trials: &[Trial]| Vec::from_iter(trials.iter().flat_map(|trial| trial.settings.clone()));
     corners.dedup_by(|later, earlier| settings(later) == settings(earlier));
 
     let likeliest = likeliest(&corners[0]);
-    let alone = verdicts(model, likeliest.chunks(1));
+    let alone = verdicts(likeliest.chunks(1).collect());
     let decisive = likeliest.iter().zip(&alone).filter(|&(_, &found)| is_news(found));
     let asked: Vec<Sensitivity> =
         decisive.map(|(trial, &found)| Sensitivity::new(model, trial, found, true)).take(MOST_ASKED).collect();
@@ -83,32 +90,50 @@ pub(super) fn weigh(model: &Model, survey: &Assessment, verdict: Verdict) -> Wei
     corners.insert(0, likeliest);
     corners.dedup_by(|later, earlier| settings(later) == settings(earlier));
     corners.retain(|trials| !trials.is_empty());
-    let together = verdicts(model, corners.iter().map(Vec::as_slice));
+    let together = verdicts(corners.iter().map(Vec::as_slice).collect());
     match corners.iter().zip(&together).find(|&(_, &found)| is_news(found)) {
-        Some((trials, &found)) => Weighed::HangsOn(needed(model, trials, found, &is_news)),
-        None if alone.contains(&Verdict::Unknown) || together.contains(&Verdict::Unknown) => Weighed::Undecided,
+        Some((trials, &found)) => {
+            Weighed::HangsOn(needed(model, trials, found, &|sets| verdicts(sets).into_iter().map(is_news).collect()))
+        }
+        None if alone.iter().chain(&together).any(|found| found.verdict == Verdict::Unknown) => Weighed::Undecided,
         None => Weighed::Held,
     }
 }
 
-fn verdicts<'t>(model: &Model, sets: impl Iterator<Item = &'t [Trial]>) -> Vec<Verdict> {
-    let verdict_with = |trials: &[Trial]| {
-        let settings = trials.iter().flat_map(|trial| &trial.settings);
-        model.with_settings(settings).map_or(Verdict::Unknown, |changed| Verdict::of(&resting_states(&changed)))
-    };
-    Vec::from_iter(sets).into_par_iter().with_max_len(1).map(verdict_with).collect()
+/// What came of one set of trials together.
+#[derive(Clone, Copy)]
+pub(super) struct Tried {
+    /// Unknown too if the requirements could not be judged.
+    pub verdict: Verdict,
+    pub fails_requirements: bool,
 }
 
+impl Tried {
+    const UNKNOWN: Self = Self { verdict: Verdict::Unknown, fails_requirements: false };
+}
+
+fn tried(model: &Model, sets: Vec<&[Trial]>, with_requirements: bool) -> Vec<Tried> {
+    let with = |trials: &[Trial]| {
+        let changed = model.with_settings(trials.iter().flat_map(|trial| &trial.settings)).ok()?;
+        let fails_requirements = with_requirements && !passes_cheaply(&changed)?;
+        Some(Tried { verdict: Verdict::of(&resting_states(&changed)), fails_requirements })
+    };
+    sets.into_par_iter().with_max_len(1).map(|trials| with(trials).unwrap_or(Tried::UNKNOWN)).collect()
+}
+
+/// For each set of trials, whether it changes the answer.
+type AreNews<'a> = &'a dyn Fn(Vec<&[Trial]>) -> Vec<bool>;
+
 /// Questions about guesses that change the verdict only together. If some of those are needed for that, only they are asked.
-fn needed(model: &Model, trials: &[Trial], found: Verdict, is_news: &dyn Fn(Verdict) -> bool) -> Vec<Sensitivity> {
+fn needed(model: &Model, trials: &[Trial], found: Tried, are_news: AreNews<'_>) -> Vec<Sensitivity> {
     /// So many parts of them are left out in turn.
     const PARTS: usize = 8;
     let parts: Vec<&[Trial]> = trials.chunks(trials.len().div_ceil(PARTS)).collect();
     let without: Vec<Vec<Trial>> =
         (0..parts.len()).map(|place| [&parts[..place], &parts[place + 1..]].concat().concat()).collect();
-    let mut parts: Vec<_> = parts.into_iter().zip(verdicts(model, without.iter().map(Vec::as_slice))).collect();
-    if parts.iter().any(|&(_, without_it)| !is_news(without_it)) {
-        parts.retain(|&(_, without_it)| !is_news(without_it));
+    let mut parts: Vec<_> = parts.into_iter().zip(are_news(without.iter().map(Vec::as_slice).collect())).collect();
+    if parts.iter().any(|&(_, is_news_without_it)| !is_news_without_it) {
+        parts.retain(|&(_, is_news_without_it)| !is_news_without_it);
     }
     let asked = parts.into_iter().flat_map(|(part, _)| part).take(MOST_ASKED);
     asked.map(|trial| Sensitivity::new(model, trial, found, trials.len() == 1)).collect()

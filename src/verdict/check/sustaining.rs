@@ -102,7 +102,7 @@ fn queue(model: &Model, survey: &Survey, state: &Snapshot, service: usize) -> St
     if let Some(callee) = awaited(model, state, service).filter(|_| seen.hold > 1.2 * calm) {
         let held = Seconds::computed(seen.hold);
         let calm = Seconds::computed(calm);
-        let callee = model.service_name(callee);
+        let callee = model.service_name(model.behind_layers(callee));
         text += &format!(", because waiting for {callee} holds each worker for {held} instead of {calm}");
     }
     if seen.slowdown > 1.2 {

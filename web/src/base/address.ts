@@ -10,9 +10,9 @@ export interface Address {
 }
 
 export function currentAddress(): Address {
-  const { pathname, searchParams } = new URL(`page:/${location.hash.slice(1).replaceAll("#", "%23")}`);
-  const [view = "", item = ""] = pathname.slice(1).split("/");
-  return { view, item, values: Object.fromEntries(searchParams) };
+  const [place = "", ...query] = location.hash.slice(1).split("?");
+  const [view = "", item = ""] = place.split("/");
+  return { view, item, values: Object.fromEntries(new URLSearchParams(query.join("?"))) };
 }
 
 /** Notes what has been typed, with no new step for the Back button, unless the visitor has gone to another place. */

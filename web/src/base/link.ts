@@ -2,6 +2,8 @@
 
 const LARGEST = 1 << 20;
 
+export const fitsALink = (model: string): boolean => new Blob([model]).size <= LARGEST;
+
 export async function toFragment(model: string): Promise<string> {
   const packed = new Response(new Blob([model]).stream().pipeThrough(new CompressionStream("deflate")));
   const letters = Array.from(new Uint8Array(await packed.arrayBuffer()), (byte) => String.fromCharCode(byte));

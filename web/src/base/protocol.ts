@@ -6,7 +6,7 @@ export type Unit = "count" | "attempts" | "factor" | "seconds" | "per_second" | 
 /** Each job's request, what it tells on the way, and its result. */
 export interface Jobs {
   edit: Job<{ file: string; settings: string[] }, { text: string; outline: Outline }>;
-  answer: Job<{ file: string; path: string; value: string }, string>;
+  answer: Job<{ file: string; path: string; value: string | null }, string>;
   preview: Job<{ file: string }, Preview | null>;
   check: Job<{ file: string }, AtLoad[]>;
   fix: Job<{ file: string }, Advice>;
@@ -45,6 +45,7 @@ export interface Outline {
   nodes: GraphNode[];
   edges: GraphEdge[];
   scenarios: string[];
+  guessed: string[];
 }
 
 export interface GraphNode {
@@ -113,6 +114,7 @@ export interface Checked {
     loop: LoopStep[];
     caveats: string[];
     hangs_on: Guess[];
+    requirements: { requirement: string; holds: boolean | null; detail: string }[];
     witness: { confirmed: boolean; summary: string; scenario: string | null } | null;
   };
 }

@@ -11,12 +11,18 @@ function time(seconds: number, digits: number): string {
   return `${rounded(seconds * 1000, digits)} ms`;
 }
 
+function rate(aSecond: number, digits: number): string {
+  if (aSecond >= 0.5 || aSecond === 0) return `${rounded(aSecond, digits)}/s`;
+  if (aSecond >= 1 / 60) return `${rounded(aSecond * 60, digits)}/min`;
+  return `${rounded(aSecond * 3600, digits)}/h`;
+}
+
 export function quantity(amount: number, unit: Unit, digits = 3): string {
   switch (unit) {
     case "seconds":
       return time(amount, digits);
     case "per_second":
-      return `${rounded(amount, digits)}/s`;
+      return rate(amount, digits);
     case "share":
       return `${rounded(amount * 100, digits)}%`;
     case "factor":
@@ -39,8 +45,8 @@ export function sentence(text: string): string {
   return capitalised(text) + (/[.?]$/.test(text) ? "" : ".");
 }
 
-/** With its place, unless that is the file that the visitor is looking at. */
+/** As a sentence with its place, unless that is the file that the visitor is looking at. */
 export function explained({ message, file, location, path }: Refusal, shownFile?: string): string {
   const place = [file !== shownFile && file, location ? `line ${location.line}` : path].filter(Boolean).join(", ");
-  return place ? `${place}: ${message}` : message;
+  return sentence(place ? `in ${place}: ${message}` : message);
 }

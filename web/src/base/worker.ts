@@ -26,13 +26,14 @@ function folderOf(files: Files): Directory {
 const send = (message: Message) => postMessage(message);
 
 addEventListener("message", async ({ data: { program, request, files } }: MessageEvent<Order>) => {
+  const complaints = new File([]);
   const wasi = new WASI(
     ["tipover"],
     [],
     [
       new OpenFile(fileOf(JSON.stringify(request))),
       ConsoleStdout.lineBuffered((line) => send(JSON.parse(line) as Message)),
-      new OpenFile(new File([])),
+      new OpenFile(complaints),
       new PreopenDirectory(".", folderOf(files).contents),
     ],
     { debug: false },
@@ -40,7 +41,8 @@ addEventListener("message", async ({ data: { program, request, files } }: Messag
   try {
     const instance = await WebAssembly.instantiate(program, { wasi_snapshot_preview1: wasi.wasiImport });
     wasi.start(instance as Parameters<WASI["start"]>[0]);
-  } catch {
-    send({ refused: { message: "this is too large for a browser; use the command line" } });
+  } catch (error) {
+    const cause = new TextDecoder().decode(complaints.data).trim() || String(error);
+    send({ refused: { message: `tipover failed in this browser (${cause}); try the command line` } });
   }
 });

@@ -96,7 +96,7 @@ export class Controls {
   private controls: Control[] = [];
   private chosen = "";
   /** The latest setting of each control that has not been written yet. */
-  private readonly wanted = new Map<string, string>();
+  private readonly wanted = new Map<string, { path: string; value: string }>();
   private isStep = false;
   private isWriting = false;
 
@@ -133,12 +133,16 @@ export class Controls {
     this.controls = knobs.map(controlOf);
     for (const control of before) if (!this.controls.includes(control)) control.element.remove();
     for (const control of this.controls) if (!before.includes(control)) this.place.append(control.element);
+    for (const { element, knob } of this.controls) {
+      element.classList.toggle("guessed", this.session.outline?.guessed.includes(knob.path));
+    }
+    find("#about-guesses").hidden = !this.place.querySelector(".guessed");
     if (before.every((control) => !this.controls.includes(control))) mark(this.place);
     knobs.forEach((knob, index) => this.wanted.has(knob.path) || this.controls[index]?.show(knob));
   }
 
   private want(knob: Knob, value: string, isFirst: boolean): void {
-    this.wanted.set(knob.path, `${value === "none" ? (knob.unset_at ?? knob.path) : knob.path}=${value}`);
+    this.wanted.set(knob.path, { path: value === "none" ? (knob.unset_at ?? knob.path) : knob.path, value });
     this.isStep ||= isFirst;
     if (!this.isWriting) void this.write();
   }
@@ -152,11 +156,12 @@ export class Controls {
     this.wanted.delete(path);
     this.isStep = false;
     try {
-      await this.session.set([setting], isStep);
+      await this.session.answer(setting.path, setting.value, isStep);
       mark(this.place);
     } catch (error) {
       const refusal = refusalOf(error);
       if (refusal) mark(this.place, { message: `not changed: ${refusal.message}`, fields: [path] });
+      this.update();
     }
     await this.write();
   }

@@ -76,7 +76,7 @@ export class Fixes {
 
   private async apply(fix: Fix, base: Draft): Promise<void> {
     this.applying = fix;
-    await this.session.set(settingsOf(fix), true, base).catch((error) => this.refuse(error));
+    await this.session.set(settingsOf(fix), base).catch((error) => this.refuse(error));
     this.applying = undefined;
     document.querySelector<HTMLElement>("#fixes .applied button")?.focus();
   }

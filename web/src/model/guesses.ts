@@ -1,15 +1,15 @@
 // The guesses that the verdict hangs on, as a form. An answer goes into the model's text.
 
 import { button, find, html, prose } from "../base/dom";
-import { Lane, refusalOf } from "../base/engine";
+import { refusalOf } from "../base/engine";
 import { labelled, mark, textBox } from "../base/form";
 import type { Guess } from "../base/protocol";
 import type { Judge } from "./judge";
 import type { Session } from "./session";
-import { filesOf } from "./shelf";
+
+const keyOf = ({ path, value }: Guess) => `${path}=${value}`;
 
 export function startGuesses(session: Session, judge: Judge): void {
-  const lane = new Lane();
   const place = find("#questions");
   /** The forms that are shown. Each outlives a change, so that several can be answered before the next check is done. */
   let forms = new Map<string, HTMLElement>();
@@ -21,21 +21,19 @@ export function startGuesses(session: Session, judge: Judge): void {
     place.append(...[...forms.values()].filter((form) => !form.isConnected));
   };
 
-  const answer = async (form: HTMLElement, path: string, value: string) => {
-    const { draft } = session;
+  const answer = async (form: HTMLElement, { path }: Guess, value: string | null) => {
     try {
-      const text = await lane.run("answer", { file: draft.file, path, value }, filesOf(draft));
-      if (draft !== session.draft) return;
-      forms.delete(path);
+      await session.answer(path, value, true);
+      forms = new Map([...forms].filter(([, other]) => other !== form));
       show();
-      session.write(text, true);
     } catch (error) {
       const refusal = refusalOf(error);
       if (refusal) mark(form, { ...refusal, fields: [path] });
     }
   };
 
-  const formOf = ({ question, path, value, reason, tried, advice, paste, paste_in }: Guess) => {
+  const formOf = (guess: Guess) => {
+    const { question, path, value, reason, tried, advice, paste, paste_in } = guess;
     const hint = (text: string) => html("p", { class: "hint" }, ...prose(text));
     if (!tried)
       return html("div", {}, html("p", {}, question), hint(`${advice} Or write \`${paste}\` in \`${paste_in}\`.`));
@@ -48,11 +46,11 @@ export function startGuesses(session: Session, judge: Judge): void {
       field,
       hint(`The guess is ${value}${reason ? `, because ${reason}` : ""}. ${advice}`),
     );
-    const isRight = button("The guess is right", () => answer(form, path, value), { class: "quiet" });
+    const isRight = button("The guess is right", () => answer(form, guess, null), { class: "quiet" });
     form.append(html("p", { class: "tools" }, html("button", {}, "Answer"), isRight));
     form.addEventListener("submit", (event) => {
       event.preventDefault();
-      void answer(form, path, box.value.trim());
+      void answer(form, guess, box.value.trim());
     });
     return form;
   };
@@ -64,7 +62,7 @@ export function startGuesses(session: Session, judge: Judge): void {
   judge.onNews(() => {
     const guesses = judge.finding?.checked?.report.hangs_on;
     if (!guesses) return;
-    forms = new Map(guesses.map((guess) => [guess.path, forms.get(guess.path) ?? formOf(guess)]));
+    forms = new Map(guesses.map((guess) => [keyOf(guess), forms.get(keyOf(guess)) ?? formOf(guess)]));
     show();
   });
 }

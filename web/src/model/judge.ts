@@ -11,8 +11,8 @@ export const PAUSE_MS = 400;
 
 export interface Finding {
   summary: string;
-  /** Only a check gives `good`. */
-  tone: "good" | "bad" | "unsure";
+  /** Only a check gives `good`. A model that meets its requirements and is not stable is `plain`. */
+  tone: "good" | "plain" | "bad" | "unsure";
   load: number;
   /** As factors on the load, where they are known. */
   exit: number | null;
@@ -40,12 +40,18 @@ function ofPreview(preview: Preview): Finding {
   };
 }
 
+function toneOf({ report, passes }: Checked): Finding["tone"] {
+  if (passes === null) return "unsure";
+  if (!passes) return "bad";
+  return report.verdict === "stable" ? "good" : "plain";
+}
+
 function ofCheck(checked: Checked): Finding {
-  const { report, passes } = checked;
+  const { report } = checked;
   const isInDoubt = report.verdict === "unknown";
   return {
     summary: report.summary,
-    tone: passes === null ? "unsure" : passes ? "good" : "bad",
+    tone: toneOf(checked),
     load: report.load_per_s,
     exit: isInDoubt || report.exit_is_lower_bound ? null : report.exit_scale,
     tip: isInDoubt || report.tip_is_lower_bound ? null : report.tip_scale,

@@ -29,6 +29,8 @@ export interface Layout extends Size {
 
 /** The room between a line and its label, and for an arrow's head. */
 const CLEARANCE = 6;
+/** How far the line of a call to itself stands out. */
+const LOOP = 24;
 
 /** Along the direction of the calls, and across it. */
 type Place = [along: number, across: number];
@@ -43,8 +45,15 @@ export function layOut(boxes: Size[], links: Link[], isDownward: boolean): Layou
     marginx: 12,
     marginy: 12,
   });
-  boxes.forEach((size, box) => graph.setNode(String(box), { ...size }));
+  const breadth = ({ width, height }: Size) => (isDownward ? width : height);
+  boxes.forEach(({ width, height }, box) => {
+    // A call to itself is a loop at one side of a box, with its label beyond.
+    const loops = links.filter(({ from, to }) => from === box && to === box);
+    const room = 2 * Math.max(0, ...loops.map(({ label }) => LOOP + CLEARANCE + breadth(label)));
+    graph.setNode(String(box), isDownward ? { width: width + room, height } : { width, height: height + room });
+  });
   links.forEach(({ from, to, label: { width, height } }, link) => {
+    if (from === to) return;
     // The line takes the middle of this room, and the label one side of it.
     const room = isDownward
       ? { width: width && 2 * (width + CLEARANCE), height }
@@ -54,9 +63,8 @@ export function layOut(boxes: Size[], links: Link[], isDownward: boolean): Layou
   layout(graph);
 
   const nodes = boxes.map((_, box) => graph.node(String(box)) as Spot & Size);
-  const edges = links.map(
-    ({ from, to }, link) =>
-      graph.edge(String(from), String(to), String(link)) as Partial<Spot> & Size & { points: Spot[] },
+  const edges = links.map(({ from, to, label }, link): Partial<Spot> & Size & { points?: Spot[] } =>
+    from === to ? label : (graph.edge(String(from), String(to), String(link)) as Spot & Size),
   );
   const place = ({ x, y }: Spot): Place => (isDownward ? [y, x] : [x, y]);
   const written = ([along, across]: Place) => (isDownward ? `${across} ${along}` : `${along} ${across}`);
@@ -70,7 +78,6 @@ export function layOut(boxes: Size[], links: Link[], isDownward: boolean): Layou
   const halfRank = (along: number) => (rankDepths.get(Math.round(along)) ?? 0) / 2;
 
   const route = (from: Spot & Size, to: Spot & Size, points: Spot[]) => {
-    if (from === to) return `M${points.map((point) => written(place(point))).join("L")}`;
     const stops = [from, ...points.slice(1, -1), to].map(place);
     const [start, end] = [place(from), place(to)];
     const sign = Math.sign(end[0] - start[0]);
@@ -90,9 +97,22 @@ export function layOut(boxes: Size[], links: Link[], isDownward: boolean): Layou
     return `M${first}${bends.join("")}L${written([end[0] - (sign * depth(to)) / 2, end[1]])}`;
   };
 
+  const loop = (centre: Spot, box: Size, label: Size) => {
+    const [along, middle] = place(centre);
+    const side = middle + breadth(box) / 2;
+    const turn = [-1, 1].map((sign) => written([along + sign * LOOP, side + 1.3 * LOOP]));
+    const beyond = side + LOOP + CLEARANCE + breadth(label) / 2;
+    return {
+      path: `M${written([along - LOOP / 2, side])}C${turn.join(" ")} ${written([along + LOOP / 2, side])}`,
+      label: isDownward ? { x: beyond, y: along } : { x: along, y: beyond },
+    };
+  };
+
   const placed = links.map(({ from, to, label }, link) => {
     const { x = 0, y = 0, points = [] } = edges[link] ?? {};
     const [source, target] = [nodes[from], nodes[to]];
+    const box = boxes[from];
+    if (from === to && source && box) return loop(source, box, label);
     return {
       path: source && target ? route(source, target, points) : "",
       label: isDownward ? { x: x + CLEARANCE + label.width / 2, y } : { x, y: y - CLEARANCE - label.height / 2 },

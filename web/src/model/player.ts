@@ -14,6 +14,8 @@ import { caption, moment, timeline } from "./timeline";
 
 /** A scenario as it is written then takes ten seconds. */
 const FRAME_MS = 83;
+/** A run with more frames than this skips some. */
+const MOST_STEPS = 240;
 const PLOT_HEIGHT = 130;
 /** The share of the exit load to which load is shed: just under it, a recovery would take very long. */
 const UNDER_THE_EXIT = 0.7;
@@ -37,6 +39,8 @@ export class Player {
   private witness: string | undefined;
   private played: Played | undefined;
   private moves = noMoves();
+  /** Whether what is shown is no run of the model as it is. */
+  private isStale = true;
   private ticker = 0;
   private timer = 0;
 
@@ -101,7 +105,7 @@ export class Player {
   private offerScenarios(): void {
     const names = this.session.outline?.scenarios ?? [];
     const options = names.map((name) => html("option", { value: NAMED + name }, name));
-    if (this.witness) options.push(html("option", { value: WITNESS }, "what the check found"));
+    if (this.witness) options.push(html("option", { value: WITNESS }, "the check's trigger"));
     if (names.length === 0) options.push(html("option", { value: CALM }, "a calm minute"));
     this.list.replaceChildren(...options);
     if (options.some(({ value }) => value === this.chosen)) this.list.value = this.chosen;
@@ -130,10 +134,10 @@ export class Player {
     }
     const last = this.played.frames.length - 1;
     const isAnotherRun = this.played.is_fixed_from_the_start && moves.fix !== this.moves.fix;
-    this.moves = moves;
+    this.moves = isAnotherRun && moves.fix ? { ...moves, fix: { ...moves.fix, at: 0 } } : moves;
     this.slider.max = String(last);
     this.slider.valueAsNumber = prefersStillness() ? last : isAnotherRun ? 0 : Math.min(from, last);
-    find("#stage").ariaBusy = "false";
+    this.setStale(false);
     find("#caption").textContent = caption(this.played, moves);
     this.draw();
     this.resume();
@@ -141,13 +145,13 @@ export class Player {
 
   private toggle(): void {
     if (this.ticker) return this.pause();
-    if (this.isAtTheEnd() || find("#stage").ariaBusy === "true") return void this.simulate(noMoves(), 0);
+    if (this.isAtTheEnd() || this.isStale) return void this.simulate(noMoves(), 0);
     this.resume();
   }
 
   private resume(): void {
     const step = () => {
-      this.slider.stepUp();
+      this.slider.valueAsNumber += Math.ceil((this.played?.frames.length ?? 1) / MOST_STEPS);
       this.draw();
       if (this.isAtTheEnd()) this.pause();
     };
@@ -197,14 +201,18 @@ export class Player {
     const toShed = quantity(1 - this.shareToAdmit(), "share", 2);
     find("#play").textContent = this.ticker ? "Pause" : this.played && this.isAtTheEnd() ? "Replay" : "Play";
     find("#shed").textContent = this.isShedding() ? "Restore the load" : `Shed ${toShed} of the load`;
-    for (const id of ["#shed", "#cure"]) find<HTMLButtonElement>(id).disabled = find("#stage").ariaBusy === "true";
+    for (const id of ["#shed", "#cure"]) find<HTMLButtonElement>(id).disabled = this.isStale;
   }
 
-  /** What is shown is no longer a run of the model as it is. */
+  private setStale(isStale: boolean): void {
+    this.isStale = isStale;
+    find("#stage").ariaBusy = String(isStale);
+  }
+
   private stop(): void {
     clearTimeout(this.timer);
     this.task.lane.stop();
-    find("#stage").ariaBusy = "true";
+    this.setStale(true);
     this.pause();
   }
 

@@ -11,19 +11,23 @@ const MOST_UNDONE = 200;
 
 export class Session {
   draft: Draft = plainDraft("", "");
-  /** Whether it is on the shelf. Any other model goes there, as a copy, with its first change. */
-  isOwn = false;
   outline: Outline | undefined;
   mistake: Refusal | undefined;
   private earlier: string[] = [];
   private later: string[] = [];
   private readonly lane = new Lane();
+  private readonly answers = new Lane();
   private readonly events = new EventTarget();
 
   constructor(private readonly shelf: Shelf) {}
 
   on(happening: Happening, listener: () => void): void {
     this.events.addEventListener(happening, listener);
+  }
+
+  /** Whether it is on the shelf, and no other tab has changed it since. Any other goes there as a copy when it changes. */
+  get isOwn(): boolean {
+    return this.shelf.named(this.draft.name) === this.draft;
   }
 
   get canUndo(): boolean {
@@ -34,9 +38,8 @@ export class Session {
     return this.later.length > 0;
   }
 
-  open(draft: Draft, isOwn: boolean): void {
+  open(draft: Draft): void {
     this.draft = draft;
-    this.isOwn = isOwn;
     this.earlier = [];
     this.later = [];
     this.outline = undefined;
@@ -52,18 +55,27 @@ export class Session {
   }
 
   /** Applies `PATH=VALUE` settings to `base`, and keeps its comments. */
-  async set(settings: string[], isStep: boolean, base = this.draft): Promise<void> {
+  async set(settings: string[], base: Draft): Promise<void> {
     const { draft } = this;
     try {
       const { text, outline } = await this.lane.run("edit", { file: base.file, settings }, filesOf(base));
       if (draft !== this.draft) throw new Stopped();
-      this.replace(text, isStep);
+      this.replace(text, true);
       this.understood(outline);
     } catch (error) {
       // This job may have taken the place of the one that read the text as it is.
       if (error instanceof Refused) void this.read();
       throw error;
     }
+  }
+
+  /** Writes one of the text's own values, which is then no guess. With no value, the guess there is right. */
+  async answer(path: string, value: string | null, isStep: boolean): Promise<void> {
+    const { draft } = this;
+    const text = await this.answers.run("answer", { file: draft.file, path, value }, filesOf(draft));
+    if (draft !== this.draft) throw new Stopped();
+    this.replace(text, isStep);
+    await this.read();
   }
 
   undo(): void {
@@ -100,9 +112,8 @@ export class Session {
   }
 
   private keep(text: string): void {
-    const name = this.isOwn ? this.draft.name : this.shelf.unusedName(`my ${this.draft.name}`);
+    const name = this.isOwn ? this.draft.name : this.shelf.unusedName(`my ${this.draft.name.replace(/^my /, "")}`);
     this.draft = { ...this.draft, name, text };
-    this.isOwn = true;
     this.shelf.keep(this.draft);
     this.tell("changed");
   }

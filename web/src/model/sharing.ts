@@ -2,7 +2,7 @@
 
 import { button, download, find, notify, onClick } from "../base/dom";
 import { Lane, refusalOf } from "../base/engine";
-import { toFragment } from "../base/link";
+import { fitsALink, toFragment } from "../base/link";
 import type { Step } from "../base/protocol";
 import { Task } from "../base/task";
 import { sentence } from "../base/words";
@@ -16,6 +16,7 @@ function tellOf(error: unknown): void {
 
 async function copyLink(lane: Lane, draft: Draft): Promise<void> {
   const text = hasSources(draft) ? await lane.run("standalone", { file: draft.file }, filesOf(draft)) : draft.text;
+  if (!fitsALink(text)) return notify("This model is over 1 MB, which is too much for a link. Download it instead.");
   const link = new URL(await toFragment(text), location.href).href;
   try {
     await navigator.clipboard.writeText(link);

@@ -24,8 +24,18 @@ const warn = () => notify("This browser will not keep your models. Download any 
 export class Shelf {
   private readonly store = createStore("tipover", "models");
   private readonly drafts = new Map<string, Draft>();
+  /** Tells the page's other tabs of each change: a name, and its model or none. */
+  private readonly otherTabs = new BroadcastChannel("tipover");
 
-  /** Takes in what other tabs have kept, too. */
+  /** `onNews` is told when another tab has changed it. */
+  constructor(onNews: () => void) {
+    this.otherTabs.addEventListener("message", ({ data: [name, draft] }: MessageEvent<[string, Draft?]>) => {
+      if (draft) this.drafts.set(name, draft);
+      else this.drafts.delete(name);
+      onNews();
+    });
+  }
+
   async load(): Promise<void> {
     for (const draft of await values<Draft>(this.store).catch(() => [])) this.drafts.set(draft.name, draft);
   }
@@ -47,11 +57,13 @@ export class Shelf {
 
   keep(draft: Draft): void {
     this.drafts.set(draft.name, draft);
+    this.otherTabs.postMessage([draft.name, draft]);
     set(draft.name, draft, this.store).catch(warn);
   }
 
   remove(name: string): void {
     this.drafts.delete(name);
+    this.otherTabs.postMessage([name]);
     del(name, this.store).catch(warn);
   }
 }

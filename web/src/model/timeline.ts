@@ -47,7 +47,7 @@ export function caption({ causes, is_cut_short, is_fixed_from_the_start }: Playe
   const events = causes.slice(0, MOST_CAUSES).map(({ text, start }) => `${text}, at ${duration(start)}`);
   const rest = causes.length > MOST_CAUSES ? `; and ${causes.length - MOST_CAUSES} more` : "";
   return [
-    causes.length ? `The cause: ${events.join("; ")}${rest}.` : "Nothing happens to it.",
+    causes.length ? `The cause: ${events.join("; ")}${rest}.` : "This run has no trigger.",
     fix && `The fix: ${fix.action}.`,
     is_fixed_from_the_start && "A running system cannot take on that fix, so it has it from the start.",
     is_cut_short && "The run is too large for a browser to play to its end.",

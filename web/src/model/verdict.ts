@@ -2,6 +2,7 @@
 
 import { Chart, type Mark, type Series, highest } from "../base/chart";
 import { find, onClick, prose, titledList } from "../base/dom";
+import type { Refusal } from "../base/protocol";
 import { explained, perSecond, sentence } from "../base/words";
 import type { Curve, Finding, Judge } from "./judge";
 import type { Session } from "./session";
@@ -16,26 +17,37 @@ function standing({ finding, failure }: Judge): string {
   return finding.checked.report.witness?.summary ?? "";
 }
 
-function showBanner(session: Session, judge: Judge, isRead: boolean): void {
+function adviceOn({ file, location }: Refusal, { draft }: Session): string {
+  return file && file !== draft.file && !location ? "Give the model together with its files, under Your files." : "";
+}
+
+/** With `keepsTheLast`, the answer before this change stays, dimmed, for the moment that the next one takes. */
+function showBanner(session: Session, judge: Judge, mistake: Refusal | undefined, keepsTheLast: boolean): void {
   const banner = find("#verdict");
   const summary = find("#summary");
-  const mistake = isRead ? session.mistake : undefined;
   const { finding } = judge;
-  // While a slider moves the last answer stays, dimmed, for the moment that the next one takes. A pass never does.
-  const isKept = !finding && !mistake && !judge.isPreviewed && banner.dataset["tone"] !== "good" && !judge.failure;
+  const isKept = keepsTheLast && !finding && !mistake && !judge.isPreviewed && !judge.failure;
   const waiting = judge.failure ? "There is no verdict." : "Checking…";
-  const text = mistake ? sentence(explained(mistake, session.draft.file)) : (finding?.summary ?? waiting);
+  const text = mistake ? explained(mistake, session.draft.file) : (finding?.summary ?? waiting);
   if (!isKept) summary.replaceChildren(...prose(text));
   banner.dataset["tone"] = mistake ? "mistake" : (finding?.tone ?? "unsure");
   banner.dataset["stage"] = mistake ? "mistake" : finding?.checked ? "checked" : finding ? "preview" : "none";
-  find("#standing").textContent = mistake ? "" : standing(judge);
+  find("#standing").textContent = mistake ? adviceOn(mistake, session) : standing(judge);
   find("#again").hidden = !(judge.failure || (mistake && !mistake.location));
 }
 
 function showReasons({ loop, checked, tone }: Finding): void {
   const steps = loop.slice(0, MOST_LOOP_STEPS).map((step) => step.text);
   const caveats = checked?.report.caveats.slice(0, MOST_CAVEATS).map(sentence) ?? [];
-  find("#why").replaceChildren(...titledList("What keeps it down", steps), ...titledList("Not established", caveats));
+  const requirements = (checked?.report.requirements ?? []).map(
+    ({ requirement, holds, detail }) =>
+      `${holds === null ? "Not known" : holds ? "Met" : "Not met"}: ${requirement} (${detail}).`,
+  );
+  find("#why").replaceChildren(
+    ...titledList("Requirements", requirements),
+    ...titledList("What keeps it down", steps),
+    ...titledList("Not established", caveats),
+  );
   find("#change").hidden = tone === "good" && !find("#fixes").hasChildNodes();
 }
 
@@ -66,7 +78,7 @@ function showCurve(chart: Chart, { load, exit, tip }: Finding, { points, isCheck
   const tipped = here?.tipped_per_s ?? null;
   const states = [
     typeof here?.healthy_per_s === "number" && `${perSecond(here.healthy_per_s)} succeed while it is healthy`,
-    tipped !== null && `${perSecond(Math.round(10 * tipped) / 10)} succeed once it has tipped`,
+    tipped !== null && `${perSecond(Math.round(10 * tipped) / 10)} succeed once it is down`,
     typeof here?.less_tipped_per_s === "number" && `${perSecond(here.less_tipped_per_s)} after the check's trigger`,
   ].filter((state) => state !== false);
   const now = states.length ? `At this load, ${new Intl.ListFormat("en").format(states)}.` : "";
@@ -76,6 +88,7 @@ function showCurve(chart: Chart, { load, exit, tip }: Finding, { points, isCheck
 export function startVerdict(session: Session, judge: Judge): void {
   const chart = new Chart(find("#curve"), PLOT_HEIGHT);
   let isRead = false;
+  let mayBeReadAsAPass = false;
   const clear = () => {
     chart.show();
     find("#curve-note").textContent = "";
@@ -83,7 +96,8 @@ export function startVerdict(session: Session, judge: Judge): void {
   };
   const show = () => {
     const { finding, curve } = judge;
-    showBanner(session, judge, isRead);
+    showBanner(session, judge, isRead ? session.mistake : undefined, !mayBeReadAsAPass);
+    if (finding) mayBeReadAsAPass = finding.checked !== undefined && finding.tone !== "bad";
     if (isRead && session.mistake) clear();
     if (finding) showReasons(finding);
     if (finding && curve) showCurve(chart, finding, curve);

@@ -73,7 +73,6 @@ export class FilesView {
 
   private remove(top: string): void {
     this.picked.remove(top);
-    this.offerColumns([]);
     void this.read();
   }
 
@@ -90,6 +89,10 @@ export class FilesView {
         Object.fromEntries(this.picked.files),
       );
       const taken = await this.task.watch("reading your files", running);
+      const asked = JSON.stringify(filledIn(this.form));
+      this.offerColumns(taken.headings);
+      // A column that was chosen has gone with its file.
+      if (JSON.stringify(filledIn(this.form)) !== asked) return await this.read();
       list(taken.roles);
       this.showTaken(taken);
       return taken;
@@ -108,7 +111,6 @@ export class FilesView {
       if (!outcome) return [];
       return "Ok" in outcome ? show(outcome.Ok, open) : [refused(outcome.Err)];
     };
-    this.offerColumns(taken.headings);
     find("#apart").hidden = !taken.has_scrapes;
     this.markField(refusals.find((refusal) => refusal.fields?.length));
     this.showResults([
@@ -127,9 +129,11 @@ export class FilesView {
     find("#columns").hidden = headings.length === 0;
     if (JSON.stringify(headings) === this.headings) return;
     this.headings = JSON.stringify(headings);
-    const options = () => [...new Set(headings)].map((heading) => html("option", { value: heading }, heading));
+    const chosen = filledIn(this.form);
+    const options = (name: string) =>
+      [...new Set(headings)].map((heading) => new Option(heading, heading, false, heading === chosen[name]));
     const list = (name: string) =>
-      html("select", { name }, html("option", { value: "" }, "found by its heading"), ...options());
+      html("select", { name }, html("option", { value: "" }, "found by its heading"), ...options(name));
     find("#columns div").replaceChildren(
       ...Object.entries(COLUMNS).map(([name, label]) => labelled(label, list(name))),
     );

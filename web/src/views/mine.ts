@@ -5,36 +5,40 @@ import type { Session } from "../model/session";
 import type { Draft, Shelf } from "../model/shelf";
 
 export function showMine(shelf: Shelf, session: Session, open: (draft: Draft) => void): void {
-  const isOpen = (draft: Draft) => session.isOwn && session.draft.name === draft.name;
-  const rename = (draft: Draft, name: string) => {
-    if (name && !shelf.named(name)) {
+  const row = (listed: Draft): HTMLElement => {
+    let draft = listed;
+    const box = html("input", { value: draft.name });
+    const opener = button("Open", () => open(draft));
+    const remover = button("Delete", () => remove(), { class: "quiet" });
+    const element = html("li", {}, box, opener, remover);
+    const label = () => {
+      box.value = draft.name;
+      box.ariaLabel = `The name of ${draft.name}`;
+      opener.ariaLabel = `Open ${draft.name}`;
+      remover.ariaLabel = `Delete ${draft.name}`;
+    };
+    const rename = (name: string) => {
+      if (!name || shelf.named(name)) return notify("Give it a name that no other model has.");
+      const isOpen = draft === session.draft;
       shelf.remove(draft.name);
-      shelf.keep({ ...draft, name });
-      if (isOpen(draft)) session.open({ ...draft, name }, true);
-    } else {
-      notify("Give it a name that no other model has.");
-    }
-    showMine(shelf, session, open);
-  };
-  const row = (draft: Draft): HTMLElement => {
-    const name = html("input", { value: draft.name, "aria-label": `The name of ${draft.name}` });
-    name.addEventListener("change", () => rename(draft, name.value.trim()));
-    const putBack = () => {
+      draft = { ...draft, name };
       shelf.keep(draft);
-      element.replaceWith(row(draft));
+      if (isOpen) session.open(draft);
+    };
+    const putBack = () => {
+      const kept = shelf.named(draft.name) ? { ...draft, name: shelf.unusedName(draft.name) } : draft;
+      shelf.keep(kept);
+      element.replaceWith(row(kept));
     };
     const remove = () => {
       shelf.remove(draft.name);
-      if (isOpen(draft)) session.open(draft, false);
       element.replaceChildren(html("span", {}, `${draft.name} is deleted.`), button("Put it back", putBack));
     };
-    const element = html(
-      "li",
-      {},
-      name,
-      button("Open", () => open(draft), { "aria-label": `Open ${draft.name}` }),
-      button("Delete", remove, { class: "quiet", "aria-label": `Delete ${draft.name}` }),
-    );
+    box.addEventListener("change", () => {
+      rename(box.value.trim());
+      label();
+    });
+    label();
     return element;
   };
   find("#mine-view ul").replaceChildren(...shelf.all().map(row));

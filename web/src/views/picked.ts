@@ -9,7 +9,8 @@ const MOST_BYTES = 300e6;
 const NOT_SOURCES = new Set(["node_modules", "target", "vendor", "venv", "__pycache__"]);
 
 /** Compose takes its variables from a hidden file. */
-const isWanted = (name: string): boolean => name.startsWith(".env") || !(name.startsWith(".") || NOT_SOURCES.has(name));
+const isWanted = (name: string): boolean =>
+  /^\.env(\.|$)/.test(name) || !(name.startsWith(".") || NOT_SOURCES.has(name));
 
 async function inside(entry: FileSystemEntry): Promise<Given> {
   if (entry.isFile) {

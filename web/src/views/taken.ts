@@ -3,7 +3,7 @@
 import { Chart, type Ink, type Series, highest } from "../base/chart";
 import { button, html, prose, titledList } from "../base/dom";
 import type { Diagnosed, Imported, Offered, Refusal, Taken } from "../base/protocol";
-import { explained, perSecond, sentence } from "../base/words";
+import { explained, perSecond } from "../base/words";
 import { topOf } from "./picked";
 
 const PLOT_HEIGHT = 140;
@@ -15,7 +15,7 @@ type Open = (model: Offered) => void;
 const answer = (text: string, tone: string) => html("p", { class: "answer", "data-tone": tone }, ...prose(text));
 const opener = (text: string, act: () => void) => html("p", {}, button(text, act, { class: "main" }));
 
-export const refused = (refusal: Refusal): HTMLElement => answer(sentence(explained(refusal)), "unsure");
+export const refused = (refusal: Refusal): HTMLElement => answer(explained(refusal), "unsure");
 
 /** An entry for each file or folder that was given. */
 export function inventory(

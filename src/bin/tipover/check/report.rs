@@ -159,6 +159,7 @@ fn guess(asked: &Sensitivity) -> Vec<String> {
     let others = if asked.alone() { "" } else { ", with other guesses as far off," };
     let change = match asked.tried() {
         "" => String::new(),
+        tried if asked.fails_requirements() => format!(" At {tried}{others} it fails its requirements."),
         tried => format!(" At {tried}{others} it is {}.", asked.verdict()),
     };
     vec![

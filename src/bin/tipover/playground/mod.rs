@@ -1,7 +1,7 @@
 //! What the playground's page asks of the program. In a browser this is all that the program does.
 //!
 //! One request comes as JSON on standard input. Each line of the output is a [`Message`], and the last one ends the job.
-//! `web/src/protocol.ts` has the other side, and nothing here is promised to anyone else.
+//! `web/src/base/protocol.ts` has the other side, and nothing here is promised to anyone else.
 
 mod curves;
 mod files;
@@ -26,7 +26,7 @@ use crate::output::json;
 #[serde(tag = "job", rename_all = "snake_case")]
 enum Request {
     Edit { file: PathBuf, settings: Vec<String> },
-    Answer { file: PathBuf, path: String, value: String },
+    Answer { file: PathBuf, path: String, value: Option<String> },
     Preview { file: PathBuf },
     Check { file: PathBuf },
     Fix { file: PathBuf },
@@ -57,7 +57,7 @@ fn answer(request: Request) -> Result<Json, Refusal> {
     let tell = &|step: model::Step<'_>| send(&Message::Step(json(&step)));
     Ok(match request {
         Request::Edit { file, settings } => json(&model::edit(&file, &settings)?),
-        Request::Answer { file, path, value } => json(&model::answer(&file, &path, &value)?),
+        Request::Answer { file, path, value } => json(&model::answer(&file, &path, value.as_deref())?),
         Request::Preview { file } => json(&model::preview(&file, tell)?),
         Request::Check { file } => json(&model::check(&file, tell)?),
         Request::Fix { file } => json(&tipover::fix::fix(&model::read(&file)?)),

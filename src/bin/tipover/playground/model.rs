@@ -44,12 +44,12 @@ pub fn read(file: &Path) -> Result<Model, Error> {
 }
 
 pub fn edit(file: &Path, settings: &[String]) -> Result<Edited, Error> {
-    let outline = Outline::new(&Model::from_file_with(file, settings)?);
-    Ok(Edited { text: Model::edited(&Files::disk(), file, settings)?, outline })
+    let text = Model::edited(&Files::disk(), file, settings)?;
+    Ok(Edited { text, outline: Outline::new(&Model::from_file_with(file, settings)?) })
 }
 
-/// The model's text with that answer to a guess.
-pub fn answer(file: &Path, path: &str, value: &str) -> Result<String, Error> {
+/// The model's text with that value, which is then no guess.
+pub fn answer(file: &Path, path: &str, value: Option<&str>) -> Result<String, Error> {
     Model::answered(&Files::disk(), file, path, value)
 }
 
@@ -71,8 +71,6 @@ pub fn check(file: &Path, tell: Tell<'_>) -> Result<Vec<AtLoad>, Error> {
 
 /// For a model that has to be simulated, the searches take minutes, and are left out unless it `is_whole`.
 pub fn report(file: &Path, is_whole: bool, tell: Tell<'_>) -> Result<Written, Error> {
-    /// The page after the replay and the curve.
-    const BRIEF_DRAFT: usize = 2;
     let model = read(file)?;
     let report = checked(&model, tell);
     let page = Page::new(&model, &report);
@@ -81,7 +79,7 @@ pub fn report(file: &Path, is_whole: bool, tell: Tell<'_>) -> Result<Written, Er
         return Ok(Written { html: page.html(), is_whole: true });
     }
     tell(Step::Stage("drawing the plots".to_owned()));
-    Ok(Written { html: page.drafts().nth(BRIEF_DRAFT).unwrap_or_default(), is_whole: false })
+    Ok(Written { html: page.brief(), is_whole: false })
 }
 
 fn checked(model: &Model, tell: Tell<'_>) -> Report {

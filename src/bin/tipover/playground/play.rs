@@ -15,6 +15,8 @@ use tipover::{
 const FRAMES: f64 = 120.0;
 /// A witness is played for at least this many times as long as it takes its cause to end.
 const RUN_OVER_CAUSE: f64 = 1.5;
+/// A run that is on its way back after a move goes on for so many times its own length.
+const LONGER_TAILS: [f64; 2] = [3.0, 9.0];
 /// A browser simulates these in about ten seconds.
 const MOST_ATTEMPTS: u64 = 30_000_000;
 
@@ -71,10 +73,21 @@ impl Play {
     pub fn run(&self) -> Result<Played, Error> {
         let model = super::model::read(&self.file)?;
         let written = self.written(&model)?;
-        let scenario = self.with_moves(&written)?;
+        let has_moves = !self.sheds.is_empty() || self.fix.is_some();
+        let mut played = self.played(&model, &written, 1.0)?;
+        for tail in LONGER_TAILS {
+            if has_moves && !played.is_cut_short && is_working_off_a_backlog(&played.frames) {
+                played = self.played(&model, &written, tail)?;
+            }
+        }
+        Ok(played)
+    }
+
+    fn played(&self, model: &Model, written: &Scenario, tail: f64) -> Result<Played, Error> {
+        let scenario = self.with_moves(written, tail)?;
         let fixed = self.fix.as_ref().map(|fix| model.with(&fix.settings)).transpose()?;
 
-        let mut simulation = Simulation::new(&model).play(scenario.clone())?;
+        let mut simulation = Simulation::new(model).play(scenario.clone())?;
         let mut is_fixed_from_the_start = false;
         if let Some((fix, fixed)) = self.fix.as_ref().zip(fixed.as_ref()) {
             let reloading = simulation.reload(Seconds::from_secs(fix.at)?, fixed);
@@ -84,7 +97,7 @@ impl Play {
         let row = Seconds::from_secs(written.run().as_secs() / FRAMES)?;
         let run = simulation.interval(row).max_attempts(MOST_ATTEMPTS).run()?;
 
-        let outline = Outline::new(fixed.as_ref().filter(|_| is_fixed_from_the_start).unwrap_or(&model));
+        let outline = Outline::new(fixed.as_ref().filter(|_| is_fixed_from_the_start).unwrap_or(model));
         // Once arrivals stop any queue drains, which would look like a recovery. A sliver of a row is only noise.
         let end = scenario.run().as_secs() - row.as_secs() / 2.0;
         let rows = run.timeline().iter().filter(|row| row.start().as_secs() < end && row.length().as_secs() > 0.0);
@@ -116,10 +129,10 @@ impl Play {
         }
     }
 
-    /// It goes on for as long again after the last move, to show what comes of that.
-    fn with_moves(&self, written: &Scenario) -> Result<Scenario, Error> {
+    /// After the last move it goes on for `tail` times its own length, to show what comes of that.
+    fn with_moves(&self, written: &Scenario, tail: f64) -> Result<Scenario, Error> {
         let moves = self.sheds.iter().map(|shed| shed.at).chain(self.fix.as_ref().map(|fix| fix.at));
-        let run = moves.fold(0.0, f64::max) + written.run().as_secs();
+        let run = moves.fold(0.0, f64::max) + tail * written.run().as_secs();
         let mut scenario =
             written.events().iter().cloned().fold(Scenario::new(Seconds::from_secs(run)?), Scenario::event);
         let ends = self.sheds.iter().skip(1).map(|next| next.at).chain([run]);
@@ -129,4 +142,14 @@ impl Play {
         }
         Ok(scenario)
     }
+}
+
+/// Whether most requests still fail at the end, while the queues are shrinking.
+fn is_working_off_a_backlog(frames: &[Frame]) -> bool {
+    /// Over the last quarter of a scenario's length, to this share or less. A full queue only wavers.
+    const SHRUNK: f64 = 0.97;
+    let earlier = frames.len().checked_sub(FRAMES as usize / 4).and_then(|place| frames.get(place));
+    let is_shrinking =
+        |(earlier, last): (&Frame, &Frame)| last.is_failing() && last.backlog() < SHRUNK * earlier.backlog();
+    earlier.zip(frames.last()).is_some_and(is_shrinking)
 }

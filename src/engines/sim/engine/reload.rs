@@ -35,12 +35,15 @@ pub(crate) fn can_reload(before: &Model, after: &Model) -> bool {
 
 impl<'a> Engine<'a> {
     /// Goes on by other rules, of a model for which [`can_reload`] holds. Attempts that are out keep their timeouts, and
-    /// the budgets, breakers and bulkheads of a call that has changed start afresh.
+    /// a call's budget, breaker and bulkhead start afresh if one of them has changed.
     pub fn reload(&mut self, rules: &'a Rules) {
         let before = std::mem::replace(&mut self.rules, rules);
         for site in (0..rules.calls.len()).filter(|&site| before.calls[site].spec != rules.calls[site].spec) {
             self.time_each_by_itself(site);
-            self.renew_guards(site);
+            let guards = |call: &model::Call| (call.budget(), call.breaker, call.concurrency);
+            if guards(&before.calls[site].spec) != guards(&rules.calls[site].spec) {
+                self.renew_guards(site);
+            }
         }
         for station in 0..self.stations.len() as u32 {
             self.refresh(station);
