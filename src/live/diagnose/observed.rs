@@ -22,8 +22,6 @@ use crate::{
     read::prometheus::Points,
 };
 
-/// A rate's window is three steps long, and a history that does not fill it gives too low a rate.
-const FEWEST_POINTS: usize = 4;
 /// CPU is set against requests where the load is at least this share of its peak, so that idle use counts for little.
 const BUSY: f64 = 0.75;
 /// CPU time within this factor of the time in the spans is taken for the same.
@@ -82,19 +80,13 @@ impl Observed {
                 combine(metrics, service, bar).measures.remove(&Measure::Requests).or_else(|| inbound(accounts))
             });
             let share = usual.clients[client].requests / usual.services[entry].attempts;
-            match seen
-                .filter(|series| series.points.len() >= FEWEST_POINTS)
-                .and_then(|series| peak(&series.points))
-                .filter(|_| share.is_finite())
-            {
+            match seen.and_then(|series| peak(&series.points)).filter(|_| share.is_finite()) {
                 Some(peak) => {
                     let load = Rate::computed(short(share * peak));
                     self.settings.push(Setting::new(path::join("clients", name) + ".load", load.exact()));
                 }
                 None => {
-                    self.notes.push(format!(
-                        "It has no requests for {service}, or too short a history, so the load of {name} is as it was"
-                    ));
+                    self.notes.push(format!("It has no requests for {service}, so the load of {name} is as it was"));
                 }
             }
         }

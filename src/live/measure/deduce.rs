@@ -1,7 +1,5 @@
 //! From what arrived to the caller's settings.
 
-use std::time::Instant;
-
 use super::{
     Fault, Measurement, Reaction,
     log::{Attempt, RETRY_AFTER_SECONDS},
@@ -78,8 +76,8 @@ fn add_timeout(found: &mut Measurement, hung: &Trial, is_countable: bool, seen: 
         ));
     }
     found.hung = attempts.first().zip(attempts.last()).and_then(|(first, last)| {
-        let since = |time: Instant| (time - first.arrived).as_secs_f64();
-        Some(Hung { last_began: since(last.arrived), last_ended: since(last.ended?), are_unequal })
+        let [last_began, last_ended] = [last.arrived, last.ended?].map(|time| (time - first.arrived).as_secs_f64());
+        Some(Hung { last_began, last_ended, are_unequal })
     });
     // A call that is left open has still been given up, if the request waited for it and then ended.
     let until_answered = match attempts {
