@@ -126,7 +126,7 @@ impl Measure {
                 wait: Duration::from_secs_f64(self.wait.as_secs()),
                 most_open: self.most_open as usize,
                 is_relayed: self.relay.is_some(),
-                began: std::time::Instant::now(),
+                began: web_time::Instant::now(),
                 should_stop: should_stop.into(),
             };
             Ok(deduce::measurement(&bench.run(self.is_starting).await?))
