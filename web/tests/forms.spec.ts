@@ -99,9 +99,14 @@ test("views have addresses, Back stays on the site, and a reload keeps what was 
 test("on a phone no view is too wide, a table keeps its rows whole, and progress covers nothing", async ({ page }) => {
   await page.setViewportSize(PHONE);
   await page.goto("./#gallery/shop");
-  const progress = await page.locator("#checking button").boundingBox();
-  const summary = await page.locator("#summary").boundingBox();
-  expect(progress.y).toBeGreaterThanOrEqual(summary.y + summary.height);
+  await expect(verdict(page)).toBeVisible();
+  await expect(page.locator("#checking button")).toBeVisible();
+  // Both in one frame, since each new answer moves them.
+  const gap = await page.evaluate(() => {
+    const box = (selector: string) => document.querySelector(selector).getBoundingClientRect();
+    return box("#checking button").top - box("#summary").bottom;
+  });
+  expect(gap).toBeGreaterThanOrEqual(0);
   for (const view of ["Model", "Gallery", "Your numbers", "Your files", "Saved"]) {
     await visit(page, view);
     await expect(page.locator("nav [aria-current]")).toHaveText(view);

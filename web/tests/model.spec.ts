@@ -36,8 +36,15 @@ test("the solver answers first, is never shown as a pass, and a cancelled check 
 test("a pass goes as soon as the model changes", async ({ page }) => {
   await page.goto(link(SMALL.replace("700/s", "100/s")));
   await expect(confirmed(page)).toContainText("Stable");
-  await (await editor(page)).press("Space");
-  expect(await page.locator("#summary").textContent()).not.toContain("Stable");
+  const text = await editor(page);
+  await text.focus();
+  // From within the page, so that the next check cannot come between the typing and the look.
+  const inTheNextFrame = await text.evaluate(async () => {
+    document.execCommand("insertText", false, " ");
+    await new Promise(requestAnimationFrame);
+    return document.querySelector("#summary").textContent;
+  });
+  expect(inTheNextFrame).not.toContain("Stable");
 });
 
 test("one's own model outlives a gallery model, any number of moves, and a reload", async ({ page }) => {
@@ -116,8 +123,11 @@ test("a report goes on when a control moves, and says which model it is about", 
 
 test("a search for fixes that is cancelled says so, and the fixes stay after one is applied", async ({ page }) => {
   await page.goto(link(SMALL));
-  await press(page, "Find fixes");
-  await page.locator("#fixing").getByRole("button", { name: "Cancel" }).click();
+  await expect(verdict(page)).toContainText("Vulnerable");
+  // At one instant, so that the search cannot end first.
+  await page.evaluate(() => {
+    for (const button of ["#find", "#fixing button"]) document.querySelector<HTMLElement>(button).click();
+  });
   await expect(page.locator("#fix-note")).toHaveText("The search for fixes was cancelled.");
   await press(page, "Find fixes");
   await press(page, "Apply");

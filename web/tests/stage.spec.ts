@@ -37,7 +37,7 @@ test("the outage outlives its cause, and shedding ends it for good", async ({ pa
   await page.locator("#shed").click();
   await press(page, "Restore the load");
   await expect(page.locator("#timeline .label")).toContainText(["load shed", "load restored"]);
-  expect(await succeeding(page)).toBeGreaterThan(550);
+  await expect.poll(() => succeeding(page)).toBeGreaterThan(550);
   await expect(page.locator("#graph .retries")).toHaveCSS("visibility", "hidden");
 });
 
@@ -93,7 +93,8 @@ test("a hundred services stay readable, with the weak point in view, in the dark
   await page.goto(link(`(services: {${services}}, clients: {"web": (load: Poisson("100/s"), call: (to: "s0"))})`));
   await expect(page.locator("#graph .weak .name")).toHaveText("▲ s77");
   await expect(page.locator("#graph .weak")).toBeInViewport();
-  expect((await page.locator("#graph .weak .name").boundingBox()).height).toBeGreaterThan(10);
+  const nameHeight = () => document.querySelector("#graph .weak .name").getBoundingClientRect().height;
+  expect(await page.evaluate(nameHeight)).toBeGreaterThan(10);
   await expect(page.locator("body")).toHaveCSS("background-color", "rgb(15, 18, 22)");
 });
 
