@@ -55,7 +55,9 @@ fn it_finds_a_services_settings_and_writes_them_over_the_guesses() -> io::Result
     },
     clients: {"users": (load: Poisson("5/s"), call: (to: "web"))},
     assumed: {"services.web.calls.orders.retry.attempts": "1 in 1..9"},
+    bind: {"services.web.calls.orders.timeout": (file: ".env", key: "TIMEOUT_MS", unit: "ms")},
 )"#;
+    std::fs::write(folder.path().join(".env"), "TIMEOUT_MS=9000")?;
     std::fs::write(&file, model)?;
     let ran =
         tipover(&format!("measure {file:?} --call services.web.calls.orders --write --format json {}", service()?));
@@ -67,6 +69,7 @@ fn it_finds_a_services_settings_and_writes_them_over_the_guesses() -> io::Result
     assert_eq!([&found["cancels"], &found["budget"], &found["breaker"], &found["agrees"]], [false; 4]);
     assert_eq!(found["path"], "/orders/*");
     assert!(found["timeout_s"].as_f64().is_some_and(|timeout| (1.0..2.5).contains(&timeout)), "{found}");
+    assert_eq!(found["comparison"]["unbound"], serde_json::json!(["services.web.calls.orders.timeout"]));
     assert!(!ran.out.contains("hunter2"));
 
     let written = std::fs::read_to_string(&file)?;

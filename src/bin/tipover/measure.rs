@@ -197,6 +197,11 @@ impl Args {
         output.list("In the model, and not confirmed", unconfirmed.map(|what| vec![what.clone()]));
         let heading = if self.write { "Written" } else { "What --write puts into the model" };
         output.list(heading, comparison.settings().iter().map(|setting| vec![setting.to_string()]));
+        let unbound = comparison.unbound().iter().filter(|_| self.write);
+        output.list(
+            "No longer bound, so `diff` will not see a change in the code",
+            unbound.map(|path| vec![path.clone()]),
+        );
         Ok(output)
     }
 }

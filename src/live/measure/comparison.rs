@@ -44,6 +44,8 @@ pub struct Comparison {
     unconfirmed: Vec<String>,
     /// What makes the model say what was measured.
     settings: Vec<Setting>,
+    /// The paths among those that are bound to a place in the code, and would no longer follow it.
+    unbound: Vec<String>,
     /// The values that were measured to be as the model has them.
     #[serde(skip)]
     #[field(skip)]
@@ -84,6 +86,9 @@ impl<'a> ModelCall<'a> {
         ];
         let unseen = guards.into_iter().filter(|&(_, is_modelled, seen)| is_modelled && seen != Some(true));
         comparison.unconfirmed.extend(unseen.map(|(name, ..)| format!("the call's {name}")));
+        let changed = comparison.settings.iter().map(Setting::path);
+        let bound = changed.filter(|path| self.model.provenance().bound(path).is_some());
+        comparison.unbound = bound.map(str::to_owned).collect();
         comparison
     }
 
