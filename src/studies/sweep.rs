@@ -9,7 +9,7 @@ use crate::{
     Error, Model, Setting,
     base::json::AsNumber,
     read::model_file::{Range, settings},
-    verdict::check::{Checker, Goal, Method, Threshold, Verdict, estimate},
+    verdict::check::{Checker, Goal, Method, Threshold, Verdict, estimate, lacks_calls},
 };
 
 const MOST_POINTS: usize = 1_000_000;
@@ -90,12 +90,17 @@ impl<'a> Sweep<'a> {
         Method::of_estimate(self.model) == Method::Simulation
     }
 
+    /// Whether the model has guessed numbers, which every point takes as true.
+    pub fn rests_on_guesses(&self) -> bool {
+        !self.model.guesses().is_empty()
+    }
+
     /// Spaces the values by equal factors and not equal steps, for each range that does not start at zero.
     pub fn logarithmic(self, by_factors: bool) -> Self {
         Self { by_factors, ..self }
     }
 
-    /// Every point, with the first parameter changing fastest. Fails if one is not a valid model.
+    /// Every point, with the first parameter changing fastest and the guesses as they are. Fails if one is not a valid model.
     pub fn run(&self) -> Result<Vec<Point>, Error> {
         let mut grid: Vec<Vec<f64>> = vec![Vec::new()];
         for (range, &steps) in self.ranges.iter().zip(&self.steps) {
@@ -107,7 +112,13 @@ impl<'a> Sweep<'a> {
         }
         // Collected whole, so that the error is that of the first bad point on any number of threads.
         let points: Vec<_> = grid.par_iter().map(|values| self.point(settings(&self.ranges, values))).collect();
-        points.into_iter().collect()
+        let mut points: Vec<Point> = points.into_iter().collect::<Result<_, _>>()?;
+        if lacks_calls(self.model) {
+            for point in points.iter_mut().filter(|point| point.verdict == Verdict::Stable) {
+                point.verdict = Verdict::Unknown;
+            }
+        }
+        Ok(points)
     }
 
     fn point(&self, settings: Vec<Setting>) -> Result<Point, Error> {
@@ -120,7 +131,8 @@ impl<'a> Sweep<'a> {
                 tip: None,
             });
         }
-        let report = Checker::new(&model.with(["require=none"])?).without_witness().run();
+        let model = model.with(["require=none"])?;
+        let report = Checker::new(&model).without_witness().report(estimate(&model, Goal::Everything, &|_| {}));
         Ok(Point { settings, verdict: report.verdict(), exit: report.exit(), tip: report.tip() })
     }
 }

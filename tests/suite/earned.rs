@@ -344,3 +344,19 @@ fn requirements_that_are_met_only_on_a_guess_are_no_pass() {
     let doubtful = checked("16..24");
     assert_eq!((doubtful.code, &doubtful.json()["hangs_on"][0]["fails_requirements"]), (3, &true.into()));
 }
+
+#[test]
+fn the_quick_commands_pass_nothing_on_a_guess_without_a_word() {
+    // With 20 workers it serves 1,000/s, and with 2 it serves half of the load.
+    let model = r#"(services: {"db": (workers: 20, work: Exponential("20ms"))},
+        clients: {"web": (load: Poisson("200/s"), call: (to: "db"))}, assumed: {"services.db.workers": "20 in 2..20"})"#;
+    let quick = piped("check - --no-witness --format json", model);
+    assert_eq!((quick.code, &quick.json()["hangs_on"][0]["path"]), (3, &"services.db.workers".into()));
+    assert_eq!(piped("check - --no-witness", model.replace("2..20", "18..20")).code, 0);
+    let swept = piped("sweep - --vary clients.web.load=100/s..200/s --steps 2", model);
+    assert!(swept.out.starts_with("Of 2 points, 2 stable. That takes the model's guesses as true"), "{}", swept.out);
+
+    let without_calls = model.replace(r#"workers": "20 in 2..20""#, r#"calls": "none""#);
+    let mapped = "sweep - --vary clients.web.load=100/s..200/s --vary services.db.workers=20..30 --steps 2";
+    assert!(piped(mapped, without_calls).out.starts_with("Of 4 points, 4 unknown."));
+}

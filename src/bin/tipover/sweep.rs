@@ -70,7 +70,11 @@ impl Args {
             .map(|(verdict, glyph)| (verdict, glyph, points.iter().filter(|point| point.verdict() == verdict).count()));
         let seen = || tally.iter().filter(|&&(.., count)| count > 0);
         let counts = seen().map(|(verdict, _, count)| format!("{count} {verdict}")).collect::<Vec<_>>();
-        let mut output = Output::new(format!("Of {} points, {}.", points.len(), counts.join(", ")));
+        let mut headline = format!("Of {} points, {}.", points.len(), counts.join(", "));
+        if sweep.rests_on_guesses() {
+            headline += " That takes the model's guesses as true; `tipover check` tries their ranges.";
+        }
+        let mut output = Output::new(headline);
         output.outcome = points.iter().all(|point| point.verdict() != Verdict::Unknown).then_some(true).into();
         if self.vary.len() == 1 {
             output.heading(points[0].settings()[0].path());

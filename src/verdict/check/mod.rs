@@ -47,7 +47,7 @@ pub use requirements::RequirementResult;
 pub(crate) use requirements::{passes_cheaply, required, seems_to_pass};
 pub(crate) use screen::{is_weak_at_rest, screened};
 pub(crate) use search::{busiest, edge::Shown};
-pub(crate) use sensitivity::strain;
+pub(crate) use sensitivity::{lacks_calls, strain};
 pub use stage::Stage;
 pub use sustaining::LoopStep;
 pub use verdict::Verdict;
@@ -110,8 +110,8 @@ impl<'a> Checker<'a> {
         Self { model: Cow::Borrowed(model), has_witness: true }
     }
 
-    /// Leaves out the witness, the simulator's second opinion on the solver, and the trials of guesses, cliffs and blast
-    /// radii. If the solver can judge the model, the cost then does not depend on the load.
+    /// Leaves out the witness, the simulator's second opinion on the solver, and the trials of cliffs and blast radii.
+    /// Guesses are tried only for a pass. If the solver can judge a model with none, the cost does not depend on the load.
     pub fn without_witness(self) -> Self {
         Self { has_witness: false, ..self }
     }
@@ -132,18 +132,15 @@ impl<'a> Checker<'a> {
         let model = &*self.model;
         if !self.has_witness {
             let mut report = self.report_of(estimate(model, Goal::Everything, listener));
-            if let Some(weighed) = sensitivity::without_calls(model) {
-                report.add_guesses(weighed, model.guesses().len());
+            if report.claims_a_pass() {
+                self.weigh_guesses(&mut report);
             }
             return report;
         }
         let found = self.tested(assess::assess_aloud(model, Goal::Everything, listener));
         listener(Stage::Details(Verdict::of(&found)));
         let mut report = self.report_of(found);
-        let without_calls = sensitivity::without_calls(model).filter(|_| report.claims_a_pass());
-        let weighed =
-            without_calls.unwrap_or_else(|| sensitivity::weigh(model, report.found(), report.verdict, report.passes()));
-        report.add_guesses(weighed, model.guesses().len());
+        self.weigh_guesses(&mut report);
         if let Some(doubt) = (report.verdict == Verdict::Stable).then(|| shape::doubt(model)).flatten() {
             report.headline += " That rests on the spread of the work; see below.";
             report.caveats.push(doubt);
@@ -151,6 +148,14 @@ impl<'a> Checker<'a> {
         report.cliffs = flips::cliffs(model, report.found(), report.verdict);
         report.blast_radius = blast::all(model);
         report
+    }
+
+    fn weigh_guesses(&self, report: &mut Report) {
+        let model = &*self.model;
+        let without_calls = sensitivity::without_calls(model).filter(|_| report.claims_a_pass());
+        let weighed =
+            without_calls.unwrap_or_else(|| sensitivity::weigh(model, report.found(), report.verdict, report.passes()));
+        report.add_guesses(weighed, model.guesses().len());
     }
 
     /// The rest of the check, once the model has been assessed.

@@ -48,6 +48,11 @@ enum Corner {
     Mild,
 }
 
+/// Whether nothing says who calls whom, so that no pass can be earned.
+pub(crate) fn lacks_calls(model: &Model) -> bool {
+    model.guesses().iter().any(|guess| guess.field() == Field::Calls)
+}
+
 /// That of a stable model whose calls are not known at all, which takes no trial.
 pub(super) fn without_calls(model: &Model) -> Option<Weighed> {
     let open = model.guesses().into_iter().filter(|guess| guess.field() == Field::Calls);
