@@ -155,9 +155,10 @@ fn a_written_model_follows_its_configuration_and_keeps_names_as_text() -> Outcom
     write(1)?;
     let command = format!("import '{}' -o '{}' --load 400/s", config.display(), model.display());
     assert_eq!((tipover(&command).code, tipover(&command).code), (0, 2));
-    // 1,000/s can bear two attempts at 400/s, and not three.
+    // 1,000/s can bear two attempts at 400/s, and not three. That capacity is only a guess.
     let report = solve(&Model::from_file(&model)?);
-    assert_eq!(report.verdict(), Verdict::Stable);
+    assert_eq!(report.verdict(), Verdict::Unknown);
+    assert!(report.headline().starts_with("Unknown: it is stable at 400/s on"), "{}", report.headline());
     assert!(report.caveats().iter().any(|caveat| caveat == "services.cart.workers is only assumed to be 20"));
     assert!(
         solve(&Model::from_file_with(&model, ["services.cart.workers=21"])?)
