@@ -153,6 +153,24 @@ fn the_exit_load_is_what_a_full_service_completes_over_the_attempts() -> Result<
     Ok(())
 }
 
+#[test]
+fn a_callee_with_just_enough_room_for_a_pool_rejects_nothing() -> Result<(), Error> {
+    // So the pool's own queue stays full of attempts that time out, until 1000/s is enough for three of each.
+    for work in [r#"Fixed("20ms")"#, r#"Exponential("20ms")"#, r#"LogNormal(p50: "12.1306ms", p99: "124.223ms")"#] {
+        for (places, order) in [(0, "Fifo"), (1, "Fifo"), (10, "Fifo"), (10, "Lifo"), (100, "Fifo")] {
+            let pool = 20 + places;
+            let text = format!(
+                r#"(services: {{"api": (workers: {pool}, work: Fixed("0s"), queue: (limit: 5000), calls: [(to: "db")]),
+                                "db": (workers: 20, work: {work}, queue: (limit: {places}, order: {order}))}},
+                    clients: {{"c": (load: Poisson("600/s"), call: (to: "api", timeout: "1s", retry: (attempts: 3)))}})"#
+            );
+            let exit = survey(&Model::from_ron(&text)?).exit;
+            assert_near(exit.map_or(f64::NAN, |exit| exit.load), 1000.0 / 3.0, 0.03);
+        }
+    }
+    Ok(())
+}
+
 /// A pool with room to spare that makes `calls` of a leaf like it, whose work is `work`.
 fn calling(calls: &str, work: &str, client: &str) -> Result<Snapshot, Error> {
     let text = format!(
