@@ -63,6 +63,9 @@ impl Model {
         let of_calls =
             self.calls().flat_map(|call| Call::MECHANISMS.iter().flat_map(move |mechanism| (mechanism.needs)(call)));
         let used = of_services.chain(of_calls).filter(|(is_used, ..)| *is_used).map(|(.., analysis)| analysis);
+        // The solver takes all instances of a pool, and all callers of a service, to fare alike.
+        let can_be_hoarded = (0..self.parts.services.len()).any(|service| !self.hoarders(service).is_empty());
+        let used = used.chain(can_be_hoarded.then_some(Analysis::AtRest));
         // A pool that is called back can deadlock, which is no steady state.
         let is_steady = self.parts.clients.values().all(|client| client.load.is_steady()) && !self.graph.has_loops;
         if is_steady { used.max().unwrap_or(Analysis::Bounds) } else { Analysis::Simulation }

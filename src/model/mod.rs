@@ -13,6 +13,7 @@ mod event;
 mod field_path;
 mod finding_code;
 mod graph;
+mod hoarding;
 mod layer;
 mod mechanism;
 mod mechanisms;
@@ -43,6 +44,7 @@ use std::sync::Arc;
 
 use getters::Lend;
 pub(crate) use graph::{CallSite, Caller, Graph};
+pub(crate) use hoarding::Sender;
 pub(crate) use layer::{Layer, Preset};
 pub(crate) use mechanism::{Analysis, Mechanism, Share};
 pub use mechanisms::*;

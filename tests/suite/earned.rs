@@ -89,6 +89,39 @@ fn instances_that_come_back_one_at_a_time_are_tried() -> Result<(), Error> {
     Ok(())
 }
 
+/// A database with 10 places that serves 100/s, behind the pools of `api`, whose users make 3 attempts.
+fn behind_pools(api: &str, load: &str) -> Result<Model, Error> {
+    Model::from_ron(&format!(
+        r#"(services: {{"api": (work: Fixed("1ms"), calls: [(to: "db")], {api}),
+                        "db": (workers: 10, work: Exponential("100ms"), queue: (limit: 0))}},
+            clients: {{"web": (load: Poisson("{load}"), call: (to: "api", timeout: "2s", retry: (attempts: 3)))}})"#
+    ))
+}
+
+#[test]
+fn a_pool_that_keeps_a_callees_places_from_the_others_is_tried() -> Result<(), Error> {
+    // Half of the pools can hold all places. They then get half of 3 attempts of 75/s, and serve 100/s.
+    for fleet in [r#"instances: 2, pools: {"db": (size: 10)}"#, r#"instances: 4, pools: {"db": (size: 5)}"#] {
+        let model = behind_pools(&format!("workers: 50, blocking: false, {fleet}"), "75/s")?;
+        let report = tipover::check(&model);
+        assert!(report.verdict() == Verdict::Vulnerable && stays_down(&model, &report)?, "{report:?}");
+        assert_eq!(solve(&model).verdict(), Verdict::Vulnerable);
+    }
+    Ok(())
+}
+
+#[test]
+fn connections_that_no_worker_can_use_change_nothing() -> Result<(), Error> {
+    for size in [10, 11, 50] {
+        let model = behind_pools(&format!(r#"workers: 10, pools: {{"db": (size: {size})}}"#), "50/s")?;
+        assert_near(solve(&model).exit().map_or(0.0, |exit| exit.load().as_per_second()), 99.0 / 3.0, 0.05);
+    }
+    let model = behind_pools(r#"workers: 10, pools: {"db": (size: 10)}"#, "50/s")?;
+    let points = tipover::sweep::Sweep::new(&model).vary("services.api.pools.db.size=10..12", 3)?.run()?;
+    assert!(points.len() == 3 && points.iter().all(|point| point.verdict() == Verdict::Vulnerable));
+    Ok(())
+}
+
 /// A database that serves 40/s, and whose callers each have a breaker that needs 10 attempts a second to open.
 fn behind_breakers(fleet: &str, load: &str) -> Result<Model, Error> {
     Model::from_ron(&format!(

@@ -122,7 +122,7 @@ impl ServicePlan {
         let at_once = most_at_once(call);
         // An earlier trouble may have left an autoscaled pool at its largest.
         let pool = caller.most_instances() * caller.workers.as_f64();
-        if caller.blocking && (open_visits > 0.0 || pool < upstream.pooled + upstream.users) {
+        if caller.blocking && (upstream.open_rate > 0.0 || pool < upstream.pooled + upstream.users) {
             self.pooled += pool * at_once;
         } else {
             self.pooled += upstream.pooled * at_once;

@@ -100,7 +100,8 @@ impl Range {
     fn new(parts: &Parts, at: &str, low: &str, high: &str) -> Result<Self, Error> {
         let refusal = |message: String| Error::parameter(message).at_path(at);
         let mut scratch = parts.clone();
-        let segments = super::wildcard::expand(&mut scratch, &path::split(at)?)?.swap_remove(0);
+        let segments =
+            super::wildcard::expand(&mut scratch, &path::split(parts.provenance.as_resolved(at))?)?.swap_remove(0);
         let current = tree::find(&mut scratch, &segments, false)?.and_then(|node| node.quantity());
         let mut end = |text: &str| {
             if text.is_empty() {

@@ -8,7 +8,7 @@ use super::{
 };
 use crate::{
     base::units::{Count, Factor, Probability, Seconds},
-    model::{Depth, Event, Load, Service, WorstState, site_rates},
+    model::{Depth, Event, Load, Sender, Service, WorstState, site_rates},
 };
 
 /// In seconds.
@@ -45,6 +45,7 @@ impl Testbed<'_> {
             Start::OneKind { service, client, each, is_paused } => {
                 self.gathering(index(service)?, client, *each, *is_paused)
             }
+            Start::Hoarded { service, pool } => self.hoarding(index(service)?, index(pool)?),
             Start::BadMinute(service) => Some(Trigger::new([slower(service, SLOWER[0])], BAD_MINUTE)),
             Start::AllFull(services) => {
                 let each = services.iter().filter_map(|name| self.trigger_at(index(name)?, WorstState::FullQueue));
@@ -167,6 +168,38 @@ impl Testbed<'_> {
         let pause = cool_downs.fold(TO_SPARE * self.pace.cycle, f64::min);
         let overload = self.trigger_at(service, WorstState::FullQueue)?;
         Some(Trigger::new(slowdowns, tidy(TO_SPARE * growing)).then_after(tidy(pause), &overload))
+    }
+
+    /// A service is overloaded while its only callers are those instances of pools that it has room for, `first` before the others.
+    /// So none of them is rejected, and each is left with a backlog.
+    fn hoarding(&self, service: usize, first: usize) -> Option<Trigger> {
+        let model = self.model;
+        let mut senders = model.real_callers(service);
+        senders.shift_insert(0, Sender::Service(first));
+        let above_first = model.graph().upstream_of(first);
+        let mut room = model.service(service).room();
+        let mut events = vec![self.overload(service)];
+        for sender in senders {
+            match sender {
+                Sender::Client(client) => {
+                    let name = model.client_names().nth(client)?;
+                    events.push(Event::client_load(name, Factor::computed(QUIET), NOW, NOW));
+                }
+                Sender::Service(caller) if caller != first && above_first[caller] => {}
+                Sender::Service(caller) => {
+                    let spec = model.service(caller);
+                    let instances = self.instances_at_rest(caller);
+                    let fitting = if spec.is_pool() { (room / spec.workers.as_f64()) as u64 } else { 0 };
+                    let kept = fitting.min(instances);
+                    room -= kept as f64 * spec.workers.as_f64();
+                    if kept < instances {
+                        events.push(Event::lose(model.service_name(caller), NOW, NOW).instances(instances - kept));
+                    }
+                }
+            }
+        }
+        let filling = self.time_to_fill(service).max(self.time_to_fill(first));
+        Some(Trigger::new(self.flushes(service).into_iter().chain(events), tidy(filling)))
     }
 
     /// Work so slow that a service's autoscaler asks for all that it may. `None` if it has no more to add.

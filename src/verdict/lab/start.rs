@@ -14,6 +14,11 @@ pub(crate) enum Start {
         each: f64,
         is_paused: bool,
     },
+    /// As many instances of a `pool` as fit have a backlog, and hold the places of the service that it calls.
+    Hoarded {
+        service: String,
+        pool: String,
+    },
     /// A service has been ten times slower for a minute.
     BadMinute(String),
     /// The queues of all these are full together.
@@ -33,7 +38,10 @@ impl Start {
     /// The service that is in trouble, if it is one.
     pub fn service(&self) -> Option<&str> {
         match self {
-            Self::At(service, _) | Self::OneKind { service, .. } | Self::BadMinute(service) => Some(service),
+            Self::At(service, _)
+            | Self::OneKind { service, .. }
+            | Self::Hoarded { service, .. }
+            | Self::BadMinute(service) => Some(service),
             Self::AllFull(_) | Self::Surge | Self::EasingSurge | Self::Batch(_) | Self::Visits | Self::Scenario(_) => {
                 None
             }
@@ -50,7 +58,10 @@ impl Start {
         use WorstState::{FullQueue, OutOfStep, RetriesPiledUp, Waiting};
         matches!(
             self,
-            Self::At(_, FullQueue | Waiting(_) | OutOfStep(_) | RetriesPiledUp(_)) | Self::AllFull(_) | Self::Surge
+            Self::At(_, FullQueue | Waiting(_) | OutOfStep(_) | RetriesPiledUp(_))
+                | Self::Hoarded { .. }
+                | Self::AllFull(_)
+                | Self::Surge
         )
     }
 

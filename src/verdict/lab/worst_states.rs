@@ -29,6 +29,9 @@ pub(crate) fn starts_at(model: &Model, service: usize) -> Vec<Start> {
             state => starts.push(Start::At(name.to_owned(), state)),
         }
     }
+    for pool in model.hoarders(service) {
+        starts.push(Start::Hoarded { service: name.to_owned(), pool: model.service_name(pool).to_owned() });
+    }
     starts
 }
 
