@@ -374,6 +374,9 @@ fn a_change_in_code_is_judged_if_it_is_bound_and_unread_if_it_may_matter() -> Re
         assert_eq!(solve(&read(&text, &[("web/a.js", &lost)])?).verdict(), Verdict::Unknown, "{lost}");
     }
     assert_eq!(compared(&format!("import retry from 'axios-retry';\n{code}"))?.change(), Change::Unknown);
+    for added in ["const one = pLimit(1);", "while (!answer) {\n  answer = await api.get('a').catch(() => null);\n}"] {
+        assert_eq!(compared(&format!("{code}{added}\n"))?.change(), Change::Unknown, "{added}");
+    }
     assert_eq!(compared(&format!("// timeout: 5\n{}", code.replace("hello", "hi")))?.change(), Change::Same);
     Ok(())
 }

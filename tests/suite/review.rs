@@ -227,6 +227,12 @@ fn a_setting_that_moves_or_hides_is_unread_too() -> Result<(), Error> {
              - {{{route}, retries: {{attempts: 0}}, {second}}}\n"
         )
     };
+    let arguments = |words: &str| workload(&format!("{{name: a, args: [{words}]}}"));
+    let beside_two = |workload: String| {
+        let service = |name: &str| format!("---\n{{apiVersion: v1, kind: Service, metadata: {{name: {name}}}}}\n");
+        workload + &service("primary") + &service("replica")
+    };
+    let database = |address: &str| beside_two(variable("DATABASE_URL", &format!("postgres://{address}")));
     let fault = "fault: {abort: {httpStatus: 503}}";
     let changes = [
         (threads(50, 1), threads(1, 50), Change::Unknown),
@@ -252,6 +258,16 @@ fn a_setting_that_moves_or_hides_is_unread_too() -> Result<(), Error> {
         (routes("timeout: 1s", "timeout: 1s"), routes("timeout: 1s", "timeout: 1ms"), Change::Unknown),
         (routes("name: a", "name: b"), routes("name: a", "mirror: {host: api}"), Change::Unknown),
         (workload("{name: a}"), workload("{name: a}").replace("name: api", "name: shop"), Change::Unknown),
+        (arguments("-c, max_connections=20"), arguments("-c, max_connections=4"), Change::Unknown),
+        (arguments("--set=statement_timeout=900"), arguments("--set=statement_timeout=9"), Change::Unknown),
+        (arguments("-c, log_destination=stderr"), arguments("-c, log_destination=syslog"), Change::Same),
+        (arguments("--token, hunterMax=1"), arguments("--token, hunterMax=2"), Change::Same),
+        (workload("{name: a}"), variable("PGOPTIONS", "-c statement_timeout=20"), Change::Unknown),
+        (variable("OPTIONS", "timeout=9"), variable("OPTIONS", "timeout=1"), Change::Unknown),
+        (database("replica/shop"), database("replica/shop?options=-c%20statement_timeout%3D20"), Change::Unknown),
+        (database("replica/shop"), database("me:hunter2@primary/shop"), Change::Unknown),
+        (database("replica/shop"), database("replica.default.svc.cluster.local:6432/shop"), Change::Same),
+        (database("a.example.org/shop"), database("b.example.org/shop"), Change::Same),
         (variable("TIMEOUT", "1s"), variable("TIMEOUT", "1000ms"), Change::Same),
         (variable("POOL_LOGIN", "me:hunter2"), variable("POOL_LOGIN", "me:hunter3"), Change::Unknown),
     ];
@@ -261,6 +277,32 @@ fn a_setting_that_moves_or_hides_is_unread_too() -> Result<(), Error> {
         assert_eq!(found.change(), change, "{new}\n{}", found.headline());
         assert!(!format!("{:?}", found.unread()).contains("hunter"));
     }
+    Ok(())
+}
+
+#[test]
+fn a_workload_that_the_service_of_its_name_does_not_select_adds_no_capacity() -> Result<(), Error> {
+    // One instance serves 100/s.
+    let model = r#"(sources: ["k8s.yaml"], services: {"api": (workers: 1, work: Fixed("10ms"))},
+        clients: {"users": (load: Poisson("150/s"), call: (to: "api"))})"#;
+    let deployment = |name: &str, replicas: u32, labels: &str| {
+        format!(
+            "{{apiVersion: apps/v1, kind: Deployment, metadata: {{name: {name}}},
+              spec: {{replicas: {replicas}, template: {{metadata: {{labels: {{{labels}}}}}}}}}}}\n---\n"
+        )
+    };
+    let selecting = |labels: &str| {
+        let service =
+            format!("{{apiVersion: v1, kind: Service, metadata: {{name: api}}, spec: {{selector: {{{labels}}}}}}}");
+        let manifest =
+            deployment("api", 4, "app: api") + &deployment("canary", 1, "app: api, track: canary") + &service;
+        Model::from_text(model, &Files::in_memory([("k8s.yaml", manifest.as_str())]))
+    };
+    let all = selecting("app: api")?;
+    let canary = selecting("app: api, track: canary")?;
+    assert_eq!([all.get("services.api.instances")?, canary.get("services.api.instances")?], ["5", "1"]);
+    assert_eq!(Diff::new(&all, &canary).run().change(), Change::Worse);
+    assert_ne!(Diff::new(&all, &selecting("app: apl")?).run().change(), Change::Same);
     Ok(())
 }
 

@@ -82,7 +82,7 @@ pub(crate) struct Workload {
     /// Whether it is in Istio's ambient mode, where the routes act only on calls to those that have a waypoint.
     pub is_ambient: bool,
     pub has_waypoint: bool,
-    /// Whether it gets no requests: it is scaled to zero, or the mesh sends all to other versions.
+    /// Whether it gets no requests: it is scaled to zero, or its Service or the mesh sends all elsewhere.
     pub is_idle: bool,
 }
 

@@ -38,6 +38,11 @@ pub(crate) fn short(host: &str) -> &str {
     host.split_once(".svc.").map_or(host.strip_suffix(".svc").unwrap_or(host), |(name, _)| name)
 }
 
+/// The `name` of `name.namespace`. Only that is a cluster's; `api.example.com` is not the service `api`.
+pub(crate) fn without_namespace(host: &str) -> Option<&str> {
+    host.split_once('.').filter(|(_, rest)| !rest.contains('.')).map(|(name, _)| name)
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

@@ -33,6 +33,7 @@ static IMPORT: LazyLock<Regex> = LazyLock::new(|| {
 static SETTING: LazyLock<Regex> = LazyLock::new(|| {
     pattern(concat!(
         r"(?i)(?:timeout|deadline|retry|tries|attempts|backoff|concurren|workers|worker_(?:class|processes)|threads|semaphore",
+        r"|\bp_?limit|limiter|rate_?limit|throttl|bulkhead|breaker",
         r"|pool_?(?:size|max)|max_?(?:conn|open|sockets|children|inflight|queue)|replicas|(?:desired|instance)_count)",
         r#"\w*["'\]]*\s*(?:[:(]|=[^=>]|\s[\dA-Z])"#,
     ))
@@ -45,15 +46,16 @@ static RETRYING: LazyLock<Regex> = LazyLock::new(|| {
     )
 });
 
-/// A loop that runs a set number of times, or for ever. It may be one over attempts if [`CATCHING`] comes next.
+/// A loop that runs a set number of times, until it has a result, or for ever. It may be one over attempts if [`CATCHING`] comes next.
 static REPEATING: LazyLock<Regex> = LazyLock::new(|| {
-    pattern(
+    pattern(concat!(
         r"^for\b.*(?:\brange\(|<=?\s*[\dA-Z]|\brange \d)|^while\s*\(?[Tt]rue\b|^for\s*(?:\{|\(;;\))|\.times do\b|^loop do\b",
-    )
+        r"|^while\s*\(?(?:!|not\s)|^while\b.*(?:is None|===?\s*(?:null|undefined))|^do\s*\{",
+    ))
 });
 
 /// The start of something whose failure is handled.
-static CATCHING: LazyLock<Regex> = LazyLock::new(|| pattern(r"^(?:try|begin)\b|\berr\s*:?=[^=]"));
+static CATCHING: LazyLock<Regex> = LazyLock::new(|| pattern(r"^(?:try|begin)\b|\berr\s*:?=[^=]|\.catch\("));
 
 /// A number, a switch or a constant, as against a value that is only passed on.
 static VALUE: LazyLock<Regex> =
@@ -207,7 +209,7 @@ fn loops_that_catch(text: &str, path: &Path) -> impl Iterator<Item = Quote> {
 /// Most files have nothing, and this is quicker than going through their lines.
 fn may_have_any(text: &str) -> bool {
     static WORDS: LazyLock<Regex> =
-        LazyLock::new(|| pattern(r"(?i)attempt|retr[yi]|tries|backoff|\b(?:try|begin|err)\b"));
+        LazyLock::new(|| pattern(r"(?i)attempt|retr[yi]|tries|backoff|\b(?:try|begin|err|catch)\b"));
     SETTING.is_match(text) || WORDS.is_match(text)
 }
 

@@ -95,7 +95,7 @@ pub(super) fn may_bear(name: &str, value: &str) -> bool {
     }
 }
 
-fn is_private_name(name: &str) -> bool {
+pub(super) fn is_private_name(name: &str) -> bool {
     let name = name.to_lowercase();
     PRIVATE.split(' ').any(|stem| name.contains(stem))
 }

@@ -11,6 +11,7 @@ mod program;
 use std::{
     collections::{HashMap, HashSet},
     path::Path,
+    rc::Rc,
 };
 
 use bearing::Bearing;
@@ -77,10 +78,13 @@ pub(super) fn all(files: &[(&str, &str, &Source)], marked: &Marked, owners: &Own
         }
     }
     let maps: ByName<&Node> = of_kind(&objects, "ConfigMap").map(|map| (Name::of(map), map)).collect();
+    let is_a_host =
+        |object: &&Node| object.word("kind").is_some_and(|kind| &*kind == "Service" || WORKLOADS.contains(&&*kind));
+    let hosts: HashSet<Rc<str>> = objects.iter().filter(is_a_host).map(|object| Name::of(object).name).collect();
     let mut mounted = HashSet::new();
     for object in &objects {
         if let Some(owner) = owners.get(&(object.file.to_string(), object.line)) {
-            scan.add_workload(object, owner, &maps);
+            scan.add_workload(object, owner, &maps, &hosts);
             let used = config_maps(&object.get("spec.template"), object);
             mounted.extend(used.iter().filter_map(|name| maps.get(name)).map(|map| map.identity()));
         }
@@ -98,7 +102,8 @@ fn lists_packages(file: &str) -> bool {
 }
 
 impl Scan<'_> {
-    fn add_workload(&mut self, object: &Node, owner: &str, maps: &ByName<&Node>) {
+    /// `hosts` has the name of every workload and Service.
+    fn add_workload(&mut self, object: &Node, owner: &str, maps: &ByName<&Node>, hosts: &HashSet<Rc<str>>) {
         let pod = object.get("spec.template");
         let containers = pod.get("spec.containers");
         let initial = pod.get("spec.initContainers");
@@ -111,7 +116,9 @@ impl Scan<'_> {
         for container in containers.items().iter().chain(sidecars) {
             self.container = container.word("name").map(|name| name.to_string());
             self.add_references(container, object, maps);
-            self.add_program(container, &Environment::of(container, &pod, object, maps));
+            let environment = Environment::of(container, &pod, object, maps);
+            self.add_program(container, &environment);
+            self.add_callees(container, &environment, hosts);
             for part in OF_A_CONTAINER {
                 self.add_tree(&container.get(part), &mut vec![part.to_owned()], false);
             }

@@ -1,13 +1,20 @@
 //! What a container gives its program: the command, the arguments and the variables.
 
+use std::{collections::HashSet, rc::Rc};
+
+use percent_encoding::percent_decode_str;
+
 use super::{
-    Scan,
+    DEEPEST, Scan,
     bearing::{self, Bearing},
 };
-use crate::read::stack::formats::{
-    kubernetes::{ByName, Name},
-    tree::Node,
-    workloads::Environment,
+use crate::read::stack::{
+    formats::{
+        kubernetes::{ByName, Name},
+        tree::Node,
+        workloads::Environment,
+    },
+    hosts::without_namespace,
 };
 
 /// What separates the settings in one variable, as in `JAVA_OPTS` or a database's URL.
@@ -19,7 +26,7 @@ impl Scan<'_> {
         let arguments = container.get("args");
         let items = command.items().iter().chain(arguments.items());
         let words: Vec<Node> = items.flat_map(|item| split(item, &[' ', '\n', '\t', '\\'])).collect();
-        let program = self.add_flags("", &words);
+        let program = self.add_flags(&[], &words);
         // What is run decides everything else.
         if let Some(first) = program.first() {
             let names: Vec<&str> = program.iter().filter_map(|word| word.text()).collect();
@@ -27,6 +34,16 @@ impl Scan<'_> {
         }
         for (name, value) in &environment.0 {
             self.add_variable(name, value);
+        }
+    }
+
+    /// The addresses that name one of `hosts`. The model's calls do not follow one that comes to name another.
+    pub(super) fn add_callees(&mut self, container: &Node, environment: &Environment, hosts: &HashSet<Rc<str>>) {
+        for address in environment.given_addresses(container) {
+            let name = without_namespace(&address.host).unwrap_or(&address.host);
+            if hosts.contains(name) {
+                self.push(&address.key, name, &address.place).context += "#host";
+            }
         }
     }
 
@@ -53,19 +70,22 @@ impl Scan<'_> {
     pub(super) fn add_variable(&mut self, name: &str, value: &Node) {
         let Some(text) = value.text().filter(|_| !self.is_read(value)) else { return };
         let has_settings = text.contains(SEPARATORS) && (text.contains('=') || text.starts_with('-'))
+            || text.contains('=') && !bearing::is_private_name(name)
             || text.starts_with("--")
             || text.starts_with("-D");
         if text.trim_start().starts_with('{') {
             self.add_lines(&format!("{name} "), text, value);
         } else if has_settings && bearing::of_name(name) != Bearing::Likely {
-            self.add_flags(&format!("{name} "), &split(value, &SEPARATORS));
+            self.add_flags(&[name], &split(value, &SEPARATORS));
         } else if bearing::may_bear(name, text) {
             self.push(name, text, value);
         }
     }
 
     /// Takes `--flag=value`, `--flag value`, `-f4` and `name=value`. Gives the words that are none of those.
-    fn add_flags<'n>(&mut self, prefix: &str, words: &'n [Node]) -> Vec<&'n Node> {
+    ///
+    /// A value may hold settings in turn, as in `-c max_connections=20`. `within` has the names of those around these words.
+    fn add_flags<'n>(&mut self, within: &[&str], words: &'n [Node]) -> Vec<&'n Node> {
         let mut rest = Vec::new();
         let mut names_so_far = Vec::new();
         let mut words = words.iter().peekable();
@@ -86,19 +106,28 @@ impl Scan<'_> {
                         .map_or((text, "", word), |next| (text, next.text().unwrap_or_default(), next)),
                 },
             };
+            let names = [within, &[name]].concat();
             if self.is_read(&place.with_text(value)) && bearing::is_quantity(value) {
                 continue;
             } else if bearing::may_bear(name, value) {
                 // Of a flag that is repeated, the last often wins.
                 let turn = names_so_far.iter().filter(|&&earlier| earlier == name).count();
                 names_so_far.push(name);
-                self.push(&format!("{prefix}{name}"), value, place).context += &format!("#{turn}");
-            } else if let Some((_, query)) = value.split_once('?') {
-                self.add_flags(&format!("{prefix}{name} "), &split(&place.with_text(query), &SEPARATORS));
+                self.push(&names.join(" "), value, place).context += &format!("#{turn}");
+            } else if let Some(inner) = settings_in(name, value).filter(|_| names.len() < DEEPEST) {
+                self.add_flags(&names, &split(&place.with_text(&inner), &SEPARATORS));
             }
         }
         rest
     }
+}
+
+/// The part of a value that may have further settings: the query of a URL, or else all of it unless it may be a credential.
+fn settings_in(name: &str, value: &str) -> Option<String> {
+    let query = value.split_once('?').map(|(_, query)| query);
+    let inner = query.or((!bearing::is_private_name(name) && !value.contains("://")).then_some(value))?;
+    let inner = percent_decode_str(inner).decode_utf8_lossy();
+    inner.contains('=').then(|| inner.into_owned())
 }
 
 /// As in `-w4` or `-psecret1`, and not in `--http2` or `-timeout`.

@@ -46,6 +46,7 @@ impl Programs {
 struct Cluster<'a> {
     /// Services by one label that they select.
     services: HashMap<(Rc<str>, Rc<str>), Vec<&'a Node>>,
+    services_by_name: ByName<&'a Node>,
     scalers: ByName<&'a Node>,
     deployments: ByName<()>,
     /// Rollouts, by the Deployment whose pods they run in its place.
@@ -145,6 +146,7 @@ impl<'a> Cluster<'a> {
         let scalers = SCALERS.into_iter().flat_map(|kind| of_kind(documents, kind));
         Self {
             services,
+            services_by_name: of_kind(documents, "Service").map(|service| (Name::of(service), service)).collect(),
             scalers: scalers
                 .map(|scaler| (Name::in_reference(&scaler.get("spec.scaleTargetRef"), scaler), scaler))
                 .collect(),
@@ -182,6 +184,11 @@ impl<'a> Cluster<'a> {
         if !reached.is_empty() && !reached.contains(&true) {
             workload.is_idle = true;
             workload.notes.warn("The mesh sends its Service's requests to other versions, so it adds no capacity.");
+        }
+        let namesakes = self.services_by_name.all(&Name::of(object));
+        if !namesakes.is_empty() && !namesakes.iter().any(|service| selects(&service.get("spec.selector"), &labels)) {
+            workload.is_idle = true;
+            workload.notes.warn("The Service of its name does not select its pods, so it adds no capacity.");
         }
         workload
             .names
