@@ -1,71 +1,53 @@
 //! Pools that can keep a callee's places to themselves.
 //!
 //! A pool with a backlog sends its next attempt the moment that one is answered, so it never gives a place up. Where the
-//! callee has too few places for all, the others are rejected, and the backlog is not: instances that are alike fare differently.
+//! callee has too few places for all, other callers are rejected while this pool never is, and its backlog stays.
 
-use indexmap::IndexSet;
-
-use super::{Caller, Model, Service};
+use super::{Model, Service};
 use crate::Count;
 
 impl Service {
-    /// The most attempts that its instances take in before they reject.
-    pub(crate) fn room(&self) -> f64 {
-        let places = self.workers.as_f64() + self.queue.limit.map_or(f64::INFINITY, Count::as_f64);
-        self.instances.as_f64() * places.min(self.admission.concurrency.map_or(f64::INFINITY, Count::as_f64))
+    /// The workers and waiting places of one instance.
+    pub(crate) fn places(&self) -> f64 {
+        self.workers.as_f64() + self.queue.limit.map_or(f64::INFINITY, Count::as_f64)
+    }
+
+    /// The most attempts that its instances together take in before they reject.
+    pub(crate) fn admits_at_most(&self) -> f64 {
+        self.instances.as_f64() * self.places().min(self.admission.concurrency.map_or(f64::INFINITY, Count::as_f64))
     }
 
     /// Whether it is a pool of connections.
     pub(crate) fn is_pool(&self) -> bool {
         self.blocking && self.only_passes_on()
     }
+
+    /// The most attempts that it waits for at once. That has no limit here unless each worker waits for one.
+    fn waits_for_at_most(&self) -> f64 {
+        let is_one_each = self.blocking && self.calls.iter().all(|call| !call.parallel && call.hedge.is_none());
+        if is_one_each { self.most_instances() * self.workers.as_f64() } else { f64::INFINITY }
+    }
 }
 
 impl Model {
-    /// Those that call a service, directly or through proxies' layers.
-    pub(crate) fn real_callers(&self, service: usize) -> IndexSet<Sender> {
-        let mut senders = IndexSet::new();
-        for &site in &self.graph().incoming[service] {
-            match self.graph().sites[site].caller {
-                Caller::Service(layer, _) if self.service(layer).is_layer() => senders.extend(self.real_callers(layer)),
-                Caller::Service(caller, _) => _ = senders.insert(Sender::Service(caller)),
-                Caller::Client(client) => _ = senders.insert(Sender::Client(client)),
-            }
-        }
-        senders
-    }
-
-    /// The pools of which an instance fits into a service that has no room for all of its callers.
+    /// If a service's callers can together overfill it, those that are pools small enough for one instance to fit.
     pub(crate) fn hoarders(&self, service: usize) -> Vec<usize> {
-        let room = self.service(service).room();
-        if room.is_infinite() {
+        let admitted = self.service(service).admits_at_most();
+        if admitted.is_infinite() {
             return Vec::new();
         }
-        let senders = self.real_callers(service);
-        let most_at_once = |sender: &Sender| match sender.service().map(|caller| self.service(caller)) {
-            Some(caller) if caller.blocking => caller.most_instances() * caller.workers.as_f64(),
-            _ => f64::INFINITY,
-        };
-        if senders.iter().map(most_at_once).sum::<f64>() <= room {
+        let callers = self.real_callers(service);
+        let of_services: f64 = callers.services.iter().map(|&caller| self.service(caller).waits_for_at_most()).sum();
+        if callers.clients.is_empty() && of_services <= admitted {
             return Vec::new();
         }
-        let fits = |&caller: &usize| self.service(caller).is_pool() && self.service(caller).workers.as_f64() <= room;
-        senders.iter().filter_map(Sender::service).filter(fits).collect()
+        let fits = |caller: &Service| caller.is_pool() && caller.workers.as_f64() <= admitted;
+        callers.services.into_iter().filter(|&caller| fits(self.service(caller))).collect()
     }
-}
 
-/// A client or a service, whichever of its calls it makes.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub(crate) enum Sender {
-    Client(usize),
-    Service(usize),
-}
-
-impl Sender {
-    pub fn service(&self) -> Option<usize> {
-        match *self {
-            Self::Client(_) => None,
-            Self::Service(service) => Some(service),
-        }
+    /// The services of which a pool is one of the [hoarders](Self::hoarders).
+    pub(crate) fn hoarded_by(&self, pool: usize) -> impl Iterator<Item = usize> {
+        let callees = self.graph().callees(pool).filter(move |_| self.service(pool).is_pool());
+        callees.map(|callee| self.behind_layers(callee)).filter(move |&callee| self.hoarders(callee).contains(&pool))
     }
 }

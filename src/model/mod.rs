@@ -44,7 +44,6 @@ use std::sync::Arc;
 
 use getters::Lend;
 pub(crate) use graph::{CallSite, Caller, Graph};
-pub(crate) use hoarding::Sender;
 pub(crate) use layer::{Layer, Preset};
 pub(crate) use mechanism::{Analysis, Mechanism, Share};
 pub use mechanisms::*;

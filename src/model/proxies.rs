@@ -1,6 +1,8 @@
 //! A proxy's layer of policy is a service of its own, which the user never wrote. These give the names that they know.
 
-use super::{Call, CallSite, Model, OnFailure, Service, Work};
+use indexmap::IndexSet;
+
+use super::{Call, CallSite, Caller, Model, OnFailure, Service, Work};
 use crate::{Count, Seconds};
 
 /// The workers of a layer over all its instances: so many that it never has a queue.
@@ -20,7 +22,30 @@ impl Service {
     }
 }
 
+/// Those that call a service, by their places in the model.
+#[derive(Default)]
+pub(crate) struct Callers {
+    pub clients: Vec<usize>,
+    pub services: IndexSet<usize>,
+}
+
 impl Model {
+    /// Those that call a service, directly or through layers.
+    pub(crate) fn real_callers(&self, service: usize) -> Callers {
+        let mut callers = Callers::default();
+        let mut sites = self.graph().incoming[service].clone();
+        while let Some(site) = sites.pop() {
+            match self.graph().sites[site].caller {
+                Caller::Service(layer, _) if self.service(layer).is_layer() => {
+                    sites.extend(&self.graph().incoming[layer]);
+                }
+                Caller::Service(caller, _) => _ = callers.services.insert(caller),
+                Caller::Client(client) => callers.clients.push(client),
+            }
+        }
+        callers
+    }
+
     /// The service itself or, for a layer, the real one that it leads to.
     pub(crate) fn behind_layers(&self, service: usize) -> usize {
         match self.graph().callees(service).next().filter(|_| self.service(service).is_layer()) {

@@ -199,18 +199,33 @@ fn a_setting_that_may_matter_and_is_not_modelled_is_unknown_until_it_is_accepted
     Ok(())
 }
 
-#[test]
-fn a_setting_that_moves_or_hides_is_unread_too() -> Result<(), Error> {
+/// The Deployment of `api`, with these containers.
+fn workload(containers: &str) -> String {
+    format!(
+        "{{apiVersion: apps/v1, kind: Deployment, metadata: {{name: api}}, spec: {{template: {{spec: {{containers: [{containers}],
+          volumes: [{{configMap: {{name: files}}}}]}}}}}}}}\n"
+    )
+}
+
+fn variable(name: &str, value: &str) -> String {
+    workload(&format!("{{name: a, env: [{{name: {name}, value: '{value}'}}]}}"))
+}
+
+/// Each is the manifest before, the one after, and what `diff` has to say. No password, "hunter…", may be printed.
+fn assert_changes(changes: impl IntoIterator<Item = (String, String, Change)>) -> Result<(), Error> {
     let model = r#"(sources: ["k8s.yaml"], services: {"api": (workers: 8, work: Exponential("10ms"), queue: (limit: 10))},
         clients: {"users": (load: Poisson("50/s"), call: (to: "api"))})"#;
-    let workload = |containers: &str| {
-        format!(
-            "{{apiVersion: apps/v1, kind: Deployment, metadata: {{name: api}}, spec: {{template: {{spec: {{containers: [{containers}],
-              volumes: [{{configMap: {{name: files}}}}]}}}}}}}}\n"
-        )
-    };
-    let variable =
-        |name: &str, value: &str| workload(&format!("{{name: a, env: [{{name: {name}, value: '{value}'}}]}}"));
+    let read = |manifest: &str| Model::from_text(model, &Files::in_memory([("k8s.yaml", manifest)]));
+    for (old, new, change) in changes {
+        let found = Diff::new(&read(&old)?, &read(&new)?).run();
+        assert_eq!(found.change(), change, "{new}\n{}", found.headline());
+        assert!(!format!("{:?}", found.unread()).contains("hunter"), "{new}");
+    }
+    Ok(())
+}
+
+#[test]
+fn a_setting_that_moves_or_hides_is_unread_too() -> Result<(), Error> {
     let threads =
         |a: u32, b: u32| workload(&format!("{{name: a, args: [--threads={a}]}}, {{name: b, args: [--threads={b}]}}"));
     let file = |text: &str| {
@@ -227,12 +242,12 @@ fn a_setting_that_moves_or_hides_is_unread_too() -> Result<(), Error> {
              - {{{route}, retries: {{attempts: 0}}, {second}}}\n"
         )
     };
-    let arguments = |words: &str| workload(&format!("{{name: a, args: [{words}]}}"));
-    let beside_two = |workload: String| {
-        let service = |name: &str| format!("---\n{{apiVersion: v1, kind: Service, metadata: {{name: {name}}}}}\n");
-        workload + &service("primary") + &service("replica")
+    let beside = |kind: &str, spec: &str| {
+        format!(
+            "{}---\n{{apiVersion: v1, kind: {kind}, metadata: {{name: api}}, spec: {{{spec}}}}}",
+            workload("{name: a}")
+        )
     };
-    let database = |address: &str| beside_two(variable("DATABASE_URL", &format!("postgres://{address}")));
     let fault = "fault: {abort: {httpStatus: 503}}";
     let changes = [
         (threads(50, 1), threads(1, 50), Change::Unknown),
@@ -258,6 +273,23 @@ fn a_setting_that_moves_or_hides_is_unread_too() -> Result<(), Error> {
         (routes("timeout: 1s", "timeout: 1s"), routes("timeout: 1s", "timeout: 1ms"), Change::Unknown),
         (routes("name: a", "name: b"), routes("name: a", "mirror: {host: api}"), Change::Unknown),
         (workload("{name: a}"), workload("{name: a}").replace("name: api", "name: shop"), Change::Unknown),
+        (beside("Service", ""), beside("Service", "sessionAffinity: ClientIP"), Change::Unknown),
+        (beside("ResourceQuota", "hard: {pods: 9}"), beside("ResourceQuota", "hard: {pods: 1}"), Change::Unknown),
+        (variable("TIMEOUT", "1s"), variable("TIMEOUT", "1000ms"), Change::Same),
+        (variable("POOL_LOGIN", "me:hunter2"), variable("POOL_LOGIN", "me:hunter3"), Change::Unknown),
+    ];
+    assert_changes(changes)
+}
+
+#[test]
+fn a_setting_inside_another_and_a_call_that_goes_elsewhere_are_unread() -> Result<(), Error> {
+    let arguments = |words: &str| workload(&format!("{{name: a, args: [{words}]}}"));
+    let beside_two = |workload: String| {
+        let service = |name: &str| format!("---\n{{apiVersion: v1, kind: Service, metadata: {{name: {name}}}}}\n");
+        workload + &service("primary") + &service("replica")
+    };
+    let database = |address: &str| beside_two(variable("DATABASE_URL", &format!("postgres://{address}")));
+    assert_changes([
         (arguments("-c, max_connections=20"), arguments("-c, max_connections=4"), Change::Unknown),
         (arguments("--set=statement_timeout=900"), arguments("--set=statement_timeout=9"), Change::Unknown),
         (arguments("-c, log_destination=stderr"), arguments("-c, log_destination=syslog"), Change::Same),
@@ -266,18 +298,25 @@ fn a_setting_that_moves_or_hides_is_unread_too() -> Result<(), Error> {
         (variable("OPTIONS", "timeout=9"), variable("OPTIONS", "timeout=1"), Change::Unknown),
         (database("replica/shop"), database("replica/shop?options=-c%20statement_timeout%3D20"), Change::Unknown),
         (database("replica/shop"), database("me:hunter2@primary/shop"), Change::Unknown),
-        (database("replica/shop"), database("replica.default.svc.cluster.local:6432/shop"), Change::Same),
+        (database("replica/shop"), database("replica:6432/shop"), Change::Same),
+        (database("replica.prod/shop"), database("replica.staging/shop"), Change::Unknown),
+        (database("replica-0.replica/shop"), database("primary-0.primary/shop"), Change::Unknown),
+        (beside_two(arguments("--db, 'replica:1'")), beside_two(arguments("--db, 'primary:1'")), Change::Unknown),
+        (
+            beside_two(arguments("'app -p=1 --db=replica:1'")),
+            beside_two(arguments("'app -p=1 --db=primary:1'")),
+            Change::Unknown,
+        ),
+        (database("worker:hunter2=@replica/shop"), database("worker:hunter3=@replica/shop"), Change::Same),
+        (variable("SALT", "hunter2Ms=="), variable("SALT", "hunter3Ms=="), Change::Same),
+        (arguments("'sql://a:hunter@db?timeout=9'"), arguments("'sql://a:hunter@db?timeout=1'"), Change::Unknown),
+        (
+            arguments("--dsn, 'sql://a:hunter@db?timeout=9'"),
+            arguments("--dsn, 'sql://a:hunter@db?timeout=1'"),
+            Change::Unknown,
+        ),
         (database("a.example.org/shop"), database("b.example.org/shop"), Change::Same),
-        (variable("TIMEOUT", "1s"), variable("TIMEOUT", "1000ms"), Change::Same),
-        (variable("POOL_LOGIN", "me:hunter2"), variable("POOL_LOGIN", "me:hunter3"), Change::Unknown),
-    ];
-    let read = |manifest: &str| Model::from_text(model, &Files::in_memory([("k8s.yaml", manifest)]));
-    for (old, new, change) in changes {
-        let found = Diff::new(&read(&old)?, &read(&new)?).run();
-        assert_eq!(found.change(), change, "{new}\n{}", found.headline());
-        assert!(!format!("{:?}", found.unread()).contains("hunter"));
-    }
-    Ok(())
+    ])
 }
 
 #[test]
@@ -302,7 +341,19 @@ fn a_workload_that_the_service_of_its_name_does_not_select_adds_no_capacity() ->
     let canary = selecting("app: api, track: canary")?;
     assert_eq!([all.get("services.api.instances")?, canary.get("services.api.instances")?], ["5", "1"]);
     assert_eq!(Diff::new(&all, &canary).run().change(), Change::Worse);
-    assert_ne!(Diff::new(&all, &selecting("app: apl")?).run().change(), Change::Same);
+    let slip = Diff::new(&all, &selecting("app: apl")?).run();
+    assert_eq!(slip.change(), Change::Unknown, "{}", slip.headline());
+    Ok(())
+}
+
+#[test]
+fn a_workload_that_is_scaled_to_zero_still_gives_the_limits_of_the_instances_that_a_model_writes() -> Result<(), Error>
+{
+    let model = r#"(sources: ["k8s.yaml"], services: {"stock": (instances: 2, workers: 16, work: Fixed("10ms"))},
+        clients: {"users": (load: Poisson("150/s"), call: (to: "stock"))})"#;
+    let manifest = MANIFEST.replace("replicas: 6", "replicas: 0");
+    let model = Model::from_text(model, &Files::in_memory([("k8s.yaml", manifest.as_str())]))?;
+    assert_eq!([model.get("services.stock.instances")?, model.get("services.stock.slowdown.cores")?], ["2", "8"]);
     Ok(())
 }
 

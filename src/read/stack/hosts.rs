@@ -21,6 +21,16 @@ pub(crate) fn in_connection_string(text: &str) -> Option<&str> {
     Some(address.trim_start_matches("tcp:"))
 }
 
+/// The host in a variable or a flag that may be an address, unless it is telemetry's.
+pub(crate) fn in_setting<'v>(name: &str, value: &'v str) -> Option<&'v str> {
+    let name = name.to_uppercase();
+    let is_an_address = ["ADDR", "HOST", "URL", "URI", "ENDPOINT", "SERVER"].iter().any(|word| name.contains(word));
+    let is_telemetry = ["OTEL", "JAEGER", "ZIPKIN", "COLLECTOR"].iter().any(|word| name.contains(word));
+    let address = in_connection_string(value).or((is_an_address || value.contains(':')).then_some(value));
+    let (host, _) = in_url(address.filter(|_| !is_telemetry)?)?;
+    Some(short(host))
+}
+
 pub(crate) fn path_in_url(url: &str) -> &str {
     let rest = url.split_once("://").map_or(url, |(_, rest)| rest);
     rest.find('/').map_or("/", |start| &rest[start..])
@@ -36,11 +46,6 @@ pub(crate) fn is_name(host: &str) -> bool {
 /// One in a cluster as `name.namespace`.
 pub(crate) fn short(host: &str) -> &str {
     host.split_once(".svc.").map_or(host.strip_suffix(".svc").unwrap_or(host), |(name, _)| name)
-}
-
-/// The `name` of `name.namespace`. Only that is a cluster's; `api.example.com` is not the service `api`.
-pub(crate) fn without_namespace(host: &str) -> Option<&str> {
-    host.split_once('.').filter(|(_, rest)| !rest.contains('.')).map(|(name, _)| name)
 }
 
 #[cfg(test)]

@@ -8,7 +8,7 @@ use super::{
 };
 use crate::{
     base::units::{Count, Factor, Probability, Seconds},
-    model::{Depth, Event, Load, Sender, Service, WorstState, site_rates},
+    model::{Depth, Event, Load, Service, WorstState, site_rates},
 };
 
 /// In seconds.
@@ -170,36 +170,30 @@ impl Testbed<'_> {
         Some(Trigger::new(slowdowns, tidy(TO_SPARE * growing)).then_after(tidy(pause), &overload))
     }
 
-    /// A service is overloaded while its only callers are those instances of pools that it has room for, `first` before the others.
-    /// So none of them is rejected, and each is left with a backlog.
-    fn hoarding(&self, service: usize, first: usize) -> Option<Trigger> {
+    /// Overloads a service, keeps the instances of pools that fit into it, `pool`'s first, and silences its other callers.
+    /// So none that is kept is rejected, and each is left with a backlog.
+    fn hoarding(&self, service: usize, pool: usize) -> Option<Trigger> {
         let model = self.model;
-        let mut senders = model.real_callers(service);
-        senders.shift_insert(0, Sender::Service(first));
-        let above_first = model.graph().upstream_of(first);
-        let mut room = model.service(service).room();
-        let mut events = vec![self.overload(service)];
-        for sender in senders {
-            match sender {
-                Sender::Client(client) => {
-                    let name = model.client_names().nth(client)?;
-                    events.push(Event::client_load(name, Factor::computed(QUIET), NOW, NOW));
-                }
-                Sender::Service(caller) if caller != first && above_first[caller] => {}
-                Sender::Service(caller) => {
-                    let spec = model.service(caller);
-                    let instances = self.instances_at_rest(caller);
-                    let fitting = if spec.is_pool() { (room / spec.workers.as_f64()) as u64 } else { 0 };
-                    let kept = fitting.min(instances);
-                    room -= kept as f64 * spec.workers.as_f64();
-                    if kept < instances {
-                        events.push(Event::lose(model.service_name(caller), NOW, NOW).instances(instances - kept));
-                    }
-                }
+        let callers = model.real_callers(service);
+        let mut events = self.flushes(service);
+        events.push(self.overload(service));
+        for client in callers.clients {
+            events.push(Event::client_load(model.client_names().nth(client)?, Factor::computed(QUIET), NOW, NOW));
+        }
+        let feeds_the_pool = model.graph().upstream_of(pool);
+        let others = callers.services.into_iter().filter(|&caller| !feeds_the_pool[caller]);
+        let mut free_places = model.service(service).admits_at_most();
+        for caller in std::iter::once(pool).chain(others) {
+            let spec = model.service(caller);
+            let instances = self.instances_at_rest(caller);
+            let fitting = if spec.is_pool() { (free_places / spec.workers.as_f64()) as u64 } else { 0 };
+            let kept = fitting.min(instances);
+            free_places -= kept as f64 * spec.workers.as_f64();
+            if kept < instances {
+                events.push(Event::lose(model.service_name(caller), NOW, NOW).instances(instances - kept));
             }
         }
-        let filling = self.time_to_fill(service).max(self.time_to_fill(first));
-        Some(Trigger::new(self.flushes(service).into_iter().chain(events), tidy(filling)))
+        Some(Trigger::new(events, tidy(self.time_to_fill(service).max(self.time_to_fill(pool)))))
     }
 
     /// Work so slow that a service's autoscaler asks for all that it may. `None` if it has no more to add.

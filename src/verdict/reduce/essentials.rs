@@ -4,7 +4,7 @@
 
 use super::Bounds;
 use crate::{
-    Count, Seconds,
+    Seconds,
     engines::{fixed_point::nominal, survey::Snapshot},
     model::{Call, Caller, Memory, Model, Order, Parts, Service, Slowdown, Trip},
 };
@@ -88,7 +88,7 @@ impl Limits<'_> {
     fn most_inside(&self, index: usize) -> f64 {
         let spec = self.model.service(index);
         let graph = self.model.graph();
-        let places = spec.workers.as_f64() + spec.queue.limit.map_or(f64::INFINITY, Count::as_f64);
+        let places = spec.places();
         if spec.blocking || spec.calls.is_empty() {
             return places;
         }

@@ -6,7 +6,7 @@
 use crate::{
     Count, Factor, Rate,
     engines::fixed_point::{nominal, visits},
-    model::{Balancer, Call, Caller, Load, Model, Service, Share},
+    model::{Balancer, Call, Caller, Load, Model, Parts, Service, Share},
 };
 
 /// The fewest workers to which the pool of a service under test is cut, and of any other.
@@ -14,6 +14,8 @@ const FEWEST_TESTED: f64 = 48.0;
 const FEWEST: f64 = 8.0;
 /// The same for the cores of a service under test, or of its machine.
 const FEWEST_CORES: f64 = 4.0;
+/// The instances that are kept of a pool that can hoard, so that nearly any share of them can be the stuck ones.
+const FEWEST_HOARDING: f64 = 8.0;
 
 /// With about a `share` of the load, or as much more as leaves the `tested` services as busy as they are.
 /// `None` if that saves less than half.
@@ -23,7 +25,7 @@ pub(crate) fn thinned(model: &Model, share: f64, tested: &[usize]) -> Option<Mod
     let rates: Vec<f64> = idle.clients.iter().map(|client| client.requests).collect();
     let floors = |&service: &usize| {
         let of_machine = model.machine_of(service).map_or(0.0, |machine| FEWEST_CORES / machine.all_cores());
-        let floor = least_share(model.service(service), share.max(of_machine).min(1.0));
+        let floor = least_share(model, service, share.max(of_machine).min(1.0));
         model.on_machine_with(service).chain([service]).map(move |other| (graph.upstream_of(other), floor))
     };
     let floors: Vec<_> = tested.iter().flat_map(floors).collect();
@@ -48,8 +50,10 @@ pub(crate) fn thinned(model: &Model, share: f64, tested: &[usize]) -> Option<Mod
     for &service in &graph.order {
         let above = graph.callers(service).map(|caller| of_services[caller].0).fold(share, f64::max);
         let kept = if before[service] > 0.0 { after[service] / before[service] } else { above };
-        of_services[service] = (kept, thin_service(&mut parts.services[service], kept));
+        of_services[service] =
+            (kept, thin_service(&mut parts.services[service], kept, fewest_instances(model, service)));
     }
+    keep_pools_fitting(model, &mut parts);
     for (name, machine) in parts.machines.iter_mut() {
         let on_it = || (0..before.len()).filter(|&service| model.service(service).machine.as_ref() == Some(name));
         let demand =
@@ -85,18 +89,36 @@ pub(crate) fn thinned(model: &Model, share: f64, tested: &[usize]) -> Option<Mod
 }
 
 /// The instances with which a fleet still behaves as one.
-fn fewest_instances(spec: &Service) -> f64 {
+fn fewest_instances(model: &Model, service: usize) -> f64 {
+    let spec = model.service(service);
+    let hoarding = if model.hoarded_by(service).next().is_some() { FEWEST_HOARDING } else { 1.0 };
     let compared = if matches!(spec.balancer, Balancer::LeastConnections | Balancer::TwoChoices) { 2.0 } else { 1.0 };
     let ejected = spec.ejection.map_or(1.0, |ejection| ejection.most.get().recip().ceil().min(10.0));
     let probed = if spec.load_probes().next().is_some() || spec.can_eject_all() { 4.0 } else { 1.0 };
-    ejected.max(compared).max(probed).min(spec.instances.as_f64())
+    ejected.max(compared).max(probed).max(hoarding).min(spec.instances.as_f64())
+}
+
+/// Makes pools a little smaller where rounding has left a lesser share of their instances fitting into their callee.
+fn keep_pools_fitting(model: &Model, thinned: &mut Parts) {
+    for pool in 0..thinned.services.len() {
+        for callee in model.hoarded_by(pool) {
+            let whole = model.service(pool);
+            let fitting = (model.service(callee).admits_at_most() / whole.workers.as_f64()).floor();
+            let fitting_share = (fitting / whole.instances.as_f64()).min(1.0);
+            let admitted = thinned.services[callee].admits_at_most();
+            let thin = &mut thinned.services[pool];
+            let largest = admitted / (fitting_share * thin.instances.as_f64()).round().max(1.0);
+            thin.workers = thin.workers.min(Count::new(largest.max(1.0) as u64));
+        }
+    }
 }
 
 /// The least share from `wanted` up that is a whole number of instances, or of workers in the fewest.
-fn least_share(spec: &Service, wanted: f64) -> f64 {
+fn least_share(model: &Model, service: usize, wanted: f64) -> f64 {
+    let spec = model.service(service);
     let instances = spec.instances.as_f64();
     let workers = spec.workers.as_f64();
-    let fewest = fewest_instances(spec);
+    let fewest = fewest_instances(model, service);
     if wanted * instances >= fewest {
         return (wanted * instances).ceil() / instances;
     }
@@ -106,10 +128,10 @@ fn least_share(spec: &Service, wanted: f64) -> f64 {
 }
 
 /// Returns the share of an instance's load that each one that is left gets.
-fn thin_service(spec: &mut Service, share: f64) -> f64 {
+fn thin_service(spec: &mut Service, share: f64, fewest_instances: f64) -> f64 {
     let wanted = share * spec.instances.as_f64();
     let workers = spec.workers.as_f64();
-    let least = wanted.floor().max(fewest_instances(spec));
+    let least = wanted.floor().max(fewest_instances);
     let most = spec.instances.as_f64();
     let error = |instances: f64| ((wanted * workers / instances).round() * instances - wanted * workers).abs();
     let nearby = [0.0, 1.0, 2.0].map(|more| (least + more).min(most));

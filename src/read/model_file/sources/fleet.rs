@@ -14,9 +14,10 @@ pub(super) fn apply(parts: &mut Parts, service: usize, all: &[&Workload], writte
     let sound = sound(&name, all, &mut parts.provenance.doubts);
     let (mut pods, servers): (Vec<&Workload>, Vec<_>) =
         sound.into_iter().partition(|workload| workload.is_kubernetes());
-    let has_some = !pods.is_empty();
-    pods.retain(|workload| !workload.is_idle);
-    if has_some && pods.is_empty() && !written.at_service(service, "instances") {
+    if pods.iter().any(|workload| !workload.is_idle) {
+        pods.retain(|workload| !workload.is_idle);
+    } else if !pods.is_empty() && !written.at_service(service, "instances") {
+        pods.clear();
         parts.provenance.doubts.push(format!(
             "no instance of {name} gets requests in its sources; if something scales it, write its `instances`"
         ));

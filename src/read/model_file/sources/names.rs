@@ -6,10 +6,7 @@ use crate::{
     Error,
     base::error::unknown,
     model::{Parts, path},
-    read::stack::{
-        Basis, Deployment, Workload,
-        hosts::{self, without_namespace},
-    },
+    read::stack::{Basis, Deployment, Workload, hosts},
 };
 
 pub(crate) struct Names {
@@ -127,6 +124,11 @@ impl Names {
             .or_else(|| Some(known(without_namespace(short)?)?.into_iter().filter(is_there).collect()));
         found.unwrap_or_else(|| Vec::from_iter(self.bare.get(short).copied().flatten()))
     }
+}
+
+/// Only `name.namespace` is a cluster's; `api.example.com` is not the service `api`.
+fn without_namespace(host: &str) -> Option<&str> {
+    host.split_once('.').filter(|(_, rest)| !rest.contains('.')).map(|(name, _)| name)
 }
 
 impl Workload {

@@ -32,9 +32,9 @@ static IMPORT: LazyLock<Regex> = LazyLock::new(|| {
 /// A name that speaks of time, attempts or concurrency, and is given something.
 static SETTING: LazyLock<Regex> = LazyLock::new(|| {
     pattern(concat!(
-        r"(?i)(?:timeout|deadline|retry|tries|attempts|backoff|concurren|workers|worker_(?:class|processes)|threads|semaphore",
+        r"(?i)(?:timeout|deadline|retry|tries|attempts|backoff|concurren|workers|worker_(?:class|processes|connections)|threads|semaphore",
         r"|\bp_?limit|limiter|rate_?limit|throttl|bulkhead|breaker",
-        r"|pool_?(?:size|max)|max_?(?:conn|open|sockets|children|inflight|queue)|replicas|(?:desired|instance)_count)",
+        r"|pool_?(?:size|max|class)|backlog|queue_?size|max_?(?:conn|overflow|open|sockets|children|inflight|queue)|replicas|(?:desired|instance)_count)",
         r#"\w*["'\]]*\s*(?:[:(]|=[^=>]|\s[\dA-Z])"#,
     ))
 });

@@ -22,8 +22,8 @@ use crate::engines::{
 const ALL_CALLERS_INSIDE: f64 = 4.0;
 /// How fast, past that, abandoned attempts lengthen the queue with pressure.
 const ABANDONED_GROWTH: f64 = 2.0;
-/// The places that a queue has to spare, at least, if it has room for all of its callers. Only a whole abandoned attempt
-/// can make it reject. With none to spare, the fraction of a place by which the callers are not wholly inside would.
+/// A queue that exactly fits its callers gets this much of a place more. The search overshoots their number by a
+/// fraction, which would otherwise count as rejections.
 const LEAST_SPARE: f64 = 0.5;
 
 /// Everything about a queue but its pressure.
@@ -89,31 +89,30 @@ struct Pressure {
 }
 
 impl Setting<'_> {
-    /// Whether the callers run out before the places do.
-    fn holds_callers(&self) -> bool {
+    fn has_room_for_all_callers(&self) -> bool {
         self.population <= self.places
     }
 
     /// The length at which the queue begins to reject.
-    fn room(&self) -> f64 {
-        if self.holds_callers() { self.places.max(self.population + LEAST_SPARE) } else { self.places }
+    fn full_length(&self) -> f64 {
+        if self.has_room_for_all_callers() { self.places.max(self.population + LEAST_SPARE) } else { self.places }
     }
 
     /// The pressure at which the queue is just full.
     pub fn full_pressure(&self) -> f64 {
-        if self.holds_callers() {
-            ALL_CALLERS_INSIDE + ((self.room() + 1.0) / (self.population + 1.0)).ln() / ABANDONED_GROWTH
+        if self.has_room_for_all_callers() {
+            ALL_CALLERS_INSIDE + ((self.full_length() + 1.0) / (self.population + 1.0)).ln() / ABANDONED_GROWTH
         } else {
             0.0
         }
     }
 
     pub fn waiting(mut self, log_load: f64) -> Waiting {
-        let held = self.holds_callers();
+        let held = self.has_room_for_all_callers();
         let spilled =
             (self.population + 1.0) * (ABANDONED_GROWTH * (log_load - ALL_CALLERS_INSIDE).max(0.0)).exp() - 1.0;
         let overflow = if held { (log_load - self.full_pressure()).max(0.0) } else { 0.0 };
-        let pressure = Pressure { log_load, reach: spilled.min(self.room()), held, overflow };
+        let pressure = Pressure { log_load, reach: spilled.min(self.full_length()), held, overflow };
         let gap = self.hold / self.workers;
         self.batch_variation = self.batches.effective(gap / self.relaxation_rate(pressure));
         let mut waiting = self.discipline(pressure, gap);

@@ -3,7 +3,7 @@
 /// Parts of words, since many programs run their words together.
 const STEMS: &str = "timeout deadline retry retries attempt backoff hedg thread worker concurren parallel maxconn maxclient maxproc \
     keepalive throttl breaker bulkhead queue backlog pool inflight prefetch replica jitter interval duration delay outlier \
-    eject processor limit expir semaphore redispatch bandwidth";
+    eject processor limit expir semaphore redispatch bandwidth affinity sticky";
 const WORDS: &str = "max min rate burst ttl wait tries conn conns connections procs processes cpu cores batch \
     weight fault abort mirror budget threshold period ms sec secs seconds millis rps qps cache lb balance balancer \
     balancing instances fails fallback async shed direct profiles mirrors";

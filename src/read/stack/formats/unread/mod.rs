@@ -22,7 +22,7 @@ use super::{
     marks::{self, Mark, Marked},
     source::Source,
     tree::Node,
-    workloads::{Environment, config_maps},
+    workloads::{Environment, config_maps, selects},
 };
 use crate::model::{UnreadKind, UnreadSetting};
 
@@ -50,6 +50,8 @@ pub(crate) type Owners = HashMap<(String, usize), String>;
 
 struct Scan<'a> {
     marked: &'a Marked,
+    /// The name of every workload and Service.
+    hosts: HashSet<Rc<str>>,
     service: Option<String>,
     scope: String,
     container: Option<String>,
@@ -60,8 +62,15 @@ struct Scan<'a> {
 
 /// `files` has the name, the text and the content of each.
 pub(super) fn all(files: &[(&str, &str, &Source)], marked: &Marked, owners: &Owners) -> Vec<UnreadSetting> {
-    let mut scan =
-        Scan { marked, service: None, scope: String::new(), container: None, context: Vec::new(), found: Vec::new() };
+    let mut scan = Scan {
+        marked,
+        hosts: HashSet::new(),
+        service: None,
+        scope: String::new(),
+        container: None,
+        context: Vec::new(),
+        found: Vec::new(),
+    };
     let mut objects: Vec<Node> = Vec::new();
     for &(file, text, source) in files.iter().filter(|(file, ..)| !lists_packages(file)) {
         scan.scope = Path::new(file).file_name().unwrap_or_default().to_string_lossy().into_owned();
@@ -80,11 +89,11 @@ pub(super) fn all(files: &[(&str, &str, &Source)], marked: &Marked, owners: &Own
     let maps: ByName<&Node> = of_kind(&objects, "ConfigMap").map(|map| (Name::of(map), map)).collect();
     let is_a_host =
         |object: &&Node| object.word("kind").is_some_and(|kind| &*kind == "Service" || WORKLOADS.contains(&&*kind));
-    let hosts: HashSet<Rc<str>> = objects.iter().filter(is_a_host).map(|object| Name::of(object).name).collect();
+    scan.hosts = objects.iter().filter(is_a_host).map(|object| Name::of(object).name).collect();
     let mut mounted = HashSet::new();
     for object in &objects {
         if let Some(owner) = owners.get(&(object.file.to_string(), object.line)) {
-            scan.add_workload(object, owner, &maps, &hosts);
+            scan.add_workload(object, owner, &maps);
             let used = config_maps(&object.get("spec.template"), object);
             mounted.extend(used.iter().filter_map(|name| maps.get(name)).map(|map| map.identity()));
         }
@@ -92,6 +101,7 @@ pub(super) fn all(files: &[(&str, &str, &Source)], marked: &Marked, owners: &Own
     for object in &objects {
         scan.add_object(object, mounted.contains(&object.identity()));
     }
+    scan.add_selectors_of_nothing(&objects);
     scan.found
 }
 
@@ -102,8 +112,7 @@ fn lists_packages(file: &str) -> bool {
 }
 
 impl Scan<'_> {
-    /// `hosts` has the name of every workload and Service.
-    fn add_workload(&mut self, object: &Node, owner: &str, maps: &ByName<&Node>, hosts: &HashSet<Rc<str>>) {
+    fn add_workload(&mut self, object: &Node, owner: &str, maps: &ByName<&Node>) {
         let pod = object.get("spec.template");
         let containers = pod.get("spec.containers");
         let initial = pod.get("spec.initContainers");
@@ -116,9 +125,7 @@ impl Scan<'_> {
         for container in containers.items().iter().chain(sidecars) {
             self.container = container.word("name").map(|name| name.to_string());
             self.add_references(container, object, maps);
-            let environment = Environment::of(container, &pod, object, maps);
-            self.add_program(container, &environment);
-            self.add_callees(container, &environment, hosts);
+            self.add_program(container, &Environment::of(container, &pod, object, maps));
             for part in OF_A_CONTAINER {
                 self.add_tree(&container.get(part), &mut vec![part.to_owned()], false);
             }
@@ -127,11 +134,30 @@ impl Scan<'_> {
         self.container = None;
     }
 
+    /// A Service that selects no pod of the sources has a slip in its labels, or pods that are labelled as they run.
+    fn add_selectors_of_nothing(&mut self, objects: &[Node]) {
+        let labels: Vec<Node> = objects.iter().map(|object| object.get("spec.template.metadata.labels")).collect();
+        for service in of_kind(objects, "Service") {
+            let selector = service.get("spec.selector");
+            if !labels.iter().any(|labels| selects(&selector, labels)) {
+                self.scope = format!("Service {}", Name::of(service).name);
+                for (label, value) in selector.entries() {
+                    self.push(&format!("selector.{label}"), value.text().unwrap_or_default(), value);
+                }
+            }
+        }
+    }
+
     /// One that is no workload. It is passed over if all that was read of it is about services that the model has not.
     fn add_object(&mut self, object: &Node, is_mounted: bool) {
         let kind = object.word("kind").unwrap_or_default();
         if WORKLOADS.contains(&&*kind) || &*kind == "Secret" {
             return;
+        }
+        // It can keep pods from being made at all, whatever their workloads ask for.
+        if &*kind == "ResourceQuota" {
+            self.scope = format!("{kind} {}", Name::of(object).name);
+            return self.add_tree(&object.get("spec.hard"), &mut vec!["hard".to_owned()], true);
         }
         let mut held = Vec::new();
         marks::collect(object, &mut held);

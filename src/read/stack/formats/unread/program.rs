@@ -1,7 +1,5 @@
 //! What a container gives its program: the command, the arguments and the variables.
 
-use std::{collections::HashSet, rc::Rc};
-
 use percent_encoding::percent_decode_str;
 
 use super::{
@@ -14,7 +12,7 @@ use crate::read::stack::{
         tree::Node,
         workloads::Environment,
     },
-    hosts::without_namespace,
+    hosts,
 };
 
 /// What separates the settings in one variable, as in `JAVA_OPTS` or a database's URL.
@@ -34,16 +32,23 @@ impl Scan<'_> {
         }
         for (name, value) in &environment.0 {
             self.add_variable(name, value);
+            self.add_callee(name, &environment.expanded(value.text().unwrap_or_default()), value);
         }
     }
 
-    /// The addresses that name one of `hosts`. The model's calls do not follow one that comes to name another.
-    pub(super) fn add_callees(&mut self, container: &Node, environment: &Environment, hosts: &HashSet<Rc<str>>) {
-        for address in environment.given_addresses(container) {
-            let name = without_namespace(&address.host).unwrap_or(&address.host);
-            if hosts.contains(name) {
-                self.push(&address.key, name, &address.place).context += "#host";
-            }
+    /// Notes an address that names a workload or a Service, since the model's calls do not change when it does.
+    fn add_callee(&mut self, name: &str, value: &str, place: &Node) {
+        let Some(host) = hosts::in_setting(name, value) else { return };
+        let is_known = |label: &str| self.hosts.contains(label);
+        // It is `name` or `pod.name`, either perhaps with a namespace.
+        let is_in_the_sources = match host.split('.').collect::<Vec<_>>()[..] {
+            [only] => is_known(only),
+            [first, second] => is_known(first) || is_known(second),
+            [_, second, _] => is_known(second),
+            _ => false,
+        };
+        if is_in_the_sources {
+            self.push(name, host, place).context += "#host";
         }
     }
 
@@ -84,7 +89,7 @@ impl Scan<'_> {
 
     /// Takes `--flag=value`, `--flag value`, `-f4` and `name=value`. Gives the words that are none of those.
     ///
-    /// A value may hold settings in turn, as in `-c max_connections=20`. `within` has the names of those around these words.
+    /// A value may hold settings in turn, as in `-c max_connections=20`. `within` has the enclosing variable and flags, the outermost first.
     fn add_flags<'n>(&mut self, within: &[&str], words: &'n [Node]) -> Vec<&'n Node> {
         let mut rest = Vec::new();
         let mut names_so_far = Vec::new();
@@ -94,7 +99,9 @@ impl Scan<'_> {
             let is_a_value =
                 |next: &&Node| next.text().is_some_and(|next| !next.starts_with('-') || bearing::is_quantity(next));
             let (name, value, place) = match text.split_once('=') {
-                Some((name, value)) => (name, value, word),
+                Some((name, value)) if is_a_setting(name, value) => (name, value, word),
+                // A URL, or a credential.
+                Some(_) => ("", text, word),
                 None if !text.starts_with('-') => {
                     rest.push(word);
                     continue;
@@ -106,7 +113,10 @@ impl Scan<'_> {
                         .map_or((text, "", word), |next| (text, next.text().unwrap_or_default(), next)),
                 },
             };
-            let names = [within, &[name]].concat();
+            let names: Vec<&str> = within.iter().copied().chain([name]).filter(|name| !name.is_empty()).collect();
+            if !name.is_empty() {
+                self.add_callee(&names.join(" "), value, place);
+            }
             if self.is_read(&place.with_text(value)) && bearing::is_quantity(value) {
                 continue;
             } else if bearing::may_bear(name, value) {
@@ -122,10 +132,18 @@ impl Scan<'_> {
     }
 }
 
-/// The part of a value that may have further settings: the query of a URL, or else all of it unless it may be a credential.
+/// Whether a word with an `=` has a name before it, and is no URL or Base64. A name is printed, so it must be no credential.
+fn is_a_setting(name: &str, value: &str) -> bool {
+    let is_a_flag = name.starts_with('-') && !name.contains(['/', '@']);
+    let is_padding = value.trim_start_matches('=').is_empty();
+    !name.is_empty() && (is_a_flag || !name.contains(['/', '@', '+', '?']) && !is_padding)
+}
+
+/// The settings inside a value: what follows a `?`, or else all of it, unless it is a URL or may be a credential.
 fn settings_in(name: &str, value: &str) -> Option<String> {
     let query = value.split_once('?').map(|(_, query)| query);
-    let inner = query.or((!bearing::is_private_name(name) && !value.contains("://")).then_some(value))?;
+    let is_opaque = name.is_empty() || bearing::is_private_name(name) || value.contains("://");
+    let inner = query.or((!is_opaque).then_some(value))?;
     let inner = percent_decode_str(inner).decode_utf8_lossy();
     inner.contains('=').then(|| inner.into_owned())
 }

@@ -19,13 +19,6 @@ const MOST: usize = 500;
 
 pub(in crate::read::stack::formats) struct Environment(pub IndexMap<String, Node>);
 
-/// A host, and the variable or the flag that gives it.
-pub(in crate::read::stack::formats) struct Address {
-    pub key: String,
-    pub host: String,
-    pub place: Node,
-}
-
 impl Environment {
     pub(in crate::read::stack::formats) fn of(
         container: &Node,
@@ -55,7 +48,7 @@ impl Environment {
     }
 
     /// With each `$(NAME)` as that variable's value.
-    fn expanded(&self, text: &str) -> String {
+    pub(in crate::read::stack::formats) fn expanded(&self, text: &str) -> String {
         let mut parts = text.split("$(").take(20);
         let value = |name: &str| self.0.get(name).and_then(Node::text).filter(|value| value.len() < 256).unwrap_or("?");
         let first = parts.next().unwrap_or_default().to_owned();
@@ -72,37 +65,14 @@ impl Environment {
 
     /// What may be the hosts that it calls. Only those that turn out to be a Service's are ever shown.
     pub(super) fn addresses(&self, container: &Node) -> Vec<String> {
-        let given = self.given_addresses(container).into_iter().map(|address| address.host);
-        let needed = container.get("dependsOn");
-        let all = given.chain(needed.items().iter().filter_map(Node::text).map(Into::into));
-        IndexSet::<String>::from_iter(all.filter(|host| hosts::is_name(host))).into_iter().collect()
-    }
-
-    /// The variables and flags that may be addresses, but for those of telemetry.
-    pub(in crate::read::stack::formats) fn given_addresses(&self, container: &Node) -> Vec<Address> {
-        let is_address = |key: &str| {
-            ["ADDR", "HOST", "URL", "URI", "ENDPOINT", "SERVER"].iter().any(|word| key.to_uppercase().contains(word))
-        };
-        let is_telemetry =
-            |key: &str| ["OTEL", "JAEGER", "ZIPKIN", "COLLECTOR"].iter().any(|word| key.to_uppercase().contains(word));
-        let address = |key: &str, value: &str, place: &Node| {
-            let may_be_one = is_address(key) || value.contains(':') || hosts::in_connection_string(value).is_some();
-            if is_telemetry(key) || !may_be_one {
-                return None;
-            }
-            let value = self.expanded(value);
-            let (host, _) = hosts::in_url(hosts::in_connection_string(&value).unwrap_or(&value))?;
-            Some(Address { key: key.to_owned(), host: hosts::short(host).to_owned(), place: place.clone() })
-        };
         let command = container.get("command");
         let arguments = container.get("args");
-        let in_variables = self.0.iter().filter_map(|(key, value)| address(key, value.text()?, value));
-        let in_flags = command.items().iter().chain(arguments.items()).filter_map(|word| {
-            let (before, value) = word.text()?.split_once('=')?;
-            // A shell's whole command is one word, and may have a password before the flag.
-            address(before.split_whitespace().next_back()?, value, word)
-        });
-        in_variables.chain(in_flags).collect()
+        let flags = command.items().iter().chain(arguments.items()).filter_map(|word| word.text()?.split_once('='));
+        let named = self.0.iter().filter_map(|(key, value)| Some((key.as_str(), value.text()?))).chain(flags);
+        let host = |(key, value): (&str, &str)| hosts::in_setting(key, &self.expanded(value)).map(str::to_owned);
+        let needed = container.get("dependsOn");
+        let all = named.filter_map(host).chain(needed.items().iter().filter_map(Node::text).map(Into::into));
+        IndexSet::<String>::from_iter(all.filter(|host| hosts::is_name(host))).into_iter().collect()
     }
 
     /// What that container is given.

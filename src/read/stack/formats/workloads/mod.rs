@@ -47,6 +47,7 @@ struct Cluster<'a> {
     /// Services by one label that they select.
     services: HashMap<(Rc<str>, Rc<str>), Vec<&'a Node>>,
     services_by_name: ByName<&'a Node>,
+    documents: &'a [Node],
     scalers: ByName<&'a Node>,
     deployments: ByName<()>,
     /// Rollouts, by the Deployment whose pods they run in its place.
@@ -122,7 +123,7 @@ impl Workload {
 }
 
 /// Whether the labels have all that the selector asks for.
-fn selects(selector: &Node, labels: &Node) -> bool {
+pub(super) fn selects(selector: &Node, labels: &Node) -> bool {
     let has = |key: &str, wanted: &Node| {
         labels.entries().iter().any(|(name, value)| **name == *key && value.text() == wanted.text())
     };
@@ -147,6 +148,7 @@ impl<'a> Cluster<'a> {
         Self {
             services,
             services_by_name: of_kind(documents, "Service").map(|service| (Name::of(service), service)).collect(),
+            documents,
             scalers: scalers
                 .map(|scaler| (Name::in_reference(&scaler.get("spec.scaleTargetRef"), scaler), scaler))
                 .collect(),
@@ -185,14 +187,21 @@ impl<'a> Cluster<'a> {
             workload.is_idle = true;
             workload.notes.warn("The mesh sends its Service's requests to other versions, so it adds no capacity.");
         }
-        let namesakes = self.services_by_name.all(&Name::of(object));
-        if !namesakes.is_empty() && !namesakes.iter().any(|service| selects(&service.get("spec.selector"), &labels)) {
+        if self.is_passed_over(object) {
             workload.is_idle = true;
             workload.notes.warn("The Service of its name does not select its pods, so it adds no capacity.");
         }
         workload
             .names
             .extend(NAMING_LABELS.iter().filter_map(|key| Some((Basis::Label, labels.key(key).text()?.to_owned()))));
+    }
+
+    /// Whether the Service of a workload's name selects another workload's pods, and not its own.
+    fn is_passed_over(&self, object: &Node) -> bool {
+        let Some(service) = self.services_by_name.get(&Name::of(object)) else { return false };
+        let selector = service.get("spec.selector");
+        let is_selected = |workload: &Node| selects(&selector, &workload.get("spec.template.metadata.labels"));
+        !is_selected(object) && self.documents.iter().any(is_selected)
     }
 
     fn read(&self, workload: &mut Workload, object: &Node, main: &Node) -> Result<(), Error> {
