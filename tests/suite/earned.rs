@@ -111,13 +111,6 @@ fn a_pool_that_keeps_a_callees_places_from_the_others_is_tried() -> Result<(), E
 }
 
 #[test]
-fn such_a_pool_is_tried_in_a_system_that_has_to_be_thinned() -> Result<(), Error> {
-    let model = behind_pools(r#"instances: 2, workers: 500, blocking: false, pools: {"db": (size: 1000)}"#, "7500/s")?;
-    assert_eq!(solve(&model.with(["services.db.workers=1000"])?).verdict(), Verdict::Vulnerable);
-    Ok(())
-}
-
-#[test]
 fn connections_that_no_worker_can_use_change_nothing() -> Result<(), Error> {
     for size in [10, 11, 50] {
         let model = behind_pools(&format!(r#"workers: 10, pools: {{"db": (size: {size})}}"#), "50/s")?;

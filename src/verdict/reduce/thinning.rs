@@ -187,4 +187,22 @@ mod tests {
         assert_eq!(thinned(&system(1)?, 1e-3, &[1]), None);
         Ok(())
     }
+
+    #[test]
+    fn half_of_the_pools_still_fit_into_their_callee() -> Result<(), Error> {
+        for (pools, share) in [(2, 0.05), (4, 0.065), (4, 0.093), (8, 0.11), (200, 0.1)] {
+            let model = Model::from_ron(&format!(
+                r#"(services: {{
+                    "db": (workers: 1000, work: Fixed("100ms"), queue: (limit: 0)),
+                    "pool": (instances: {pools}, workers: {}, work: Fixed("0s"), calls: [(to: "db")]),
+                }}, clients: {{"web": (load: Poisson("7500/s"), call: (to: "pool"))}})"#,
+                2000 / pools
+            ))?;
+            let thin = thinned(&model, share, &[0]).expect("a saving");
+            let pool = thin.service(1);
+            let fitting = thin.service(0).workers.get() / pool.workers.get();
+            assert_eq!(2 * fitting, pool.instances.get(), "{}", thin.to_ron());
+        }
+        Ok(())
+    }
 }
