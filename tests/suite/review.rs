@@ -308,6 +308,9 @@ fn a_setting_inside_another_and_a_call_that_goes_elsewhere_are_unread() -> Resul
             Change::Unknown,
         ),
         (database("worker:hunter2=@replica/shop"), database("worker:hunter3=@replica/shop"), Change::Same),
+        (variable("DSN", "worker:hunter2=a@tcp(db)/a"), variable("DSN", "worker:hunter3=a@tcp(db)/a"), Change::Same),
+        (arguments("/api/timeout=9"), arguments("/api/timeout=1"), Change::Unknown),
+        (arguments("'sql://db;loginTimeout=9'"), arguments("'sql://db;loginTimeout=1'"), Change::Unknown),
         (variable("SALT", "hunter2Ms=="), variable("SALT", "hunter3Ms=="), Change::Same),
         (arguments("'sql://a:hunter@db?timeout=9'"), arguments("'sql://a:hunter@db?timeout=1'"), Change::Unknown),
         (

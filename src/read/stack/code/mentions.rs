@@ -32,9 +32,10 @@ static IMPORT: LazyLock<Regex> = LazyLock::new(|| {
 /// A name that speaks of time, attempts or concurrency, and is given something.
 static SETTING: LazyLock<Regex> = LazyLock::new(|| {
     pattern(concat!(
-        r"(?i)(?:timeout|deadline|retry|tries|attempts|backoff|concurren|workers|worker_(?:class|processes|connections)|threads|semaphore",
-        r"|\bp_?limit|limiter|rate_?limit|throttl|bulkhead|breaker",
-        r"|pool_?(?:size|max|class)|backlog|queue_?size|max_?(?:conn|overflow|open|sockets|children|inflight|queue)|replicas|(?:desired|instance)_count)",
+        r"(?i)(?:timeout|deadline|retry|tries|attempts|backoff|concurren|threads|semaphore",
+        r"|workers|worker_(?:class|processes|connections)|replicas|(?:desired|instance)_count",
+        r"|\bp_?limit|limiter|rate_?limit|throttl|bulkhead|breaker|backlog|queue_?size",
+        r"|pool_?(?:size|max|class)|max_?(?:conn|overflow|open|sockets|children|inflight|queue))",
         r#"\w*["'\]]*\s*(?:[:(]|=[^=>]|\s[\dA-Z])"#,
     ))
 });

@@ -134,16 +134,15 @@ impl Scan<'_> {
 
 /// Whether a word with an `=` has a name before it, and is no URL or Base64. A name is printed, so it must be no credential.
 fn is_a_setting(name: &str, value: &str) -> bool {
-    let is_a_flag = name.starts_with('-') && !name.contains(['/', '@']);
-    let is_padding = value.trim_start_matches('=').is_empty();
-    !name.is_empty() && (is_a_flag || !name.contains(['/', '@', '+', '?']) && !is_padding)
+    let is_in_a_url = name.contains("://") || name.contains('@') || name.contains(':') && value.contains('@');
+    let is_padding = value.trim_start_matches('=').is_empty() && !name.starts_with("--");
+    !name.is_empty() && !is_in_a_url && !is_padding
 }
 
-/// The settings inside a value: what follows a `?`, or else all of it, unless it is a URL or may be a credential.
+/// The settings inside a value. In a URL, or in what may be a credential, they begin after a `?` or a `;`.
 fn settings_in(name: &str, value: &str) -> Option<String> {
-    let query = value.split_once('?').map(|(_, query)| query);
     let is_opaque = name.is_empty() || bearing::is_private_name(name) || value.contains("://");
-    let inner = query.or((!is_opaque).then_some(value))?;
+    let inner = if is_opaque { value.split_once(['?', ';'])?.1 } else { value };
     let inner = percent_decode_str(inner).decode_utf8_lossy();
     inner.contains('=').then(|| inner.into_owned())
 }
